@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: banner
+  namespace: shop
+data:
+  text: Free shipping today

@@ -1,0 +1,4 @@
+subscriptions:
+  - {apiVersion: v1, kind: ConfigMap, namespaces: [shop]}
+config:
+  tag: before

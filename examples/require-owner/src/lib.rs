@@ -1,0 +1,31 @@
+//! Warns of each Deployment that does not say who owns it.
+
+use kubehook_sdk::prelude::*;
+
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RequireOwner {
+    label: Option<String>,
+}
+
+impl Plugin for RequireOwner {
+    fn manifest() -> Manifest {
+        Manifest::new("require-owner").watch("apps/v1", "Deployment")
+    }
+
+    fn new(config: Config) -> Result<Self> {
+        config.parse()
+    }
+
+    /// Add, update and resync all come here, unless their own methods are written.
+    fn on_change(&mut self, _: &Event, deployment: &Object) -> Result<()> {
+        let label = self.label.as_deref().unwrap_or("owner");
+        if deployment.label(label).is_none() {
+            let replicas: u32 = deployment.field("/spec/replicas")?.unwrap_or(1);
+            log::warn(format!("no `{label}` label (replicas: {replicas})"));
+        }
+        Ok(())
+    }
+}
+
+kubehook_sdk::export!(RequireOwner);

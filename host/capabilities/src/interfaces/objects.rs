@@ -1,0 +1,73 @@
+use std::borrow::Cow;
+
+use kubehook_cluster::{Object, Pointer};
+use wasmtime::Result;
+use wasmtime::component::Resource;
+
+use super::Host;
+use crate::bindings::kubehook::plugin::objects;
+
+impl objects::Host for Host {}
+
+impl objects::HostObject for Host {
+    fn api_version(&mut self, object: Resource<Object>) -> Result<String> {
+        Ok(self.handles.get(&object)?.kind().api_version().to_owned())
+    }
+
+    fn kind(&mut self, object: Resource<Object>) -> Result<String> {
+        Ok(self.handles.get(&object)?.kind().name().to_owned())
+    }
+
+    fn namespace(&mut self, object: Resource<Object>) -> Result<Option<String>> {
+        Ok(self.handles.get(&object)?.key().namespace().map(str::to_owned))
+    }
+
+    fn name(&mut self, object: Resource<Object>) -> Result<String> {
+        Ok(self.handles.get(&object)?.key().name().to_owned())
+    }
+
+    fn uid(&mut self, object: Resource<Object>) -> Result<String> {
+        Ok(self.handles.get(&object)?.uid().to_owned())
+    }
+
+    fn resource_version(&mut self, object: Resource<Object>) -> Result<String> {
+        Ok(self.handles.get(&object)?.version().to_owned())
+    }
+
+    fn label(&mut self, object: Resource<Object>, key: String) -> Result<Option<String>> {
+        Ok(self.handles.get(&object)?.label(&key).map(Cow::into_owned))
+    }
+
+    fn labels(&mut self, object: Resource<Object>) -> Result<Vec<(String, String)>> {
+        Ok(self.handles.get(&object)?.labels().map(owned).collect())
+    }
+
+    fn annotation(&mut self, object: Resource<Object>, key: String) -> Result<Option<String>> {
+        Ok(self.handles.get(&object)?.annotation(&key).map(Cow::into_owned))
+    }
+
+    fn annotations(&mut self, object: Resource<Object>) -> Result<Vec<(String, String)>> {
+        Ok(self.handles.get(&object)?.annotations().map(owned).collect())
+    }
+
+    fn field(&mut self, object: Resource<Object>, pointer: String) -> Result<Result<Option<String>, String>> {
+        let object = self.handles.get(&object)?;
+        Ok(pointer
+            .parse::<Pointer>()
+            .map(|pointer| object.field(&pointer).map(str::to_owned))
+            .map_err(|error| error.to_string()))
+    }
+
+    fn json(&mut self, object: Resource<Object>) -> Result<String> {
+        Ok(self.handles.get(&object)?.json().to_owned())
+    }
+
+    fn drop(&mut self, object: Resource<Object>) -> Result<()> {
+        self.handles.delete(object)?;
+        Ok(())
+    }
+}
+
+fn owned((key, value): (Cow<'_, str>, Cow<'_, str>)) -> (String, String) {
+    (key.into_owned(), value.into_owned())
+}

@@ -1,0 +1,70 @@
+//! Checking that a component is a plugin, and binding its imports.
+
+use kubehook_sandbox::{Compiled, Guest, Sandbox};
+use wasmtime::component::{HasSelf, Linker};
+
+use crate::bindings::{Plugin, PluginPre};
+use crate::interfaces::Host;
+
+const HANDLERS: &str = "kubehook:plugin/handlers@";
+const SERIES: &str = "0.1.";
+
+/// Why a component cannot run as a plugin.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum LinkError {
+    /// It does not export the handlers.
+    #[error(
+        "it is a WASM component, but not a plugin: it does not export {HANDLERS}{SERIES}x\n\
+         build it as a library with a kubehook SDK, or from the world `plugin` in kubehook's WIT"
+    )]
+    NotAPlugin,
+    /// It exports the handlers of another series of the WIT.
+    #[error(
+        "it was built for kubehook:plugin@{0}, and this host runs {SERIES}x\n\
+         rebuild it with this host's SDK or WIT, or use a host of that version"
+    )]
+    OtherVersion(String),
+    /// An import or export does not fit.
+    #[error(
+        "it does not fit this host: {0}\n\
+         a plugin may import WASI 0.2 and kubehook:plugin; rebuild it with this host's SDK or WIT, or use a newer host"
+    )]
+    Mismatch(String),
+}
+
+/// Everything that a plugin can import.
+pub struct PluginLinker {
+    sandbox: Sandbox,
+    linker: Linker<Guest<Host>>,
+}
+
+/// A plugin's code, ready to instantiate any number of times.
+#[derive(Clone)]
+pub struct Code {
+    pub(crate) sandbox: Sandbox,
+    pub(crate) linked: PluginPre<Guest<Host>>,
+    _compiled: Compiled,
+}
+
+impl PluginLinker {
+    /// A linker for components that `sandbox` compiles.
+    pub fn new(sandbox: &Sandbox) -> wasmtime::Result<Self> {
+        let mut linker = sandbox.linker()?;
+        Plugin::add_to_linker::<_, HasSelf<Host>>(&mut linker, |guest| &mut guest.host)?;
+        Ok(Self { sandbox: sandbox.clone(), linker })
+    }
+
+    /// Binds a component's imports, and finds its handlers.
+    pub fn link(&self, compiled: Compiled) -> Result<Code, LinkError> {
+        let component = compiled.component();
+        let shape = component.component_type();
+        let version = shape.exports(component.engine()).find_map(|(name, _)| name.strip_prefix(HANDLERS));
+        let version = version.ok_or(LinkError::NotAPlugin)?;
+        if !version.starts_with(SERIES) {
+            return Err(LinkError::OtherVersion(version.to_owned()));
+        }
+        let linked = self.linker.instantiate_pre(component).and_then(PluginPre::new);
+        let linked = linked.map_err(|error| LinkError::Mismatch(format!("{error:#}")))?;
+        Ok(Code { sandbox: self.sandbox.clone(), linked, _compiled: compiled })
+    }
+}

@@ -1,0 +1,60 @@
+use std::fmt;
+
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+/// A namespace or a name, in which `*` stands for any text.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern {
+    text: String,
+    matcher: WildMatch,
+}
+
+impl Pattern {
+    /// Whether `name` fits.
+    pub fn matches(&self, name: &str) -> bool {
+        self.matcher.matches(name)
+    }
+
+    /// Whether `name` fits any of `patterns`.
+    pub fn any(patterns: &[Self], name: &str) -> bool {
+        patterns.iter().any(|pattern| pattern.matches(name))
+    }
+
+    /// The pattern as written.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// The one name that fits, if there is no `*`.
+    pub fn literal(&self) -> Option<&str> {
+        Some(self.as_str()).filter(|text| !text.contains('*'))
+    }
+
+    /// Refuses a pattern that no namespace could fit.
+    pub fn check_namespace(&self) -> Result<(), String> {
+        let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '*';
+        if self.text.chars().all(allowed) {
+            return Ok(());
+        }
+        Err(format!("{:?} is not a namespace, which has only lower-case letters, digits and `-`", self.text))
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.is_empty() || text.contains(['/', '?', '%']) {
+            return Err(format!("{text:?} is not a name, or a pattern such as kube-*"));
+        }
+        Ok(Self { matcher: WildMatch::new(&text), text })
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

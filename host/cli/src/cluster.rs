@@ -1,0 +1,89 @@
+//! The arguments that say where the objects come from.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use kubehook_capabilities::Pattern;
+use kubehook_cluster::manifests::Manifests;
+use kubehook_cluster::{ApiServer, Clock, ConnectError, ConnectOptions, MemoryCluster, Source};
+use kubehook_runtime::ManifestFiles;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterArgs {
+    /// Use an in-memory cluster that holds these manifests: a file, a folder, or - for stdin (repeatable)
+    #[arg(short, long, value_name = "PATH", conflicts_with_all = ["kubeconfig", "context"])]
+    from: Vec<PathBuf>,
+
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the Pod's service account]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+
+    /// Watch namespaced kinds in this namespace only
+    #[arg(short, long, value_name = "NS", value_parser = parse_namespace)]
+    pub namespace: Option<String>,
+}
+
+pub struct Cluster {
+    pub source: Arc<dyn Source>,
+    /// For the first line of the log.
+    pub description: String,
+    /// What fills it, if it is in memory.
+    pub files: Option<ManifestFiles>,
+}
+
+impl ClusterArgs {
+    pub async fn open(&self, clock: &Clock) -> Result<Cluster> {
+        if self.from.is_empty() {
+            return self.connect().await;
+        }
+        let (from, clock) = (self.from.clone(), clock.clone());
+        tokio::task::spawn_blocking(move || fill(from, clock)).await?
+    }
+
+    async fn connect(&self) -> Result<Cluster> {
+        let options = ConnectOptions { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
+        let server = ApiServer::connect(&options).await.map_err(|error| match error {
+            ConnectError::NoCluster => {
+                anyhow!("{error}\npass --kubeconfig FILE, or --from PATH to run on manifest files")
+            }
+            other => other.into(),
+        })?;
+        let description = format!("context `{}` at {}", server.context(), server.url());
+        Ok(Cluster { source: Arc::new(server), description, files: None })
+    }
+}
+
+fn fill(from: Vec<PathBuf>, clock: Clock) -> Result<Cluster> {
+    let names: Vec<_> = from.iter().map(|path| path.to_string_lossy()).collect();
+    let description = format!("an in-memory cluster from {}", names.join(", "));
+    // Stdin and the pipe behind `<(helm template …)` can be read only once.
+    let is_stream = |path: &PathBuf| path == Path::new("-") || path.exists() && !path.is_file() && !path.is_dir();
+    let (streams, paths): (Vec<_>, Vec<_>) = from.into_iter().partition(is_stream);
+    let mut fixed = Manifests::default();
+    for stream in streams {
+        if stream == Path::new("-") {
+            let mut bytes = Vec::new();
+            io::stdin().read_to_end(&mut bytes).context("cannot read stdin")?;
+            fixed.read_bytes("stdin", &bytes)?;
+        } else {
+            fixed.read_path(&stream)?;
+        }
+    }
+    let cluster = MemoryCluster::new(clock);
+    let mut files = ManifestFiles::new(cluster.clone(), paths, fixed);
+    files.sync()?;
+    Ok(Cluster { source: Arc::new(cluster), description, files: Some(files) })
+}
+
+fn parse_namespace(text: &str) -> Result<String, String> {
+    let pattern = Pattern::try_from(text.to_owned())?;
+    pattern.check_namespace()?;
+    pattern.literal().map(str::to_owned).ok_or_else(|| "it takes one namespace, not a pattern".to_owned())
+}

@@ -1,0 +1,119 @@
+//! `kubehook inspect`.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use bytesize::ByteSize;
+use futures::future::join_all;
+use humantime::format_duration;
+use kubehook_capabilities::grants::Grants;
+use kubehook_cluster::{Clock, MemoryCluster};
+use kubehook_informer::EventKind;
+use kubehook_runtime::{Blueprint, Limits, LoadError, Loader, PluginFiles, SubscriptionSpec};
+
+use crate::Exit;
+use crate::plugins::PluginArgs;
+use crate::text::printable;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    plugins: PluginArgs,
+}
+
+pub async fn inspect(args: Args) -> Result<Exit> {
+    let (_, plugins) = args.plugins.open()?;
+    if plugins.is_empty() {
+        bail!(args.plugins.none_found());
+    }
+    let loader = Loader::new(args.plugins.sandbox()?, Arc::new(MemoryCluster::new(Clock::system())), Clock::system())?;
+    let reports = join_all(plugins.iter().map(|files| examine(&loader, files))).await;
+
+    let blocks: Vec<String> = reports.iter().map(|(lines, _)| printable(&lines.join("\n"))).collect();
+    match writeln!(io::stdout(), "{}", blocks.join("\n\n")) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => bail!("cannot write to stdout: {error}"),
+        _ => {}
+    }
+    let mut exit = Exit::Success;
+    for (files, (_, verdict)) in plugins.iter().zip(reports) {
+        if let Err(error) = verdict {
+            eprintln!("error: {}", printable(&format!("plugin `{}` would not load: {error}", files.name)));
+            exit = Exit::BadSetUp;
+        }
+    }
+    Ok(exit)
+}
+
+/// The lines to show for one plugin, and whether it would load.
+async fn examine(loader: &Loader, files: &PluginFiles) -> (Vec<String>, Result<(), LoadError>) {
+    let mut lines = vec![files.name.to_string(), row("module", files.module_path.display())];
+    let verdict = async {
+        let blueprint = loader.examine(files).await?;
+        lines.extend(describe(&blueprint));
+        blueprint.check_grants(files)?;
+        blueprint.try_init().await
+    };
+    let verdict = verdict.await;
+    lines.push(row("loads", if verdict.is_ok() { "yes" } else { "no" }));
+    (lines, verdict)
+}
+
+fn describe(blueprint: &Blueprint) -> Vec<String> {
+    let Limits { memory, timeout, queue } = blueprint.settings.limits;
+    let mut lines = vec![row("version", blueprint.label())];
+    lines.extend(rows("subscribes", blueprint.subscriptions.iter().flat_map(subscription).collect()));
+    lines.extend(rows("needs", grants(&blueprint.needs())));
+    lines.extend(rows("is granted", grants(&blueprint.settings.allow)));
+    lines.push(row(
+        "limits",
+        format!("memory {}, timeout {}, queue {queue}", ByteSize(memory), format_duration(timeout)),
+    ));
+    lines
+}
+
+/// A heading, and below it each key that is not at its default.
+fn subscription(spec: &SubscriptionSpec) -> Vec<String> {
+    let unless_empty = |text: String| Some(text).filter(|text| !text.is_empty());
+    let all_events = spec.events.len() == EventKind::ALL.len();
+    let keys = [
+        ("namespaces", unless_empty(list(&spec.namespaces))),
+        ("excludeNamespaces", unless_empty(list(&spec.exclude_namespaces))),
+        ("labelSelector", unless_empty(spec.labels.to_string())),
+        ("fieldSelector", unless_empty(spec.fields.to_string())),
+        ("resync", spec.resync.map(|period| format_duration(period).to_string())),
+        ("changes", unless_empty(list(&spec.changes))),
+        ("events", (!all_events).then(|| format!("[{}]", list(spec.events.iter().map(|kind| kind.as_str()))))),
+        ("keep", spec.projection.keep.as_ref().map(list).and_then(unless_empty)),
+        ("metadataOnly", spec.projection.is_metadata_only().then(|| "true".to_owned())),
+        ("managedFields", spec.projection.managed_fields.then(|| "true".to_owned())),
+        ("optional", spec.optional.then(|| "true".to_owned())),
+    ];
+    let details = keys.into_iter().filter_map(|(key, value)| Some(format!("  {key}: {}", value?)));
+    std::iter::once(format!("{}: {}", spec.name, spec.kind)).chain(details).collect()
+}
+
+fn grants(grants: &Grants) -> Vec<String> {
+    grants
+        .kubernetes
+        .iter()
+        .map(ToString::to_string)
+        .chain(grants.http.iter().map(|origin| format!("HTTP to {origin}")))
+        .collect()
+}
+
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+fn row(label: &str, value: impl Display) -> String {
+    format!("{label:<12}{value}")
+}
+
+fn rows(label: &str, values: Vec<String>) -> Vec<String> {
+    if values.is_empty() {
+        return vec![row(label, "nothing")];
+    }
+    values.iter().enumerate().map(|(index, value)| row(if index == 0 { label } else { "" }, value)).collect()
+}

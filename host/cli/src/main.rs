@@ -1,0 +1,65 @@
+//! The `kubehook` command.
+
+mod cluster;
+mod inspect;
+mod logging;
+mod plugins;
+mod run;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Runs sandboxed WASM plugins on Kubernetes events, and reloads them live.
+///
+/// Results go to stdout and logs to stderr. The exit code is 0 for success, 1 if a plugin failed on
+/// an object, and 2 for a mistake in usage or set-up.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// What to log: error, warn, info or debug, or a filter such as `info,plugin=debug`
+    #[arg(long, global = true, env = "KUBEHOOK_LOG", value_name = "LEVEL", default_value = "info", value_parser = logging::parse_filter)]
+    log: tracing_subscriber::filter::Targets,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Hand a cluster's events to plugins, and reload them when their files change
+    Run(run::Args),
+    /// Show what each plugin subscribes to and asks for, and whether it would load; needs no cluster
+    Inspect(inspect::Args),
+}
+
+/// How a command ended.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Success = 0,
+    Failed = 1,
+    BadSetUp = 2,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let logs = logging::start(cli.log);
+    let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|threads| {
+        let result = threads.block_on(async {
+            match cli.command {
+                Command::Run(args) => run::run(args).await,
+                Command::Inspect(args) => inspect::inspect(args).await,
+            }
+        });
+        // Dropping it would wait for a compilation that nobody needs any more.
+        threads.shutdown_background();
+        result
+    });
+    drop(logs);
+    let exit = result.unwrap_or_else(|error| {
+        eprintln!("error: {}", text::printable(&format!("{error:#}")));
+        Exit::BadSetUp
+    });
+    ExitCode::from(exit as u8)
+}

@@ -1,0 +1,171 @@
+//! `kubehook run`.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::fmt::Display;
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use kubehook_informer::{Informers, Options};
+use kubehook_runtime::{
+    FileWatch, LoadState, ManifestFiles, Once, Output, PluginFiles, PluginFolder, PluginStatus, Runtime, RuntimeOptions,
+};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::block_in_place;
+use tracing::{error, info, warn};
+
+use crate::Exit;
+use crate::cluster::ClusterArgs;
+use crate::plugins::PluginArgs;
+
+/// After a signal, how long a stdout that nobody reads can hold up the exit.
+const LAST_OUTPUT_WITHIN: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    plugins: PluginArgs,
+
+    /// Exit when every plugin has handled what exists
+    #[arg(long)]
+    once: bool,
+
+    /// With --once, how long a plugin's subscriptions may take to sync
+    #[arg(long, value_name = "DURATION", default_value = "30s", requires = "once", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let mut signals = Signals::listen()?;
+    let (folder, plugins) = args.plugins.open()?;
+    if plugins.is_empty() {
+        if args.once {
+            bail!(args.plugins.none_found());
+        }
+        warn!("{}; waiting for one", args.plugins.none_found());
+    }
+    let informer_options = Options::default();
+    let cluster = tokio::select! {
+        cluster = args.cluster.open(&informer_options.clock) => cluster?,
+        () = signals.next() => return Ok(Exit::Success),
+    };
+    info!("running on {}; plugins that may write: {}", cluster.description, writers(&plugins));
+
+    let mut options = RuntimeOptions::default();
+    options.namespace = args.cluster.namespace;
+    options.once = args.once.then_some(Once { sync_timeout: args.timeout, retry_sync: cluster.files.is_none() });
+    let output = Output::new(io::stdout())?;
+    let mut runtime = Runtime::new(
+        args.plugins.sandbox()?,
+        Informers::new(cluster.source, informer_options),
+        output.clone(),
+        options,
+    )?;
+    runtime.set_plugins(plugins);
+
+    let work = async {
+        if !args.once {
+            tokio::spawn(follow_manifests(cluster.files));
+            match follow_plugins(folder, &mut runtime).await {}
+        }
+        runtime.settled().await;
+        output.flush().await;
+        verdict(&runtime.status())
+    };
+    let exit = tokio::select! {
+        exit = work => exit,
+        () = output.failed() => Exit::Success,
+        () = signals.next() => {
+            info!("stopping once the running calls have ended");
+            Exit::Success
+        }
+    };
+    tokio::select! {
+        () = wind_down(runtime, &output) => {}
+        () = signals.next() => warn!("stopping at once"),
+    }
+    match output.failure() {
+        // The reader has what it wanted, as with `| head`.
+        Some(error) if error.kind() != io::ErrorKind::BrokenPipe => bail!("cannot write to stdout: {error}"),
+        _ => Ok(exit),
+    }
+}
+
+fn writers(plugins: &[PluginFiles]) -> String {
+    let may_write =
+        |plugin: &&PluginFiles| plugin.settings.as_ref().is_ok_and(|settings| settings.allow.allows_writes());
+    let names: Vec<&str> = plugins.iter().filter(may_write).map(|plugin| &*plugin.name).collect();
+    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+}
+
+async fn follow_plugins(mut folder: PluginFolder, runtime: &mut Runtime) -> Infallible {
+    follow("the plugins stay as they are", folder.folders(), || {
+        (folder.scan().map(|plugins| runtime.set_plugins(plugins)), folder.folders())
+    })
+    .await
+}
+
+async fn follow_manifests(files: Option<ManifestFiles>) {
+    if let Some(mut files) = files {
+        follow("the cluster stays as it was", files.folders(), || (files.sync(), files.folders())).await;
+    }
+}
+
+/// Calls `look` after each change in the folders that it last named, and logs each new error once.
+async fn follow<E: Display>(
+    meanwhile: &str,
+    mut folders: BTreeSet<PathBuf>,
+    mut look: impl FnMut() -> (Result<(), E>, BTreeSet<PathBuf>),
+) -> Infallible {
+    let (mut watch, mut reported) = (FileWatch::default(), None);
+    loop {
+        watch.changed(&folders).await;
+        let result;
+        (result, folders) = block_in_place(&mut look);
+        let problem = result.err().map(|error| error.to_string());
+        if let Some(new) = problem.as_ref().filter(|_| problem != reported) {
+            error!("{new}\n{meanwhile}");
+        }
+        reported = problem;
+    }
+}
+
+fn verdict(plugins: &[PluginStatus]) -> Exit {
+    let judge = |plugin: &PluginStatus| match (&plugin.load, plugin.queue.permanent_failures) {
+        (LoadState::Running, 0) => Exit::Success,
+        (LoadState::Running, failures) => {
+            error!("plugin `{}` gave up on {failures} of its calls", plugin.name);
+            Exit::Failed
+        }
+        _ => Exit::BadSetUp,
+    };
+    plugins.iter().map(judge).max().unwrap_or(Exit::Success)
+}
+
+async fn wind_down(runtime: Runtime, output: &Output) {
+    runtime.shut_down().await;
+    if tokio::time::timeout(LAST_OUTPUT_WITHIN, output.flush()).await.is_err() {
+        warn!("nobody reads stdout, so the last of the plugins' output is lost");
+    }
+}
+
+struct Signals([Signal; 2]);
+
+impl Signals {
+    fn listen() -> io::Result<Self> {
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+    }
+
+    async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}

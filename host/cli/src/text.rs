@@ -1,0 +1,26 @@
+//! Keeping other people's text from acting on a terminal or a log.
+
+/// Escapes control characters, and indents every line after the first so that none can pass for a record.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.trim_end().chars() {
+        match c {
+            '\n' => shown.push_str("\n  "),
+            '\t' => shown.push(c),
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(c.escape_default()),
+            _ if c.is_control() => shown.extend(c.escape_default()),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::printable;
+
+    #[test]
+    fn text_cannot_move_the_cursor_or_start_a_record() {
+        assert_eq!(printable("é\u{1b}[2J\r\nERROR x\u{202e}\n"), "é\\u{1b}[2J\\r\n  ERROR x\\u{202e}");
+    }
+}

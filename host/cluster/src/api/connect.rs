@@ -1,0 +1,114 @@
+//! Finding the cluster as kubectl does.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use http::{HeaderValue, header};
+use kube::Config;
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+
+use super::{ApiServer, JSON};
+use crate::{Reason, SourceError, yaml};
+
+const FIRST_ANSWER_WITHIN: Duration = Duration::from_secs(10);
+const USER_AGENT: &str = concat!("kubehook/", env!("CARGO_PKG_VERSION"));
+
+/// Which cluster to use. By default: `KUBECONFIG`, then `~/.kube/config`, then the Pod's service account.
+#[derive(Clone, Debug, Default)]
+pub struct ConnectOptions {
+    /// This file, instead of the default ones.
+    pub kubeconfig: Option<PathBuf>,
+    /// This context, instead of the current one.
+    pub context: Option<String>,
+}
+
+/// Why there is no connection.
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    /// Nothing says where a cluster is.
+    #[error("no cluster is configured: KUBECONFIG is not set, ~/.kube/config does not exist, and this is not a Pod")]
+    NoCluster,
+    /// The configuration cannot be used.
+    #[error("cannot use {origin}: {problem}")]
+    Config {
+        /// Where it came from.
+        origin: String,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// The server did not answer, or refused the credentials.
+    #[error("context `{context}`: {error}")]
+    Server {
+        /// The context that was tried.
+        context: String,
+        /// What happened.
+        error: SourceError,
+    },
+}
+
+impl ApiServer {
+    /// Reads the configuration, and checks that the server answers and accepts the credentials.
+    pub async fn connect(options: &ConnectOptions) -> Result<Self, ConnectError> {
+        let file = options.kubeconfig.clone().map(PathBuf::into_os_string);
+        let file = file.or_else(|| std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty())).map(PathBuf::from);
+        let file = file.or_else(|| Some(std::env::home_dir()?.join(".kube/config")).filter(|path| path.exists()));
+        let origin = file
+            .as_ref()
+            .map_or("the Pod's service account".to_owned(), |path| format!("kubeconfig {}", path.display()));
+        let unusable = |problem: String| ConnectError::Config { origin: origin.clone(), problem };
+
+        let (mut config, context) = if file.is_some() {
+            from_kubeconfig(options).await.map_err(unusable)?
+        } else if options.context.is_none() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
+            (Config::incluster().map_err(|error| unusable(error.to_string()))?, "in-cluster".to_owned())
+        } else {
+            return Err(ConnectError::NoCluster);
+        };
+        // Informers have their own backoff and their own deadline for a silent connection.
+        config.default_retry = false;
+        config.read_timeout = None;
+        config.headers.push((header::USER_AGENT, HeaderValue::from_static(USER_AGENT)));
+        let url = without_credentials(&config.cluster_url);
+        let client = kube::Client::try_from(config).map_err(|error| unusable(error.to_string()))?;
+
+        let server = Self { client, url, context };
+        match server.greet().await {
+            Ok(()) => Ok(server),
+            Err(error) => Err(ConnectError::Server { context: server.context, error }),
+        }
+    }
+
+    async fn greet(&self) -> Result<(), SourceError> {
+        let silent = format!("the API server at {} did not answer within {FIRST_ANSWER_WITHIN:?}", self.url);
+        let answer = tokio::time::timeout(FIRST_ANSWER_WITHIN, self.fetch("/api", JSON)).await;
+        answer.map_err(|_| SourceError::new(Reason::Unavailable, silent))?.map(drop)
+    }
+}
+
+async fn from_kubeconfig(options: &ConnectOptions) -> Result<(Config, String), String> {
+    let kubeconfig =
+        options.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(describe)?;
+    let known: Vec<&str> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
+    let context = match options.context.as_ref().or(kubeconfig.current_context.as_ref()) {
+        Some(context) if known.contains(&context.as_str()) => context.clone(),
+        _ if known.is_empty() => return Err("it has no contexts".to_owned()),
+        Some(context) => return Err(format!("it has no context `{context}`, only {}", known.join(", "))),
+        None => return Err(format!("it has no current-context; choose one of {}", known.join(", "))),
+    };
+    let choice = KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
+    Ok((Config::from_custom_kubeconfig(kubeconfig, &choice).await.map_err(describe)?, context))
+}
+
+fn describe(error: KubeconfigError) -> String {
+    match error {
+        // The library's own message quotes the lines around the fault, tokens included.
+        KubeconfigError::Parse(error) => yaml::Error::from(*error).to_string(),
+        KubeconfigError::ReadConfig(error, _) => error.to_string(),
+        other => other.to_string(),
+    }
+}
+
+fn without_credentials(url: &http::Uri) -> String {
+    let host = url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default();
+    format!("{}://{host}{}", url.scheme_str().unwrap_or("https"), url.path().trim_end_matches('/'))
+}

@@ -1,0 +1,169 @@
+//! A real API server as a [`Source`].
+//!
+//! kube does configuration, credentials and TLS. Bodies are read as bytes, because its typed list and
+//! watch parse every object, and fail a whole list over one.
+
+mod connect;
+mod wire;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt};
+use http::header;
+use http_body_util::BodyExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use kube::client::Body;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+pub use connect::{ConnectError, ConnectOptions};
+
+use crate::{
+    Decoder, Kind, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source, SourceError,
+    WatchStream,
+};
+
+const JSON: &str = "application/json";
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// A connection to a Kubernetes API server.
+#[derive(Clone)]
+pub struct ApiServer {
+    client: kube::Client,
+    url: String,
+    context: String,
+}
+
+impl ApiServer {
+    /// The server's address.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The name of the kubeconfig context, or `in-cluster`.
+    pub fn context(&self) -> &str {
+        &self.context
+    }
+
+    async fn open(&self, path: &str, accept: &str) -> Result<Body, SourceError> {
+        let request = http::Request::get(path).header(header::ACCEPT, accept).body(Body::empty());
+        let request = request.map_err(|error| SourceError::new(Reason::Invalid, error.to_string()))?;
+        let response = self.client.send(request).await.map_err(|error| self.unreachable(&error))?;
+        let (head, body) = response.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let mut error = wire::refusal(head.status.as_u16(), &self.read(body).await?);
+        let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        error.retry_after = seconds.map(Duration::from_secs).or(error.retry_after);
+        Err(error)
+    }
+
+    async fn read(&self, mut body: Body) -> Result<Vec<u8>, SourceError> {
+        let mut bytes = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|error| self.unreachable(&error))?;
+            bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+        }
+        Ok(bytes)
+    }
+
+    async fn fetch(&self, path: &str, accept: &str) -> Result<Vec<u8>, SourceError> {
+        self.read(self.open(path, accept).await?).await
+    }
+
+    fn unreachable(&self, error: &kube::Error) -> SourceError {
+        let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
+        let cause = root.map(ToString::to_string).unwrap_or_default();
+        SourceError::new(Reason::Unavailable, format!("cannot reach the API server at {}: {cause}", self.url))
+    }
+}
+
+#[async_trait]
+impl Source for ApiServer {
+    // Only the one group is asked, so a broken aggregated API affects no other kind.
+    async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
+        let served = match self.fetch(&group_path(kind), JSON).await {
+            Ok(body) => serde_json::from_slice::<APIResourceList>(&body).map_err(wire::garbled)?.resources,
+            Err(error) if error.reason == Reason::NotFound => Vec::new(),
+            Err(error) => return Err(error),
+        };
+        let top_level = || served.iter().filter(|resource| !resource.name.contains('/'));
+        let found = top_level().find(|resource| resource.kind == kind.name());
+        let found =
+            found.ok_or_else(|| SourceError::unknown_kind(kind, top_level().map(|other| other.kind.as_str())))?;
+        if !found.verbs.iter().any(|verb| verb == "watch") {
+            return Err(SourceError::new(Reason::Invalid, format!("the API server cannot watch {kind}")));
+        }
+        Ok(Arc::new(Resource { kind: kind.clone(), plural: found.name.clone(), namespaced: found.namespaced }))
+    }
+
+    async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
+        let path =
+            query_path(query, &[("limit", &page.limit.to_string()), ("continue", page.after.unwrap_or_default())])?;
+        let body = self.fetch(&path, if query.projection.is_metadata_only() { METADATA_LIST } else { JSON }).await?;
+        wire::page(&body, query)
+    }
+
+    async fn watch(&self, query: &Query, version: &str, duration: Duration) -> Result<WatchStream, SourceError> {
+        let seconds = duration.as_secs().max(1).to_string();
+        let parameters = [
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("resourceVersion", version),
+            ("timeoutSeconds", &seconds),
+        ];
+        let accept = if query.projection.is_metadata_only() { METADATA } else { JSON };
+        let body = self.open(&query_path(query, &parameters)?, accept).await?;
+        let (server, mut reader) = (self.clone(), wire::WatchReader::new(query));
+        let batches = body.into_data_stream().map_err(move |error| server.unreachable(&error));
+        Ok(batches.map_ok(move |chunk| futures::stream::iter(reader.feed(&chunk))).try_flatten().boxed())
+    }
+
+    async fn get(
+        &self,
+        resource: &Arc<Resource>,
+        key: &ObjectKey,
+        projection: &Projection,
+    ) -> Result<Option<Object>, SourceError> {
+        let path = format!("{}/{}", collection_path(resource, key.namespace())?, segment(key.name())?);
+        match self.fetch(&path, if projection.is_metadata_only() { METADATA } else { JSON }).await {
+            Ok(body) => {
+                let mut decoder = Decoder::new(Arc::clone(resource), projection.clone());
+                decoder.decode(&wire::text(&body)).map(Some).map_err(wire::garbled)
+            }
+            Err(error) if error.reason == Reason::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn group_path(kind: &Kind) -> String {
+    format!("/{}/{}", if kind.group().is_empty() { "api" } else { "apis" }, kind.api_version())
+}
+
+fn collection_path(resource: &Resource, namespace: Option<&str>) -> Result<String, SourceError> {
+    let (group, plural) = (group_path(&resource.kind), segment(&resource.plural)?);
+    Ok(match namespace {
+        Some(namespace) => format!("{group}/namespaces/{}/{plural}", segment(namespace)?),
+        None => format!("{group}/{plural}"),
+    })
+}
+
+fn query_path(query: &Query, parameters: &[(&str, &str)]) -> Result<String, SourceError> {
+    let (labels, fields) = (query.labels.to_string(), query.fields.to_string());
+    let selectors = [("labelSelector", labels.as_str()), ("fieldSelector", fields.as_str())];
+    let given = parameters.iter().chain(&selectors).filter(|(_, value)| !value.is_empty());
+    let encoded = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+    Ok(format!("{}?{encoded}", collection_path(&query.resource, query.namespace.as_deref())?))
+}
+
+fn segment(name: &str) -> Result<String, SourceError> {
+    if matches!(name, "" | "." | "..") || name.contains('/') {
+        return Err(SourceError::new(Reason::Invalid, format!("{name:?} cannot be a name")));
+    }
+    Ok(utf8_percent_encode(name, ESCAPED_IN_PATH).to_string())
+}

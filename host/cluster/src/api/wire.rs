@@ -1,0 +1,216 @@
+//! The bodies that an API server sends: list pages, watch lines and refusals.
+//!
+//! An object that cannot be read is skipped, with a warning that holds none of its content.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, Status};
+use tracing::warn;
+
+use crate::json::{self, Malformed, Scanner};
+use crate::{DecodeError, Decoder, MAX_OBJECT_BYTES, Page, Pointer, Query, Reason, SourceError, WatchEvent};
+
+/// An object, and room for the event around it.
+const MAX_LINE_BYTES: usize = MAX_OBJECT_BYTES + 1024;
+
+pub fn text(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
+}
+
+pub fn garbled(error: impl fmt::Display) -> SourceError {
+    SourceError::new(Reason::Unavailable, format!("the API server's answer cannot be read: {error}"))
+}
+
+/// The error in a `Status` body. `code` is the HTTP status, for a body that is something else.
+pub fn refusal(code: u16, body: &[u8]) -> SourceError {
+    let status: Status = serde_json::from_slice(body).unwrap_or_default();
+    let code = status.code.unwrap_or(code.into());
+    let reason = match code {
+        410 => Reason::Expired,
+        404 => Reason::NotFound,
+        401 | 403 => Reason::Denied,
+        400 | 405 | 406 | 422 => Reason::Invalid,
+        _ => Reason::Unavailable,
+    };
+    let message = match status.message {
+        _ if code == 401 => "the API server does not accept these credentials (401 Unauthorized)".to_owned(),
+        Some(message) => format!("the API server answered {code}: {message}"),
+        None => format!("the API server answered {code}"),
+    };
+    let seconds = status.details.and_then(|details| u64::try_from(details.retry_after_seconds?).ok());
+    SourceError { reason, message, retry_after: seconds.map(Duration::from_secs) }
+}
+
+pub fn page(body: &[u8], query: &Query) -> Result<Page, SourceError> {
+    let (body, mut page) = (text(body), Page::default());
+    let metadata: ListMeta =
+        serde_json::from_str(read_items(&body, query, &mut page).map_err(garbled)?).map_err(garbled)?;
+    // Without this check, any JSON object would read as an empty list, and delete the whole cache.
+    page.version = metadata.resource_version.ok_or_else(|| garbled("the list has no resourceVersion"))?;
+    page.next = metadata.continue_.filter(|token| !token.is_empty());
+    Ok(page)
+}
+
+/// Fills `page` with the list's items, and returns the text of the list's metadata.
+fn read_items<'a>(body: &'a str, query: &Query, page: &mut Page) -> Result<&'a str, Malformed> {
+    let (mut scanner, mut decoder, mut metadata) = (Scanner::new(body), query.decoder(), "{}");
+    scanner.expect(b'{')?;
+    while let Some(key) = scanner.next_key()? {
+        match &*key.text() {
+            "metadata" => metadata = scanner.value()?,
+            "items" if scanner.eat(b'[')? => {
+                while scanner.next_element()? {
+                    match decoder.read(&mut scanner)? {
+                        Ok(object) => page.objects.push(object),
+                        Err(error) => {
+                            warn!("skipped an object in the list of {query}: {error}");
+                            if let DecodeError::TooLarge(key) = error {
+                                page.unreadable.push(key);
+                            }
+                        }
+                    }
+                }
+            }
+            _ => drop(scanner.value()?),
+        }
+    }
+    Ok(metadata)
+}
+
+/// Turns the chunks of a watch's body into events.
+pub struct WatchReader {
+    query: Query,
+    decoder: Decoder,
+    /// The start of a line whose end has not arrived.
+    partial: Vec<u8>,
+    overlong: bool,
+}
+
+impl WatchReader {
+    pub fn new(query: &Query) -> Self {
+        Self { query: query.clone(), decoder: query.decoder(), partial: Vec::new(), overlong: false }
+    }
+
+    pub fn feed(&mut self, mut chunk: &[u8]) -> Vec<Result<WatchEvent, SourceError>> {
+        let mut events = Vec::new();
+        while let Some(end) = memchr::memchr(b'\n', chunk) {
+            let mut line = &chunk[..end];
+            let whole;
+            if !self.partial.is_empty() {
+                self.hold(line);
+                whole = std::mem::take(&mut self.partial);
+                line = &whole;
+            }
+            if std::mem::take(&mut self.overlong) {
+                warn!(
+                    "skipped an event of {}: it is larger than the limit of {} MiB",
+                    self.query,
+                    MAX_OBJECT_BYTES >> 20
+                );
+            } else if !line.trim_ascii().is_empty() {
+                match self.event(&text(line)) {
+                    Ok(event) => events.push(event),
+                    Err(error) => warn!("skipped an event of {}: {error}", self.query),
+                }
+            }
+            chunk = &chunk[end + 1..];
+        }
+        self.hold(chunk);
+        events
+    }
+
+    fn hold(&mut self, bytes: &[u8]) {
+        self.overlong |= self.partial.len() + bytes.len() > MAX_LINE_BYTES;
+        if !self.overlong {
+            self.partial.extend_from_slice(bytes);
+        }
+    }
+
+    fn event(&mut self, line: &str) -> Result<Result<WatchEvent, SourceError>, DecodeError> {
+        let mut scanner = Scanner::new(line);
+        let (mut kind, mut object, mut raw) = (None, Err(DecodeError::Nameless), line);
+        scanner.expect(b'{')?;
+        while let Some(key) = scanner.next_key()? {
+            match &*key.text() {
+                "type" => kind = json::unquote(scanner.value()?),
+                "object" => (object, raw) = scanner.spanned(|scanner| self.decoder.read(scanner))?,
+                _ => drop(scanner.value()?),
+            }
+        }
+        Ok(match kind.as_deref() {
+            Some("ADDED" | "MODIFIED") => Ok(WatchEvent::Applied(object?)),
+            Some("DELETED") => Ok(WatchEvent::Deleted(object?)),
+            Some("BOOKMARK") => {
+                let version = Pointer::from_steps(["metadata", "resourceVersion"]).find(raw).and_then(json::unquote);
+                version
+                    .map(|version| WatchEvent::Bookmark(version.into()))
+                    .ok_or_else(|| garbled("a bookmark has no version"))
+            }
+            _ => Err(refusal(500, raw.as_bytes())),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{Kind, Resource};
+
+    fn config_maps() -> Query {
+        Query::all(Arc::new(Resource::built_in(&Kind::new("v1", "ConfigMap").unwrap()).unwrap()))
+    }
+
+    fn read_in_chunks(stream: &str, size: usize) -> Vec<String> {
+        let mut reader = WatchReader::new(&config_maps());
+        let events = stream.as_bytes().chunks(size).flat_map(|chunk| reader.feed(chunk));
+        events.map(|event| format!("{:?}", event.map_err(|error| error.reason))).collect()
+    }
+
+    #[test]
+    fn a_watch_reads_the_same_however_it_is_cut_into_chunks() {
+        let stream = r#"{"type":"ADDED","object":{"metadata":{"name":"é","namespace":"n","resourceVersion":"1"}}}
+{"object":{"metadata":{"name":"b","resourceVersion":"2"}},"type":"DELETED"}
+{"type":"MODIFIED","object":{"no":"name"}}
+{"type":"MODIFIED","object":{"cut
+{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"9"}}}
+{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","metadata":{},"code":410}}
+{"type":"ADDED","object":{"metadata":{"name":"unfinished"#;
+        for size in 1..stream.len() {
+            assert_eq!(
+                read_in_chunks(stream, size),
+                ["Ok(Applied(ConfigMap/n/é@1))", "Ok(Deleted(ConfigMap/b@2))", r#"Ok(Bookmark("9"))"#, "Err(Expired)"]
+            );
+        }
+    }
+
+    #[test]
+    fn an_event_over_the_size_limit_is_skipped_and_the_next_is_read() {
+        let event = |name: &str, size: usize| {
+            format!(r#"{{"type":"ADDED","object":{{"metadata":{{"name":"{name}"}},"data":"{}"}}}}"#, "x".repeat(size))
+                + "\n"
+        };
+        let stream = event("big", 8 << 20) + &event("huge", 17 << 20) + &event("small", 1);
+        assert_eq!(read_in_chunks(&stream, 1 << 16), ["Ok(Applied(ConfigMap/big@))", "Ok(Applied(ConfigMap/small@))"]);
+    }
+
+    #[test]
+    fn a_deep_or_nameless_item_does_not_fail_its_page() {
+        let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
+        let body = format!(
+            r#"{{"items":[{{"metadata":{{"name":"a"}},"spec":{deep}}},7,{{}},{{"metadata":{{"name":"b"}}}}],
+                "metadata":{{"resourceVersion":"5","continue":""}}}}"#
+        );
+        let page = page(body.as_bytes(), &config_maps()).unwrap();
+        assert_eq!(format!("{:?}", page.objects), "[ConfigMap/a@, ConfigMap/b@]");
+        assert_eq!((page.version.as_str(), page.next), ("5", None));
+    }
+
+    #[test]
+    fn json_that_is_not_a_list_is_an_error_and_not_an_empty_list() {
+        assert!(page(br#"{"status":"ok"}"#, &config_maps()).unwrap_err().message.contains("no resourceVersion"));
+    }
+}

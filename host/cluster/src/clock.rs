@@ -1,0 +1,49 @@
+//! Time and chance, as one value that is handed to whatever needs them.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+/// The date, elapsed time and jitter.
+///
+/// Elapsed time is tokio's, so a paused runtime makes every wait virtual. With
+/// [`Clock::simulated`] the date follows that time too, and jitter repeats from run to run.
+#[derive(Clone, Debug)]
+pub struct Clock {
+    origin: Option<(SystemTime, Instant)>,
+    chance: Arc<Mutex<fastrand::Rng>>,
+}
+
+impl Clock {
+    /// The machine's date, and jitter that differs in every process.
+    pub fn system() -> Self {
+        Self { origin: None, chance: Arc::default() }
+    }
+
+    /// A clock that reads `date` now, and draws its jitter from `seed`.
+    pub fn simulated(date: SystemTime, seed: u64) -> Self {
+        Self { origin: Some((date, Instant::now())), chance: Arc::new(Mutex::new(fastrand::Rng::with_seed(seed))) }
+    }
+
+    /// Monotonic time.
+    pub fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    /// The date and time of day.
+    pub fn date(&self) -> SystemTime {
+        self.origin.map_or_else(SystemTime::now, |(date, start)| date + start.elapsed())
+    }
+
+    /// Waits for `duration`.
+    pub async fn sleep(&self, duration: Duration) {
+        tokio::time::sleep(duration).await;
+    }
+
+    /// A random duration between half of `duration` and all of it.
+    pub fn jitter(&self, duration: Duration) -> Duration {
+        duration.mul_f64(0.5 + self.chance.lock().f64() / 2.0)
+    }
+}

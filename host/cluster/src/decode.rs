@@ -1,0 +1,186 @@
+//! From the JSON that a source sends to the [`Object`] that is cached, in one pass.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::json::{self, Malformed, Scanner};
+use crate::object::Stored;
+use crate::{Object, ObjectKey, Pointer, Resource, pointer};
+
+/// The largest object that is read, as JSON. An API server stores 1.5 MiB by default.
+pub const MAX_OBJECT_BYTES: usize = 16 << 20;
+
+/// On a Secret this annotation holds a copy of the data, which `keep` and `metadataOnly` would miss.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// How much of each object is cached.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Projection {
+    /// The fields to keep beside `apiVersion`, `kind` and `metadata`. `None` keeps all.
+    pub keep: Option<BTreeSet<Pointer>>,
+    /// Whether to keep `metadata.managedFields`, which is often half of an object.
+    pub managed_fields: bool,
+}
+
+impl Projection {
+    /// Metadata alone. An API server is then asked to send no more than that.
+    pub fn metadata_only() -> Self {
+        Self { keep: Some(BTreeSet::new()), managed_fields: false }
+    }
+
+    /// Whether nothing but metadata is kept.
+    pub fn is_metadata_only(&self) -> bool {
+        self.keep.as_ref().is_some_and(BTreeSet::is_empty)
+    }
+
+    /// Whether any of the value at `pointer` is kept.
+    pub fn keeps(&self, pointer: &Pointer) -> bool {
+        match pointer.steps() {
+            [metadata, field, ..] if metadata == "metadata" && field == "managedFields" => self.managed_fields,
+            [] => true,
+            [first, ..] if matches!(first.as_str(), "apiVersion" | "kind" | "metadata") => true,
+            _ => self.keep.as_ref().is_none_or(|kept| kept.iter().any(|kept| kept.overlaps(pointer))),
+        }
+    }
+}
+
+/// Why some JSON is not an object. It never quotes the content.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DecodeError {
+    /// The text is not JSON.
+    #[error(transparent)]
+    Malformed(#[from] Malformed),
+    /// It is JSON, but has no name.
+    #[error("it has no metadata.name")]
+    Nameless,
+    /// It is larger than [`MAX_OBJECT_BYTES`].
+    #[error("{0} is larger than the limit of {limit} MiB", limit = MAX_OBJECT_BYTES >> 20)]
+    TooLarge(ObjectKey),
+}
+
+/// Makes the objects of one resource, under one projection.
+pub struct Decoder {
+    resource: Arc<Resource>,
+    projection: Projection,
+    /// `apiVersion` and `kind`, which list items lack and metadata-only replies get wrong.
+    opening: String,
+    scratch: String,
+}
+
+#[derive(Default)]
+struct Metadata<'a> {
+    name: Option<Cow<'a, str>>,
+    namespace: Option<Cow<'a, str>>,
+    uid: Option<Cow<'a, str>>,
+    version: Option<Cow<'a, str>>,
+    labels: Range<usize>,
+    annotations: Range<usize>,
+}
+
+impl Decoder {
+    /// A decoder for objects of `resource`.
+    pub fn new(resource: Arc<Resource>, projection: Projection) -> Self {
+        // A `Kind` holds nothing that JSON would escape.
+        let opening = format!(r#"{{"apiVersion":"{}","kind":"{}""#, resource.kind.api_version(), resource.kind.name());
+        Self { resource, projection, opening, scratch: String::new() }
+    }
+
+    /// Decodes one object.
+    pub fn decode(&mut self, json: &str) -> Result<Object, DecodeError> {
+        self.read(&mut Scanner::new(json))?
+    }
+
+    /// Decodes the next value. After an inner error the scanner has passed it, and can go on.
+    pub(crate) fn read(&mut self, scanner: &mut Scanner<'_>) -> Result<Result<Object, DecodeError>, Malformed> {
+        let (metadata, original) = scanner.spanned(|scanner| self.copy_object(scanner))?;
+        let Some(name) = metadata.name.filter(|name| !name.is_empty()) else {
+            return Ok(Err(DecodeError::Nameless));
+        };
+        let key = ObjectKey::new(metadata.namespace.as_deref(), &name);
+        if original.len() > MAX_OBJECT_BYTES {
+            self.scratch = String::new();
+            return Ok(Err(DecodeError::TooLarge(key)));
+        }
+        Ok(Ok(Object(Arc::new(Stored {
+            resource: Arc::clone(&self.resource),
+            key,
+            uid: metadata.uid.unwrap_or_default().into(),
+            version: metadata.version.unwrap_or_default().into(),
+            json: self.scratch.as_str().into(),
+            labels: metadata.labels,
+            annotations: metadata.annotations,
+        }))))
+    }
+
+    fn copy_object<'a>(&mut self, scanner: &mut Scanner<'a>) -> Result<Metadata<'a>, Malformed> {
+        let mut metadata = Metadata::default();
+        if !scanner.eat(b'{')? {
+            scanner.value()?;
+            return Ok(metadata);
+        }
+        self.scratch.clone_from(&self.opening);
+        while let Some(key) = scanner.next_key()? {
+            let name = key.text();
+            if name == "metadata" && scanner.eat(b'{')? {
+                json::push_key(&mut self.scratch, key);
+                metadata = self.copy_metadata(scanner)?;
+                continue;
+            }
+            let value = scanner.value()?;
+            match &self.projection.keep {
+                _ if name == "apiVersion" || name == "kind" => {}
+                Some(kept) if !kept.iter().any(|pointer| pointer.steps().is_empty()) => {
+                    let paths: Vec<&[String]> = kept.iter().map(Pointer::steps).collect();
+                    pointer::project_member(key, value, &paths, &mut self.scratch);
+                }
+                _ => {
+                    json::push_key(&mut self.scratch, key);
+                    self.scratch.push_str(value);
+                }
+            }
+        }
+        self.scratch.push('}');
+        Ok(metadata)
+    }
+
+    fn copy_metadata<'a>(&mut self, scanner: &mut Scanner<'a>) -> Result<Metadata<'a>, Malformed> {
+        let mut metadata = Metadata::default();
+        let out = &mut self.scratch;
+        out.push('{');
+        while let Some(key) = scanner.next_key()? {
+            let (name, value) = (key.text(), scanner.value()?);
+            if name == "managedFields" && !self.projection.managed_fields {
+                continue;
+            }
+            json::push_key(out, key);
+            let start = out.len();
+            if name == "annotations" && self.resource.kind.is_secret() {
+                copy_without(LAST_APPLIED, value, out);
+            } else {
+                out.push_str(value);
+            }
+            match &*name {
+                "name" => metadata.name = json::unquote(value),
+                "namespace" => metadata.namespace = json::unquote(value),
+                "uid" => metadata.uid = json::unquote(value),
+                "resourceVersion" => metadata.version = json::unquote(value),
+                "labels" => metadata.labels = start..out.len(),
+                "annotations" => metadata.annotations = start..out.len(),
+                _ => {}
+            }
+        }
+        out.push('}');
+        Ok(metadata)
+    }
+}
+
+fn copy_without(unwanted: &str, object: &str, out: &mut String) {
+    out.push('{');
+    for (key, value) in json::members(object).filter(|(key, _)| key.text() != unwanted) {
+        json::push_key(out, key);
+        out.push_str(value);
+    }
+    out.push('}');
+}

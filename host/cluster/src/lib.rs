@@ -1,0 +1,44 @@
+//! Kubernetes objects as shared JSON, and the places they come from.
+//!
+//! An [`Object`] is its JSON text plus the few fields that identify it. A [`Source`] lists and
+//! watches objects: [`ApiServer`] does so for a real cluster, and [`MemoryCluster`] for one that is
+//! filled from [`manifests`].
+
+mod api;
+mod clock;
+mod decode;
+mod json;
+mod kinds;
+pub mod manifests;
+mod memory;
+mod object;
+mod pointer;
+mod selector;
+mod source;
+pub mod yaml;
+
+pub use api::{ApiServer, ConnectError, ConnectOptions};
+pub use clock::Clock;
+pub use decode::{DecodeError, Decoder, MAX_OBJECT_BYTES, Projection};
+pub use kinds::{Kind, Resource};
+pub use memory::MemoryCluster;
+pub use object::{Object, ObjectKey};
+pub use pointer::Pointer;
+pub use selector::{FieldSelector, LabelExpression, LabelSelector};
+pub use source::{Page, PageRequest, Query, Reason, Source, SourceError, WatchEvent, WatchStream};
+
+/// Text that is not the selector, pointer, kind or object that it should be.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(String);
+
+/// The candidate that `word` is most likely a misspelling of.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate))
+        .filter(|(likeness, _)| *likeness > 0.75)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}

@@ -1,0 +1,159 @@
+//! An object, and the name that it goes by.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use crate::{Kind, Pointer, Resource, json};
+
+/// An object's namespace and name. Keys sort by namespace, then by name.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectKey(Arc<str>);
+
+/// Sorts below every character of a namespace, which `/` does not.
+const SEPARATOR: &str = "\0";
+
+impl ObjectKey {
+    /// The key of `name` in `namespace`, which is `None` for a cluster-scoped object.
+    pub fn new(namespace: Option<&str>, name: &str) -> Self {
+        Self([namespace.unwrap_or_default(), SEPARATOR, name].concat().into())
+    }
+
+    /// `None` for a cluster-scoped object.
+    pub fn namespace(&self) -> Option<&str> {
+        Some(self.parts().0).filter(|namespace| !namespace.is_empty())
+    }
+
+    /// The object's name.
+    pub fn name(&self) -> &str {
+        self.parts().1
+    }
+
+    fn parts(&self) -> (&str, &str) {
+        self.0.split_once('\0').unwrap_or_default()
+    }
+}
+
+impl fmt::Display for ObjectKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace() {
+            Some(namespace) => write!(f, "{namespace}/{}", self.name()),
+            None => f.write_str(self.name()),
+        }
+    }
+}
+
+impl fmt::Debug for ObjectKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// One version of a Kubernetes object. Clones share the same JSON text.
+///
+/// It is made by a [`Decoder`](crate::Decoder). `Display` and `Debug` show its identity and never
+/// its content, which may be secret.
+#[derive(Clone)]
+pub struct Object(pub(crate) Arc<Stored>);
+
+pub(crate) struct Stored {
+    pub resource: Arc<Resource>,
+    pub key: ObjectKey,
+    pub uid: Box<str>,
+    pub version: Box<str>,
+    pub json: Box<str>,
+    /// Where `metadata.labels` is in `json`; empty if there are none.
+    pub labels: Range<usize>,
+    pub annotations: Range<usize>,
+}
+
+impl Object {
+    /// The resource that it was read from.
+    pub fn resource(&self) -> &Arc<Resource> {
+        &self.0.resource
+    }
+
+    /// Its `apiVersion` and `kind`.
+    pub fn kind(&self) -> &Kind {
+        &self.0.resource.kind
+    }
+
+    /// Its namespace and name.
+    pub fn key(&self) -> &ObjectKey {
+        &self.0.key
+    }
+
+    /// `metadata.uid`, which tells two objects of one name apart.
+    pub fn uid(&self) -> &str {
+        &self.0.uid
+    }
+
+    /// `metadata.resourceVersion`.
+    pub fn version(&self) -> &str {
+        &self.0.version
+    }
+
+    /// Whether both are the same version of the same object.
+    pub fn is_same_version(&self, other: &Self) -> bool {
+        self.version() == other.version() && self.uid() == other.uid()
+    }
+
+    /// The whole object. It always has `apiVersion` and `kind`.
+    pub fn json(&self) -> &str {
+        &self.0.json
+    }
+
+    /// The JSON text of one field.
+    pub fn field(&self, pointer: &Pointer) -> Option<&str> {
+        pointer.find(self.json())
+    }
+
+    /// Decodes the object into a type of your own, or one from k8s-openapi.
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
+        serde_json::from_str(self.json())
+    }
+
+    /// Every label, as key and value.
+    pub fn labels(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+        self.pairs(&self.0.labels)
+    }
+
+    /// The value of one label.
+    pub fn label(&self, key: &str) -> Option<Cow<'_, str>> {
+        self.lookup(&self.0.labels, key)
+    }
+
+    /// Every annotation, as key and value.
+    pub fn annotations(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+        self.pairs(&self.0.annotations)
+    }
+
+    /// The value of one annotation.
+    pub fn annotation(&self, key: &str) -> Option<Cow<'_, str>> {
+        self.lookup(&self.0.annotations, key)
+    }
+
+    fn pairs(&self, map: &Range<usize>) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+        json::members(&self.0.json[map.clone()]).filter_map(|(key, value)| Some((key.text(), json::unquote(value)?)))
+    }
+
+    fn lookup(&self, map: &Range<usize>, wanted: &str) -> Option<Cow<'_, str>> {
+        let (_, value) = json::members(&self.0.json[map.clone()]).find(|(key, _)| key.text() == wanted)?;
+        json::unquote(value)
+    }
+}
+
+impl fmt::Display for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind().name(), self.key())
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self}@{}", self.version())
+    }
+}

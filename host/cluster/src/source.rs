@@ -1,0 +1,179 @@
+//! The seam between informers and a cluster.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+
+use crate::{Decoder, FieldSelector, Kind, LabelSelector, Object, ObjectKey, Projection, Resource, nearest};
+
+/// Something that lists and watches objects as an API server does.
+///
+/// An implementation makes one attempt per call. Retries, backoff and deadlines are the caller's.
+#[async_trait]
+pub trait Source: Send + Sync + 'static {
+    /// Finds the resource that serves `kind`.
+    async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError>;
+
+    /// One page of the objects that match `query`. All pages of a list show the same moment.
+    async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError>;
+
+    /// The changes after `version`. The stream should end by itself after about `duration`.
+    async fn watch(&self, query: &Query, version: &str, duration: Duration) -> Result<WatchStream, SourceError>;
+
+    /// The current state of one object, or `None` if there is none of that name.
+    async fn get(
+        &self,
+        resource: &Arc<Resource>,
+        key: &ObjectKey,
+        projection: &Projection,
+    ) -> Result<Option<Object>, SourceError>;
+
+    /// The version of the newest change, if the source knows it and every watch will report it.
+    fn newest_version(&self) -> Option<String> {
+        None
+    }
+}
+
+/// What to list and watch. Equal queries can share one informer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Query {
+    /// The resource to read.
+    pub resource: Arc<Resource>,
+    /// One namespace, or `None` for all.
+    pub namespace: Option<String>,
+    /// Only objects with these labels.
+    pub labels: LabelSelector,
+    /// Only objects with these fields.
+    pub fields: FieldSelector,
+    /// How much of each object to keep.
+    pub projection: Projection,
+}
+
+impl Query {
+    /// Every object of `resource`, in every namespace.
+    pub fn all(resource: Arc<Resource>) -> Self {
+        Self {
+            resource,
+            namespace: None,
+            labels: LabelSelector::default(),
+            fields: FieldSelector::default(),
+            projection: Projection::default(),
+        }
+    }
+
+    /// Whether `key` is in the namespace that this query reads.
+    pub fn spans(&self, key: &ObjectKey) -> bool {
+        self.namespace.as_deref().is_none_or(|namespace| key.namespace() == Some(namespace))
+    }
+
+    /// A decoder for this query's objects.
+    pub fn decoder(&self) -> Decoder {
+        Decoder::new(Arc::clone(&self.resource), self.projection.clone())
+    }
+}
+
+impl fmt::Display for Query {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.resource.plural)?;
+        let group = self.resource.kind.group();
+        if !group.is_empty() {
+            write!(f, ".{group}")?;
+        }
+        if let Some(namespace) = &self.namespace {
+            write!(f, " in {namespace}")?;
+        }
+        if !self.labels.is_empty() {
+            write!(f, " with labels {}", self.labels)?;
+        }
+        if !self.fields.is_empty() {
+            write!(f, " with fields {}", self.fields)?;
+        }
+        Ok(())
+    }
+}
+
+/// Which page of a list to fetch.
+#[derive(Clone, Copy, Debug)]
+pub struct PageRequest<'a> {
+    /// The most objects to return.
+    pub limit: usize,
+    /// The previous page's [`Page::next`]; `None` starts a list.
+    pub after: Option<&'a str>,
+}
+
+/// Part of a list.
+#[derive(Debug, Default)]
+pub struct Page {
+    /// The objects on this page.
+    pub objects: Vec<Object>,
+    /// Objects that exist but could not be read. They are not deleted.
+    pub unreadable: Vec<ObjectKey>,
+    /// The version to watch from.
+    pub version: String,
+    /// The token for the next page; `None` on the last.
+    pub next: Option<String>,
+}
+
+/// One step of a watch.
+#[derive(Clone, Debug)]
+pub enum WatchEvent {
+    /// The object was created or changed, or came to match the query.
+    Applied(Object),
+    /// The object was deleted, or stopped matching the query.
+    Deleted(Object),
+    /// Nothing that matches has changed up to this version.
+    Bookmark(String),
+}
+
+/// A watch. It yields nothing after an error.
+pub type WatchStream = BoxStream<'static, Result<WatchEvent, SourceError>>;
+
+/// A request that a source could not serve.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct SourceError {
+    /// What a program can act on.
+    pub reason: Reason,
+    /// What a person can act on.
+    pub message: String,
+    /// How long the server asked to be left alone.
+    pub retry_after: Option<Duration>,
+}
+
+/// The class of a [`SourceError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// The version or page token is too old; only a new list helps.
+    Expired,
+    /// The kind is not installed.
+    NotFound,
+    /// The credentials are wrong, or lack the right.
+    Denied,
+    /// The request itself is wrong.
+    Invalid,
+    /// The server could not be reached, or could not answer.
+    Unavailable,
+}
+
+impl SourceError {
+    /// An error with no `retry_after`.
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into(), retry_after: None }
+    }
+
+    /// `kind` is not among the kinds that its `apiVersion` does serve.
+    pub(crate) fn unknown_kind<'a>(kind: &Kind, served: impl IntoIterator<Item = &'a str>) -> Self {
+        let hint = nearest(kind.name(), served).map_or_else(
+            || "check the spelling, or install its CustomResourceDefinition".to_owned(),
+            |other| format!("did you mean {other}?"),
+        );
+        Self::new(
+            Reason::NotFound,
+            format!("the cluster has no kind {} in {}; {hint}", kind.name(), kind.api_version()),
+        )
+    }
+}

@@ -1,0 +1,93 @@
+//! YAML as kubectl reads it, with errors that give a line and never quote the file.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::DeserializeOwned;
+use serde_saphyr::{DuplicateKeyPolicy, MessageFormatter, Options, UserMessageFormatter};
+
+use crate::nearest;
+
+/// What is wrong with a YAML text, and where.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct Error {
+    /// Counted from 1.
+    pub line: Option<u64>,
+    /// The cause.
+    pub problem: String,
+}
+
+impl Error {
+    /// The error as `file:line: problem`.
+    pub fn in_file(&self, file: impl fmt::Display) -> String {
+        match self.line {
+            Some(line) => format!("{file}:{line}: {}", self.problem),
+            None => format!("{file}: {}", self.problem),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.line.iter().try_for_each(|line| write!(f, "line {line}: "))?;
+        f.write_str(&self.problem)
+    }
+}
+
+impl From<serde_saphyr::Error> for Error {
+    fn from(error: serde_saphyr::Error) -> Self {
+        let problem = match error.without_snippet() {
+            serde_saphyr::Error::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
+            serde_saphyr::Error::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected),
+            other => UserMessageFormatter.format_message(other).into_owned(),
+        };
+        Self { line: error.location().map(|location| location.line()), problem }
+    }
+}
+
+fn unknown(what: &str, word: &str, expected: &[&str]) -> String {
+    match nearest(word, expected.iter().copied()) {
+        Some(meant) => format!("unknown {what} `{word}`; did you mean `{meant}`?"),
+        None => format!("unknown {what} `{word}`; the {what}s here are {}", expected.join(", ")),
+    }
+}
+
+/// The text of a file: UTF-8, or what its byte-order mark says.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text),
+        (text, encoding, true) => {
+            let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER));
+            Err(Error {
+                line: line.map(|index| index as u64 + 1),
+                problem: format!("this is not {} text", encoding.name()),
+            })
+        }
+    }
+}
+
+/// Every document that is not empty. A key that stands twice is an error.
+pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
+    Ok(serde_saphyr::from_str_multiple_with_options(text, dialect())?)
+}
+
+/// Like [`documents`], but of any size, and the last of two equal keys counts, as in kubectl.
+pub(crate) fn manifest_documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
+    let mut options = dialect();
+    options.duplicate_keys = DuplicateKeyPolicy::LastWins;
+    // The limits on depth and aliases stay: only they let a small file cost much.
+    options.budget = serde_saphyr::budget! {
+        max_documents: usize::MAX,
+        max_events: usize::MAX,
+        max_nodes: usize::MAX,
+        max_total_scalar_bytes: usize::MAX,
+        max_depth: 200,
+        enforce_alias_anchor_ratio: false,
+    };
+    Ok(serde_saphyr::from_str_multiple_with_options(text, options)?)
+}
+
+fn dialect() -> Options {
+    // `defaultMode: 0644` is octal.
+    serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false, emit_comments: false }
+}

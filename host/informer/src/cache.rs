@@ -1,0 +1,130 @@
+//! An informer's objects, their indexes, and the subscriptions that hear of each change.
+//!
+//! One lock covers all three, so a new subscription gets every object exactly once: either among its
+//! initial adds or as a later change. That lock is taken before a queue's, never after.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use kubehook_cluster::{Object, ObjectKey, Query};
+
+use crate::Mode;
+use crate::inbox::Feed;
+
+/// A mistake in naming an index.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum IndexError {
+    /// The informer has an index of this name already.
+    #[error("there is already an index named {0:?}")]
+    Exists(String),
+    /// The informer has no index of this name.
+    #[error("there is no index named {0:?}")]
+    Unknown(String),
+}
+
+pub(crate) type IndexFn = Box<dyn Fn(&Object) -> Vec<String> + Send + Sync>;
+
+struct Index {
+    values_of: IndexFn,
+    keys: HashMap<String, BTreeSet<ObjectKey>>,
+}
+
+impl Index {
+    fn insert(&mut self, object: &Object) {
+        for value in (self.values_of)(object) {
+            self.keys.entry(value).or_default().insert(object.key().clone());
+        }
+    }
+
+    fn remove(&mut self, object: &Object) {
+        for value in (self.values_of)(object) {
+            if self.keys.get_mut(&value).is_some_and(|keys| keys.remove(object.key()) && keys.is_empty()) {
+                self.keys.remove(&value);
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Cache {
+    objects: BTreeMap<ObjectKey, Object>,
+    indexes: HashMap<String, Index>,
+    filled: bool,
+    /// Those that wait for the first list.
+    newcomers: Vec<(Feed, Mode)>,
+    followers: Vec<Feed>,
+}
+
+impl Cache {
+    pub fn get(&self, key: &ObjectKey) -> Option<&Object> {
+        self.objects.get(key)
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects.values()
+    }
+
+    pub fn add_index(&mut self, name: &str, values_of: IndexFn) -> Result<(), IndexError> {
+        if self.indexes.contains_key(name) {
+            return Err(IndexError::Exists(name.to_owned()));
+        }
+        let mut index = Index { values_of, keys: HashMap::new() };
+        self.objects.values().for_each(|object| index.insert(object));
+        self.indexes.insert(name.to_owned(), index);
+        Ok(())
+    }
+
+    pub fn by_index(&self, name: &str, value: &str) -> Result<Vec<Object>, IndexError> {
+        let index = self.indexes.get(name).ok_or_else(|| IndexError::Unknown(name.to_owned()))?;
+        Ok(index.keys.get(value).into_iter().flatten().filter_map(|key| self.objects.get(key)).cloned().collect())
+    }
+
+    pub fn attach(&mut self, feed: &Feed, mode: Mode, query: &Query) {
+        self.detach(feed);
+        if !self.filled {
+            return self.newcomers.push((feed.clone(), mode));
+        }
+        feed.send(|queue, id| queue.replace(id, |key| query.spans(key), &self.objects));
+        if mode == Mode::Follow {
+            self.followers.push(feed.clone());
+        }
+    }
+
+    pub fn detach(&mut self, feed: &Feed) {
+        self.newcomers.retain(|(other, _)| other != feed);
+        self.followers.retain(|other| other != feed);
+    }
+
+    pub fn apply(&mut self, object: Object) {
+        let old = self.objects.insert(object.key().clone(), object.clone());
+        for index in self.indexes.values_mut() {
+            old.iter().for_each(|old| index.remove(old));
+            index.insert(&object);
+        }
+        for feed in &self.followers {
+            feed.send(|queue, id| queue.apply(id, &object));
+        }
+    }
+
+    pub fn delete(&mut self, key: &ObjectKey, final_state: Option<&Object>) {
+        let Some(old) = self.objects.remove(key) else { return };
+        self.indexes.values_mut().for_each(|index| index.remove(&old));
+        for feed in &self.followers {
+            feed.send(|queue, id| queue.delete(id, key, final_state));
+        }
+    }
+
+    /// Takes in a complete list: what is missing from it is deleted, and what is unchanged is no event.
+    pub fn replace(&mut self, listed: BTreeMap<ObjectKey, Object>, query: &Query) {
+        let vanished: Vec<_> = self.objects.keys().filter(|key| !listed.contains_key(key)).cloned().collect();
+        vanished.iter().for_each(|key| self.delete(key, None));
+        for object in listed.into_values() {
+            if !self.get(object.key()).is_some_and(|cached| cached.is_same_version(&object)) {
+                self.apply(object);
+            }
+        }
+        self.filled = true;
+        for (feed, mode) in std::mem::take(&mut self.newcomers) {
+            self.attach(&feed, mode, query);
+        }
+    }
+}

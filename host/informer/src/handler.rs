@@ -1,0 +1,111 @@
+//! A function that is called with one informer's events.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::{DEFAULT_QUEUE_LIMIT, Event, Inbox, Informer, Interest, Mode, Outcome, QueueStats, Subscription, Task};
+
+/// How one handler is served.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct HandlerOptions {
+    /// Which events it gets.
+    pub interest: Interest,
+    /// How many changes may wait before they merge.
+    pub queue_limit: usize,
+}
+
+impl Default for HandlerOptions {
+    fn default() -> Self {
+        Self { interest: Interest::default(), queue_limit: DEFAULT_QUEUE_LIMIT }
+    }
+}
+
+impl HandlerOptions {
+    /// Resyncs every object this often, for this handler alone.
+    #[must_use]
+    pub fn resync(mut self, period: Duration) -> Self {
+        self.interest.resync = Some(period);
+        self
+    }
+}
+
+/// A handler's place on an informer. Dropping it removes the handler.
+#[must_use = "dropping a registration removes its handler"]
+pub struct Registration {
+    inbox: Inbox,
+    subscription: Mutex<Option<Subscription>>,
+    synced: watch::Receiver<bool>,
+    removed: CancellationToken,
+}
+
+impl Informer {
+    /// Calls `handle` with the cache as initial adds, then with each change, on a task of its own.
+    ///
+    /// It can be added at any time. The contract on [`Inbox`] holds. A panic ends this handler alone.
+    pub fn add_handler<F, Call>(&self, options: HandlerOptions, mut handle: F) -> Registration
+    where
+        F: FnMut(Event) -> Call + Send + 'static,
+        Call: Future<Output = Outcome> + Send,
+    {
+        let inbox = Inbox::new(self.clock().clone(), Mode::Follow, options.queue_limit);
+        let mut subscription = inbox.subscribe();
+        subscription.follow(vec![self.clone()], options.interest);
+        let (announce, synced) = watch::channel(false);
+        let removed = CancellationToken::new();
+        let registration = Registration {
+            inbox: inbox.clone(),
+            subscription: Mutex::new(Some(subscription)),
+            synced,
+            removed: removed.clone(),
+        };
+
+        let informer = self.clone();
+        tokio::spawn(async move {
+            removed.run_until_cancelled(async move { informer.wait_for_sync().await }).await;
+            inbox.announce_synced();
+            while let Some(delivery) = removed.run_until_cancelled(inbox.next()).await {
+                inbox.finish(match delivery.task {
+                    Task::Event(_, event) => handle(event).await,
+                    Task::Synced => {
+                        announce.send_replace(true);
+                        Outcome::Done
+                    }
+                });
+            }
+        });
+        registration
+    }
+}
+
+impl Registration {
+    /// Whether the handler has been called for every object that it found in the cache.
+    pub fn has_synced(&self) -> bool {
+        *self.synced.borrow()
+    }
+
+    /// Waits until [`has_synced`](Self::has_synced). Returns false if the handler ends first.
+    pub async fn wait_for_sync(&self) -> bool {
+        self.synced.clone().wait_for(|synced| *synced).await.is_ok()
+    }
+
+    /// What the handler's queue holds, and what it has done.
+    pub fn stats(&self) -> QueueStats {
+        self.inbox.stats()
+    }
+
+    /// Drops the handler's queue. A call that is running finishes. Removing it again does nothing.
+    pub fn remove(&self) {
+        self.removed.cancel();
+        self.subscription.lock().take();
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.remove();
+    }
+}

@@ -1,0 +1,139 @@
+//! The handle to one running informer.
+
+use std::sync::{Arc, Weak};
+
+use kubehook_cluster::{Clock, Object, ObjectKey, Query, Source, SourceError};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::cache::Cache;
+use crate::inbox::Feed;
+use crate::reflector::{Progress, Reflector, is_before};
+use crate::{IndexError, Mode, Options};
+
+/// The objects that match one [`Query`], kept current by one list and one watch.
+///
+/// Clones are the same informer. The watch stops when the last clone and the last handler are gone.
+#[derive(Clone)]
+pub struct Informer(Arc<Running>);
+
+pub(crate) struct Running {
+    query: Query,
+    clock: Clock,
+    cache: Arc<Mutex<Cache>>,
+    progress: watch::Sender<Progress>,
+    _reflector: AbortOnDropHandle<()>,
+}
+
+impl Informer {
+    pub(crate) fn start(source: Arc<dyn Source>, query: Query, options: Options) -> Self {
+        let (cache, progress, clock) = (Arc::default(), watch::Sender::default(), options.clock.clone());
+        let reflector = Reflector::new(source, query.clone(), options, Arc::clone(&cache), progress.clone());
+        Self(Arc::new(Running {
+            query,
+            clock,
+            cache,
+            progress,
+            _reflector: AbortOnDropHandle::new(tokio::spawn(reflector.run())),
+        }))
+    }
+
+    /// What it lists and watches.
+    pub fn query(&self) -> &Query {
+        &self.0.query
+    }
+
+    /// Whether the cache holds a complete list. Once true, it stays true.
+    pub fn has_synced(&self) -> bool {
+        self.0.progress.borrow().version.is_some()
+    }
+
+    /// Waits until [`has_synced`](Self::has_synced). The informer keeps trying for as long as that takes.
+    pub async fn wait_for_sync(&self) {
+        self.until(|progress| progress.version.is_some()).await;
+    }
+
+    /// Waits until it has synced, or has an error other than `known`.
+    pub async fn sync_or_error(&self, known: Option<&SourceError>) -> Result<(), SourceError> {
+        let is_new = |error: &SourceError| Some(error) != known;
+        match self.until(|progress| progress.version.is_some() || progress.error.as_ref().is_some_and(is_new)).await {
+            Progress { version: None, error: Some(error) } => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Why the last request failed, unless one has succeeded since.
+    pub fn last_error(&self) -> Option<SourceError> {
+        self.0.progress.borrow().error.clone()
+    }
+
+    /// The version that the cache has reached.
+    pub fn version(&self) -> Option<String> {
+        self.0.progress.borrow().version.clone()
+    }
+
+    /// The cached object of this name.
+    pub fn get(&self, namespace: Option<&str>, name: &str) -> Option<Object> {
+        self.0.cache.lock().get(&ObjectKey::new(namespace, name)).cloned()
+    }
+
+    /// Every cached object, sorted by namespace and name.
+    pub fn list(&self) -> Vec<Object> {
+        self.0.cache.lock().objects().cloned().collect()
+    }
+
+    /// Indexes every object, now and from now on, under the values that `values_of` returns for it.
+    ///
+    /// `values_of` runs while the cache is locked. It must be quick, must not call this informer, and
+    /// must give the same values for the same object.
+    pub fn add_index(
+        &self,
+        name: &str,
+        values_of: impl Fn(&Object) -> Vec<String> + Send + Sync + 'static,
+    ) -> Result<(), IndexError> {
+        self.0.cache.lock().add_index(name, Box::new(values_of))
+    }
+
+    /// The objects that the index `name` has under `value`, sorted by namespace and name.
+    pub fn by_index(&self, name: &str, value: &str) -> Result<Vec<Object>, IndexError> {
+        self.0.cache.lock().by_index(name, value)
+    }
+
+    /// Waits until every change up to `version` has been passed on, or the informer is failing.
+    pub(crate) async fn reached(&self, version: &str) {
+        let has_reached = |ours: &String| !is_before(ours, version);
+        self.until(|progress| progress.error.is_some() || progress.version.as_ref().is_some_and(has_reached)).await;
+    }
+
+    async fn until(&self, condition: impl FnMut(&Progress) -> bool) -> Progress {
+        // `self` holds a sender, so the channel cannot close.
+        self.0.progress.subscribe().wait_for(condition).await.map(|progress| progress.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.0.clock
+    }
+
+    pub(crate) fn attach(&self, feed: &Feed, mode: Mode) {
+        self.0.cache.lock().attach(feed, mode, &self.0.query);
+    }
+
+    pub(crate) fn detach(&self, feed: &Feed) {
+        self.0.cache.lock().detach(feed);
+    }
+
+    pub(crate) fn downgrade(&self) -> Weak<Running> {
+        Arc::downgrade(&self.0)
+    }
+
+    pub(crate) fn upgrade(weak: &Weak<Running>) -> Option<Self> {
+        weak.upgrade().map(Self)
+    }
+}
+
+impl PartialEq for Informer {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}

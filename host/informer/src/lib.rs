@@ -1,0 +1,50 @@
+//! Shared informers: one list, one watch and one cache per query, however many handlers read it.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use kubehook_informer::cluster::{Clock, Kind, MemoryCluster, Query};
+//! use kubehook_informer::{HandlerOptions, Informers, Options, Outcome};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! // Any `Source` will do: `ApiServer::connect` gives a real cluster.
+//! let cluster = MemoryCluster::new(Clock::system());
+//! cluster.apply(serde_json::json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}))?;
+//!
+//! let informers = Informers::new(Arc::new(cluster), Options::default());
+//! let config_maps = informers.informer(Query::all(informers.resolve(&Kind::new("v1", "ConfigMap")?).await?));
+//! let handler = config_maps.add_handler(HandlerOptions::default(), |event| async move {
+//!     println!("{:?} {}", event.change, event.object);
+//!     Outcome::Done
+//! });
+//! handler.wait_for_sync().await;
+//! assert!(config_maps.get(Some("default"), "a").is_some());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`Informer::add_handler`] serves one informer. An [`Inbox`] puts the events of several in one
+//! order. What either of them promises is written on [`Inbox`].
+
+mod backoff;
+mod cache;
+mod event;
+mod handler;
+mod inbox;
+mod informer;
+mod informers;
+mod interest;
+mod queue;
+mod reflector;
+
+pub use backoff::Backoff;
+pub use cache::IndexError;
+pub use event::{Cause, Change, Delivery, Event, EventKind, Outcome, SubscriptionId, Task};
+pub use handler::{HandlerOptions, Registration};
+pub use inbox::{Inbox, Subscription};
+pub use informer::Informer;
+pub use informers::{Informers, Options};
+pub use interest::{Interest, KeyFilter};
+pub use kubehook_cluster as cluster;
+pub use queue::{DEFAULT_QUEUE_LIMIT, Mode, QueueStats};

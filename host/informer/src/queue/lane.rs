@@ -1,0 +1,199 @@
+//! One subscription's part of the queue: what the cache holds of each name, and what the handler knows.
+
+use std::collections::BTreeMap;
+
+use kubehook_cluster::{Object, ObjectKey};
+use tokio::time::Instant;
+
+use super::QueueStats;
+use super::backlog::{Backlog, Pushed, Step, StepKind};
+use super::schedule::{Alarm, Place, Schedule, Slot};
+use crate::{Cause, EventKind, Interest, SubscriptionId};
+
+/// What the lanes of one queue share.
+pub struct Books {
+    pub schedule: Schedule,
+    pub stats: QueueStats,
+    pub limit: usize,
+}
+
+pub struct Lane {
+    id: SubscriptionId,
+    pub interest: Interest,
+    pub next_resync: Option<Instant>,
+    /// Sorted, so that a resync of everything has the same order in every run.
+    names: BTreeMap<ObjectKey, Tracked>,
+    requeues: BTreeMap<ObjectKey, Alarm>,
+}
+
+/// At rest, both versions are the cache's own copy, and nothing is pending.
+#[derive(Default)]
+pub struct Tracked {
+    /// What the cache holds.
+    pub latest: Option<Object>,
+    /// What the handler last finished with.
+    pub finished: Option<Object>,
+    pub pending: Option<Box<Pending>>,
+}
+
+#[derive(Default)]
+pub struct Pending {
+    pub backlog: Backlog,
+    pub place: Place,
+    pub failures: u32,
+}
+
+impl Tracked {
+    pub fn pending(&mut self) -> &mut Pending {
+        self.pending.get_or_insert_default()
+    }
+
+    fn push(&mut self, kind: StepKind, object: Object, interest: &Interest, books: &mut Books) {
+        let step = Step { ticket: books.schedule.draw(), kind, object, merged: false };
+        match self.pending().backlog.push(step, books.stats.queued >= books.limit, interest.wants(EventKind::Add)) {
+            Pushed::Queued => {}
+            Pushed::Merged => books.stats.merged += 1,
+            Pushed::Cancelled => books.stats.dropped_unseen += 1,
+        }
+    }
+}
+
+impl Lane {
+    pub fn new(id: SubscriptionId) -> Self {
+        Self { id, interest: Interest::default(), next_resync: None, names: BTreeMap::new(), requeues: BTreeMap::new() }
+    }
+
+    pub fn keys(&self, pick: impl Fn(&ObjectKey) -> bool) -> Vec<ObjectKey> {
+        self.names.keys().filter(|key| pick(key)).cloned().collect()
+    }
+
+    /// The cache now holds `object`.
+    pub fn apply(&mut self, object: &Object, initial: bool, books: &mut Books) {
+        if !self.interest.admits(object.key()) {
+            return;
+        }
+        self.edit(object.key(), books, |tracked, interest, books| match tracked.latest.replace(object.clone()) {
+            Some(old) if old.uid() == object.uid() => {
+                if old.version() != object.version() && interest.wants_update(&old, object) {
+                    tracked.push(StepKind::Update, object.clone(), interest, books);
+                }
+            }
+            predecessor => {
+                if let Some(old) = predecessor {
+                    tracked.push(StepKind::Delete { final_state_unknown: true }, old, interest, books);
+                }
+                tracked.push(StepKind::Add { initial }, object.clone(), interest, books);
+            }
+        });
+    }
+
+    /// The cache no longer holds `key`. `final_state` is known if the deletion itself was seen.
+    pub fn delete(&mut self, key: &ObjectKey, final_state: Option<&Object>, books: &mut Books) {
+        self.edit(key, books, |tracked, interest, books| {
+            let Some(last_known) = tracked.latest.take() else { return };
+            let final_state = final_state.filter(|object| object.uid() == last_known.uid());
+            let kind = StepKind::Delete { final_state_unknown: final_state.is_none() };
+            tracked.push(kind, final_state.cloned().unwrap_or(last_known), interest, books);
+        });
+    }
+
+    /// The handler may no longer see `key`. It is told nothing new: only a delete of what it knows.
+    ///
+    /// `running` is the step whose call is under way for this name. Like one that failed, it has shown its object.
+    pub fn withdraw(&mut self, key: &ObjectKey, running: Option<&Step>, books: &mut Books) {
+        self.edit(key, books, |tracked, interest, books| {
+            tracked.latest = None;
+            let retried = tracked.pending().backlog.clear();
+            let shown = retried.as_ref().or(running).map(|step| step.object.clone());
+            if let Some(known) = tracked.finished.clone().or(shown)
+                && !running.is_some_and(Step::is_delete)
+            {
+                tracked.push(StepKind::Delete { final_state_unknown: true }, known, interest, books);
+            }
+        });
+    }
+
+    pub fn resync(&mut self, key: &ObjectKey, cause: Cause, books: &mut Books) {
+        self.edit(key, books, |tracked, _, books| {
+            if tracked.latest.is_some() {
+                tracked.pending().backlog.request_resync(books.schedule.draw(), cause);
+            }
+        });
+    }
+
+    pub fn resync_all(&mut self, cause: Cause, books: &mut Books) {
+        if self.interest.wants(EventKind::Resync) {
+            for key in self.keys(|_| true) {
+                self.resync(&key, cause, books);
+            }
+        }
+    }
+
+    /// Sets or cancels the one requeue that a name can have.
+    pub fn set_requeue(&mut self, key: &ObjectKey, time: Option<Instant>, books: &mut Books) {
+        if let Some(alarm) = self.requeues.remove(key) {
+            books.schedule.requeues.remove(&alarm);
+        }
+        if let Some(time) = time {
+            let alarm = (time, books.schedule.draw());
+            books.schedule.requeues.insert(alarm, (self.id, key.clone()));
+            self.requeues.insert(key.clone(), alarm);
+        }
+    }
+
+    /// Forgets every name, with no events.
+    pub fn clear(&mut self, books: &mut Books) {
+        for key in self.keys(|_| true) {
+            self.edit(&key, books, |tracked, _, books| {
+                (tracked.latest, tracked.finished) = (None, None);
+                tracked.pending().backlog.clear();
+                books.schedule.leave(&mut tracked.pending().place);
+            });
+        }
+    }
+
+    /// Changes one name, then brings the counts and the schedule in line with it. Every change goes through here.
+    pub fn edit<T>(
+        &mut self,
+        key: &ObjectKey,
+        books: &mut Books,
+        change: impl FnOnce(&mut Tracked, &Interest, &mut Books) -> T,
+    ) -> T {
+        let tracked = self.names.entry(key.clone()).or_default();
+        let measure = |tracked: &Tracked| {
+            tracked
+                .pending
+                .as_ref()
+                .map_or((0, None), |pending| (pending.backlog.weight(), pending.backlog.failing_delete()))
+        };
+        let (old_weight, old_failing_delete) = measure(tracked);
+        let result = change(tracked, &self.interest, books);
+        let (weight, failing_delete) = measure(tracked);
+
+        books.stats.queued = books.stats.queued - old_weight + weight;
+        if let Some(ticket) = old_failing_delete {
+            books.schedule.failing_deletes.remove(&ticket);
+        }
+        if let Some(ticket) = failing_delete {
+            books.schedule.failing_deletes.insert(ticket, (self.id, key.clone()));
+        }
+        if let Some(pending) = tracked.pending.as_mut().filter(|pending| pending.place != Place::Running) {
+            match pending.backlog.ticket() {
+                None => {
+                    books.schedule.leave(&mut pending.place);
+                    tracked.pending = None;
+                }
+                Some(ticket) if pending.failures == 0 && pending.place != Place::InLine(ticket) => {
+                    books.schedule.leave(&mut pending.place);
+                    pending.place = books.schedule.line_up(ticket, Slot::Name((self.id, key.clone())));
+                }
+                Some(_) => {}
+            }
+        }
+        if tracked.latest.is_none() && tracked.pending.is_none() {
+            self.names.remove(key);
+            self.set_requeue(key, None, books);
+        }
+        result
+    }
+}

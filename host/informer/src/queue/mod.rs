@@ -1,0 +1,340 @@
+//! One handler's queue, as a state machine with no I/O and no clock of its own.
+//!
+//! It keeps the contract that is written on [`Inbox`](crate::Inbox). A [`Lane`] per subscription
+//! turns what the cache holds into steps; a backlog per name merges them; the schedule picks the name
+//! whose first step is oldest. At most one call runs, and its step is out of the backlog meanwhile, so
+//! nothing can merge into a call that has started.
+
+mod backlog;
+mod lane;
+mod schedule;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use kubehook_cluster::{Object, ObjectKey};
+use tokio::time::Instant;
+
+use self::backlog::{StepKind, Work};
+use self::lane::{Books, Lane, Tracked};
+use self::schedule::{Name, Place, Schedule, Slot, take_due};
+use crate::{Cause, Change, Delivery, Event, EventKind, Interest, Outcome, SubscriptionId, Task};
+
+/// How many changes wait on their own before they start to merge, unless a handler sets its own limit.
+pub const DEFAULT_QUEUE_LIMIT: usize = 10_000;
+
+/// Whether a queue goes on for ever, or ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Follow the cache, and retry without end.
+    Follow,
+    /// Deliver the cache as it is on subscribing. Later changes, periodic resyncs and requeues are ignored.
+    Snapshot {
+        /// After this many failures, an object counts as a permanent failure.
+        attempts: u32,
+    },
+}
+
+/// What a queue holds, and what it has done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct QueueStats {
+    /// Changes that wait and count against the limit.
+    pub queued: usize,
+    /// Changes that were merged with another.
+    pub merged: u64,
+    /// Calls that failed and were repeated.
+    pub retries: u64,
+    /// Calls that failed for good.
+    pub permanent_failures: u64,
+    /// Objects that came and went, past the limit, before the handler saw them.
+    pub dropped_unseen: u64,
+    /// Deletes that kept failing, and were dropped because more than the limit did.
+    pub dropped_deletes: u64,
+}
+
+enum Running {
+    Name(Name, Work, Object),
+    Synced,
+}
+
+pub(crate) struct Queue {
+    mode: Mode,
+    books: Books,
+    lanes: BTreeMap<SubscriptionId, Lane>,
+    lanes_opened: u64,
+    running: Option<Running>,
+    synced_place: Place,
+    synced_failures: u32,
+}
+
+/// What the caches tell the queue.
+impl Queue {
+    pub fn apply(&mut self, id: SubscriptionId, object: &Object) {
+        if let Some(lane) = self.lanes.get_mut(&id) {
+            lane.apply(object, false, &mut self.books);
+        }
+    }
+
+    pub fn delete(&mut self, id: SubscriptionId, key: &ObjectKey, final_state: Option<&Object>) {
+        if let Some(lane) = self.lanes.get_mut(&id) {
+            lane.delete(key, final_state, &mut self.books);
+        }
+    }
+
+    /// Of the names within `span`, exactly `objects` exist. New ones are initial adds.
+    pub fn replace(
+        &mut self,
+        id: SubscriptionId,
+        span: impl Fn(&ObjectKey) -> bool,
+        objects: &BTreeMap<ObjectKey, Object>,
+    ) {
+        let Some(lane) = self.lanes.get_mut(&id) else { return };
+        for key in lane.keys(|key| span(key) && !objects.contains_key(key)) {
+            lane.delete(&key, None, &mut self.books);
+        }
+        for object in objects.values() {
+            lane.apply(object, true, &mut self.books);
+        }
+    }
+}
+
+/// What the handler's owner tells the queue.
+impl Queue {
+    pub fn new(mode: Mode, limit: usize) -> Self {
+        Self {
+            mode,
+            books: Books { schedule: Schedule::default(), stats: QueueStats::default(), limit },
+            lanes: BTreeMap::new(),
+            lanes_opened: 0,
+            running: None,
+            synced_place: Place::Nowhere,
+            synced_failures: 0,
+        }
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub fn stats(&self) -> QueueStats {
+        self.books.stats
+    }
+
+    pub fn set_limit(&mut self, limit: usize) {
+        self.books.limit = limit;
+    }
+
+    pub fn open(&mut self) -> SubscriptionId {
+        self.lanes_opened += 1;
+        let id = SubscriptionId(self.lanes_opened);
+        self.lanes.insert(id, Lane::new(id));
+        id
+    }
+
+    pub fn close(&mut self, id: SubscriptionId) {
+        if let Some(mut lane) = self.lanes.remove(&id) {
+            lane.clear(&mut self.books);
+        }
+    }
+
+    /// Sets a lane's interest, and withdraws the names that it no longer admits.
+    pub fn configure(&mut self, id: SubscriptionId, interest: Interest, now: Instant) {
+        let Some(lane) = self.lanes.get_mut(&id) else { return };
+        if interest.period() != lane.interest.period() && self.mode == Mode::Follow {
+            lane.next_resync = interest.period().and_then(|period| now.checked_add(period));
+        }
+        lane.interest = interest;
+        for key in lane.keys(|key| !lane.interest.admits(key)) {
+            let running = match &self.running {
+                Some(Running::Name(name, Work::Step(step), _)) if (name.0, &name.1) == (id, &key) => Some(step),
+                _ => None,
+            };
+            lane.withdraw(&key, running, &mut self.books);
+        }
+    }
+
+    /// Makes every retry due now, and resyncs every object.
+    pub fn reload(&mut self) {
+        while let Some((_, slot)) = self.books.schedule.retries.pop_first() {
+            self.line_up_retry(slot);
+        }
+        for lane in self.lanes.values_mut() {
+            lane.resync_all(Cause::Reload, &mut self.books);
+        }
+    }
+
+    pub fn announce_synced(&mut self) {
+        let schedule = &mut self.books.schedule;
+        schedule.leave(&mut self.synced_place);
+        let ticket = schedule.draw();
+        (self.synced_place, self.synced_failures) = (schedule.line_up(ticket, Slot::Synced), 0);
+    }
+}
+
+/// The calls.
+impl Queue {
+    /// When [`Self::start`] may have something, even if nothing is pushed.
+    pub fn next_alarm(&self) -> Option<Instant> {
+        self.lanes.values().filter_map(|lane| lane.next_resync).chain(self.books.schedule.next_alarm()).min()
+    }
+
+    /// Whether no call runs or is due. A snapshot also waits for its retries, since they end.
+    pub fn is_idle(&self, now: Instant) -> bool {
+        let at_rest = |alarm| self.mode == Mode::Follow && alarm > now;
+        self.running.is_none() && self.books.schedule.line.is_empty() && self.next_alarm().is_none_or(at_rest)
+    }
+
+    /// Starts the next call, unless one is running.
+    pub fn start(&mut self, now: Instant) -> Option<Delivery> {
+        self.ring_alarms(now);
+        while self.running.is_none() {
+            let Slot::Name(name) = self.books.schedule.line.pop_first()?.1 else {
+                (self.running, self.synced_place) = (Some(Running::Synced), Place::Running);
+                return Some(Delivery { task: Task::Synced, attempt: self.synced_failures.saturating_add(1) });
+            };
+            let lane = self.lanes.get_mut(&name.0)?;
+            let started = lane.edit(&name.1, &mut self.books, |tracked, interest, _| begin(tracked, interest));
+            if let Some((work, event, attempt)) = started {
+                let task = Task::Event(name.0, event.clone());
+                self.running = Some(Running::Name(name, work, event.object));
+                return Some(Delivery { task, attempt });
+            }
+        }
+        None
+    }
+
+    /// Has the running call's object resynced at `time`, in place of any earlier such request.
+    pub fn requeue_at(&mut self, time: Instant) {
+        if let (Mode::Follow, Some(Running::Name((id, key), ..))) = (self.mode, &self.running)
+            && let Some(lane) = self.lanes.get_mut(id)
+        {
+            lane.set_requeue(key, Some(time), &mut self.books);
+        }
+    }
+
+    /// Ends the running call. If it will be repeated, returns the delay that `backoff` gave for its failures.
+    pub fn finish(
+        &mut self,
+        outcome: Outcome,
+        now: Instant,
+        backoff: impl FnOnce(u32) -> Duration,
+    ) -> Option<Duration> {
+        let mode = self.mode;
+        let judge = |failures: &mut u32, stats: &mut QueueStats| {
+            let attempts = failures.saturating_add(1);
+            let retry =
+                outcome == Outcome::Retry && !matches!(mode, Mode::Snapshot { attempts: most } if attempts >= most);
+            *failures = if retry { attempts } else { 0 };
+            stats.retries += u64::from(retry);
+            stats.permanent_failures += u64::from(!retry && outcome != Outcome::Done);
+            retry.then(|| backoff(attempts))
+        };
+        let (name, work, object) = match self.running.take()? {
+            Running::Name(name, work, object) => (name, work, object),
+            // It was announced again meanwhile, and that call stands for this one.
+            Running::Synced if self.synced_place != Place::Running => return None,
+            Running::Synced => {
+                let delay = judge(&mut self.synced_failures, &mut self.books.stats);
+                self.synced_place =
+                    delay.map_or(Place::Nowhere, |delay| self.books.schedule.wait_until(now + delay, Slot::Synced));
+                return delay;
+            }
+        };
+        let lane = self.lanes.get_mut(&name.0)?;
+        if matches!(&work, Work::Step(step) if step.is_delete()) {
+            lane.set_requeue(&name.1, None, &mut self.books);
+        }
+        let delay = lane.edit(&name.1, &mut self.books, |tracked, interest, books| {
+            let pending = tracked.pending();
+            let delay = judge(&mut pending.failures, &mut books.stats);
+            if let Some(delay) = delay {
+                books.stats.merged += pending.backlog.put_back(work, interest.wants(EventKind::Add));
+                pending.place = books.schedule.wait_until(now + delay, Slot::Name(name.clone()));
+            } else {
+                conclude(tracked, &work, object);
+            }
+            delay
+        });
+        self.drop_excess_deletes();
+        delay
+    }
+
+    fn ring_alarms(&mut self, now: Instant) {
+        while let Some(slot) = take_due(&mut self.books.schedule.retries, now) {
+            self.line_up_retry(slot);
+        }
+        while let Some((id, key)) = take_due(&mut self.books.schedule.requeues, now) {
+            if let Some(lane) = self.lanes.get_mut(&id) {
+                lane.set_requeue(&key, None, &mut self.books);
+                lane.resync(&key, Cause::Requeue, &mut self.books);
+            }
+        }
+        for lane in self.lanes.values_mut().filter(|lane| lane.next_resync.is_some_and(|due| due <= now)) {
+            lane.next_resync = lane.interest.period().and_then(|period| now.checked_add(period));
+            lane.resync_all(Cause::Periodic, &mut self.books);
+        }
+    }
+
+    /// A retry goes to the back of the line, so that a failing object cannot hold up the others.
+    fn line_up_retry(&mut self, slot: Slot) {
+        let ticket = self.books.schedule.draw();
+        let place = self.books.schedule.line_up(ticket, slot.clone());
+        match slot {
+            Slot::Synced => self.synced_place = place,
+            Slot::Name((id, key)) => {
+                if let Some(lane) = self.lanes.get_mut(&id) {
+                    lane.edit(&key, &mut self.books, |tracked, _, _| tracked.pending().place = place);
+                }
+            }
+        }
+    }
+
+    /// Everything else in the queue belongs to an object that exists or that the handler holds.
+    fn drop_excess_deletes(&mut self) {
+        while self.books.schedule.failing_deletes.len() > self.books.limit
+            && let Some((_, (id, key))) = self.books.schedule.failing_deletes.pop_first()
+            && let Some(lane) = self.lanes.get_mut(&id)
+        {
+            lane.edit(&key, &mut self.books, |tracked, _, books| {
+                tracked.finished = None;
+                tracked.pending().backlog.take();
+                tracked.pending().failures = 0;
+                books.stats.dropped_deletes += 1;
+            });
+        }
+    }
+}
+
+/// Takes a name's first work and makes its event. Work that the handler does not want is concluded unseen.
+fn begin(tracked: &mut Tracked, interest: &Interest) -> Option<(Work, Event, u32)> {
+    tracked.pending().place = Place::Nowhere;
+    let work = tracked.pending().backlog.take()?;
+    let (change, object, merged) = match &work {
+        // A resync must not show a version whose own event is still to come.
+        Work::Resync(_, cause) if tracked.pending().backlog.has_steps() => {
+            (Change::Resync { cause: *cause }, tracked.finished.clone()?, false)
+        }
+        Work::Resync(_, cause) => (Change::Resync { cause: *cause }, tracked.latest.clone()?, false),
+        Work::Step(step) => {
+            let change = match step.kind {
+                StepKind::Add { initial } => Change::Add { initial },
+                StepKind::Update => Change::Update { old: tracked.finished.clone()? },
+                StepKind::Delete { final_state_unknown } => Change::Delete { final_state_unknown },
+            };
+            (change, step.object.clone(), step.merged)
+        }
+    };
+    if !interest.wants(change.kind()) && !matches!(change, Change::Resync { cause: Cause::Requeue }) {
+        conclude(tracked, &work, object);
+        return None;
+    }
+    let pending = tracked.pending();
+    pending.place = Place::Running;
+    Some((work, Event { change, object, merged }, pending.failures.saturating_add(1)))
+}
+
+fn conclude(tracked: &mut Tracked, work: &Work, object: Object) {
+    tracked.finished = (!matches!(work, Work::Step(step) if step.is_delete())).then_some(object);
+    (tracked.pending().place, tracked.pending().failures) = (Place::Nowhere, 0);
+}

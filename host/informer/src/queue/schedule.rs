@@ -1,0 +1,81 @@
+//! Whose turn it is, and who waits for a time.
+
+use std::collections::BTreeMap;
+
+use kubehook_cluster::ObjectKey;
+use tokio::time::Instant;
+
+use crate::SubscriptionId;
+
+/// A place in line. Every change draws one, so calls keep the order of changes across objects.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
+pub struct Ticket(u64);
+
+/// One name in one subscription.
+pub type Name = (SubscriptionId, ObjectKey);
+
+/// Something that takes turns.
+#[derive(Clone)]
+pub enum Slot {
+    Name(Name),
+    Synced,
+}
+
+/// A time, made unique.
+pub type Alarm = (Instant, Ticket);
+
+/// Where a slot is.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub enum Place {
+    #[default]
+    Nowhere,
+    InLine(Ticket),
+    Running,
+    /// Its backoff has not passed.
+    Waiting(Alarm),
+}
+
+#[derive(Default)]
+pub struct Schedule {
+    last_ticket: Ticket,
+    pub line: BTreeMap<Ticket, Slot>,
+    pub retries: BTreeMap<Alarm, Slot>,
+    pub requeues: BTreeMap<Alarm, Name>,
+    /// Oldest first.
+    pub failing_deletes: BTreeMap<Ticket, Name>,
+}
+
+impl Schedule {
+    pub fn draw(&mut self) -> Ticket {
+        self.last_ticket.0 += 1;
+        self.last_ticket
+    }
+
+    pub fn line_up(&mut self, ticket: Ticket, slot: Slot) -> Place {
+        self.line.insert(ticket, slot);
+        Place::InLine(ticket)
+    }
+
+    pub fn wait_until(&mut self, time: Instant, slot: Slot) -> Place {
+        let alarm = (time, self.draw());
+        self.retries.insert(alarm, slot);
+        Place::Waiting(alarm)
+    }
+
+    pub fn leave(&mut self, place: &mut Place) {
+        match std::mem::take(place) {
+            Place::InLine(ticket) => drop(self.line.remove(&ticket)),
+            Place::Waiting(alarm) => drop(self.retries.remove(&alarm)),
+            Place::Nowhere | Place::Running => {}
+        }
+    }
+
+    pub fn next_alarm(&self) -> Option<Instant> {
+        self.retries.keys().next().into_iter().chain(self.requeues.keys().next()).map(|(time, _)| *time).min()
+    }
+}
+
+/// Removes the earliest entry, if its time has come.
+pub fn take_due<T>(alarms: &mut BTreeMap<Alarm, T>, now: Instant) -> Option<T> {
+    alarms.first_entry().filter(|entry| entry.key().0 <= now).map(|entry| entry.remove())
+}

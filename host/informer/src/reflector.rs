@@ -1,0 +1,209 @@
+//! Keeps a cache equal to its source: list, watch, resume, and list again when resuming cannot work.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use kubehook_cluster::{LabelSelector, PageRequest, Projection, Query, Reason, Source, SourceError, WatchEvent};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tracing::{debug, info, warn};
+
+use crate::cache::Cache;
+use crate::{Backoff, Options};
+
+const HEALTHY_WATCH: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Default)]
+pub(crate) struct Progress {
+    /// Every change up to here is in the cache and in the queues. `None` until the first list ends.
+    pub version: Option<String>,
+    pub error: Option<SourceError>,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    List,
+    Watch,
+    /// Check that the source has not gone back in time. After an etcd restore, a watch from a version
+    /// in the future is accepted, and stays silent.
+    Probe,
+}
+
+pub(crate) struct Reflector {
+    source: Arc<dyn Source>,
+    query: Query,
+    options: Options,
+    cache: Arc<Mutex<Cache>>,
+    progress: watch::Sender<Progress>,
+    /// Since the last healthy watch. A list that works does not reset it, or a watch that always
+    /// expires would list at full speed.
+    failures: u32,
+}
+
+impl Reflector {
+    pub fn new(
+        source: Arc<dyn Source>,
+        query: Query,
+        options: Options,
+        cache: Arc<Mutex<Cache>>,
+        progress: watch::Sender<Progress>,
+    ) -> Self {
+        Self { source, query, options, cache, progress, failures: 0 }
+    }
+
+    pub async fn run(mut self) {
+        let mut state = State::List;
+        loop {
+            state = self.step(state).await;
+        }
+    }
+
+    async fn step(&mut self, state: State) -> State {
+        let result = match state {
+            State::List => self.list().await,
+            State::Watch => self.watch().await,
+            State::Probe => self.probe().await,
+        };
+        let error = match result {
+            Ok(next) => return next,
+            Err(error) => error,
+        };
+        self.back_off(&error).await;
+        match (state, error.reason) {
+            (State::List, _) | (_, Reason::Expired | Reason::NotFound) => State::List,
+            _ => State::Probe,
+        }
+    }
+
+    /// The cache changes only once the last page is in, so a list that breaks off deletes nothing.
+    async fn list(&self) -> Result<State, SourceError> {
+        let (mut listed, mut after) = (BTreeMap::new(), None);
+        loop {
+            let request = PageRequest { limit: self.options.page_size, after: after.as_deref() };
+            let page = within(&self.options, self.source.list(&self.query, request)).await??;
+            let mut cache = self.cache.lock();
+            for object in page.objects {
+                // Keeping the cached copy of what is unchanged keeps a relist from doubling memory.
+                let object =
+                    cache.get(object.key()).filter(|cached| cached.is_same_version(&object)).cloned().unwrap_or(object);
+                listed.insert(object.key().clone(), object);
+            }
+            listed.extend(page.unreadable.into_iter().filter_map(|key| Some((key.clone(), cache.get(&key)?.clone()))));
+            after = page.next;
+            if after.is_none() {
+                debug!("listed {} {}", listed.len(), self.query);
+                cache.replace(listed, &self.query);
+                drop(cache);
+                self.progress.send_modify(|progress| {
+                    // Before the first list, an error is about the list. Later it may be about the watch.
+                    if progress.version.replace(page.version).is_none() {
+                        progress.error = None;
+                    }
+                });
+                return Ok(State::Watch);
+            }
+        }
+    }
+
+    async fn watch(&mut self) -> Result<State, SourceError> {
+        // The source ends a healthy watch well before its silence would count as a fault.
+        let duration = self.options.silence * 2 / 3;
+        let start = self.version();
+        let mut events = within(&self.options, self.source.watch(&self.query, &start, duration)).await??;
+        let mut was_silent = true;
+
+        // A watch is healthy once it has brought something new, or has lasted.
+        let trial_ends = self.options.clock.now() + HEALTHY_WATCH.min(duration / 2);
+        while self.version() == start {
+            let event = tokio::select! {
+                biased;
+                event = events.next() => event.ok_or_else(|| SourceError::new(Reason::Unavailable, "the watch ended at once"))?,
+                () = self.options.clock.sleep(trial_ends - self.options.clock.now()) => break,
+            };
+            self.take(event?).await;
+            was_silent = false;
+        }
+        self.recover();
+
+        while let Some(event) = within(&self.options, events.next()).await? {
+            self.take(event?).await;
+            was_silent = false;
+        }
+        Ok(if was_silent { State::Probe } else { State::Watch })
+    }
+
+    async fn take(&self, event: WatchEvent) {
+        let version = match &event {
+            WatchEvent::Applied(object) => {
+                self.cache.lock().apply(object.clone());
+                object.version()
+            }
+            WatchEvent::Deleted(object) => {
+                self.cache.lock().delete(object.key(), Some(object));
+                object.version()
+            }
+            WatchEvent::Bookmark(version) => version,
+        };
+        // A watch from no version would start from now, and miss deletes.
+        if !version.is_empty() {
+            self.progress.send_modify(|progress| version.clone_into(progress.version.get_or_insert_default()));
+        }
+        tokio::task::coop::consume_budget().await;
+    }
+
+    async fn probe(&self) -> Result<State, SourceError> {
+        // Without labels the first object ends the search. The fields stay, since RBAC may allow only one name.
+        let any =
+            Query { labels: LabelSelector::default(), projection: Projection::metadata_only(), ..self.query.clone() };
+        let theirs =
+            within(&self.options, self.source.list(&any, PageRequest { limit: 1, after: None })).await??.version;
+        if is_before(&theirs, &self.version()) {
+            warn!("the cluster went back from version {} to {theirs}; listing {} again", self.version(), self.query);
+            return Ok(State::List);
+        }
+        Ok(State::Watch)
+    }
+
+    fn version(&self) -> String {
+        self.progress.borrow().version.clone().unwrap_or_default()
+    }
+
+    async fn back_off(&mut self, error: &SourceError) {
+        self.failures = self.failures.saturating_add(1);
+        let is_routine = error.reason == Reason::Expired && self.failures == 1;
+        let is_news = !is_routine
+            && self.progress.send_if_modified(|progress| progress.error.replace(error.clone()).as_ref() != Some(error));
+        // Until the first list, whoever waits for it reports the error.
+        if is_news && self.progress.borrow().version.is_some() {
+            warn!("the watch of {} is down, and will be retried: {error}", self.query);
+        }
+        let delay = Backoff::after_request(error, self.failures, &self.options.clock);
+        debug!("{}: {error}; next try in {delay:.1?}", self.query);
+        self.options.clock.sleep(delay).await;
+    }
+
+    fn recover(&mut self) {
+        self.failures = 0;
+        if self.progress.send_if_modified(|progress| progress.error.take().is_some()) {
+            info!("the watch of {} is back", self.query);
+        }
+    }
+}
+
+/// Gives up on a source that stays silent.
+pub(crate) async fn within<T>(options: &Options, answer: impl Future<Output = T>) -> Result<T, SourceError> {
+    tokio::select! {
+        biased;
+        answer = answer => Ok(answer),
+        () = options.clock.sleep(options.silence) => {
+            Err(SourceError::new(Reason::Unavailable, format!("the API server sent nothing for {:?}", options.silence)))
+        }
+    }
+}
+
+/// Whether version `a` is known to be older than `b`. Versions that are not numbers have no order.
+pub(crate) fn is_before(a: &str, b: &str) -> bool {
+    matches!((a.parse::<u128>(), b.parse::<u128>()), (Ok(a), Ok(b)) if a < b)
+}

@@ -1,0 +1,68 @@
+//! Keeps an in-memory cluster equal to some manifest files.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use kubehook_cluster::manifests::{self, Manifests};
+use kubehook_cluster::{Invalid, MemoryCluster};
+
+use super::memo::Stamp;
+use super::{Notes, folders_behind};
+
+/// The files and folders behind `--from`.
+pub struct ManifestFiles {
+    cluster: MemoryCluster,
+    paths: Vec<PathBuf>,
+    /// What cannot be read twice, such as stdin.
+    fixed: Manifests,
+    stamps: Option<Vec<(PathBuf, Stamp)>>,
+    folders: BTreeSet<PathBuf>,
+    notes: Notes,
+}
+
+impl ManifestFiles {
+    /// Reads nothing yet. The cluster will hold the objects in `fixed` and below `paths`.
+    pub fn new(cluster: MemoryCluster, paths: Vec<PathBuf>, fixed: Manifests) -> Self {
+        Self { cluster, paths, fixed, stamps: None, folders: BTreeSet::new(), notes: Notes::default() }
+    }
+
+    /// Brings the cluster in line with the files. After an error it is as it was. It blocks on the file system.
+    pub fn sync(&mut self) -> Result<(), Invalid> {
+        let stamps = self.survey();
+        if stamps.is_some() && stamps == self.stamps {
+            return Ok(());
+        }
+        self.stamps = None;
+        let mut manifests = self.fixed.clone();
+        self.paths.iter().try_for_each(|path| manifests.read_path(path))?;
+        manifests.notes.extend(self.cluster.replace_all(manifests.objects)?);
+        self.notes.replace(manifests.notes);
+        self.stamps = stamps;
+        Ok(())
+    }
+
+    /// The folders in which a change can matter.
+    pub fn folders(&self) -> BTreeSet<PathBuf> {
+        self.folders.clone()
+    }
+
+    /// Finds the folders, and returns the stamp of every file if all can be trusted.
+    fn survey(&mut self) -> Option<Vec<(PathBuf, Stamp)>> {
+        self.folders = self.paths.iter().filter(|path| !path.is_dir()).flat_map(|path| folders_behind(path)).collect();
+        let mut stamps = Vec::new();
+        for entry in self.paths.iter().flat_map(|path| manifests::walk(path)) {
+            match entry {
+                Ok(entry) if entry.file_type().is_dir() => drop(self.folders.insert(entry.into_path())),
+                Ok(entry) if !manifests::is_read(&entry) => {}
+                Ok(entry) => {
+                    self.folders.extend(folders_behind(entry.path()));
+                    stamps.push(
+                        entry.metadata().ok().and_then(|metadata| Some((entry.into_path(), Stamp::of(&metadata)?))),
+                    );
+                }
+                Err(_) => stamps.push(None),
+            }
+        }
+        stamps.into_iter().collect()
+    }
+}

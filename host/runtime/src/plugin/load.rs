@@ -1,0 +1,195 @@
+//! Getting one version of a plugin ready, beside the one that runs.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use kubehook_capabilities::{Effects, Failure, Instance};
+use kubehook_cluster::{Resource, SourceError};
+use kubehook_informer::{Backoff, Informers};
+use tokio::sync::watch;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tracing::{error, warn};
+
+use super::route::Route;
+use super::{Blueprint, Links, LoadError, LoadState, SNAPSHOT_ATTEMPTS};
+use crate::{PluginFiles, SubscriptionSpec};
+
+/// A version that is compiled, initialised and synced.
+pub struct Version {
+    pub blueprint: Blueprint,
+    /// It has a draft of the plugin's state.
+    pub instance: Instance,
+    pub init_effects: Effects,
+    /// One for each subscription. An optional one may have an error instead, if its kind is not there yet.
+    pub routes: Vec<Result<Route, SourceError>>,
+    pub load: Load,
+}
+
+/// One attempt to load one set of files.
+#[derive(Clone)]
+pub struct Load {
+    links: Links,
+    state: watch::Sender<LoadState>,
+    abandoned: CancellationToken,
+}
+
+impl Load {
+    /// Loads on a task of its own, until the guard is dropped.
+    pub(super) fn spawn(links: Links, files: PluginFiles) -> (watch::Receiver<LoadState>, DropGuard) {
+        let load = Self { links, state: watch::Sender::new(LoadState::Loading), abandoned: CancellationToken::new() };
+        let handles = (load.state.subscribe(), load.abandoned.clone().drop_guard());
+        tokio::spawn(async move {
+            match load.abandoned.run_until_cancelled(load.prepare(&files)).await {
+                Some(Ok(version)) => drop(load.links.versions.send(version)),
+                Some(Err(error)) => load.fail(&error),
+                None => {}
+            }
+        });
+        handles
+    }
+
+    /// Whether the files have changed again, or the plugin has been removed.
+    pub fn is_abandoned(&self) -> bool {
+        self.abandoned.is_cancelled()
+    }
+
+    pub fn succeed(&self) {
+        self.state.send_replace(LoadState::Running);
+    }
+
+    pub fn fail(&self, error: &LoadError) {
+        error!(
+            "plugin `{}` {}: {error}",
+            self.links.name,
+            self.choose("did not load", "is stale, since its new version did not load")
+        );
+        self.state.send_replace(LoadState::Failed(error.to_string()));
+    }
+
+    fn wait(&self, reason: String) {
+        warn!(
+            "plugin `{}` {}: {reason}",
+            self.links.name,
+            self.choose("is waiting", "is stale, since its new version is waiting")
+        );
+        self.state.send_replace(LoadState::Waiting(reason));
+    }
+
+    fn choose(&self, first_load: &'static str, reload: &'static str) -> &'static str {
+        if self.links.running.borrow().is_some() { reload } else { first_load }
+    }
+
+    async fn prepare(&self, files: &PluginFiles) -> Result<Version, LoadError> {
+        let blueprint = self.links.shared.loader.examine(files).await?;
+        blueprint.check_grants(files)?;
+        let (instance, init_effects) = self.init(&blueprint).await?;
+        let routes = try_join_all(blueprint.subscriptions.iter().map(|spec| self.connect(spec, &blueprint)));
+        let routes = match self.links.shared.options.once {
+            None => routes.await?,
+            Some(once) => tokio::select! {
+                biased;
+                routes = routes => routes?,
+                () = self.links.shared.informers.clock().sleep(once.sync_timeout) => return Err(self.too_late(once.sync_timeout)),
+            },
+        };
+        Ok(Version { blueprint, instance, init_effects, routes, load: self.clone() })
+    }
+
+    async fn init(&self, blueprint: &Blueprint) -> Result<(Instance, Effects), LoadError> {
+        let (clock, mut failures) = (self.links.shared.informers.clock(), 0);
+        loop {
+            let failure = match blueprint.start(self.links.state.draft()).await {
+                (Ok(instance), effects) => return Ok((instance, effects)),
+                (Err(failure), _) => failure,
+            };
+            failures += 1;
+            let error = LoadError::in_init(&failure);
+            if !matches!(failure, Failure::Retry(_))
+                || self.links.shared.options.once.is_some() && failures == SNAPSHOT_ATTEMPTS
+            {
+                return Err(error);
+            }
+            if *self.state.borrow() != LoadState::Waiting(error.to_string()) {
+                self.wait(error.to_string());
+            }
+            clock.sleep(Backoff::HANDLER.delay(failures, clock)).await;
+        }
+    }
+
+    /// Waits for a subscription's caches. An optional one gets one try, and can join later.
+    async fn connect(
+        &self,
+        spec: &SubscriptionSpec,
+        blueprint: &Blueprint,
+    ) -> Result<Result<Route, SourceError>, LoadError> {
+        let shared = &self.links.shared;
+        let resource = match shared.informers.resolve(&spec.kind).await {
+            Ok(resource) => resource,
+            Err(error) => {
+                if self.cannot_sync(spec, &error)?.is_break() {
+                    return Ok(Err(error));
+                }
+                resolve_again(&shared.informers, spec, error, |error| drop(self.cannot_sync(spec, error))).await
+            }
+        };
+        let route = Route::open(spec, &resource, &blueprint.settings.allow, shared)?;
+        for informer in &route.informers {
+            let mut reported = None;
+            while let Err(error) = informer.sync_or_error(reported.as_ref()).await
+                && self.cannot_sync(spec, reported.insert(error))?.is_continue()
+            {}
+        }
+        Ok(Ok(route))
+    }
+
+    /// Reports why a subscription has not synced, and decides whether to go on waiting for it.
+    fn cannot_sync(&self, spec: &SubscriptionSpec, error: &SourceError) -> Result<ControlFlow<()>, LoadError> {
+        if spec.optional {
+            report_missing(&self.links.name, spec, error);
+            return Ok(ControlFlow::Break(()));
+        }
+        let reason = format!("subscription `{}` cannot sync: {error}", spec.name);
+        if self.links.shared.options.once.is_some_and(|once| !once.retry_sync) {
+            return Err(LoadError(reason));
+        }
+        self.wait(reason);
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn too_late(&self, timeout: Duration) -> LoadError {
+        LoadError(match &*self.state.borrow() {
+            LoadState::Waiting(reason) => format!("after {timeout:?}, {reason}"),
+            _ => {
+                format!("its subscriptions did not sync within {timeout:?}; a large cluster may need a longer timeout")
+            }
+        })
+    }
+}
+
+pub fn report_missing(plugin: &str, optional: &SubscriptionSpec, error: &SourceError) {
+    warn!("plugin `{plugin}` goes on without its optional subscription `{}` for now: {error}", optional.name);
+}
+
+/// After `error`, asks for a subscription's kind until the cluster has it, and reports each new reason why not.
+pub async fn resolve_again(
+    informers: &Informers,
+    spec: &SubscriptionSpec,
+    mut error: SourceError,
+    report: impl Fn(&SourceError),
+) -> Arc<Resource> {
+    let mut failures = 0_u32;
+    loop {
+        failures = failures.saturating_add(1);
+        informers.clock().sleep(Backoff::after_request(&error, failures, informers.clock())).await;
+        match informers.resolve(&spec.kind).await {
+            Ok(resource) => return resource,
+            Err(same) if same == error => {}
+            Err(new) => {
+                report(&new);
+                error = new;
+            }
+        }
+    }
+}

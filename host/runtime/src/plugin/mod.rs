@@ -1,0 +1,146 @@
+//! The life of one plugin.
+//!
+//! Each change to its files starts a load: compile, check, `init` and sync, beside whatever runs.
+//! A load that succeeds sends a version to the plugin's dispatcher, which swaps it in between two
+//! calls. The dispatcher owns what outlives a version: the queue, the state and the subscriptions.
+
+mod blueprint;
+mod dispatch;
+mod load;
+mod route;
+mod subscriptions;
+
+use std::sync::Arc;
+
+use kubehook_capabilities::State;
+use kubehook_capabilities::grants::Grants;
+use kubehook_informer::{DEFAULT_QUEUE_LIMIT, Inbox, Mode, QueueStats};
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+pub use self::blueprint::{Blueprint, LoadError, Loader};
+use self::dispatch::Dispatcher;
+use self::load::{Load, Version};
+use crate::PluginFiles;
+use crate::runtime::Shared;
+
+/// In a snapshot, how often a call or an `init` is tried.
+const SNAPSHOT_ATTEMPTS: u32 = 3;
+
+/// How far the newest version of a plugin's files has got.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LoadState {
+    /// It is being compiled, initialised or synced.
+    Loading,
+    /// It cannot start yet, for this reason, and keeps trying.
+    Waiting(String),
+    /// It will not start, for this reason.
+    Failed(String),
+    /// It gets the events.
+    Running,
+}
+
+/// One plugin at one moment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PluginStatus {
+    /// The name of its file.
+    pub name: Arc<str>,
+    /// The newest version of its files.
+    pub load: LoadState,
+    /// The digest of the module that gets the events.
+    pub running: Option<String>,
+    /// Its queue.
+    pub queue: QueueStats,
+}
+
+impl PluginStatus {
+    /// Whether an older version runs, because the newest cannot.
+    pub fn is_stale(&self) -> bool {
+        self.running.is_some() && matches!(self.load, LoadState::Waiting(_) | LoadState::Failed(_))
+    }
+}
+
+/// The runtime's hold on a plugin. Dropping it stops the plugin once its running call has ended.
+pub(crate) struct Plugin {
+    links: Links,
+    files: PluginFiles,
+    load: watch::Receiver<LoadState>,
+    abandon_load: DropGuard,
+    /// The grants in the newest settings that could be read, which bind even an older version.
+    ceiling: watch::Sender<Arc<Grants>>,
+    _stop: DropGuard,
+}
+
+/// What a plugin's dispatcher and loads have in common.
+#[derive(Clone)]
+struct Links {
+    name: Arc<str>,
+    shared: Arc<Shared>,
+    inbox: Inbox,
+    state: State,
+    running: watch::Sender<Option<String>>,
+    versions: mpsc::UnboundedSender<Version>,
+}
+
+impl Plugin {
+    pub fn start(files: PluginFiles, shared: Arc<Shared>, tasks: &TaskTracker) -> Self {
+        let mode =
+            if shared.options.once.is_some() { Mode::Snapshot { attempts: SNAPSHOT_ATTEMPTS } } else { Mode::Follow };
+        let inbox = Inbox::new(shared.informers.clock().clone(), mode, DEFAULT_QUEUE_LIMIT);
+        let (versions, arriving) = mpsc::unbounded_channel();
+        let links = Links {
+            name: Arc::clone(&files.name),
+            shared,
+            inbox,
+            state: State::default(),
+            running: watch::Sender::default(),
+            versions,
+        };
+        let ceiling = watch::Sender::new(Arc::new(
+            files.settings.as_ref().map(|settings| settings.allow.clone()).unwrap_or_default(),
+        ));
+        let stop = CancellationToken::new();
+        tasks.spawn(Dispatcher::new(links.clone(), ceiling.subscribe()).run(arriving, stop.clone()));
+        let (load, abandon_load) = Load::spawn(links.clone(), files.clone());
+        Self { links, files, load, abandon_load, ceiling, _stop: stop.drop_guard() }
+    }
+
+    /// Starts to load `files`, unless they are what was loaded last.
+    pub fn update(&mut self, files: PluginFiles) {
+        if files == self.files {
+            return;
+        }
+        if let Ok(settings) = &files.settings
+            && settings.allow != **self.ceiling.borrow()
+        {
+            self.ceiling.send_replace(Arc::new(settings.allow.clone()));
+        }
+        (self.load, self.abandon_load) = Load::spawn(self.links.clone(), files.clone());
+        self.files = files;
+    }
+
+    pub fn status(&self) -> PluginStatus {
+        let (load, running) = (self.load.borrow().clone(), self.links.running.borrow().clone());
+        PluginStatus { name: Arc::clone(&self.links.name), load, running, queue: self.links.inbox.stats() }
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.is_load_over(&self.load.borrow()) && self.links.inbox.is_idle()
+    }
+
+    pub async fn settled(&self) {
+        self.load.clone().wait_for(|state| self.is_load_over(state)).await.ok();
+        self.links.inbox.idle().await;
+    }
+
+    /// A snapshot's load does not wait for ever, so its end can be awaited.
+    fn is_load_over(&self, state: &LoadState) -> bool {
+        match state {
+            LoadState::Loading => false,
+            LoadState::Waiting(_) => self.links.shared.options.once.is_none(),
+            LoadState::Failed(_) | LoadState::Running => true,
+        }
+    }
+}

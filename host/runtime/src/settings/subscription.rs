@@ -1,0 +1,144 @@
+//! A subscription: as written, and as checked.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use kubehook_capabilities::Pattern;
+use kubehook_cluster::{FieldSelector, Kind, LabelExpression, LabelSelector, Pointer, Projection};
+use kubehook_informer::EventKind;
+use serde::Deserialize;
+
+use super::units::Period;
+
+/// One entry of `subscriptions`, in a manifest or a settings file.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Entry {
+    api_version: Option<String>,
+    kind: Option<String>,
+    name: Option<String>,
+    namespaces: Option<Vec<Pattern>>,
+    exclude_namespaces: Option<Vec<Pattern>>,
+    label_selector: Option<LabelSelector>,
+    match_labels: Option<BTreeMap<String, String>>,
+    match_expressions: Option<Vec<LabelExpression>>,
+    field_selector: Option<FieldSelector>,
+    resync: Option<Period>,
+    changes: Option<Vec<Pointer>>,
+    events: Option<BTreeSet<EventKind>>,
+    keep: Option<BTreeSet<Pointer>>,
+    metadata_only: Option<bool>,
+    managed_fields: Option<bool>,
+    optional: Option<bool>,
+}
+
+/// A subscription that is complete, and free of contradictions.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SubscriptionSpec {
+    /// Its `name`, or the kind's likely plural.
+    pub name: String,
+    /// Whether `name` was written. If not, events carry the plural that the cluster gives.
+    pub is_named: bool,
+    /// What it watches.
+    pub kind: Kind,
+    /// Where; empty is everywhere.
+    pub namespaces: Vec<Pattern>,
+    /// Where not.
+    pub exclude_namespaces: Vec<Pattern>,
+    /// Only objects with these labels.
+    pub labels: LabelSelector,
+    /// Only objects with these fields.
+    pub fields: FieldSelector,
+    /// How often every object is resynced.
+    pub resync: Option<Duration>,
+    /// An update is delivered only if one of these differs; empty is any.
+    pub changes: Vec<Pointer>,
+    /// Which events are delivered.
+    pub events: BTreeSet<EventKind>,
+    /// How much of each object is cached.
+    pub projection: Projection,
+    /// Whether the plugin starts without it.
+    pub optional: bool,
+}
+
+impl Entry {
+    /// This entry, with what it leaves out taken from the entry of its name in `manifest`.
+    pub fn inheriting(&self, manifest: &[Self]) -> Self {
+        let name = self.name();
+        let base = manifest.iter().find(|other| name.is_some() && other.name() == name).cloned().unwrap_or_default();
+        let own = self.clone();
+        // Keys that are ways of saying one thing are replaced together.
+        let sets_labels = own.label_selector.is_some() || own.match_labels.is_some() || own.match_expressions.is_some();
+        let labels = if sets_labels { self } else { &base };
+        Self {
+            label_selector: labels.label_selector.clone(),
+            match_labels: labels.match_labels.clone(),
+            match_expressions: labels.match_expressions.clone(),
+            metadata_only: own.metadata_only.or(base.metadata_only.filter(|_| own.keep.is_none())),
+            keep: own.keep.or(base.keep.filter(|_| own.metadata_only != Some(true))),
+            api_version: own.api_version.or(base.api_version),
+            kind: own.kind.or(base.kind),
+            name: own.name.or(base.name),
+            namespaces: own.namespaces.or(base.namespaces),
+            exclude_namespaces: own.exclude_namespaces.or(base.exclude_namespaces),
+            field_selector: own.field_selector.or(base.field_selector),
+            resync: own.resync.or(base.resync),
+            changes: own.changes.or(base.changes),
+            events: own.events.or(base.events),
+            managed_fields: own.managed_fields.or(base.managed_fields),
+            optional: own.optional.or(base.optional),
+        }
+    }
+
+    pub fn into_spec(self) -> Result<SubscriptionSpec, String> {
+        let (Some(api_version), Some(kind), name) = (&self.api_version, &self.kind, self.name()) else {
+            return Err("a subscription needs `apiVersion` and `kind`, or the `name` of one in the plugin's manifest"
+                .to_owned());
+        };
+        let kind = Kind::new(api_version, kind).map_err(|error| error.to_string())?;
+        let projection = self.projection()?;
+        let changes = self.changes.unwrap_or_default();
+        if let Some(lost) = changes.iter().find(|pointer| !projection.keeps(pointer)) {
+            return Err(format!(
+                "`changes` names {lost}, which is not cached, so no update would ever be delivered; add it to `keep`"
+            ));
+        }
+        let (namespaces, exclude_namespaces) =
+            (self.namespaces.unwrap_or_default(), self.exclude_namespaces.unwrap_or_default());
+        namespaces.iter().chain(&exclude_namespaces).try_for_each(Pattern::check_namespace)?;
+        let labels = LabelSelector::from_parts(
+            self.match_labels.unwrap_or_default(),
+            self.match_expressions.unwrap_or_default(),
+        );
+        Ok(SubscriptionSpec {
+            name: name.unwrap_or_default(),
+            is_named: self.name.is_some(),
+            kind,
+            namespaces,
+            exclude_namespaces,
+            labels: labels.map_err(|error| error.to_string())?.and(self.label_selector.unwrap_or_default()),
+            fields: self.field_selector.unwrap_or_default(),
+            resync: self.resync.map(|period| period.0).filter(|period| !period.is_zero()),
+            changes,
+            events: self.events.unwrap_or_else(|| EventKind::ALL.into()),
+            projection,
+            optional: self.optional.unwrap_or_default(),
+        })
+    }
+
+    fn name(&self) -> Option<String> {
+        self.name.clone().or_else(|| Some(Kind::new("v1", self.kind.as_ref()?).ok()?.likely_plural()))
+    }
+
+    fn projection(&self) -> Result<Projection, String> {
+        let keep = match (&self.keep, self.metadata_only) {
+            (Some(_), Some(true)) => return Err("`keep` and `metadataOnly: true` contradict each other".to_owned()),
+            (None, Some(true)) => Some(BTreeSet::new()),
+            (keep, _) => keep.clone(),
+        };
+        let named_in_keep =
+            keep.iter().flatten().any(|pointer| pointer.to_string().starts_with("/metadata/managedFields"));
+        Ok(Projection { keep, managed_fields: self.managed_fields.unwrap_or(named_in_keep) })
+    }
+}

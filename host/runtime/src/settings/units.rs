@@ -1,0 +1,59 @@
+//! Sizes, durations and counts, as people write them.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+/// Far enough to mean never, and near enough to add to any instant.
+const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
+
+/// A scalar's text, whether YAML took it for a number or a string.
+fn text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Ok(match Value::deserialize(deserializer)? {
+        Value::String(text) => text,
+        other => other.to_string(),
+    })
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text) {
+        // To humantime `10M` is ten months, which nobody means here.
+        Ok(duration) if duration <= LONGEST && !text.contains('M') => Ok(duration),
+        _ => Err(format!("{text:?} is not a duration such as 500ms, 30s, 10m or 1h30m, of at most 10 years")),
+    }
+}
+
+pub fn bytes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    let text = text(deserializer)?;
+    let size = text.parse::<ByteSize>().ok().filter(|size| size.as_u64() > 0);
+    size.map(|size| size.as_u64()).ok_or_else(|| D::Error::custom(format!("{text:?} is not a size, such as 128Mi")))
+}
+
+pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    let text = text(deserializer)?;
+    let count = text.parse().ok().filter(|count| *count > 0);
+    count.ok_or_else(|| D::Error::custom(format!("{text:?} is not a whole number above 0")))
+}
+
+pub fn timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    match duration(&text(deserializer)?) {
+        Ok(Duration::ZERO) => Err(D::Error::custom("a timeout must be above 0")),
+        other => other.map_err(D::Error::custom),
+    }
+}
+
+/// A resync period. `never` and `0` are zero.
+#[derive(Clone, Copy)]
+pub struct Period(pub Duration);
+
+impl<'de> Deserialize<'de> for Period {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match text(deserializer)?.as_str() {
+            "never" => Ok(Self(Duration::ZERO)),
+            text => duration(text).map(Self).map_err(D::Error::custom),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! One instance's store, and the limits around each call into it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tracing::debug;
+use wasmtime::component::{ResourceTable, ResourceTableError};
+use wasmtime::{Store, Trap, UpdateDeadline};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+use crate::capture::Capture;
+use crate::limits::MemoryBudget;
+use crate::ticker::Ticker;
+use crate::{DateFn, Limits, Printed, Sandbox, clocks};
+
+/// How many of the host's handles, such as streams and timers, one instance may hold.
+pub const MAX_HANDLES: usize = 10_000;
+
+/// Why a call did not return. The instance is unusable afterwards.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    /// It ran or waited for too long.
+    #[error("it took longer than its limit of {0:?} (limits.timeout)")]
+    Timeout(Duration),
+    /// It panicked, aborted, or went past another limit.
+    #[error("{0}")]
+    Trap(String),
+}
+
+/// The data of a store: the host's own, beside the sandbox's.
+pub struct Guest<T> {
+    /// What the host's functions work on.
+    pub host: T,
+    wasi: WasiCtx,
+    handles: ResourceTable,
+    memory: MemoryBudget,
+    call_started: Instant,
+}
+
+impl<T: Send> WasiView for Guest<T> {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.handles }
+    }
+}
+
+/// The home of one instance. It has no files, sockets, environment or stdin.
+pub struct Cell<T: 'static> {
+    store: Store<Guest<T>>,
+    printed: Arc<Mutex<Printed>>,
+    ticker: Arc<Ticker>,
+    timeout: Duration,
+}
+
+impl<T: Send + 'static> Cell<T> {
+    /// An empty cell. Instantiating into it is a [`call`](Self::call) like any other.
+    pub fn new(sandbox: &Sandbox, limits: Limits, date: DateFn, host: T) -> Self {
+        let printed = Arc::<Mutex<Printed>>::default();
+        let wasi = WasiCtx::builder()
+            .stdout(Capture::Stdout(Arc::clone(&printed)))
+            .stderr(Capture::Stderr(Arc::clone(&printed)))
+            .wall_clock(clocks::Wall(date))
+            .monotonic_clock(clocks::Monotonic(tokio::time::Instant::now()))
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .build();
+        let mut handles = ResourceTable::new();
+        handles.set_max_capacity(MAX_HANDLES);
+        let guest =
+            Guest { host, wasi, handles, memory: MemoryBudget::new(limits.memory), call_started: Instant::now() };
+
+        let mut store = Store::new(&sandbox.engine, guest);
+        store.limiter(|guest| &mut guest.memory);
+        // This deadline is in real time, since virtual time stands still while a guest spins.
+        store.epoch_deadline_callback(move |store| {
+            Ok(if store.data().call_started.elapsed() > limits.timeout {
+                UpdateDeadline::Interrupt
+            } else {
+                UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))
+            })
+        });
+        Self { store, printed, ticker: Arc::clone(&sandbox.ticker), timeout: limits.timeout }
+    }
+
+    /// The host's data.
+    pub fn host(&mut self) -> &mut T {
+        &mut self.store.data_mut().host
+    }
+
+    /// Runs one call into the guest, within the time limit.
+    pub async fn call<'a, R, Call>(&'a mut self, call: impl FnOnce(&'a mut Store<Guest<T>>) -> Call) -> Result<R, Fault>
+    where
+        Call: Future<Output = wasmtime::Result<R>>,
+    {
+        let _ticking = self.ticker.during_call();
+        self.store.data_mut().call_started = Instant::now();
+        self.store.set_epoch_deadline(1);
+        // An epoch cannot end a call that waits in the host, as a sleep does.
+        let result = tokio::time::timeout(self.timeout, call(&mut self.store)).await;
+        result.map_err(|_| Fault::Timeout(self.timeout))?.map_err(|error| {
+            debug!("{error:?}");
+            match (error.downcast_ref::<Trap>(), error.downcast_ref::<ResourceTableError>()) {
+                (Some(Trap::Interrupt), _) => Fault::Timeout(self.timeout),
+                (Some(Trap::UnreachableCodeReached), _) => Fault::Trap("it aborted".to_owned()),
+                (Some(Trap::StackOverflow), _) => Fault::Trap("it went past the limit of its call stack".to_owned()),
+                (_, Some(ResourceTableError::Full)) => {
+                    Fault::Trap(format!("it holds more than the limit of {MAX_HANDLES} handles"))
+                }
+                _ => Fault::Trap(error.root_cause().to_string()),
+            }
+        })
+    }
+
+    /// What the guest has written since this was last called.
+    pub fn take_printed(&mut self) -> Printed {
+        std::mem::take(&mut self.printed.lock())
+    }
+}

@@ -1,0 +1,97 @@
+//! Prints one JSON line per event.
+
+use std::io::Write;
+
+use kubehook_sdk::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct EventLog {
+    /// Whether each line holds the whole object.
+    object: bool,
+    /// Copied to each line, to tell several instances apart.
+    tag: Option<Value>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Line<'a> {
+    event: EventKind,
+    subscription: String,
+    api_version: String,
+    kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
+    name: String,
+    uid: String,
+    resource_version: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old_resource_version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    final_state_unknown: Option<bool>,
+    initial: bool,
+    merged: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tag: Option<&'a Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    object: Option<Box<RawValue>>,
+}
+
+impl EventLog {
+    fn print(&self, kind: EventKind, event: &Event, object: &Object, old: Option<&Object>) -> Result<()> {
+        let line = Line {
+            event: kind,
+            subscription: event.subscription(),
+            api_version: object.api_version(),
+            kind: object.kind(),
+            namespace: object.namespace(),
+            name: object.name(),
+            uid: object.uid(),
+            resource_version: object.resource_version(),
+            old_resource_version: old.map(Object::resource_version),
+            cause: if kind == EventKind::Resync { event.cause() } else { None },
+            final_state_unknown: (kind == EventKind::Delete).then(|| event.is_final_state_unknown()),
+            initial: kind == EventKind::Add && event.is_initial(),
+            merged: event.is_merged(),
+            tag: self.tag.as_ref(),
+            object: self.object.then(|| RawValue::from_string(object.json())).transpose().map_err(Error::permanent)?,
+        };
+        let mut bytes = Vec::with_capacity(512);
+        serde_json::to_writer(&mut bytes, &line)?;
+        bytes.push(b'\n');
+        Ok(std::io::stdout().write_all(&bytes)?)
+    }
+}
+
+impl Plugin for EventLog {
+    fn manifest() -> Manifest {
+        Manifest::new("event-log").watch("v1", "ConfigMap")
+    }
+
+    fn new(config: Config) -> Result<Self> {
+        config.parse()
+    }
+
+    fn on_add(&mut self, event: &Event, object: &Object) -> Result<()> {
+        self.print(EventKind::Add, event, object, None)
+    }
+
+    fn on_update(&mut self, event: &Event, old: &Object, object: &Object) -> Result<()> {
+        self.print(EventKind::Update, event, object, Some(old))
+    }
+
+    fn on_delete(&mut self, event: &Event, object: &Object) -> Result<()> {
+        self.print(EventKind::Delete, event, object, None)
+    }
+
+    fn on_resync(&mut self, event: &Event, object: &Object) -> Result<()> {
+        self.print(EventKind::Resync, event, object, None)
+    }
+}
+
+kubehook_sdk::export!(EventLog);

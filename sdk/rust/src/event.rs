@@ -1,0 +1,56 @@
+use std::time::Duration;
+
+use ref_cast::{RefCastCustom, ref_cast_custom};
+
+use crate::bindings::kubehook::plugin::events;
+use crate::{Error, Result};
+
+/// The circumstances of a call.
+#[derive(RefCastCustom)]
+#[repr(transparent)]
+pub struct Event(events::Event);
+
+impl Event {
+    #[ref_cast_custom]
+    pub(crate) fn lent(event: &events::Event) -> &Self;
+
+    /// The name of the subscription that the object belongs to.
+    pub fn subscription(&self) -> String {
+        self.0.subscription()
+    }
+
+    /// Whether this is the add of an object that existed when the subscription began.
+    pub fn is_initial(&self) -> bool {
+        self.0.initial()
+    }
+
+    /// Whether this event stands for several changes.
+    pub fn is_merged(&self) -> bool {
+        self.0.merged()
+    }
+
+    /// Whether this is a delete that the host inferred, so that the object may have changed before it went.
+    pub fn is_final_state_unknown(&self) -> bool {
+        self.0.final_state_unknown()
+    }
+
+    /// For a resync, why: `periodic`, `requeue` or `reload`. There may be more causes later.
+    pub fn cause(&self) -> Option<String> {
+        self.0.cause()
+    }
+
+    /// 1, plus the number of calls in a row that have failed for this object.
+    pub fn attempt(&self) -> u32 {
+        self.0.attempt()
+    }
+
+    /// Asks the cluster whether the object exists now. In a delete, true means that it only left the subscription.
+    pub fn still_exists(&self) -> Result<bool> {
+        self.0.still_exists().map_err(Error::retry)
+    }
+
+    /// If this call succeeds, has the object resynced after `delay`, in place of any earlier such request.
+    pub fn requeue_after(&self, delay: Duration) {
+        self.0.requeue_after(delay.as_millis().try_into().unwrap_or(u64::MAX));
+    }
+}

@@ -1,0 +1,91 @@
+//! What [`export!`](crate::export) expands to. Not for direct use.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::io::Write;
+use std::marker::PhantomData;
+
+use crate::bindings::exports::kubehook::plugin::handlers::{self, Failure, Guest};
+use crate::{Config, Error, Event, Object, Plugin, Result};
+
+/// Makes a type that implements [`Plugin`](crate::Plugin) the plugin of this crate.
+///
+/// Unless the manifest sets a version, it is that of the crate.
+#[macro_export]
+macro_rules! export {
+    ($plugin:ty) => {
+        const _: () = {
+            struct ThisCrate;
+
+            impl $crate::glue::Exported for ThisCrate {
+                type Plugin = $plugin;
+                const VERSION: Option<&str> = option_env!("CARGO_PKG_VERSION");
+            }
+
+            type Handlers = $crate::glue::Handlers<ThisCrate>;
+
+            #[cfg(target_family = "wasm")]
+    $crate::bindings::export_handlers!(Handlers with_types_in $crate::bindings);
+
+            // Native linkers refuse the exports' names, and a plugin's unit tests are built natively.
+            #[cfg(not(target_family = "wasm"))]
+            const _: Option<Handlers> = None;
+        };
+    };
+}
+
+pub trait Exported {
+    type Plugin: Plugin;
+    const VERSION: Option<&str>;
+}
+
+pub struct Handlers<E>(PhantomData<E>);
+
+thread_local! {
+    static INSTANCE: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
+}
+
+impl<E: Exported> Handlers<E> {
+    fn call(handler: impl FnOnce(&mut E::Plugin) -> Result<()>) -> Result<(), Failure> {
+        finish(INSTANCE.with_borrow_mut(|instance| match instance.as_mut().and_then(|plugin| plugin.downcast_mut()) {
+            Some(plugin) => handler(plugin),
+            None => Err(Error::permanent("the host called a handler before init")),
+        }))
+    }
+}
+
+/// Output that waits in a buffer would otherwise come out with a later call, or never.
+fn finish(result: Result<()>) -> Result<(), Failure> {
+    std::io::stdout().flush().ok();
+    result.map_err(Error::into_failure)
+}
+
+impl<E: Exported> Guest for Handlers<E> {
+    fn manifest() -> String {
+        E::Plugin::manifest().into_json(E::VERSION)
+    }
+
+    fn init(config: String) -> Result<(), Failure> {
+        finish(E::Plugin::new(Config(config)).map(|plugin| INSTANCE.set(Some(Box::new(plugin)))))
+    }
+
+    fn on_add(event: &handlers::Event, object: &handlers::Object) -> Result<(), Failure> {
+        Self::call(|plugin| plugin.on_add(Event::lent(event), Object::lent(object)))
+    }
+
+    fn on_update(event: &handlers::Event, old: &handlers::Object, object: &handlers::Object) -> Result<(), Failure> {
+        Self::call(|plugin| plugin.on_update(Event::lent(event), Object::lent(old), Object::lent(object)))
+    }
+
+    fn on_delete(event: &handlers::Event, object: &handlers::Object) -> Result<(), Failure> {
+        Self::call(|plugin| plugin.on_delete(Event::lent(event), Object::lent(object)))
+    }
+
+    fn on_resync(event: &handlers::Event, object: &handlers::Object) -> Result<(), Failure> {
+        Self::call(|plugin| plugin.on_resync(Event::lent(event), Object::lent(object)))
+    }
+
+    fn on_synced() -> Result<(), Failure> {
+        Self::call(Plugin::on_synced)
+    }
+}

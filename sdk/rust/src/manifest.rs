@@ -1,0 +1,192 @@
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+/// What a plugin is called, watches and needs. The operator's settings can replace its subscriptions.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Manifest(Value);
+
+impl Manifest {
+    /// A manifest with no subscriptions and no needs.
+    pub fn new(name: &str) -> Self {
+        Self(json!({ "name": name }))
+    }
+
+    /// The default is the version of the crate.
+    pub fn version(mut self, version: &str) -> Self {
+        self.0["version"] = version.into();
+        self
+    }
+
+    /// Subscribes to every object of a kind.
+    pub fn watch(self, api_version: &str, kind: &str) -> Self {
+        self.subscribe(Subscription::new(api_version, kind))
+    }
+
+    /// Adds a subscription.
+    pub fn subscribe(mut self, subscription: Subscription) -> Self {
+        push(&mut self.0["subscriptions"], subscription.0);
+        self
+    }
+
+    /// The plugin loads only if its settings allow this. A subscription to Secrets need not repeat it.
+    pub fn needs(mut self, permission: Permission) -> Self {
+        push(&mut self.0["needs"]["kubernetes"], permission.0);
+        self
+    }
+
+    pub(crate) fn into_json(mut self, crate_version: Option<&str>) -> String {
+        if self.0["version"].is_null() {
+            self.0["version"] = crate_version.into();
+        }
+        self.0.to_string()
+    }
+}
+
+fn push(list: &mut Value, item: Value) {
+    match list {
+        Value::Array(items) => items.push(item),
+        _ => *list = vec![item].into(),
+    }
+}
+
+fn strings(items: impl IntoIterator<Item = impl AsRef<str>>) -> Value {
+    items.into_iter().map(|item| item.as_ref().to_owned()).collect()
+}
+
+/// The kinds of event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EventKind {
+    /// [`Plugin::on_add`](crate::Plugin::on_add).
+    Add,
+    /// [`Plugin::on_update`](crate::Plugin::on_update).
+    Update,
+    /// [`Plugin::on_delete`](crate::Plugin::on_delete).
+    Delete,
+    /// [`Plugin::on_resync`](crate::Plugin::on_resync).
+    Resync,
+}
+
+/// Which objects a plugin is told of, and when. Each method sets the settings key of its name.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Subscription(Value);
+
+impl Subscription {
+    /// Every event of every object of a kind.
+    pub fn new(api_version: &str, kind: &str) -> Self {
+        Self(json!({ "apiVersion": api_version, "kind": kind }))
+    }
+
+    /// Every event of every object of a k8s-openapi type.
+    #[cfg(feature = "k8s-openapi")]
+    pub fn of<T: k8s_openapi::Resource>() -> Self {
+        Self::new(T::API_VERSION, T::KIND)
+    }
+
+    /// The name that events carry, and that settings refer to. The default is the resource's plural.
+    pub fn name(self, name: &str) -> Self {
+        self.with("name", name)
+    }
+
+    /// Only these namespaces. `*` stands for any text.
+    pub fn namespaces(self, namespaces: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.with("namespaces", strings(namespaces))
+    }
+
+    /// Not these namespaces. `*` stands for any text.
+    pub fn exclude_namespaces(self, namespaces: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.with("excludeNamespaces", strings(namespaces))
+    }
+
+    /// Such as `app in (web, api), !legacy`.
+    pub fn label_selector(self, selector: &str) -> Self {
+        self.with("labelSelector", selector)
+    }
+
+    /// Such as `status.phase=Failed`.
+    pub fn field_selector(self, selector: &str) -> Self {
+        self.with("fieldSelector", selector)
+    }
+
+    /// Resyncs every object this often.
+    pub fn resync(self, period: Duration) -> Self {
+        self.with("resync", format!("{}ms", period.as_millis()))
+    }
+
+    /// Delivers an update only when the value at one of these JSON pointers differs.
+    pub fn changes(self, pointers: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.with("changes", strings(pointers))
+    }
+
+    /// Delivers only these events.
+    pub fn events(self, events: impl IntoIterator<Item = EventKind>) -> Self {
+        self.with("events", json!(Vec::from_iter(events)))
+    }
+
+    /// Caches only metadata and the values at these JSON pointers.
+    pub fn keep(self, pointers: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.with("keep", strings(pointers))
+    }
+
+    /// Has the API server send only metadata.
+    pub fn metadata_only(self) -> Self {
+        self.with("metadataOnly", true)
+    }
+
+    /// Keeps `metadata.managedFields`, which is otherwise cut.
+    pub fn managed_fields(self) -> Self {
+        self.with("managedFields", true)
+    }
+
+    /// Starts the plugin even while this kind is not installed, or cannot be listed.
+    pub fn optional(self) -> Self {
+        self.with("optional", true)
+    }
+
+    fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.0[key] = value.into();
+        self
+    }
+}
+
+/// A verb, as RBAC names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "they are RBAC's")]
+pub enum Verb {
+    Get,
+    List,
+    Watch,
+    Create,
+    Update,
+    Patch,
+    Delete,
+}
+
+/// Something that a plugin needs to be allowed in the cluster.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Permission(Value);
+
+impl Permission {
+    /// These verbs on a kind, in whichever namespaces the operator chooses.
+    pub fn new(api_version: &str, kind: &str, verbs: impl IntoIterator<Item = Verb>) -> Self {
+        Self(json!({ "apiVersion": api_version, "kind": kind, "verbs": Vec::from_iter(verbs) }))
+    }
+
+    /// It needs them in each of these namespaces.
+    pub fn namespaces(mut self, namespaces: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.0["namespaces"] = strings(namespaces);
+        self
+    }
+
+    /// It needs them on each of these names.
+    pub fn names(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.0["names"] = strings(names);
+        self
+    }
+}

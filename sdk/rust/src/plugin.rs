@@ -1,0 +1,44 @@
+use crate::{Config, Event, Manifest, Object, Result};
+
+/// A plugin. Only `manifest` and `new` must be written.
+///
+/// The host makes one call at a time. After a panic or a timeout it drops the value and calls `new`
+/// again, as it does on a reload: keep in [`state`](crate::state) what must outlive that.
+#[expect(unused_variables, reason = "the names document the defaults")]
+pub trait Plugin: Sized + 'static {
+    /// What the plugin is called, watches and needs.
+    fn manifest() -> Manifest;
+
+    /// Starts an instance.
+    fn new(config: Config) -> Result<Self>;
+
+    /// Add, update and resync all come here, unless their own methods are written.
+    fn on_change(&mut self, event: &Event, object: &Object) -> Result<()> {
+        Ok(())
+    }
+
+    /// An object exists that the plugin has not been told of.
+    fn on_add(&mut self, event: &Event, object: &Object) -> Result<()> {
+        self.on_change(event, object)
+    }
+
+    /// An object changed. `old` is the version that the plugin last finished with.
+    fn on_update(&mut self, event: &Event, old: &Object, object: &Object) -> Result<()> {
+        self.on_change(event, object)
+    }
+
+    /// Nothing changed, but it is time to look at the object again.
+    fn on_resync(&mut self, event: &Event, object: &Object) -> Result<()> {
+        self.on_change(event, object)
+    }
+
+    /// An object was deleted, or left the subscription. `object` is its last known state.
+    fn on_delete(&mut self, event: &Event, object: &Object) -> Result<()> {
+        Ok(())
+    }
+
+    /// This version of the plugin has had one call for every object that existed when it started.
+    fn on_synced(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
