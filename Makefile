@@ -1,0 +1,51 @@
+export CARGO_TARGET_DIR := $(CURDIR)/target
+
+PLUGINS := $(notdir $(wildcard plugins/*))
+GUESTS := $(addprefix -p ,$(PLUGINS) require-owner)
+FOR_WASM := --locked --profile plugin --target wasm32-wasip2
+WASM := target/wasm32-wasip2/plugin
+KUBEBUILDER_ASSETS ?= $(CURDIR)/.tools/kubernetes/bin
+export KUBEBUILDER_ASSETS
+
+.PHONY: build demo test lint wasm-target test-servers test-plugins
+
+# Plugins are renamed into place, since a host may be running them.
+build: wasm-target
+	cargo build --locked --release --bin kubehook
+	cargo build $(FOR_WASM) $(GUESTS)
+	@mkdir -p target/plugins
+	@for name in $(PLUGINS); do \
+	  cp "$(WASM)/$$(echo $$name | tr - _).wasm" target/plugins/.new && mv target/plugins/.new "target/plugins/$$name.wasm" || exit; \
+	done
+
+demo: build
+	@examples/demo/run
+
+# `make test ONLY=reload` runs the tests whose names hold that word.
+test: test-servers build test-plugins
+	rm -rf target/test-servers
+	cargo test --locked --release -- $(ONLY)
+	cargo test $(FOR_WASM) -p kubehook-sdk --doc
+
+lint: wasm-target
+	cargo fmt --all --check
+	cargo clippy --locked --release --all-targets -- -D warnings
+	cargo clippy $(FOR_WASM) $(GUESTS) -p kubehook-sdk -p kubehook-test-plugins --all-targets -- -D warnings
+	@command -v shellcheck >/dev/null || scripts/conda-install .tools/shellcheck shellcheck
+	PATH="$$PATH:.tools/shellcheck/bin" shellcheck .ci/run scripts/* examples/demo/run
+
+wasm-target:
+	@command -v cargo >/dev/null || { echo "kubehook needs Rust 1.95 or later: see https://rustup.rs" >&2; exit 2; }
+	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
+
+test-plugins: wasm-target
+	cargo build $(FOR_WASM) -p kubehook-test-plugins --examples
+
+test-servers:
+ifeq ($(origin KUBEBUILDER_ASSETS),file)
+	@scripts/conda-install .tools/kubernetes kubernetes-server=1.34 kubernetes-client=1.34 etcd || \
+	  { echo "Or set KUBEBUILDER_ASSETS to a folder with etcd, kube-apiserver and kubectl." >&2; exit 2; }
+endif
+	@for program in etcd kube-apiserver kubectl; do \
+	  test -x "$(KUBEBUILDER_ASSETS)/$$program" || { echo "KUBEBUILDER_ASSETS ($(KUBEBUILDER_ASSETS)) has no $$program." >&2; exit 2; }; \
+	done

@@ -1,0 +1,49 @@
+//! The real binary with real components, against a real API server or manifest files.
+//!
+//! To show that something did not happen, a test makes a later change and waits for that: a plugin's
+//! events come in order.
+#![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
+
+mod bad_input;
+mod demo;
+mod dispatch;
+mod events;
+mod grants;
+mod inspect;
+mod lifecycle;
+mod manifests;
+mod reload;
+mod sandbox;
+mod sdk;
+mod settled;
+mod sharing;
+mod subscriptions;
+
+use kubehook_tests::{Cluster, Namespace};
+use serde_json::Value;
+
+/// A namespace of its own in the shared cluster.
+fn namespace(prefix: &str) -> Namespace {
+    Cluster::shared().api().namespace(prefix)
+}
+
+/// Each line as those of `fields` that it has, with spaces between.
+fn brief(lines: &[Value], fields: &str) -> Vec<String> {
+    let show = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let of_line = |line: &Value| {
+        let values: Vec<_> =
+            fields.split(' ').map(|field| &line[field]).filter(|value| !value.is_null()).map(show).collect();
+        values.join(" ")
+    };
+    lines.iter().map(of_line).collect()
+}
+
+/// The lines whose `field` is `value`.
+fn only(lines: &[Value], field: &str, value: &str) -> Vec<Value> {
+    lines.iter().filter(|line| line[field] == value).cloned().collect()
+}
+
+/// A manifest file of ConfigMaps with these names.
+fn config_maps(names: &[&str]) -> String {
+    names.iter().map(|name| format!("{}\n", kubehook_tests::config_map(name, 1))).collect()
+}

@@ -1,0 +1,40 @@
+//! What the end-to-end tests stand on: a real API server, and the `kubehook` binary as a process.
+//!
+//! Everything listens on loopback, and no process sees the user's environment or kubeconfig. `make
+//! test` builds and installs what this needs.
+#![expect(clippy::unwrap_used, reason = "in test support, a panic is the report")]
+
+mod api;
+mod cluster;
+mod host;
+mod server;
+mod workspace;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+pub use api::{Api, Namespace, config_map};
+pub use cluster::Cluster;
+pub use host::{Ended, Host};
+pub use workspace::{Workspace, component, revised};
+
+/// How long anything may take on a busy machine. A test that passes does not wait this long.
+pub const DEADLINE: Duration = Duration::from_secs(90);
+
+/// A path in the repository.
+pub fn in_repository(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+/// Asks `probe` until it has an answer, and panics with `what` at the deadline.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(answer) = probe() {
+            return answer;
+        }
+        assert!(started.elapsed() < DEADLINE, "timed out waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

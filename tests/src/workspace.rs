@@ -1,0 +1,97 @@
+//! A scratch folder with `plugins/` in it, in which `kubehook` runs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::{Cluster, Ended, Host, Namespace, in_repository};
+
+/// The bytes of `event-log`, or of a plugin from `tests/plugins/examples`.
+pub fn component(name: &str) -> Vec<u8> {
+    let path = match name {
+        "event-log" => in_repository("target/plugins/event-log.wasm"),
+        _ => in_repository(&format!("target/wasm32-wasip2/plugin/examples/{}.wasm", name.replace('-', "_"))),
+    };
+    fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}; run `make test`, which builds it", path.display()))
+}
+
+/// The same component with other bytes, as if it had been built again: it gains a custom section.
+pub fn revised(name: &str, revision: u32) -> Vec<u8> {
+    [&component(name), &[0, 6, 1, b'r'][..], &revision.to_le_bytes()].concat()
+}
+
+/// It is removed when dropped.
+pub struct Workspace(TempDir);
+
+impl Default for Workspace {
+    fn default() -> Self {
+        let workspace = Self(TempDir::new().unwrap());
+        fs::create_dir(workspace.path("plugins")).unwrap();
+        workspace
+    }
+}
+
+impl Workspace {
+    /// A workspace with one plugin: `NAME.wasm`, and `NAME.yaml` unless `settings` is empty.
+    pub fn with(name: &str, settings: &str) -> Self {
+        let workspace = Self::default();
+        workspace.add(name, settings);
+        workspace
+    }
+
+    /// Adds a plugin, as [`Self::with`] does.
+    pub fn add(&self, name: &str, settings: &str) {
+        if !settings.is_empty() {
+            self.save(&format!("plugins/{name}.yaml"), settings);
+        }
+        self.save(&format!("plugins/{name}.wasm"), component(name));
+    }
+
+    /// A path in the workspace.
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.0.path().join(path)
+    }
+
+    /// Writes a file by renaming it into place.
+    pub fn save(&self, path: &str, content: impl AsRef<[u8]>) {
+        let (path, draft) = (self.path(path), self.path(".draft"));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&draft, content).unwrap();
+        fs::rename(draft, path).unwrap();
+    }
+
+    /// Removes a file.
+    pub fn remove(&self, path: &str) {
+        fs::remove_file(self.path(path)).unwrap();
+    }
+
+    /// `kubehook` with these arguments, at home in this folder. All tests share one compile cache.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(in_repository("target/release/kubehook"));
+        command.args(arguments.split_whitespace()).current_dir(self.0.path()).env_clear().env("HOME", self.0.path());
+        command.env("KUBEHOOK_CACHE_DIR", in_repository("target/test-servers/cache"));
+        command
+    }
+
+    /// Starts `kubehook` with no kubeconfig.
+    pub fn start(&self, arguments: &str) -> Host {
+        Host::spawn(&mut self.command(arguments))
+    }
+
+    /// Runs `kubehook` to its end, with no kubeconfig.
+    pub fn run(&self, arguments: &str) -> Ended {
+        self.start(arguments).wait()
+    }
+
+    /// Starts `kubehook` with `KUBECONFIG` set.
+    pub fn start_on(&self, kubeconfig: &Path, arguments: &str) -> Host {
+        Host::spawn(self.command(arguments).env("KUBECONFIG", kubeconfig))
+    }
+
+    /// Runs the plugins on one namespace of the shared cluster.
+    pub fn start_in(&self, namespace: &Namespace) -> Host {
+        self.start_on(&Cluster::shared().kubeconfig("admin"), &format!("run plugins -n {namespace}"))
+    }
+}
