@@ -1,24 +1,26 @@
-//! The host's log, on stderr.
+//! The host's log, on stderr. Nothing ever waits for it: what stderr does not take is dropped and counted.
 
 use std::fmt::{self, Write as _};
-use std::io::{self, IsTerminal};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::SystemTime;
+use std::io::{self, IsTerminal, Write as _};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, SystemTime};
 
 use tracing::field::{Field, Visit};
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};
-use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
-use tracing_subscriber::fmt::format::Writer;
-use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::layer::Context;
 use tracing_subscriber::prelude::*;
-use tracing_subscriber::registry::LookupSpan;
 
 use crate::text::printable;
 
-/// Records that may wait for stderr. Later ones are dropped and counted, so that nothing waits for the log.
-const BUFFERED_RECORDS: usize = 8192;
+/// How much may wait for stderr. Plugins get half, so that a flood of theirs leaves room for the host.
+const BUFFER_BYTES: usize = 8 << 20;
+const PLUGIN_TARGET: &str = "plugin";
+/// At exit, how long a stderr that nobody reads can hold things up.
+const LAST_RECORDS_WITHIN: Duration = Duration::from_secs(2);
 
 /// A bare level is that of the host and the plugins. Libraries stay off unless they are named: they
 /// repeat errors that the host explains better, and at `debug` they show requests.
@@ -30,33 +32,64 @@ pub fn parse_filter(text: &str) -> Result<Targets, String> {
             level.trim().parse().map_err(|_| format!("{level:?} is not error, warn, info or debug"))?;
         Ok(match named {
             Some(target) => targets.with_target(target.trim(), level),
-            None => targets.with_target("kubehook", level).with_target("plugin", level),
+            None => targets.with_target("kubehook", level).with_target(PLUGIN_TARGET, level),
         })
     })
 }
 
-/// Logs until the guard is dropped, which writes out what is left.
-pub fn start(filter: Targets) -> WorkerGuard {
-    let (writer, guard) =
-        NonBlockingBuilder::default().buffered_lines_limit(BUFFERED_RECORDS).thread_name("log").finish(io::stderr());
-    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    let format = Line { colour, dropped: writer.error_counter(), reported: AtomicUsize::new(0) };
-    tracing_subscriber::registry()
-        .with(filter)
-        .with(tracing_subscriber::fmt::layer().event_format(format).with_writer(writer))
-        .init();
-    guard
+enum Message {
+    Record(String),
+    Flush(mpsc::Sender<()>),
 }
 
-/// `TIME LEVEL key=value…: message`, with all text made printable here, in one place.
-struct Line {
+#[derive(Default)]
+struct Backlog {
+    bytes: AtomicUsize,
+    dropped: AtomicUsize,
+}
+
+/// Writes `TIME LEVEL key=value…: message`, with all text made printable here, in one place.
+#[derive(Clone)]
+pub struct Log {
+    messages: mpsc::Sender<Message>,
+    backlog: Arc<Backlog>,
     colour: bool,
-    dropped: ErrorCounter,
-    reported: AtomicUsize,
 }
 
-impl Line {
-    fn write(&self, writer: &mut Writer<'_>, level: Level, text: &str) -> fmt::Result {
+impl Log {
+    /// Starts the thread that writes, and takes over `tracing`.
+    pub fn start(filter: Targets) -> Self {
+        let (messages, received) = mpsc::channel();
+        let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        let log = Self { messages, backlog: Arc::default(), colour };
+        let writer = log.clone();
+        thread::spawn(move || received.into_iter().for_each(|message| writer.write(message)));
+        tracing_subscriber::registry().with(filter).with(log.clone()).init();
+        log
+    }
+
+    /// Gives stderr a moment to take what is left.
+    pub fn flush(&self) {
+        let (done, flushed) = mpsc::channel();
+        self.messages.send(Message::Flush(done)).ok();
+        flushed.recv_timeout(LAST_RECORDS_WITHIN).ok();
+    }
+
+    fn write(&self, message: Message) {
+        match message {
+            Message::Record(mut record) => {
+                let has_caught_up = self.backlog.bytes.fetch_sub(record.len(), Relaxed) == record.len();
+                if has_caught_up && let dropped @ 1.. = self.backlog.dropped.swap(0, Relaxed) {
+                    record += &self
+                        .record(Level::WARN, &format!("dropped {dropped} log records: stderr was read too slowly"));
+                }
+                io::stderr().write_all(record.as_bytes()).ok();
+            }
+            Message::Flush(done) => drop(done.send(())),
+        }
+    }
+
+    fn record(&self, level: Level, text: &str) -> String {
         let (time, text) = (humantime::format_rfc3339_millis(SystemTime::now()), printable(text));
         let colour = match level {
             Level::ERROR => 31,
@@ -64,32 +97,27 @@ impl Line {
             _ => 32,
         };
         if self.colour {
-            writeln!(writer, "\x1b[2m{time}\x1b[0m \x1b[{colour}m{level:>5}\x1b[0m {text}")
+            format!("\x1b[2m{time}\x1b[0m \x1b[{colour}m{level:>5}\x1b[0m {text}\n")
         } else {
-            writeln!(writer, "{time} {level:>5} {text}")
+            format!("{time} {level:>5} {text}\n")
         }
     }
 }
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N> for Line {
-    fn format_event(&self, _: &FmtContext<'_, S, N>, mut writer: Writer<'_>, event: &Event<'_>) -> fmt::Result {
-        // The count is a running total, since this record may itself be dropped.
-        let dropped = self.dropped.dropped_lines();
-        if self.reported.swap(dropped, Ordering::Relaxed) < dropped {
-            self.write(
-                &mut writer,
-                Level::WARN,
-                &format!("stderr is read too slowly: {dropped} log records dropped so far"),
-            )?;
+impl<S: Subscriber> tracing_subscriber::Layer<S> for Log {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let room = if event.metadata().target() == PLUGIN_TARGET { BUFFER_BYTES / 2 } else { BUFFER_BYTES };
+        if self.backlog.bytes.load(Relaxed) >= room {
+            self.backlog.dropped.fetch_add(1, Relaxed);
+            return;
         }
         let mut parts = Parts::default();
         event.record(&mut parts);
         let separator = if parts.fields.is_empty() { "" } else { ": " };
-        self.write(
-            &mut writer,
-            *event.metadata().level(),
-            &[parts.fields.trim_start(), separator, &parts.message].concat(),
-        )
+        let record =
+            self.record(*event.metadata().level(), &[parts.fields.trim_start(), separator, &parts.message].concat());
+        self.backlog.bytes.fetch_add(record.len(), Relaxed);
+        self.messages.send(Message::Record(record)).ok();
     }
 }
 

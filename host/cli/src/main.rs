@@ -44,7 +44,7 @@ enum Exit {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let logs = logging::start(cli.log);
+    let log = logging::Log::start(cli.log);
     let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|threads| {
         let result = threads.block_on(async {
             match cli.command {
@@ -56,7 +56,7 @@ fn main() -> ExitCode {
         threads.shutdown_background();
         result
     });
-    drop(logs);
+    log.flush();
     let exit = result.unwrap_or_else(|error| {
         eprintln!("error: {}", text::printable(&format!("{error:#}")));
         Exit::BadSetUp

@@ -7,7 +7,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use kubehook_informer::{Informers, Options};
 use kubehook_runtime::{
     FileWatch, LoadState, ManifestFiles, Once, Output, PluginFiles, PluginFolder, PluginStatus, Runtime, RuntimeOptions,
@@ -36,8 +36,19 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "30s", requires = "once", value_parser = humantime::parse_duration)]
     timeout: Duration,
 
+    /// How long a list or a watch may stay silent before it counts as broken
+    #[arg(long, value_name = "DURATION", default_value = "90s", value_parser = parse_silence)]
+    watch_silence: Duration,
+
     #[command(flatten)]
     cluster: ClusterArgs,
+}
+
+/// A watch is renewed after two thirds of it, which the API server takes in whole seconds.
+fn parse_silence(text: &str) -> Result<Duration> {
+    let silence = humantime::parse_duration(text)?;
+    ensure!((2..=3600).contains(&silence.as_secs()), "it must be between 2s and 1h");
+    Ok(silence)
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
@@ -49,7 +60,8 @@ pub async fn run(args: Args) -> Result<Exit> {
         }
         warn!("{}; waiting for one", args.plugins.none_found());
     }
-    let informer_options = Options::default();
+    let mut informer_options = Options::default();
+    informer_options.silence = args.watch_silence;
     let cluster = tokio::select! {
         cluster = args.cluster.open(&informer_options.clock) => cluster?,
         () = signals.next() => return Ok(Exit::Success),

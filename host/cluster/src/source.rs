@@ -157,6 +157,8 @@ pub enum Reason {
     Invalid,
     /// The server could not be reached, or could not answer.
     Unavailable,
+    /// The connection stayed open, and nothing came.
+    Silent,
 }
 
 impl SourceError {

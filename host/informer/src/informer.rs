@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::cache::Cache;
 use crate::inbox::Feed;
 use crate::reflector::{Progress, Reflector, is_before};
-use crate::{IndexError, Mode, Options};
+use crate::{IndexError, InformerStats, Mode, Options};
 
 /// The objects that match one [`Query`], kept current by one list and one watch.
 ///
@@ -58,7 +58,7 @@ impl Informer {
     pub async fn sync_or_error(&self, known: Option<&SourceError>) -> Result<(), SourceError> {
         let is_new = |error: &SourceError| Some(error) != known;
         match self.until(|progress| progress.version.is_some() || progress.error.as_ref().is_some_and(is_new)).await {
-            Progress { version: None, error: Some(error) } => Err(error),
+            Progress { version: None, error: Some(error), .. } => Err(error),
             _ => Ok(()),
         }
     }
@@ -71,6 +71,11 @@ impl Informer {
     /// The version that the cache has reached.
     pub fn version(&self) -> Option<String> {
         self.0.progress.borrow().version.clone()
+    }
+
+    /// How its connection has fared.
+    pub fn stats(&self) -> InformerStats {
+        self.0.progress.borrow().stats
     }
 
     /// The cached object of this name.

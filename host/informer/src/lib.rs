@@ -48,3 +48,4 @@ pub use informers::{Informers, Options};
 pub use interest::{Interest, KeyFilter};
 pub use kubehook_cluster as cluster;
 pub use queue::{DEFAULT_QUEUE_LIMIT, Mode, QueueStats};
+pub use reflector::InformerStats;

@@ -8,6 +8,7 @@ use futures::StreamExt;
 use kubehook_cluster::{LabelSelector, PageRequest, Projection, Query, Reason, Source, SourceError, WatchEvent};
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use tokio::time::Instant;
 use tracing::{debug, info, warn};
 
 use crate::cache::Cache;
@@ -20,6 +21,21 @@ pub(crate) struct Progress {
     /// Every change up to here is in the cache and in the queues. `None` until the first list ends.
     pub version: Option<String>,
     pub error: Option<SourceError>,
+    pub stats: InformerStats,
+}
+
+/// How an informer's connection has fared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct InformerStats {
+    /// Complete lists, the first included.
+    pub lists: u64,
+    /// Requests and watches that failed.
+    pub failures: u64,
+    /// Those of the failures in which the connection stayed open and went silent.
+    pub stalls: u64,
+    /// When a list last ended, or a watch last brought an event or a bookmark.
+    pub last_contact: Option<Instant>,
 }
 
 #[derive(Clone, Copy)]
@@ -97,6 +113,8 @@ impl Reflector {
                 cache.replace(listed, &self.query);
                 drop(cache);
                 self.progress.send_modify(|progress| {
+                    progress.stats.lists += 1;
+                    progress.stats.last_contact = Some(self.options.clock.now());
                     // Before the first list, an error is about the list. Later it may be about the watch.
                     if progress.version.replace(page.version).is_none() {
                         progress.error = None;
@@ -146,10 +164,13 @@ impl Reflector {
             }
             WatchEvent::Bookmark(version) => version,
         };
-        // A watch from no version would start from now, and miss deletes.
-        if !version.is_empty() {
-            self.progress.send_modify(|progress| version.clone_into(progress.version.get_or_insert_default()));
-        }
+        self.progress.send_modify(|progress| {
+            progress.stats.last_contact = Some(self.options.clock.now());
+            // A watch from no version would start from now, and miss deletes.
+            if !version.is_empty() {
+                version.clone_into(progress.version.get_or_insert_default());
+            }
+        });
         tokio::task::coop::consume_budget().await;
     }
 
@@ -172,6 +193,10 @@ impl Reflector {
 
     async fn back_off(&mut self, error: &SourceError) {
         self.failures = self.failures.saturating_add(1);
+        self.progress.send_modify(|progress| {
+            progress.stats.failures += 1;
+            progress.stats.stalls += u64::from(error.reason == Reason::Silent);
+        });
         let is_routine = error.reason == Reason::Expired && self.failures == 1;
         let is_news = !is_routine
             && self.progress.send_if_modified(|progress| progress.error.replace(error.clone()).as_ref() != Some(error));
@@ -198,7 +223,7 @@ pub(crate) async fn within<T>(options: &Options, answer: impl Future<Output = T>
         biased;
         answer = answer => Ok(answer),
         () = options.clock.sleep(options.silence) => {
-            Err(SourceError::new(Reason::Unavailable, format!("the API server sent nothing for {:?}", options.silence)))
+            Err(SourceError::new(Reason::Silent, format!("the API server sent nothing for {:?}", options.silence)))
         }
     }
 }

@@ -14,8 +14,11 @@ use crate::limits::MemoryBudget;
 use crate::ticker::Ticker;
 use crate::{DateFn, Limits, Printed, Sandbox, clocks};
 
-/// How many of the host's handles, such as streams and timers, one instance may hold.
+/// How many handles, such as streams and timers, one instance may hold.
 pub const MAX_HANDLES: usize = 10_000;
+
+/// How much of the host's stack a guest's calls may use.
+pub(crate) const MAX_STACK_BYTES: usize = 1 << 20;
 
 /// Why a call did not return. The instance is unusable afterwards.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,6 +29,25 @@ pub enum Fault {
     /// It panicked, aborted, or went past another limit.
     #[error("{0}")]
     Trap(String),
+}
+
+impl Fault {
+    fn of(error: &wasmtime::Error, timeout: Duration) -> Self {
+        debug!("{error:?}");
+        let cause = error.root_cause().to_string();
+        // wasmtime counts the guest's side of each handle, and has no type for that error.
+        let too_many_handles =
+            matches!(error.downcast_ref(), Some(ResourceTableError::Full)) || cause.contains("handle limit");
+        Self::Trap(match error.downcast_ref::<Trap>() {
+            Some(Trap::Interrupt) => return Self::Timeout(timeout),
+            Some(Trap::UnreachableCodeReached) => "it aborted".to_owned(),
+            Some(Trap::StackOverflow) => format!("it needs more stack than the limit of {} KiB", MAX_STACK_BYTES >> 10),
+            _ if too_many_handles => {
+                format!("it holds more than the limit of {MAX_HANDLES} handles, such as streams and timers")
+            }
+            _ => cause,
+        })
+    }
 }
 
 /// The data of a store: the host's own, beside the sandbox's.
@@ -72,6 +94,7 @@ impl<T: Send + 'static> Cell<T> {
 
         let mut store = Store::new(&sandbox.engine, guest);
         store.limiter(|guest| &mut guest.memory);
+        store.set_max_component_handles(MAX_HANDLES);
         // This deadline is in real time, since virtual time stands still while a guest spins.
         store.epoch_deadline_callback(move |store| {
             Ok(if store.data().call_started.elapsed() > limits.timeout {
@@ -98,18 +121,7 @@ impl<T: Send + 'static> Cell<T> {
         self.store.set_epoch_deadline(1);
         // An epoch cannot end a call that waits in the host, as a sleep does.
         let result = tokio::time::timeout(self.timeout, call(&mut self.store)).await;
-        result.map_err(|_| Fault::Timeout(self.timeout))?.map_err(|error| {
-            debug!("{error:?}");
-            match (error.downcast_ref::<Trap>(), error.downcast_ref::<ResourceTableError>()) {
-                (Some(Trap::Interrupt), _) => Fault::Timeout(self.timeout),
-                (Some(Trap::UnreachableCodeReached), _) => Fault::Trap("it aborted".to_owned()),
-                (Some(Trap::StackOverflow), _) => Fault::Trap("it went past the limit of its call stack".to_owned()),
-                (_, Some(ResourceTableError::Full)) => {
-                    Fault::Trap(format!("it holds more than the limit of {MAX_HANDLES} handles"))
-                }
-                _ => Fault::Trap(error.root_cause().to_string()),
-            }
-        })
+        result.map_err(|_| Fault::Timeout(self.timeout))?.map_err(|error| Fault::of(&error, self.timeout))
     }
 
     /// What the guest has written since this was last called.

@@ -9,11 +9,12 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
-use tracing::warn;
+use tracing::{debug, warn};
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Cache, CacheConfig, Config, Engine};
 
 use crate::Guest;
+use crate::cell::MAX_STACK_BYTES;
 use crate::ticker::Ticker;
 
 /// The largest module that is compiled.
@@ -100,7 +101,7 @@ impl Sandbox {
                 })
                 .ok()
         });
-        let engine = Engine::new(Config::new().epoch_interruption(true).cache(cache))?;
+        let engine = Engine::new(Config::new().epoch_interruption(true).max_wasm_stack(MAX_STACK_BYTES).cache(cache))?;
         Ok(Self { ticker: Arc::new(Ticker::start(engine.clone())?), engine, compilations: Arc::default() })
     }
 
@@ -115,8 +116,7 @@ impl Sandbox {
         let (engine, bytes, shared) = (self.engine.clone(), Arc::clone(&module.bytes), self.compilation(module));
         let compiling = tokio::task::spawn_blocking(move || {
             let compile = || {
-                Component::from_binary(&engine, &bytes)
-                    .map_err(|error| CompileError::Invalid(error.root_cause().to_string()))
+                compile_apart(&engine, &bytes).map_err(|error| CompileError::Invalid(error.root_cause().to_string()))
             };
             Ok(Compiled { component: shared.get_or_init(compile).clone()?, _shared: shared })
         });
@@ -139,6 +139,13 @@ impl Sandbox {
             compilation
         })
     }
+}
+
+/// On threads of its own: in rayon's shared pool, a small module would wait until a large one is done.
+fn compile_apart(engine: &Engine, bytes: &[u8]) -> wasmtime::Result<Component> {
+    debug!("compiling {} KiB of WASM", bytes.len() >> 10);
+    let threads = rayon::ThreadPoolBuilder::new().thread_name(|_| "compile".to_owned()).build()?;
+    threads.install(|| Component::from_binary(engine, bytes))
 }
 
 /// The cache holds native code, which runs outside the sandbox: whoever can write there owns the host.

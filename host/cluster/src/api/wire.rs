@@ -103,18 +103,11 @@ impl WatchReader {
                 whole = std::mem::take(&mut self.partial);
                 line = &whole;
             }
-            if std::mem::take(&mut self.overlong) {
-                warn!(
-                    "skipped an event of {}: it is larger than the limit of {} MiB",
-                    self.query,
-                    MAX_OBJECT_BYTES >> 20
-                );
-            } else if !line.trim_ascii().is_empty() {
-                match self.event(&text(line)) {
-                    Ok(event) => events.push(event),
-                    Err(error) => warn!("skipped an event of {}: {error}", self.query),
-                }
-            }
+            let event = match std::mem::take(&mut self.overlong) {
+                true => Err(format!("it is larger than the limit of {} MiB", MAX_OBJECT_BYTES >> 20)),
+                false => self.event(&text(line)).map_err(|error| error.to_string()),
+            };
+            events.extend(event.map_or_else(|problem| self.unreadable(line, &problem), Some));
             chunk = &chunk[end + 1..];
         }
         self.hold(chunk);
@@ -122,10 +115,20 @@ impl WatchReader {
     }
 
     fn hold(&mut self, bytes: &[u8]) {
-        self.overlong |= self.partial.len() + bytes.len() > MAX_LINE_BYTES;
-        if !self.overlong {
-            self.partial.extend_from_slice(bytes);
+        let room = MAX_LINE_BYTES - self.partial.len();
+        self.overlong |= bytes.len() > room;
+        self.partial.extend_from_slice(&bytes[..bytes.len().min(room)]);
+    }
+
+    /// An add or update can be skipped. Anything else may be a delete, and only a list shows of what.
+    fn unreadable(&self, line: &[u8], problem: &str) -> Option<Result<WatchEvent, SourceError>> {
+        if line.trim_ascii().is_empty() {
+            return None;
         }
+        warn!("skipped an event of {}: {problem}", self.query);
+        let is_harmless =
+            matches!(Pointer::from_steps(["type"]).find(&text(line)), Some(r#""ADDED""# | r#""MODIFIED""#));
+        (!is_harmless).then(|| Err(SourceError::new(Reason::Expired, "an event that may be a delete cannot be read")))
     }
 
     fn event(&mut self, line: &str) -> Result<Result<WatchEvent, SourceError>, DecodeError> {
@@ -195,6 +198,15 @@ mod tests {
         };
         let stream = event("big", 8 << 20) + &event("huge", 17 << 20) + &event("small", 1);
         assert_eq!(read_in_chunks(&stream, 1 << 16), ["Ok(Applied(ConfigMap/big@))", "Ok(Applied(ConfigMap/small@))"]);
+    }
+
+    #[test]
+    fn a_delete_that_cannot_be_read_asks_for_a_new_list() {
+        let huge =
+            format!(r#"{{"type":"DELETED","object":{{"data":"{}","metadata":{{"name":"a"}}}}}}"#, "x".repeat(17 << 20));
+        for line in [&huge, r#"{"type":"DELETED","object":{}}"#, "<html>"] {
+            assert_eq!(read_in_chunks(&format!("\n{line}\n"), 1 << 16), ["Err(Expired)"]);
+        }
     }
 
     #[test]

@@ -52,6 +52,8 @@ pub struct Backlog {
     weight: usize,
     /// A call for this name has failed, and what stands first is its retry.
     retrying: bool,
+    /// That call was for the delete itself, and not for a change that the delete has since swallowed.
+    delete_failed: bool,
 }
 
 /// What became of a pushed step.
@@ -77,9 +79,9 @@ impl Backlog {
         !self.steps.is_empty()
     }
 
-    /// The ticket of the delete that is being retried, if it is a delete.
+    /// The ticket of the delete that has failed, if one has.
     pub fn failing_delete(&self) -> Option<Ticket> {
-        self.steps.front().filter(|step| self.retrying && step.is_delete()).map(|step| step.ticket)
+        self.steps.front().filter(|_| self.delete_failed).map(|step| step.ticket)
     }
 
     pub fn request_resync(&mut self, ticket: Ticket, cause: Cause) {
@@ -91,7 +93,7 @@ impl Backlog {
     ///
     /// Where adds are not delivered, an update must not disappear into one.
     pub fn push(&mut self, mut step: Step, full: bool, adds_delivered: bool) -> Pushed {
-        let merging = full || self.retrying && self.failing_delete().is_none();
+        let merging = full || self.retrying && !self.steps.front().is_some_and(Step::is_delete);
         if step.is_delete() {
             self.resync = None;
         }
@@ -123,6 +125,7 @@ impl Backlog {
     /// Takes what stands first. A change goes before a resync that has failed, since it may be the cure.
     pub fn take(&mut self) -> Option<Work> {
         let retrying = std::mem::take(&mut self.retrying);
+        self.delete_failed = false;
         let goes_first = |(ticket, _): &mut (Ticket, Cause)| {
             self.steps.front().is_none_or(|step| !retrying && *ticket < step.ticket)
         };
@@ -140,7 +143,10 @@ impl Backlog {
         let resync = self.resync.take();
         (self.weight, self.retrying) = (0, true);
         match failed {
-            Work::Step(step) => self.push_back(step),
+            Work::Step(step) => {
+                self.delete_failed = step.is_delete();
+                self.push_back(step);
+            }
             Work::Resync(ticket, cause) => self.request_resync(ticket, cause),
         }
         let merged = later
@@ -152,12 +158,6 @@ impl Backlog {
             self.request_resync(ticket, cause);
         }
         merged
-    }
-
-    /// Forgets everything, and returns the step that was being retried.
-    pub fn clear(&mut self) -> Option<Step> {
-        let mut cleared = std::mem::take(self);
-        cleared.steps.pop_front().filter(|_| cleared.retrying)
     }
 
     fn push_back(&mut self, step: Step) {

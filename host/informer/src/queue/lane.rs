@@ -41,11 +41,24 @@ pub struct Pending {
     pub backlog: Backlog,
     pub place: Place,
     pub failures: u32,
+    /// The object of an add that has started and not finished.
+    pub glimpsed: Option<Object>,
 }
 
 impl Tracked {
     pub fn pending(&mut self) -> &mut Pending {
         self.pending.get_or_insert_default()
+    }
+
+    /// The version that the handler knows, if any call for the object has started.
+    pub fn seen(&self) -> Option<&Object> {
+        self.finished.as_ref().or_else(|| self.pending.as_ref()?.glimpsed.as_ref())
+    }
+
+    /// The handler is done with a call, and now knows this version, or none.
+    pub fn conclude(&mut self, known: Option<Object>) {
+        self.finished = known;
+        (self.pending().failures, self.pending().glimpsed) = (0, None);
     }
 
     fn push(&mut self, kind: StepKind, object: Object, interest: &Interest, books: &mut Books) {
@@ -98,17 +111,11 @@ impl Lane {
     }
 
     /// The handler may no longer see `key`. It is told nothing new: only a delete of what it knows.
-    ///
-    /// `running` is the step whose call is under way for this name. Like one that failed, it has shown its object.
-    pub fn withdraw(&mut self, key: &ObjectKey, running: Option<&Step>, books: &mut Books) {
+    pub fn withdraw(&mut self, key: &ObjectKey, books: &mut Books) {
         self.edit(key, books, |tracked, interest, books| {
-            tracked.latest = None;
-            let retried = tracked.pending().backlog.clear();
-            let shown = retried.as_ref().or(running).map(|step| step.object.clone());
-            if let Some(known) = tracked.finished.clone().or(shown)
-                && !running.is_some_and(Step::is_delete)
-            {
-                tracked.push(StepKind::Delete { final_state_unknown: true }, known, interest, books);
+            (tracked.latest, tracked.pending().backlog) = (None, Backlog::default());
+            if let Some(seen) = tracked.seen().cloned() {
+                tracked.push(StepKind::Delete { final_state_unknown: true }, seen, interest, books);
             }
         });
     }
@@ -146,7 +153,7 @@ impl Lane {
         for key in self.keys(|_| true) {
             self.edit(&key, books, |tracked, _, books| {
                 (tracked.latest, tracked.finished) = (None, None);
-                tracked.pending().backlog.clear();
+                tracked.pending().backlog = Backlog::default();
                 books.schedule.leave(&mut tracked.pending().place);
             });
         }

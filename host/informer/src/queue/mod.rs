@@ -146,11 +146,7 @@ impl Queue {
         }
         lane.interest = interest;
         for key in lane.keys(|key| !lane.interest.admits(key)) {
-            let running = match &self.running {
-                Some(Running::Name(name, Work::Step(step), _)) if (name.0, &name.1) == (id, &key) => Some(step),
-                _ => None,
-            };
-            lane.withdraw(&key, running, &mut self.books);
+            lane.withdraw(&key, &mut self.books);
         }
     }
 
@@ -297,9 +293,8 @@ impl Queue {
             && let Some(lane) = self.lanes.get_mut(&id)
         {
             lane.edit(&key, &mut self.books, |tracked, _, books| {
-                tracked.finished = None;
                 tracked.pending().backlog.take();
-                tracked.pending().failures = 0;
+                tracked.conclude(None);
                 books.stats.dropped_deletes += 1;
             });
         }
@@ -320,7 +315,10 @@ fn begin(tracked: &mut Tracked, interest: &Interest) -> Option<(Work, Event, u32
             let change = match step.kind {
                 StepKind::Add { initial } => Change::Add { initial },
                 StepKind::Update => Change::Update { old: tracked.finished.clone()? },
-                StepKind::Delete { final_state_unknown } => Change::Delete { final_state_unknown },
+                // A withdrawal during the call for a delete queues a second one.
+                StepKind::Delete { final_state_unknown } => {
+                    tracked.seen().map(|_| Change::Delete { final_state_unknown })?
+                }
             };
             (change, step.object.clone(), step.merged)
         }
@@ -331,10 +329,13 @@ fn begin(tracked: &mut Tracked, interest: &Interest) -> Option<(Work, Event, u32
     }
     let pending = tracked.pending();
     pending.place = Place::Running;
+    if change.kind() == EventKind::Add {
+        pending.glimpsed = Some(object.clone());
+    }
     Some((work, Event { change, object, merged }, pending.failures.saturating_add(1)))
 }
 
 fn conclude(tracked: &mut Tracked, work: &Work, object: Object) {
-    tracked.finished = (!matches!(work, Work::Step(step) if step.is_delete())).then_some(object);
-    (tracked.pending().place, tracked.pending().failures) = (Place::Nowhere, 0);
+    tracked.conclude((!matches!(work, Work::Step(step) if step.is_delete())).then_some(object));
+    tracked.pending().place = Place::Nowhere;
 }

@@ -1,0 +1,111 @@
+use kubehook_cluster::{Decoder, Object, ObjectKey, Pointer, Projection};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use crate::resource;
+
+fn decode(json: &str, keep: Option<&[&str]>) -> Object {
+    let keep = keep.map(|pointers| pointers.iter().map(|pointer| pointer.parse().unwrap()).collect());
+    Decoder::new(resource("Pod"), Projection { keep, managed_fields: false }).decode(json).unwrap()
+}
+
+/// Full of the characters that mean something to the scanner or to a pointer.
+fn tricky_json() -> impl Strategy<Value = Value> {
+    const TEXT: &str = r#"[a1"\\{}\[\],:~/é\n ]{0,5}"#;
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        any::<i32>().prop_map(Value::from),
+        Just(json!(-1.5e30)),
+        TEXT.prop_map(Value::from)
+    ];
+    leaf.prop_recursive(4, 40, 4, |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            prop::collection::btree_map(TEXT, inner, 0..4).prop_map(|members| members.into_iter().collect()),
+        ]
+    })
+}
+
+/// Every pointer into `value`, and one past the end of each.
+fn pointers(value: &Value, path: &str) -> Vec<String> {
+    let children: Vec<(String, &Value)> = match value {
+        Value::Object(members) => {
+            members.iter().map(|(key, member)| (key.replace('~', "~0").replace('/', "~1"), member)).collect()
+        }
+        Value::Array(elements) => {
+            elements.iter().enumerate().map(|(index, element)| (index.to_string(), element)).collect()
+        }
+        _ => Vec::new(),
+    };
+    let here = [path.to_owned(), format!("{path}/{}", children.len()), format!("{path}/absent")];
+    here.into_iter()
+        .chain(children.into_iter().flat_map(|(step, child)| pointers(child, &format!("{path}/{step}"))))
+        .collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_pointer_finds_what_serde_json_finds(value in tricky_json()) {
+        for text in [value.to_string(), format!("{value:#}")] {
+            for pointer in pointers(&value, "") {
+                let found = pointer.parse::<Pointer>()?.find(&text).map(|found| found.parse::<Value>().unwrap());
+                prop_assert_eq!(found.as_ref(), value.pointer(&pointer), "{}", pointer);
+            }
+        }
+    }
+
+    #[test]
+    fn decoding_keeps_the_content_and_keep_keeps_what_it_names(spec in tricky_json(), name in r#"[a"\\é<]{1,5}"#) {
+        let whole = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec, "status": 1});
+        let object = decode(&format!("{whole:#}"), None);
+        prop_assert_eq!((object.parse::<Value>()?, object.key().name()), (whole.clone(), name.as_str()));
+        for pointer in pointers(&spec, "/spec") {
+            let kept: Value = decode(&whole.to_string(), Some(&[&pointer])).parse()?;
+            prop_assert_eq!((kept.pointer(&pointer), kept.get("status")), (whole.pointer(&pointer), None));
+        }
+    }
+
+    #[test]
+    fn an_object_that_is_cut_short_is_an_error(spec in tricky_json()) {
+        let text = json!({"metadata": {"name": "a"}, "spec": spec}).to_string();
+        let mut decoder = Decoder::new(resource("Pod"), Projection::default());
+        for (end, _) in text.char_indices() {
+            prop_assert!(decoder.decode(&text[..end]).is_err());
+        }
+    }
+}
+
+#[test]
+fn keep_can_reach_into_every_element_or_one() {
+    let pod =
+        r#"{"metadata":{"name":"a"},"spec":{"containers":[{"name":"x","image":"1"},{"name":"y","image":"2"}],"b":1}}"#;
+    let spec = |keep: &[&str]| decode(pod, Some(keep)).parse::<Value>().unwrap()["spec"].take();
+    assert_eq!(spec(&["/spec/containers/*/image"]), json!({"containers": [{"image": "1"}, {"image": "2"}]}));
+    assert_eq!(spec(&["/spec/containers/1/name", "/spec/b"]), json!({"containers": [null, {"name": "y"}], "b": 1}));
+    assert_eq!(spec(&[]), Value::Null);
+}
+
+#[test]
+fn differs_looks_only_where_it_points() {
+    let images: Pointer = "/c/*/image".parse().unwrap();
+    let before = r#"{"c":[{"image":"1","x":1}]}"#;
+    assert!(!images.differs(before, r#"{"c":[{"x":2,"image":"1"}],"d":0}"#));
+    for after in [r#"{"c":[{"image":"2"}]}"#, r#"{"c":[{"image":"1"},{}]}"#, "{}"] {
+        assert!(images.differs(before, after), "{after}");
+    }
+}
+
+#[test]
+fn keys_sort_by_namespace_and_then_by_name() {
+    assert!(ObjectKey::new(Some("a"), "z") < ObjectKey::new(Some("a-b"), "a"));
+}
+
+#[test]
+fn an_object_does_not_show_its_content_when_formatted() {
+    let object = decode(r#"{"metadata":{"name":"a","namespace":"n","resourceVersion":"7"},"data":"hunter2"}"#, None);
+    assert_eq!(format!("{object} {object:?}"), "Pod/n/a Pod/n/a@7");
+}

@@ -1,0 +1,8 @@
+//! Informers and their queues, on virtual time and a source that fails on request.
+#![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
+
+mod handlers;
+mod model;
+mod queue;
+mod rig;
+mod watch;

@@ -1,0 +1,166 @@
+//! Merging, limits and retries, one rule at a time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kubehook_informer::Outcome::{Done, Permanent, Retry};
+use kubehook_informer::{EventKind, Interest};
+
+use crate::rig::{Rig, pass, settle};
+
+#[tokio::test(start_paused = true)]
+async fn below_the_limit_every_change_is_a_call_in_the_order_of_the_changes() {
+    let rig = Rig::new();
+    (0..10).for_each(|index| drop(rig.put(&format!("initial-{index}"), 0)));
+    let reader = rig.reader(5, Interest::default()).await;
+    reader.inbox.announce_synced();
+    drop((rig.put("b", 1), rig.put("a", 1), rig.put("b", 2), rig.put("b", 3), rig.delete("a")));
+    assert_eq!(
+        reader.drain().await[10..],
+        ["synced", "add b 1", "add a 1", "update b 1>2", "update b 2>3", "delete a 1"]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stuck_handler_costs_its_limit_plus_its_objects_however_many_updates_come() {
+    let rig = Rig::new();
+    let reader = rig.reader(50, Interest::default()).await;
+    for round in 0..200 {
+        (0..100).for_each(|index| drop(rig.put(&format!("map-{index}"), round)));
+        drop((rig.put(&format!("fleeting-{round}"), 0), rig.delete(&format!("fleeting-{round}"))));
+        settle().await;
+    }
+    let stats = reader.inbox.stats();
+    assert_eq!((stats.queued, stats.merged, stats.dropped_unseen), (100, 19_900, 200));
+    assert!(reader.drain().await.iter().all(|call| call.ends_with(" 199 merged")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_is_seen_once_a_call_for_it_has_started() {
+    for (outcome, delete) in [(Done, "delete a 1"), (Retry, "delete a 1 merged")] {
+        let rig = Rig::new();
+        let reader = rig.reader(1, Interest::default()).await;
+        drop((rig.put("a", 1), rig.put("filler", 1)));
+        assert_eq!(reader.start().await.unwrap(), "add a 1");
+        rig.delete("a");
+        settle().await;
+        reader.inbox.finish(outcome);
+        pass(1).await;
+        assert_eq!(reader.drain().await, ["add filler 1", delete]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn backoff_doubles_from_milliseconds_to_five_minutes_and_a_success_resets_it() {
+    let rig = Rig::new();
+    let reader = rig.reader(10, Interest::default()).await;
+    rig.put("a", 1);
+    for failures in 0..20 {
+        assert_eq!(reader.inbox.next().await.attempt, failures + 1);
+        let (delay, longest) =
+            (reader.inbox.finish(Retry).unwrap(), Duration::from_millis((10 << failures).min(300_000)));
+        assert!(delay >= longest / 2 && delay < longest, "{delay:?} after {failures}");
+    }
+    rig.put("b", 1);
+    assert_eq!(reader.drain().await, ["add b 1"]);
+    pass(300).await;
+    assert_eq!(reader.drain().await, ["add a 1"]);
+    rig.put("a", 2);
+    assert_eq!(reader.inbox.next().await.attempt, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_permanent_failure_is_counted_and_finishes_with_its_version() {
+    let rig = Rig::new();
+    let reader = rig.reader(10, Interest::default()).await;
+    drop((rig.put("a", 1), rig.put("a", 2)));
+    reader.answer(Permanent).await;
+    assert_eq!((reader.drain().await, reader.inbox.stats().permanent_failures), (vec!["update a 1>2".to_owned()], 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_the_oldest_failing_deletes_are_dropped_and_only_past_the_limit() {
+    let rig = Rig::new();
+    let names = ["a", "b", "c"];
+    names.iter().for_each(|name| drop(rig.put(name, 1)));
+    let reader = rig.reader(2, Interest::default()).await;
+    reader.drain().await;
+    for name in names {
+        rig.delete(name);
+        assert_eq!(reader.inbox.stats().dropped_deletes, 0);
+        reader.answer(Retry).await;
+    }
+    pass(1).await;
+    let mut calls = reader.drain().await;
+    calls.sort();
+    assert_eq!((calls.join(", "), reader.inbox.stats().dropped_deletes), ("delete b 1, delete c 1".to_owned(), 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn resyncs_never_pile_up_and_a_failing_one_does_not_hold_up_a_change() {
+    let rig = Rig::new();
+    rig.put("a", 1);
+    let reader = rig.reader(10, Interest { resync: Some(Duration::from_secs(10)), ..Interest::default() }).await;
+    reader.start().await;
+    for _ in 0..5 {
+        pass(10).await;
+        assert!(reader.try_next().is_none());
+    }
+    reader.inbox.announce_reload();
+    reader.inbox.finish(Done);
+    assert_eq!(reader.answer(Retry).await, "resync a 1 reload");
+    rig.put("a", 2);
+    pass(1).await;
+    assert_eq!(reader.drain().await, ["update a 1>2", "resync a 2 reload"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resync_shows_the_changes_that_were_filtered_out() {
+    let rig = Rig::new();
+    rig.put("a", 1);
+    let reader = rig.reader(10, Interest { changes: vec!["/other".parse().unwrap()], ..Interest::default() }).await;
+    rig.put("a", 2);
+    settle().await;
+    reader.inbox.announce_reload();
+    assert_eq!(reader.drain().await, ["add a 1 initial", "resync a 2 reload"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn past_the_limit_an_update_does_not_vanish_into_an_add_that_is_not_delivered() {
+    let rig = Rig::new();
+    let reader = rig.reader(1, Interest { events: [EventKind::Update].into(), ..Interest::default() }).await;
+    (1..=3).for_each(|value| drop(rig.put("a", value)));
+    assert_eq!(reader.drain().await, ["update a 1>3 merged"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_newer_requeue_replaces_the_older_and_a_delete_cancels_it() {
+    let rig = Rig::new();
+    let reader = rig.reader(10, Interest::default()).await;
+    for (name, value, seconds) in [("a", 1, 10), ("a", 2, 20), ("b", 1, 10)] {
+        rig.put(name, value);
+        reader.start().await;
+        reader.inbox.requeue_after(Duration::from_secs(seconds));
+        reader.inbox.finish(Done);
+    }
+    drop((rig.delete("b"), rig.put("b", 2)));
+    assert_eq!(reader.drain().await, ["delete b 1", "add b 2"]);
+    pass(15).await;
+    assert!(reader.inbox.is_idle());
+    pass(100).await;
+    assert_eq!(reader.drain().await, ["resync a 2 requeue"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_narrower_filter_drops_what_was_queued_and_deletes_what_was_shown() {
+    let rig = Rig::new();
+    rig.put("shown", 1);
+    let mut reader = rig.reader(10, Interest::default()).await;
+    reader.drain().await;
+    drop((rig.put("shown", 2), rig.put("queued", 1)));
+    settle().await;
+    reader
+        .subscription
+        .follow(vec![rig.informer()], Interest { filter: Some(Arc::new(|_| false)), ..Interest::default() });
+    assert_eq!(reader.drain().await, ["delete shown 1 unknown"]);
+}
