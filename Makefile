@@ -7,7 +7,7 @@ WASM := target/wasm32-wasip2/plugin
 KUBEBUILDER_ASSETS ?= $(CURDIR)/.tools/kubernetes/bin
 export KUBEBUILDER_ASSETS
 
-.PHONY: build demo test lint wasm-target test-servers test-plugins
+.PHONY: build demo test lint soak soak-memory wasm-target test-servers test-plugins
 
 # Plugins are renamed into place, since a host may be running them.
 build: wasm-target
@@ -26,6 +26,14 @@ test: test-servers build test-plugins
 	rm -rf target/test-servers
 	cargo test --locked --release -- $(ONLY)
 	cargo test $(FOR_WASM) -p kubehook-sdk --doc
+
+DURATION ?= 300
+soak: test-servers build test-plugins
+	cargo run --locked --release --bin soak -- faults $(DURATION) $(SEED)
+
+soak-memory: build test-plugins
+	cargo run --locked --release --bin soak -- stuck 1000000
+	cargo run --locked --release --bin soak -- reloads 1000
 
 lint: wasm-target
 	cargo fmt --all --check

@@ -79,8 +79,7 @@ fn a_narrower_grant_takes_hold_even_though_the_new_version_does_not_load() {
     let host = workspace.start_on(&Cluster::shared().kubeconfig("admin"), "run plugins");
     let known = host.line(json!({"name": "token"}));
 
-    workspace.save("plugins/event-log.wasm", "broken");
-    workspace.save("plugins/event-log.yaml", granting(&kept, &format!("namespaces: [{kept}]")));
+    workspace.save("plugins/event-log.yaml", granting(&kept, &format!("namespaces: [{kept}]")) + "\ntypo: 1");
     assert_eq!(host.line(json!({"event": "delete"}))["object"], known["object"]);
     put_secret(&revoked, "token", "new");
     put_secret(&kept, "mine", "x");

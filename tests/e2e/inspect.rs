@@ -1,6 +1,6 @@
 //! `kubehook inspect`.
 
-use kubehook_tests::{Workspace, component, in_repository};
+use kubehook_tests::Workspace;
 
 pub const TYPED_GRANT: &str =
     "allow: {kubernetes: [{apiVersion: v1, kind: Secret, verbs: [get], namespaces: [ops, dev]}]}\n";
@@ -75,14 +75,4 @@ fn one_plugin_that_would_not_load_makes_it_exit_2_and_the_others_are_still_shown
         ended.stdout.lines().filter(|line| line.starts_with(char::is_alphabetic) || line.contains("loads")).collect();
     assert_eq!(verdicts, ["event-log", "  loads       no", "scripted", "  loads       yes"]);
     assert_eq!(ended.log.lines().count(), 1, "{}", ended.log);
-}
-
-#[test]
-fn the_settings_in_the_docs_and_beside_the_plugin_load() {
-    let manual = std::fs::read_to_string(in_repository("docs/settings.md")).unwrap();
-    let workspace = Workspace::default();
-    workspace.save("plugins/event-log.wasm", component("event-log"));
-    workspace.save("plugins/manual.yaml", manual.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap());
-    workspace.save("plugins/event-log.yaml", std::fs::read(in_repository("plugins/event-log/event-log.yaml")).unwrap());
-    assert_eq!(workspace.run("inspect plugins").expect(0, &[]).stdout.matches("loads       yes").count(), 2);
 }

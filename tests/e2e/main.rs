@@ -7,17 +7,24 @@
 mod bad_input;
 mod demo;
 mod dispatch;
+mod docs;
 mod events;
+mod faults;
+mod files;
 mod grants;
 mod inspect;
 mod lifecycle;
+mod limits;
 mod manifests;
+mod misbehaviour;
 mod reload;
 mod sandbox;
 mod sdk;
 mod settled;
 mod sharing;
+mod soak;
 mod subscriptions;
+mod wire;
 
 use kubehook_tests::{Cluster, Namespace};
 use serde_json::Value;

@@ -1,8 +1,11 @@
 //! Promise 8, and the limits on time and memory.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::Stdio;
+use std::time::SystemTime;
 
 use kubehook_tests::{Ended, Host, Workspace};
 use serde_json::json;
@@ -18,6 +21,15 @@ pub fn fails_alone(plugin: &str, settings: &str, messages: &[&str]) -> Ended {
     assert!(ended.log.contains("object=ConfigMap/default/bad attempt=3: add failed for good"), "{}", ended.log);
     assert_eq!(brief(&ended.lines, "handled"), ["a", "c"]);
     ended
+}
+
+/// Each module in the workspace's own compile cache, and when it was written.
+pub fn cache_entries(workspace: &Workspace) -> BTreeMap<PathBuf, SystemTime> {
+    let folders = fs::read_dir(workspace.path(".cache/kubehook/compiled/modules")).unwrap();
+    let files =
+        folders.flat_map(|folder| fs::read_dir(folder.unwrap().path()).unwrap()).map(|file| file.unwrap().path());
+    let modules = files.filter(|file| file.extension().is_none());
+    modules.map(|file| (file.clone(), file.metadata().unwrap().modified().unwrap())).collect()
 }
 
 #[test]
@@ -58,18 +70,12 @@ fn compiled_code_is_cached_in_a_folder_that_only_its_user_can_write() {
     let workspace = Workspace::with("event-log", "");
     let inspect = || Host::spawn(workspace.command("inspect plugins").env_remove("KUBEHOOK_CACHE_DIR")).wait();
     let cache = workspace.path(".cache/kubehook");
-    let entries = || {
-        let folders = fs::read_dir(cache.join("compiled/modules")).unwrap().map(|folder| folder.unwrap().path());
-        let files = folders.flat_map(|folder| fs::read_dir(folder).unwrap()).map(|file| file.unwrap());
-        let modules = files.filter(|file| file.path().extension().is_none());
-        modules.map(|file| (file.path(), file.metadata().unwrap().modified().unwrap())).collect::<Vec<_>>()
-    };
 
     inspect().expect(0, &[]);
-    let written = entries();
+    let written = cache_entries(&workspace);
     assert_eq!((written.len(), cache.metadata().unwrap().permissions().mode() & 0o777), (1, 0o700));
     inspect().expect(0, &[]);
-    assert_eq!(entries(), written, "a second compilation would have replaced the entry");
+    assert_eq!(cache_entries(&workspace), written, "a second compilation would have replaced the entry");
 
     fs::set_permissions(&cache, fs::Permissions::from_mode(0o777)).unwrap();
     inspect().expect(0, &["compiling without a cache", "another user could write to it"]);

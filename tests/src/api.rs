@@ -24,7 +24,7 @@ impl Api {
             let kubeconfig = Kubeconfig::read_from(kubeconfig).ok()?;
             let mut config =
                 kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.ok()?;
-            config.proxy_url = None;
+            (config.proxy_url, config.default_retry) = (None, false);
             kube::Client::try_from(config).ok().map(Self)
         })
     }

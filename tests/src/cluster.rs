@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -22,6 +23,7 @@ pub struct Cluster {
     folder: PathBuf,
     ports: [u16; 3],
     token_suffix: u128,
+    flags: &'static str,
 }
 
 impl Cluster {
@@ -33,11 +35,16 @@ impl Cluster {
 
     /// A new cluster. Its logs stay in `target/test-servers` until the next `make test`.
     pub fn start() -> Self {
+        Self::start_with("")
+    }
+
+    /// A new cluster, with more flags for its API server.
+    pub fn start_with(flags: &'static str) -> Self {
         let parent = in_repository("target/test-servers");
         fs::create_dir_all(&parent).unwrap();
         let folder = tempfile::Builder::new().prefix("cluster-").tempdir_in(parent).unwrap().keep();
         let mut cluster =
-            Self { api_server: None, etcd: None, folder, ports: free_ports(), token_suffix: fastrand::u128(..) };
+            Self { api_server: None, etcd: None, folder, ports: free_ports(), token_suffix: fastrand::u128(..), flags };
         let tokens = format!(
             "{},admin,admin,system:masters\n{},limited,limited\n",
             cluster.token("admin"),
@@ -50,7 +57,7 @@ impl Cluster {
     }
 
     /// Starts whichever server is not running, and waits until the cluster is ready.
-    pub fn boot(&mut self) {
+    fn boot(&mut self) {
         let [client, peer, api] = self.ports;
         let etcd = format!(
             "--data-dir etcd --logger zap --unsafe-no-fsync
@@ -67,11 +74,46 @@ impl Cluster {
              --token-auth-file tokens.csv --authorization-mode RBAC
              --service-account-issuer https://kubernetes.default.svc
              --service-account-key-file certs/apiserver.key --service-account-signing-key-file certs/apiserver.key
-             --audit-policy-file audit.yaml --audit-log-path audit.log"
+             --audit-policy-file audit.yaml --audit-log-path audit.log {}",
+            self.flags
         );
         self.api_server.get_or_insert_with(|| Server::start("kube-apiserver", &api_server, &self.folder));
         let ready = format!("the API server is ready (see {})", self.folder.display());
         eventually(&ready, || Api::connect(&self.kubeconfig("admin"))?.try_send("GET", "/readyz", &Value::Null).ok());
+    }
+
+    /// Kills the API server, and starts it again.
+    pub fn restart_api_server(&mut self) {
+        self.api_server = None;
+        self.boot();
+    }
+
+    /// Has etcd forget every change before now.
+    pub fn compact(&self) {
+        let version = self.api().get("/api/v1/namespaces?limit=1")["metadata"]["resourceVersion"].take();
+        let body = json!({"revision": version, "physical": true}).to_string();
+        let mut etcd = TcpStream::connect(("127.0.0.1", self.ports[0])).unwrap();
+        write!(etcd, "POST /v3/kv/compaction HTTP/1.0\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        let answer = std::io::read_to_string(etcd).unwrap();
+        assert!(answer.contains("200 OK") || answer.contains("has been compacted"), "{answer}");
+    }
+
+    /// Stops both servers, copies etcd's data, and starts them again.
+    pub fn back_up(&mut self) {
+        self.copy_etcd("etcd", "backup");
+    }
+
+    /// Goes back to the backup, versions included.
+    pub fn restore(&mut self) {
+        self.copy_etcd("backup", "etcd");
+    }
+
+    fn copy_etcd(&mut self, from: &str, to: &str) {
+        self.api_server = None;
+        self.etcd = None;
+        fs::remove_dir_all(self.folder.join(to)).ok();
+        assert!(Command::new("cp").args(["-R", from, to]).current_dir(&self.folder).status().unwrap().success());
+        self.boot();
     }
 
     /// A client for `admin`.
@@ -92,12 +134,7 @@ impl Cluster {
     /// A kubeconfig file that reaches the API server through another port on loopback.
     pub fn kubeconfig_via(&self, port: u16, user: &str) -> PathBuf {
         let server = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": self.folder.join("certs/apiserver.crt")});
-        let kubeconfig = json!({
-            "apiVersion": "v1", "kind": "Config", "current-context": "test",
-            "clusters": [{"name": "test", "cluster": server}],
-            "users": [{"name": user, "user": {"token": self.token(user)}}],
-            "contexts": [{"name": "test", "context": {"cluster": "test", "user": user}}],
-        });
+        let kubeconfig = kubeconfig(&server, &self.token(user));
         // Another test may be reading it.
         let mut file = tempfile::NamedTempFile::new_in(&self.folder).unwrap();
         write!(file, "{kubeconfig}").unwrap();
@@ -143,4 +180,14 @@ impl Cluster {
     fn token(&self, user: &str) -> String {
         format!("{user}-{:x}", self.token_suffix)
     }
+}
+
+/// A kubeconfig with one context, `test`.
+pub fn kubeconfig(server: &Value, token: &str) -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": "test",
+        "clusters": [{"name": "test", "cluster": server}],
+        "users": [{"name": "test", "user": {"token": token}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+    })
 }

@@ -47,7 +47,7 @@ impl Ended {
     pub fn expect(self, code: i32, messages: &[&str]) -> Self {
         assert_eq!(self.code, Some(code), "{}", self.log);
         for message in messages {
-            assert!(self.log.contains(message), "{message:?} is not in:\n{}", self.log);
+            assert!(self.log.contains(message), "{message:?} is not in:\n{:.8000}", self.log);
         }
         self
     }
@@ -66,7 +66,7 @@ impl Host {
             host.read_stdout(stdout);
         }
         if let Some(stderr) = host.child.stderr.take() {
-            host.read(stderr, |printed, line| printed.log += &(line + "\n"));
+            host.read_stderr(stderr);
         }
         host
     }
@@ -77,6 +77,11 @@ impl Host {
             printed.lines.push(serde_json::from_str(&line).unwrap_or_default());
             printed.stdout.push(line);
         });
+    }
+
+    /// Starts to collect a stderr that was held back.
+    pub fn read_stderr(&mut self, stderr: impl Read + Send + 'static) {
+        self.read(stderr, |printed, line| printed.log += &(line + "\n"));
     }
 
     fn read(&mut self, pipe: impl Read + Send + 'static, keep: fn(&mut Printed, String)) {
@@ -150,9 +155,19 @@ impl Host {
         self.printed.0.lock().log.clone()
     }
 
-    /// The process's id.
-    pub fn id(&self) -> u32 {
-        self.child.id()
+    /// Takes the lines of stdout so far, so that a long run does not keep them all.
+    pub fn take_lines(&self) -> Vec<Value> {
+        let mut printed = self.printed.0.lock();
+        printed.stdout.clear();
+        std::mem::take(&mut printed.lines)
+    }
+
+    /// Its resident memory in MiB. It needs Linux.
+    pub fn memory(&self) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let kibibytes =
+            status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB")?.trim().parse::<f64>().ok());
+        kibibytes.unwrap() / 1024.0
     }
 
     /// Sends the process a signal.

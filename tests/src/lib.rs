@@ -7,8 +7,11 @@
 mod api;
 mod cluster;
 mod host;
+mod proxy;
 mod server;
+pub mod stand_in;
 mod workspace;
+mod world;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -16,7 +19,9 @@ use std::time::{Duration, Instant};
 pub use api::{Api, Namespace, config_map};
 pub use cluster::Cluster;
 pub use host::{Ended, Host};
+pub use proxy::{Link, Proxy};
 pub use workspace::{Workspace, component, revised};
+pub use world::World;
 
 /// How long anything may take on a busy machine. A test that passes does not wait this long.
 pub const DEADLINE: Duration = Duration::from_secs(90);

@@ -12,7 +12,7 @@ use crate::bindings::exports::kubehook::plugin::handlers;
 use crate::interfaces::Host;
 use crate::interfaces::events::Occasion;
 use crate::interfaces::log::clipped;
-use crate::{Code, Effects, Failure, Finished, State};
+use crate::{Code, Effects, Failure, Finished, LinkError, State};
 
 type Returned = Result<Result<(), handlers::Failure>, Fault>;
 
@@ -42,8 +42,14 @@ impl Instance {
     pub async fn new(code: &Code, surroundings: Surroundings) -> Result<Self, Failure> {
         let (limits, clock) = (surroundings.limits, surroundings.clock.clone());
         let mut cell = Cell::new(&code.sandbox, limits, Arc::new(move || clock.date()), Host::new(surroundings));
-        match cell.call(|store| code.linked.instantiate_async(store)).await {
-            Ok(plugin) => Ok(Self { cell, plugin }),
+        let started = cell.call(|store| async move {
+            let instance = code.linked.instance_pre().instantiate_async(&mut *store).await?;
+            // The types of exports can be checked only now.
+            Ok(Plugin::new(store, &instance))
+        });
+        match started.await {
+            Ok(Ok(plugin)) => Ok(Self { cell, plugin }),
+            Ok(Err(error)) => Err(Failure::Permanent(LinkError::Mismatch(format!("{error:#}")).to_string())),
             Err(fault) => Err(explain(&fault, &cell.take_printed().stderr)),
         }
     }

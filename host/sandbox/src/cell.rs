@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tracing::debug;
 use wasmtime::component::{ResourceTable, ResourceTableError};
 use wasmtime::{Store, Trap, UpdateDeadline};
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 
 use crate::capture::Capture;
 use crate::limits::MemoryBudget;
@@ -42,6 +42,7 @@ impl Fault {
             Some(Trap::Interrupt) => return Self::Timeout(timeout),
             Some(Trap::UnreachableCodeReached) => "it aborted".to_owned(),
             Some(Trap::StackOverflow) => format!("it needs more stack than the limit of {} KiB", MAX_STACK_BYTES >> 10),
+            _ if error.is::<I32Exit>() => "it called exit".to_owned(),
             _ if too_many_handles => {
                 format!("it holds more than the limit of {MAX_HANDLES} handles, such as streams and timers")
             }

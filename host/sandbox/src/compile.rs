@@ -97,7 +97,7 @@ impl Sandbox {
         let cache = cache_folder.and_then(|folder| {
             open_cache(folder)
                 .inspect_err(|error| {
-                    warn!("compiling without a cache, since {} cannot be used: {error}", folder.display())
+                    warn!("compiling without a cache, since {} cannot be used: {error}", folder.display());
                 })
                 .ok()
         });

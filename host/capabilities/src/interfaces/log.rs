@@ -37,7 +37,8 @@ impl Log {
         let dropped =
             std::mem::take(&mut self.lines_in_call).saturating_sub(MAX_LINES_PER_CALL) + printed.dropped_stderr_lines;
         if dropped > 0 {
-            self.emit(Level::Warn, &format!("dropped {dropped} log lines: one call may log {MAX_LINES_PER_CALL}"));
+            let (plugin, object) = (&*self.plugin, self.object.as_ref().map(display));
+            tracing::warn!(plugin, object, "dropped {dropped} log lines: one call may log {MAX_LINES_PER_CALL}");
         }
         self.object = None;
     }

@@ -5,9 +5,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use kubehook_capabilities::grants::Grants;
 use kubehook_cluster::yaml;
 use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::memo::Memo;
 use super::{Notes, folder_of, folders_behind};
@@ -23,6 +25,8 @@ pub struct PluginFiles {
     pub settings_path: PathBuf,
     /// Its settings, or what is wrong with them.
     pub settings: Result<Arc<Settings>, String>,
+    /// Its grants, which can often be read even if the rest of its settings cannot.
+    pub grants: Option<Arc<Grants>>,
     /// Where its module is.
     pub module_path: PathBuf,
     /// Its module, or why that cannot be read.
@@ -44,30 +48,38 @@ struct YamlFile {
     settings: Result<Arc<Settings>, String>,
     /// Found even if the rest is broken, so that the module does not start alone by mistake.
     module: Option<PathBuf>,
+    /// Found even if the rest is broken, so that a typo cannot keep a grant alive.
+    grants: Option<Arc<Grants>>,
 }
 
 impl YamlFile {
     fn interpret(path: &Path, bytes: Vec<u8>) -> Self {
         let settings = yaml::decode(&bytes).and_then(|text| Settings::parse(&text));
-        let module = match &settings {
-            Ok(settings) => settings.module.clone(),
-            Err(_) => module_in_broken(&yaml::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes))),
+        let (module, grants) = match &settings {
+            Ok(settings) => (settings.module.clone(), Some(settings.allow.clone())),
+            Err(_) => salvage(&yaml::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes))),
         };
-        Self {
-            settings: settings.map(Arc::new).map_err(|error| error.in_file(path.display())),
-            module,
-            bytes: bytes.into(),
-        }
+        let settings = settings.map(Arc::new).map_err(|error| error.in_file(path.display()));
+        Self { settings, module, grants: grants.map(Arc::new), bytes: bytes.into() }
     }
 }
 
-fn module_in_broken(text: &str) -> Option<PathBuf> {
+/// The `module` and the `allow` of broken settings, each if it is there and sound.
+fn salvage(text: &str) -> (Option<PathBuf>, Option<Grants>) {
     #[derive(Deserialize)]
-    struct AnyKeys {
+    struct WithModule {
         module: PathBuf,
     }
-    let module_in = |text: &str| Some(yaml::documents::<AnyKeys>(text).ok()?.into_iter().next()?.module);
-    module_in(text).or_else(|| text.lines().filter(|line| line.starts_with("module:")).find_map(module_in))
+    #[derive(Deserialize)]
+    struct WithGrants {
+        allow: Grants,
+    }
+    fn first<T: DeserializeOwned>(text: &str) -> Option<T> {
+        yaml::documents(text).ok()?.into_iter().next()
+    }
+    let module_lines = text.lines().filter(|line| line.starts_with("module:"));
+    let module = std::iter::once(text).chain(module_lines).find_map(first::<WithModule>);
+    (module.map(|found| found.module), first::<WithGrants>(text).map(|found| found.allow))
 }
 
 /// A folder of plugins, or the one plugin that a `.wasm` or settings file stands for.
@@ -172,10 +184,10 @@ impl PluginFolder {
         name: &str,
         found: Option<(PathBuf, Result<YamlFile, String>)>,
     ) -> Result<PluginFiles, Option<String>> {
-        let (settings_path, settings, named_module, settings_bytes) = match found {
-            None => (self.file(name, "yaml"), Ok(Arc::default()), None, None),
-            Some((path, Ok(file))) => (path, file.settings, file.module, Some(file.bytes)),
-            Some((path, Err(unreadable))) => (path, Err(unreadable), None, None),
+        let (settings_path, settings, grants, named_module, settings_bytes) = match found {
+            None => (self.file(name, "yaml"), Ok(Arc::default()), Some(Arc::default()), None, None),
+            Some((path, Ok(file))) => (path, file.settings, file.grants, file.module, Some(file.bytes)),
+            Some((path, Err(unreadable))) => (path, Err(unreadable), None, None, None),
         };
         let last_module = self.known.get(name).cloned().flatten();
         // While its settings are broken, a plugin is taken to have the module that it had.
@@ -198,7 +210,7 @@ impl PluginFolder {
                 return Err((settings_bytes.is_some() && settings.is_ok()).then_some(note));
             }
         };
-        Ok(PluginFiles { name: name.into(), settings_path, settings, module_path, module, settings_bytes })
+        Ok(PluginFiles { name: name.into(), settings_path, settings, grants, module_path, module, settings_bytes })
     }
 }
 

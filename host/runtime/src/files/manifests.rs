@@ -26,18 +26,19 @@ impl ManifestFiles {
         Self { cluster, paths, fixed, stamps: None, folders: BTreeSet::new(), notes: Notes::default() }
     }
 
-    /// Brings the cluster in line with the files. After an error it is as it was. It blocks on the file system.
+    /// If the files have changed, brings the cluster in line with them. After an error it is as it was.
+    ///
+    /// It blocks on the file system.
     pub fn sync(&mut self) -> Result<(), Invalid> {
         let stamps = self.survey();
         if stamps.is_some() && stamps == self.stamps {
             return Ok(());
         }
-        self.stamps = None;
+        self.stamps = stamps;
         let mut manifests = self.fixed.clone();
         self.paths.iter().try_for_each(|path| manifests.read_path(path))?;
         manifests.notes.extend(self.cluster.replace_all(manifests.objects)?);
         self.notes.replace(manifests.notes);
-        self.stamps = stamps;
         Ok(())
     }
 

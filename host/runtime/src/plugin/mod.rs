@@ -98,9 +98,7 @@ impl Plugin {
             running: watch::Sender::default(),
             versions,
         };
-        let ceiling = watch::Sender::new(Arc::new(
-            files.settings.as_ref().map(|settings| settings.allow.clone()).unwrap_or_default(),
-        ));
+        let ceiling = watch::Sender::new(files.grants.clone().unwrap_or_default());
         let stop = CancellationToken::new();
         tasks.spawn(Dispatcher::new(links.clone(), ceiling.subscribe()).run(arriving, stop.clone()));
         let (load, abandon_load) = Load::spawn(links.clone(), files.clone());
@@ -112,10 +110,8 @@ impl Plugin {
         if files == self.files {
             return;
         }
-        if let Ok(settings) = &files.settings
-            && settings.allow != **self.ceiling.borrow()
-        {
-            self.ceiling.send_replace(Arc::new(settings.allow.clone()));
+        if let Some(grants) = files.grants.clone().filter(|grants| *grants != *self.ceiling.borrow()) {
+            self.ceiling.send_replace(grants);
         }
         (self.load, self.abandon_load) = Load::spawn(self.links.clone(), files.clone());
         self.files = files;

@@ -1,0 +1,23 @@
+//! Long runs of the real binary. `make soak` and `make soak-memory` start them; they need Linux.
+#![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
+
+mod faults;
+mod reloads;
+mod stuck;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let number = |index: usize| arguments.get(index).and_then(|text| text.parse::<u64>().ok());
+    match (arguments.first().map(String::as_str), number(1)) {
+        (Some("faults"), Some(seconds)) => return faults::run(seconds, number(2).unwrap_or_else(|| fastrand::u64(..))),
+        (Some("reloads"), Some(count)) => reloads::run(count),
+        (Some("stuck"), Some(updates)) => stuck::run(updates),
+        _ => {
+            eprintln!("usage: soak faults SECONDS [SEED] | soak reloads COUNT | soak stuck UPDATES");
+            return ExitCode::from(2);
+        }
+    }
+    ExitCode::SUCCESS
+}
