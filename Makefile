@@ -25,7 +25,7 @@ demo: build
 test: test-servers build test-plugins
 	rm -rf target/test-servers
 	cargo test --locked --release -- $(ONLY)
-	cargo test $(FOR_WASM) -p kubehook-sdk --doc
+	cargo test --locked --profile plugin -p kubehook-sdk --doc
 
 DURATION ?= 300
 soak: test-servers build test-plugins

@@ -71,6 +71,7 @@ fn a_mistake_in_the_settings_has_its_file_line_and_cause() {
         ("limits:\n  queue: 5\n  memory: lots".to_owned(), r#":3: "lots" is not a size"#),
         ("limits:\n  timeout: 10".to_owned(), r#":2: "10" is not a duration"#),
         ("limits:\n  queue: -1".to_owned(), r#":2: "-1" is not a whole number above 0"#),
+        ("limits:\n  queue:\u{a0}5".to_owned(), ":2: expected mapping start (line 2 has a no-break space"),
         ("config: {}\nconfig: {}".to_owned(), ":2: duplicate"),
         ("config: {}\n---\nconfig: {}".to_owned(), ":3: a settings file holds one plugin"),
         (
@@ -133,6 +134,8 @@ fn a_wrong_path_or_flag_is_a_usage_error() {
     workspace.run("inspect notes.txt").expect(2, &["it is not a folder, a .wasm file or a plugin's .yaml file"]);
     workspace.run("inspect plugins").expect(2, &["plugins holds no plugin", "plugins/lonely.yaml is ignored"]);
     workspace.run("inspect plugins/lonely.yaml").expect(2, &["plugins/lonely.wasm does not exist"]);
+    workspace.save("plugins/lonely.yml", "config: {}");
+    workspace.run("inspect plugins/lonely.yaml").expect(2, &["both plugins/lonely.yaml and plugins/lonely.yml exist"]);
     workspace.run("run plugins --from nowhere").expect(2, &["cannot read nowhere: No such file"]);
     workspace.run("run plugins -n a/b").expect(2, &[r#""a/b" is not a name"#]);
 }

@@ -109,8 +109,11 @@ fn past_the_queue_limit_changes_merge_and_only_unseen_objects_are_dropped() {
 #[test]
 fn a_call_can_ask_to_see_its_object_again() {
     let (namespace, host, _workspace) = scripted("");
+    order(&namespace, "never", 1, &format!("requeue {}", u64::MAX));
+    host.line(json!({"name": "never"}));
     order(&namespace, "a", 1, "requeue 50");
-    assert_eq!(host.line(json!({"event": "resync", "name": "a"}))["cause"], "requeue");
+    assert_eq!(host.line(json!({"event": "resync"}))["name"], "a");
+    assert_eq!(host.line(json!({"event": "resync"}))["cause"], "requeue");
 }
 
 #[test]

@@ -136,10 +136,9 @@ fn settings_read_the_same_however_they_are_saved() {
         utf16,
     ];
     let workspace = Workspace::with("event-log", "");
-    variants
-        .iter()
-        .enumerate()
-        .for_each(|(index, content)| workspace.save(&format!("plugins/saved-{index}.yml"), content));
+    variants.iter().enumerate().for_each(|(index, content)| {
+        workspace.save(&format!("plugins/saved-{index}.{}", ["yaml", "yml", "YAML"][index % 3]), content)
+    });
     workspace.save("cluster.json", config_maps(&["a"]));
     assert_eq!(
         brief(&workspace.run("run plugins --once --from cluster.json").expect(0, &[]).lines, "tag"),

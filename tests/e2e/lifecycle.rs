@@ -101,7 +101,7 @@ fn the_host_ends_when_its_stdout_is_closed_and_says_so_when_it_is_full() {
     workspace.save("cluster.json", config_maps(&["a"]));
     let command = || workspace.command("run plugins --from cluster.json");
 
-    let mut child = command().stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = Host::piped(&mut command());
     drop(child.stdout.take());
     Host::collect(child).wait().expect(0, &[]);
 

@@ -1,7 +1,6 @@
 //! `--from`: the in-memory cluster, held against kubectl and the real one.
 
 use std::io::Write;
-use std::process::Stdio;
 
 use kubehook_cluster::{Kind, Resource};
 use kubehook_tests::{Cluster, Host, Workspace, config_map};
@@ -97,6 +96,8 @@ fn files_that_hold_no_object_are_skipped_with_a_note_and_broken_yaml_is_an_error
         workspace.save("cluster/bad.yaml", content);
         assert!(!workspace.run("run plugins --once --from cluster").expect(2, &[message]).log.contains("hunter2"));
     }
+    workspace.save("bad.json", format!("// note\n{}", config_map("a", 1)));
+    workspace.run("run plugins --once --from bad.json").expect(2, &["bad.json:1: expected value"]);
 }
 
 #[test]
@@ -126,8 +127,7 @@ fn kinds_come_from_the_definitions_among_the_files_and_from_stdin() {
         "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: octopi.example.com},
         spec: {group: example.com, scope: Cluster, names: {kind: Octopus, plural: octopi}, versions: [{name: v1}]}}";
     workspace.save("definition.yaml", definition);
-    let mut command = workspace.command("run plugins --once -f - -f definition.yaml");
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = Host::piped(&mut workspace.command("run plugins --once -f - -f definition.yaml"));
     let objects = "{apiVersion: example.com/v1, kind: Octopus, metadata: {name: o, namespace: x}}\n---\n{apiVersion: example.com/v1, kind: Guess, metadata: {name: g}}";
     child.stdin.take().unwrap().write_all(objects.as_bytes()).unwrap();
     let ended =

@@ -1,7 +1,5 @@
 //! Plugins that do their worst, and files that only look like plugins.
 
-use std::process::Stdio;
-
 use kubehook_tests::{Host, Workspace, component, config_map, revised};
 use rustix::process::Signal;
 use serde_json::json;
@@ -84,7 +82,7 @@ fn with_more_spinning_plugins_than_cores_timers_reloads_and_signals_keep_going()
     let spinners = 2 * std::thread::available_parallelism().unwrap().get() + 2;
     workspace.save("spins.wasm", component("spins"));
     (0..spinners).for_each(|index| {
-        workspace.save(&format!("plugins/spins-{index}.yaml"), "module: ../spins.wasm\nlimits: {timeout: 1h}")
+        workspace.save(&format!("plugins/spins-{index}.yaml"), "module: ../spins.wasm\nlimits: {timeout: 1h}");
     });
     workspace.save("cluster.json", config_maps(&["bad"]));
     let host = workspace.start("run plugins --from cluster.json");
@@ -122,12 +120,7 @@ fn while_nobody_reads_stdout_calls_pause_and_changes_merge_and_no_line_is_lost()
         workspace.save("cluster.json", large.to_string());
     };
     save(0);
-    let mut child = workspace
-        .command("run plugins --from cluster.json")
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let mut child = Host::piped(&mut workspace.command("run plugins --from cluster.json"));
     let stdout = child.stdout.take().unwrap();
     let mut host = Host::collect(child);
     host.logged_times("started", 2);
@@ -149,12 +142,7 @@ fn while_nobody_reads_stdout_calls_pause_and_changes_merge_and_no_line_is_lost()
 fn a_flood_of_log_lines_is_clipped_dropped_and_counted_and_nothing_waits_for_stderr() {
     let workspace = Workspace::with("floods-log", "limits: {timeout: 1m}");
     workspace.save("cluster.json", config_maps(&["bad", "c"]));
-    let mut child = workspace
-        .command("run plugins --from cluster.json")
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let mut child = Host::piped(&mut workspace.command("run plugins --from cluster.json"));
     let stderr = child.stderr.take().unwrap();
     let mut host = Host::collect(child);
     host.line(json!({"handled": "c"}));

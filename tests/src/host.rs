@@ -56,7 +56,12 @@ impl Ended {
 impl Host {
     /// Starts `command`, and collects its output.
     pub fn spawn(command: &mut Command) -> Self {
-        Self::collect(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
+        Self::collect(Self::piped(command))
+    }
+
+    /// Starts `command` with a pipe for each of its three streams, and reads none yet.
+    pub fn piped(command: &mut Command) -> Child {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 
     /// Collects the output of whichever pipes `child` still has.

@@ -143,15 +143,17 @@ impl Manifests {
 
 /// Each document, with its first line. JSON values may follow each other with no `---` between them.
 fn documents(name: &str, text: &str) -> Result<Vec<(u64, Value)>, yaml::Error> {
-    json_documents(text).or_else(|not_json| match yaml::manifest_documents::<Spanned<Value>>(text) {
-        Ok(documents) => {
+    match json_documents(text) {
+        Ok(documents) => Ok(documents),
+        // As YAML, broken JSON often reads as some other document, which would only be skipped.
+        Err(error) if name.ends_with(".json") => {
+            Err(yaml::Error { line: Some(error.line() as u64), problem: error.to_string() })
+        }
+        Err(_) => {
+            let documents = yaml::manifest_documents::<Spanned<Value>>(text)?;
             Ok(documents.into_iter().map(|document| (document.referenced.line(), document.value)).collect())
         }
-        Err(_) if name.ends_with(".json") => {
-            Err(yaml::Error { line: Some(not_json.line() as u64), problem: not_json.to_string() })
-        }
-        Err(not_yaml) => Err(not_yaml),
-    })
+    }
 }
 
 fn json_documents(text: &str) -> serde_json::Result<Vec<(u64, Value)>> {

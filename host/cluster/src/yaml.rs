@@ -68,7 +68,7 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
 
 /// Every document that is not empty. A key that stands twice is an error.
 pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
-    Ok(serde_saphyr::from_str_multiple_with_options(text, dialect())?)
+    parse(text, dialect())
 }
 
 /// Like [`documents`], but of any size, and the last of two equal keys counts, as in kubectl.
@@ -84,7 +84,18 @@ pub(crate) fn manifest_documents<T: DeserializeOwned>(text: &str) -> Result<Vec<
         max_depth: 200,
         enforce_alias_anchor_ratio: false,
     };
-    Ok(serde_saphyr::from_str_multiple_with_options(text, options)?)
+    parse(text, options)
+}
+
+fn parse<T: DeserializeOwned>(text: &str, options: Options) -> Result<Vec<T>, Error> {
+    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
+        let mut error = Error::from(error);
+        // Text that was copied from a web page has these, and they cannot be seen.
+        if let Some(index) = text.lines().position(|line| line.contains(":\u{a0}") || line.starts_with('\u{a0}')) {
+            error.problem += &format!(" (line {} has a no-break space, which is not a space to YAML)", index + 1);
+        }
+        error
+    })
 }
 
 fn dialect() -> Options {

@@ -6,12 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kubehook_capabilities::grants::Grants;
-use kubehook_cluster::yaml;
 use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 use super::memo::Memo;
+use super::yaml_file::YamlFile;
 use super::{Notes, folder_of, folders_behind};
 use crate::Settings;
 use crate::settings::MAX_SETTINGS_BYTES;
@@ -41,47 +39,6 @@ impl PartialEq for PluginFiles {
     }
 }
 
-/// A YAML file, which may or may not be meant as settings.
-#[derive(Clone)]
-struct YamlFile {
-    bytes: Arc<[u8]>,
-    settings: Result<Arc<Settings>, String>,
-    /// Found even if the rest is broken, so that the module does not start alone by mistake.
-    module: Option<PathBuf>,
-    /// Found even if the rest is broken, so that a typo cannot keep a grant alive.
-    grants: Option<Arc<Grants>>,
-}
-
-impl YamlFile {
-    fn interpret(path: &Path, bytes: Vec<u8>) -> Self {
-        let settings = yaml::decode(&bytes).and_then(|text| Settings::parse(&text));
-        let (module, grants) = match &settings {
-            Ok(settings) => (settings.module.clone(), Some(settings.allow.clone())),
-            Err(_) => salvage(&yaml::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes))),
-        };
-        let settings = settings.map(Arc::new).map_err(|error| error.in_file(path.display()));
-        Self { settings, module, grants: grants.map(Arc::new), bytes: bytes.into() }
-    }
-}
-
-/// The `module` and the `allow` of broken settings, each if it is there and sound.
-fn salvage(text: &str) -> (Option<PathBuf>, Option<Grants>) {
-    #[derive(Deserialize)]
-    struct WithModule {
-        module: PathBuf,
-    }
-    #[derive(Deserialize)]
-    struct WithGrants {
-        allow: Grants,
-    }
-    fn first<T: DeserializeOwned>(text: &str) -> Option<T> {
-        yaml::documents(text).ok()?.into_iter().next()
-    }
-    let module_lines = text.lines().filter(|line| line.starts_with("module:"));
-    let module = std::iter::once(text).chain(module_lines).find_map(first::<WithModule>);
-    (module.map(|found| found.module), first::<WithGrants>(text).map(|found| found.allow))
-}
-
 /// A folder of plugins, or the one plugin that a `.wasm` or settings file stands for.
 pub struct PluginFolder {
     folder: PathBuf,
@@ -99,7 +56,7 @@ impl PluginFolder {
         let (folder, only) = if path.metadata()?.is_dir() {
             (path, None)
         } else {
-            let name = plugin_name(path)
+            let (name, _) = role(path)
                 .ok_or_else(|| io::Error::other("it is not a folder, a .wasm file or a plugin's .yaml file"))?;
             (path.parent().unwrap_or(path), Some(name))
         };
@@ -116,15 +73,18 @@ impl PluginFolder {
     /// The plugins that are there now, sorted by name. It blocks on the file system.
     pub fn scan(&mut self) -> io::Result<Vec<PluginFiles>> {
         let mut notes = Vec::new();
-        let with_settings: Vec<_> = self.names()?.into_iter().map(|name| (self.settings_of(&name), name)).collect();
-        let named_modules =
-            with_settings.iter().filter_map(|(found, _)| found.as_ref()?.1.as_ref().ok()?.module.as_ref());
+        let entries = self.entries()?;
+        let settings: BTreeMap<&str, _> =
+            entries.iter().filter_map(|(name, entry)| Some((name.as_str(), self.settings_of(entry)?))).collect();
+        let named_modules = settings.values().filter_map(|(_, file)| file.as_ref().ok()?.module.as_ref());
         let claimed: BTreeSet<PathBuf> = named_modules.map(|module| identity(&self.folder.join(module))).collect();
 
         let mut plugins = Vec::new();
-        for (found, name) in with_settings {
-            if found.is_some() || !claimed.contains(&identity(&self.file(&name, "wasm"))) {
-                plugins.extend(self.plugin(&name, found).map_err(|note| notes.extend(note)));
+        for (name, entry) in &entries {
+            let found = settings.get(name.as_str()).cloned();
+            let own_module = entry.module.clone().unwrap_or_else(|| self.folder.join(format!("{name}.wasm")));
+            if found.is_some() || !claimed.contains(&identity(&own_module)) {
+                plugins.extend(self.plugin(name, found, own_module).map_err(|note| notes.extend(note)));
             }
         }
         let last_read = |plugin: &PluginFiles| match &plugin.module {
@@ -141,41 +101,45 @@ impl PluginFolder {
     /// The folders in which a change can matter.
     pub fn folders(&self) -> BTreeSet<PathBuf> {
         let files = self.yaml_files.paths().chain(self.modules.paths());
-        files.flat_map(|file| folders_behind(file)).chain([folder_of(&self.file("any", "wasm")).to_owned()]).collect()
+        files.flat_map(|file| folders_behind(file)).chain([self.listable().to_owned()]).collect()
     }
 
-    /// Every name that may be a plugin, including those whose files have only just gone.
-    fn names(&self) -> io::Result<BTreeSet<String>> {
-        if let Some(only) = &self.only {
-            return Ok([only.clone()].into());
-        }
-        let mut names: BTreeSet<String> = self.known.keys().cloned().collect();
-        match self.folder.read_dir() {
-            Ok(entries) => {
-                entries.into_iter().try_for_each(|entry| entry.map(|entry| names.extend(plugin_name(&entry.path()))))?
+    /// The folder of a bare file name is the empty path, which joins well and cannot be opened.
+    fn listable(&self) -> &Path {
+        if self.folder.as_os_str().is_empty() { Path::new(".") } else { &self.folder }
+    }
+
+    /// The files of each name that may be a plugin, including those that have only just gone.
+    fn entries(&self) -> io::Result<BTreeMap<String, Entry>> {
+        let remembered = self.yaml_files.paths().chain(self.modules.paths());
+        let mut files: BTreeSet<PathBuf> =
+            remembered.filter(|file| file.parent() == Some(&self.folder)).cloned().collect();
+        match self.listable().read_dir() {
+            Ok(listing) => {
+                for entry in listing {
+                    files.insert(self.folder.join(entry?.file_name()));
+                }
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => return Err(error),
         }
-        Ok(names)
-    }
-
-    fn file(&self, name: &str, extension: &str) -> PathBuf {
-        self.folder.join(format!("{name}.{extension}"))
-    }
-
-    fn settings_of(&mut self, name: &str) -> Option<(PathBuf, Result<YamlFile, String>)> {
-        let [long, short] = ["yaml", "yml"].map(|extension| {
-            let path = self.file(name, extension);
-            self.yaml_files.read(&path).map(|file| (path, file))
-        });
-        match (long, short) {
-            (Some((long, file)), Some((short, _))) => {
-                let settings = Err(format!("both {} and {} exist; remove one", long.display(), short.display()));
-                Some((long, file.map(|file| YamlFile { settings, ..file })))
+        let mut entries = BTreeMap::<String, Entry>::new();
+        for file in files {
+            match role(&file).filter(|(name, _)| self.only.as_ref().is_none_or(|only| only == name)) {
+                Some((name, Role::Module)) => entries.entry(name).or_default().module = Some(file),
+                Some((name, Role::Settings)) => entries.entry(name).or_default().settings.push(file),
+                None => {}
             }
-            (long, short) => long.or(short),
         }
+        Ok(entries)
+    }
+
+    fn settings_of(&mut self, entry: &Entry) -> Option<(PathBuf, Result<YamlFile, String>)> {
+        let mut found = entry.settings.iter().filter_map(|path| Some((path.clone(), self.yaml_files.read(path)?)));
+        let (path, file) = found.next()?;
+        let Some((rival, _)) = found.next() else { return Some((path, file)) };
+        let settings = Err(format!("both {} and {} exist; remove one", path.display(), rival.display()));
+        Some((path, file.map(|file| YamlFile { settings, ..file })))
     }
 
     /// The plugin of this name; or else, where someone may have expected one, why there is none.
@@ -183,18 +147,17 @@ impl PluginFolder {
         &mut self,
         name: &str,
         found: Option<(PathBuf, Result<YamlFile, String>)>,
+        own_module: PathBuf,
     ) -> Result<PluginFiles, Option<String>> {
         let (settings_path, settings, grants, named_module, settings_bytes) = match found {
-            None => (self.file(name, "yaml"), Ok(Arc::default()), Some(Arc::default()), None, None),
+            None => (self.folder.join(format!("{name}.yaml")), Ok(Arc::default()), Some(Arc::default()), None, None),
             Some((path, Ok(file))) => (path, file.settings, file.grants, file.module, Some(file.bytes)),
             Some((path, Err(unreadable))) => (path, Err(unreadable), None, None, None),
         };
         let last_module = self.known.get(name).cloned().flatten();
         // While its settings are broken, a plugin is taken to have the module that it had.
         let module_path = named_module.as_ref().map(|module| self.folder.join(module));
-        let module_path = module_path
-            .or(last_module.clone().filter(|_| settings.is_err()))
-            .unwrap_or_else(|| self.file(name, "wasm"));
+        let module_path = module_path.or(last_module.clone().filter(|_| settings.is_err())).unwrap_or(own_module);
         let module = match self.modules.read(&module_path) {
             Some(module) => module,
             // Removing a module stops its plugin. Naming one that is not there is a mistake, and stops nothing.
@@ -214,12 +177,28 @@ impl PluginFolder {
     }
 }
 
-/// The name of the plugin that a file would belong to.
-fn plugin_name(path: &Path) -> Option<String> {
+enum Role {
+    Module,
+    Settings,
+}
+
+/// The files that share one name.
+#[derive(Default)]
+struct Entry {
+    module: Option<PathBuf>,
+    settings: Vec<PathBuf>,
+}
+
+/// The plugin that a file would belong to, and as what.
+fn role(path: &Path) -> Option<(String, Role)> {
     let (name, extension) = path.file_name()?.to_str()?.rsplit_once('.')?;
+    let role = match extension.to_ascii_lowercase().as_str() {
+        "wasm" => Role::Module,
+        "yaml" | "yml" if !name.ends_with(".test") => Role::Settings,
+        _ => return None,
+    };
     // Hidden files include an editor's locks, and the `..data` of a mounted ConfigMap.
-    let belongs = extension == "wasm" || matches!(extension, "yaml" | "yml") && !name.ends_with(".test");
-    (belongs && !name.is_empty() && !name.starts_with('.')).then(|| name.to_owned())
+    (!name.is_empty() && !name.starts_with('.')).then(|| (name.to_owned(), role))
 }
 
 /// One spelling for each directory entry. A link to a module is another entry, and so another plugin.

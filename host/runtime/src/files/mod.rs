@@ -4,6 +4,7 @@ mod folder;
 mod manifests;
 mod memo;
 mod watch;
+mod yaml_file;
 
 pub use folder::{PluginFiles, PluginFolder};
 pub use manifests::ManifestFiles;

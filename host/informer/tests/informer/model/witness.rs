@@ -124,7 +124,7 @@ impl Witness {
         match &event.change {
             Change::Add { .. } => assert!(name.seen.is_none() || retried_add, "a second add: {event:?}"),
             Change::Update { old } => {
-                assert!(name.finished.as_ref().is_some_and(|known| known.is_same_version(old)), "wrong old: {event:?}")
+                assert!(name.finished.as_ref().is_some_and(|known| known.is_same_version(old)), "wrong old: {event:?}");
             }
             Change::Resync { .. } => assert!(
                 name.finished.as_ref().is_some_and(|known| known.is_same_version(object)),
