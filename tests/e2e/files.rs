@@ -59,10 +59,10 @@ fn files_that_are_removed_and_copied_back_are_one_reload_with_no_event_lost() {
     workspace.remove("plugins/event-log.yaml");
     workspace.save("cluster.json", config_maps(&["a", "b"]));
     rescanned(&workspace, &host, "meanwhile");
+    host.line(json!({"event": "add", "name": "b"}));
     fs::write(workspace.path("plugins/event-log.yaml"), "config: {tag: mine}").unwrap();
     fs::write(workspace.path(MODULE), revised("event-log", 1)).unwrap();
     host.lines_like(json!({"event": "resync"}), 2);
-    host.line(json!({"event": "add", "name": "b"}));
     assert_eq!(host.log().matches("reloaded").count(), 1);
     assert_eq!(events(&workspace, host)[..4], ["add mine", "add mine", "resync mine", "resync mine"]);
 }

@@ -188,7 +188,9 @@ fn a_long_compilation_holds_up_no_other_plugin_and_is_not_repeated() {
     workspace.save("plugins/heavy.wasm", slow_to_compile());
     workspace.save("cluster.json", config_maps(&["a"]));
     let start = || {
-        Host::spawn(workspace.command("run plugins --from cluster.json --log debug").env_remove("KUBEHOOK_CACHE_DIR"))
+        let mut command = workspace.command("run plugins --from cluster.json --log debug");
+        // On many cores the long compilation would not be long.
+        Host::spawn(command.env_remove("KUBEHOOK_CACHE_DIR").env("RAYON_NUM_THREADS", "2"))
     };
     let host = start();
     host.logged("compiling");

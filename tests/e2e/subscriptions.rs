@@ -123,3 +123,18 @@ fn a_cluster_scoped_kind_has_no_namespace_and_is_not_confined() {
     let workspace = Workspace::with("event-log", settings);
     assert_eq!(workspace.start_in(&namespace).line(json!({"name": "kube-system"})).get("namespace"), None);
 }
+
+#[test]
+fn no_events_keeps_a_cache_and_a_namespace_outside_the_hosts_is_a_warning() {
+    let [own, other] = ["own", "other"].map(namespace);
+    own.put("a", 1);
+    other.put("a", 1);
+    let settings = format!(
+        "subscriptions: [{{name: configmaps, events: []}}, {{name: far, apiVersion: v1, kind: ConfigMap, namespaces: [{other}]}}]"
+    );
+    let workspace = Workspace::with("event-log", &settings);
+    let host = workspace.start_on(&Cluster::shared().kubeconfig("admin"), &format!("run plugins --once -n {own}"));
+    assert_eq!(host.wait().expect(0, &["gets nothing from its subscription `far`"]).stdout, "");
+    assert!(Cluster::shared().requests(&own.name).contains(&"list configmaps".to_owned()));
+    assert_eq!(Cluster::shared().requests(&other.name).len(), 0);
+}

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use kubehook_tests::stand_in::{Request, item, serve};
-use kubehook_tests::{DEADLINE, Workspace};
+use kubehook_tests::{DEADLINE, Workspace, eventually};
 use serde_json::json;
 
 use crate::brief;
@@ -14,6 +14,7 @@ use crate::brief;
 fn a_410_as_the_status_or_in_the_stream_causes_one_relist() {
     for in_stream in [false, true] {
         let (workspace, lists) = (Workspace::with("event-log", ""), AtomicUsize::new(0));
+        let started = workspace.path("started");
         let kubeconfig = serve(&workspace, move |request, reply| match request {
             Request::List if lists.fetch_add(1, SeqCst) == 0 => {
                 reply.list(2, &[item("gone", 1, "{}"), item("same", 2, "{}")])
@@ -21,7 +22,7 @@ fn a_410_as_the_status_or_in_the_stream_causes_one_relist() {
             Request::List | Request::Probe => reply.list(9, &[item("same", 2, "{}")]),
             Request::Watch(2) => {
                 // Until the plugin has started, a relist would only change what its initial adds are.
-                std::thread::sleep(Duration::from_millis(500));
+                eventually("the plugin has started", || started.exists().then_some(()));
                 match in_stream {
                     true => {
                         reply.begin("200 OK").and_then(|()| reply.event("ERROR", r#"{"kind":"Status","code":410}"#))
@@ -35,7 +36,10 @@ fn a_410_as_the_status_or_in_the_stream_causes_one_relist() {
                 reply.hold()
             }
         });
-        let lines = workspace.start_on(&kubeconfig, "run plugins").lines_like(json!({}), 4);
+        let host = workspace.start_on(&kubeconfig, "run plugins");
+        host.logged("started");
+        workspace.save("started", "");
+        let lines = host.lines_like(json!({}), 4);
         assert_eq!(
             brief(&lines, "event name finalStateUnknown"),
             ["add gone", "add same", "delete gone true", "add after-2-lists"]

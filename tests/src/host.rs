@@ -167,11 +167,12 @@ impl Host {
         std::mem::take(&mut printed.lines)
     }
 
-    /// Its resident memory in MiB. It needs Linux.
+    /// Its anonymous resident memory in MiB: pages of the binary come and go as the kernel sees fit. It needs Linux.
     pub fn memory(&self) -> f64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        let kibibytes =
-            status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB")?.trim().parse::<f64>().ok());
+        let kibibytes = status
+            .lines()
+            .find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB")?.trim().parse::<f64>().ok());
         kibibytes.unwrap() / 1024.0
     }
 

@@ -135,6 +135,10 @@ impl Load {
             }
         };
         let route = Route::open(spec, &resource, &blueprint.settings.allow, shared)?;
+        if route.informers.is_empty() {
+            let (plugin, name) = (&self.links.name, &spec.name);
+            warn!("plugin `{plugin}` gets nothing from its subscription `{name}`: all its namespaces are ruled out");
+        }
         for informer in &route.informers {
             let mut reported = None;
             while let Err(error) = informer.sync_or_error(reported.as_ref()).await

@@ -16,7 +16,7 @@ pub fn run(count: u64) {
         host.lines_like(json!({"event": "add"}), OBJECTS);
         (workspace, host)
     });
-    println!("\nResident MiB over {count} reloads, each of a module with new bytes");
+    println!("\nMiB over {count} reloads, each of a module with new bytes");
     println!("reloads  reloaded  left alone");
     for reloads in 0..=count {
         if reloads.is_multiple_of((count / 10).max(1)) {

@@ -10,7 +10,7 @@ const SAMPLES: u64 = 10;
 const QUEUE_LIMITS: [Option<u64>; 3] = [None, Some(1000), Some(10_000)];
 
 pub fn run(updates: u64) {
-    println!("\nResident MiB while {updates} updates hit {OBJECTS} objects of {OBJECT_BYTES} bytes");
+    println!("\nMiB while {updates} updates hit {OBJECTS} objects of {OBJECT_BYTES} bytes");
     println!("updates  no stuck plugin  stuck, queue 1000  stuck, queue 10000");
     let per_sample = updates / SAMPLES;
     let hosts = QUEUE_LIMITS.map(|limit| start(limit, per_sample));
@@ -31,6 +31,8 @@ fn start(queue_limit: Option<u64>, per_sample: u64) -> (Workspace, Host) {
     if let Some(limit) = queue_limit {
         workspace.add("sleeps", &format!("limits: {{timeout: 1h, queue: {limit}}}"));
     }
+    // With a warm compile cache, no host's figure includes the compiler's leftovers.
+    workspace.run("inspect plugins").expect(0, &[]);
     let (folder, data) = (workspace.path(""), json!({"value": "x".repeat(OBJECT_BYTES)}).to_string());
     let kubeconfig = serve(&workspace, move |request, reply| {
         // The first of these names is where `sleeps` gets stuck.
