@@ -137,7 +137,7 @@ fn settings_read_the_same_however_they_are_saved() {
     ];
     let workspace = Workspace::with("event-log", "");
     variants.iter().enumerate().for_each(|(index, content)| {
-        workspace.save(&format!("plugins/saved-{index}.{}", ["yaml", "yml", "YAML"][index % 3]), content)
+        workspace.save(&format!("plugins/saved-{index}.{}", ["yaml", "yml", "YAML"][index % 3]), content);
     });
     workspace.save("cluster.json", config_maps(&["a"]));
     assert_eq!(

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use kubehook_tests::stand_in::{Request, item, serve};
+use kubehook_tests::stand_in::{Reply, Request, item, serve, serve_everything};
 use kubehook_tests::{DEADLINE, Workspace, eventually};
 use serde_json::json;
 
@@ -19,7 +19,6 @@ fn a_410_as_the_status_or_in_the_stream_causes_one_relist() {
             Request::List if lists.fetch_add(1, SeqCst) == 0 => {
                 reply.list(2, &[item("gone", 1, "{}"), item("same", 2, "{}")])
             }
-            Request::List | Request::Probe => reply.list(9, &[item("same", 2, "{}")]),
             Request::Watch(2) => {
                 // Until the plugin has started, a relist would only change what its initial adds are.
                 eventually("the plugin has started", || started.exists().then_some(()));
@@ -35,6 +34,7 @@ fn a_410_as_the_status_or_in_the_stream_causes_one_relist() {
                 reply.event("ADDED", &item(&format!("after-{}-lists", lists.load(SeqCst)), 10, "{}"))?;
                 reply.hold()
             }
+            _ => reply.list(9, &[item("same", 2, "{}")]),
         });
         let host = workspace.start_on(&kubeconfig, "run plugins");
         host.logged("started");
@@ -49,15 +49,20 @@ fn a_410_as_the_status_or_in_the_stream_causes_one_relist() {
 
 #[test]
 fn after_a_429_nothing_is_asked_until_retry_after_has_passed() {
-    let (workspace, (asked, times)) = (Workspace::with("event-log", ""), mpsc::channel());
-    let kubeconfig = serve(&workspace, move |_, reply| {
-        asked.send(Instant::now()).ok();
-        reply.begin("429 Too Many Requests\r\nRetry-After: 2")
-    });
-    let host = workspace.start_on(&kubeconfig, "run plugins");
-    let [first, second] = [(); 2].map(|()| times.recv_timeout(DEADLINE).unwrap());
-    assert!(second - first >= Duration::from_secs(2));
-    host.logged("cannot sync: the API server answered 429");
+    for discovery_too in [false, true] {
+        let (workspace, (asked, times)) = (Workspace::with("event-log", ""), mpsc::channel());
+        let throttle = move |_, reply: &mut Reply| {
+            asked.send(Instant::now()).ok();
+            reply.begin("429 Too Many Requests\r\nRetry-After: 2")
+        };
+        let kubeconfig =
+            if discovery_too { serve_everything(&workspace, throttle) } else { serve(&workspace, throttle) };
+        let host = workspace.start_on(&kubeconfig, "run plugins");
+        // The first request may be the greeting, which is not repeated.
+        let [_, before, after] = [(); 3].map(|()| times.recv_timeout(DEADLINE).unwrap());
+        assert!(after - before >= Duration::from_secs(2));
+        host.logged("cannot sync: the API server answered 429");
+    }
 }
 
 #[test]

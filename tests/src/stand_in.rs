@@ -6,13 +6,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::Workspace;
 
-/// A request for ConfigMaps.
+/// What a client asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
+    /// Anything but ConfigMaps.
+    Discovery,
     /// A list.
     List,
     /// A list of one item, which asks only for the version.
@@ -34,6 +36,12 @@ impl Reply {
     pub fn list(&mut self, version: u64, items: &[String]) -> io::Result<()> {
         self.begin("200 OK")?;
         write!(self.0, r#"{{"metadata":{{"resourceVersion":"{version}"}},"items":[{}]}}"#, items.join(","))
+    }
+
+    fn discovery(&mut self) -> io::Result<()> {
+        let resource = json!({"name": "configmaps", "singularName": "", "kind": "ConfigMap", "namespaced": true, "verbs": ["list", "watch"]});
+        self.begin("200 OK")?;
+        write!(self.0, "{}", json!({"groupVersion": "v1", "resources": [resource]}))
     }
 
     /// Adds an event to a watch that has begun.
@@ -60,8 +68,19 @@ pub fn item(name: &str, version: u64, data: &str) -> String {
     )
 }
 
-/// Serves `script` on loopback until the tests end, and returns a kubeconfig for it.
+/// Like [`serve_everything`], but answers discovery itself.
 pub fn serve(
+    workspace: &Workspace,
+    script: impl Fn(Request, &mut Reply) -> io::Result<()> + Send + Sync + 'static,
+) -> PathBuf {
+    serve_everything(
+        workspace,
+        move |request, reply| if request == Request::Discovery { reply.discovery() } else { script(request, reply) },
+    )
+}
+
+/// Serves `script` on loopback until the tests end, and returns a kubeconfig for it.
+pub fn serve_everything(
     workspace: &Workspace,
     script: impl Fn(Request, &mut Reply) -> io::Result<()> + Send + Sync + 'static,
 ) -> PathBuf {
@@ -83,15 +102,11 @@ fn answer(client: TcpStream, script: &impl Fn(Request, &mut Reply) -> io::Result
         BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let target = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default();
     let number = |key: &str| target.split(['?', '&']).find_map(|pair| pair.strip_prefix(key)?.parse::<u64>().ok());
-    let mut reply = Reply(BufWriter::with_capacity(1 << 16, client));
-    if !target.contains("/configmaps?") {
-        let resource: Value = json!({"name": "configmaps", "singularName": "", "kind": "ConfigMap", "namespaced": true, "verbs": ["list", "watch"]});
-        reply.begin("200 OK")?;
-        return write!(reply.0, "{}", json!({"groupVersion": "v1", "resources": [resource]}));
-    }
-    match (number("resourceVersion="), number("limit=")) {
-        (Some(version), _) => script(Request::Watch(version), &mut reply),
-        (None, Some(1)) => script(Request::Probe, &mut reply),
-        (None, _) => script(Request::List, &mut reply),
-    }
+    let request = match (number("resourceVersion="), number("limit=")) {
+        _ if !target.contains("/configmaps?") => Request::Discovery,
+        (Some(version), _) => Request::Watch(version),
+        (None, Some(1)) => Request::Probe,
+        (None, _) => Request::List,
+    };
+    script(request, &mut Reply(BufWriter::with_capacity(1 << 16, client)))
 }

@@ -155,7 +155,9 @@ pub enum Reason {
     Denied,
     /// The request itself is wrong.
     Invalid,
-    /// The server could not be reached, or could not answer.
+    /// The connection could not be made, or broke.
+    Unreachable,
+    /// The server is there, but cannot answer now.
     Unavailable,
     /// The connection stayed open, and nothing came.
     Silent,

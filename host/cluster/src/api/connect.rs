@@ -81,7 +81,11 @@ impl ApiServer {
     async fn greet(&self) -> Result<(), SourceError> {
         let silent = format!("the API server at {} did not answer within {FIRST_ANSWER_WITHIN:?}", self.url);
         let answer = tokio::time::timeout(FIRST_ANSWER_WITHIN, self.fetch("/api", JSON)).await;
-        answer.map_err(|_| SourceError::new(Reason::Unavailable, silent))?.map(drop)
+        match answer.map_err(|_| SourceError::new(Reason::Silent, silent))? {
+            // A server that is busy is the right server, and informers know how to wait for it.
+            Err(error) if error.reason != Reason::Unavailable => Err(error),
+            _ => Ok(()),
+        }
     }
 }
 
