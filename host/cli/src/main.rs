@@ -1,5 +1,6 @@
 //! The `kubehook` command.
 
+mod allocator;
 mod cluster;
 mod inspect;
 mod logging;
@@ -43,6 +44,7 @@ enum Exit {
 }
 
 fn main() -> ExitCode {
+    allocator::give_back_promptly();
     let cli = Cli::parse();
     let log = logging::Log::start(cli.log);
     let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|threads| {
