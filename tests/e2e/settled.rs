@@ -21,8 +21,14 @@ async fn once_it_has_settled_every_change_has_been_handled_and_an_hour_takes_no_
     let (clock, cluster) = (options.clock.clone(), MemoryCluster::new(options.clock.clone()));
     let output = Output::new(File::create(workspace.path("output")).unwrap()).unwrap();
     let informers = Informers::new(Arc::new(cluster.clone()), options);
-    let mut runtime =
-        Runtime::new(Sandbox::new(None).unwrap(), informers, output.clone(), RuntimeOptions::default()).unwrap();
+    let mut runtime = Runtime::new(
+        Sandbox::new(None).unwrap(),
+        Arc::new(cluster.clone()),
+        informers,
+        output.clone(),
+        RuntimeOptions::default(),
+    )
+    .unwrap();
     let mut folder = PluginFolder::open(&workspace.path("plugins")).unwrap();
     let printed = async |runtime: &Runtime| {
         runtime.settled().await;

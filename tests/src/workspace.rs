@@ -8,11 +8,11 @@ use tempfile::TempDir;
 
 use crate::{Cluster, Ended, Host, Namespace, in_repository};
 
-/// The bytes of `event-log`, or of a plugin from `tests/plugins/examples`.
+/// The bytes of a shipped plugin, or of one from `tests/plugins/examples`.
 pub fn component(name: &str) -> Vec<u8> {
-    let path = match name {
-        "event-log" => in_repository("target/plugins/event-log.wasm"),
-        _ => in_repository(&format!("target/wasm32-wasip2/plugin/examples/{}.wasm", name.replace('-', "_"))),
+    let path = match in_repository("plugins").join(name).is_dir() {
+        true => in_repository(&format!("target/plugins/{name}.wasm")),
+        false => in_repository(&format!("target/wasm32-wasip2/plugin/examples/{}.wasm", name.replace('-', "_"))),
     };
     fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}; run `make test`, which builds it", path.display()))
 }

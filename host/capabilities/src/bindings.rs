@@ -5,6 +5,12 @@ wasmtime::component::bindgen!({
     world: "plugin",
     imports: {
         "kubehook:plugin/events.[method]event.still-exists": async | trappable,
+        "kubehook:plugin/reads.cached": async | trappable,
+        "kubehook:plugin/reads.live": async | trappable,
+        "kubehook:plugin/reads.live-page": async | trappable,
+        "kubehook:plugin/subscriptions.kinds": async | trappable,
+        "kubehook:plugin/subscriptions.subscribe": async | trappable,
+        "kubehook:plugin/writes": async | trappable,
         default: trappable,
     },
     exports: { default: async },

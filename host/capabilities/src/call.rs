@@ -1,8 +1,13 @@
 //! What comes out of a call.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
+use kubehook_cluster::{ObjectKey, Resource};
 use kubehook_informer::Outcome;
+
+use crate::{SubscriptionSpec, Timer};
 
 /// What a call asks of its caller.
 #[derive(Debug, Default)]
@@ -12,6 +17,36 @@ pub struct Effects {
     pub output: Vec<u8>,
     /// Resync the call's object after this long.
     pub requeue_after: Option<Duration>,
+    /// If the call is repeated, not before this long.
+    pub retry_after: Duration,
+    /// The objects to resync, by subscription.
+    pub resyncs: BTreeMap<String, BTreeSet<ObjectKey>>,
+    /// The timers to set, or with `None` to cancel.
+    pub timers: BTreeMap<String, Option<Timer>>,
+    /// The run-time subscriptions to change.
+    pub subscriptions: BTreeMap<String, Alteration>,
+}
+
+/// What to do to one run-time subscription, in the order of the fields.
+#[derive(Debug, Default)]
+pub struct Alteration {
+    /// End it.
+    pub closed: bool,
+    /// Open or change it.
+    pub opened: Option<Opening>,
+    /// Admit these objects, or with `false` dismiss them.
+    pub keys: BTreeMap<ObjectKey, bool>,
+}
+
+/// A run-time subscription that has passed its checks.
+#[derive(Debug)]
+pub struct Opening {
+    /// What was asked for.
+    pub spec: SubscriptionSpec,
+    /// Its kind, as the cluster serves it.
+    pub resource: Arc<Resource>,
+    /// Whether it holds only the objects that are admitted.
+    pub filtered: bool,
 }
 
 /// Why a call did not succeed.
@@ -44,6 +79,6 @@ impl Failure {
 pub struct Finished {
     /// How it ended.
     pub result: Result<(), Failure>,
-    /// To apply however it ended. A failed call has only its output.
+    /// To apply however it ended. A failed call has only its output and `retry_after`.
     pub effects: Effects,
 }

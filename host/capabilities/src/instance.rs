@@ -2,55 +2,74 @@
 
 use std::sync::Arc;
 
-use kubehook_cluster::{Clock, Source};
+use kubehook_cluster::Object;
 use kubehook_informer::{Change, Event};
-use kubehook_sandbox::{Cell, Fault, Limits};
-use wasmtime::component::Resource;
+use kubehook_sandbox::{Cell, Fault, Guest, Outside};
+use wasmtime::Store;
+use wasmtime::component::{ComponentExportIndex, Resource, TypedFunc};
 
 use crate::bindings::Plugin;
 use crate::bindings::exports::kubehook::plugin::handlers;
-use crate::interfaces::Host;
 use crate::interfaces::events::Occasion;
-use crate::interfaces::log::clipped;
-use crate::{Code, Effects, Failure, Finished, LinkError, State};
+use crate::interfaces::{Call, Host};
+use crate::{Code, Effects, Failure, Finished, LinkError, State, Surroundings, Voice};
 
-type Returned = Result<Result<(), handlers::Failure>, Fault>;
+type Verdict = Result<(), handlers::Failure>;
+type Hook<Parameters> = TypedFunc<Parameters, (Verdict,)>;
 
-/// What an instance's host functions reach.
-#[derive(Clone)]
-pub struct Surroundings {
-    /// The plugin's name in the log.
-    pub plugin: Arc<str>,
-    /// Its limits on memory and time.
-    pub limits: Limits,
-    /// Its keys and values.
-    pub state: State,
-    /// The cluster, for live reads.
-    pub source: Arc<dyn Source>,
-    /// The date that it sees.
-    pub clock: Clock,
+/// The exports that a plugin need not have, which is why the generated bindings cannot hold them.
+#[derive(Clone, Copy)]
+struct Hooks {
+    on_timer: Hook<(String,)>,
+    on_finalize: Hook<(Resource<Occasion>, Resource<Object>)>,
+    on_configure: Hook<(String,)>,
+}
+
+impl Hooks {
+    fn find(
+        store: &mut Store<Guest<Host>>,
+        instance: &wasmtime::component::Instance,
+        interface: &ComponentExportIndex,
+    ) -> wasmtime::Result<Self> {
+        let [on_timer, on_finalize, on_configure] = ["on-timer", "on-finalize", "on-configure"].map(|name| {
+            instance
+                .get_export_index(&mut *store, Some(interface), name)
+                .ok_or_else(|| wasmtime::format_err!("its hooks have no {name}"))
+        });
+        Ok(Self {
+            on_timer: instance.get_typed_func(&mut *store, on_timer?)?,
+            on_finalize: instance.get_typed_func(&mut *store, on_finalize?)?,
+            on_configure: instance.get_typed_func(&mut *store, on_configure?)?,
+        })
+    }
 }
 
 /// One instance of a plugin. After [`Failure::Fault`] it must be dropped.
 pub struct Instance {
     cell: Cell<Host>,
     plugin: Plugin,
+    hooks: Option<Hooks>,
 }
 
 impl Instance {
     /// Instantiates `code`. It needs [`init`](Self::init) before any event.
     pub async fn new(code: &Code, surroundings: Surroundings) -> Result<Self, Failure> {
-        let (limits, clock) = (surroundings.limits, surroundings.clock.clone());
-        let mut cell = Cell::new(&code.sandbox, limits, Arc::new(move || clock.date()), Host::new(surroundings));
+        let (limits, voice, clock) =
+            (surroundings.limits, surroundings.voice.clone(), surroundings.informers.clock().clone());
+        let (seed, folders) = (clock.draw_seed(), surroundings.authority.folders());
+        let outside = Outside { date: Arc::new(move || clock.date()), seed, folders };
+        let host = Host::new(surroundings, code.has_hooks());
+        let mut cell = Cell::new(&code.sandbox, limits, outside, host).map_err(Failure::Permanent)?;
         let started = cell.call(|store| async move {
             let instance = code.linked.instance_pre().instantiate_async(&mut *store).await?;
             // The types of exports can be checked only now.
-            Ok(Plugin::new(store, &instance))
+            let hooks = code.hooks.as_ref().map(|interface| Hooks::find(store, &instance, interface)).transpose();
+            Ok(Plugin::new(store, &instance).and_then(|plugin| Ok((plugin, hooks?))))
         });
         match started.await {
-            Ok(Ok(plugin)) => Ok(Self { cell, plugin }),
+            Ok(Ok((plugin, hooks))) => Ok(Self { cell, plugin, hooks }),
             Ok(Err(error)) => Err(Failure::Permanent(LinkError::Mismatch(format!("{error:#}")).to_string())),
-            Err(fault) => Err(explain(&fault, &cell.take_printed().stderr)),
+            Err(fault) => Err(explain(&fault, &cell.take_printed().stderr, &voice)),
         }
     }
 
@@ -58,14 +77,37 @@ impl Instance {
     pub async fn manifest(&mut self) -> Result<String, Failure> {
         let handlers = self.plugin.kubehook_plugin_handlers();
         let manifest = self.cell.call(|store| handlers.call_manifest(store)).await;
-        manifest.map_err(|fault| explain(&fault, &self.cell.take_printed().stderr))
+        manifest
+            .map_err(|fault| explain(&fault, &self.cell.take_printed().stderr, &self.cell.host().surroundings.voice))
     }
 
-    /// Hands the plugin its configuration, as JSON.
-    pub async fn init(&mut self, config: &str) -> Finished {
-        let handlers = self.plugin.kubehook_plugin_handlers();
-        let returned = self.cell.call(|store| handlers.call_init(store, config)).await;
+    /// Hands the plugin its `config`, and then its ConfigMaps if it has any, both as JSON.
+    pub async fn init(&mut self, config: &str, config_maps: Option<&str>) -> Finished {
+        let (handlers, hooks) = (self.plugin.kubehook_plugin_handlers(), self.hooks);
+        let mut returned = self.cell.call(|store| handlers.call_init(store, config)).await;
+        if let (Ok(Ok(())), Some(json), Some(hooks)) = (&returned, config_maps, hooks) {
+            returned = self.call_hook(hooks.on_configure, json).await;
+        }
         self.conclude(returned)
+    }
+
+    /// Hands the plugin the JSON of its ConfigMaps after a change.
+    pub async fn on_configure(&mut self, json: &str) -> Finished {
+        let Some(hooks) = self.hooks else { return self.conclude(Ok(Ok(()))) };
+        let returned = self.call_hook(hooks.on_configure, json).await;
+        self.conclude(returned)
+    }
+
+    /// Tells the plugin that a timer is due.
+    pub async fn on_timer(&mut self, name: &str) -> Finished {
+        let Some(hooks) = self.hooks else { return self.conclude(Ok(Ok(()))) };
+        self.cell.host().call = Call::Other;
+        let returned = self.call_hook(hooks.on_timer, name).await;
+        self.conclude(returned)
+    }
+
+    async fn call_hook(&mut self, hook: Hook<(String,)>, text: &str) -> Result<Verdict, Fault> {
+        self.cell.call(|store| async move { Ok(hook.call_async(store, (text.to_owned(),)).await?.0) }).await
     }
 
     /// Gives the instance another state, and returns the one that it had.
@@ -75,6 +117,7 @@ impl Instance {
 
     /// Tells the plugin that it has been called for everything that existed.
     pub async fn on_synced(&mut self) -> Finished {
+        self.cell.host().call = Call::Other;
         let handlers = self.plugin.kubehook_plugin_handlers();
         let returned = self.cell.call(|store| handlers.call_on_synced(store)).await;
         self.conclude(returned)
@@ -82,23 +125,41 @@ impl Instance {
 
     /// Calls the handler for `event`.
     pub async fn on_event(&mut self, subscription: &Arc<str>, event: &Event, attempt: u32) -> Finished {
+        self.call_about(subscription, event, attempt, None).await
+    }
+
+    /// Has the plugin clean up after the event's object.
+    pub async fn on_finalize(&mut self, subscription: &Arc<str>, event: &Event, attempt: u32) -> Finished {
+        let Some(hooks) = self.hooks else { return self.conclude(Ok(Ok(()))) };
+        self.call_about(subscription, event, attempt, Some(hooks)).await
+    }
+
+    async fn call_about(
+        &mut self,
+        subscription: &Arc<str>,
+        event: &Event,
+        attempt: u32,
+        finalize: Option<Hooks>,
+    ) -> Finished {
         self.cell.host().log.about(event.object.clone());
+        self.cell.host().call = Call::Event(event.clone());
         let occasion = Occasion { subscription: Arc::clone(subscription), event: event.clone(), attempt };
         let handlers = self.plugin.kubehook_plugin_handlers();
         let returned = self.cell.call(|store| async move {
             let occasion = store.data_mut().host.handles.push(occasion)?;
             let object = store.data_mut().host.handles.push(event.object.clone())?;
             let (lent_occasion, lent_object) = (lend(&occasion), lend(&object));
-            let returned = match &event.change {
-                Change::Add { .. } => handlers.call_on_add(&mut *store, lent_occasion, lent_object).await?,
-                Change::Update { old } => {
+            let returned = match (&event.change, finalize) {
+                (_, Some(hooks)) => hooks.on_finalize.call_async(&mut *store, (lent_occasion, lent_object)).await?.0,
+                (Change::Add { .. }, _) => handlers.call_on_add(&mut *store, lent_occasion, lent_object).await?,
+                (Change::Update { old }, _) => {
                     let old = store.data_mut().host.handles.push(old.clone())?;
                     let returned = handlers.call_on_update(&mut *store, lent_occasion, lend(&old), lent_object).await?;
                     store.data_mut().host.handles.delete(old)?;
                     returned
                 }
-                Change::Delete { .. } => handlers.call_on_delete(&mut *store, lent_occasion, lent_object).await?,
-                Change::Resync { .. } => handlers.call_on_resync(&mut *store, lent_occasion, lent_object).await?,
+                (Change::Delete { .. }, _) => handlers.call_on_delete(&mut *store, lent_occasion, lent_object).await?,
+                (Change::Resync { .. }, _) => handlers.call_on_resync(&mut *store, lent_occasion, lent_object).await?,
             };
             store.data_mut().host.handles.delete(object)?;
             store.data_mut().host.handles.delete(occasion)?;
@@ -108,16 +169,18 @@ impl Instance {
         self.conclude(returned)
     }
 
-    fn conclude(&mut self, returned: Returned) -> Finished {
+    fn conclude(&mut self, returned: Result<Verdict, Fault>) -> Finished {
         let mut printed = self.cell.take_printed();
         let host = self.cell.host();
+        let voice = &host.surroundings.voice;
         let result = match returned {
             Ok(Ok(())) => Ok(()),
-            Ok(Err(handlers::Failure::Retry(message))) => Err(Failure::Retry(clipped(&message).into_owned())),
-            Ok(Err(handlers::Failure::Permanent(message))) => Err(Failure::Permanent(clipped(&message).into_owned())),
-            Err(fault) => Err(explain(&fault, &std::mem::take(&mut printed.stderr))),
+            Ok(Err(handlers::Failure::Retry(message))) => Err(Failure::Retry(voice.fit(&message))),
+            Ok(Err(handlers::Failure::Permanent(message))) => Err(Failure::Permanent(voice.fit(&message))),
+            Err(fault) => Err(explain(&fault, &std::mem::take(&mut printed.stderr), voice)),
         };
         host.log.end_call(&printed);
+        host.call = Call::Setup;
 
         let mut output = printed.stdout;
         if matches!(result, Err(Failure::Fault(_))) {
@@ -126,8 +189,11 @@ impl Instance {
         } else if output.last().is_some_and(|byte| *byte != b'\n') {
             output.push(b'\n');
         }
+        output.append(&mut host.reports.take());
         let asked = std::mem::take(&mut host.effects);
-        Finished { effects: Effects { output, ..if result.is_ok() { asked } else { Effects::default() } }, result }
+        let asked =
+            if result.is_ok() { asked } else { Effects { retry_after: asked.retry_after, ..Effects::default() } };
+        Finished { effects: Effects { output, ..asked }, result }
     }
 }
 
@@ -136,14 +202,15 @@ fn lend<T: 'static>(owned: &Resource<T>) -> Resource<T> {
 }
 
 /// A fault with the guest's last words, which is where a panic's message is.
-fn explain(fault: &Fault, stderr: &[u8]) -> Failure {
+fn explain(fault: &Fault, stderr: &[u8], voice: &Voice) -> Failure {
     const LAST_LINES: usize = 20;
     let stderr = String::from_utf8_lossy(stderr);
+    let stderr = voice.masked(&stderr);
     // A plugin has no environment in which to follow Rust's advice.
     let lines: Vec<&str> = stderr.lines().filter(|line| !line.is_empty() && !line.contains("RUST_BACKTRACE")).collect();
     let message = match lines[lines.len().saturating_sub(LAST_LINES)..].join("\n") {
         nothing if nothing.is_empty() => fault.to_string(),
         last_words => format!("{fault}: {last_words}"),
     };
-    Failure::Fault(clipped(&message).into_owned())
+    Failure::Fault(voice.fit(&message))
 }

@@ -4,15 +4,31 @@
 //! the call applies them, so nothing here knows of queues or output.
 
 mod bindings;
+mod caches;
 mod call;
+mod dry_run;
 pub mod grants;
+pub mod http;
 mod instance;
 mod interfaces;
 mod link;
 mod pattern;
+mod problem;
+pub mod subscription;
+mod surroundings;
+mod timer;
+pub mod units;
+mod voice;
+mod writing;
 
-pub use call::{Effects, Failure, Finished};
-pub use instance::{Instance, Surroundings};
+pub use caches::{Admitted, Caches, View};
+pub use call::{Alteration, Effects, Failure, Finished, Opening};
+pub use instance::Instance;
+pub use interfaces::metrics::{MAX_SERIES, Metrics, Sample};
 pub use interfaces::state::{MAX_STATE_BYTES, State};
 pub use link::{Code, LinkError, PluginLinker};
 pub use pattern::Pattern;
+pub use subscription::SubscriptionSpec;
+pub use surroundings::{Lasting, Surroundings};
+pub use timer::Timer;
+pub use voice::{Happening, MASK, Observer, PLUGIN_TARGET, Voice};

@@ -1,12 +1,14 @@
 //! Checking that a component is a plugin, and binding its imports.
 
 use kubehook_sandbox::{Compiled, Guest, Sandbox};
-use wasmtime::component::{HasSelf, Linker};
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{ComponentExportIndex, HasSelf, Linker};
 
 use crate::bindings::{Plugin, PluginPre};
 use crate::interfaces::Host;
 
 const HANDLERS: &str = "kubehook:plugin/handlers@";
+const HOOKS: &str = "kubehook:plugin/hooks@0.1.0";
 const SERIES: &str = "0.1.";
 
 /// Why a component cannot run as a plugin.
@@ -43,7 +45,25 @@ pub struct PluginLinker {
 pub struct Code {
     pub(crate) sandbox: Sandbox,
     pub(crate) linked: PluginPre<Guest<Host>>,
-    _compiled: Compiled,
+    pub(crate) hooks: Option<ComponentExportIndex>,
+    compiled: Compiled,
+}
+
+impl Code {
+    /// Whether it exports the handlers for timers, finalizers and live configuration.
+    pub fn has_hooks(&self) -> bool {
+        self.hooks.is_some()
+    }
+
+    /// Whether it imports this function of a kubehook interface, and so might call it.
+    pub fn imports(&self, interface: &str, function: &str) -> bool {
+        let component = self.compiled.component();
+        let (engine, prefix) = (component.engine(), format!("kubehook:plugin/{interface}@"));
+        component.component_type().imports(engine).any(|(name, import)| {
+            name.starts_with(&prefix)
+                && matches!(import.ty, ComponentItem::ComponentInstance(instance) if instance.get_export(engine, function).is_some())
+        })
+    }
 }
 
 impl PluginLinker {
@@ -65,6 +85,6 @@ impl PluginLinker {
         }
         let linked = self.linker.instantiate_pre(component).and_then(PluginPre::new);
         let linked = linked.map_err(|error| LinkError::Mismatch(format!("{error:#}")))?;
-        Ok(Code { sandbox: self.sandbox.clone(), linked, _compiled: compiled })
+        Ok(Code { sandbox: self.sandbox.clone(), linked, hooks: component.get_export_index(None, HOOKS), compiled })
     }
 }

@@ -1,11 +1,13 @@
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
 /// A namespace or a name, in which `*` stands for any text.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Pattern {
     text: String,
     matcher: WildMatch,

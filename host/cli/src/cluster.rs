@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use kubehook_capabilities::Pattern;
 use kubehook_cluster::manifests::Manifests;
-use kubehook_cluster::{ApiServer, Clock, ConnectError, ConnectOptions, MemoryCluster, Source};
+use kubehook_cluster::{ApiServer, Clock, ConnectError, ConnectOptions, MemoryCluster, Writer};
 use kubehook_runtime::ManifestFiles;
 
 #[derive(clap::Args)]
@@ -17,6 +17,16 @@ pub struct ClusterArgs {
     #[arg(short, long, value_name = "PATH", conflicts_with_all = ["kubeconfig", "context"])]
     from: Vec<PathBuf>,
 
+    #[command(flatten)]
+    server: ServerArgs,
+
+    /// Watch, read and write namespaced kinds in this namespace only
+    #[arg(short, long, value_name = "NS", value_parser = parse_namespace)]
+    pub namespace: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct ServerArgs {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the Pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -24,14 +34,16 @@ pub struct ClusterArgs {
     /// The kubeconfig context [default: the current one]
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
+}
 
-    /// Watch namespaced kinds in this namespace only
-    #[arg(short, long, value_name = "NS", value_parser = parse_namespace)]
-    pub namespace: Option<String>,
+impl ServerArgs {
+    pub fn options(&self) -> ConnectOptions {
+        ConnectOptions { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
+    }
 }
 
 pub struct Cluster {
-    pub source: Arc<dyn Source>,
+    pub source: Arc<dyn Writer>,
     /// For the first line of the log.
     pub description: String,
     /// What fills it, if it is in memory.
@@ -48,8 +60,7 @@ impl ClusterArgs {
     }
 
     async fn connect(&self) -> Result<Cluster> {
-        let options = ConnectOptions { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
-        let server = ApiServer::connect(&options).await.map_err(|error| match error {
+        let server = ApiServer::connect(&self.server.options()).await.map_err(|error| match error {
             ConnectError::NoCluster => {
                 anyhow!("{error}\npass --kubeconfig FILE, or --from PATH to run on manifest files")
             }
@@ -82,7 +93,7 @@ fn fill(from: Vec<PathBuf>, clock: Clock) -> Result<Cluster> {
     Ok(Cluster { source: Arc::new(cluster), description, files: Some(files) })
 }
 
-fn parse_namespace(text: &str) -> Result<String, String> {
+pub fn parse_namespace(text: &str) -> Result<String, String> {
     let pattern = Pattern::try_from(text.to_owned())?;
     pattern.check_namespace()?;
     pattern.literal().map(str::to_owned).ok_or_else(|| "it takes one namespace, not a pattern".to_owned())

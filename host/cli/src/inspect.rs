@@ -1,21 +1,20 @@
 //! `kubehook inspect`.
 
 use std::fmt::Display;
-use std::io::{self, Write};
-use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use bytesize::ByteSize;
 use futures::future::join_all;
 use humantime::format_duration;
 use kubehook_capabilities::grants::Grants;
-use kubehook_cluster::{Clock, MemoryCluster};
+use kubehook_cluster::text::printable;
 use kubehook_informer::EventKind;
-use kubehook_runtime::{Blueprint, Limits, LoadError, Loader, PluginFiles, SubscriptionSpec};
+use kubehook_runtime::{
+    Blueprint, Limits, LoadError, Loader, PluginFiles, RuntimeOptions, Settings, SubscriptionSpec, ValueSource,
+};
 
-use crate::Exit;
 use crate::plugins::PluginArgs;
-use crate::text::printable;
+use crate::{Exit, stdout};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,18 +23,11 @@ pub struct Args {
 }
 
 pub async fn inspect(args: Args) -> Result<Exit> {
-    let (_, plugins) = args.plugins.open()?;
-    if plugins.is_empty() {
-        bail!(args.plugins.none_found());
-    }
-    let loader = Loader::new(args.plugins.sandbox()?, Arc::new(MemoryCluster::new(Clock::system())), Clock::system())?;
+    let (plugins, loader) = args.plugins.offline(RuntimeOptions::default())?;
     let reports = join_all(plugins.iter().map(|files| examine(&loader, files))).await;
 
     let blocks: Vec<String> = reports.iter().map(|(lines, _)| printable(&lines.join("\n"))).collect();
-    match writeln!(io::stdout(), "{}", blocks.join("\n\n")) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => bail!("cannot write to stdout: {error}"),
-        _ => {}
-    }
+    stdout::print(&(blocks.join("\n\n") + "\n"))?;
     let mut exit = Exit::Success;
     for (files, (_, verdict)) in plugins.iter().zip(reports) {
         if let Err(error) = verdict {
@@ -61,16 +53,32 @@ async fn examine(loader: &Loader, files: &PluginFiles) -> (Vec<String>, Result<(
 }
 
 fn describe(blueprint: &Blueprint) -> Vec<String> {
-    let Limits { memory, timeout, queue } = blueprint.settings.limits;
+    let Limits { memory, timeout, queue, writes, .. } = blueprint.settings.limits;
     let mut lines = vec![row("version", blueprint.label())];
     lines.extend(rows("subscribes", blueprint.subscriptions.iter().flat_map(subscription).collect()));
     lines.extend(rows("needs", grants(&blueprint.needs())));
     lines.extend(rows("is granted", grants(&blueprint.settings.allow)));
+    lines.extend(extras(&blueprint.settings));
     lines.push(row(
         "limits",
-        format!("memory {}, timeout {}, queue {queue}", ByteSize(memory), format_duration(timeout)),
+        format!("memory {}, timeout {}, queue {queue}, writes {writes}/s", ByteSize(memory), format_duration(timeout)),
     ));
     lines
+}
+
+/// The rows that most plugins do not have.
+fn extras(settings: &Settings) -> impl Iterator<Item = String> {
+    let maps = settings.config_maps.iter().map(|map| {
+        format!("ConfigMap {}{}", map.name.within(&map.namespace), if map.optional { ", if it exists" } else { "" })
+    });
+    let values = settings.config_from.values().map(|source| match source {
+        ValueSource::Env(name) => format!("the environment variable {name}"),
+        ValueSource::Secret { namespace, name, key } => format!("{key} in Secret {}", name.within(namespace)),
+    });
+    let inputs = Some(maps.chain(values).collect::<Vec<_>>()).filter(|inputs| !inputs.is_empty());
+    let inputs = inputs.into_iter().flat_map(|inputs| rows("is given", inputs));
+    let account = settings.service_account.as_ref().map(|account| row("acts as", account.user()));
+    inputs.chain(account).chain(settings.dry_run.then(|| row("dry run", "yes")))
 }
 
 /// A heading, and below it each key that is not at its default.
@@ -89,6 +97,8 @@ fn subscription(spec: &SubscriptionSpec) -> Vec<String> {
         ("metadataOnly", spec.projection.is_metadata_only().then(|| "true".to_owned())),
         ("managedFields", spec.projection.managed_fields.then(|| "true".to_owned())),
         ("optional", spec.optional.then(|| "true".to_owned())),
+        ("indexes", unless_empty(list(spec.indexes.keys()))),
+        ("finalizer", spec.finalizer.then(|| "true".to_owned())),
     ];
     let details = keys.into_iter().filter_map(|(key, value)| Some(format!("  {key}: {}", value?)));
     std::iter::once(format!("{}: {}", spec.name, spec.kind)).chain(details).collect()
@@ -100,6 +110,7 @@ fn grants(grants: &Grants) -> Vec<String> {
         .iter()
         .map(ToString::to_string)
         .chain(grants.http.iter().map(|origin| format!("HTTP to {origin}")))
+        .chain(grants.files.iter().map(|folder| format!("the folder {folder}")))
         .collect()
 }
 

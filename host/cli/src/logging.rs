@@ -7,6 +7,8 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
+use kubehook_capabilities::PLUGIN_TARGET;
+use kubehook_cluster::text::printable;
 use tracing::field::{Field, Visit};
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};
@@ -14,11 +16,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::prelude::*;
 
-use crate::text::printable;
-
 /// How much may wait for stderr. Plugins get half, so that a flood of theirs leaves room for the host.
 const BUFFER_BYTES: usize = 8 << 20;
-const PLUGIN_TARGET: &str = "plugin";
 /// At exit, how long a stderr that nobody reads can hold things up.
 const LAST_RECORDS_WITHIN: Duration = Duration::from_secs(2);
 
@@ -32,9 +31,17 @@ pub fn parse_filter(text: &str) -> Result<Targets, String> {
             level.trim().parse().map_err(|_| format!("{level:?} is not error, warn, info or debug"))?;
         Ok(match named {
             Some(target) => targets.with_target(target.trim(), level),
-            None => targets.with_target("kubehook", level).with_target(PLUGIN_TARGET, level),
+            None => with_own_level(targets, level),
         })
     })
+}
+
+pub fn usual_filter() -> Targets {
+    with_own_level(Targets::new(), LevelFilter::INFO)
+}
+
+fn with_own_level(targets: Targets, level: LevelFilter) -> Targets {
+    targets.with_target("kubehook", level).with_target(PLUGIN_TARGET, level)
 }
 
 enum Message {

@@ -5,26 +5,31 @@ mod cluster;
 mod inspect;
 mod logging;
 mod plugins;
+mod rbac;
+mod release;
 mod run;
-mod text;
+mod signals;
+mod stdout;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use kubehook_cluster::text;
+use tracing_subscriber::filter::Targets;
 
 /// Runs sandboxed WASM plugins on Kubernetes events, and reloads them live.
 ///
-/// Results go to stdout and logs to stderr. The exit code is 0 for success, 1 if a plugin failed on
-/// an object, and 2 for a mistake in usage or set-up.
+/// Results go to stdout and logs to stderr. The exit code is 0 for success, 1 if a test failed or
+/// a plugin gave up on an object, and 2 for a mistake in usage or set-up.
 #[derive(Parser)]
 #[command(version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 
-    /// What to log: error, warn, info or debug, or a filter such as `info,plugin=debug`
-    #[arg(long, global = true, env = "KUBEHOOK_LOG", value_name = "LEVEL", default_value = "info", value_parser = logging::parse_filter)]
-    log: tracing_subscriber::filter::Targets,
+    /// What to log: error, warn, info or debug, or a filter such as `info,plugin=debug` [default: info]
+    #[arg(long, global = true, env = "KUBEHOOK_LOG", value_name = "LEVEL", value_parser = logging::parse_filter)]
+    log: Option<Targets>,
 }
 
 #[derive(Subcommand)]
@@ -33,6 +38,10 @@ enum Command {
     Run(run::Args),
     /// Show what each plugin subscribes to and asks for, and whether it would load; needs no cluster
     Inspect(inspect::Args),
+    /// Print the least Roles and ClusterRoles that serve some plugins; needs no cluster
+    Rbac(rbac::Args),
+    /// Take a plugin's finalizers off every object, without calling the plugin
+    Release(release::Args),
 }
 
 /// How a command ended.
@@ -46,12 +55,15 @@ enum Exit {
 fn main() -> ExitCode {
     allocator::give_back_promptly();
     let cli = Cli::parse();
-    let log = logging::Log::start(cli.log);
+    let usual = logging::usual_filter();
+    let log = logging::Log::start(cli.log.unwrap_or(usual));
     let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|threads| {
         let result = threads.block_on(async {
             match cli.command {
                 Command::Run(args) => run::run(args).await,
                 Command::Inspect(args) => inspect::inspect(args).await,
+                Command::Rbac(args) => rbac::rbac(args).await,
+                Command::Release(args) => release::release(args).await,
             }
         });
         // Dropping it would wait for a compilation that nobody needs any more.

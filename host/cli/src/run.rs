@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::fmt::Display;
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -12,13 +13,13 @@ use kubehook_informer::{Informers, Options};
 use kubehook_runtime::{
     FileWatch, LoadState, ManifestFiles, Once, Output, PluginFiles, PluginFolder, PluginStatus, Runtime, RuntimeOptions,
 };
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::block_in_place;
 use tracing::{error, info, warn};
 
 use crate::Exit;
 use crate::cluster::ClusterArgs;
 use crate::plugins::PluginArgs;
+use crate::signals::Signals;
 
 /// After a signal, how long a stdout that nobody reads can hold up the exit.
 const LAST_OUTPUT_WITHIN: Duration = Duration::from_secs(5);
@@ -31,6 +32,10 @@ pub struct Args {
     /// Exit when every plugin has handled what exists
     #[arg(long)]
     once: bool,
+
+    /// Print each write as a diff and each HTTP request, and make neither
+    #[arg(long)]
+    dry_run: bool,
 
     /// With --once, how long a plugin's subscriptions may take to sync
     #[arg(long, value_name = "DURATION", default_value = "30s", requires = "once", value_parser = humantime::parse_duration)]
@@ -66,14 +71,15 @@ pub async fn run(args: Args) -> Result<Exit> {
         cluster = args.cluster.open(&informer_options.clock) => cluster?,
         () = signals.next() => return Ok(Exit::Success),
     };
-    info!("running on {}; plugins that may write: {}", cluster.description, writers(&plugins));
+    info!("running on {}; plugins that may write: {}", cluster.description, writers(&plugins, args.dry_run));
 
     let mut options = RuntimeOptions::default();
-    options.namespace = args.cluster.namespace;
+    (options.namespace, options.dry_run) = (args.cluster.namespace, args.dry_run);
     options.once = args.once.then_some(Once { sync_timeout: args.timeout, retry_sync: cluster.files.is_none() });
     let output = Output::new(io::stdout())?;
     let mut runtime = Runtime::new(
-        args.plugins.sandbox()?,
+        args.plugins.cache.sandbox()?,
+        Arc::clone(&cluster.source),
         Informers::new(cluster.source, informer_options),
         output.clone(),
         options,
@@ -108,9 +114,13 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
 }
 
-fn writers(plugins: &[PluginFiles]) -> String {
-    let may_write =
-        |plugin: &&PluginFiles| plugin.settings.as_ref().is_ok_and(|settings| settings.allow.allows_writes());
+fn writers(plugins: &[PluginFiles], dry_run: bool) -> String {
+    if dry_run {
+        return "none, since this is a dry run".to_owned();
+    }
+    let may_write = |plugin: &&PluginFiles| {
+        plugin.settings.as_ref().is_ok_and(|settings| settings.allow.allows_writes() && !settings.dry_run)
+    };
     let names: Vec<&str> = plugins.iter().filter(may_write).map(|plugin| &*plugin.name).collect();
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }
@@ -163,21 +173,5 @@ async fn wind_down(runtime: Runtime, output: &Output) {
     runtime.shut_down().await;
     if tokio::time::timeout(LAST_OUTPUT_WITHIN, output.flush()).await.is_err() {
         warn!("nobody reads stdout, so the last of the plugins' output is lost");
-    }
-}
-
-struct Signals([Signal; 2]);
-
-impl Signals {
-    fn listen() -> io::Result<Self> {
-        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
-    }
-
-    async fn next(&mut self) {
-        let [terminate, interrupt] = &mut self.0;
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
     }
 }

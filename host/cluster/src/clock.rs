@@ -37,6 +37,16 @@ impl Clock {
         self.origin.map_or_else(SystemTime::now, |(date, start)| date + start.elapsed())
     }
 
+    /// The date as Kubernetes writes it.
+    pub fn timestamp(&self) -> String {
+        humantime::format_rfc3339_seconds(self.date()).to_string()
+    }
+
+    /// A new seed for other randomness, if the clock is simulated.
+    pub fn draw_seed(&self) -> Option<u64> {
+        self.origin.map(|_| self.chance.lock().u64(..))
+    }
+
     /// Waits for `duration`.
     pub async fn sleep(&self, duration: Duration) {
         tokio::time::sleep(duration).await;

@@ -54,6 +54,16 @@ impl Kind {
         self.name == "Secret" && self.group().is_empty()
     }
 
+    /// Whether this is the core group's Namespace.
+    pub fn is_namespace(&self) -> bool {
+        self.name == "Namespace" && self.group().is_empty()
+    }
+
+    /// Whether this is a CustomResourceDefinition.
+    pub fn is_definition(&self) -> bool {
+        (self.group(), self.name()) == ("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
     /// The plural by Kubernetes' conventions. Only discovery knows it for certain.
     pub fn likely_plural(&self) -> String {
         ApiResource::from_gvk(&GroupVersionKind::gvk(self.group(), "", &self.name)).plural
@@ -83,7 +93,8 @@ impl Resource {
         Self::all_built_in().find(|resource| resource.kind == *kind)
     }
 
-    pub(crate) fn all_built_in() -> impl Iterator<Item = Self> {
+    /// Every resource that [`built_in`](Self::built_in) knows.
+    pub fn all_built_in() -> impl Iterator<Item = Self> {
         BUILT_IN.iter().flat_map(|&(api_version, namespaced, cluster_scoped)| {
             let with_scope = move |names: &'static str, namespaced: bool| {
                 names.split_whitespace().map(move |name| {

@@ -2,7 +2,7 @@
 //!
 //! An [`Object`] is its JSON text plus the few fields that identify it. A [`Source`] lists and
 //! watches objects: [`ApiServer`] does so for a real cluster, and [`MemoryCluster`] for one that is
-//! filled from [`manifests`].
+//! filled from [`manifests`]. Both are a [`Writer`] too.
 
 mod api;
 mod clock;
@@ -15,17 +15,20 @@ mod object;
 mod pointer;
 mod selector;
 mod source;
+pub mod text;
+mod write;
 pub mod yaml;
 
 pub use api::{ApiServer, ConnectError, ConnectOptions};
 pub use clock::Clock;
 pub use decode::{DecodeError, Decoder, MAX_OBJECT_BYTES, Projection};
 pub use kinds::{Kind, Resource};
-pub use memory::MemoryCluster;
-pub use object::{Object, ObjectKey};
+pub use memory::{MemoryCluster, encode_string_data};
+pub use object::{Object, ObjectKey, is_older};
 pub use pointer::Pointer;
 pub use selector::{FieldSelector, LabelExpression, LabelSelector};
 pub use source::{Page, PageRequest, Query, Reason, Source, SourceError, WatchEvent, WatchStream};
+pub use write::{Action, Write, Writer};
 
 /// Text that is not the selector, pointer, kind or object that it should be.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

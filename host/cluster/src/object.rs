@@ -101,6 +101,20 @@ impl Object {
         self.version() == other.version() && self.uid() == other.uid()
     }
 
+    /// Whether its deletion has begun, and waits for finalizers.
+    pub fn is_terminating(&self) -> bool {
+        self.metadata("deletionTimestamp").is_some_and(|time| time != "null")
+    }
+
+    /// `metadata.finalizers`.
+    pub fn finalizers(&self) -> Vec<Cow<'_, str>> {
+        self.metadata("finalizers").into_iter().flat_map(json::elements).filter_map(json::unquote).collect()
+    }
+
+    fn metadata(&self, field: &str) -> Option<&str> {
+        self.field(&Pointer::from_steps(["metadata", field]))
+    }
+
     /// The whole object. It always has `apiVersion` and `kind`.
     pub fn json(&self) -> &str {
         &self.0.json
@@ -156,4 +170,9 @@ impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{self}@{}", self.version())
     }
+}
+
+/// Whether `version` is known to be older than `other`. Versions that are not numbers have no order.
+pub fn is_older(version: &str, other: &str) -> bool {
+    matches!((version.parse::<u128>(), other.parse::<u128>()), (Ok(version), Ok(other)) if version < other)
 }

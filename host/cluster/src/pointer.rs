@@ -1,8 +1,10 @@
 //! JSON pointers, applied to JSON text.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Invalid;
@@ -14,22 +16,33 @@ const MAX_DEPTH: usize = 256;
 /// A JSON pointer (RFC 6901), such as `/spec/replicas`.
 ///
 /// Where a pointer picks fields to keep or compare, `*` stands for every element of an array.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Pointer(Vec<String>);
 
 impl Pointer {
-    pub(crate) fn from_steps<'a>(steps: impl IntoIterator<Item = &'a str>) -> Self {
+    /// The pointer through these keys, which need no escaping.
+    pub fn from_steps<'a>(steps: impl IntoIterator<Item = &'a str>) -> Self {
         Self(steps.into_iter().map(str::to_owned).collect())
     }
 
-    pub(crate) fn steps(&self) -> &[String] {
+    /// The keys that it goes through.
+    pub fn steps(&self) -> &[String] {
         &self.0
     }
 
     /// The text of the value here. It reads `json` once, and only as far as that value's end.
     pub fn find<'a>(&self, json: &'a str) -> Option<&'a str> {
         find(json, &self.0)
+    }
+
+    /// The strings, numbers and booleans here, as text. `*` may lead to many.
+    pub fn scalars<'a>(&self, json: &'a str) -> impl Iterator<Item = Cow<'a, str>> + use<'a> {
+        let mut found = Vec::new();
+        select(json, &self.0, &mut found);
+        let scalars = found.into_iter().flatten().filter(|value| !value.starts_with(['{', '[', 'n']));
+        scalars.map(|value| json::unquote(value).unwrap_or(value.into()))
     }
 
     /// Whether two documents differ here. Values are compared as text.

@@ -17,6 +17,11 @@ pub trait Source: Send + Sync + 'static {
     /// Finds the resource that serves `kind`.
     async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError>;
 
+    /// Every kind that can be listed and watched, each in one version, sorted.
+    async fn kinds(&self) -> Result<Vec<Resource>, SourceError> {
+        Err(SourceError::new(Reason::Invalid, "this source cannot list its kinds"))
+    }
+
     /// One page of the objects that match `query`. All pages of a list show the same moment.
     async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError>;
 
@@ -67,6 +72,14 @@ impl Query {
     /// Whether `key` is in the namespace that this query reads.
     pub fn spans(&self, key: &ObjectKey) -> bool {
         self.namespace.as_deref().is_none_or(|namespace| key.namespace() == Some(namespace))
+    }
+
+    /// Whether `object` belongs to this query. For a field selector it must have the selected fields.
+    pub fn selects(&self, object: &Object) -> bool {
+        object.kind().same_objects(&self.resource.kind)
+            && self.spans(object.key())
+            && self.labels.matches(object)
+            && self.fields.matches(object)
     }
 
     /// A decoder for this query's objects.
@@ -149,8 +162,10 @@ pub struct SourceError {
 pub enum Reason {
     /// The version or page token is too old; only a new list helps.
     Expired,
-    /// The kind is not installed.
+    /// The kind is not installed, or the object of a write does not exist.
     NotFound,
+    /// The object exists already, has changed since it was read, or has another field manager.
+    Conflict,
     /// The credentials are wrong, or lack the right.
     Denied,
     /// The request itself is wrong.

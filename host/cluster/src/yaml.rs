@@ -11,7 +11,7 @@ use crate::nearest;
 /// What is wrong with a YAML text, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct Error {
-    /// Counted from 1.
+    /// Counted from 1. It is 0 for a value that is in the file, but was not read from text.
     pub line: Option<u64>,
     /// The cause.
     pub problem: String,
@@ -20,7 +20,7 @@ pub struct Error {
 impl Error {
     /// The error as `file:line: problem`.
     pub fn in_file(&self, file: impl fmt::Display) -> String {
-        match self.line {
+        match self.line.filter(|line| *line > 0) {
             Some(line) => format!("{file}:{line}: {}", self.problem),
             None => format!("{file}: {}", self.problem),
         }
@@ -69,6 +69,12 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
 /// Every document that is not empty. A key that stands twice is an error.
 pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
     parse(text, dialect())
+}
+
+/// The YAML of a value, in which no line is folded.
+pub fn to_text(value: &serde_json::Value) -> String {
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX, min_fold_chars: usize::MAX };
+    serde_saphyr::to_string_with_options(value, options).unwrap_or_else(|_| format!("{value:#}\n"))
 }
 
 /// Like [`documents`], but of any size, and the last of two equal keys counts, as in kubectl.

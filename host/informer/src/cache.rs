@@ -4,6 +4,7 @@
 //! initial adds or as a later change. That lock is taken before a queue's, never after.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Bound;
 
 use kubehook_cluster::{Object, ObjectKey, Query};
 
@@ -19,6 +20,17 @@ pub enum IndexError {
     /// The informer has no index of this name.
     #[error("there is no index named {0:?}")]
     Unknown(String),
+}
+
+/// A stretch of a cache. The default is all of it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Part<'a> {
+    /// Only the objects that this index has under this value.
+    pub index: Option<(&'a str, &'a str)>,
+    /// Only this namespace.
+    pub namespace: Option<&'a str>,
+    /// Only what sorts after this.
+    pub after: Option<&'a ObjectKey>,
 }
 
 pub(crate) type IndexFn = Box<dyn Fn(&Object) -> Vec<String> + Send + Sync>;
@@ -73,9 +85,18 @@ impl Cache {
         Ok(())
     }
 
-    pub fn by_index(&self, name: &str, value: &str) -> Result<Vec<Object>, IndexError> {
-        let index = self.indexes.get(name).ok_or_else(|| IndexError::Unknown(name.to_owned()))?;
-        Ok(index.keys.get(value).into_iter().flatten().filter_map(|key| self.objects.get(key)).cloned().collect())
+    pub fn part<'a>(&'a self, part: Part<'a>) -> Result<impl Iterator<Item = &'a Object>, IndexError> {
+        let start = part.after.cloned().max(part.namespace.map(|namespace| ObjectKey::new(Some(namespace), "")));
+        let range = (start.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
+        let objects: Box<dyn Iterator<Item = &Object>> = match part.index {
+            None => Box::new(self.objects.range(range).map(|(_, object)| object)),
+            Some((name, value)) => {
+                let index = self.indexes.get(name).ok_or_else(|| IndexError::Unknown(name.to_owned()))?;
+                let keys = index.keys.get(value).map(|keys| keys.range(range)).unwrap_or_default();
+                Box::new(keys.filter_map(|key| self.objects.get(key)))
+            }
+        };
+        Ok(objects.take_while(move |object| part.namespace.is_none() || object.key().namespace() == part.namespace))
     }
 
     pub fn attach(&mut self, feed: &Feed, mode: Mode, query: &Query) {

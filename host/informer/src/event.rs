@@ -1,5 +1,7 @@
 //! What a handler is given, and what it answers.
 
+use std::sync::Arc;
+
 use kubehook_cluster::Object;
 
 /// Something that happened to one object.
@@ -12,6 +14,13 @@ pub struct Event {
     pub object: Object,
     /// Whether this event stands for several changes.
     pub merged: bool,
+}
+
+impl Event {
+    /// An event that no queue delivered.
+    pub fn new(change: Change, object: Object) -> Self {
+        Self { change, object, merged: false }
+    }
 }
 
 /// The four things that happen to an object.
@@ -51,17 +60,17 @@ impl Change {
     }
 }
 
-/// The variants of [`Change`], for choosing among them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
+/// The four kinds of event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum EventKind {
-    /// [`Change::Add`].
+    /// The object is new to the handler.
     Add,
-    /// [`Change::Update`].
+    /// It changed.
     Update,
-    /// [`Change::Delete`].
+    /// It was deleted, or left the subscription.
     Delete,
-    /// [`Change::Resync`].
+    /// Nothing changed; look at it again.
     Resync,
 }
 
@@ -86,6 +95,10 @@ impl EventKind {
 pub enum Cause {
     /// The handler's resync period has passed.
     Periodic,
+    /// The handler's live configuration changed.
+    Configuration,
+    /// The handler asked for it, in a call about something else.
+    Requested,
     /// The handler asked to see this object again.
     Requeue,
     /// The handler's code or settings were replaced.
@@ -97,6 +110,8 @@ impl Cause {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Periodic => "periodic",
+            Self::Configuration => "configuration",
+            Self::Requested => "requested",
             Self::Requeue => "requeue",
             Self::Reload => "reload",
         }
@@ -135,4 +150,6 @@ pub enum Task {
     Event(SubscriptionId, Event),
     /// Everything queued before [`Inbox::announce_synced`](crate::Inbox::announce_synced) has been tried once.
     Synced,
+    /// What [`Inbox::request`](crate::Inbox::request) asked for under this name.
+    Named(Arc<str>),
 }

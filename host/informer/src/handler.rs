@@ -70,6 +70,7 @@ impl Informer {
             while let Some(delivery) = removed.run_until_cancelled(inbox.next()).await {
                 inbox.finish(match delivery.task {
                     Task::Event(_, event) => handle(event).await,
+                    Task::Named(_) => Outcome::Done,
                     Task::Synced => {
                         announce.send_replace(true);
                         Outcome::Done

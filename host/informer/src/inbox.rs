@@ -4,12 +4,12 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kubehook_cluster::Clock;
+use kubehook_cluster::{Clock, ObjectKey};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::queue::Queue;
-use crate::{Backoff, Delivery, Informer, Interest, Mode, Outcome, QueueStats, SubscriptionId};
+use crate::queue::{Chore, Queue};
+use crate::{Backoff, Cause, Delivery, Informer, Interest, Mode, Outcome, QueueStats, SubscriptionId};
 
 /// How long a new informer gets to reach the version of the one that it replaces.
 const HANDOVER: Duration = Duration::from_millis(100);
@@ -60,7 +60,27 @@ impl Inbox {
 
     /// Queues [`Task::Synced`](crate::Task::Synced) behind everything that waits now.
     pub fn announce_synced(&self) {
-        self.change(Queue::announce_synced);
+        self.change(|queue| queue.request(Chore::Synced, None));
+    }
+
+    /// Queues [`Task::Named`](crate::Task::Named), at once or after `delay`, in place of one of that name that waits.
+    ///
+    /// A snapshot ignores one that has a delay.
+    pub fn request(&self, name: &str, delay: Option<Duration>) {
+        match delay.map(|delay| self.0.clock.now().checked_add(delay)) {
+            Some(None) => self.cancel(name),
+            time => self.change(|queue| queue.request(Chore::Named(name.into()), time.flatten())),
+        }
+    }
+
+    /// Takes back a [`request`](Self::request), or its retry.
+    pub fn cancel(&self, name: &str) {
+        self.change(|queue| queue.cancel(&Chore::Named(name.into())));
+    }
+
+    /// Resyncs every object of the subscriptions that want resyncs.
+    pub fn resync_all(&self, cause: Cause) {
+        self.change(|queue| queue.resync_all(cause));
     }
 
     /// The handler was replaced: makes every retry due now, and resyncs every object.
@@ -101,8 +121,14 @@ impl Inbox {
 
     /// Ends the running call. If it will be repeated, returns after how long.
     pub fn finish(&self, outcome: Outcome) -> Option<Duration> {
+        self.finish_and_wait(outcome, Duration::ZERO)
+    }
+
+    /// Like [`finish`](Self::finish), but a retry waits for at least `shortest`.
+    pub fn finish_and_wait(&self, outcome: Outcome, shortest: Duration) -> Option<Duration> {
         let clock = &self.0.clock;
-        self.change(|queue| queue.finish(outcome, clock.now(), |failures| Backoff::HANDLER.delay(failures, clock)))
+        let backoff = |failures| Backoff::HANDLER.delay(failures, clock).max(shortest);
+        self.change(|queue| queue.finish(outcome, clock.now(), backoff))
     }
 
     /// Whether no call runs or is due. Only a snapshot counts retries that wait for their time.
@@ -203,6 +229,19 @@ impl Subscription {
             () = self.feed.inbox.0.clock.sleep(HANDOVER) => {}
         }
         self.follow(informers, interest);
+    }
+
+    /// Asks the interest's filter about one key again: an object that now passes is an initial add, and one
+    /// that no longer does is a delete.
+    pub fn reconsider(&self, key: &ObjectKey) {
+        for informer in self.informers.iter().filter(|informer| informer.query().spans(key)) {
+            informer.reconsider(&self.feed, key);
+        }
+    }
+
+    /// Resyncs one object, if the subscription has it, with [`Cause::Requested`].
+    pub fn resync(&self, key: &ObjectKey) {
+        self.feed.send(|queue, id| queue.resync(id, key));
     }
 
     fn leave_all_but(&mut self, kept: &[Informer]) -> Vec<Informer> {

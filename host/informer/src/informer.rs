@@ -2,15 +2,15 @@
 
 use std::sync::{Arc, Weak};
 
-use kubehook_cluster::{Clock, Object, ObjectKey, Query, Source, SourceError};
+use kubehook_cluster::{Clock, Object, ObjectKey, Query, Source, SourceError, is_older};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::cache::Cache;
 use crate::inbox::Feed;
-use crate::reflector::{Progress, Reflector, is_before};
-use crate::{IndexError, InformerStats, Mode, Options};
+use crate::reflector::{Progress, Reflector};
+use crate::{IndexError, InformerStats, Mode, Options, Part};
 
 /// The objects that match one [`Query`], kept current by one list and one watch.
 ///
@@ -102,12 +102,24 @@ impl Informer {
 
     /// The objects that the index `name` has under `value`, sorted by namespace and name.
     pub fn by_index(&self, name: &str, value: &str) -> Result<Vec<Object>, IndexError> {
-        self.0.cache.lock().by_index(name, value)
+        self.page(Part { index: Some((name, value)), ..Part::default() }, usize::MAX, |_| true)
+    }
+
+    /// Up to `limit` objects that pass `keep`, from `part` of the cache, sorted by namespace and name.
+    ///
+    /// `keep` runs while the cache is locked.
+    pub fn page(
+        &self,
+        part: Part<'_>,
+        limit: usize,
+        keep: impl FnMut(&&Object) -> bool,
+    ) -> Result<Vec<Object>, IndexError> {
+        Ok(self.0.cache.lock().part(part)?.filter(keep).take(limit).cloned().collect())
     }
 
     /// Waits until every change up to `version` has been passed on, or the informer is failing.
     pub(crate) async fn reached(&self, version: &str) {
-        let has_reached = |ours: &String| !is_before(ours, version);
+        let has_reached = |ours: &String| !is_older(ours, version);
         self.until(|progress| progress.error.is_some() || progress.version.as_ref().is_some_and(has_reached)).await;
     }
 
@@ -122,6 +134,11 @@ impl Informer {
 
     pub(crate) fn attach(&self, feed: &Feed, mode: Mode) {
         self.0.cache.lock().attach(feed, mode, &self.0.query);
+    }
+
+    pub(crate) fn reconsider(&self, feed: &Feed, key: &ObjectKey) {
+        let cache = self.0.cache.lock();
+        feed.send(|queue, id| queue.reconsider(id, key, cache.get(key)));
     }
 
     pub(crate) fn detach(&self, feed: &Feed) {

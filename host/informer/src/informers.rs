@@ -53,6 +53,11 @@ impl Informers {
         &self.options.clock
     }
 
+    /// How long a request may stay silent before it counts as broken.
+    pub fn silence(&self) -> Duration {
+        self.options.silence
+    }
+
     /// Finds the resource that serves `kind`. If an informer runs for it, that takes no request.
     pub async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
         let known = self

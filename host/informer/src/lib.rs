@@ -39,7 +39,7 @@ mod queue;
 mod reflector;
 
 pub use backoff::Backoff;
-pub use cache::IndexError;
+pub use cache::{IndexError, Part};
 pub use event::{Cause, Change, Delivery, Event, EventKind, Outcome, SubscriptionId, Task};
 pub use handler::{HandlerOptions, Registration};
 pub use inbox::{Inbox, Subscription};

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use kubehook_cluster::{LabelSelector, PageRequest, Projection, Query, Reason, Source, SourceError, WatchEvent};
+use kubehook_cluster::{
+    LabelSelector, PageRequest, Projection, Query, Reason, Source, SourceError, WatchEvent, is_older,
+};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -180,7 +182,7 @@ impl Reflector {
             Query { labels: LabelSelector::default(), projection: Projection::metadata_only(), ..self.query.clone() };
         let theirs =
             within(&self.options, self.source.list(&any, PageRequest { limit: 1, after: None })).await??.version;
-        if is_before(&theirs, &self.version()) {
+        if is_older(&theirs, &self.version()) {
             warn!("the cluster went back from version {} to {theirs}; listing {} again", self.version(), self.query);
             return Ok(State::List);
         }
@@ -226,9 +228,4 @@ pub(crate) async fn within<T>(options: &Options, answer: impl Future<Output = T>
             Err(SourceError::new(Reason::Silent, format!("the API server sent nothing for {:?}", options.silence)))
         }
     }
-}
-
-/// Whether version `a` is known to be older than `b`. Versions that are not numbers have no order.
-pub(crate) fn is_before(a: &str, b: &str) -> bool {
-    matches!((a.parse::<u128>(), b.parse::<u128>()), (Ok(a), Ok(b)) if a < b)
 }

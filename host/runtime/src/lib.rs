@@ -4,13 +4,20 @@
 //! makes its calls, and loads every new version beside it.
 
 mod files;
+mod finalizer;
 mod output;
 mod plugin;
+mod rbac;
 mod runtime;
 mod settings;
 
 pub use files::{FileWatch, ManifestFiles, PluginFiles, PluginFolder};
+pub use finalizer::{Finalizer, HOST_MANAGER};
+pub use kubehook_capabilities::SubscriptionSpec;
 pub use output::Output;
 pub use plugin::{Blueprint, LoadError, LoadState, Loader, PluginStatus};
+pub use rbac::{Rbac, Subject};
 pub use runtime::{Once, Runtime, RuntimeOptions};
-pub use settings::{Limits, Manifest, Settings, SubscriptionSpec};
+pub use settings::{
+    ConfigKey, ConfigMapRef, HttpSettings, Limits, Manifest, Name, ServiceAccount, Settings, ValueSource,
+};

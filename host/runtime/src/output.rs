@@ -28,7 +28,7 @@ struct Backlog {
 /// reader that is slow makes the plugins wait.
 #[derive(Clone)]
 pub struct Output {
-    messages: mpsc::Sender<Message>,
+    messages: Option<mpsc::Sender<Message>>,
     failure: watch::Receiver<Option<Arc<io::Error>>>,
 }
 
@@ -45,13 +45,18 @@ impl Output {
                 thread::sleep(GATHER);
             }
         })?;
-        Ok(Self { messages, failure })
+        Ok(Self { messages: Some(messages), failure })
+    }
+
+    /// An output that takes everything, and has no thread.
+    pub fn nowhere() -> Self {
+        Self { messages: None, failure: watch::channel(None).1 }
     }
 
     /// Waits until everything that was handed over has been written, or writing has failed.
     pub async fn flush(&self) {
         let (done, flushed) = oneshot::channel();
-        if self.messages.send(Message::Flush(done)).is_ok() {
+        if self.messages.as_ref().is_some_and(|messages| messages.send(Message::Flush(done)).is_ok()) {
             flushed.await.ok();
         }
     }
@@ -63,7 +68,9 @@ impl Output {
 
     /// Waits until there is a [`failure`](Self::failure).
     pub async fn failed(&self) {
-        self.failure.clone().wait_for(Option::is_some).await.ok();
+        if self.failure.clone().wait_for(Option::is_some).await.is_err() {
+            std::future::pending::<()>().await;
+        }
     }
 
     pub(crate) fn port(&self) -> Port {
@@ -104,16 +111,16 @@ impl<W: Write> Sink<W> {
 
 /// One plugin's share of the output.
 pub(crate) struct Port {
-    messages: mpsc::Sender<Message>,
+    messages: Option<mpsc::Sender<Message>>,
     backlog: Arc<Backlog>,
 }
 
 impl Port {
     pub fn write(&self, lines: Vec<u8>) {
-        if !lines.is_empty() {
+        if let Some(messages) = &self.messages {
             self.backlog.bytes.fetch_add(lines.len(), SeqCst);
             // The thread lives for as long as any sender does.
-            self.messages.send(Message::Lines(lines, Arc::clone(&self.backlog))).ok();
+            messages.send(Message::Lines(lines, Arc::clone(&self.backlog))).ok();
         }
     }
 

@@ -4,22 +4,39 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kubehook_informer::Informers;
+use kubehook_capabilities::Observer;
+use kubehook_capabilities::http::Transport;
+use kubehook_cluster::Writer;
+use kubehook_informer::{Cause, Informers};
 use kubehook_sandbox::Sandbox;
 use tokio_util::task::TaskTracker;
-use tracing::info;
+use tracing::{info, warn};
 
 use crate::plugin::Plugin;
 use crate::{LoadError, Loader, Output, PluginFiles, PluginStatus};
 
 /// How a [`Runtime`] runs its plugins.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct RuntimeOptions {
-    /// Confines every subscription to a namespaced kind to this namespace.
+    /// Confines all that plugins do with namespaced kinds to this namespace.
     pub namespace: Option<String>,
     /// Handles what exists, and no later change.
     pub once: Option<Once>,
+    /// Makes every plugin a dry run.
+    pub dry_run: bool,
+    /// Hears what the plugins do.
+    pub observer: Option<Observer>,
+    /// Answers HTTP requests in place of the network.
+    pub transport: Option<Arc<dyn Transport>>,
+    /// What `configFrom` reads in place of the process's environment.
+    pub environment: Option<BTreeMap<String, String>>,
+}
+
+impl RuntimeOptions {
+    pub(crate) fn variable(&self, name: &str) -> Option<String> {
+        self.environment.as_ref().map_or_else(|| std::env::var(name).ok(), |environment| environment.get(name).cloned())
+    }
 }
 
 /// A run that ends: timers are ignored, and each object is tried three times.
@@ -35,6 +52,7 @@ pub struct Once {
 pub(crate) struct Shared {
     pub loader: Loader,
     pub informers: Informers,
+    pub cluster: Arc<dyn Writer>,
     pub output: Output,
     pub options: RuntimeOptions,
 }
@@ -47,15 +65,16 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    /// A runtime with no plugins yet. It takes its cluster and its clock from `informers`.
+    /// A runtime with no plugins yet. It takes its clock from `informers`, which must read `cluster`.
     pub fn new(
         sandbox: Sandbox,
+        cluster: Arc<dyn Writer>,
         informers: Informers,
         output: Output,
         options: RuntimeOptions,
     ) -> Result<Self, LoadError> {
-        let loader = Loader::new(sandbox, Arc::clone(informers.source()), informers.clock().clone())?;
-        let shared = Arc::new(Shared { loader, informers, output, options });
+        let loader = Loader::new(sandbox, Arc::clone(&cluster), informers.clone(), options.clone())?;
+        let shared = Arc::new(Shared { loader, informers, cluster, output, options });
         Ok(Self { shared, plugins: BTreeMap::new(), dispatchers: TaskTracker::new() })
     }
 
@@ -73,9 +92,19 @@ impl Runtime {
             };
             self.plugins.insert(name, plugin);
         }
-        for name in earlier.keys() {
+        for (name, plugin) in earlier {
             info!("plugin `{name}` stopped: it was removed");
+            if plugin.has_finalizers() {
+                warn!(
+                    "the finalizers of plugin `{name}` stay on their objects\nto take them off, run: kubehook release {name}"
+                );
+            }
         }
+    }
+
+    /// Resyncs every object now, as a subscription's `resync` period would.
+    pub fn resync(&self) {
+        self.plugins.values().for_each(|plugin| plugin.inbox().resync_all(Cause::Periodic));
     }
 
     /// Every plugin, sorted by name.
@@ -93,12 +122,23 @@ impl Runtime {
             for plugin in self.plugins.values() {
                 plugin.settled().await;
             }
-            let version = informers.source().newest_version();
+            let (version, calls) = (informers.source().newest_version(), self.calls());
+            // Nothing else waits for a subscription that a plugin opened at run time.
+            for informer in informers.running() {
+                informer.sync_or_error(None).await.ok();
+            }
             informers.caught_up().await;
-            if self.plugins.values().all(Plugin::is_settled) && version == informers.source().newest_version() {
+            // A load that waits for a ConfigMap needs a turn to notice it.
+            tokio::task::yield_now().await;
+            let is_still = (version, calls) == (informers.source().newest_version(), self.calls());
+            if is_still && self.plugins.values().all(Plugin::is_settled) {
                 return;
             }
         }
+    }
+
+    fn calls(&self) -> u64 {
+        self.plugins.values().map(|plugin| plugin.inbox().stats().calls).sum()
     }
 
     /// Stops every plugin, and waits for the calls that are running.

@@ -1,13 +1,17 @@
 //! One instance's store, and the limits around each call into it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 use tracing::debug;
 use wasmtime::component::{ResourceTable, ResourceTableError};
 use wasmtime::{Store, Trap, UpdateDeadline};
-use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{FsPerms, I32Exit, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
 
 use crate::capture::Capture;
 use crate::limits::MemoryBudget;
@@ -56,6 +60,7 @@ pub struct Guest<T> {
     /// What the host's functions work on.
     pub host: T,
     wasi: WasiCtx,
+    http: WasiHttpCtx,
     handles: ResourceTable,
     memory: MemoryBudget,
     call_started: Instant,
@@ -67,7 +72,35 @@ impl<T: Send> WasiView for Guest<T> {
     }
 }
 
-/// The home of one instance. It has no files, sockets, environment or stdin.
+/// The host's data decides what becomes of each HTTP request.
+impl<T: WasiHttpHooks> WasiHttpView for Guest<T> {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView { hooks: &mut self.host, table: &mut self.handles, ctx: &mut self.http }
+    }
+}
+
+/// What WASI shows of the world.
+pub struct Outside {
+    /// The date.
+    pub date: DateFn,
+    /// Makes a run repeatable: random numbers follow from it, and a call that computes keeps its thread.
+    pub seed: Option<u64>,
+    /// The only files there are.
+    pub folders: Vec<Folder>,
+}
+
+/// A folder of the host's that a guest can open.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Folder {
+    /// Where it is.
+    pub path: PathBuf,
+    /// Where the guest sees it.
+    pub guest_path: String,
+    /// Whether the guest can change it.
+    pub writable: bool,
+}
+
+/// The home of one instance. It has no sockets, environment or stdin.
 pub struct Cell<T: 'static> {
     store: Store<Guest<T>>,
     printed: Arc<Mutex<Printed>>,
@@ -76,22 +109,29 @@ pub struct Cell<T: 'static> {
 }
 
 impl<T: Send + 'static> Cell<T> {
-    /// An empty cell. Instantiating into it is a [`call`](Self::call) like any other.
-    pub fn new(sandbox: &Sandbox, limits: Limits, date: DateFn, host: T) -> Self {
-        let printed = Arc::<Mutex<Printed>>::default();
-        let wasi = WasiCtx::builder()
-            .stdout(Capture::Stdout(Arc::clone(&printed)))
+    /// An empty cell, or which folder cannot be opened. Instantiating into it is a [`call`](Self::call) like any other.
+    pub fn new(sandbox: &Sandbox, limits: Limits, outside: Outside, host: T) -> Result<Self, String> {
+        let (printed, mut wasi) = (Arc::<Mutex<Printed>>::default(), WasiCtx::builder());
+        wasi.stdout(Capture::Stdout(Arc::clone(&printed)))
             .stderr(Capture::Stderr(Arc::clone(&printed)))
-            .wall_clock(clocks::Wall(date))
+            .wall_clock(clocks::Wall(outside.date))
             .monotonic_clock(clocks::Monotonic(tokio::time::Instant::now()))
             .allow_tcp(false)
             .allow_udp(false)
-            .allow_ip_name_lookup(false)
-            .build();
+            .allow_ip_name_lookup(false);
+        if let Some(mut random) = outside.seed.map(StdRng::seed_from_u64) {
+            wasi.insecure_random_seed(random.random()).insecure_random(StdRng::from_rng(&mut random));
+            wasi.secure_random(random);
+        }
+        for Folder { path, guest_path, writable } in &outside.folders {
+            wasi.preopened_dir(path, guest_path, if *writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly })
+                .map_err(|error| format!("cannot open the folder {}: {}", path.display(), error.root_cause()))?;
+        }
+        let (wasi, http, is_repeatable) = (wasi.build(), WasiHttpCtx::new(), outside.seed.is_some());
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
         let guest =
-            Guest { host, wasi, handles, memory: MemoryBudget::new(limits.memory), call_started: Instant::now() };
+            Guest { host, wasi, http, handles, memory: MemoryBudget::new(limits.memory), call_started: Instant::now() };
 
         let mut store = Store::new(&sandbox.engine, guest);
         store.limiter(|guest| &mut guest.memory);
@@ -100,11 +140,13 @@ impl<T: Send + 'static> Cell<T> {
         store.epoch_deadline_callback(move |store| {
             Ok(if store.data().call_started.elapsed() > limits.timeout {
                 UpdateDeadline::Interrupt
+            } else if is_repeatable {
+                UpdateDeadline::Continue(1)
             } else {
                 UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))
             })
         });
-        Self { store, printed, ticker: Arc::clone(&sandbox.ticker), timeout: limits.timeout }
+        Ok(Self { store, printed, ticker: Arc::clone(&sandbox.ticker), timeout: limits.timeout })
     }
 
     /// The host's data.

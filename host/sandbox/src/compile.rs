@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use tracing::{debug, warn};
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Cache, CacheConfig, Config, Engine};
+use wasmtime_wasi_http::WasiHttpHooks;
 
 use crate::Guest;
 use crate::cell::MAX_STACK_BYTES;
@@ -123,10 +124,11 @@ impl Sandbox {
         compiling.await.map_err(|error| CompileError::Invalid(error.to_string()))?
     }
 
-    /// A linker with all of WASI 0.2. Every toolchain imports more of it than its programs use.
-    pub fn linker<T: Send + 'static>(&self) -> wasmtime::Result<Linker<Guest<T>>> {
+    /// A linker with all of WASI 0.2, HTTP included. Every toolchain imports more of it than its programs use.
+    pub fn linker<T: WasiHttpHooks + 'static>(&self) -> wasmtime::Result<Linker<Guest<T>>> {
         let mut linker = Linker::new(&self.engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
         Ok(linker)
     }
 

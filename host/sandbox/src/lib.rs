@@ -1,7 +1,7 @@
 //! Compiles WASM components and runs them within limits. It knows nothing of Kubernetes.
 //!
 //! A [`Sandbox`] compiles a [`Module`]. Each instance lives in a [`Cell`], which has WASI with
-//! nothing granted, and which is thrown away after a [`Fault`].
+//! nothing but the folders that it is given, and which is thrown away after a [`Fault`].
 
 mod capture;
 mod cell;
@@ -11,7 +11,7 @@ mod limits;
 mod ticker;
 
 pub use capture::{MAX_STDOUT_BYTES, Printed};
-pub use cell::{Cell, Fault, Guest, MAX_HANDLES};
+pub use cell::{Cell, Fault, Folder, Guest, MAX_HANDLES, Outside};
 pub use clocks::DateFn;
 pub use compile::{CompileError, Compiled, MAX_MODULE_BYTES, Module, Sandbox};
 pub use limits::Limits;

@@ -48,7 +48,12 @@ impl events::HostEvent for Host {
 
     async fn still_exists(&mut self, occasion: Resource<Occasion>) -> Result<Result<bool, String>> {
         let object = self.handles.get(&occasion)?.event.object.clone();
-        let live = self.surroundings.source.get(object.resource(), object.key(), &Projection::metadata_only()).await;
+        let live = self
+            .surroundings
+            .informers
+            .source()
+            .get(object.resource(), object.key(), &Projection::metadata_only())
+            .await;
         Ok(live.map(|live| live.is_some_and(|live| live.uid() == object.uid())).map_err(|error| error.to_string()))
     }
 

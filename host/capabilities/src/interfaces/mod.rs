@@ -2,25 +2,92 @@
 
 pub mod events;
 pub mod log;
+pub mod metrics;
 mod objects;
+mod reads;
+mod schedule;
 pub mod state;
+mod subscriptions;
+mod writes;
 
+use std::sync::Arc;
+
+use kubehook_cluster::{Kind, Resource};
+use kubehook_informer::Event;
+use tracing::Level;
 use wasmtime::component::ResourceTable;
 
+use crate::bindings::kubehook::plugin::types;
+use crate::dry_run::Reports;
+use crate::problem::Problem;
 use crate::{Effects, Surroundings};
+
+/// What the WIT's fallible functions return. The outer error would be a trap.
+type Answer<T> = wasmtime::Result<Result<T, types::Problem>>;
 
 /// What the host's functions work on, for one instance.
 pub struct Host {
     pub surroundings: Surroundings,
     pub handles: ResourceTable,
     pub log: log::Log,
+    /// What the running call is about.
+    pub call: Call,
     /// Those of the running call.
     pub effects: Effects,
+    pub reports: Reports,
+    pub has_hooks: bool,
+}
+
+pub enum Call {
+    /// `manifest`, `init` or `on-configure`, which also run in a version that may never be used.
+    Setup,
+    Event(Event),
+    Other,
 }
 
 impl Host {
-    pub fn new(surroundings: Surroundings) -> Self {
-        let log = log::Log::new(surroundings.plugin.clone());
-        Self { surroundings, handles: ResourceTable::new(), log, effects: Effects::default() }
+    pub fn new(surroundings: Surroundings, has_hooks: bool) -> Self {
+        let (log, handles) = (log::Log::new(surroundings.voice.clone()), ResourceTable::new());
+        Self {
+            surroundings,
+            handles,
+            log,
+            call: Call::Setup,
+            effects: Effects::default(),
+            reports: Reports::default(),
+            has_hooks,
+        }
+    }
+
+    pub fn check_started(&self) -> Result<(), Problem> {
+        match self.call {
+            Call::Setup => Err(Problem::invalid(
+                "reads, writes and requests do not work in `init` or `on-configure`; make them in `on-synced` or a handler",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Finds a kind's resource. A namespace must be given exactly if it has them, or a grant for one
+    /// namespace could reach a cluster-scoped object.
+    pub async fn locate(&mut self, kind: &Kind, namespace: Option<&str>) -> Result<Arc<Resource>, Problem> {
+        let resource = self.surroundings.resolve(kind).await?;
+        match (resource.namespaced, namespace) {
+            (true, None) => Err(Problem::invalid(format!("a {} needs a namespace", kind.name()))),
+            (false, Some(_)) => Err(Problem::invalid(format!("a {} is in no namespace", kind.name()))),
+            _ => Ok(resource),
+        }
+    }
+
+    /// Hands a result to the plugin, and logs it if it is a refusal.
+    fn answer<T>(&mut self, result: Result<T, Problem>) -> Answer<T> {
+        Ok(result.map_err(|problem| {
+            if problem.is_worth_a_line() {
+                self.log.write(Level::WARN, problem.detail.as_ref().unwrap_or(&problem.message));
+            }
+            types::Problem { reason: problem.reason.to_owned(), message: problem.message }
+        }))
     }
 }
+
+impl types::Host for Host {}

@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use kubehook_cluster::{Object, Pointer};
+use kubehook_cluster::{LabelSelector, Object, Pointer};
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
@@ -48,6 +48,18 @@ impl objects::HostObject for Host {
 
     fn annotations(&mut self, object: Resource<Object>) -> Result<Vec<(String, String)>> {
         Ok(self.handles.get(&object)?.annotations().map(owned).collect())
+    }
+
+    fn matches(&mut self, object: Resource<Object>, selector: String) -> Result<Result<bool, String>> {
+        let object = self.handles.get(&object)?;
+        Ok(selector
+            .parse::<LabelSelector>()
+            .map(|selector| selector.matches(object))
+            .map_err(|error| error.to_string()))
+    }
+
+    fn terminating(&mut self, object: Resource<Object>) -> Result<bool> {
+        Ok(self.handles.get(&object)?.is_terminating())
     }
 
     fn field(&mut self, object: Resource<Object>, pointer: String) -> Result<Result<Option<String>, String>> {

@@ -4,7 +4,9 @@
 //! watch parse every object, and fail a whole list over one.
 
 mod connect;
+mod discovery;
 mod wire;
+mod write;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +15,6 @@ use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt};
 use http::header;
 use http_body_util::BodyExt;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -35,6 +36,7 @@ pub struct ApiServer {
     client: kube::Client,
     url: String,
     context: String,
+    impersonated: Option<String>,
 }
 
 impl ApiServer {
@@ -48,18 +50,22 @@ impl ApiServer {
         &self.context
     }
 
-    async fn open(&self, path: &str, accept: &str) -> Result<Body, SourceError> {
-        let request = http::Request::get(path).header(header::ACCEPT, accept).body(Body::empty());
-        let request = request.map_err(|error| SourceError::new(Reason::Invalid, error.to_string()))?;
-        let response = self.client.send(request).await.map_err(|error| self.unreachable(&error))?;
-        let (head, body) = response.into_parts();
-        if head.status.is_success() {
-            return Ok(body);
+    async fn exchange(
+        &self,
+        mut request: http::request::Builder,
+        body: Vec<u8>,
+    ) -> Result<(http::response::Parts, Body), SourceError> {
+        if let Some(user) = &self.impersonated {
+            request = request.header("Impersonate-User", user);
         }
-        let mut error = wire::refusal(head.status.as_u16(), &self.read(body).await?);
-        let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        error.retry_after = seconds.map(Duration::from_secs).or(error.retry_after);
-        Err(error)
+        let request = request.body(if body.is_empty() { Body::empty() } else { body.into() });
+        let request = request.map_err(|error| SourceError::new(Reason::Invalid, error.to_string()))?;
+        Ok(self.client.send(request).await.map_err(|error| self.unreachable(&error))?.into_parts())
+    }
+
+    async fn open(&self, path: &str, accept: &str) -> Result<Body, SourceError> {
+        let (head, body) = self.exchange(http::Request::get(path).header(header::ACCEPT, accept), Vec::new()).await?;
+        if head.status.is_success() { Ok(body) } else { Err(wire::refused(&head, &self.read(body).await?)) }
     }
 
     async fn read(&self, mut body: Body) -> Result<Vec<u8>, SourceError> {
@@ -84,21 +90,12 @@ impl ApiServer {
 
 #[async_trait]
 impl Source for ApiServer {
-    // Only the one group is asked, so a broken aggregated API affects no other kind.
     async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
-        let served = match self.fetch(&group_path(kind), JSON).await {
-            Ok(body) => serde_json::from_slice::<APIResourceList>(&body).map_err(wire::garbled)?.resources,
-            Err(error) if error.reason == Reason::NotFound => Vec::new(),
-            Err(error) => return Err(error),
-        };
-        let top_level = || served.iter().filter(|resource| !resource.name.contains('/'));
-        let found = top_level().find(|resource| resource.kind == kind.name());
-        let found =
-            found.ok_or_else(|| SourceError::unknown_kind(kind, top_level().map(|other| other.kind.as_str())))?;
-        if !found.verbs.iter().any(|verb| verb == "watch") {
-            return Err(SourceError::new(Reason::Invalid, format!("the API server cannot watch {kind}")));
-        }
-        Ok(Arc::new(Resource { kind: kind.clone(), plural: found.name.clone(), namespaced: found.namespaced }))
+        self.find(kind).await.map(Arc::new)
+    }
+
+    async fn kinds(&self) -> Result<Vec<Resource>, SourceError> {
+        self.find_all().await
     }
 
     async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
@@ -141,12 +138,12 @@ impl Source for ApiServer {
     }
 }
 
-fn group_path(kind: &Kind) -> String {
-    format!("/{}/{}", if kind.group().is_empty() { "api" } else { "apis" }, kind.api_version())
+fn group_path(api_version: &str) -> String {
+    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
 }
 
 fn collection_path(resource: &Resource, namespace: Option<&str>) -> Result<String, SourceError> {
-    let (group, plural) = (group_path(&resource.kind), segment(&resource.plural)?);
+    let (group, plural) = (group_path(resource.kind.api_version()), segment(&resource.plural)?);
     Ok(match namespace {
         Some(namespace) => format!("{group}/namespaces/{}/{plural}", segment(namespace)?),
         None => format!("{group}/{plural}"),

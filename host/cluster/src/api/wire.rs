@@ -23,15 +23,23 @@ pub fn garbled(error: impl fmt::Display) -> SourceError {
     SourceError::new(Reason::Unavailable, format!("the API server's answer cannot be read: {error}"))
 }
 
+/// The error in an answer that is no success.
+pub fn refused(head: &http::response::Parts, body: &[u8]) -> SourceError {
+    let error = refusal(head.status.as_u16(), body);
+    let seconds = head.headers.get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    SourceError { retry_after: seconds.map(Duration::from_secs).or(error.retry_after), ..error }
+}
+
 /// The error in a `Status` body. `code` is the HTTP status, for a body that is something else.
-pub fn refusal(code: u16, body: &[u8]) -> SourceError {
+fn refusal(code: u16, body: &[u8]) -> SourceError {
     let status: Status = serde_json::from_slice(body).unwrap_or_default();
     let code = status.code.unwrap_or(code.into());
     let reason = match code {
         410 => Reason::Expired,
         404 => Reason::NotFound,
         401 | 403 => Reason::Denied,
-        400 | 405 | 406 | 422 => Reason::Invalid,
+        409 => Reason::Conflict,
+        400 | 405 | 406 | 413 | 415 | 422 => Reason::Invalid,
         _ => Reason::Unavailable,
     };
     let message = match status.message {

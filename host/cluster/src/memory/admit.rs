@@ -1,45 +1,83 @@
 //! What the in-memory cluster knows of kinds, and what it does to an object before storing it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
 use super::store::Address;
-use crate::{Invalid, Kind, MAX_OBJECT_BYTES, ObjectKey, Resource, SourceError};
+use crate::{Invalid, Kind, MAX_OBJECT_BYTES, Object, ObjectKey, Resource, SourceError};
 
 /// Room for the metadata that the store adds.
 const MAX_BODY_BYTES: usize = MAX_OBJECT_BYTES - 1024;
 
-pub struct Catalog(BTreeMap<Kind, Arc<Resource>>);
+/// The built-in kinds that have a status subresource and count generations.
+const WITH_GENERATION: &str = "CronJob CustomResourceDefinition DaemonSet Deployment FlowSchema Ingress Job Pod \
+    PodDisruptionBudget PriorityLevelConfiguration ReplicaSet ReplicationController StatefulSet \
+    ValidatingAdmissionPolicy";
+/// Those that have a status subresource, and no generation.
+const WITH_STATUS_ALONE: &str = "APIService CertificateSigningRequest HorizontalPodAutoscaler Namespace Node \
+    PersistentVolume PersistentVolumeClaim ResourceClaim ResourceQuota Service ServiceCIDR VolumeAttachment";
+
+#[derive(Clone)]
+pub struct Catalog {
+    resources: BTreeMap<Kind, Arc<Resource>>,
+    /// The kinds that are not built in.
+    custom: BTreeSet<Kind>,
+    with_status: BTreeSet<Kind>,
+}
 
 impl Default for Catalog {
     fn default() -> Self {
-        Self(Resource::all_built_in().map(|resource| (resource.kind.clone(), Arc::new(resource))).collect())
+        let resources: BTreeMap<_, _> =
+            Resource::all_built_in().map(|resource| (resource.kind.clone(), Arc::new(resource))).collect();
+        let has_status = |kind: &&Kind| is_among(WITH_GENERATION, kind) || is_among(WITH_STATUS_ALONE, kind);
+        Self { with_status: resources.keys().filter(has_status).cloned().collect(), custom: BTreeSet::new(), resources }
     }
+}
+
+fn is_among(names: &str, kind: &Kind) -> bool {
+    names.split_whitespace().any(|name| name == kind.name())
 }
 
 impl Catalog {
     pub fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
-        let siblings = self.0.keys().filter(|other| other.api_version() == kind.api_version());
-        self.0.get(kind).cloned().ok_or_else(|| SourceError::unknown_kind(kind, siblings.map(Kind::name)))
+        let siblings = self.resources.keys().filter(|other| other.api_version() == kind.api_version());
+        self.resources.get(kind).cloned().ok_or_else(|| SourceError::unknown_kind(kind, siblings.map(Kind::name)))
+    }
+
+    /// Each kind in its last version.
+    pub fn all(&self) -> Vec<Resource> {
+        let by_name = self.resources.values().map(|resource| ((resource.kind.group(), resource.kind.name()), resource));
+        let mut all: Vec<_> =
+            by_name.collect::<BTreeMap<_, _>>().into_values().map(|resource| (**resource).clone()).collect();
+        all.sort_by(|a, b| a.kind.cmp(&b.kind));
+        all
+    }
+
+    pub fn has_status(&self, kind: &Kind) -> bool {
+        self.with_status.contains(kind)
+    }
+
+    pub fn counts_generations(&self, kind: &Kind) -> bool {
+        self.custom.contains(kind) || is_among(WITH_GENERATION, kind)
     }
 
     /// Serves a kind that nothing defines: like another version of it, or else as namespaced.
     pub fn guess(&mut self, kind: &Kind) -> Arc<Resource> {
-        let relative = self.0.values().find(|other| other.kind.same_objects(kind));
+        let relative = self.resources.values().find(|other| other.kind.same_objects(kind));
         let (plural, namespaced) =
             relative.map_or_else(|| (kind.likely_plural(), true), |other| (other.plural.clone(), other.namespaced));
         self.insert(Resource { kind: kind.clone(), plural, namespaced })
     }
 
     /// If `body` is a CustomResourceDefinition, serves its kind.
-    pub fn learn(&mut self, kind: &Kind, body: &Map<String, Value>) -> Result<(), Invalid> {
-        if (kind.group(), kind.name()) != ("apiextensions.k8s.io", "CustomResourceDefinition") {
+    pub fn learn(&mut self, kind: &Kind, body: &Value) -> Result<(), Invalid> {
+        if !kind.is_definition() {
             return Ok(());
         }
-        let spec = body.get("spec").unwrap_or(&Value::Null);
+        let spec = &body["spec"];
         let text = |pointer: &str| {
             let missing = || Invalid(format!("the CustomResourceDefinition has no spec{}", pointer.replace('/', ".")));
             spec.pointer(pointer).and_then(Value::as_str).ok_or_else(missing)
@@ -48,6 +86,9 @@ impl Catalog {
         let namespaced = text("/scope")? == "Namespaced";
         for version in spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] != false) {
             let kind = Kind::new(&format!("{group}/{}", version["name"].as_str().unwrap_or_default()), name)?;
+            if version["subresources"]["status"].is_object() {
+                self.with_status.insert(kind.clone());
+            }
             self.insert(Resource { kind, plural: plural.to_owned(), namespaced });
         }
         Ok(())
@@ -55,7 +96,8 @@ impl Catalog {
 
     fn insert(&mut self, resource: Resource) -> Arc<Resource> {
         let resource = Arc::new(resource);
-        self.0.insert(resource.kind.clone(), Arc::clone(&resource));
+        self.custom.insert(resource.kind.clone());
+        self.resources.insert(resource.kind.clone(), Arc::clone(&resource));
         resource
     }
 }
@@ -69,12 +111,18 @@ pub struct Admitted {
 
 impl Admitted {
     /// `serial` completes a `generateName`, so that the same files give the same names.
-    pub fn new(resource: Arc<Resource>, mut body: Map<String, Value>, serial: usize) -> Result<Self, Invalid> {
+    pub fn of(resource: &Arc<Resource>, body: Value, serial: usize) -> Result<Self, Invalid> {
         let kind = &resource.kind;
         let refuse = |problem: &str| Invalid(format!("the {} {problem}", kind.name()));
+        let Value::Object(mut body) = body else { return Err(refuse("must be a JSON object")) };
         let metadata =
             body.get_mut("metadata").and_then(Value::as_object_mut).ok_or_else(|| refuse("has no metadata.name"))?;
-        metadata.retain(|key, value| !value.is_null() && key != "resourceVersion");
+        let is_blank = |value: &Value| {
+            value.is_null()
+                || value.as_array().is_some_and(Vec::is_empty)
+                || value.as_object().is_some_and(Map::is_empty)
+        };
+        metadata.retain(|key, value| !is_blank(value) && key != "resourceVersion");
         check_strings(metadata).map_err(|problem| refuse(&problem))?;
 
         let text = |key: &str| metadata.get(key).and_then(Value::as_str).filter(|text| !text.is_empty());
@@ -87,7 +135,7 @@ impl Admitted {
         };
         metadata.insert("name".to_owned(), name.into());
 
-        if (kind.group(), kind.name()) == ("", "Namespace") {
+        if kind.is_namespace() {
             metadata.entry("labels").or_insert(Value::Null)["kubernetes.io/metadata.name"] = key.name().into();
         }
         if kind.is_secret() {
@@ -99,7 +147,11 @@ impl Admitted {
         if body.to_string().len() > MAX_BODY_BYTES {
             return Err(refuse(&format!("{key} is larger than the limit of {} MiB", MAX_OBJECT_BYTES >> 20)));
         }
-        Ok(Self { resource, key, body })
+        Ok(Self { resource: Arc::clone(resource), key, body })
+    }
+
+    pub fn has_other_uid(&self, stored: &Object) -> bool {
+        self.body["metadata"]["uid"].as_str().is_some_and(|uid| uid != stored.uid())
     }
 
     pub fn address(&self) -> Address {
@@ -129,7 +181,7 @@ fn check_strings(metadata: &mut Map<String, Value>) -> Result<(), String> {
 }
 
 /// Moves a Secret's `stringData` into its `data`, as an API server does.
-fn encode_string_data(secret: &mut Map<String, Value>) -> Option<()> {
+pub fn encode_string_data(secret: &mut Map<String, Value>) -> Option<()> {
     let Some(plain) = secret.remove("stringData").filter(|plain| !plain.is_null()) else { return Some(()) };
     let mut data = match secret.remove("data") {
         Some(Value::Object(data)) => data,

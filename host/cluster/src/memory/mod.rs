@@ -1,92 +1,78 @@
-//! A cluster that lives in memory, as a [`Source`].
+//! A cluster that lives in memory, as a [`Source`] and a [`Writer`].
 
 mod admit;
+mod apply;
+mod files;
+mod lifecycle;
 mod store;
+mod write;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::watch;
+use tokio::sync::Notify;
 
-use self::admit::{Admitted, Catalog};
+use self::admit::Admitted;
+pub use self::admit::encode_string_data;
 use self::store::{Change, Store};
 use crate::manifests::Manifest;
 use crate::{
     Clock, Decoder, Invalid, Kind, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source,
-    SourceError, WatchEvent, WatchStream,
+    SourceError, WatchEvent, WatchStream, Write, Writer,
 };
 
 /// Stores objects, gives them a UID and versions, and serves lists and watches of them.
 ///
-/// It knows the built-in kinds and those of the CustomResourceDefinitions that it holds. It applies
-/// no defaults, checks no schemas and converts no versions. Clones are the same cluster.
+/// It knows the built-in kinds and those of the CustomResourceDefinitions that it holds. It has
+/// finalizers, generations, the status subresource and garbage collection by owner. It applies no
+/// defaults, checks no schemas and converts no versions. Clones are the same cluster.
 #[derive(Clone)]
 pub struct MemoryCluster {
-    /// Every change to the store wakes the watches.
-    store: watch::Sender<Store>,
+    store: Arc<Mutex<Store>>,
+    /// It wakes the watches in a fixed order, which a `watch` channel does not.
+    changed: Arc<Notify>,
     clock: Clock,
 }
 
 impl MemoryCluster {
     /// An empty cluster. `clock` dates its objects.
     pub fn new(clock: Clock) -> Self {
-        Self { store: watch::Sender::new(Store::default()), clock }
+        Self { store: Arc::default(), changed: Arc::default(), clock }
+    }
+
+    /// From now on, a [`Write`] cannot create an object in a namespace that has no Namespace.
+    pub fn require_namespaces(&self) {
+        self.store.lock().requires_namespaces = true;
     }
 
     /// Creates the object, or replaces the one of its name. The same content again changes nothing.
     pub fn apply(&self, object: Value) -> Result<Object, Invalid> {
-        let Value::Object(body) = object else { return Err(Invalid("an object must be a JSON object".to_owned())) };
-        let text = |key: &str| body.get(key).and_then(Value::as_str).unwrap_or_default();
+        let text = |key: &str| object[key].as_str().unwrap_or_default();
         let kind = Kind::new(text("apiVersion"), text("kind"))?;
         self.change(|store| {
             let resource = store.catalog.resolve(&kind).map_err(|error| Invalid(error.message))?;
-            store.catalog.learn(&kind, &body)?;
-            store.put(Admitted::new(resource, body, 0)?, &self.clock)
+            store.catalog.learn(&kind, &object)?;
+            store.put(Admitted::of(&resource, object, 0)?, &self.clock)
         })
     }
 
-    /// Deletes an object, and says whether there was one.
+    /// Removes an object at once, whatever its finalizers, and says whether there was one.
     pub fn delete(&self, kind: &Kind, key: &ObjectKey) -> bool {
-        self.change(|store| store.remove(&store::Address::new(kind, key)))
+        self.change(|store| store.remove(&store::Address::new(kind, key)).is_some())
     }
 
-    /// Makes the cluster hold exactly `manifests`, by adds, updates and deletes.
+    /// Takes in `manifests` in place of the last ones, by adds, updates and deletes. What writes have added stays.
     ///
-    /// After an error nothing has changed. On success it returns notes on what it had to guess.
+    /// After an error in them nothing has changed. On success it returns notes on what it had to guess.
     pub fn replace_all(&self, manifests: Vec<Manifest>) -> Result<Vec<String>, Invalid> {
-        let (mut catalog, mut notes) = (Catalog::default(), Vec::new());
-        for Manifest { kind, body, origin } in &manifests {
-            catalog.learn(kind, body).map_err(|problem| Invalid(format!("{origin}: {problem}")))?;
-        }
-        let (mut admitted, mut origins, mut generated_names) = (Vec::new(), BTreeMap::new(), 0);
-        for Manifest { kind, body, origin } in manifests {
-            let resource = catalog.resolve(&kind).unwrap_or_else(|unknown| {
-                let resource = catalog.guess(&kind);
-                notes.push(format!("{origin}: reading {kind} as the resource {}, though {unknown}", resource.plural));
-                resource
-            });
-            generated_names +=
-                usize::from(body.get("metadata").is_some_and(|metadata| metadata.get("generateName").is_some()));
-            let object = Admitted::new(resource, body, generated_names)
-                .map_err(|problem| Invalid(format!("{origin}: {problem}")))?;
-            if let Some((index, earlier)) = origins.insert(object.address(), (admitted.len(), origin.clone())) {
-                notes.push(format!("{origin}: {} {} replaces the one at {earlier}", kind.name(), object.key));
-                admitted[index] = None;
-            }
-            admitted.push(Some(object));
-        }
+        let (catalog, objects, notes) = files::admit(manifests)?;
         self.change(|store| {
             store.catalog = catalog;
-            let gone: BTreeSet<_> =
-                store.addresses().filter(|address| !origins.contains_key(address)).cloned().collect();
-            for address in &gone {
-                store.remove(address);
-            }
-            admitted.into_iter().flatten().try_for_each(|object| store.put(object, &self.clock).map(drop))
+            files::replace(store, objects, &self.clock)
         })?;
         Ok(notes)
     }
@@ -97,33 +83,60 @@ impl MemoryCluster {
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Store) -> T) -> T {
-        let mut result = None;
-        self.store.send_modify(|store| result = Some(change(store)));
-        result.expect("send_modify runs its closure")
+        let result = change(&mut self.store.lock());
+        self.changed.notify_waiters();
+        result
+    }
+}
+
+#[async_trait]
+impl Writer for MemoryCluster {
+    async fn write(&self, write: &Write) -> Result<Option<Object>, SourceError> {
+        let mut decoder = Decoder::new(Arc::clone(&write.resource), Projection::default());
+        let written = self.change(|store| write::perform(store, write, &self.clock))?;
+        written.map(|object| project(&mut decoder, &object)).transpose()
+    }
+
+    fn impersonating(&self, _: &str) -> Arc<dyn Writer> {
+        Arc::new(self.clone())
     }
 }
 
 #[async_trait]
 impl Source for MemoryCluster {
     async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
-        self.store.borrow().catalog.resolve(kind)
+        self.store.lock().catalog.resolve(kind)
     }
 
-    // One page holds everything: the objects are in memory already.
-    async fn list(&self, query: &Query, _: PageRequest<'_>) -> Result<Page, SourceError> {
-        let (store, mut decoder) = (self.store.borrow(), query.decoder());
-        let matching = store.objects(&query.resource.kind).filter(|object| selects(query, object));
-        let objects = matching.map(|object| project(&mut decoder, object)).collect::<Result<_, _>>()?;
-        Ok(Page { objects, version: store.version().to_string(), ..Page::default() })
+    async fn kinds(&self) -> Result<Vec<Resource>, SourceError> {
+        Ok(self.store.lock().catalog.all())
+    }
+
+    // A token is the first page's version and the last key.
+    async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
+        let (store, mut decoder) = (self.store.lock(), query.decoder());
+        let (version, after) = match page.after.map(|token| token.splitn(3, '/').collect::<Vec<_>>()).as_deref() {
+            None => (store.version().to_string(), ObjectKey::new(query.namespace.as_deref(), "")),
+            Some(&[version, namespace, name]) => (version.to_owned(), ObjectKey::new(Some(namespace), name)),
+            Some(_) => return Err(SourceError::new(Reason::Invalid, "that is not the token of a page")),
+        };
+        let moment = version.parse().unwrap_or_default();
+        let mut matching =
+            store.objects_at(moment, &query.resource.kind, &after)?.filter(|object| query.selects(object));
+        let objects: Vec<_> =
+            matching.by_ref().take(page.limit).map(|object| project(&mut decoder, object)).collect::<Result<_, _>>()?;
+        let last = objects.last().map(Object::key).filter(|_| matching.next().is_some());
+        let next = last.map(|key| format!("{version}/{}/{}", key.namespace().unwrap_or_default(), key.name()));
+        Ok(Page { objects, version, next, ..Page::default() })
     }
 
     async fn watch(&self, query: &Query, version: &str, duration: Duration) -> Result<WatchStream, SourceError> {
         let version =
             version.parse().map_err(|_| SourceError::new(Reason::Invalid, format!("{version:?} is not a version")))?;
-        let cursor = Cursor { store: self.store.subscribe(), query: query.clone(), decoder: query.decoder(), version };
+        let cursor = Cursor { cluster: self.clone(), query: query.clone(), decoder: query.decoder(), version };
         let batches = stream::try_unfold(cursor, |mut cursor| async move {
             let events = cursor.next_events().await?;
-            Ok::<_, SourceError>(events.map(|events| (stream::iter(events).map(Ok), cursor)))
+            Ok::<_, SourceError>(Some((stream::iter(events).map(Ok), cursor)))
         });
         Ok(batches.try_flatten().take_until(tokio::time::sleep(duration)).boxed())
     }
@@ -136,33 +149,40 @@ impl Source for MemoryCluster {
     ) -> Result<Option<Object>, SourceError> {
         let mut decoder = Decoder::new(Arc::clone(resource), projection.clone());
         self.store
-            .borrow()
+            .lock()
             .get(&store::Address::new(&resource.kind, key))
             .map(|object| project(&mut decoder, object))
             .transpose()
     }
 
     fn newest_version(&self) -> Option<String> {
-        Some(self.store.borrow().version().to_string())
+        Some(self.store.lock().version().to_string())
     }
 }
 
 /// A watch's place in the history.
 struct Cursor {
-    store: watch::Receiver<Store>,
+    cluster: MemoryCluster,
     query: Query,
     decoder: Decoder,
     version: u64,
 }
 
 impl Cursor {
-    /// Waits for changes, and ends them with a bookmark. `None` once the cluster is dropped.
-    async fn next_events(&mut self) -> Result<Option<Vec<WatchEvent>>, SourceError> {
+    /// Waits for changes, and ends them with a bookmark.
+    async fn next_events(&mut self) -> Result<Vec<WatchEvent>, SourceError> {
         let version = self.version;
-        let Ok(store) = self.store.wait_for(|store| store.version() > version).await else { return Ok(None) };
+        loop {
+            let changed = self.cluster.changed.notified();
+            if self.cluster.store.lock().version() > version {
+                break;
+            }
+            changed.await;
+        }
+        let store = self.cluster.store.lock();
         let mut events = Vec::new();
         for Change { version, before, after } in store.changes_after(version)? {
-            let selected = |object: &&Object| selects(&self.query, object);
+            let selected = |object: &&Object| self.query.selects(object);
             if let Some(object) = after.as_ref().filter(selected) {
                 events.push(WatchEvent::Applied(project(&mut self.decoder, object)?));
             } else if let Some(object) = before.as_ref().filter(selected) {
@@ -173,15 +193,8 @@ impl Cursor {
         }
         self.version = store.version();
         events.push(WatchEvent::Bookmark(self.version.to_string()));
-        Ok(Some(events))
+        Ok(events)
     }
-}
-
-fn selects(query: &Query, object: &Object) -> bool {
-    object.kind().same_objects(&query.resource.kind)
-        && query.spans(object.key())
-        && query.labels.matches(object)
-        && query.fields.matches(object)
 }
 
 fn project(decoder: &mut Decoder, object: &Object) -> Result<Object, SourceError> {

@@ -1,6 +1,8 @@
 //! The in-memory cluster's objects, and the recent changes to them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::ops::Bound;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -22,7 +24,18 @@ impl Address {
     pub fn new(kind: &Kind, key: &ObjectKey) -> Self {
         Self { group: kind.group().to_owned(), kind: kind.name().to_owned(), key: key.clone() }
     }
+
+    pub fn of_namespace(name: &str) -> Self {
+        Self { group: String::new(), kind: "Namespace".to_owned(), key: ObjectKey::new(None, name) }
+    }
+
+    pub fn is_namespace(&self) -> bool {
+        self.group.is_empty() && self.kind == "Namespace"
+    }
 }
+
+/// A field manager, and whether it applies to the status.
+pub type Manager = (Arc<str>, bool);
 
 pub struct Change {
     pub version: u64,
@@ -33,7 +46,14 @@ pub struct Change {
 #[derive(Default)]
 pub struct Store {
     pub catalog: Catalog,
+    /// Whether a write needs its Namespace to exist.
+    pub requires_namespaces: bool,
+    /// What manifest files last said of each object.
+    pub from_files: BTreeMap<Address, Box<str>>,
     objects: BTreeMap<Address, Object>,
+    applied: BTreeMap<Address, BTreeMap<Manager, Value>>,
+    uids: HashSet<String>,
+    by_owner: HashMap<String, BTreeSet<Address>>,
     /// One change per version, up to the newest.
     history: VecDeque<Change>,
     version: u64,
@@ -44,17 +64,64 @@ impl Store {
         self.version
     }
 
-    pub fn addresses(&self) -> impl Iterator<Item = &Address> {
-        self.objects.keys()
+    pub fn in_namespace(&self, name: &str) -> impl Iterator<Item = &Address> {
+        self.objects.keys().filter(move |address| address.key.namespace() == Some(name))
+    }
+
+    pub fn is_occupied_namespace(&self, address: &Address) -> bool {
+        address.is_namespace() && self.in_namespace(address.key.name()).next().is_some()
+    }
+
+    pub fn dependents(&self, owner: &str) -> Vec<Address> {
+        self.by_owner.get(owner).into_iter().flatten().cloned().collect()
+    }
+
+    /// Whether any owner of the object exists.
+    pub fn has_owner(&self, address: &Address) -> bool {
+        self.get(address).into_iter().flat_map(owners).any(|owner| self.uids.contains(&owner))
+    }
+
+    pub fn last_applied(&self, address: &Address, manager: &Manager) -> Option<&Value> {
+        self.applied.get(address)?.get(manager)
+    }
+
+    pub fn note_applied(&mut self, address: &Address, manager: Manager, body: Value) {
+        if self.objects.contains_key(address) {
+            self.applied.entry(address.clone()).or_default().insert(manager, body);
+        }
     }
 
     pub fn get(&self, address: &Address) -> Option<&Object> {
         self.objects.get(address)
     }
 
-    pub fn objects(&self, kind: &Kind) -> impl Iterator<Item = &Object> {
-        let from_first = self.objects.range(Address::new(kind, &ObjectKey::new(None, ""))..);
-        from_first.map(|(_, object)| object).take_while(|object| object.kind().same_objects(kind))
+    /// The objects of a kind that sort after `after`, as they were at `version`.
+    pub fn objects_at<'a>(
+        &'a self,
+        version: u64,
+        kind: &'a Kind,
+        after: &ObjectKey,
+    ) -> Result<impl Iterator<Item = &'a Object>, SourceError> {
+        let mut earlier = BTreeMap::new();
+        for Change { before, after: later, .. } in self.changes_after(version)? {
+            let changed = before.as_ref().or(later.as_ref());
+            if let Some(object) = changed.filter(|object| object.kind().same_objects(kind) && object.key() > after) {
+                earlier.entry(object.key()).or_insert(before.as_ref());
+            }
+        }
+        let now = self.objects.range((Bound::Excluded(Address::new(kind, after)), Bound::Unbounded));
+        let mut now = now.map(|(_, object)| object).take_while(|object| object.kind().same_objects(kind)).peekable();
+        Ok(std::iter::from_fn(move || {
+            while let Some(entry) =
+                earlier.first_entry().filter(|entry| now.peek().is_none_or(|next| *entry.key() <= next.key()))
+            {
+                now.next_if(|next| next.key() == *entry.key());
+                if let Some(object) = entry.remove() {
+                    return Some(object);
+                }
+            }
+            now.next()
+        }))
     }
 
     pub fn changes_after(&self, version: u64) -> Result<impl Iterator<Item = &Change>, SourceError> {
@@ -70,54 +137,93 @@ impl Store {
 
     pub fn put(&mut self, admitted: Admitted, clock: &Clock) -> Result<Object, Invalid> {
         let address = admitted.address();
-        let Admitted { resource, mut body, .. } = admitted;
-        let mut decoder = Decoder::new(resource, Projection { keep: None, managed_fields: true });
-        let mut encode = |body: &mut Value, version: &str| {
-            body["metadata"]["resourceVersion"] = version.into();
-            decoder.decode(&body.to_string()).map_err(|error| Invalid(error.to_string()))
-        };
-
         // A manifest that was exported from a cluster keeps its UID, and another UID is another object.
-        if self.get(&address).is_some_and(|old| body["metadata"]["uid"].as_str().is_some_and(|uid| uid != old.uid())) {
+        if self.get(&address).is_some_and(|old| admitted.has_other_uid(old)) {
             self.remove(&address);
         }
-        let (before, version) = (self.get(&address).cloned(), self.version + 1);
-        let uid = before
-            .as_ref()
-            .map_or_else(|| format!("00000000-0000-4000-8000-{version:012x}"), |old| old.uid().to_owned());
-        let created =
-            before.as_ref().and_then(|old| serde_json::from_str(old.field(&metadata_field("creationTimestamp"))?).ok());
-        let created = created.unwrap_or_else(|| humantime::format_rfc3339_seconds(clock.date()).to_string());
-        for (field, value) in [("uid", uid), ("creationTimestamp", created)] {
-            if body["metadata"][field].is_null() {
-                body["metadata"][field] = value.into();
-            }
+        let (before, object) = (self.get(&address).cloned(), self.preview(admitted, clock)?);
+        if !before.as_ref().is_some_and(|before| before.is_same_version(&object)) {
+            self.objects.insert(address.clone(), object.clone());
+            self.record(&address, before, Some(object.clone()));
         }
-
-        if let Some(old) = &before
-            && encode(&mut body, old.version())?.json() == old.json()
-        {
-            return Ok(old.clone());
-        }
-        let object = encode(&mut body, &version.to_string())?;
-        self.objects.insert(address, object.clone());
-        self.record(before, Some(object.clone()));
         Ok(object)
     }
 
-    pub fn remove(&mut self, address: &Address) -> bool {
-        let Some(before) = self.objects.remove(address) else { return false };
-        self.record(Some(before), None);
-        true
+    /// The object as [`put`](Self::put) would store it.
+    pub fn preview(&self, admitted: Admitted, clock: &Clock) -> Result<Object, Invalid> {
+        let (before, version) = (self.get(&admitted.address()), self.version + 1);
+        let Admitted { resource, mut body, .. } = admitted;
+        let old = before.map(body_of).transpose()?.unwrap_or_default();
+        let uid = format!("00000000-0000-4000-8000-{version:012x}");
+        for (field, fresh) in [("uid", uid), ("creationTimestamp", clock.timestamp())] {
+            if body["metadata"][field].is_null() {
+                body["metadata"][field] = old["metadata"].get(field).cloned().unwrap_or(fresh.into());
+            }
+        }
+        if self.catalog.counts_generations(&resource.kind) {
+            let generation = next_generation(&old, &body, self.catalog.has_status(&resource.kind));
+            body["metadata"]["generation"] = generation.into();
+        }
+
+        let mut decoder = Decoder::new(resource, Projection { keep: None, managed_fields: true });
+        let mut encode = |version: &str| {
+            body["metadata"]["resourceVersion"] = version.into();
+            decoder.decode(&body.to_string()).map_err(|error| Invalid(error.to_string()))
+        };
+        match before {
+            Some(before) if encode(before.version())?.json() == before.json() => Ok(before.clone()),
+            _ => encode(&version.to_string()),
+        }
     }
 
-    fn record(&mut self, before: Option<Object>, after: Option<Object>) {
+    pub fn remove(&mut self, address: &Address) -> Option<Object> {
+        let before = self.objects.remove(address)?;
+        self.applied.remove(address);
+        self.record(address, Some(before.clone()), None);
+        Some(before)
+    }
+
+    fn record(&mut self, address: &Address, before: Option<Object>, after: Option<Object>) {
+        if let Some(before) = &before {
+            self.uids.remove(before.uid());
+            for owner in owners(before) {
+                if self.by_owner.get_mut(&owner).is_some_and(|owned| owned.remove(address) && owned.is_empty()) {
+                    self.by_owner.remove(&owner);
+                }
+            }
+        }
+        if let Some(after) = &after {
+            self.uids.insert(after.uid().to_owned());
+            for owner in owners(after) {
+                self.by_owner.entry(owner).or_default().insert(address.clone());
+            }
+        }
         self.version += 1;
         if self.history.len() == HISTORY {
             self.history.pop_front();
         }
         self.history.push_back(Change { version: self.version, before, after });
     }
+}
+
+pub fn body_of(object: &Object) -> Result<Value, Invalid> {
+    object.parse().map_err(|error| Invalid(format!("{object} cannot be changed: {error}")))
+}
+
+fn owners(object: &Object) -> Vec<String> {
+    Pointer::from_steps(["metadata", "ownerReferences", "*", "uid"]).scalars(object.json()).map(Into::into).collect()
+}
+
+/// It counts changes to everything but metadata and a status subresource, and the start of deletion.
+fn next_generation(old: &Value, new: &Value, has_status: bool) -> u64 {
+    let Some(generation) = old["metadata"]["generation"].as_u64() else {
+        return new["metadata"]["generation"].as_u64().unwrap_or(1);
+    };
+    let mut fields = [old, new].into_iter().filter_map(Value::as_object).flat_map(serde_json::Map::keys);
+    let counts = |field: &str| !matches!(field, "metadata" | "apiVersion") && (field != "status" || !has_status);
+    let has_changed = fields.any(|field| counts(field) && old[field] != new[field])
+        || old["metadata"]["deletionTimestamp"] != new["metadata"]["deletionTimestamp"];
+    generation.saturating_add(has_changed.into())
 }
 
 /// The JSON of `object` with another `resourceVersion`.

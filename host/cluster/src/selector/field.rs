@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Invalid, Object, Pointer, json};
@@ -11,8 +12,9 @@ const NEEDS_ESCAPE: [char; 3] = ['\\', ',', '='];
 /// A field selector, such as `status.phase!=Running,spec.nodeName=a`. The default matches everything.
 ///
 /// Which fields can be selected is up to the API server.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct FieldSelector(BTreeSet<Term>);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,6 +25,11 @@ struct Term {
 }
 
 impl FieldSelector {
+    /// The selector for one `metadata.name`.
+    pub fn name(name: &str) -> Self {
+        Self([Term { field: Pointer::from_steps(["metadata", "name"]), equal: true, value: name.to_owned() }].into())
+    }
+
     /// Whether it matches everything.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

@@ -2,6 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::{self, value::MapAccessDeserializer};
 
@@ -30,7 +31,7 @@ enum Test {
 }
 
 /// One entry of `matchExpressions`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LabelExpression {
     key: String,
@@ -39,7 +40,7 @@ pub struct LabelExpression {
     values: BTreeSet<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 enum Operator {
     In,
     NotIn,
@@ -212,6 +213,23 @@ impl<'de> Deserialize<'de> for LabelSelector {
     }
 }
 
+impl JsonSchema for LabelSelector {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "LabelSelector".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({"anyOf": [{"type": "string"}, Parts::json_schema(generator)]})
+    }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct Parts {
+    match_labels: BTreeMap<String, String>,
+    match_expressions: Vec<LabelExpression>,
+}
+
 struct TextOrParts;
 
 impl<'de> de::Visitor<'de> for TextOrParts {
@@ -226,12 +244,6 @@ impl<'de> de::Visitor<'de> for TextOrParts {
     }
 
     fn visit_map<M: de::MapAccess<'de>>(self, map: M) -> Result<LabelSelector, M::Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-        struct Parts {
-            match_labels: BTreeMap<String, String>,
-            match_expressions: Vec<LabelExpression>,
-        }
         let parts = Parts::deserialize(MapAccessDeserializer::new(map))?;
         LabelSelector::from_parts(parts.match_labels, parts.match_expressions).map_err(de::Error::custom)
     }

@@ -6,6 +6,7 @@
 //! nothing can merge into a call that has started.
 
 mod backlog;
+mod chores;
 mod lane;
 mod schedule;
 
@@ -16,12 +17,17 @@ use kubehook_cluster::{Object, ObjectKey};
 use tokio::time::Instant;
 
 use self::backlog::{StepKind, Work};
+pub(crate) use self::chores::Chore;
+use self::chores::Chores;
 use self::lane::{Books, Lane, Tracked};
 use self::schedule::{Name, Place, Schedule, Slot, take_due};
 use crate::{Cause, Change, Delivery, Event, EventKind, Interest, Outcome, SubscriptionId, Task};
 
 /// How many changes wait on their own before they start to merge, unless a handler sets its own limit.
 pub const DEFAULT_QUEUE_LIMIT: usize = 10_000;
+
+/// A snapshot must end, even if two objects keep asking for each other.
+const REQUESTS_IN_SNAPSHOT: u32 = 10;
 
 /// Whether a queue goes on for ever, or ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +47,8 @@ pub enum Mode {
 pub struct QueueStats {
     /// Changes that wait and count against the limit.
     pub queued: usize,
+    /// Calls that have ended, however they did.
+    pub calls: u64,
     /// Changes that were merged with another.
     pub merged: u64,
     /// Calls that failed and were repeated.
@@ -55,7 +63,7 @@ pub struct QueueStats {
 
 enum Running {
     Name(Name, Work, Object),
-    Synced,
+    Chore(Chore),
 }
 
 pub(crate) struct Queue {
@@ -64,8 +72,9 @@ pub(crate) struct Queue {
     lanes: BTreeMap<SubscriptionId, Lane>,
     lanes_opened: u64,
     running: Option<Running>,
-    synced_place: Place,
-    synced_failures: u32,
+    chores: Chores,
+    /// In a snapshot: how often each object has been resynced on request.
+    requests: BTreeMap<Name, u32>,
 }
 
 /// What the caches tell the queue.
@@ -79,6 +88,15 @@ impl Queue {
     pub fn delete(&mut self, id: SubscriptionId, key: &ObjectKey, final_state: Option<&Object>) {
         if let Some(lane) = self.lanes.get_mut(&id) {
             lane.delete(key, final_state, &mut self.books);
+        }
+    }
+
+    /// The lane's filter may have changed its mind about `key`, under which the cache holds `cached`.
+    pub fn reconsider(&mut self, id: SubscriptionId, key: &ObjectKey, cached: Option<&Object>) {
+        match (self.lanes.get_mut(&id), cached) {
+            (Some(lane), _) if !lane.interest.admits(key) => lane.withdraw(key, &mut self.books),
+            (Some(lane), Some(object)) => lane.apply(object, true, &mut self.books),
+            _ => {}
         }
     }
 
@@ -108,8 +126,8 @@ impl Queue {
             lanes: BTreeMap::new(),
             lanes_opened: 0,
             running: None,
-            synced_place: Place::Nowhere,
-            synced_failures: 0,
+            chores: Chores::default(),
+            requests: BTreeMap::new(),
         }
     }
 
@@ -153,18 +171,32 @@ impl Queue {
     /// Makes every retry due now, and resyncs every object.
     pub fn reload(&mut self) {
         while let Some((_, slot)) = self.books.schedule.retries.pop_first() {
-            self.line_up_retry(slot);
+            self.line_up_due(slot);
         }
+        self.resync_all(Cause::Reload);
+    }
+
+    pub fn resync_all(&mut self, cause: Cause) {
         for lane in self.lanes.values_mut() {
-            lane.resync_all(Cause::Reload, &mut self.books);
+            lane.resync_all(cause, &mut self.books);
         }
     }
 
-    pub fn announce_synced(&mut self) {
-        let schedule = &mut self.books.schedule;
-        schedule.leave(&mut self.synced_place);
-        let ticket = schedule.draw();
-        (self.synced_place, self.synced_failures) = (schedule.line_up(ticket, Slot::Synced), 0);
+    pub fn resync(&mut self, id: SubscriptionId, key: &ObjectKey) {
+        let is_spent = self.requests.get(&(id, key.clone())).is_some_and(|count| *count >= REQUESTS_IN_SNAPSHOT);
+        if let Some(lane) = self.lanes.get_mut(&id).filter(|_| !is_spent) {
+            lane.resync(key, Cause::Requested, &mut self.books);
+        }
+    }
+
+    pub fn request(&mut self, chore: Chore, time: Option<Instant>) {
+        if time.is_none() || self.mode == Mode::Follow {
+            self.chores.request(chore, time, &mut self.books.schedule);
+        }
+    }
+
+    pub fn cancel(&mut self, chore: &Chore) {
+        self.chores.cancel(chore, &mut self.books.schedule);
     }
 }
 
@@ -185,13 +217,20 @@ impl Queue {
     pub fn start(&mut self, now: Instant) -> Option<Delivery> {
         self.ring_alarms(now);
         while self.running.is_none() {
-            let Slot::Name(name) = self.books.schedule.line.pop_first()?.1 else {
-                (self.running, self.synced_place) = (Some(Running::Synced), Place::Running);
-                return Some(Delivery { task: Task::Synced, attempt: self.synced_failures.saturating_add(1) });
+            let name = match self.books.schedule.line.pop_first()?.1 {
+                Slot::Name(name) => name,
+                Slot::Chore(chore) => {
+                    let delivery = self.chores.start(&chore);
+                    self.running = Some(Running::Chore(chore));
+                    return Some(delivery);
+                }
             };
             let lane = self.lanes.get_mut(&name.0)?;
             let started = lane.edit(&name.1, &mut self.books, |tracked, interest, _| begin(tracked, interest));
             if let Some((work, event, attempt)) = started {
+                if self.mode != Mode::Follow && matches!(work, Work::Resync(..)) {
+                    *self.requests.entry(name.clone()).or_default() += 1;
+                }
                 let task = Task::Event(name.0, event.clone());
                 self.running = Some(Running::Name(name, work, event.object));
                 return Some(Delivery { task, attempt });
@@ -216,6 +255,7 @@ impl Queue {
         now: Instant,
         backoff: impl FnOnce(u32) -> Duration,
     ) -> Option<Duration> {
+        self.books.stats.calls += u64::from(self.running.is_some());
         let mode = self.mode;
         let judge = |failures: &mut u32, stats: &mut QueueStats| {
             let attempts = failures.saturating_add(1);
@@ -228,13 +268,9 @@ impl Queue {
         };
         let (name, work, object) = match self.running.take()? {
             Running::Name(name, work, object) => (name, work, object),
-            // It was announced again meanwhile, and that call stands for this one.
-            Running::Synced if self.synced_place != Place::Running => return None,
-            Running::Synced => {
-                let delay = judge(&mut self.synced_failures, &mut self.books.stats);
-                self.synced_place =
-                    delay.map_or(Place::Nowhere, |delay| self.books.schedule.wait_until(now + delay, Slot::Synced));
-                return delay;
+            Running::Chore(chore) => {
+                let Books { schedule, stats, .. } = &mut self.books;
+                return self.chores.finish(chore, now, schedule, |failures| judge(failures, stats));
             }
         };
         let lane = self.lanes.get_mut(&name.0)?;
@@ -258,7 +294,10 @@ impl Queue {
 
     fn ring_alarms(&mut self, now: Instant) {
         while let Some(slot) = take_due(&mut self.books.schedule.retries, now) {
-            self.line_up_retry(slot);
+            self.line_up_due(slot);
+        }
+        while let Some(slot) = take_due(&mut self.books.schedule.timers, now) {
+            self.line_up_due(slot);
         }
         while let Some((id, key)) = take_due(&mut self.books.schedule.requeues, now) {
             if let Some(lane) = self.lanes.get_mut(&id) {
@@ -273,11 +312,10 @@ impl Queue {
     }
 
     /// A retry goes to the back of the line, so that a failing object cannot hold up the others.
-    fn line_up_retry(&mut self, slot: Slot) {
-        let ticket = self.books.schedule.draw();
-        let place = self.books.schedule.line_up(ticket, slot.clone());
+    fn line_up_due(&mut self, slot: Slot) {
+        let place = self.books.schedule.line_up_last(slot.clone());
         match slot {
-            Slot::Synced => self.synced_place = place,
+            Slot::Chore(chore) => self.chores.moved(chore, place),
             Slot::Name((id, key)) => {
                 if let Some(lane) = self.lanes.get_mut(&id) {
                     lane.edit(&key, &mut self.books, |tracked, _, _| tracked.pending().place = place);
@@ -323,7 +361,8 @@ fn begin(tracked: &mut Tracked, interest: &Interest) -> Option<(Work, Event, u32
             (change, step.object.clone(), step.merged)
         }
     };
-    if !interest.wants(change.kind()) && !matches!(change, Change::Resync { cause: Cause::Requeue }) {
+    if !interest.wants(change.kind()) && !matches!(change, Change::Resync { cause: Cause::Requeue | Cause::Requested })
+    {
         conclude(tracked, &work, object);
         return None;
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use kubehook_cluster::ObjectKey;
 use tokio::time::Instant;
 
+use super::chores::Chore;
 use crate::SubscriptionId;
 
 /// A place in line. Every change draws one, so calls keep the order of changes across objects.
@@ -18,7 +19,7 @@ pub type Name = (SubscriptionId, ObjectKey);
 #[derive(Clone)]
 pub enum Slot {
     Name(Name),
-    Synced,
+    Chore(Chore),
 }
 
 /// A time, made unique.
@@ -33,6 +34,8 @@ pub enum Place {
     Running,
     /// Its backoff has not passed.
     Waiting(Alarm),
+    /// It is not due yet.
+    Timed(Alarm),
 }
 
 #[derive(Default)]
@@ -40,6 +43,7 @@ pub struct Schedule {
     last_ticket: Ticket,
     pub line: BTreeMap<Ticket, Slot>,
     pub retries: BTreeMap<Alarm, Slot>,
+    pub timers: BTreeMap<Alarm, Slot>,
     pub requeues: BTreeMap<Alarm, Name>,
     /// Oldest first.
     pub failing_deletes: BTreeMap<Ticket, Name>,
@@ -56,6 +60,17 @@ impl Schedule {
         Place::InLine(ticket)
     }
 
+    pub fn line_up_last(&mut self, slot: Slot) -> Place {
+        let ticket = self.draw();
+        self.line_up(ticket, slot)
+    }
+
+    pub fn set_timer(&mut self, time: Instant, slot: Slot) -> Place {
+        let alarm = (time, self.draw());
+        self.timers.insert(alarm, slot);
+        Place::Timed(alarm)
+    }
+
     pub fn wait_until(&mut self, time: Instant, slot: Slot) -> Place {
         let alarm = (time, self.draw());
         self.retries.insert(alarm, slot);
@@ -66,12 +81,14 @@ impl Schedule {
         match std::mem::take(place) {
             Place::InLine(ticket) => drop(self.line.remove(&ticket)),
             Place::Waiting(alarm) => drop(self.retries.remove(&alarm)),
+            Place::Timed(alarm) => drop(self.timers.remove(&alarm)),
             Place::Nowhere | Place::Running => {}
         }
     }
 
     pub fn next_alarm(&self) -> Option<Instant> {
-        self.retries.keys().next().into_iter().chain(self.requeues.keys().next()).map(|(time, _)| *time).min()
+        let firsts = [self.retries.keys().next(), self.timers.keys().next(), self.requeues.keys().next()];
+        firsts.into_iter().flatten().map(|(time, _)| *time).min()
     }
 }
 

@@ -215,6 +215,7 @@ impl Reader {
         self.try_next().map(|delivery| match delivery.task {
             Task::Event(_, event) => describe(&event),
             Task::Synced => "synced".to_owned(),
+            Task::Named(name) => name.to_string(),
         })
     }
 

@@ -10,7 +10,7 @@ use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
 
 use super::memo::Memo;
 use super::yaml_file::YamlFile;
-use super::{Notes, folder_of, folders_behind};
+use super::{Notes, folder_of, folders_behind, listable};
 use crate::Settings;
 use crate::settings::MAX_SETTINGS_BYTES;
 
@@ -25,11 +25,40 @@ pub struct PluginFiles {
     pub settings: Result<Arc<Settings>, String>,
     /// Its grants, which can often be read even if the rest of its settings cannot.
     pub grants: Option<Arc<Grants>>,
+    /// Whether it is a dry run, which can often be read too.
+    pub dry_run: bool,
     /// Where its module is.
     pub module_path: PathBuf,
     /// Its module, or why that cannot be read.
     pub module: Result<Module, String>,
     settings_bytes: Option<Arc<[u8]>>,
+}
+
+impl PluginFiles {
+    /// A plugin whose settings were not read from a file of their own. Their paths start beside `settings_path`.
+    ///
+    /// It differs from another only by `module` and `revision`.
+    pub fn new(
+        name: &str,
+        settings_path: PathBuf,
+        settings: Settings,
+        module: (PathBuf, Module),
+        revision: u64,
+    ) -> Self {
+        let file = YamlFile { bytes: Some(revision.to_le_bytes().into()), ..YamlFile::of(settings) };
+        Self::assemble(name, settings_path, file, module.0, Ok(module.1))
+    }
+
+    fn assemble(
+        name: &str,
+        settings_path: PathBuf,
+        file: YamlFile,
+        module_path: PathBuf,
+        module: Result<Module, String>,
+    ) -> Self {
+        let YamlFile { bytes: settings_bytes, settings, grants, dry_run, .. } = file;
+        Self { name: name.into(), settings_path, settings, grants, dry_run, module_path, module, settings_bytes }
+    }
 }
 
 impl PartialEq for PluginFiles {
@@ -76,7 +105,7 @@ impl PluginFolder {
         let entries = self.entries()?;
         let settings: BTreeMap<&str, _> =
             entries.iter().filter_map(|(name, entry)| Some((name.as_str(), self.settings_of(entry)?))).collect();
-        let named_modules = settings.values().filter_map(|(_, file)| file.as_ref().ok()?.module.as_ref());
+        let named_modules = settings.values().filter_map(|(_, file)| file.module.as_ref());
         let claimed: BTreeSet<PathBuf> = named_modules.map(|module| identity(&self.folder.join(module))).collect();
 
         let mut plugins = Vec::new();
@@ -101,12 +130,7 @@ impl PluginFolder {
     /// The folders in which a change can matter.
     pub fn folders(&self) -> BTreeSet<PathBuf> {
         let files = self.yaml_files.paths().chain(self.modules.paths());
-        files.flat_map(|file| folders_behind(file)).chain([self.listable().to_owned()]).collect()
-    }
-
-    /// The folder of a bare file name is the empty path, which joins well and cannot be opened.
-    fn listable(&self) -> &Path {
-        if self.folder.as_os_str().is_empty() { Path::new(".") } else { &self.folder }
+        files.flat_map(|file| folders_behind(file)).chain([listable(&self.folder).to_owned()]).collect()
     }
 
     /// The files of each name that may be a plugin, including those that have only just gone.
@@ -114,7 +138,7 @@ impl PluginFolder {
         let remembered = self.yaml_files.paths().chain(self.modules.paths());
         let mut files: BTreeSet<PathBuf> =
             remembered.filter(|file| file.parent() == Some(&self.folder)).cloned().collect();
-        match self.listable().read_dir() {
+        match listable(&self.folder).read_dir() {
             Ok(listing) => {
                 for entry in listing {
                     files.insert(self.folder.join(entry?.file_name()));
@@ -134,35 +158,34 @@ impl PluginFolder {
         Ok(entries)
     }
 
-    fn settings_of(&mut self, entry: &Entry) -> Option<(PathBuf, Result<YamlFile, String>)> {
+    fn settings_of(&mut self, entry: &Entry) -> Option<(PathBuf, YamlFile)> {
         let mut found = entry.settings.iter().filter_map(|path| Some((path.clone(), self.yaml_files.read(path)?)));
         let (path, file) = found.next()?;
-        let Some((rival, _)) = found.next() else { return Some((path, file)) };
-        let settings = Err(format!("both {} and {} exist; remove one", path.display(), rival.display()));
-        Some((path, file.map(|file| YamlFile { settings, ..file })))
+        let mut file = file.unwrap_or_else(YamlFile::unreadable);
+        if let Some((rival, _)) = found.next() {
+            file.settings = Err(format!("both {} and {} exist; remove one", path.display(), rival.display()));
+        }
+        Some((path, file))
     }
 
     /// The plugin of this name; or else, where someone may have expected one, why there is none.
     fn plugin(
         &mut self,
         name: &str,
-        found: Option<(PathBuf, Result<YamlFile, String>)>,
+        found: Option<(PathBuf, YamlFile)>,
         own_module: PathBuf,
     ) -> Result<PluginFiles, Option<String>> {
-        let (settings_path, settings, grants, named_module, settings_bytes) = match found {
-            None => (self.folder.join(format!("{name}.yaml")), Ok(Arc::default()), Some(Arc::default()), None, None),
-            Some((path, Ok(file))) => (path, file.settings, file.grants, file.module, Some(file.bytes)),
-            Some((path, Err(unreadable))) => (path, Err(unreadable), None, None, None),
-        };
+        let (settings_path, file) =
+            found.unwrap_or_else(|| (self.folder.join(format!("{name}.yaml")), YamlFile::of(Settings::default())));
         let last_module = self.known.get(name).cloned().flatten();
         // While its settings are broken, a plugin is taken to have the module that it had.
-        let module_path = named_module.as_ref().map(|module| self.folder.join(module));
-        let module_path = module_path.or(last_module.clone().filter(|_| settings.is_err())).unwrap_or(own_module);
+        let module_path = file.module.as_ref().map(|module| self.folder.join(module));
+        let module_path = module_path.or(last_module.clone().filter(|_| file.settings.is_err())).unwrap_or(own_module);
         let module = match self.modules.read(&module_path) {
             Some(module) => module,
             // Removing a module stops its plugin. Naming one that is not there is a mistake, and stops nothing.
             None if last_module.as_ref() == Some(&module_path) => return Err(None),
-            None if named_module.is_some() || self.only.is_some() && settings_bytes.is_some() => {
+            None if file.module.is_some() || self.only.is_some() && file.bytes.is_some() => {
                 Err(format!("{} does not exist", module_path.display()))
             }
             None => {
@@ -170,10 +193,10 @@ impl PluginFolder {
                     "{} is ignored: it has no `module` key, and {name}.wasm is not beside it",
                     settings_path.display()
                 );
-                return Err((settings_bytes.is_some() && settings.is_ok()).then_some(note));
+                return Err((file.bytes.is_some() && file.settings.is_ok()).then_some(note));
             }
         };
-        Ok(PluginFiles { name: name.into(), settings_path, settings, grants, module_path, module, settings_bytes })
+        Ok(PluginFiles::assemble(name, settings_path, file, module_path, module))
     }
 }
 

@@ -15,7 +15,12 @@ use std::path::{Path, PathBuf};
 
 /// The folder that holds `file`.
 fn folder_of(file: &Path) -> &Path {
-    file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    listable(file.parent().unwrap_or(file))
+}
+
+/// The folder of a bare file name is the empty path, which joins well and cannot be opened.
+fn listable(folder: &Path) -> &Path {
+    if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
 }
 
 /// The folders in which a change to `file` can show: its own, and that of what it links to.

@@ -11,28 +11,41 @@ use crate::Settings;
 /// A YAML file, which may or may not be meant as settings.
 #[derive(Clone)]
 pub struct YamlFile {
-    pub bytes: Arc<[u8]>,
+    /// `None` if there is no file, or it cannot be read.
+    pub bytes: Option<Arc<[u8]>>,
     pub settings: Result<Arc<Settings>, String>,
     /// Found even if the rest is broken, so that the module does not start alone by mistake.
     pub module: Option<PathBuf>,
     /// Found even if the rest is broken, so that a typo cannot keep a grant alive.
     pub grants: Option<Arc<Grants>>,
+    /// Found in the same way.
+    pub dry_run: bool,
 }
 
 impl YamlFile {
     pub fn interpret(path: &Path, bytes: Vec<u8>) -> Self {
-        let settings = yaml::decode(&bytes).and_then(|text| Settings::parse(&text));
-        let (module, grants) = match &settings {
-            Ok(settings) => (settings.module.clone(), Some(settings.allow.clone())),
-            Err(_) => salvage(&yaml::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes))),
+        let file = match yaml::decode(&bytes).and_then(|text| Settings::parse(&text)) {
+            Ok(settings) => Self::of(settings),
+            Err(error) => salvage(
+                &yaml::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes)),
+                error.in_file(path.display()),
+            ),
         };
-        let settings = settings.map(Arc::new).map_err(|error| error.in_file(path.display()));
-        Self { settings, module, grants: grants.map(Arc::new), bytes: bytes.into() }
+        Self { bytes: Some(bytes.into()), ..file }
+    }
+
+    pub fn of(settings: Settings) -> Self {
+        let (module, grants) = (settings.module.clone(), Some(Arc::new(settings.allow.clone())));
+        Self { bytes: None, module, grants, dry_run: settings.dry_run, settings: Ok(Arc::new(settings)) }
+    }
+
+    pub fn unreadable(problem: String) -> Self {
+        Self { bytes: None, settings: Err(problem), module: None, grants: None, dry_run: false }
     }
 }
 
-/// The `module` and the `allow` of broken settings, each if it is there and sound.
-fn salvage(text: &str) -> (Option<PathBuf>, Option<Grants>) {
+/// The `module`, `allow` and `dryRun` of broken settings, each if it is there and sound.
+fn salvage(text: &str, problem: String) -> YamlFile {
     #[derive(Deserialize)]
     struct WithModule {
         module: PathBuf,
@@ -41,10 +54,20 @@ fn salvage(text: &str) -> (Option<PathBuf>, Option<Grants>) {
     struct WithGrants {
         allow: Grants,
     }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct WithDryRun {
+        dry_run: bool,
+    }
     fn first<T: DeserializeOwned>(text: &str) -> Option<T> {
         yaml::documents(text).ok()?.into_iter().next()
     }
-    let module_lines = text.lines().filter(|line| line.starts_with("module:"));
-    let module = std::iter::once(text).chain(module_lines).find_map(first::<WithModule>);
-    (module.map(|found| found.module), first::<WithGrants>(text).map(|found| found.allow))
+    let whole_or_line =
+        |key: &'static str| std::iter::once(text).chain(text.lines().filter(move |line| line.starts_with(key)));
+    YamlFile {
+        module: whole_or_line("module:").find_map(first::<WithModule>).map(|found| found.module),
+        grants: first::<WithGrants>(text).map(|found| Arc::new(found.allow)),
+        dry_run: whole_or_line("dryRun:").find_map(first::<WithDryRun>).is_some_and(|found| found.dry_run),
+        ..YamlFile::unreadable(problem)
+    }
 }

@@ -1,14 +1,20 @@
 //! The part of a load that needs no cluster: compile, read the manifest, and check it against the settings.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use kubehook_capabilities::grants::Grants;
-use kubehook_capabilities::{Code, Effects, Failure, Finished, Instance, PluginLinker, State, Surroundings};
-use kubehook_cluster::{Clock, Resource, Source};
+use kubehook_capabilities::grants::{Authority, Grants, Rule, Terms, Verb};
+use kubehook_capabilities::http::{Http, Network, Transport};
+use kubehook_capabilities::{
+    Code, Effects, Failure, Finished, Instance, Lasting, PluginLinker, State, Surroundings, Voice,
+};
+use kubehook_cluster::{Resource, Writer};
+use kubehook_informer::Informers;
 use kubehook_sandbox::Sandbox;
+use tokio::sync::watch;
 
-use super::route;
-use crate::{Manifest, PluginFiles, Settings, SubscriptionSpec};
+use super::feeds::Inputs;
+use crate::{Manifest, PluginFiles, RuntimeOptions, Settings, SubscriptionSpec};
 
 /// Why a plugin does not load: the cause, and on further lines the way out.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,8 +31,10 @@ impl LoadError {
 pub struct Loader {
     sandbox: Sandbox,
     linker: PluginLinker,
-    source: Arc<dyn Source>,
-    clock: Clock,
+    cluster: Arc<dyn Writer>,
+    informers: Informers,
+    options: RuntimeOptions,
+    network: Arc<dyn Transport>,
 }
 
 /// One version of a plugin, compiled and checked.
@@ -45,14 +53,37 @@ pub struct Blueprint {
 }
 
 impl Loader {
-    /// A loader whose plugins read from `source`, and see the time of `clock`.
-    pub fn new(sandbox: Sandbox, source: Arc<dyn Source>, clock: Clock) -> Result<Self, LoadError> {
+    /// A loader whose plugins reach `cluster`, which `informers` must read.
+    pub fn new(
+        sandbox: Sandbox,
+        cluster: Arc<dyn Writer>,
+        informers: Informers,
+        options: RuntimeOptions,
+    ) -> Result<Self, LoadError> {
         let linker = PluginLinker::new(&sandbox).map_err(|error| LoadError(format!("{error:#}")))?;
-        Ok(Self { sandbox, linker, source, clock })
+        Ok(Self { sandbox, linker, cluster, informers, options, network: Arc::new(Network::default()) })
     }
 
-    /// Compiles a plugin and checks all that can be checked before its `init`.
+    /// Compiles a plugin and checks all that can be checked before its `init`. It will be a dry run.
     pub async fn examine(&self, files: &PluginFiles) -> Result<Blueprint, LoadError> {
+        let terms = Terms { grants: files.grants.as_deref().cloned().unwrap_or_default(), dry_run: true };
+        self.draw_up(
+            files,
+            Voice::new(Arc::clone(&files.name), None),
+            Arc::default(),
+            watch::channel(Arc::new(terms)).1,
+        )
+        .await
+    }
+
+    /// Like [`examine`](Self::examine), for a version of a plugin that is to run.
+    pub(crate) async fn draw_up(
+        &self,
+        files: &PluginFiles,
+        voice: Voice,
+        lasting: Arc<Lasting>,
+        newest: watch::Receiver<Arc<Terms>>,
+    ) -> Result<Blueprint, LoadError> {
         let settings = files.settings.clone().map_err(LoadError)?;
         let module = files.module.clone().map_err(LoadError)?;
         let in_module =
@@ -60,14 +91,24 @@ impl Loader {
         let compiled = self.sandbox.compile(&module).await.map_err(|error| in_module(&error))?;
         let code = self.linker.link(compiled).map_err(|error| in_module(&error))?;
 
+        let own = Arc::new(Terms { grants: settings.allow.clone(), dry_run: settings.dry_run || self.options.dry_run });
+        let (namespace, settings_path) = (self.options.namespace.clone(), files.settings_path.clone());
+        let account = settings.service_account.as_ref();
         let surroundings = Surroundings {
-            plugin: Arc::clone(&files.name),
+            voice,
             limits: kubehook_sandbox::Limits { memory: settings.limits.memory, timeout: settings.limits.timeout },
+            writes_per_second: settings.limits.writes,
             state: State::default(),
-            source: Arc::clone(&self.source),
-            clock: self.clock.clone(),
+            lasting,
+            authority: Authority { own, newest, namespace, settings_path },
+            informers: self.informers.clone(),
+            writer: account
+                .map_or_else(|| Arc::clone(&self.cluster), |account| self.cluster.impersonating(&account.user())),
+            http: Http::new(self.transport(&settings, &files.settings_path)?, settings.http.timeout),
         };
-        let instance = Instance::new(&code, surroundings.clone()).await;
+        // Until its needs have been compared with its grants, it gets nothing.
+        let authority = Authority { own: Arc::default(), ..surroundings.authority.clone() };
+        let instance = Instance::new(&code, Surroundings { authority, ..surroundings.clone() }).await;
         let manifest = instance.map_err(|failure| in_module(&format!("it cannot start: {failure}")))?.manifest().await;
         let manifest = manifest.map_err(|failure| failure.to_string()).and_then(|json| Manifest::parse(&json));
         let manifest = manifest.map_err(|problem| in_module(&format!("its manifest cannot be read: {problem}")))?;
@@ -77,9 +118,25 @@ impl Loader {
             None => in_module(&format!("in its manifest: {error}")),
         })?;
         for spec in &subscriptions {
-            Resource::built_in(&spec.kind).map_or(Ok(()), |resource| route::check_scope(spec, &resource))?;
+            Resource::built_in(&spec.kind).map_or(Ok(()), |resource| spec.check_scope(&resource)).map_err(LoadError)?;
+        }
+        if !code.has_hooks() && (!settings.config_maps.is_empty() || subscriptions.iter().any(|spec| spec.finalizer)) {
+            return Err(in_module(
+                &"`configMaps` and `finalizer` need it to export kubehook:plugin/hooks, and it does not",
+            ));
         }
         Ok(Blueprint { manifest, settings, subscriptions, digest: module.digest().to_owned(), code, surroundings })
+    }
+
+    fn transport(&self, settings: &Settings, settings_path: &Path) -> Result<Arc<dyn Transport>, LoadError> {
+        match (&self.options.transport, &settings.http.ca) {
+            (Some(transport), _) => Ok(Arc::clone(transport)),
+            (None, None) => Ok(Arc::clone(&self.network)),
+            (None, Some(file)) => {
+                let file = settings_path.parent().unwrap_or(Path::new("")).join(file);
+                Ok(Arc::new(Network::trusting(&file).map_err(LoadError)?))
+            }
+        }
     }
 }
 
@@ -89,6 +146,9 @@ impl Blueprint {
         let mut needs = self.manifest.needs.clone();
         for spec in &self.subscriptions {
             needs.extend(Grants::to_subscribe(&spec.kind, &spec.namespaces));
+            let kubernetes =
+                Vec::from_iter(spec.finalizer.then(|| Rule::new(&spec.kind, [Verb::Patch], &spec.namespaces)));
+            needs.extend(Grants { kubernetes, ..Grants::default() });
         }
         needs
     }
@@ -104,22 +164,44 @@ impl Blueprint {
     }
 
     /// Runs `init` on an instance that is then thrown away. Asking to be retried is no error.
+    ///
+    /// With `configFrom` it does nothing, since `init` would miss those values.
     pub async fn try_init(&self) -> Result<(), LoadError> {
-        match self.start(State::default()).await.0 {
+        if !self.settings.config_from.is_empty() {
+            return Ok(());
+        }
+        match self.start(State::default(), &Inputs::default()).await.0 {
             Ok(_) | Err(Failure::Retry(_)) => Ok(()),
             Err(failure) => Err(LoadError::in_init(&failure)),
         }
     }
 
     /// A new instance, and the effects of its `init`.
-    pub(crate) async fn start(&self, state: State) -> (Result<Instance, Failure>, Effects) {
+    pub(crate) async fn start(&self, state: State, inputs: &Inputs) -> (Result<Instance, Failure>, Effects) {
         match Instance::new(&self.code, Surroundings { state, ..self.surroundings.clone() }).await {
             Ok(mut instance) => {
-                let Finished { result, effects } = instance.init(&self.settings.config_json()).await;
+                let Finished { result, effects } =
+                    instance.init(&inputs.config(&self.settings), inputs.config_maps().as_deref()).await;
                 (result.map(|()| instance), effects)
             }
             Err(failure) => (Err(failure), Effects::default()),
         }
+    }
+
+    pub(crate) fn authority(&self) -> &Authority {
+        &self.surroundings.authority
+    }
+
+    pub(crate) fn imports(&self, interface: &str, function: &str) -> bool {
+        self.code.imports(interface, function)
+    }
+
+    /// Whether nothing could ever call it, once it has synced.
+    pub(crate) fn is_idle(&self) -> bool {
+        let can_ask = [("subscriptions", "subscribe"), ("schedule", "every"), ("schedule", "cron")];
+        self.subscriptions.is_empty()
+            && self.settings.config_maps.is_empty()
+            && !can_ask.iter().any(|(interface, function)| self.imports(interface, function))
     }
 
     /// The module's own name and version, and the start of its digest.

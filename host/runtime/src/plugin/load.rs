@@ -5,20 +5,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use kubehook_capabilities::{Effects, Failure, Instance};
+use kubehook_capabilities::{Effects, Failure, Happening, Instance};
 use kubehook_cluster::{Resource, SourceError};
-use kubehook_informer::{Backoff, Informers};
+use kubehook_informer::{Backoff, Inbox, Informers, Mode, Outcome};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{error, warn};
 
-use super::route::Route;
+use super::feeds::{Feeds, Inputs};
+use super::route::{Opener, Route};
 use super::{Blueprint, Links, LoadError, LoadState, SNAPSHOT_ATTEMPTS};
 use crate::{PluginFiles, SubscriptionSpec};
 
 /// A version that is compiled, initialised and synced.
 pub struct Version {
     pub blueprint: Blueprint,
+    pub feeds: Feeds,
+    pub inputs: Inputs,
     /// It has a draft of the plugin's state.
     pub instance: Instance,
     pub init_effects: Effects,
@@ -60,6 +63,7 @@ impl Load {
     }
 
     pub fn fail(&self, error: &LoadError) {
+        self.tell(&error.0, true);
         error!(
             "plugin `{}` {}: {error}",
             self.links.name,
@@ -69,6 +73,7 @@ impl Load {
     }
 
     fn wait(&self, reason: String) {
+        self.tell(&reason, false);
         warn!(
             "plugin `{}` {}: {reason}",
             self.links.name,
@@ -77,30 +82,68 @@ impl Load {
         self.state.send_replace(LoadState::Waiting(reason));
     }
 
+    fn tell(&self, message: &str, permanent: bool) {
+        self.links.voice.tell(Happening::Failed { handler: "load", subject: None, message, permanent });
+    }
+
     fn choose(&self, first_load: &'static str, reload: &'static str) -> &'static str {
         if self.links.running.borrow().is_some() { reload } else { first_load }
     }
 
     async fn prepare(&self, files: &PluginFiles) -> Result<Version, LoadError> {
-        let blueprint = self.links.shared.loader.examine(files).await?;
+        let Links { shared, voice, lasting, newest_terms, .. } = &self.links;
+        let blueprint = shared.loader.draw_up(files, voice.clone(), Arc::clone(lasting), newest_terms.clone()).await?;
         blueprint.check_grants(files)?;
-        let (instance, init_effects) = self.init(&blueprint).await?;
-        let routes = try_join_all(blueprint.subscriptions.iter().map(|spec| self.connect(spec, &blueprint)));
-        let routes = match self.links.shared.options.once {
-            None => routes.await?,
-            Some(once) => tokio::select! {
-                biased;
-                routes = routes => routes?,
-                () = self.links.shared.informers.clock().sleep(once.sync_timeout) => return Err(self.too_late(once.sync_timeout)),
-            },
-        };
-        Ok(Version { blueprint, instance, init_effects, routes, load: self.clone() })
+        let feeds = Feeds::open(&blueprint.settings, &shared.informers, &shared.options)?;
+        let inputs = self.in_time(self.gather(&feeds)).await?;
+        let (instance, init_effects) = self.init(&blueprint, &inputs).await?;
+        let routes = self
+            .in_time(try_join_all(blueprint.subscriptions.iter().map(|spec| self.connect(spec, &blueprint))))
+            .await?;
+        Ok(Version { blueprint, feeds, inputs, instance, init_effects, routes, load: self.clone() })
     }
 
-    async fn init(&self, blueprint: &Blueprint) -> Result<(Instance, Effects), LoadError> {
+    /// A snapshot does not wait for ever.
+    async fn in_time<T>(&self, sync: impl Future<Output = Result<T, LoadError>>) -> Result<T, LoadError> {
+        let Some(once) = self.links.shared.options.once else { return sync.await };
+        tokio::select! {
+            biased;
+            synced = sync => synced,
+            () = self.links.shared.informers.clock().sleep(once.sync_timeout) => Err(self.too_late(once.sync_timeout)),
+        }
+    }
+
+    /// Waits for the live configuration. What is missing is an error, which ends once it is there.
+    async fn gather(&self, feeds: &Feeds) -> Result<Inputs, LoadError> {
+        for (object, informer) in feeds.informers() {
+            let mut reported = None;
+            while let Err(error) = informer.sync_or_error(reported.as_ref()).await {
+                self.wait(format!("its configuration in {object} cannot be read: {}", reported.insert(error)));
+            }
+        }
+        let changes = Inbox::new(self.links.shared.informers.clock().clone(), Mode::Follow, 1);
+        let _following = feeds.follow(&changes);
+        loop {
+            let missing = match feeds.read(&Inputs::default(), &self.links.voice) {
+                Ok(inputs) => {
+                    self.state.send_replace(LoadState::Loading);
+                    return Ok(inputs);
+                }
+                Err(missing) if self.links.shared.options.once.is_some() => return Err(LoadError(missing)),
+                Err(missing) => LoadError(format!("{missing}\nthe plugin loads as soon as that is there")),
+            };
+            if *self.state.borrow() != LoadState::Failed(missing.to_string()) {
+                self.fail(&missing);
+            }
+            changes.next().await;
+            changes.finish(Outcome::Done);
+        }
+    }
+
+    async fn init(&self, blueprint: &Blueprint, inputs: &Inputs) -> Result<(Instance, Effects), LoadError> {
         let (clock, mut failures) = (self.links.shared.informers.clock(), 0);
         loop {
-            let failure = match blueprint.start(self.links.state.draft()).await {
+            let failure = match blueprint.start(self.links.state.draft(), inputs).await {
                 (Ok(instance), effects) => return Ok((instance, effects)),
                 (Err(failure), _) => failure,
             };
@@ -134,12 +177,12 @@ impl Load {
                 resolve_again(&shared.informers, spec, error, |error| drop(self.cannot_sync(spec, error))).await
             }
         };
-        let route = Route::open(spec, &resource, &blueprint.settings.allow, shared)?;
-        if route.informers.is_empty() {
+        let route = Route::open(spec, &resource, Opener::Declaration, blueprint.authority(), &shared.informers)?;
+        if route.view.informers.is_empty() {
             let (plugin, name) = (&self.links.name, &spec.name);
             warn!("plugin `{plugin}` gets nothing from its subscription `{name}`: all its namespaces are ruled out");
         }
-        for informer in &route.informers {
+        for informer in &route.view.informers {
             let mut reported = None;
             while let Err(error) = informer.sync_or_error(reported.as_ref()).await
                 && self.cannot_sync(spec, reported.insert(error))?.is_continue()

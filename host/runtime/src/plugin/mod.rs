@@ -6,14 +6,16 @@
 
 mod blueprint;
 mod dispatch;
+mod feeds;
 mod load;
-mod route;
+pub(crate) mod route;
 mod subscriptions;
+mod timers;
 
 use std::sync::Arc;
 
-use kubehook_capabilities::State;
-use kubehook_capabilities::grants::Grants;
+use kubehook_capabilities::grants::Terms;
+use kubehook_capabilities::{Lasting, Sample, State, Voice};
 use kubehook_informer::{DEFAULT_QUEUE_LIMIT, Inbox, Mode, QueueStats};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -53,6 +55,8 @@ pub struct PluginStatus {
     pub running: Option<String>,
     /// Its queue.
     pub queue: QueueStats,
+    /// Its own counters and gauges.
+    pub metrics: Vec<Sample>,
 }
 
 impl PluginStatus {
@@ -68,8 +72,7 @@ pub(crate) struct Plugin {
     files: PluginFiles,
     load: watch::Receiver<LoadState>,
     abandon_load: DropGuard,
-    /// The grants in the newest settings that could be read, which bind even an older version.
-    ceiling: watch::Sender<Arc<Grants>>,
+    newest_terms: watch::Sender<Arc<Terms>>,
     _stop: DropGuard,
 }
 
@@ -80,6 +83,10 @@ struct Links {
     shared: Arc<Shared>,
     inbox: Inbox,
     state: State,
+    voice: Voice,
+    lasting: Arc<Lasting>,
+    /// Those of the newest settings that could be read, which bind even an older version.
+    newest_terms: watch::Receiver<Arc<Terms>>,
     running: watch::Sender<Option<String>>,
     versions: mpsc::UnboundedSender<Version>,
 }
@@ -90,19 +97,22 @@ impl Plugin {
             if shared.options.once.is_some() { Mode::Snapshot { attempts: SNAPSHOT_ATTEMPTS } } else { Mode::Follow };
         let inbox = Inbox::new(shared.informers.clock().clone(), mode, DEFAULT_QUEUE_LIMIT);
         let (versions, arriving) = mpsc::unbounded_channel();
+        let newest_terms = watch::Sender::new(Arc::new(terms(&files, &Terms::default())));
         let links = Links {
             name: Arc::clone(&files.name),
+            voice: Voice::new(Arc::clone(&files.name), shared.options.observer.clone()),
+            lasting: Arc::default(),
+            newest_terms: newest_terms.subscribe(),
             shared,
             inbox,
             state: State::default(),
             running: watch::Sender::default(),
             versions,
         };
-        let ceiling = watch::Sender::new(files.grants.clone().unwrap_or_default());
         let stop = CancellationToken::new();
-        tasks.spawn(Dispatcher::new(links.clone(), ceiling.subscribe()).run(arriving, stop.clone()));
+        tasks.spawn(Dispatcher::new(links.clone()).run(arriving, stop.clone()));
         let (load, abandon_load) = Load::spawn(links.clone(), files.clone());
-        Self { links, files, load, abandon_load, ceiling, _stop: stop.drop_guard() }
+        Self { links, files, load, abandon_load, newest_terms, _stop: stop.drop_guard() }
     }
 
     /// Starts to load `files`, unless they are what was loaded last.
@@ -110,16 +120,26 @@ impl Plugin {
         if files == self.files {
             return;
         }
-        if let Some(grants) = files.grants.clone().filter(|grants| *grants != *self.ceiling.borrow()) {
-            self.ceiling.send_replace(grants);
-        }
+        self.newest_terms.send_if_modified(|newest| {
+            let terms = Arc::new(terms(&files, newest));
+            std::mem::replace(newest, terms) != *newest
+        });
         (self.load, self.abandon_load) = Load::spawn(self.links.clone(), files.clone());
         self.files = files;
     }
 
     pub fn status(&self) -> PluginStatus {
         let (load, running) = (self.load.borrow().clone(), self.links.running.borrow().clone());
-        PluginStatus { name: Arc::clone(&self.links.name), load, running, queue: self.links.inbox.stats() }
+        let (queue, metrics) = (self.links.inbox.stats(), self.links.lasting.metrics.samples());
+        PluginStatus { name: Arc::clone(&self.links.name), load, running, queue, metrics }
+    }
+
+    pub fn inbox(&self) -> &Inbox {
+        &self.links.inbox
+    }
+
+    pub fn has_finalizers(&self) -> bool {
+        self.links.lasting.caches.has_finalizers()
     }
 
     pub fn is_settled(&self) -> bool {
@@ -139,4 +159,10 @@ impl Plugin {
             LoadState::Failed(_) | LoadState::Running => true,
         }
     }
+}
+
+/// What can be read of the terms in `files`. Broken settings cannot end a dry run.
+fn terms(files: &PluginFiles, earlier: &Terms) -> Terms {
+    let grants = files.grants.as_deref().unwrap_or(&earlier.grants).clone();
+    Terms { grants, dry_run: files.dry_run || files.settings.is_err() && earlier.dry_run }
 }

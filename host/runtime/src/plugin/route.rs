@@ -3,19 +3,29 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use kubehook_capabilities::Pattern;
-use kubehook_capabilities::grants::Grants;
-use kubehook_cluster::{ObjectKey, Query, Resource};
-use kubehook_informer::{Informer, Interest};
+use kubehook_capabilities::grants::{Authority, Verb};
+use kubehook_capabilities::{Admitted, Pattern, View};
+use kubehook_cluster::{ObjectKey, Pointer, Query, Resource};
+use kubehook_informer::{EventKind, Informers, Interest};
 
-use crate::runtime::Shared;
 use crate::{LoadError, SubscriptionSpec};
 
-/// The informers behind one subscription.
+/// Who asked for a subscription.
+#[derive(Clone)]
+pub enum Opener {
+    /// The manifest or the settings.
+    Declaration,
+    /// The plugin, at run time, perhaps for some objects only.
+    Plugin(Option<Admitted>),
+}
+
+/// One subscription's way to the shared caches.
+#[derive(Clone)]
 pub struct Route {
     /// The subscription's name in events.
     pub name: Arc<str>,
-    pub informers: Vec<Informer>,
+    pub resource: Arc<Resource>,
+    pub view: Arc<View>,
 }
 
 impl Route {
@@ -23,12 +33,18 @@ impl Route {
     pub fn open(
         spec: &SubscriptionSpec,
         resource: &Arc<Resource>,
-        grants: &Grants,
-        shared: &Shared,
+        opener: Opener,
+        authority: &Authority,
+        informers: &Informers,
     ) -> Result<Self, LoadError> {
-        check_scope(spec, resource)?;
+        spec.check_scope(resource).map_err(LoadError)?;
+        let (is_dynamic, admitted) = match opener {
+            Opener::Declaration => (false, None),
+            Opener::Plugin(admitted) => (true, admitted),
+        };
+        let needs_grant = is_dynamic || spec.kind.is_secret();
         let informer = |namespace: Option<&str>| {
-            shared.informers.informer(Query {
+            informers.informer(Query {
                 resource: Arc::clone(resource),
                 namespace: namespace.map(str::to_owned),
                 labels: spec.labels.clone(),
@@ -36,53 +52,49 @@ impl Route {
                 projection: spec.projection.clone(),
             })
         };
-        let informers =
-            match namespaces(spec, grants, shared.options.namespace.as_deref()).filter(|_| resource.namespaced) {
-                Some(namespaces) => namespaces.into_iter().map(Some).map(informer).collect(),
-                None => vec![informer(None)],
-            };
-        Ok(Self { name: if spec.is_named { &spec.name } else { &resource.plural }.as_str().into(), informers })
+        let informers = match namespaces(spec, authority, needs_grant).filter(|_| resource.namespaced) {
+            Some(namespaces) => namespaces.into_iter().map(Some).map(informer).collect(),
+            None => vec![informer(None)],
+        };
+        let (own, authority, only) = (spec.clone(), authority.clone(), admitted.clone());
+        let filter = move |key: &ObjectKey| {
+            key.namespace().is_none_or(|namespace| own.covers(namespace))
+                && (!needs_grant || authority.may_watch(&own.kind, key))
+                && (!own.finalizer || authority.allows(Verb::Patch, &own.kind, None, key))
+                && only.as_ref().is_none_or(|only| only.read().contains(key))
+        };
+        let view = View { spec: spec.clone(), informers, filter: Arc::new(filter), is_dynamic, admitted };
+        view.build_indexes();
+        let name = if spec.is_named { &spec.name } else { &resource.plural };
+        Ok(Self { name: name.as_str().into(), resource: Arc::clone(resource), view: Arc::new(view) })
     }
-}
 
-pub fn check_scope(spec: &SubscriptionSpec, resource: &Resource) -> Result<(), LoadError> {
-    if resource.namespaced || spec.namespaces.is_empty() {
-        return Ok(());
+    /// What the queue lets through. A finalizer needs more than its plugin may have asked for.
+    pub fn interest(&self) -> Interest {
+        let spec = &self.view.spec;
+        let (mut events, mut changes) = (spec.events.clone(), spec.changes.clone());
+        if spec.finalizer {
+            events = EventKind::ALL.into();
+            if !changes.is_empty() {
+                changes
+                    .extend(["deletionTimestamp", "finalizers"].map(|field| Pointer::from_steps(["metadata", field])));
+            }
+        }
+        Interest { events, changes, resync: spec.resync, filter: Some(Arc::clone(&self.view.filter)) }
     }
-    let (name, kind) = (&spec.name, spec.kind.name());
-    Err(LoadError(format!("subscription `{name}` has `namespaces`, but a {kind} is in no namespace")))
 }
 
 /// The namespaces to watch one by one, which needs no cluster-wide rights. `None` if they cannot be named.
-fn namespaces<'a>(
+pub fn namespaces<'a>(
     spec: &'a SubscriptionSpec,
-    grants: &'a Grants,
-    confined_to: Option<&'a str>,
+    authority: &'a Authority,
+    needs_grant: bool,
 ) -> Option<BTreeSet<&'a str>> {
     let subscribed =
         (!spec.namespaces.is_empty()).then(|| spec.namespaces.iter().map(Pattern::literal).collect()).flatten();
-    let bounds = [subscribed, grants.watchable_namespaces(&spec.kind), confined_to.map(|namespace| [namespace].into())];
+    let granted = needs_grant.then(|| authority.own.grants.watchable_namespaces(&spec.kind)).flatten();
+    let bounds = [subscribed, granted, authority.namespace.as_deref().map(|namespace| [namespace].into())];
     let mut named = bounds.into_iter().flatten().reduce(|a: BTreeSet<&str>, b| &a & &b)?;
-    named.retain(|namespace| covers(spec, namespace));
+    named.retain(|namespace| spec.covers(namespace));
     Some(named)
-}
-
-fn covers(spec: &SubscriptionSpec, namespace: &str) -> bool {
-    (spec.namespaces.is_empty() || Pattern::any(&spec.namespaces, namespace))
-        && !Pattern::any(&spec.exclude_namespaces, namespace)
-}
-
-/// What a subscription delivers. An object must pass each of `grants`.
-pub fn interest(spec: &SubscriptionSpec, grants: [Arc<Grants>; 2]) -> Interest {
-    let owned = spec.clone();
-    let filter = move |key: &ObjectKey| {
-        key.namespace().is_none_or(|namespace| covers(&owned, namespace))
-            && grants.iter().all(|grants| grants.may_watch(&owned.kind, key))
-    };
-    Interest {
-        events: spec.events.clone(),
-        changes: spec.changes.clone(),
-        resync: spec.resync,
-        filter: Some(Arc::new(filter)),
-    }
 }

@@ -1,24 +1,30 @@
 //! A plugin's live subscriptions, which carry over from one version to the next.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use kubehook_capabilities::grants::Grants;
-use kubehook_cluster::SourceError;
-use kubehook_informer::{Interest, Subscription, SubscriptionId};
-use tracing::{error, info};
+use kubehook_capabilities::grants::Authority;
+use kubehook_capabilities::{Alteration, Opening};
+use kubehook_cluster::{ObjectKey, SourceError};
+use kubehook_informer::{Subscription, SubscriptionId};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::{error, info, warn};
 
 use super::load::{report_missing, resolve_again};
-use super::route::{self, Route};
+use super::route::{Opener, Route};
 use super::{Blueprint, Links};
 use crate::{LoadError, SubscriptionSpec};
 
+const SWEEP_PREFIX: &str = "sweep:";
+
 struct Live {
-    spec: SubscriptionSpec,
     route: Route,
     subscription: Subscription,
+    /// Reports why a run-time subscription has not synced, since nothing waits for it.
+    _lookout: Option<AbortOnDropHandle<()>>,
 }
 
 /// An optional subscription whose kind has appeared.
@@ -28,67 +34,100 @@ pub struct Subscriptions {
     links: Links,
     live: Vec<Live>,
     late: FuturesUnordered<BoxFuture<'static, Latecomer>>,
-    /// Those of the running version.
-    grants: Arc<Grants>,
-    /// Those of the newest settings.
-    ceiling: Arc<Grants>,
+    /// The names of the optional ones that have not joined.
+    absent: BTreeSet<String>,
+    /// That of the running version.
+    authority: Option<Authority>,
 }
 
 impl Subscriptions {
     pub(super) fn new(links: Links) -> Self {
-        Self { links, live: Vec::new(), late: FuturesUnordered::new(), grants: Arc::default(), ceiling: Arc::default() }
+        Self { links, live: Vec::new(), late: FuturesUnordered::new(), absent: BTreeSet::new(), authority: None }
     }
 
-    /// The subscription's name in events.
-    pub fn name(&self, id: SubscriptionId) -> Arc<str> {
-        self.live
-            .iter()
-            .find(|live| live.subscription.id() == id)
-            .map(|live| Arc::clone(&live.route.name))
-            .unwrap_or_default()
+    pub fn route(&self, id: SubscriptionId) -> Option<&Route> {
+        self.live.iter().find(|live| live.subscription.id() == id).map(|live| &live.route)
+    }
+
+    /// The subscription that a named task asks to sweep for finalizers, if it is such a task.
+    pub fn to_sweep(&self, task: &str) -> Option<&Route> {
+        Some(&self.live[self.position(task.strip_prefix(SWEEP_PREFIX)?)?].route)
+            .filter(|route| route.view.spec.finalizer)
     }
 
     /// Moves to a new version's subscriptions. One that keeps its name and kind keeps its queue.
-    pub async fn switch(
-        &mut self,
-        blueprint: &Blueprint,
-        routes: Vec<Result<Route, SourceError>>,
-        ceiling: Arc<Grants>,
-    ) {
-        let grants = Arc::new(blueprint.settings.allow.clone());
-        let same_grants = (&grants, &ceiling) == (&self.grants, &self.ceiling);
-        (self.grants, self.ceiling) = (grants, ceiling);
+    pub async fn switch(&mut self, blueprint: &Blueprint, routes: Vec<Result<Route, SourceError>>) {
+        let authority = blueprint.authority().clone();
+        let same_terms = self.authority.replace(authority.clone()).is_some_and(|old| old.own == authority.own);
         self.late.clear();
-        let mut old = std::mem::take(&mut self.live);
+        self.absent.clear();
+        let (dynamic, mut old): (Vec<_>, Vec<_>) = self.live.drain(..).partition(|live| live.route.view.is_dynamic);
         let mut newcomers = Vec::new();
         for (spec, route) in blueprint.subscriptions.iter().zip(routes) {
-            let earlier =
-                old.iter().position(|live| live.spec.name == spec.name && live.spec.kind.same_objects(&spec.kind));
-            match (route, earlier.map(|index| old.swap_remove(index))) {
-                (Err(error), _) => self.await_kind(spec.clone(), error),
-                (Ok(route), None) => newcomers.push((spec.clone(), route)),
-                (Ok(_), Some(live)) if live.spec == *spec && same_grants => self.live.push(live),
-                (Ok(route), Some(Live { mut subscription, .. })) => {
-                    subscription.hand_over(route.informers.clone(), self.interest(spec)).await;
-                    self.live.push(Live { spec: spec.clone(), route, subscription });
-                }
+            let is_earlier = |live: &Live| {
+                live.route.view.spec.name == spec.name && live.route.view.spec.kind.same_objects(&spec.kind)
+            };
+            match (route, old.iter().position(is_earlier).map(|index| old.swap_remove(index))) {
+                (Err(error), _) => self.await_kind(spec.clone(), error, authority.clone()),
+                (Ok(route), None) => newcomers.push(route),
+                (Ok(_), Some(live)) if live.route.view.spec == *spec && same_terms => self.live.push(live),
+                (Ok(route), Some(live)) => self.reroute(live, route).await,
             }
         }
-        drop(old);
+        old.drain(..).for_each(|live| self.warn_of_finalizers(&live.route));
+        for live in dynamic {
+            let Route { name, resource, view } = live.route.clone();
+            if blueprint.subscriptions.iter().any(|spec| *spec.name == *name) {
+                continue;
+            }
+            match self.open(&view.spec, &resource, Opener::Plugin(view.admitted.clone())).filter(|_| !same_terms) {
+                Some(route) => self.reroute(live, route).await,
+                None => self.live.push(live),
+            }
+        }
         // The objects of a new subscription need no resync on top of their add.
         self.links.inbox.announce_reload();
-        for (spec, route) in newcomers {
-            self.add(spec, route);
+        for route in newcomers {
+            self.add(route);
+        }
+        self.publish();
+    }
+
+    /// Asks every filter again, after the grants have changed.
+    pub fn refilter(&mut self) {
+        for Live { route, subscription, .. } in &mut self.live {
+            subscription.follow(route.view.informers.clone(), route.interest());
         }
     }
 
-    /// Holds the running version to the grants in newer settings, whether or not those ever load.
-    pub fn restrict(&mut self, ceiling: Arc<Grants>) {
-        self.ceiling = ceiling;
-        for index in 0..self.live.len() {
-            let interest = self.interest(&self.live[index].spec);
-            let Live { route, subscription, .. } = &mut self.live[index];
-            subscription.follow(route.informers.clone(), interest);
+    /// Opens, changes and ends run-time subscriptions, as a call has asked.
+    pub async fn alter(&mut self, alterations: BTreeMap<String, Alteration>) {
+        let mut has_changed = false;
+        for (name, Alteration { closed, opened, keys }) in alterations {
+            // An `init` asks before its version's own subscriptions are known.
+            if self.absent.contains(&name)
+                || self.position(&name).is_some_and(|index| !self.live[index].route.view.is_dynamic)
+            {
+                warn!("plugin `{}` cannot change its subscription `{name}` at run time", self.links.name);
+                continue;
+            }
+            has_changed |= closed || opened.is_some();
+            if closed {
+                self.live.retain(|live| *live.route.name != *name);
+            }
+            if let Some(opening) = opened {
+                self.open_dynamic(opening).await;
+            }
+            self.filter(&name, keys);
+        }
+        if has_changed {
+            self.publish();
+        }
+    }
+
+    pub fn resync(&self, name: &str, keys: &BTreeSet<ObjectKey>) {
+        if let Some(index) = self.position(name) {
+            keys.iter().for_each(|key| self.live[index].subscription.resync(key));
         }
     }
 
@@ -101,25 +140,111 @@ impl Subscriptions {
         match route {
             Ok(route) => {
                 info!("plugin `{}` now has its optional subscription `{}`", self.links.name, spec.name);
-                self.add(spec, route);
+                self.absent.remove(&spec.name);
+                self.add(route);
+                self.publish();
             }
             Err(error) => error!("plugin `{}` goes on without an optional subscription: {error}", self.links.name),
         }
     }
 
-    fn add(&mut self, spec: SubscriptionSpec, route: Route) {
-        let mut subscription = self.links.inbox.subscribe();
-        subscription.follow(route.informers.clone(), self.interest(&spec));
-        self.live.push(Live { spec, route, subscription });
+    fn position(&self, name: &str) -> Option<usize> {
+        self.live.iter().position(|live| *live.route.name == *name)
     }
 
-    fn await_kind(&mut self, spec: SubscriptionSpec, error: SourceError) {
-        let (Links { name, shared, .. }, grants) = (self.links.clone(), Arc::clone(&self.grants));
+    fn open(
+        &self,
+        spec: &SubscriptionSpec,
+        resource: &Arc<kubehook_cluster::Resource>,
+        opener: Opener,
+    ) -> Option<Route> {
+        Route::open(spec, resource, opener, self.authority.as_ref()?, &self.links.shared.informers).ok()
+    }
+
+    async fn open_dynamic(&mut self, Opening { spec, resource, filtered }: Opening) {
+        let earlier = self.position(&spec.name).map(|index| self.live.remove(index));
+        let earlier = earlier.filter(|live| live.route.view.spec.kind.same_objects(&spec.kind));
+        let view = earlier.as_ref().map(|live| Arc::clone(&live.route.view));
+        if view.as_ref().is_some_and(|view| view.spec == spec && view.admitted.is_some() == filtered) {
+            return self.live.extend(earlier);
+        }
+        let admitted = filtered.then(|| view.and_then(|view| view.admitted.clone()).unwrap_or_default());
+        match (self.open(&spec, &resource, Opener::Plugin(admitted)), earlier) {
+            (Some(route), Some(live)) => self.reroute(live, route).await,
+            (Some(route), None) => self.add(route),
+            (None, _) => {}
+        }
+    }
+
+    fn filter(&self, name: &str, keys: BTreeMap<ObjectKey, bool>) {
+        let Some(Live { route, subscription, .. }) = self.position(name).map(|index| &self.live[index]) else { return };
+        let Some(admitted) = &route.view.admitted else { return };
+        for (key, admit) in keys {
+            let has_changed = if admit { admitted.write().insert(key.clone()) } else { admitted.write().remove(&key) };
+            if has_changed {
+                subscription.reconsider(&key);
+            }
+        }
+    }
+
+    fn add(&mut self, route: Route) {
+        let mut subscription = self.links.inbox.subscribe();
+        subscription.follow(route.view.informers.clone(), route.interest());
+        self.keep(route, subscription);
+    }
+
+    async fn reroute(&mut self, Live { route: old, mut subscription, .. }: Live, route: Route) {
+        if !route.view.spec.finalizer {
+            self.warn_of_finalizers(&old);
+        }
+        subscription.hand_over(route.view.informers.clone(), route.interest()).await;
+        self.keep(route, subscription);
+    }
+
+    fn keep(&mut self, route: Route, subscription: Subscription) {
+        if route.view.spec.finalizer {
+            self.links.inbox.request(&format!("{SWEEP_PREFIX}{}", route.name), None);
+        }
+        let (plugin, view) = (Arc::clone(&self.links.name), Arc::clone(&route.view));
+        let look_out = async move {
+            for informer in &view.informers {
+                let mut reported = None;
+                while let Err(error) = informer.sync_or_error(reported.as_ref()).await {
+                    warn!(
+                        "plugin `{plugin}` waits for its subscription `{}`: {}",
+                        view.spec.name,
+                        reported.insert(error)
+                    );
+                }
+            }
+        };
+        let _lookout = route.view.is_dynamic.then(|| AbortOnDropHandle::new(tokio::spawn(look_out)));
+        self.live.push(Live { route, subscription, _lookout });
+    }
+
+    fn publish(&self) {
+        let views = self.live.iter().map(|live| (Arc::clone(&live.route.name), Arc::clone(&live.route.view)));
+        self.links.lasting.caches.publish(views.collect(), self.absent.clone());
+    }
+
+    fn warn_of_finalizers(&self, route: &Route) {
+        let (plugin, name) = (&self.links.name, &route.name);
+        if route.view.spec.finalizer {
+            warn!(
+                "plugin `{plugin}` no longer finalizes `{name}`, and its finalizer stays on those objects\n\
+                 to take it off, run: kubehook release {plugin} --subscription {name}"
+            );
+        }
+    }
+
+    fn await_kind(&mut self, spec: SubscriptionSpec, error: SourceError, authority: Authority) {
+        self.absent.insert(spec.name.clone());
+        let Links { name, shared, .. } = self.links.clone();
         let appears = async move {
             let report = |error: &SourceError| report_missing(&name, &spec, error);
             let resource = resolve_again(&shared.informers, &spec, error, report).await;
-            let route = Route::open(&spec, &resource, &grants, &shared);
-            for informer in route.iter().flat_map(|route| &route.informers) {
+            let route = Route::open(&spec, &resource, Opener::Declaration, &authority, &shared.informers);
+            for informer in route.iter().flat_map(|route| &route.view.informers) {
                 informer.sync_or_error(None).await.inspect_err(report).ok();
             }
             Latecomer(spec, route)
@@ -127,9 +252,5 @@ impl Subscriptions {
         if self.links.shared.options.once.is_none() {
             self.late.push(appears.boxed());
         }
-    }
-
-    fn interest(&self, spec: &SubscriptionSpec) -> Interest {
-        route::interest(spec, [Arc::clone(&self.grants), Arc::clone(&self.ceiling)])
     }
 }

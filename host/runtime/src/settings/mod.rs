@@ -1,56 +1,96 @@
 //! What a plugin says of itself, and what the operator says of it.
 
-mod subscription;
-mod units;
+mod inputs;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use kubehook_capabilities::grants::Grants;
+use kubehook_capabilities::subscription::Entry;
+use kubehook_capabilities::{SubscriptionSpec, units};
 use kubehook_cluster::yaml;
 use kubehook_informer::DEFAULT_QUEUE_LIMIT;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use serde_saphyr::Spanned;
 
-use self::subscription::Entry;
-pub use self::subscription::SubscriptionSpec;
+pub use self::inputs::{ConfigKey, ConfigMapRef, Name, ServiceAccount, ValueSource};
 
 /// The largest settings file, and the largest manifest.
 pub(crate) const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
-/// A plugin's settings file. The default is that of a plugin with none.
-#[derive(Clone, Default, Deserialize)]
+/// A plugin's settings.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Settings {
     /// The `.wasm` file, relative to the settings file.
     pub module: Option<PathBuf>,
+    /// Replaces the manifest's list. An entry inherits from the one of its name there.
+    #[schemars(with = "Option<Vec<Entry>>")]
     subscriptions: Option<Vec<Spanned<Entry>>>,
+    /// Handed to the plugin.
     config: Option<Value>,
+    /// Values of `config` that come from elsewhere, and are never logged.
+    pub config_from: BTreeMap<ConfigKey, ValueSource>,
+    /// ConfigMaps that the plugin gets before its first event, and again on each change.
+    pub config_maps: Vec<ConfigMapRef>,
     /// What the plugin may do.
     pub allow: Grants,
+    /// Show its writes and HTTP requests instead of making them.
+    pub dry_run: bool,
+    /// Make its writes and live reads as this service account, written as `NAMESPACE/NAME`.
+    pub service_account: Option<ServiceAccount>,
+    /// How its HTTP requests are made.
+    pub http: HttpSettings,
     /// What it may use.
     pub limits: Limits,
 }
 
-/// `limits` in a settings file.
-#[derive(Clone, Copy, Debug, Deserialize)]
+/// `http` in a settings file.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    /// Bytes per instance.
-    #[serde(deserialize_with = "units::bytes")]
-    pub memory: u64,
-    /// Per call.
+pub struct HttpSettings {
+    /// A PEM file, relative to the settings file, with the only certificate authorities to trust.
+    pub ca: Option<PathBuf>,
+    /// For one request, from connecting to the end of the response.
     #[serde(deserialize_with = "units::timeout")]
+    #[schemars(with = "String")]
+    pub timeout: Duration,
+}
+
+impl Default for HttpSettings {
+    fn default() -> Self {
+        Self { ca: None, timeout: Duration::from_secs(5) }
+    }
+}
+
+/// `limits` in a settings file.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Per instance, such as `128Mi`.
+    #[serde(deserialize_with = "units::bytes")]
+    #[schemars(schema_with = "units::text_or_number")]
+    pub memory: u64,
+    /// Per call, such as `10s`.
+    #[serde(deserialize_with = "units::timeout")]
+    #[schemars(with = "String")]
     pub timeout: Duration,
     /// Changes that wait on their own before they merge.
     #[serde(deserialize_with = "units::count")]
     pub queue: usize,
+    /// Writes to the cluster in a second.
+    #[serde(deserialize_with = "units::count")]
+    pub writes: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { memory: 128 << 20, timeout: Duration::from_secs(10), queue: DEFAULT_QUEUE_LIMIT }
+        Self { memory: 128 << 20, timeout: Duration::from_secs(10), queue: DEFAULT_QUEUE_LIMIT, writes: 200 }
     }
 }
 
@@ -68,9 +108,9 @@ impl Settings {
         }
     }
 
-    /// `config`, as the JSON that `init` gets. It may hold secrets.
-    pub fn config_json(&self) -> String {
-        self.config.as_ref().map_or_else(|| "{}".to_owned(), Value::to_string)
+    /// `config`, without the values of `configFrom`. It may hold secrets.
+    pub fn config(&self) -> Value {
+        self.config.clone().unwrap_or_else(|| json!({}))
     }
 
     /// The subscriptions in force: this file's, completed from the manifest's, or else the manifest's.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -26,18 +27,21 @@ fn duration(text: &str) -> Result<Duration, String> {
     }
 }
 
+/// A size above zero, such as `128Mi`.
 pub fn bytes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
     let text = text(deserializer)?;
     let size = text.parse::<ByteSize>().ok().filter(|size| size.as_u64() > 0);
     size.map(|size| size.as_u64()).ok_or_else(|| D::Error::custom(format!("{text:?} is not a size, such as 128Mi")))
 }
 
+/// A whole number above zero.
 pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
     let text = text(deserializer)?;
     let count = text.parse().ok().filter(|count| *count > 0);
     count.ok_or_else(|| D::Error::custom(format!("{text:?} is not a whole number above 0")))
 }
 
+/// A duration above zero.
 pub fn timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     match duration(&text(deserializer)?) {
         Ok(Duration::ZERO) => Err(D::Error::custom("a timeout must be above 0")),
@@ -56,4 +60,19 @@ impl<'de> Deserialize<'de> for Period {
             text => duration(text).map(Self).map_err(D::Error::custom),
         }
     }
+}
+
+impl JsonSchema for Period {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Period".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"description": "Such as 30s, 10m or 1h30m, or never.", "anyOf": [{"type": "string"}, {"const": 0}]})
+    }
+}
+
+/// For the schema of a value that can be written as text or as a number.
+pub fn text_or_number(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": ["string", "integer"]})
 }

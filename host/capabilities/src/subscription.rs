@@ -3,33 +3,70 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use kubehook_capabilities::Pattern;
-use kubehook_cluster::{FieldSelector, Kind, LabelExpression, LabelSelector, Pointer, Projection};
+use kubehook_cluster::{FieldSelector, Kind, LabelExpression, LabelSelector, Pointer, Projection, Resource};
 use kubehook_informer::EventKind;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::units::Period;
+use crate::Pattern;
+use crate::units::Period;
 
 /// One entry of `subscriptions`, in a manifest or a settings file.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(rename = "Subscription")]
 pub struct Entry {
     api_version: Option<String>,
     kind: Option<String>,
+    /// Carried by its events. The default is the resource's plural.
     name: Option<String>,
+    /// Names or patterns. The default is all.
     namespaces: Option<Vec<Pattern>>,
     exclude_namespaces: Option<Vec<Pattern>>,
     label_selector: Option<LabelSelector>,
     match_labels: Option<BTreeMap<String, String>>,
     match_expressions: Option<Vec<LabelExpression>>,
     field_selector: Option<FieldSelector>,
+    /// Resync every object this often.
     resync: Option<Period>,
+    /// Deliver an update only when the value at one of these JSON pointers differs.
     changes: Option<Vec<Pointer>>,
+    /// Deliver only these. `[]` keeps a cache for lookups.
     events: Option<BTreeSet<EventKind>>,
+    /// Cache only metadata and the values at these JSON pointers.
     keep: Option<BTreeSet<Pointer>>,
+    /// Have the API server send nothing but metadata.
     metadata_only: Option<bool>,
+    /// Keep `metadata.managedFields`.
     managed_fields: Option<bool>,
+    /// Start the plugin even if this kind is not installed or cannot be listed.
     optional: Option<bool>,
+    /// Ways to look objects up, by name.
+    indexes: Option<BTreeMap<String, Index>>,
+    /// Hold each object back from deletion until the plugin has finalized it.
+    finalizer: Option<bool>,
+}
+
+/// What an index files an object under.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+enum Index {
+    /// The values at these JSON pointers, in which `*` stands for every element of an array.
+    Fields(Vec<Pointer>),
+    /// The value of this label.
+    Label(String),
+    /// The UID of each of its owners.
+    Owner,
+}
+
+impl Index {
+    fn into_pointers(self) -> Vec<Pointer> {
+        match self {
+            Self::Fields(pointers) => pointers,
+            Self::Label(key) => vec![Pointer::from_steps(["metadata", "labels", &key])],
+            Self::Owner => vec![Pointer::from_steps(["metadata", "ownerReferences", "*", "uid"])],
+        }
+    }
 }
 
 /// A subscription that is complete, and free of contradictions.
@@ -60,6 +97,26 @@ pub struct SubscriptionSpec {
     pub projection: Projection,
     /// Whether the plugin starts without it.
     pub optional: bool,
+    /// The fields of each index.
+    pub indexes: BTreeMap<String, Vec<Pointer>>,
+    /// Whether its objects get a finalizer.
+    pub finalizer: bool,
+}
+
+impl SubscriptionSpec {
+    /// Refuses `namespaces` on a cluster-scoped kind.
+    pub fn check_scope(&self, resource: &Resource) -> Result<(), String> {
+        if resource.namespaced || self.namespaces.is_empty() {
+            return Ok(());
+        }
+        Err(format!("subscription `{}` has `namespaces`, but a {} is in no namespace", self.name, self.kind.name()))
+    }
+
+    /// Whether its `namespaces` and `excludeNamespaces` take in this one.
+    pub fn covers(&self, namespace: &str) -> bool {
+        (self.namespaces.is_empty() || Pattern::any(&self.namespaces, namespace))
+            && !Pattern::any(&self.exclude_namespaces, namespace)
+    }
 }
 
 impl Entry {
@@ -88,9 +145,12 @@ impl Entry {
             events: own.events.or(base.events),
             managed_fields: own.managed_fields.or(base.managed_fields),
             optional: own.optional.or(base.optional),
+            indexes: own.indexes.or(base.indexes),
+            finalizer: own.finalizer.or(base.finalizer),
         }
     }
 
+    /// Fills in the defaults, and refuses what contradicts itself.
     pub fn into_spec(self) -> Result<SubscriptionSpec, String> {
         let (Some(api_version), Some(kind), name) = (&self.api_version, &self.kind, self.name()) else {
             return Err("a subscription needs `apiVersion` and `kind`, or the `name` of one in the plugin's manifest"
@@ -103,6 +163,11 @@ impl Entry {
             return Err(format!(
                 "`changes` names {lost}, which is not cached, so no update would ever be delivered; add it to `keep`"
             ));
+        }
+        let indexes: BTreeMap<_, _> =
+            self.indexes.into_iter().flatten().map(|(name, index)| (name, index.into_pointers())).collect();
+        if let Some(lost) = indexes.values().flatten().find(|pointer| !projection.keeps(pointer)) {
+            return Err(format!("an index names {lost}, which is not cached; add it to `keep`"));
         }
         let (namespaces, exclude_namespaces) =
             (self.namespaces.unwrap_or_default(), self.exclude_namespaces.unwrap_or_default());
@@ -124,6 +189,8 @@ impl Entry {
             events: self.events.unwrap_or_else(|| EventKind::ALL.into()),
             projection,
             optional: self.optional.unwrap_or_default(),
+            indexes,
+            finalizer: self.finalizer.unwrap_or_default(),
         })
     }
 

@@ -2,10 +2,14 @@
 
 /// Escapes control characters, and indents every line after the first so that none can pass for a record.
 pub fn printable(text: &str) -> String {
+    text.trim_end().split('\n').map(one_line).collect::<Vec<_>>().join("\n  ")
+}
+
+/// Escapes control characters, line ends included.
+pub fn one_line(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
-    for c in text.trim_end().chars() {
+    for c in text.chars() {
         match c {
-            '\n' => shown.push_str("\n  "),
             '\t' => shown.push(c),
             '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(c.escape_default()),
             _ if c.is_control() => shown.extend(c.escape_default()),

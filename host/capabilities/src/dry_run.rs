@@ -1,0 +1,103 @@
+//! What a dry run prints in place of a write or a request.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use kubehook_cluster::text::one_line;
+use kubehook_cluster::{Object, Write, yaml};
+use kubehook_sandbox::MAX_STDOUT_BYTES;
+use parking_lot::Mutex;
+use serde_json::Value;
+use similar::TextDiff;
+
+use crate::grants::Origin;
+use crate::{MASK, Voice};
+
+/// They differ after any write, and say nothing of this one.
+const NOISE: [&str; 4] = ["creationTimestamp", "generation", "resourceVersion", "uid"];
+/// Any other header may be a credential.
+const HARMLESS_HEADERS: [&str; 4] = ["accept", "content-length", "content-type", "user-agent"];
+const SHOWN_BODY_BYTES: usize = 16 << 10;
+
+/// The reports of the running call, on their way to stdout.
+#[derive(Clone, Default)]
+pub struct Reports(Arc<Mutex<Vec<u8>>>);
+
+impl Reports {
+    pub fn add(&self, report: &str) {
+        let mut text = self.0.lock();
+        if text.len() < MAX_STDOUT_BYTES {
+            text.extend(report.lines().flat_map(|line| (one_line(line) + "\n").into_bytes()));
+            if text.len() >= MAX_STDOUT_BYTES {
+                text.extend(b"# the rest of this call's dry run is left out\n");
+            }
+        }
+    }
+
+    pub fn take(&self) -> Vec<u8> {
+        std::mem::take(&mut self.0.lock())
+    }
+}
+
+/// A heading and a diff; none for a write that changes nothing.
+pub fn describe_write(write: &Write, before: Option<&Object>, after: Option<&Object>, voice: &Voice) -> Option<String> {
+    let mut shown = write.clone();
+    shown.key = after.map_or(&write.key, Object::key).clone();
+    let heading = format!("# dry run: plugin `{}` would {shown}\n", voice.plugin);
+    if after.is_none() {
+        return Some(heading);
+    }
+    let [mut before, mut after] = [before, after].map(|object| object.and_then(|object| object.parse::<Value>().ok()));
+    if write.resource.kind.is_secret() {
+        mask_data(&mut before, &mut after);
+    }
+    let [before, after] = [before, after].map(|body| body.map(|body| render(body, voice)).unwrap_or_default());
+    (before != after).then(|| heading + &TextDiff::from_lines(&before, &after).unified_diff().to_string())
+}
+
+fn render(mut body: Value, voice: &Voice) -> String {
+    if let Some(metadata) = body["metadata"].as_object_mut() {
+        metadata.retain(|field, _| !NOISE.contains(&field.as_str()));
+    }
+    mask_strings(&mut body, voice);
+    yaml::to_text(&body)
+}
+
+/// Before it is YAML, whose quoting and indentation would hide a secret from the search.
+fn mask_strings(value: &mut Value, voice: &Voice) {
+    match value {
+        Value::String(text) => *text = voice.masked(text).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_strings(item, voice)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| mask_strings(field, voice)),
+        _ => {}
+    }
+}
+
+/// Shows which of a Secret's keys change, and none of their values.
+fn mask_data(before: &mut Option<Value>, after: &mut Option<Value>) {
+    fn entries(body: &mut Option<Value>) -> impl Iterator<Item = (&String, &mut Value)> {
+        body.as_mut().and_then(|body| body.get_mut("data")?.as_object_mut()).into_iter().flatten()
+    }
+    for (key, value) in entries(after) {
+        let changes = before.as_ref().and_then(|before| before["data"].get(key)).is_some_and(|old| old != value);
+        *value = if changes { format!("{MASK} (changed)") } else { MASK.to_owned() }.into();
+    }
+    entries(before).for_each(|(_, value)| *value = MASK.into());
+}
+
+pub fn describe_request(request: &http::Request<Bytes>, origin: &Origin, voice: &Voice) -> String {
+    let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+    let path = if path != "/" && voice.is_secret(path) { &format!("/{MASK}") } else { path };
+    let mut lines =
+        vec![format!("# dry run: plugin `{}` would {} {origin}{}", voice.plugin, request.method(), voice.masked(path))];
+    for (name, value) in request.headers().iter().filter(|(name, _)| *name != http::header::HOST) {
+        let value = value.to_str().ok().filter(|_| HARMLESS_HEADERS.contains(&name.as_str()));
+        lines.push(format!("> {name}: {}", value.unwrap_or(MASK)));
+    }
+    let body = String::from_utf8_lossy(request.body());
+    let body = voice.masked(&body);
+    let shown = &body[..body.floor_char_boundary(SHOWN_BODY_BYTES)];
+    lines.extend(shown.lines().map(|line| format!("> {line}")));
+    lines.extend((shown.len() < body.len()).then(|| format!("> … ({} more bytes)", body.len() - shown.len())));
+    lines.join("\n")
+}

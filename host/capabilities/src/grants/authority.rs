@@ -1,0 +1,141 @@
+//! The one place that decides what a running plugin may do.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use kubehook_cluster::{Kind, ObjectKey};
+use kubehook_sandbox::Folder;
+use tokio::sync::watch;
+
+use super::{FolderGrant, Grants, Origin, Rule, Subresource, Verb, WATCHING};
+use crate::Pattern;
+
+/// The part of a plugin's settings that limits its power.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Terms {
+    /// `allow`.
+    pub grants: Grants,
+    /// `dryRun`.
+    pub dry_run: bool,
+}
+
+/// What one version of a plugin may do: what both its own terms and the newest ones allow.
+///
+/// So narrower settings bind it at once, even if they never load.
+#[derive(Clone)]
+pub struct Authority {
+    /// Those of its own settings.
+    pub own: Arc<Terms>,
+    /// Those of the newest settings that could be read.
+    pub newest: watch::Receiver<Arc<Terms>>,
+    /// The one namespace that the whole host is confined to.
+    pub namespace: Option<String>,
+    /// The settings file, to name in a refusal.
+    pub settings_path: PathBuf,
+}
+
+impl Authority {
+    /// Whether writes and requests are shown instead of made.
+    pub fn is_dry_run(&self) -> bool {
+        self.own.dry_run || self.newest.borrow().dry_run
+    }
+
+    /// Whether it may do `verb` to this object.
+    pub fn allows(&self, verb: Verb, kind: &Kind, subresource: Option<Subresource>, key: &ObjectKey) -> bool {
+        self.is_inside(key.namespace()) && self.both(|grants| grants.allow(verb, kind, subresource, key))
+    }
+
+    /// Whether it may do `verb` to any object of a kind: in `namespace`, or anywhere.
+    pub fn allows_some(&self, verb: Verb, kind: &Kind, namespace: Option<&str>) -> bool {
+        self.is_inside(namespace)
+            && self.both(|grants| grants.rules(verb, kind, None).any(|rule| rule.reaches(namespace, None)))
+    }
+
+    /// Whether it may do `verb` to any object of a cluster-scoped kind.
+    pub fn allows_some_outside_namespaces(&self, verb: Verb, kind: &Kind) -> bool {
+        self.both(|grants| {
+            grants.rules(verb, kind, None).any(|rule| rule.namespaces.is_none() && rule.reaches(None, None))
+        })
+    }
+
+    /// Whether a subscription that needs a grant may hold this object.
+    pub fn may_watch(&self, kind: &Kind, key: &ObjectKey) -> bool {
+        WATCHING.iter().all(|verb| self.allows(*verb, kind, None, key))
+    }
+
+    /// Like [`allows`](Self::allows). A refusal says why, and how to allow it.
+    pub fn check(
+        &self,
+        verb: Verb,
+        kind: &Kind,
+        subresource: Option<Subresource>,
+        key: &ObjectKey,
+    ) -> Result<(), String> {
+        if self.allows(verb, kind, subresource, key) {
+            return Ok(());
+        }
+        let part = if subresource.is_some() { "the status of " } else { "" };
+        Err(self.refusal(&format!("{part}{} {key}", kind.name()), verb, kind, subresource, key.namespace()))
+    }
+
+    /// Like [`allows_some`](Self::allows_some). A refusal says why, and how to allow it.
+    pub fn check_some(&self, verb: Verb, kind: &Kind, namespace: Option<&str>) -> Result<(), String> {
+        if self.allows_some(verb, kind, namespace) {
+            return Ok(());
+        }
+        let place = namespace.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
+        Err(self.refusal(&format!("any {}{place}", kind.name()), verb, kind, None, namespace))
+    }
+
+    /// Whether it may send a request there. A refusal says how to allow it.
+    pub fn check_origin(&self, origin: &Origin) -> Result<(), String> {
+        if self.both(|grants| grants.http.contains(origin)) {
+            return Ok(());
+        }
+        let path = self.settings_path.display();
+        Err(format!("may not send a request to {origin}\nto allow it, add that under allow.http in {path}"))
+    }
+
+    /// The folders that an instance gets now. In a dry run none is writable.
+    pub fn folders(&self) -> Vec<Folder> {
+        let (base, newest) = (self.settings_path.parent().unwrap_or(Path::new("")), Arc::clone(&self.newest.borrow()));
+        let folder = |own: &FolderGrant| {
+            let still =
+                newest.grants.files.iter().filter(|newer| newer.path == own.path).map(|newer| newer.writable).max()?;
+            let writable = own.writable && still && !self.is_dry_run();
+            Some(Folder { path: base.join(&own.path), guest_path: own.guest_path(), writable })
+        };
+        self.own.grants.files.iter().filter_map(folder).collect()
+    }
+
+    fn both(&self, allows: impl Fn(&Grants) -> bool) -> bool {
+        allows(&self.own.grants) && allows(&self.newest.borrow().grants)
+    }
+
+    fn is_inside(&self, namespace: Option<&str>) -> bool {
+        self.namespace.as_deref().zip(namespace).is_none_or(|(confined, namespace)| confined == namespace)
+    }
+
+    fn refusal(
+        &self,
+        what: &str,
+        verb: Verb,
+        kind: &Kind,
+        subresource: Option<Subresource>,
+        namespace: Option<&str>,
+    ) -> String {
+        if let Some(confined) = self.namespace.as_ref().filter(|_| !self.is_inside(namespace)) {
+            return format!("may not {verb} {what}\nthe host is confined to the namespace {confined}");
+        }
+        let held: Vec<String> =
+            self.newest.borrow().grants.rules(verb, kind, subresource).map(Rule::to_string).collect();
+        let held = match held.as_slice() {
+            [] => format!("no grant of its has {verb} on that kind"),
+            rules => format!("its grant covers {}", rules.join(" and ")),
+        };
+        let namespace = namespace.and_then(|namespace| Pattern::try_from(namespace.to_owned()).ok());
+        let wanted = Rule { subresource, ..Rule::new(kind, [verb], namespace.as_slice()) };
+        let path = self.settings_path.display();
+        format!("may not {verb} {what}\n{held}\nto allow it, add {wanted} under allow.kubernetes in {path}")
+    }
+}

@@ -1,0 +1,156 @@
+//! What a plugin may do beyond reading what it subscribes to.
+//!
+//! Grants come from the operator's settings alone. A manifest's `needs` has the same form, and is
+//! only ever compared with them. While a plugin runs, its [`Authority`] makes every decision.
+
+mod authority;
+mod origin;
+mod rule;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use kubehook_cluster::{Kind, ObjectKey};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub use self::authority::{Authority, Terms};
+pub use self::origin::Origin;
+pub use self::rule::{Kinds, Rule, Subresource, Verb};
+use crate::Pattern;
+
+/// What an informer does, and so what a subscription must be granted if it needs a grant.
+pub const WATCHING: [Verb; 2] = [Verb::List, Verb::Watch];
+
+/// `allow` in a settings file, or `needs` in a manifest.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grants {
+    /// Access to the cluster. Rules add up.
+    pub kubernetes: Vec<Rule>,
+    /// Origins for HTTP requests, such as `https://hooks.example.com`.
+    pub http: Vec<Origin>,
+    /// Folders that the plugin can open.
+    pub files: Vec<FolderGrant>,
+}
+
+/// One folder.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FolderGrant {
+    /// Where it is, relative to the settings file. In a manifest, where the plugin must see it.
+    pub path: PathBuf,
+    /// Where the plugin sees it. The default is `path`.
+    #[serde(default, rename = "as")]
+    pub seen_as: Option<String>,
+    /// Whether the plugin can change what is in it.
+    #[serde(default)]
+    pub writable: bool,
+}
+
+impl FolderGrant {
+    /// Where the plugin sees it.
+    pub fn guest_path(&self) -> String {
+        self.seen_as.clone().unwrap_or_else(|| self.path.to_string_lossy().into_owned())
+    }
+}
+
+/// As one line of YAML.
+impl std::fmt::Display for FolderGrant {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [path, seen_as] =
+            [self.path.to_string_lossy().into_owned(), self.guest_path()].map(serde_json::Value::from);
+        write!(f, "{{path: {path}, as: {seen_as}, writable: {}}}", self.writable)
+    }
+}
+
+impl Grants {
+    /// What a subscription in a manifest or in settings needs, which is nothing unless it is to Secrets.
+    pub fn to_subscribe(kind: &Kind, namespaces: &[Pattern]) -> Self {
+        let rule = kind.is_secret().then(|| Rule::new(kind, WATCHING, namespaces));
+        Self { kubernetes: rule.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Whether some rule allows `verb` on this object, or on a subresource of it.
+    pub fn allow(&self, verb: Verb, kind: &Kind, subresource: Option<Subresource>, key: &ObjectKey) -> bool {
+        self.rules(verb, kind, subresource).any(|rule| rule.covers(key))
+    }
+
+    /// The only namespaces in which a kind may be watched, if they can be named.
+    pub fn watchable_namespaces(&self, kind: &Kind) -> Option<BTreeSet<&str>> {
+        let mut named = BTreeSet::new();
+        for rule in self.rules(Verb::Watch, kind, None) {
+            named.extend(rule.named_namespaces()?);
+        }
+        Some(named)
+    }
+
+    /// The part of `needs` that these grants do not meet.
+    ///
+    /// A need that names no namespace, name or kind is met by a grant for any, and is cut down to it.
+    pub fn unmet(&self, needs: &Self) -> Self {
+        let has_folder = |need: &FolderGrant| {
+            self.files.iter().any(|grant| grant.guest_path() == need.guest_path() && grant.writable >= need.writable)
+        };
+        Self {
+            kubernetes: needs.kubernetes.iter().filter(|need| !need.is_met_by(&self.kubernetes)).cloned().collect(),
+            http: needs.http.iter().filter(|origin| !self.http.contains(origin)).cloned().collect(),
+            files: needs.files.iter().filter(|need| !has_folder(need)).cloned().collect(),
+        }
+    }
+
+    /// Adds the entries of `other` that are not here yet.
+    pub fn extend(&mut self, other: Self) {
+        fn add_new<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {
+            for item in more {
+                if !list.contains(&item) {
+                    list.push(item);
+                }
+            }
+        }
+        for rule in other.kubernetes {
+            if !self.kubernetes.iter().any(|known| known.includes(&rule)) {
+                self.kubernetes.push(rule);
+            }
+        }
+        add_new(&mut self.http, other.http);
+        add_new(&mut self.files, other.files);
+    }
+
+    /// Whether nothing is granted.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Whether any rule allows a change to the cluster.
+    pub fn allows_writes(&self) -> bool {
+        self.kubernetes.iter().flat_map(|rule| &rule.verbs).any(|verb| verb.writes())
+    }
+
+    /// The grants as the `allow` block of a settings file.
+    pub fn to_yaml(&self) -> String {
+        let lists = [
+            ("kubernetes", self.kubernetes.iter().map(ToString::to_string).collect::<Vec<_>>()),
+            ("http", self.http.iter().map(|origin| format!("\"{origin}\"")).collect()),
+            ("files", self.files.iter().map(ToString::to_string).collect()),
+        ];
+        let mut lines = vec!["allow:".to_owned()];
+        for (key, entries) in lists.into_iter().filter(|(_, entries)| !entries.is_empty()) {
+            lines.push(format!("  {key}:"));
+            lines.extend(entries.iter().map(|entry| format!("    - {entry}")));
+        }
+        lines.join("\n")
+    }
+
+    fn rules<'a>(
+        &'a self,
+        verb: Verb,
+        kind: &Kind,
+        subresource: Option<Subresource>,
+    ) -> impl Iterator<Item = &'a Rule> {
+        let applies = move |rule: &&Rule| {
+            rule.kinds.include(kind) && rule.subresource == subresource && rule.verbs.contains(&verb)
+        };
+        self.kubernetes.iter().filter(applies)
+    }
+}

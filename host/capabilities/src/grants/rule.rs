@@ -1,0 +1,231 @@
+//! One entry of `allow.kubernetes`.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use kubehook_cluster::{Kind, ObjectKey};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+
+use crate::Pattern;
+
+const ANY: &str = "*";
+
+/// Some verbs on some objects.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(try_from = "WrittenRule")]
+#[schemars(with = "WrittenRule")]
+#[non_exhaustive]
+pub struct Rule {
+    /// Of which kinds.
+    pub kinds: Kinds,
+    /// `None` is the object itself.
+    pub subresource: Option<Subresource>,
+    /// What may be done.
+    pub verbs: BTreeSet<Verb>,
+    /// `None` is all of them.
+    pub namespaces: Option<Vec<Pattern>>,
+    /// Where not.
+    pub exclude_namespaces: Vec<Pattern>,
+    /// `None` is all of them.
+    pub names: Option<Vec<Pattern>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct WrittenRule {
+    /// Such as `apps/v1`, which stands for every version of that group, or `*` for every group.
+    api_version: String,
+    /// Such as `Deployment`, or `*` for every kind but Secret.
+    kind: String,
+    /// The rule is for this part of the objects alone.
+    subresource: Option<Subresource>,
+    verbs: BTreeSet<Verb>,
+    /// Names or patterns. Left out, all. Present but empty, none.
+    #[serde(default, deserialize_with = "blank_is_empty")]
+    namespaces: Option<Vec<Pattern>>,
+    #[serde(default)]
+    exclude_namespaces: Vec<Pattern>,
+    /// Names or patterns. Left out, all. Present but empty, none.
+    #[serde(default, deserialize_with = "blank_is_empty")]
+    names: Option<Vec<Pattern>>,
+}
+
+/// Deleting the last entry of a list must not widen a grant to everything.
+fn blank_is_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Pattern>>, D::Error> {
+    Ok(Some(Option::deserialize(deserializer)?.unwrap_or_default()))
+}
+
+impl TryFrom<WrittenRule> for Rule {
+    type Error = String;
+
+    fn try_from(rule: WrittenRule) -> Result<Self, String> {
+        let WrittenRule { api_version, kind, subresource, verbs, namespaces, exclude_namespaces, names } = rule;
+        namespaces.iter().flatten().chain(&exclude_namespaces).try_for_each(Pattern::check_namespace)?;
+        let kinds = match (api_version.as_str(), kind.as_str()) {
+            (ANY, ANY) => Ok(Kinds::All),
+            (ANY, _) => return Err(format!("`apiVersion: \"*\"` goes with `kind: \"*\"`; name the group of {kind}")),
+            (_, ANY) => Kind::new(&api_version, "Any").map(Kinds::GroupOf),
+            _ => Kind::new(&api_version, &kind).map(Kinds::One),
+        };
+        Ok(Self {
+            kinds: kinds.map_err(|error| error.to_string())?,
+            subresource,
+            verbs,
+            namespaces,
+            exclude_namespaces,
+            names,
+        })
+    }
+}
+
+/// The kinds that a rule is about. Secrets are among them only by name.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kinds {
+    /// Every kind.
+    All,
+    /// Every kind in the group of this one.
+    GroupOf(Kind),
+    /// This kind, in any version.
+    One(Kind),
+}
+
+impl Kinds {
+    /// Whether `kind` is one of them.
+    pub fn include(&self, kind: &Kind) -> bool {
+        match self {
+            Self::All => !kind.is_secret(),
+            Self::GroupOf(member) => !kind.is_secret() && member.group() == kind.group(),
+            Self::One(one) => one.same_objects(kind),
+        }
+    }
+
+    /// Whether any kind is among both.
+    pub fn overlap(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::One(kind), other) | (other, Self::One(kind)) => other.include(kind),
+            (Self::GroupOf(a), Self::GroupOf(b)) => a.group() == b.group(),
+            _ => true,
+        }
+    }
+}
+
+/// A verb, as RBAC names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "they are RBAC's")]
+pub enum Verb {
+    Get,
+    List,
+    Watch,
+    Create,
+    Update,
+    Patch,
+    Delete,
+}
+
+impl Verb {
+    /// All of them.
+    pub const ALL: [Self; 7] =
+        [Self::Get, Self::List, Self::Watch, Self::Create, Self::Update, Self::Patch, Self::Delete];
+
+    /// Whether it changes the cluster.
+    pub fn writes(self) -> bool {
+        self > Self::Watch
+    }
+}
+
+impl fmt::Display for Verb {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// A part of an object that is granted on its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Subresource {
+    /// `status`.
+    Status,
+}
+
+impl Rule {
+    /// These verbs on one kind, in these namespaces, or with none given in all.
+    pub fn new(kind: &Kind, verbs: impl IntoIterator<Item = Verb>, namespaces: &[Pattern]) -> Self {
+        Self {
+            kinds: Kinds::One(kind.clone()),
+            subresource: None,
+            verbs: verbs.into_iter().collect(),
+            namespaces: Some(namespaces.to_vec()).filter(|namespaces| !namespaces.is_empty()),
+            exclude_namespaces: Vec::new(),
+            names: None,
+        }
+    }
+
+    /// Its namespaces, if they can be named.
+    pub fn named_namespaces(&self) -> Option<BTreeSet<&str>> {
+        let mut named: BTreeSet<&str> =
+            self.namespaces.as_ref()?.iter().map(Pattern::literal).collect::<Option<_>>()?;
+        named.retain(|namespace| !Pattern::any(&self.exclude_namespaces, namespace));
+        Some(named)
+    }
+
+    pub(super) fn covers(&self, key: &ObjectKey) -> bool {
+        (key.namespace().is_some() || self.namespaces.is_none()) && self.reaches(key.namespace(), Some(key.name()))
+    }
+
+    /// Whether the rule covers this namespace and name; `None` asks whether it covers any.
+    pub(super) fn reaches(&self, namespace: Option<&str>, name: Option<&str>) -> bool {
+        let within = |patterns: &Option<Vec<Pattern>>, name: Option<&str>| {
+            patterns
+                .as_ref()
+                .is_none_or(|patterns| name.map_or(!patterns.is_empty(), |name| Pattern::any(patterns, name)))
+        };
+        within(&self.namespaces, namespace)
+            && within(&self.names, name)
+            && !namespace.is_some_and(|namespace| Pattern::any(&self.exclude_namespaces, namespace))
+    }
+
+    /// Whether `other` is this rule, or this rule with fewer verbs.
+    pub(super) fn includes(&self, other: &Self) -> bool {
+        self.verbs.is_superset(&other.verbs) && *self == Self { verbs: self.verbs.clone(), ..other.clone() }
+    }
+
+    pub(super) fn is_met_by(&self, grants: &[Self]) -> bool {
+        let fitting =
+            || grants.iter().filter(|rule| rule.kinds.overlap(&self.kinds) && rule.subresource == self.subresource);
+        let is_granted =
+            |verb, namespace, name| fitting().any(|rule| rule.verbs.contains(verb) && rule.reaches(namespace, name));
+        self.verbs.iter().all(|verb| {
+            each(&self.namespaces).all(|namespace| each(&self.names).all(|name| is_granted(verb, namespace, name)))
+        })
+    }
+}
+
+/// The names that a need insists on, with `None` for "any will do".
+fn each(patterns: &Option<Vec<Pattern>>) -> impl Iterator<Item = Option<&str>> {
+    patterns.iter().flatten().map(Pattern::literal).chain([None])
+}
+
+/// As one line of YAML.
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (api_version, kind) = match &self.kinds {
+            Kinds::All => (r#""*""#, r#""*""#),
+            Kinds::GroupOf(member) => (member.api_version(), r#""*""#),
+            Kinds::One(kind) => (kind.api_version(), kind.name()),
+        };
+        let subresource = if self.subresource.is_some() { " subresource: status," } else { "" };
+        let verbs: Vec<String> = self.verbs.iter().map(Verb::to_string).collect();
+        write!(f, "{{apiVersion: {api_version}, kind: {kind},{subresource} verbs: [{}]", verbs.join(", "))?;
+        let excluded = Some(&self.exclude_namespaces).filter(|excluded| !excluded.is_empty());
+        for (key, patterns) in
+            [("namespaces", self.namespaces.as_ref()), ("excludeNamespaces", excluded), ("names", self.names.as_ref())]
+        {
+            if let Some(patterns) = patterns {
+                write!(f, ", {key}: {}", patterns.iter().map(Pattern::as_str).collect::<serde_json::Value>())?;
+            }
+        }
+        f.write_str("}")
+    }
+}

@@ -1,0 +1,114 @@
+//! `wasi:http`, to granted origins alone. Bodies are whole and bounded, and no redirect is followed.
+
+mod network;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::{BodyExt, Full, Limited};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tracing::Level;
+use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
+
+pub use self::network::Network;
+use crate::dry_run;
+use crate::grants::Origin;
+use crate::interfaces::Host;
+
+/// The largest body of a request or a response.
+pub const MAX_BODY_BYTES: usize = 8 << 20;
+/// Requests that are under way, or whose response has not been read.
+const MAX_OPEN_REQUESTS: usize = 16;
+
+/// Something that answers HTTP requests.
+#[async_trait]
+pub trait Transport: Send + Sync + 'static {
+    /// Sends one request. An error must not quote its URL, which may be a secret.
+    async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, String>;
+}
+
+/// One plugin's way out.
+#[derive(Clone)]
+pub struct Http {
+    transport: Arc<dyn Transport>,
+    timeout: Duration,
+    open: Arc<Semaphore>,
+}
+
+impl Http {
+    /// A request fails after `timeout`, whatever longer one the plugin asks for.
+    pub fn new(transport: Arc<dyn Transport>, timeout: Duration) -> Self {
+        Self { transport, timeout, open: Arc::new(Semaphore::new(MAX_OPEN_REQUESTS)) }
+    }
+}
+
+type Later<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
+
+impl WasiHttpHooks for Host {
+    fn send_request(
+        &mut self,
+        request: Request<WasiBody>,
+        options: Option<RequestOptions>,
+        _: Later<()>,
+    ) -> Later<(Response<WasiBody>, Later<()>)> {
+        let (origin, permit) = match self.admit_request(&request) {
+            Ok(admitted) => admitted,
+            Err((error, why)) => {
+                self.log.write(Level::WARN, &why);
+                return Box::new(async { Err(error) });
+            }
+        };
+        let (Http { transport, timeout, .. }, reports) = (self.surroundings.http.clone(), self.reports.clone());
+        let (voice, authority) = (self.surroundings.voice.clone(), self.surroundings.authority.clone());
+        let timeout = options.and_then(|options| options.first_byte_timeout).map_or(timeout, |own| own.min(timeout));
+        let exchange = async move {
+            let (head, body) = request.into_parts();
+            let body =
+                Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(|_| Error::HttpRequestBodySize(None))?;
+            let request = Request::from_parts(head, body.to_bytes());
+            if authority.is_dry_run() {
+                reports.add(&dry_run::describe_request(&request, &origin, &voice));
+                return Ok(Response::default());
+            }
+            transport.send(request).await.map_err(|why| Error::InternalError(Some(format!("{origin}: {why}"))))
+        };
+        Box::new(async move {
+            let response = tokio::time::timeout(timeout, exchange).await.map_err(|_| Error::HttpResponseTimeout)??;
+            let response = response.map(|body| Full::new(Bytes::from_owner(Unread { body, _permit: permit })));
+            let done: Later<()> = Box::new(async { Ok(()) });
+            Ok((response.map(|body| body.map_err(Error::from).boxed_unsync()), done))
+        })
+    }
+}
+
+impl Host {
+    fn admit_request(&self, request: &Request<WasiBody>) -> Result<(Origin, OwnedSemaphorePermit), (Error, String)> {
+        self.check_started().map_err(|problem| (Error::HttpRequestDenied, problem.message))?;
+        let unfit = || {
+            (
+                Error::HttpRequestUriInvalid,
+                "may not send a request to a URL with a user name, or a bad host or port".to_owned(),
+            )
+        };
+        let origin = Origin::of(request.uri()).ok_or_else(unfit)?;
+        self.surroundings.authority.check_origin(&origin).map_err(|why| (Error::HttpRequestDenied, why))?;
+        let crowded =
+            |_| (Error::ConnectionLimitReached, format!("may not have more than {MAX_OPEN_REQUESTS} requests open"));
+        Ok((origin, Arc::clone(&self.surroundings.http.open).try_acquire_owned().map_err(crowded)?))
+    }
+}
+
+/// A response's body, which counts as an open request until the plugin has read or dropped it.
+struct Unread {
+    body: Bytes,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for Unread {
+    fn as_ref(&self) -> &[u8] {
+        &self.body
+    }
+}

@@ -1,0 +1,79 @@
+//! The real network as a [`Transport`].
+
+use std::error::Error;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+
+use super::{MAX_BODY_BYTES, Transport};
+
+type Pool = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
+
+/// HTTP/1.1, plain or over TLS. The default trusts the system's roots, and reads them at its first request.
+#[derive(Default)]
+pub struct Network {
+    roots: Option<RootCertStore>,
+    pool: OnceLock<Result<Pool, String>>,
+}
+
+impl Network {
+    /// Trusts the certificates in a PEM file, and no others.
+    pub fn trusting(file: &Path) -> Result<Self, String> {
+        let unusable =
+            |problem: &dyn std::fmt::Display| format!("cannot use {} as `http.ca`: {problem}", file.display());
+        let mut roots = RootCertStore::empty();
+        for certificate in CertificateDer::pem_file_iter(file).map_err(|error| unusable(&error))? {
+            roots.add(certificate.map_err(|error| unusable(&error))?).map_err(|error| unusable(&error))?;
+        }
+        if roots.is_empty() {
+            return Err(unusable(&"it holds no PEM certificate"));
+        }
+        Ok(Self { roots: Some(roots), pool: OnceLock::new() })
+    }
+
+    fn open(&self) -> Result<Pool, String> {
+        let roots = self.roots.clone().unwrap_or_else(|| {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            roots
+        });
+        #[expect(deprecated, reason = "kube uses ring too, and one provider is enough")]
+        let tls = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let tls = tls.with_safe_default_protocol_versions().map_err(|error| error.to_string())?;
+        let connector =
+            HttpsConnectorBuilder::new().with_tls_config(tls.with_root_certificates(roots).with_no_client_auth());
+        Ok(Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .build(connector.https_or_http().enable_http1().build()))
+    }
+}
+
+#[async_trait]
+impl Transport for Network {
+    async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, String> {
+        let pool = self.pool.get_or_init(|| self.open()).as_ref()?;
+        let (head, body) = pool.request(request.map(Full::new)).await.map_err(|error| root_cause(&error))?.into_parts();
+        match Limited::new(body, MAX_BODY_BYTES).collect().await {
+            Ok(body) => Ok(Response::from_parts(head, body.to_bytes())),
+            Err(error) if error.is::<LengthLimitError>() => {
+                Err(format!("the response is larger than the limit of {} MiB", MAX_BODY_BYTES >> 20))
+            }
+            Err(error) => Err(root_cause(&*error)),
+        }
+    }
+}
+
+fn root_cause(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}

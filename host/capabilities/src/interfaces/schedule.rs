@@ -1,0 +1,76 @@
+use std::time::Duration;
+
+use kubehook_cluster::ObjectKey;
+
+use super::reads::Selection;
+use super::{Answer, Host};
+use crate::Timer;
+use crate::bindings::kubehook::plugin::{schedule, types};
+use crate::problem::{self, Problem};
+
+const MAX_TIMERS: usize = 1000;
+const MAX_TIMER_NAME_BYTES: usize = 512;
+
+impl schedule::Host for Host {
+    fn resync(&mut self, subscription: String, key: types::Key) -> Answer<()> {
+        let found = self.check_started().and_then(|()| {
+            let (view, key) = (self.surroundings.lasting.caches.synced(&subscription)?, problem::key(&key)?);
+            let cached = view.informer_for(&key).and_then(|informer| informer.get(key.namespace(), key.name()));
+            Ok(Vec::from_iter(cached.map(|_| key)))
+        });
+        self.ask_for_resyncs(subscription, found)
+    }
+
+    fn resync_selected(&mut self, subscription: String, selection: String) -> Answer<()> {
+        let found = self.check_started().and_then(|()| {
+            let view = self.surroundings.lasting.caches.synced(&subscription)?;
+            let objects = view.page(&Selection::parse(&selection)?.in_cache()?, None, usize::MAX)?;
+            Ok(objects.iter().map(|object| object.key().clone()).collect())
+        });
+        self.ask_for_resyncs(subscription, found)
+    }
+
+    fn every(&mut self, name: String, milliseconds: u64) -> Answer<()> {
+        self.set_timer(name, Timer::every(Duration::from_millis(milliseconds)))
+    }
+
+    fn cron(&mut self, name: String, expression: String, time_zone: String) -> Answer<()> {
+        self.set_timer(name, Timer::cron(&expression, &time_zone, self.surroundings.informers.clock().date()))
+    }
+
+    fn cancel(&mut self, name: String) -> Answer<()> {
+        self.effects.timers.remove(&name);
+        if self.surroundings.lasting.timers.lock().contains(&name) {
+            self.effects.timers.insert(name, None);
+        }
+        Ok(Ok(()))
+    }
+}
+
+impl Host {
+    fn ask_for_resyncs(&mut self, subscription: String, keys: Result<Vec<ObjectKey>, Problem>) -> Answer<()> {
+        let asked = keys.map(|keys| self.effects.resyncs.entry(subscription).or_default().extend(keys));
+        self.answer(asked)
+    }
+
+    fn set_timer(&mut self, name: String, timer: Result<Timer, String>) -> Answer<()> {
+        let checked = timer.and_then(|timer| self.check_room_for(&name).map(|()| timer));
+        let set = checked.map(|timer| drop(self.effects.timers.insert(name, Some(timer))));
+        self.answer(set.map_err(Problem::invalid))
+    }
+
+    fn check_room_for(&self, name: &str) -> Result<(), String> {
+        let running = self.surroundings.lasting.timers.lock();
+        let count = running.len() + self.effects.timers.keys().filter(|name| !running.contains(*name)).count();
+        match name {
+            _ if !self.has_hooks => Err("a plugin with timers must export kubehook:plugin/hooks".to_owned()),
+            _ if name.len() > MAX_TIMER_NAME_BYTES => {
+                Err(format!("a timer's name cannot be longer than {MAX_TIMER_NAME_BYTES} bytes"))
+            }
+            _ if count >= MAX_TIMERS && !running.contains(name) && !self.effects.timers.contains_key(name) => {
+                Err(format!("a plugin cannot have more than {MAX_TIMERS} timers"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

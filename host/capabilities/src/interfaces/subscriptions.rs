@@ -1,0 +1,139 @@
+use std::collections::BTreeMap;
+
+use super::{Answer, Host};
+use crate::bindings::kubehook::plugin::{subscriptions, types};
+use crate::grants::{Verb, WATCHING};
+use crate::problem::{self, Problem};
+use crate::subscription::Entry;
+use crate::{Alteration, Opening, Pattern};
+
+const MAX_SUBSCRIPTIONS: usize = 1000;
+const MAX_ADMITTED: usize = 100_000;
+const MAX_JSON_BYTES: usize = 64 << 10;
+
+impl subscriptions::Host for Host {
+    async fn kinds(&mut self) -> Answer<Vec<subscriptions::ServedKind>> {
+        let kinds = self.granted_kinds().await;
+        self.answer(kinds)
+    }
+
+    async fn subscribe(&mut self, json: String, filtered: bool) -> Answer<()> {
+        let opened = self.open(&json, filtered).await;
+        self.answer(opened)
+    }
+
+    fn unsubscribe(&mut self, name: String) -> Answer<()> {
+        let closed = self.check_dynamic(&name).map(|()| {
+            self.effects.subscriptions.remove(&name);
+            if self.surroundings.lasting.caches.get(&name).is_some() {
+                self.effects.subscriptions.insert(name, Alteration { closed: true, ..Alteration::default() });
+            }
+        });
+        self.answer(closed)
+    }
+
+    fn admit(&mut self, name: String, keys: Vec<types::Key>) -> Answer<()> {
+        let admitted = self.filter(name, &keys, true);
+        self.answer(admitted)
+    }
+
+    fn dismiss(&mut self, name: String, keys: Vec<types::Key>) -> Answer<()> {
+        let dismissed = self.filter(name, &keys, false);
+        self.answer(dismissed)
+    }
+}
+
+impl Host {
+    async fn granted_kinds(&mut self) -> Result<Vec<subscriptions::ServedKind>, Problem> {
+        let authority = &self.surroundings.authority;
+        if authority.own.grants.kubernetes.is_empty() {
+            let path = authority.settings_path.display();
+            return Err(Problem::forbidden(format!(
+                "may not list the cluster's kinds\nallow.kubernetes in {path} grants none"
+            )));
+        }
+        let served = self.surroundings.informers.source().kinds().await?.into_iter().map(|resource| {
+            // A grant for some namespaces reaches nothing of a cluster-scoped kind.
+            let is_granted = |verb: &Verb| match resource.namespaced {
+                true => authority.allows_some(*verb, &resource.kind, None),
+                false => authority.allows_some_outside_namespaces(*verb, &resource.kind),
+            };
+            subscriptions::ServedKind {
+                granted: Verb::ALL.into_iter().filter(is_granted).map(|verb| verb.to_string()).collect(),
+                api_version: resource.kind.api_version().to_owned(),
+                kind: resource.kind.name().to_owned(),
+                plural: resource.plural,
+                namespaced: resource.namespaced,
+            }
+        });
+        Ok(served.filter(|kind| !kind.granted.is_empty()).collect())
+    }
+
+    async fn open(&mut self, json: &str, filtered: bool) -> Result<(), Problem> {
+        if json.len() > MAX_JSON_BYTES {
+            return Err(Problem::invalid(format!("a subscription cannot be larger than {} KiB", MAX_JSON_BYTES >> 10)));
+        }
+        let mut spec = problem::parse::<Entry>("subscription", json)?.into_spec().map_err(Problem::invalid)?;
+        spec.is_named = true;
+        self.check_dynamic(&spec.name)?;
+        if spec.finalizer {
+            return Err(Problem::invalid("only a subscription in the manifest or the settings can have a finalizer"));
+        }
+        for namespace in spec.namespaces.iter().map(Pattern::literal).chain([None]) {
+            let check = |verb: &Verb| self.surroundings.authority.check_some(*verb, &spec.kind, namespace);
+            WATCHING.iter().try_for_each(check).map_err(Problem::forbidden)?;
+        }
+        let caches = &self.surroundings.lasting.caches;
+        let opening = self.effects.subscriptions.keys().filter(|name| caches.get(name).is_none()).count();
+        if caches.get(&spec.name).is_none() && caches.count() + opening >= MAX_SUBSCRIPTIONS {
+            return Err(Problem::invalid(format!("a plugin cannot have more than {MAX_SUBSCRIPTIONS} subscriptions")));
+        }
+        let resource = self.surroundings.informers.resolve(&spec.kind).await?;
+        spec.check_scope(&resource).map_err(Problem::invalid)?;
+        let authority = &self.surroundings.authority;
+        if !resource.namespaced
+            && !WATCHING.iter().all(|verb| authority.allows_some_outside_namespaces(*verb, &spec.kind))
+        {
+            let kind = spec.kind.name();
+            return Err(Problem::forbidden(format!(
+                "may not watch any {kind}\nits grant names namespaces, and a {kind} is in none"
+            )));
+        }
+        let alteration = self.effects.subscriptions.entry(spec.name.clone()).or_default();
+        alteration.opened = Some(Opening { spec, resource, filtered });
+        Ok(())
+    }
+
+    fn check_dynamic(&self, name: &str) -> Result<(), Problem> {
+        match self.surroundings.lasting.caches.get(name) {
+            Some(view) if !view.is_dynamic => Err(Problem::invalid(format!(
+                "subscription `{name}` is in the manifest or the settings, so only they can change it"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn filter(&mut self, name: String, keys: &[types::Key], admit: bool) -> Result<(), Problem> {
+        let keys =
+            keys.iter().map(|key| Ok((problem::key(key)?, admit))).collect::<Result<BTreeMap<_, _>, Problem>>()?;
+        let (view, pending) = (self.surroundings.lasting.caches.get(&name), self.effects.subscriptions.get(&name));
+        let held = view.and_then(|view| Some(view.admitted.as_ref()?.read().len()));
+        let is_filtered = match pending {
+            Some(Alteration { opened: Some(opening), .. }) => opening.filtered,
+            Some(Alteration { closed: true, .. }) => false,
+            _ => held.is_some(),
+        };
+        if !is_filtered {
+            return Err(Problem::invalid(format!("there is no filtered subscription `{name}`")));
+        }
+        if held.filter(|_| admit).unwrap_or(0) + pending.map_or(0, |pending| pending.keys.len()) + keys.len()
+            > MAX_ADMITTED
+        {
+            return Err(Problem::invalid(format!(
+                "a filtered subscription cannot hold more than {MAX_ADMITTED} objects"
+            )));
+        }
+        self.effects.subscriptions.entry(name).or_default().keys.extend(keys);
+        Ok(())
+    }
+}

@@ -1,0 +1,80 @@
+//! How a host function fails without a trap, and the checks on what a plugin names.
+
+use std::fmt::Display;
+
+use kubehook_cluster::{Kind, ObjectKey, Reason, SourceError};
+use serde::de::DeserializeOwned;
+
+use crate::bindings::kubehook::plugin::types;
+
+const MAX_NAME_BYTES: usize = 253;
+
+/// What stands behind the WIT's `problem`.
+pub struct Problem {
+    pub reason: &'static str,
+    pub message: String,
+    /// What the operator is told instead, if the plugin may not know it.
+    pub detail: Option<String>,
+}
+
+impl Problem {
+    pub fn forbidden(message: String) -> Self {
+        Self { reason: "forbidden", message, detail: None }
+    }
+
+    pub fn invalid(message: impl Display) -> Self {
+        Self { reason: "invalid", message: message.to_string(), detail: None }
+    }
+
+    pub fn unavailable(message: impl Display) -> Self {
+        Self { reason: "unavailable", ..Self::invalid(message) }
+    }
+
+    /// The others are the ordinary course of things, or end in a failure that is logged.
+    pub fn is_worth_a_line(&self) -> bool {
+        self.reason == "forbidden" || self.reason == "invalid" || self.reason == "unavailable" && self.detail.is_some()
+    }
+}
+
+impl From<SourceError> for Problem {
+    fn from(error: SourceError) -> Self {
+        let reason = match error.reason {
+            Reason::NotFound => "not-found",
+            Reason::Conflict => "conflict",
+            Reason::Denied => "forbidden",
+            Reason::Invalid => "invalid",
+            _ => "unavailable",
+        };
+        Self { reason, message: error.message, detail: None }
+    }
+}
+
+/// Refuses what could lead a request to another path.
+pub fn check_name(name: &str) -> Result<(), Problem> {
+    if name.len() > MAX_NAME_BYTES {
+        return Err(Problem::invalid(format!("a name cannot be longer than {MAX_NAME_BYTES} bytes")));
+    }
+    if matches!(name, "" | ".") || name.contains("..") || name.contains(|c: char| c.is_control() || "/?%".contains(c)) {
+        return Err(Problem::invalid(format!(
+            "{name:?} cannot be a name, which is not empty and has no `/`, `..`, `?` or `%`"
+        )));
+    }
+    Ok(())
+}
+
+pub fn key(key: &types::Key) -> Result<ObjectKey, Problem> {
+    key.namespace.iter().chain([&key.name]).try_for_each(|name| check_name(name))?;
+    Ok(ObjectKey::new(key.namespace.as_deref(), &key.name))
+}
+
+pub fn kind(api_version: &str, name: &str) -> Result<Kind, Problem> {
+    Kind::new(api_version, name).map_err(Problem::invalid)
+}
+
+pub fn target(target: &types::Target) -> Result<(Kind, ObjectKey), Problem> {
+    Ok((kind(&target.api_version, &target.kind)?, key(&target.key)?))
+}
+
+pub fn parse<T: DeserializeOwned>(what: &str, json: &str) -> Result<T, Problem> {
+    serde_json::from_str(json).map_err(|error| Problem::invalid(format!("bad {what}: {error}")))
+}

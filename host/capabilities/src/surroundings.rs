@@ -1,0 +1,62 @@
+//! What an instance's host functions reach.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use kubehook_cluster::{Kind, Resource, SourceError, Writer};
+use kubehook_informer::Informers;
+use kubehook_sandbox::Limits;
+use parking_lot::Mutex;
+
+use crate::grants::Authority;
+use crate::http::Http;
+use crate::writing::Ledger;
+use crate::{Caches, Metrics, State, Voice};
+
+/// What one version of a plugin runs in.
+#[derive(Clone)]
+pub struct Surroundings {
+    /// Its name, and its way to the log.
+    pub voice: Voice,
+    /// Its limits on memory and time.
+    pub limits: Limits,
+    /// How many writes a second it may keep up.
+    pub writes_per_second: usize,
+    /// Its keys and values.
+    pub state: State,
+    /// What else outlives its versions.
+    pub lasting: Arc<Lasting>,
+    /// What it may do.
+    pub authority: Authority,
+    /// The cluster as the host sees it, and the clock.
+    pub informers: Informers,
+    /// The cluster as the plugin's own user sees it.
+    pub writer: Arc<dyn Writer>,
+    /// Where its HTTP requests go.
+    pub http: Http,
+}
+
+/// What the host keeps for one plugin across traps and reloads.
+#[derive(Default)]
+pub struct Lasting {
+    /// Its subscriptions, for reading. Whoever applies [`Effects`](crate::Effects) keeps them current.
+    pub caches: Caches,
+    /// The names of its timers, kept current in the same way.
+    pub timers: Mutex<BTreeSet<String>>,
+    /// Its counters and gauges.
+    pub metrics: Metrics,
+    pub(crate) ledger: Mutex<Ledger>,
+    resources: Mutex<HashMap<Kind, Arc<Resource>>>,
+}
+
+impl Surroundings {
+    /// The resource of a kind. Only the first use of a kind takes a request.
+    pub(crate) async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
+        if let Some(known) = self.lasting.resources.lock().get(kind) {
+            return Ok(Arc::clone(known));
+        }
+        let resource = self.informers.resolve(kind).await?;
+        self.lasting.resources.lock().insert(kind.clone(), Arc::clone(&resource));
+        Ok(resource)
+    }
+}

@@ -1,0 +1,128 @@
+//! Everything that is said by or about one plugin goes through here, and loses its secrets.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use kubehook_cluster::Object;
+use parking_lot::RwLock;
+use tracing::Level;
+use tracing::field::display;
+
+/// The `tracing` target of a plugin's own lines.
+pub const PLUGIN_TARGET: &str = "plugin";
+/// What stands in place of a secret value.
+pub const MASK: &str = "***";
+const MAX_MESSAGE_BYTES: usize = 16 << 10;
+
+/// Something that a plugin did, or that was done to it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Happening<'a> {
+    /// A call starts.
+    Called {
+        /// Such as `add` or `timer`.
+        handler: &'a str,
+        /// Its object, or the name of its timer.
+        subject: Option<&'a str>,
+        /// What else there is to know, such as a resync's cause.
+        detail: Option<&'a str>,
+        /// Counted from 1.
+        attempt: u32,
+    },
+    /// The last call has ended.
+    Returned,
+    /// Whole lines for stdout.
+    Printed(&'a [u8]),
+    /// A log line, from the plugin or about something that it asked for.
+    Logged(Level, &'a str),
+    /// A call failed, or a version did not load.
+    Failed {
+        /// As in [`Called`](Self::Called), or `load`.
+        handler: &'a str,
+        /// As in [`Called`](Self::Called).
+        subject: Option<&'a str>,
+        /// Why.
+        message: &'a str,
+        /// Whether it will not be repeated.
+        permanent: bool,
+    },
+}
+
+/// Hears what plugins do, as it happens.
+pub type Observer = Arc<dyn Fn(Happening<'_>) + Send + Sync>;
+
+/// One plugin's way to the log and to an observer. Clones know the same secrets.
+#[derive(Clone)]
+pub struct Voice {
+    /// The plugin's name.
+    pub plugin: Arc<str>,
+    observer: Option<Observer>,
+    /// Longest first, since one may hold another.
+    secrets: Arc<RwLock<Vec<String>>>,
+}
+
+impl Voice {
+    /// A voice that knows no secrets yet.
+    pub fn new(plugin: Arc<str>, observer: Option<Observer>) -> Self {
+        Self { plugin, observer, secrets: Arc::default() }
+    }
+
+    /// Masks `value` from now on, as it is and as JSON would quote it.
+    pub fn keep_secret(&self, value: &str) {
+        let quoted = serde_json::Value::from(value.trim()).to_string();
+        let mut secrets = self.secrets.write();
+        for form in [value.trim(), &quoted[1..quoted.len() - 1]] {
+            if !form.is_empty() && !secrets.iter().any(|known| known == form) {
+                secrets.push(form.to_owned());
+            }
+        }
+        secrets.sort_by_key(|secret| Reverse(secret.len()));
+    }
+
+    /// Whether `text` is part of a secret.
+    pub fn is_secret(&self, text: &str) -> bool {
+        self.secrets.read().iter().any(|secret| secret.contains(text))
+    }
+
+    /// `text` without its secrets.
+    pub fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mask = |text: Cow<'a, str>, secret: &String| {
+            if text.contains(secret) { text.replace(secret, MASK).into() } else { text }
+        };
+        self.secrets.read().iter().fold(text.into(), mask)
+    }
+
+    /// As much of a message as is fit for a log.
+    pub fn fit(&self, message: &str) -> String {
+        let message = self.masked(message);
+        match message.floor_char_boundary(MAX_MESSAGE_BYTES) {
+            end if end == message.len() => message.into_owned(),
+            end => format!("{}… ({} more bytes)", &message[..end], message.len() - end),
+        }
+    }
+
+    /// Whether anyone listens to [`tell`](Self::tell).
+    pub fn is_observed(&self) -> bool {
+        self.observer.is_some()
+    }
+
+    /// Tells the observer, if there is one.
+    pub fn tell(&self, happening: Happening<'_>) {
+        if let Some(observer) = &self.observer {
+            observer(happening);
+        }
+    }
+
+    /// Logs one line, and tells the observer.
+    pub fn log(&self, level: Level, object: Option<&Object>, message: &str) {
+        let (plugin, object, message) = (&*self.plugin, object.map(display), self.fit(message));
+        self.tell(Happening::Logged(level, &message));
+        match level {
+            Level::ERROR => tracing::error!(target: PLUGIN_TARGET, plugin, object, "{message}"),
+            Level::WARN => tracing::warn!(target: PLUGIN_TARGET, plugin, object, "{message}"),
+            Level::INFO => tracing::info!(target: PLUGIN_TARGET, plugin, object, "{message}"),
+            _ => tracing::debug!(target: PLUGIN_TARGET, plugin, object, "{message}"),
+        }
+    }
+}

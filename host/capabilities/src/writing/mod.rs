@@ -1,0 +1,200 @@
+//! The way of every write that a plugin makes: pin it, check it, pace it, send it, and note it.
+
+mod ledger;
+mod notes;
+
+use std::sync::Arc;
+
+use kubehook_cluster::{Action, Decoder, Kind, Object, ObjectKey, Projection, Reason, SourceError, Write};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tracing::Level;
+
+pub use self::ledger::Ledger;
+pub use self::notes::Note;
+use crate::dry_run;
+use crate::grants::{Authority, Subresource, Verb};
+use crate::interfaces::{Call, Host};
+use crate::problem::Problem;
+
+/// The most that an API server takes.
+const MAX_MANAGER_BYTES: usize = 128;
+
+/// A write as a plugin asks for it. The key's name is empty in a create by `generateName`.
+pub struct Request {
+    pub kind: Kind,
+    pub key: ObjectKey,
+    pub action: Action,
+    pub options: Options,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Options {
+    uid: Option<String>,
+    resource_version: Option<String>,
+    subresource: Option<Subresource>,
+    pub force: Option<bool>,
+    pub orphan: bool,
+}
+
+impl Host {
+    pub async fn perform(&mut self, mut request: Request) -> Result<Option<Object>, Problem> {
+        self.check_started()?;
+        self.pin(&mut request)?;
+        authorize(&self.surroundings.authority, &request).map_err(Problem::forbidden)?;
+        let Request { kind, key, action, options } = request;
+        let resource = self.locate(&kind, key.namespace()).await?;
+        let may_read = self.surroundings.authority.allows(Verb::Get, &kind, None, &key);
+
+        let manager = format!("kubehook/{}", self.surroundings.voice.plugin);
+        let mut write = Write::new(resource, key, action, &manager[..manager.floor_char_boundary(MAX_MANAGER_BYTES)]);
+        (write.status, write.uid, write.version) =
+            (options.subresource.is_some(), options.uid, options.resource_version);
+        write.check_shape()?;
+        let depth = self.pace(&write).await?;
+        let sent = match self.surroundings.authority.is_dry_run() {
+            true => self.rehearse(&mut write).await,
+            false => self.send(&write, depth).await,
+        };
+        match sent {
+            Ok(written) if may_read => Ok(written),
+            Ok(written) => written.as_ref().map(identity_of).transpose(),
+            Err(error) => Err(refused(&write, error, may_read)),
+        }
+    }
+
+    /// A write to the call's own object carries its UID, or an apply would bring it back after a delete.
+    fn pin(&self, request: &mut Request) -> Result<(), Problem> {
+        let Request { kind, key, action, options } = request;
+        match (&self.call, action) {
+            (_, Action::Delete { .. }) if options.subresource.is_some() => {
+                return Err(Problem::invalid("a subresource cannot be deleted"));
+            }
+            (_, Action::Create(_)) => {}
+            (Call::Event(event), _) if event.object.key() == key && event.object.kind().same_objects(kind) => {
+                options.uid.get_or_insert_with(|| event.object.uid().to_owned());
+            }
+            _ => {}
+        }
+        // To an API server an empty UID is none, and would let an apply create without a grant for that.
+        options.uid.take_if(|uid| uid.is_empty());
+        Ok(())
+    }
+
+    /// Waits for the plugin's turn, and returns how many of its own writes led to this one.
+    async fn pace(&mut self, write: &Write) -> Result<u32, Problem> {
+        let (clock, ledger) = (self.surroundings.informers.clock(), &self.surroundings.lasting.ledger);
+        let echo = match &self.call {
+            Call::Event(event) => ledger.lock().echo_of(event),
+            _ => None,
+        };
+        if let Some(wait) = echo.and_then(|echo| echo.wait(clock.now())) {
+            let message = format!(
+                "may not {write} for another {wait:.0?}: its writes keep triggering it\n\
+                 write only when something differs, or give the subscription `changes`"
+            );
+            self.log.write(Level::WARN, &message);
+            self.effects.retry_after = wait;
+            return Err(Problem { reason: "throttled", message, detail: None });
+        }
+        let wait = ledger.lock().take_turn(clock.now(), self.surroundings.writes_per_second);
+        if !wait.is_zero() {
+            clock.sleep(wait).await;
+        }
+        Ok(echo.map_or(0, |echo| echo.depth))
+    }
+
+    async fn send(&mut self, write: &Write, depth: u32) -> Result<Option<Object>, SourceError> {
+        let (lasting, clock) = (&self.surroundings.lasting, self.surroundings.informers.clock());
+        let holders = lasting.caches.holding(&write.resource.kind, &write.key);
+        let reached = holders.iter().filter_map(kubehook_informer::Informer::version).collect::<Vec<_>>();
+        // If the call times out here, the write may still have been made.
+        lasting.ledger.lock().sending(write, clock.now(), &lasting.caches);
+        let written = self.surroundings.writer.write(write).await?;
+        lasting.ledger.lock().sent(write, written.as_ref(), &reached, depth, clock.now());
+        Ok(written)
+    }
+
+    async fn rehearse(&mut self, write: &mut Write) -> Result<Option<Object>, SourceError> {
+        let writer = &self.surroundings.writer;
+        write.dry_run = true;
+        let before = match write.action {
+            Action::Create(_) | Action::Delete { .. } => None,
+            _ => match writer.write(&write.as_peek()).await {
+                Err(error) if error.reason == Reason::NotFound => None,
+                other => other?,
+            },
+        };
+        let after = writer.write(write).await?;
+        if let Some(report) = dry_run::describe_write(write, before.as_ref(), after.as_ref(), &self.surroundings.voice)
+        {
+            self.reports.add(&report);
+        }
+        Ok(after)
+    }
+}
+
+fn authorize(authority: &Authority, request: &Request) -> Result<(), String> {
+    let Request { kind, key, action, options } = request;
+    let check = |verb| authority.check(verb, kind, None, key);
+    let because = |reason: &'static str| move |refusal: String| format!("{refusal}\n{reason}");
+    match action {
+        Action::Create(body) if key.name().is_empty() => {
+            // No grant can name the random part, so only a pattern covers it.
+            let name = format!("{}?????", body["metadata"]["generateName"].as_str().unwrap_or_default());
+            return authority.check(Verb::Create, kind, None, &ObjectKey::new(key.namespace(), &name));
+        }
+        Action::Create(_) => return check(Verb::Create),
+        Action::Delete { .. } => return check(Verb::Delete),
+        _ => authority.check(Verb::Patch, kind, options.subresource, key)?,
+    }
+    if matches!(action, Action::Apply { .. }) && options.uid.is_none() && options.subresource.is_none() {
+        check(Verb::Create).map_err(because("an apply with no `uid` may create the object"))?;
+    }
+    if options.subresource.is_none() && sets_owners(action) {
+        check(Verb::Delete).map_err(because("whoever sets an object's owners can have it deleted"))?;
+    }
+    if kind.is_secret() && reads_values(action) {
+        check(Verb::Get).map_err(because("a JSON patch that tests, copies or moves reads the Secret"))?;
+    }
+    Ok(())
+}
+
+fn sets_owners(action: &Action) -> bool {
+    let leads_there = |path: &str| matches!(path, "" | "/metadata") || path.starts_with("/metadata/ownerReferences");
+    let changes = |operation: &Value| {
+        let moved_from = operation["from"].as_str().filter(|_| operation["op"] == "move");
+        operation["op"] != "test" && operation["path"].as_str().into_iter().chain(moved_from).any(leads_there)
+    };
+    match action {
+        Action::JsonPatch(operations) => operations.iter().any(changes),
+        other => other.body().is_some_and(|body| body["metadata"].get("ownerReferences").is_some()),
+    }
+}
+
+fn reads_values(action: &Action) -> bool {
+    let only_writes = |operation: &Value| matches!(operation["op"].as_str(), Some("add" | "replace" | "remove"));
+    matches!(action, Action::JsonPatch(operations) if !operations.iter().all(only_writes))
+}
+
+/// All that a plugin learns of an object that it may write and not read.
+fn identity_of(object: &Object) -> Result<Object, Problem> {
+    let key = object.key();
+    let mut metadata = json!({"name": key.name(), "uid": object.uid(), "resourceVersion": object.version()});
+    if let Some(namespace) = key.namespace() {
+        metadata["namespace"] = namespace.into();
+    }
+    let mut decoder = Decoder::new(Arc::clone(object.resource()), Projection::default());
+    decoder.decode(&json!({"metadata": metadata}).to_string()).map_err(Problem::unavailable)
+}
+
+/// A server's message can quote the object, so without `get` only the operator sees it.
+fn refused(write: &Write, error: SourceError, may_read: bool) -> Problem {
+    let Problem { reason, message, .. } = error.into();
+    let message = format!("cannot {write}: {message}");
+    match may_read {
+        true => Problem { reason, message, detail: None },
+        false => Problem { reason, message: format!("cannot {write}: {reason}"), detail: Some(message) },
+    }
+}

@@ -1,0 +1,74 @@
+//! `kubehook release`.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use kubehook_cluster::text::one_line;
+use kubehook_cluster::{ApiServer, Reason, Source};
+use kubehook_runtime::Finalizer;
+use tracing::{error, info, warn};
+
+use crate::cluster::{ServerArgs, parse_namespace};
+use crate::{Exit, stdout};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The plugin's name: that of its file, without the extension
+    plugin: String,
+
+    /// Only the finalizer of this subscription
+    #[arg(long, value_name = "NAME")]
+    subscription: Option<String>,
+
+    /// List the objects, and change none
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Only objects in this namespace
+    #[arg(short, long, value_name = "NS", value_parser = parse_namespace)]
+    namespace: Option<String>,
+
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+pub async fn release(args: Args) -> Result<Exit> {
+    let server = Arc::new(ApiServer::connect(&args.server.options()).await?);
+    let finalizer = Finalizer::new(&args.plugin, args.subscription.as_deref(), Arc::<ApiServer>::clone(&server));
+    let (mut found, mut forbidden, mut exit) = (0, 0, Exit::Success);
+    for resource in server.kinds().await?.into_iter().filter(|resource| resource.namespaced || args.namespace.is_none())
+    {
+        let kind = resource.kind.clone();
+        let holders = match finalizer.holders(&Arc::new(resource), args.namespace.as_deref()).await {
+            Ok(holders) => holders,
+            Err(error) if error.reason == Reason::Denied => {
+                forbidden += 1;
+                continue;
+            }
+            Err(error) => {
+                error!("cannot look through {kind}: {error}");
+                exit = Exit::Failed;
+                continue;
+            }
+        };
+        found += holders.len();
+        for holder in holders {
+            let released =
+                if args.dry_run { Ok("would release") } else { finalizer.release(&holder).await.map(|()| "released") };
+            match released {
+                Ok(verb) => stdout::print(&(one_line(&format!("{verb} {holder}")) + "\n"))?,
+                Err(error) => {
+                    error!("cannot release {holder}: {error}");
+                    exit = Exit::Failed;
+                }
+            }
+        }
+    }
+    if forbidden > 0 {
+        warn!("{forbidden} kinds were passed over, since this user may not list them");
+    }
+    if found == 0 {
+        info!("no object in context `{}` has a finalizer of plugin `{}`", server.context(), args.plugin);
+    }
+    Ok(exit)
+}

@@ -1,0 +1,125 @@
+//! A real API server as a [`Writer`].
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use http::{Method, header};
+use serde_json::{Value, json};
+
+use super::{ApiServer, JSON, collection_path, segment, wire};
+use crate::{Action, Decoder, Object, Projection, Reason, Resource, SourceError, Write, Writer};
+
+/// How often a write that is pinned by the version just seen may lose that race.
+const PINNING_ATTEMPTS: u32 = 5;
+
+#[async_trait]
+impl Writer for ApiServer {
+    async fn write(&self, write: &Write) -> Result<Option<Object>, SourceError> {
+        // The status of a custom resource ignores a UID. A version that was seen beside it says the same.
+        let ignores_uid = write.status && write.uid.is_some() && Resource::built_in(&write.resource.kind).is_none();
+        if !ignores_uid {
+            return self.submit(write).await;
+        }
+        let mut attempt = 1;
+        loop {
+            let current = self.submit(&write.as_peek()).await?;
+            let current = current.filter(|current| Some(current.uid()) == write.uid.as_deref());
+            let seen = current.ok_or_else(|| write.gone())?.version().to_owned();
+            match self.submit(&Write { version: write.version.clone().or(Some(seen)), ..write.clone() }).await {
+                Err(error)
+                    if error.reason == Reason::Conflict && write.version.is_none() && attempt < PINNING_ATTEMPTS =>
+                {
+                    attempt += 1;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    fn impersonating(&self, user: &str) -> Arc<dyn Writer> {
+        Arc::new(Self { impersonated: Some(user.to_owned()), ..self.clone() })
+    }
+}
+
+impl ApiServer {
+    async fn submit(&self, write: &Write) -> Result<Option<Object>, SourceError> {
+        let (method, content_type, body) = encode(write)?;
+        let request = http::Request::builder().method(method).uri(path(write)?);
+        let request = request.header(header::ACCEPT, JSON).header(header::CONTENT_TYPE, content_type);
+        let (head, answer) = self.exchange(request, body.to_string().into_bytes()).await?;
+        let answer = self.read(answer).await?;
+        if !head.status.is_success() {
+            return Err(explain(write, wire::refused(&head, &answer), &answer));
+        }
+        if matches!(write.action, Action::Delete { .. }) {
+            return Ok(None);
+        }
+        let mut decoder = Decoder::new(Arc::clone(&write.resource), Projection::default());
+        decoder.decode(&wire::text(&answer)).map(Some).map_err(wire::garbled)
+    }
+}
+
+fn path(write: &Write) -> Result<String, SourceError> {
+    let mut path = collection_path(&write.resource, write.key.namespace())?;
+    if !matches!(write.action, Action::Create(_)) {
+        path = format!("{path}/{}{}", segment(write.key.name())?, if write.status { "/status" } else { "" });
+    }
+    if matches!(write.action, Action::Delete { .. }) {
+        // A delete that has a body takes its options from there alone.
+        return Ok(path);
+    }
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    query.append_pair("fieldManager", &write.manager).append_pair("fieldValidation", "Strict");
+    query.extend_pairs(write.dry_run.then_some(("dryRun", "All")));
+    query.extend_pairs(matches!(write.action, Action::Apply { force: true, .. }).then_some(("force", "true")));
+    Ok(format!("{path}?{}", query.finish()))
+}
+
+/// The method, the content type and the body, with the preconditions in it.
+fn encode(write: &Write) -> Result<(Method, &'static str, Value), SourceError> {
+    let pins = [("uid", &write.uid), ("resourceVersion", &write.version)];
+    let pins = pins.into_iter().filter_map(|(field, value)| Some((field, value.as_deref()?)));
+    let pinned = |mut body: Value| {
+        pins.clone().for_each(|(field, value)| body["metadata"][field] = value.into());
+        body
+    };
+    Ok(match write.addressed()? {
+        Action::Create(body) => (Method::POST, JSON, body),
+        Action::Apply { body, .. } => (Method::PATCH, "application/apply-patch+yaml", pinned(body)),
+        Action::Merge(patch) => (Method::PATCH, "application/merge-patch+json", pinned(patch)),
+        Action::JsonPatch(mut operations) => {
+            let set = |(field, value)| json!({"op": "add", "path": format!("/metadata/{field}"), "value": value});
+            operations.extend(pins.map(set));
+            (Method::PATCH, "application/json-patch+json", operations.into())
+        }
+        Action::Delete { orphan } => {
+            let options = json!({
+                "propagationPolicy": if orphan { "Orphan" } else { "Background" },
+                "preconditions": {"uid": write.uid, "resourceVersion": write.version},
+                "dryRun": write.dry_run.then_some(["All"]),
+            });
+            (Method::DELETE, JSON, options)
+        }
+    })
+}
+
+fn explain(write: &Write, mut error: SourceError, answer: &[u8]) -> SourceError {
+    let status: Value = serde_json::from_slice(answer).unwrap_or_default();
+    let causes = status["details"]["causes"].as_array().into_iter().flatten();
+    let fields: Vec<&str> = causes.filter_map(|cause| cause["field"].as_str()).collect();
+    // Each verb has its own way to report another UID.
+    let is_another = |uid: &String| match error.reason {
+        Reason::Conflict => error.message.contains(uid),
+        Reason::Invalid => fields.contains(&"metadata.uid"),
+        _ => false,
+    };
+    if write.uid.as_ref().is_some_and(is_another) {
+        return write.gone();
+    }
+    // These answers can quote the whole object.
+    if write.resource.kind.is_secret() && matches!(error.reason, Reason::Invalid | Reason::Unavailable) {
+        let place = if fields.is_empty() { String::new() } else { format!(" at {}", fields.join(", ")) };
+        error.message = format!("the API server answered {}{place}; the rest may quote the Secret", status["code"]);
+    }
+    error
+}

@@ -1,0 +1,114 @@
+//! One call into the plugin, and how its failure is reported.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kubehook_capabilities::{Failure, Finished, Happening, Instance, Voice};
+use kubehook_informer::{Change, Event};
+use tracing::{error, warn};
+
+use super::Dispatcher;
+use crate::LoadError;
+
+#[derive(Clone, Copy)]
+pub enum Call<'a> {
+    Event(&'a Arc<str>, &'a Event),
+    Finalize(&'a Arc<str>, &'a Event),
+    Synced,
+    Timer(&'a str),
+    /// The event of the ConfigMap or Secret that changed, and the JSON of all ConfigMaps.
+    Configure(&'a Event, &'a str),
+}
+
+/// A call, or the host's work around one, that did not succeed.
+pub struct Failed {
+    pub handler: &'static str,
+    pub subject: Option<String>,
+    pub failure: Failure,
+    pub retry_after: Duration,
+}
+
+impl Call<'_> {
+    fn handler(self) -> &'static str {
+        match self {
+            Self::Event(_, event) => event.change.kind().as_str(),
+            Self::Finalize(..) => "finalize",
+            Self::Synced => "synced",
+            Self::Timer(_) => "timer",
+            Self::Configure(..) => "configure",
+        }
+    }
+
+    fn subject(self) -> Option<String> {
+        match self {
+            Self::Event(_, event) | Self::Finalize(_, event) | Self::Configure(event, _) => {
+                Some(event.object.to_string())
+            }
+            Self::Timer(name) => Some(name.to_owned()),
+            Self::Synced => None,
+        }
+    }
+
+    fn detail(self) -> Option<&'static str> {
+        let Self::Event(_, event) = self else { return None };
+        match event.change {
+            _ if event.merged => Some("merged"),
+            Change::Add { initial: true } => Some("initial"),
+            Change::Delete { final_state_unknown: true } => Some("final state unknown"),
+            Change::Resync { cause } => Some(cause.as_str()),
+            _ => None,
+        }
+    }
+
+    pub fn failed(self, failure: Failure) -> Failed {
+        Failed { handler: self.handler(), subject: self.subject(), failure, retry_after: Duration::ZERO }
+    }
+}
+
+impl Failed {
+    pub fn report(&self, voice: &Voice, attempt: u32, retry_in: Option<Duration>) {
+        let (plugin, handler, object) = (&*voice.plugin, self.handler, self.subject.as_deref());
+        let message = &voice.fit(&self.failure.to_string());
+        voice.tell(Happening::Failed { handler, subject: object, message, permanent: retry_in.is_none() });
+        match retry_in {
+            Some(delay) => warn!(plugin, object, attempt, "{handler} failed, and is retried in {delay:.0?}: {message}"),
+            None => error!(plugin, object, attempt, "{handler} failed for good: {message}"),
+        }
+    }
+}
+
+impl Dispatcher {
+    pub(super) async fn call(&mut self, call: Call<'_>, attempt: u32) -> Result<(), Failed> {
+        let mut instance = match self.instance.take() {
+            Some(instance) => instance,
+            None => Box::pin(self.fresh_instance()).await.map_err(|failure| call.failed(failure))?,
+        };
+        let voice = &self.links.voice;
+        if voice.is_observed() {
+            let (handler, subject, detail) = (call.handler(), call.subject(), call.detail());
+            voice.tell(Happening::Called { handler, subject: subject.as_deref(), detail, attempt });
+        }
+        let Finished { result, effects } = match call {
+            Call::Event(subscription, event) => instance.on_event(subscription, event, attempt).await,
+            Call::Finalize(subscription, event) => instance.on_finalize(subscription, event, attempt).await,
+            Call::Synced => instance.on_synced().await,
+            Call::Timer(name) => instance.on_timer(name).await,
+            Call::Configure(_, json) => instance.on_configure(json).await,
+        };
+        let retry_after = effects.retry_after;
+        self.apply(effects, matches!(call, Call::Configure(..))).await;
+        self.links.voice.tell(Happening::Returned);
+        if !matches!(result, Err(Failure::Fault(_))) {
+            self.instance = Some(instance);
+        }
+        result.map_err(|failure| Failed { retry_after, ..call.failed(failure) })
+    }
+
+    async fn fresh_instance(&mut self) -> Result<Instance, Failure> {
+        let current = self.current.as_ref().ok_or_else(|| Failure::Retry("no version has loaded".to_owned()))?;
+        let (instance, effects) = current.blueprint.start(self.links.state.clone(), &current.inputs).await;
+        self.apply(effects, true).await;
+        // Whatever `init` said, the object itself has not been tried.
+        instance.map_err(|failure| Failure::Retry(LoadError::in_init(&failure).to_string()))
+    }
+}
