@@ -1,4 +1,7 @@
+use std::collections::BTreeMap;
+
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 
 use crate::{Error, Result};
 
@@ -15,4 +18,25 @@ impl Config {
     pub fn json(&self) -> &str {
         &self.0
     }
+}
+
+/// One of the settings' `configMaps`, as it is now.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct LiveConfigMap {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// Its `data`.
+    #[serde(default, deserialize_with = "null_is_empty")]
+    pub data: BTreeMap<String, String>,
+    /// Its `binaryData`, in base64.
+    #[serde(default, deserialize_with = "null_is_empty")]
+    pub binary_data: BTreeMap<String, String>,
+}
+
+fn null_is_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }

@@ -1,11 +1,22 @@
 use std::fmt;
 
+use crate::Problem;
 use crate::bindings::exports::kubehook::plugin::handlers::Failure;
+use crate::http::HttpError;
 
 /// What handlers return.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. `?` turns any other error into a [`retry`](Self::retry).
+/// Why a call failed.
+///
+/// `?` turns any other error into a [`retry`](Self::retry), except a [`Problem`] or an [`HttpError`] that would
+/// only happen again.
+///
+/// ```
+/// # use kubehook_sdk::prelude::*;
+/// assert!(Error::from(Problem::Invalid("no such field".to_owned())).is_permanent());
+/// assert!(!Error::from(Problem::Conflict("it has changed".to_owned())).is_permanent());
+/// ```
 #[derive(Clone, Debug)]
 pub struct Error {
     message: String,
@@ -21,6 +32,11 @@ impl Error {
     /// Calling again would not help. The host logs and counts the failure.
     pub fn permanent(message: impl fmt::Display) -> Self {
         Self { message: message.to_string(), is_permanent: true }
+    }
+
+    /// Whether the host will give up on this call.
+    pub fn is_permanent(&self) -> bool {
+        self.is_permanent
     }
 
     pub(crate) fn into_failure(self) -> Failure {
@@ -46,9 +62,13 @@ impl fmt::Display for Error {
     }
 }
 
-impl<E: std::error::Error> From<E> for Error {
+impl<E: std::error::Error + 'static> From<E> for Error {
     fn from(error: E) -> Self {
-        let causes = std::iter::successors(error.source(), |cause| cause.source());
-        Self::retry(causes.fold(error.to_string(), |message, cause| format!("{message}: {cause}")))
+        let chain = || std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        let is_permanent = chain().any(|error| {
+            matches!(error.downcast_ref(), Some(Problem::Invalid(_)))
+                || error.downcast_ref().is_some_and(HttpError::is_permanent)
+        });
+        Self { message: chain().map(ToString::to_string).collect::<Vec<_>>().join(": "), is_permanent }
     }
 }

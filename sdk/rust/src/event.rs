@@ -34,7 +34,7 @@ impl Event {
         self.0.final_state_unknown()
     }
 
-    /// For a resync, why: `periodic`, `requeue` or `reload`. There may be more causes later.
+    /// For a resync, why: `periodic`, `requeue`, `requested`, `configuration` or `reload`. There may be more later.
     pub fn cause(&self) -> Option<String> {
         self.0.cause()
     }

@@ -6,7 +6,8 @@ use std::io::Write;
 use std::marker::PhantomData;
 
 use crate::bindings::exports::kubehook::plugin::handlers::{self, Failure, Guest};
-use crate::{Config, Error, Event, Object, Plugin, Result};
+use crate::bindings::exports::kubehook::plugin::hooks;
+use crate::{Config, Error, Event, LiveConfigMap, Object, Plugin, Result};
 
 /// Makes a type that implements [`Plugin`](crate::Plugin) the plugin of this crate.
 ///
@@ -87,5 +88,22 @@ impl<E: Exported> Guest for Handlers<E> {
 
     fn on_synced() -> Result<(), Failure> {
         Self::call(Plugin::on_synced)
+    }
+}
+
+impl<E: Exported> hooks::Guest for Handlers<E> {
+    fn on_timer(name: String) -> Result<(), Failure> {
+        Self::call(|plugin| plugin.on_timer(&name))
+    }
+
+    fn on_finalize(event: &hooks::Event, object: &hooks::Object) -> Result<(), Failure> {
+        Self::call(|plugin| plugin.on_finalize(Event::lent(event), Object::lent(object)))
+    }
+
+    fn on_configure(json: String) -> Result<(), Failure> {
+        Self::call(|plugin| {
+            let maps = serde_json::from_str::<Vec<LiveConfigMap>>(&json);
+            plugin.on_configure(&maps.map_err(|error| Error::unfit("cannot decode `configMaps`", &error))?)
+        })
     }
 }

@@ -26,28 +26,46 @@
 //! kubehook_sdk::export!(RequireOwner);
 //! ```
 
+pub mod cache;
+pub mod cluster;
 mod config;
 mod error;
 mod event;
 #[doc(hidden)]
 pub mod glue;
+pub mod http;
 pub mod log;
 mod manifest;
+pub mod metrics;
 mod object;
+mod owner;
+mod pages;
 mod plugin;
+mod problem;
+pub mod schedule;
+mod selection;
 pub mod state;
+pub mod subscriptions;
+mod target;
 
-pub use config::Config;
+pub use cluster::WriteOptions;
+pub use config::{Config, LiveConfigMap};
 pub use error::{Error, Result};
 pub use event::Event;
-pub use manifest::{EventKind, Manifest, Permission, Subscription, Verb};
+pub use manifest::{EventKind, Index, Manifest, Permission, Subscription, Verb};
 pub use object::Object;
+pub use owner::OwnerReference;
 pub use plugin::Plugin;
+pub use problem::Problem;
+pub use selection::Selection;
+pub use target::{Key, Target};
 
 /// What nearly every plugin uses.
 pub mod prelude {
     pub use crate::{
-        Config, Error, Event, EventKind, Manifest, Object, Permission, Plugin, Result, Subscription, Verb, log, state,
+        Config, Error, Event, EventKind, Index, Key, LiveConfigMap, Manifest, Object, OwnerReference, Permission,
+        Plugin, Problem, Result, Selection, Subscription, Target, Verb, WriteOptions, cache, cluster, http, log,
+        metrics, schedule, state, subscriptions,
     };
 }
 
@@ -55,7 +73,7 @@ pub mod prelude {
 pub mod bindings {
     wit_bindgen::generate!({
         path: "wit",
-        world: "plugin",
+        world: "plugin-with-hooks",
         pub_export_macro: true,
         export_macro_name: "export_handlers",
         default_bindings_module: "kubehook_sdk::bindings",

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// What a plugin is called, watches and needs. The operator's settings can replace its subscriptions.
@@ -34,6 +34,24 @@ impl Manifest {
     /// The plugin loads only if its settings allow this. A subscription to Secrets need not repeat it.
     pub fn needs(mut self, permission: Permission) -> Self {
         push(&mut self.0["needs"]["kubernetes"], permission.0);
+        self
+    }
+
+    /// The plugin loads only if `allow.http` has this origin, such as `https://api.example.com`.
+    pub fn needs_http(mut self, origin: &str) -> Self {
+        push(&mut self.0["needs"]["http"], origin.into());
+        self
+    }
+
+    /// The plugin loads only if `allow.files` gives it a folder at this path, to read with `std::fs`.
+    pub fn needs_folder(mut self, path: &str) -> Self {
+        push(&mut self.0["needs"]["files"], json!({ "path": path }));
+        self
+    }
+
+    /// Like [`needs_folder`](Self::needs_folder), for one that it also writes to.
+    pub fn needs_writable_folder(mut self, path: &str) -> Self {
+        push(&mut self.0["needs"]["files"], json!({ "path": path, "writable": true }));
         self
     }
 
@@ -73,7 +91,7 @@ pub enum EventKind {
 /// Which objects a plugin is told of, and when. Each method sets the settings key of its name.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Subscription(Value);
+pub struct Subscription(pub(crate) Value);
 
 impl Subscription {
     /// Every event of every object of a kind.
@@ -147,14 +165,54 @@ impl Subscription {
         self.with("optional", true)
     }
 
+    /// Adds an index, for [`cache::lookup`](crate::cache::lookup) and [`Selection::indexed`](crate::Selection::indexed).
+    pub fn index(mut self, name: &str, index: Index) -> Self {
+        self.0["indexes"][name] = json!(index);
+        self
+    }
+
+    /// Holds each object back from deletion until [`on_finalize`](crate::Plugin::on_finalize) succeeds. It needs `patch`.
+    pub fn finalizer(self) -> Self {
+        self.with("finalizer", true)
+    }
+
     fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.0[key] = value.into();
         self
     }
 }
 
+/// What an index files an object under.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Index {
+    /// The values at these JSON pointers, in which `*` stands for every element of an array.
+    Fields(Vec<String>),
+    /// The value of this label.
+    Label(String),
+    /// The UID of each of its owners.
+    Owner,
+}
+
+impl Index {
+    /// The values at these JSON pointers, such as `/spec/volumes/*/secret/secretName`.
+    pub fn fields(pointers: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::Fields(pointers.into_iter().map(Into::into).collect())
+    }
+
+    /// The value of this label.
+    pub fn label(key: &str) -> Self {
+        Self::Label(key.to_owned())
+    }
+
+    /// The value of this annotation.
+    pub fn annotation(key: &str) -> Self {
+        Self::fields([format!("/metadata/annotations/{}", key.replace('~', "~0").replace('/', "~1"))])
+    }
+}
+
 /// A verb, as RBAC names it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[expect(missing_docs, reason = "they are RBAC's")]
 pub enum Verb {
@@ -176,6 +234,12 @@ impl Permission {
     /// These verbs on a kind, in whichever namespaces the operator chooses.
     pub fn new(api_version: &str, kind: &str, verbs: impl IntoIterator<Item = Verb>) -> Self {
         Self(json!({ "apiVersion": api_version, "kind": kind, "verbs": Vec::from_iter(verbs) }))
+    }
+
+    /// It needs them on the status subresource, and not on the object itself.
+    pub fn status(mut self) -> Self {
+        self.0["subresource"] = "status".into();
+        self
     }
 
     /// It needs them in each of these namespaces.

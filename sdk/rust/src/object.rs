@@ -5,11 +5,11 @@ use ref_cast::{RefCastCustom, ref_cast_custom};
 use serde::de::DeserializeOwned;
 
 use crate::bindings::kubehook::plugin::objects;
-use crate::{Error, Result};
+use crate::{Error, Key, OwnerReference, Result, Target};
 
 /// A Kubernetes object. It stays in the host, and each method copies only what it returns.
 ///
-/// It displays as `namespace/name`.
+/// It displays as `namespace/name`. An instance can hold at most 10,000 from reads and writes at a time.
 #[derive(RefCastCustom)]
 #[repr(transparent)]
 pub struct Object(objects::Object);
@@ -17,6 +17,14 @@ pub struct Object(objects::Object);
 impl Object {
     #[ref_cast_custom]
     pub(crate) fn lent(object: &objects::Object) -> &Self;
+
+    pub(crate) fn owned(object: objects::Object) -> Self {
+        Self(object)
+    }
+
+    pub(crate) fn handle(&self) -> &objects::Object {
+        &self.0
+    }
 
     /// Such as `apps/v1`.
     pub fn api_version(&self) -> String {
@@ -36,6 +44,16 @@ impl Object {
     /// `metadata.name`.
     pub fn name(&self) -> String {
         self.0.name()
+    }
+
+    /// Its namespace and name.
+    pub fn key(&self) -> Key {
+        Key { namespace: self.namespace(), name: self.name() }
+    }
+
+    /// Its kind, namespace and name, to aim a request at it.
+    pub fn target(&self) -> Target {
+        Target::new(self.api_version(), self.kind(), self.key())
     }
 
     /// `metadata.uid`, which tells two objects of one name apart.
@@ -68,6 +86,21 @@ impl Object {
         self.0.annotations().into_iter().collect()
     }
 
+    /// Whether its labels satisfy a selector such as `app in (web, api)`. A bad selector is a permanent error.
+    pub fn matches(&self, selector: &str) -> Result<bool> {
+        self.0.matches(selector).map_err(Error::permanent)
+    }
+
+    /// Whether its deletion has begun, and waits for finalizers.
+    pub fn is_terminating(&self) -> bool {
+        self.0.terminating()
+    }
+
+    /// `metadata.ownerReferences`.
+    pub fn owners(&self) -> Result<Vec<OwnerReference>> {
+        Ok(self.field("/metadata/ownerReferences")?.unwrap_or_default())
+    }
+
     /// Decodes the value at a JSON pointer, such as `/spec/replicas`; `None` if it is missing or null.
     ///
     /// A bad pointer, or a value that does not fit `T`, is a permanent error.
@@ -91,7 +124,6 @@ impl Object {
 
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.namespace().iter().try_for_each(|namespace| write!(f, "{namespace}/"))?;
-        f.write_str(&self.name())
+        self.key().fmt(f)
     }
 }

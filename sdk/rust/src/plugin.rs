@@ -1,4 +1,4 @@
-use crate::{Config, Event, Manifest, Object, Result};
+use crate::{Config, Event, LiveConfigMap, Manifest, Object, Result};
 
 /// A plugin. Only `manifest` and `new` must be written.
 ///
@@ -39,6 +39,22 @@ pub trait Plugin: Sized + 'static {
 
     /// This version of the plugin has had one call for every object that existed when it started.
     fn on_synced(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// A timer from [`schedule`](crate::schedule) is due.
+    fn on_timer(&mut self, name: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// An object of a subscription with a [`finalizer`](crate::Subscription::finalizer) is being deleted, or has
+    /// left the subscription. The host releases it once this succeeds. It may be called more than once.
+    fn on_finalize(&mut self, event: &Event, object: &Object) -> Result<()> {
+        Ok(())
+    }
+
+    /// The settings' `configMaps` that exist, after `new` and after each change. After an error the last good ones stay.
+    fn on_configure(&mut self, maps: &[LiveConfigMap]) -> Result<()> {
         Ok(())
     }
 }
