@@ -1,0 +1,51 @@
+//! The incidents that have been posted. The state has the time at which each was last seen.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kubehook_sdk::prelude::*;
+
+const MAX_OPEN: usize = 10_000;
+
+pub struct Incidents {
+    /// An incident ends once it has not been seen for this long.
+    pub cooldown: Duration,
+}
+
+impl Incidents {
+    pub fn is_past(&self, time: Timestamp) -> bool {
+        Duration::try_from(Timestamp::now().duration_since(time)).is_ok_and(|age| age >= self.cooldown)
+    }
+
+    pub fn is_open(&self, incident: &str) -> Result<bool> {
+        Ok(last_seen(incident)?.is_some_and(|time| !self.is_past(time)))
+    }
+
+    pub fn note(&self, incident: &str, seen: Timestamp) -> Result<()> {
+        state::set(incident, &seen.as_millisecond())
+    }
+
+    /// Forgets those that have ended.
+    pub fn sweep(&self) -> Result<()> {
+        for incident in state::keys("") {
+            if !self.is_open(&incident)? {
+                state::delete(&incident);
+            }
+        }
+        Ok(())
+    }
+
+    /// At the limit, forgets the one that has been quiet for longest.
+    pub fn make_room(&self) -> Result<()> {
+        let open = state::keys("");
+        if open.len() >= MAX_OPEN {
+            let dated = open.iter().map(|incident| Ok((last_seen(incident)?, incident)));
+            dated.collect::<Result<Vec<_>>>()?.iter().min().inspect(|(_, quietest)| state::delete(quietest));
+        }
+        Ok(())
+    }
+}
+
+fn last_seen(incident: &str) -> Result<Option<Timestamp>> {
+    Ok(state::get(incident)?.and_then(|milliseconds| Timestamp::from_millisecond(milliseconds).ok()))
+}

@@ -1,0 +1,74 @@
+//! Posts to a webhook when a Pod crash-loops or a Job fails.
+
+mod incidents;
+mod trouble;
+mod webhook;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kubehook_sdk::prelude::*;
+use serde::Deserialize;
+
+use crate::incidents::Incidents;
+use crate::trouble::Trouble;
+use crate::webhook::{Format, Webhook};
+
+const SHORTEST_COOLDOWN: Duration = Duration::from_secs(1);
+const LONGEST_COOLDOWN: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    url: http::Url,
+    #[serde(default)]
+    format: Format,
+    cooldown: Option<String>,
+    cluster: Option<String>,
+}
+
+struct Notify {
+    webhook: Webhook,
+    incidents: Incidents,
+}
+
+impl Plugin for Notify {
+    fn manifest() -> Manifest {
+        Manifest::new("notify").subscribe(trouble::pods()).subscribe(trouble::jobs())
+    }
+
+    fn new(config: Config) -> Result<Self> {
+        let Settings { url, format, cooldown, cluster } = config.parse()?;
+        let cooldown = humantime::parse_duration(cooldown.as_deref().unwrap_or("1h")).ok();
+        let cooldown =
+            cooldown.filter(|cooldown| (SHORTEST_COOLDOWN..=LONGEST_COOLDOWN).contains(cooldown)).ok_or_else(|| {
+                Error::permanent("bad `config`: `cooldown` must be a duration from 1s to 365d, such as 30m")
+            })?;
+        schedule::every("sweep", cooldown)?;
+        Ok(Self { webhook: Webhook::new(url, format, cluster), incidents: Incidents { cooldown } })
+    }
+
+    fn on_change(&mut self, event: &Event, object: &Object) -> Result<()> {
+        let Some(trouble) = Trouble::of(object)? else { return Ok(()) };
+        let is_replay = (event.is_initial() || event.cause().is_some()) && event.attempt() == 1;
+        match trouble.ended_at {
+            // Failed Jobs linger, and would all be posted again after a restart or a reload.
+            Some(ended_at) if is_replay && self.incidents.is_past(ended_at) => return Ok(()),
+            Some(_) => {}
+            // A Pod that stays as it is brings no event, and its incident must stay open.
+            None => event.requeue_after(self.incidents.cooldown / 2),
+        }
+        if !self.incidents.is_open(&trouble.incident)? {
+            self.incidents.make_room()?;
+            self.webhook.post(&trouble)?;
+            metrics::count("posts_total", &[("event", trouble.event)], 1.0)?;
+        }
+        self.incidents.note(&trouble.incident, Timestamp::now())
+    }
+
+    fn on_timer(&mut self, _: &str) -> Result<()> {
+        self.incidents.sweep()
+    }
+}
+
+kubehook_sdk::export!(Notify);

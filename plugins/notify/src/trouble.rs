@@ -1,0 +1,106 @@
+//! What counts as trouble, and the fields that it takes to see it.
+
+use jiff::Timestamp;
+use kubehook_sdk::prelude::*;
+use serde::Serialize;
+use serde_json::Value;
+
+const CONTAINER_LISTS: [&str; 2] = ["/status/initContainerStatuses", "/status/containerStatuses"];
+const WAITING_REASON: &str = "/state/waiting/reason";
+const EXIT_CODE: &str = "/lastState/terminated/exitCode";
+const EXIT_REASON: &str = "/lastState/terminated/reason";
+const CONDITIONS: &str = "/status/conditions";
+const EVENTS: [EventKind; 3] = [EventKind::Add, EventKind::Update, EventKind::Resync];
+const MAX_DETAIL_CHARS: usize = 500;
+
+pub fn pods() -> Subscription {
+    let in_each = |field: &str| CONTAINER_LISTS.map(|list| format!("{list}/*{field}"));
+    let kept = ["/name", "/restartCount", WAITING_REASON, EXIT_CODE, EXIT_REASON].into_iter().flat_map(in_each);
+    Subscription::new("v1", "Pod").keep(kept).changes(in_each(WAITING_REASON)).events(EVENTS)
+}
+
+pub fn jobs() -> Subscription {
+    Subscription::new("batch/v1", "Job").keep([CONDITIONS]).changes([CONDITIONS]).events(EVENTS)
+}
+
+/// A Pod that crash-loops, or a Job that has failed. It serializes as the generic payload.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Trouble {
+    pub event: &'static str,
+    pub message: String,
+    kind: String,
+    namespace: Option<String>,
+    name: String,
+    uid: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    container: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    /// The same for all objects of one controller, so that a hundred replicas are one message.
+    pub incident: String,
+    /// When a Job failed. A crash loop is still going on.
+    #[serde(skip)]
+    pub ended_at: Option<Timestamp>,
+}
+
+impl Trouble {
+    pub fn of(object: &Object) -> Result<Option<Self>> {
+        match object.kind().as_str() {
+            "Pod" if !object.is_terminating() => Self::crash_loop(object),
+            "Job" => Self::failure(object),
+            _ => Ok(None),
+        }
+    }
+
+    fn crash_loop(pod: &Object) -> Result<Option<Self>> {
+        let statuses = [elements(pod, CONTAINER_LISTS[0])?, elements(pod, CONTAINER_LISTS[1])?].concat();
+        let is_looping = |status: &&Value| text(status, WAITING_REASON).as_deref() == Some("CrashLoopBackOff");
+        let Some(status) = statuses.iter().find(is_looping) else { return Ok(None) };
+        let (container, reason) = (text(status, "/name").unwrap_or_default(), text(status, EXIT_REASON));
+        let mut message = format!("Pod {pod} is crash-looping: container {container}");
+        message.extend(status.pointer(EXIT_CODE).map(|code| format!(", exit code {code}")));
+        message.extend(reason.as_ref().map(|reason| format!(" ({reason})")));
+        message.extend(status.get("restartCount").map(|count| format!(", restart count {count}")));
+        Ok(Some(Self { container: Some(container), reason, ..Self::new("crash-loop", pod, message)? }))
+    }
+
+    fn failure(job: &Object) -> Result<Option<Self>> {
+        let is_failure = |condition: &Value| condition["type"] == "Failed" && condition["status"] == "True";
+        let Some(condition) = elements(job, CONDITIONS)?.into_iter().find(is_failure) else { return Ok(None) };
+        let reason = text(&condition, "/reason");
+        let mut message = format!("Job {job} failed");
+        message.extend(reason.as_ref().map(|reason| format!(" ({reason})")));
+        message.extend(text(&condition, "/message").map(|detail| format!(": {detail}")));
+        let ended_at = text(&condition, "/lastTransitionTime").and_then(|time| time.parse().ok());
+        Ok(Some(Self { reason, ended_at, ..Self::new("job-failed", job, message)? }))
+    }
+
+    fn new(event: &'static str, object: &Object, message: String) -> Result<Self> {
+        let controller = object.owners()?.into_iter().find(|owner| owner.controller);
+        // An owner's UID is whatever the object's author wrote, so it stands for nothing outside the namespace.
+        let subject: String = controller.map_or_else(|| object.uid(), |owner| owner.uid).chars().take(64).collect();
+        Ok(Self {
+            event,
+            message,
+            kind: object.kind(),
+            namespace: object.namespace(),
+            name: object.name(),
+            uid: object.uid(),
+            container: None,
+            reason: None,
+            incident: format!("{event}/{}/{subject}", object.namespace().unwrap_or_default()),
+            ended_at: None,
+        })
+    }
+}
+
+fn elements(object: &Object, pointer: &str) -> Result<Vec<Value>> {
+    Ok(object.field(pointer)?.unwrap_or_default())
+}
+
+/// On one line and of bounded length, since it goes into a message.
+fn text(value: &Value, pointer: &str) -> Option<String> {
+    let text = value.pointer(pointer)?.as_str().filter(|text| !text.is_empty())?;
+    Some(text.chars().take(MAX_DETAIL_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect())
+}

@@ -1,0 +1,54 @@
+//! Where a Pod template names ConfigMaps and Secrets. The cache, its indexes and the lookup all go by this table.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+/// A kind that Pods take data from.
+pub struct Input {
+    pub kind: &'static str,
+    pub subscription: &'static str,
+    in_volume: [&'static str; 2],
+    in_container: [&'static str; 2],
+}
+
+pub const INPUTS: [Input; 2] = [
+    Input {
+        kind: "ConfigMap",
+        subscription: "configmaps",
+        in_volume: ["configMap/name", "projected/sources/*/configMap/name"],
+        in_container: ["envFrom/*/configMapRef/name", "env/*/valueFrom/configMapKeyRef/name"],
+    },
+    Input {
+        kind: "Secret",
+        subscription: "secrets",
+        in_volume: ["secret/secretName", "projected/sources/*/secret/name"],
+        in_container: ["envFrom/*/secretRef/name", "env/*/valueFrom/secretKeyRef/name"],
+    },
+];
+
+impl Input {
+    /// The places in a workload that hold a name of this kind.
+    pub fn pointers(&self) -> impl Iterator<Item = String> {
+        let lists =
+            [("volumes", self.in_volume), ("containers", self.in_container), ("initContainers", self.in_container)];
+        lists.into_iter().flat_map(|(list, places)| places.map(|place| format!("/spec/template/spec/{list}/*/{place}")))
+    }
+
+    pub fn names_in<'a>(&self, workload: &'a Value) -> BTreeSet<&'a str> {
+        let values = self.pointers().flat_map(|pointer| select(workload, &pointer));
+        values.filter_map(Value::as_str).filter(|name| could_exist(name)).collect()
+    }
+}
+
+fn select<'a>(value: &'a Value, pointer: &str) -> Vec<&'a Value> {
+    let Some((list, rest)) = pointer.split_once("/*") else { return Vec::from_iter(value.pointer(pointer)) };
+    let elements = value.pointer(list).and_then(Value::as_array).into_iter().flatten();
+    elements.flat_map(|element| select(element, rest)).collect()
+}
+
+/// The API server takes any text as a volume's name for its source, and the host refuses to look such a name up.
+fn could_exist(name: &str) -> bool {
+    let is_label = |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    name.len() <= 253 && name.split('.').all(is_label)
+}
