@@ -22,6 +22,7 @@ mod sandbox;
 mod sdk;
 mod settled;
 mod sharing;
+mod shipped;
 mod soak;
 mod subscriptions;
 mod wire;
