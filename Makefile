@@ -7,7 +7,7 @@ WASM := target/wasm32-wasip2/plugin
 KUBEBUILDER_ASSETS ?= $(CURDIR)/.tools/kubernetes/bin
 export KUBEBUILDER_ASSETS
 
-.PHONY: build demo test lint soak soak-memory wasm-target test-servers test-plugins
+.PHONY: build demo test bench lint soak soak-memory wasm-target test-servers test-plugins
 
 # Plugins are renamed into place, since a host may be running them.
 build: wasm-target
@@ -26,6 +26,9 @@ test: test-servers build test-plugins
 	rm -rf target/test-servers
 	cargo test --locked --release -- $(ONLY)
 	cargo test --locked --profile plugin -p kubehook-sdk --doc
+
+bench: test-servers build
+	cargo run --locked --release --bin bench
 
 DURATION ?= 300
 soak: test-servers build test-plugins
@@ -49,11 +52,11 @@ wasm-target:
 test-plugins: wasm-target
 	cargo build $(FOR_WASM) -p kubehook-test-plugins --examples
 
+# envtest's assets have no controller manager, so that one may come from .tools even beside them.
 test-servers:
-ifeq ($(origin KUBEBUILDER_ASSETS),file)
-	@scripts/conda-install .tools/kubernetes kubernetes-server=1.34 kubernetes-client=1.34 etcd || \
-	  { echo "Or set KUBEBUILDER_ASSETS to a folder with etcd, kube-apiserver and kubectl." >&2; exit 2; }
-endif
+	@test "$(origin KUBEBUILDER_ASSETS)" != file -a -x "$(KUBEBUILDER_ASSETS)/kube-controller-manager" || \
+	  scripts/conda-install .tools/kubernetes kubernetes-server=1.34 kubernetes-client=1.34 etcd || \
+	  { echo "Or set KUBEBUILDER_ASSETS to a folder with etcd, kube-apiserver, kube-controller-manager and kubectl." >&2; exit 2; }
 	@for program in etcd kube-apiserver kubectl; do \
 	  test -x "$(KUBEBUILDER_ASSETS)/$$program" || { echo "KUBEBUILDER_ASSETS ($(KUBEBUILDER_ASSETS)) has no $$program." >&2; exit 2; }; \
 	done

@@ -12,6 +12,7 @@ mod events;
 mod faults;
 mod files;
 mod grants;
+mod harness;
 mod inspect;
 mod lifecycle;
 mod limits;

@@ -1,4 +1,4 @@
-//! A real etcd and kube-apiserver. With no controller manager, nothing changes unless a test changes it.
+//! A real etcd and kube-apiserver. Without its controllers, nothing changes unless a test changes it.
 
 use std::fs;
 use std::io::Write;
@@ -17,7 +17,8 @@ const AUDIT_POLICY: &str = "---\n{apiVersion: audit.k8s.io/v1, kind: Policy, omi
 
 /// A cluster with two users: `admin`, and `limited`, who has no rights until a role is bound.
 pub struct Cluster {
-    // The API server is dropped first: without etcd it is slow to go.
+    controllers: Option<Server>,
+    // The API server is dropped before etcd, without which it is slow to go.
     api_server: Option<Server>,
     etcd: Option<Server>,
     folder: PathBuf,
@@ -43,8 +44,15 @@ impl Cluster {
         let parent = in_repository("target/test-servers");
         fs::create_dir_all(&parent).unwrap();
         let folder = tempfile::Builder::new().prefix("cluster-").tempdir_in(parent).unwrap().keep();
-        let mut cluster =
-            Self { api_server: None, etcd: None, folder, ports: free_ports(), token_suffix: fastrand::u128(..), flags };
+        let mut cluster = Self {
+            controllers: None,
+            api_server: None,
+            etcd: None,
+            folder,
+            ports: free_ports(),
+            token_suffix: fastrand::u128(..),
+            flags,
+        };
         let tokens = format!(
             "{},admin,admin,system:masters\n{},limited,limited\n",
             cluster.token("admin"),
@@ -53,6 +61,20 @@ impl Cluster {
         fs::write(cluster.folder.join("tokens.csv"), tokens).unwrap();
         fs::write(cluster.folder.join("audit.yaml"), AUDIT_POLICY).unwrap();
         cluster.boot();
+        cluster
+    }
+
+    /// A new cluster that collects garbage, empties namespaces, and gives each its usual account and ConfigMap.
+    pub fn start_with_controllers() -> Self {
+        let mut cluster = Self::start();
+        let flags = format!(
+            "--kubeconfig {} --secure-port 0 --leader-elect=false --kube-api-qps 200 --controllers
+             garbage-collector-controller,namespace-controller,serviceaccount-controller,root-ca-certificate-publisher-controller",
+            cluster.kubeconfig("admin").file_name().unwrap().display()
+        );
+        cluster.controllers = Some(Server::start("kube-controller-manager", &flags, &cluster.folder));
+        let (api, account) = (cluster.api(), "/api/v1/namespaces/default/serviceaccounts/default");
+        eventually("the controllers run", || api.try_send("GET", account, &Value::Null).ok());
         cluster
     }
 

@@ -28,13 +28,11 @@ impl Drop for Server {
     }
 }
 
-/// The path of `etcd`, `kube-apiserver` or `kubectl`.
+/// The path of `etcd`, `kube-apiserver`, `kube-controller-manager` or `kubectl`.
 pub fn tool(name: &str) -> PathBuf {
-    let folder = std::env::var_os("KUBEBUILDER_ASSETS")
-        .map_or_else(|| crate::in_repository(".tools/kubernetes/bin"), PathBuf::from);
-    let path = crate::in_repository("").join(folder).join(name);
-    assert!(path.exists(), "{} is missing: run `make test`, which installs it", path.display());
-    path
+    let folders = std::env::var_os("KUBEBUILDER_ASSETS").into_iter().chain([".tools/kubernetes/bin".into()]);
+    let mut paths = folders.map(|folder| crate::in_repository("").join(folder).join(name));
+    paths.find(|path| path.exists()).unwrap_or_else(|| panic!("{name} is missing: run `make test`, which installs it"))
 }
 
 /// Ports on loopback that are free now. They lie below those that the system hands out by itself, so

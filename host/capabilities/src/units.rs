@@ -49,6 +49,17 @@ pub fn timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D
     }
 }
 
+/// A length of time, such as 500ms, 30s, 10m or 1h30m.
+#[derive(Clone, Copy, JsonSchema)]
+#[schemars(with = "String")]
+pub struct Span(pub Duration);
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        duration(&text(deserializer)?).map(Self).map_err(D::Error::custom)
+    }
+}
+
 /// A resync period. `never` and `0` are zero.
 #[derive(Clone, Copy)]
 pub struct Period(pub Duration);

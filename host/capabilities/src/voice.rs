@@ -36,6 +36,8 @@ pub enum Happening<'a> {
     Printed(&'a [u8]),
     /// A log line, from the plugin or about something that it asked for.
     Logged(Level, &'a str),
+    /// A write was held back, because the plugin's writes keep triggering it.
+    Throttled,
     /// A call failed, or a version did not load.
     Failed {
         /// As in [`Called`](Self::Called), or `load`.

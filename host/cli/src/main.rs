@@ -8,8 +8,10 @@ mod plugins;
 mod rbac;
 mod release;
 mod run;
+mod schema;
 mod signals;
 mod stdout;
+mod test;
 
 use std::process::ExitCode;
 
@@ -38,10 +40,14 @@ enum Command {
     Run(run::Args),
     /// Show what each plugin subscribes to and asks for, and whether it would load; needs no cluster
     Inspect(inspect::Args),
+    /// Run the *.test.yaml files at or below a path; needs no cluster
+    Test(test::Args),
     /// Print the least Roles and ClusterRoles that serve some plugins; needs no cluster
     Rbac(rbac::Args),
     /// Take a plugin's finalizers off every object, without calling the plugin
     Release(release::Args),
+    /// Print the JSON Schema of settings files or test files, for an editor
+    Schema(schema::Args),
 }
 
 /// How a command ended.
@@ -55,15 +61,18 @@ enum Exit {
 fn main() -> ExitCode {
     allocator::give_back_promptly();
     let cli = Cli::parse();
-    let usual = logging::usual_filter();
+    // A test's report has what its plugin logged.
+    let usual = if matches!(cli.command, Command::Test(_)) { Targets::new() } else { logging::usual_filter() };
     let log = logging::Log::start(cli.log.unwrap_or(usual));
     let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|threads| {
         let result = threads.block_on(async {
             match cli.command {
                 Command::Run(args) => run::run(args).await,
                 Command::Inspect(args) => inspect::inspect(args).await,
+                Command::Test(args) => test::test(args).await,
                 Command::Rbac(args) => rbac::rbac(args).await,
                 Command::Release(args) => release::release(args).await,
+                Command::Schema(args) => schema::schema(&args),
             }
         });
         // Dropping it would wait for a compilation that nobody needs any more.

@@ -9,7 +9,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tracing::debug;
 use wasmtime::component::{ResourceTable, ResourceTableError};
-use wasmtime::{Store, Trap, UpdateDeadline};
+use wasmtime::{Store, Trap, UpdateDeadline, WasmBacktrace};
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
 
@@ -24,12 +24,17 @@ pub const MAX_HANDLES: usize = 10_000;
 /// How much of the host's stack a guest's calls may use.
 pub(crate) const MAX_STACK_BYTES: usize = 1 << 20;
 
+const SHOWN_FRAMES: usize = 4;
+
 /// Why a call did not return. The instance is unusable afterwards.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
-    /// It ran or waited for too long.
+    /// It waited for too long.
     #[error("it took longer than its limit of {0:?} (limits.timeout)")]
     Timeout(Duration),
+    /// It computed for too long, and was in these functions, innermost first.
+    #[error("{}\nit was running {}", Self::Timeout(*.0), .1.join(", called by "))]
+    Spin(Duration, Vec<String>),
     /// It panicked, aborted, or went past another limit.
     #[error("{0}")]
     Trap(String),
@@ -43,7 +48,7 @@ impl Fault {
         let too_many_handles =
             matches!(error.downcast_ref(), Some(ResourceTableError::Full)) || cause.contains("handle limit");
         Self::Trap(match error.downcast_ref::<Trap>() {
-            Some(Trap::Interrupt) => return Self::Timeout(timeout),
+            Some(Trap::Interrupt) => return Self::Spin(timeout, innermost_functions(error)),
             Some(Trap::UnreachableCodeReached) => "it aborted".to_owned(),
             Some(Trap::StackOverflow) => format!("it needs more stack than the limit of {} KiB", MAX_STACK_BYTES >> 10),
             _ if error.is::<I32Exit>() => "it called exit".to_owned(),
@@ -53,6 +58,12 @@ impl Fault {
             _ => cause,
         })
     }
+}
+
+/// Only a backtrace's text has the names demangled, each after its module's and a `!`.
+fn innermost_functions(error: &wasmtime::Error) -> Vec<String> {
+    let backtrace = error.downcast_ref().map(WasmBacktrace::to_string).unwrap_or_default();
+    backtrace.lines().filter_map(|frame| Some(frame.split_once('!')?.1.to_owned())).take(SHOWN_FRAMES).collect()
 }
 
 /// The data of a store: the host's own, beside the sandbox's.

@@ -12,10 +12,10 @@ use tracing::Level;
 
 pub use self::ledger::Ledger;
 pub use self::notes::Note;
-use crate::dry_run;
 use crate::grants::{Authority, Subresource, Verb};
 use crate::interfaces::{Call, Host};
 use crate::problem::Problem;
+use crate::{Happening, dry_run};
 
 /// The most that an API server takes.
 const MAX_MANAGER_BYTES: usize = 128;
@@ -95,6 +95,7 @@ impl Host {
                  write only when something differs, or give the subscription `changes`"
             );
             self.log.write(Level::WARN, &message);
+            self.surroundings.voice.tell(Happening::Throttled);
             self.effects.retry_after = wait;
             return Err(Problem { reason: "throttled", message, detail: None });
         }

@@ -1,0 +1,127 @@
+//! `kubehook test`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use kubehook_cluster::text;
+use kubehook_harness::{Harness, Loader, Outcome};
+use kubehook_runtime::FileWatch;
+use tokio::task::block_in_place;
+
+use crate::cluster::ServerArgs;
+use crate::plugins::CacheArgs;
+use crate::signals::Signals;
+use crate::{Exit, stdout};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Test files, or folders to search for them
+    #[arg(value_name = "PATH", default_value = ".")]
+    paths: Vec<PathBuf>,
+
+    /// Run only the tests whose name holds this text
+    #[arg(short = 'k', long, value_name = "TEXT")]
+    filter: Option<String>,
+
+    /// Run again whenever a test, a manifest, the settings or the module changes
+    #[arg(short, long)]
+    watch: bool,
+
+    /// Show the whole timeline of every test
+    #[arg(short, long)]
+    verbose: bool,
+
+    /// Also write the results to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+
+    /// Test this .wasm file, in place of the one that each test file leads to
+    #[arg(long, value_name = "FILE")]
+    module: Option<PathBuf>,
+
+    /// How much real time one test may take
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    cache: CacheArgs,
+
+    /// Run on a real cluster, in namespaces of their own; needs --kubeconfig or --context
+    #[arg(long, help_heading = "Cluster")]
+    cluster: bool,
+
+    #[command(flatten, next_help_heading = "Cluster")]
+    server: ServerArgs,
+}
+
+pub async fn test(args: Args) -> Result<Exit> {
+    let (harness, mut loader) = (args.harness()?, args.loader());
+    let (mut signals, stopper) = (Signals::listen()?, harness.clone());
+    let mut interrupted = tokio::spawn(async move {
+        signals.next().await;
+        stopper.stop();
+        // The first lets a test remove what it made on a cluster. The second does not wait for that.
+        tokio::spawn(async move {
+            signals.next().await;
+            std::process::exit(Exit::BadSetUp as i32)
+        });
+    });
+    let mut files = args.watch.then(FileWatch::default);
+    loop {
+        let result = block_in_place(|| args.run(&harness, &mut loader));
+        let Some(files) = &mut files else { return result };
+        if let Err(error) = result {
+            eprintln!("error: {}", text::printable(&format!("{error:#}")));
+        }
+        eprintln!("waiting for a change");
+        let changed = async {
+            let folders = loader.folders();
+            while {
+                files.changed(&folders).await;
+                !block_in_place(|| loader.is_outdated())
+            } {}
+        };
+        tokio::select! {
+            () = changed => stdout::print("\n")?,
+            _ = &mut interrupted => return Ok(Exit::Success),
+        }
+    }
+}
+
+impl Args {
+    fn harness(&self) -> Result<Harness> {
+        let options = self.server.options();
+        let is_named = options.kubeconfig.is_some() || options.context.is_some();
+        ensure!(is_named || !self.cluster, "--cluster writes to the cluster, so it needs --kubeconfig or --context");
+        ensure!(
+            self.cluster || !is_named,
+            "tests run in memory, unless --cluster comes with --kubeconfig or --context"
+        );
+        let harness = Harness::new(self.cache.sandbox()?).time_limit(self.timeout);
+        Ok(if self.cluster { harness.on_cluster(options) } else { harness })
+    }
+
+    fn loader(&self) -> Loader {
+        let loader = self.filter.iter().fold(Loader::default(), |loader, text| loader.filter(text));
+        self.module.iter().fold(loader, Loader::module)
+    }
+
+    fn run(&self, harness: &Harness, loader: &mut Loader) -> Result<Exit> {
+        let (mut last_file, mut printed) = (None, Ok(()));
+        let print = |outcome: &Outcome| {
+            let is_first = last_file.replace(outcome.file.clone()).as_ref() != Some(&outcome.file);
+            let heading = if is_first { outcome.heading() } else { String::new() };
+            if printed.is_ok() {
+                printed = stdout::print(&(heading + &outcome.describe(self.verbose)));
+            }
+        };
+        let report = harness.run(&loader.load(&self.paths)?, print)?;
+        printed?;
+        stdout::print(&format!("\n{}\n", report.summary()))?;
+        if let Some(path) = &self.junit {
+            std::fs::write(path, report.to_junit()?).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(if report.has_passed() { Exit::Success } else { Exit::Failed })
+    }
+}

@@ -1,0 +1,282 @@
+//! Expectations. Each entry is checked for unknown keys, and then becomes a [`pattern`](crate::pattern).
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::PathBuf;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Value, json};
+
+use super::{Body, Located, Reference};
+use crate::pattern::{ANY, containing};
+
+/// A list is complete and in order, so `[]` means none. In it, `...` stands for any number of other entries.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Expect {
+    /// Lines on stdout: the text of each, or some fields of its JSON.
+    pub output: Option<Located<Patterns>>,
+    /// Log lines, or part of the message of each. Debug lines count only if an entry has that level.
+    pub logs: Option<Located<Entries<Log>>>,
+    /// Failed calls and loads, or part of the message of each. Without this key there must be none.
+    pub failures: Option<Located<Entries<Failure>>>,
+    /// The plugin's writes, or each as `VERB Kind/namespace/name`. Refused ones count only if an entry has an `error`.
+    pub writes: Option<Located<Entries<Write>>>,
+    /// HTTP requests, or each as `METHOD URL`.
+    pub requests: Option<Located<Entries<Request>>>,
+    /// The plugin's metrics as they are now, in any order.
+    pub metrics: Option<Located<Entries<Metric>>>,
+    /// Objects that exist, with some of their fields. A null is a field that is not there.
+    #[serde(default)]
+    pub objects: Vec<Located<Body>>,
+    /// Objects that do not exist.
+    #[serde(default)]
+    pub absent: Vec<Located<Reference>>,
+    /// The text of files, by the path at which the plugin sees each. A null is a file that is not there.
+    #[serde(default)]
+    pub files: BTreeMap<PathBuf, Located<Value>>,
+    /// Whether the entries of these lists may come in any order.
+    #[serde(default)]
+    pub any_order: bool,
+}
+
+type Patterns = Vec<Value>;
+
+impl Expect {
+    /// Whether nothing could make it fail.
+    pub fn is_empty(&self) -> bool {
+        let says_nothing = |list: &Patterns| !list.is_empty() && list.iter().all(|entry| entry == ANY);
+        let lists = [
+            self.output.as_ref().map(|list| &list.value),
+            self.logs.as_ref().map(|list| &list.value.patterns),
+            self.failures.as_ref().map(|list| &list.value.patterns),
+            self.writes.as_ref().map(|list| &list.value.patterns),
+            self.requests.as_ref().map(|list| &list.value.patterns),
+            self.metrics.as_ref().map(|list| &list.value.patterns),
+        ];
+        lists.into_iter().flatten().all(says_nothing)
+            && self.objects.is_empty()
+            && self.absent.is_empty()
+            && self.files.is_empty()
+    }
+
+    pub fn allows_failures(&self) -> bool {
+        self.failures.as_ref().is_some_and(|list| !list.value.patterns.is_empty())
+    }
+
+    pub fn has_retries(&self) -> bool {
+        let may_be_retried = |failure: &Value| failure["permanent"] != true;
+        self.failures.as_ref().is_some_and(|list| list.value.patterns.iter().any(may_be_retried))
+    }
+}
+
+/// A log line.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Log {
+    level: Option<Level>,
+    /// Part of its message.
+    message: Option<Part>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+/// A call or a load that failed.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Failure {
+    /// Such as `add`, `finalize`, `timer` or `load`. It is `loop` for a write that the host held back.
+    handler: Option<String>,
+    /// As `Kind/namespace/name`, or the name of a timer.
+    object: Option<String>,
+    /// Part of its message.
+    message: Option<Part>,
+    /// Whether it is not retried.
+    permanent: Option<bool>,
+}
+
+/// A write to the cluster.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Write {
+    verb: Option<Verb>,
+    /// As `Kind/namespace/name`. A name that the cluster generates ends in `*`.
+    object: Option<Value>,
+    /// Whether it goes to the status subresource.
+    status: Option<bool>,
+    /// Some fields of what is sent, or the operations of a JSON patch.
+    body: Option<Value>,
+    /// Why the cluster refused it, such as `conflict`.
+    error: Option<String>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Verb {
+    Create,
+    Apply,
+    Patch,
+    Delete,
+}
+
+/// An HTTP request.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    /// Such as `POST`.
+    method: Option<String>,
+    /// The whole URL.
+    url: Option<Value>,
+    /// Some of its headers.
+    #[serde(default, serialize_with = "lower_case_keys")]
+    headers: Option<BTreeMap<String, Value>>,
+    /// Its text, or some fields of its JSON.
+    body: Option<Value>,
+}
+
+fn lower_case_keys<S: Serializer>(map: &Option<BTreeMap<String, Value>>, serializer: S) -> Result<S::Ok, S::Error> {
+    let lower = |map: &BTreeMap<String, Value>| -> BTreeMap<String, Value> {
+        map.iter().map(|(key, value)| (key.to_lowercase(), value.clone())).collect()
+    };
+    map.as_ref().map(lower).serialize(serializer)
+}
+
+/// One series.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Metric {
+    name: String,
+    /// Some of its labels.
+    labels: Option<BTreeMap<String, String>>,
+    value: Option<f64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
+struct Part(String);
+
+impl Serialize for Part {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        containing(&self.0).serialize(serializer)
+    }
+}
+
+/// An entry that can also be written as one string.
+pub trait Entry: DeserializeOwned + Serialize + JsonSchema {
+    /// The fields that `text` stands for.
+    fn expand(text: &str) -> Result<Value, String>;
+}
+
+impl Entry for Log {
+    fn expand(text: &str) -> Result<Value, String> {
+        Ok(json!({"message": text}))
+    }
+}
+
+impl Entry for Failure {
+    fn expand(text: &str) -> Result<Value, String> {
+        Ok(json!({"message": text}))
+    }
+}
+
+impl Entry for Write {
+    fn expand(text: &str) -> Result<Value, String> {
+        let (verb, object) = two_words(text, "patch Deployment/shop/web")?;
+        Ok(json!({"verb": verb, "object": object}))
+    }
+}
+
+impl Entry for Request {
+    fn expand(text: &str) -> Result<Value, String> {
+        let (method, url) = two_words(text, "POST https://hooks.example.com/alerts")?;
+        Ok(json!({"method": method, "url": url}))
+    }
+}
+
+impl Entry for Metric {
+    fn expand(text: &str) -> Result<Value, String> {
+        Ok(json!({"name": text}))
+    }
+}
+
+fn two_words<'a>(text: &'a str, example: &str) -> Result<(&'a str, &'a str), String> {
+    text.split_once(' ').ok_or_else(|| format!("{text:?} should be two words, as in `{example}`"))
+}
+
+/// A list of `T`, as patterns.
+pub struct Entries<T> {
+    pub patterns: Patterns,
+    of: PhantomData<T>,
+}
+
+impl<'de, T: Entry> Deserialize<'de> for Entries<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let entries = Vec::<Pattern<T>>::deserialize(deserializer)?;
+        Ok(Self { patterns: entries.into_iter().map(|entry| entry.0).collect(), of: PhantomData })
+    }
+}
+
+impl<T: Entry> JsonSchema for Entries<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        format!("{}s", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "array", "items": {"anyOf": [{"type": "string"}, generator.subschema_for::<T>()]}})
+    }
+}
+
+struct Pattern<T>(Value, PhantomData<T>);
+
+impl<T: Entry> Pattern<T> {
+    fn of<E: de::Error>(entry: &T) -> Result<Self, E> {
+        let mut fields = serde_json::to_value(entry).map_err(E::custom)?;
+        // In a pattern, a null would say that the field must not be there.
+        fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        let is_blank = fields.as_object().is_some_and(serde_json::Map::is_empty);
+        if is_blank { Err(E::custom("an entry needs at least one key")) } else { Ok(Self(fields, PhantomData)) }
+    }
+}
+
+impl<'de, T: Entry> Deserialize<'de> for Pattern<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct ByShape<T>(PhantomData<T>);
+
+        impl<'de, T: Entry> Visitor<'de> for ByShape<T> {
+            type Value = Pattern<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string or a map")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Pattern<T>, E> {
+                if text == ANY {
+                    return Ok(Pattern(ANY.into(), PhantomData));
+                }
+                Pattern::of(&T::deserialize(T::expand(text).map_err(E::custom)?).map_err(E::custom)?)
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Pattern<T>, A::Error> {
+                Pattern::of(&T::deserialize(MapAccessDeserializer::new(map))?)
+            }
+        }
+
+        deserializer.deserialize_any(ByShape(PhantomData))
+    }
+}

@@ -1,0 +1,150 @@
+//! What a `*.test.yaml` file holds.
+//!
+//! The types take the type of their settings as `S`. A file is read once with [`Settings`], which
+//! gives errors their lines and editors their schema, and once with an [`Overlay`], which can be merged.
+
+mod expect;
+mod objects;
+mod step;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use kubehook_cluster::yaml;
+use kubehook_runtime::Settings;
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+use serde_saphyr::Spanned;
+
+pub use self::expect::Expect;
+pub use self::objects::{Body, Objects, Reference};
+pub use self::step::{Refusal, Reply, Step};
+
+/// Settings as written. Each key replaces the one beneath it.
+pub type Overlay = Map<String, Value>;
+/// Text by the path at which the plugin sees it.
+pub type Files = BTreeMap<PathBuf, String>;
+
+/// Tests of one kubehook plugin.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "TestFile")]
+pub struct TestFile<S> {
+    /// The plugin's name, after the path to its folder if that is another. The default is this file's name.
+    pub plugin: Option<PathBuf>,
+    /// Settings for every test. Each key replaces the one in the plugin's own settings file.
+    pub settings: Option<S>,
+    /// Objects that exist before every test: objects, or paths of manifest files and folders.
+    #[serde(default)]
+    pub objects: Objects,
+    /// The environment that `configFrom` reads.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// Each runs on a cluster and a host of its own.
+    pub tests: Vec<Located<Test<S>>>,
+}
+
+/// One timeline.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(rename = "Test")]
+pub struct Test<S> {
+    /// What it shows.
+    pub name: String,
+    /// Each key replaces the one in the file's settings.
+    pub settings: Option<S>,
+    /// More objects that exist before the host starts.
+    #[serde(default)]
+    pub objects: Objects,
+    /// More of the environment that `configFrom` reads.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// What the granted folders hold at first, by the path at which the plugin sees each file.
+    #[serde(default)]
+    pub files: Files,
+    /// When it starts, such as 2030-01-01T00:00:00Z, which is the default.
+    pub date: Option<Date>,
+    /// Why it cannot run on a real cluster, where its steps do not show that.
+    pub memory_only: Option<String>,
+    /// What happens, and what is expected, in order.
+    pub steps: Vec<Located<Step<S>>>,
+}
+
+impl TestFile<Overlay> {
+    pub fn parse(text: &str) -> Result<Self, yaml::Error> {
+        only_document::<TestFile<Settings>>(text)?;
+        only_document(text)
+    }
+}
+
+fn only_document<T: DeserializeOwned>(text: &str) -> Result<T, yaml::Error> {
+    let mut documents = yaml::documents::<Located<T>>(text)?.into_iter();
+    let (line, problem) = match (documents.next(), documents.next()) {
+        (Some(only), None) => return Ok(only.value),
+        (None, _) => (None, "it is empty"),
+        (_, Some(second)) => (Some(second.line), "a test file has one document; put more tests under `tests`"),
+    };
+    Err(yaml::Error { line, problem: problem.to_owned() })
+}
+
+/// A moment, in UTC.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct Date(pub SystemTime);
+
+impl TryFrom<String> for Date {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let unfit = |_| format!("{text:?} is not a date in UTC, such as 2030-01-01T00:00:00Z");
+        humantime::parse_rfc3339(&text).map(Self).map_err(unfit)
+    }
+}
+
+/// A value, and the line on which it starts.
+#[derive(Clone)]
+pub struct Located<T> {
+    pub line: u64,
+    pub value: T,
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Located<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Spanned::deserialize(deserializer).map(|spanned| Self { line: spanned.referenced.line(), value: spanned.value })
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Located<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<T>()
+    }
+}
+
+/// The JSON Schema of a plugin's settings file.
+pub fn settings_schema() -> Value {
+    schema_of::<Settings>()
+}
+
+/// The JSON Schema of a test file.
+pub fn test_schema() -> Value {
+    schema_of::<TestFile<Settings>>()
+}
+
+/// Draft 7 is the newest that every YAML editor knows.
+fn schema_of<T: JsonSchema>() -> Value {
+    SchemaSettings::draft07().into_generator().into_root_schema_for::<T>().to_value()
+}

@@ -1,0 +1,147 @@
+//! One test, with everything that it inherits and reads.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use kubehook_cluster::{Resource, yaml};
+
+use super::folder_of;
+use super::plugin::{Plugin, Version};
+use super::sources::Sources;
+use crate::format::{Body, Files, Located, Objects, Overlay, Step, Test, TestFile};
+
+pub struct Plan {
+    pub file: PathBuf,
+    pub line: u64,
+    pub name: String,
+    pub plugin: String,
+    pub first_version: Version,
+    /// The version that each `configure` leads to, in order.
+    pub later_versions: Vec<Version>,
+    pub objects: Objects,
+    pub env: BTreeMap<String, String>,
+    pub files: Files,
+    pub date: Option<SystemTime>,
+    pub steps: Vec<Located<Step<Overlay>>>,
+    /// Why it cannot run on a real cluster.
+    pub memory_only: Option<String>,
+}
+
+fn at(line: u64) -> impl Fn(String) -> yaml::Error {
+    move |problem| yaml::Error { line: Some(line), problem }
+}
+
+impl Plan {
+    pub fn all_in(
+        path: &Path,
+        mut file: TestFile<Overlay>,
+        plugin: &Plugin,
+        sources: &mut Sources,
+    ) -> Result<Vec<Self>, yaml::Error> {
+        read_objects(&mut file.objects, path, sources).map_err(at(0))?;
+        let mut plans = Vec::<Self>::new();
+        for test in std::mem::take(&mut file.tests) {
+            if let Some(namesake) = plans.iter().find(|plan| plan.name == test.value.name) {
+                return Err(at(test.line)(format!("the test on line {} has the same name", namesake.line)));
+            }
+            check_steps(&test)?;
+            plans.push(Self::of(path, &file, test, plugin, sources)?);
+        }
+        if plans.is_empty() { Err(at(0)("it has no tests".to_owned())) } else { Ok(plans) }
+    }
+
+    fn of(
+        path: &Path,
+        file: &TestFile<Overlay>,
+        Located { line, value: mut test }: Located<Test<Overlay>>,
+        plugin: &Plugin,
+        sources: &mut Sources,
+    ) -> Result<Self, yaml::Error> {
+        let mut settings = plugin.settings.clone();
+        settings.extend(file.settings.clone().into_iter().chain(test.settings).flatten());
+        let first_version = plugin.first_version(&mut settings, sources).map_err(at(0))?;
+        read_objects(&mut test.objects, path, sources).map_err(at(line))?;
+        let mut later_versions = Vec::new();
+        for Located { line, value: step } in &mut test.steps {
+            match step {
+                Step::Apply(objects) => read_objects(objects, path, sources).map_err(at(*line))?,
+                Step::Configure(changes) => {
+                    settings.extend(changes.clone());
+                    later_versions.push(plugin.version(&settings, sources).map_err(at(*line))?);
+                }
+                _ => {}
+            }
+        }
+        let mut plan = Self {
+            file: path.to_owned(),
+            line,
+            name: test.name,
+            plugin: plugin.name.clone(),
+            first_version,
+            later_versions,
+            objects: Objects::List(vec![file.objects.clone(), test.objects]),
+            env: file.env.clone().into_iter().chain(test.env).collect(),
+            files: test.files,
+            date: test.date.map(|date| date.0),
+            steps: test.steps,
+            memory_only: None,
+        };
+        plan.memory_only = test.memory_only.or_else(|| plan.needs_memory().map(str::to_owned));
+        Ok(plan)
+    }
+
+    pub fn versions(&self) -> impl Iterator<Item = &Version> {
+        std::iter::once(&self.first_version).chain(&self.later_versions)
+    }
+
+    fn needs_memory(&self) -> Option<&'static str> {
+        let steps = || self.steps.iter().map(|step| &step.value);
+        let applied = steps().filter_map(|step| if let Step::Apply(objects) = step { Some(objects) } else { None });
+        let mut bodies = applied.chain([&self.objects]).flat_map(Objects::bodies);
+        (steps().find_map(Step::needs_memory))
+            .or(self.date.map(|_| "it sets the date"))
+            .or_else(|| bodies.any(is_cluster_wide).then_some("it has objects outside namespaces"))
+    }
+}
+
+/// Namespaces get other names on a cluster, and a definition of a namespaced kind harms nobody.
+fn is_cluster_wide(body: &Body) -> bool {
+    if body.kind.is_definition() {
+        return body.json["spec"]["scope"] != "Namespaced";
+    }
+    !body.kind.is_namespace() && Resource::built_in(&body.kind).is_some_and(|resource| !resource.namespaced)
+}
+
+fn read_objects(objects: &mut Objects, test_file: &Path, sources: &mut Sources) -> Result<(), String> {
+    objects.inline(&mut |path| sources.read_objects(&folder_of(test_file).join(path)))
+}
+
+fn check_steps(test: &Located<Test<Overlay>>) -> Result<(), yaml::Error> {
+    let (mut is_stopped, mut is_dropped) = (false, false);
+    for Located { line, value: step } in &test.value.steps {
+        let problem = match step {
+            Step::Expect(expect) if expect.is_empty() => {
+                Some("expects nothing; for none of a thing, write `output: []`")
+            }
+            Step::Resync | Step::Reload | Step::Restart | Step::Stop if is_stopped => Some("needs a host that runs"),
+            Step::Start if !is_stopped => Some("needs a `stop` before it; the host starts by itself"),
+            Step::DropWatch if is_dropped => Some("needs a watch that works"),
+            Step::RestoreWatch if !is_dropped => Some("needs a `dropWatch` before it"),
+            _ => None,
+        };
+        if let Some(problem) = problem {
+            return Err(at(*line)(format!("this `{}` {problem}", step.name())));
+        }
+        match step {
+            Step::Stop | Step::Start => is_stopped = !is_stopped,
+            Step::DropWatch | Step::RestoreWatch => is_dropped = !is_dropped,
+            Step::Reply(reply) => drop(reply.response().map_err(at(*line))?),
+            _ => {}
+        }
+    }
+    if !test.value.steps.iter().any(|step| matches!(step.value, Step::Expect(_))) {
+        return Err(at(test.line)("this test expects nothing; give it an `expect` step".to_owned()));
+    }
+    Ok(())
+}

@@ -1,0 +1,223 @@
+//! Comparing what a test expects with what there is.
+//!
+//! A pattern is JSON. A map needs only its own keys, a null is a field that is not there, and `{}` and
+//! `[]` are empty or not there. A list is complete and in order. [`ANY`] is any value, and in a list any
+//! number of entries. A map or a list also matches a string that holds its JSON.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use kubehook_cluster::yaml;
+use serde_json::{Value, json};
+use similar::TextDiff;
+
+pub const ANY: &str = "...";
+const CONTAINS: &str = "$contains";
+const MAX_DIFF_LINES: usize = 200;
+
+/// Whether the entries of a list may come in any order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    Fixed,
+    Any,
+}
+
+/// The pattern of any string that holds `text`.
+pub fn containing(text: &str) -> Value {
+    json!({CONTAINS: text})
+}
+
+/// How `actual` differs from `pattern`, if it does.
+pub fn compare(pattern: &Value, actual: &Value) -> Option<String> {
+    (!matches(pattern, actual)).then(|| diff(pattern, &seen_through(pattern, actual)))
+}
+
+/// Like [`compare`], for a list.
+pub fn compare_list(patterns: &[Value], actual: &[Value], order: Order) -> Option<String> {
+    let fits = match order {
+        Order::Fixed => in_order(patterns, actual),
+        Order::Any => {
+            let (owners, wanted) = (assign(patterns, actual), patterns.iter().filter(|entry| *entry != ANY).count());
+            owners.iter().flatten().count() == wanted && (wanted == actual.len() || wanted < patterns.len())
+        }
+    };
+    (!fits).then(|| diff(&patterns.into(), &list_seen_through(patterns, actual, order)))
+}
+
+fn matches(pattern: &Value, actual: &Value) -> bool {
+    if let Some(part) = pattern.get(CONTAINS).and_then(Value::as_str) {
+        return actual.as_str().is_some_and(|text| text.contains(part));
+    }
+    match (pattern, &*unpacked(pattern, actual)) {
+        (Value::String(any), actual) if any == ANY => !actual.is_null(),
+        (Value::Object(fields), actual) if fields.is_empty() => actual.is_null() || actual == pattern,
+        (Value::Object(fields), actual @ (Value::Object(_) | Value::Null)) => {
+            fields.iter().all(|(key, pattern)| matches(pattern, &actual[key]))
+        }
+        (Value::Array(patterns), Value::Array(entries)) => in_order(patterns, entries),
+        (Value::Array(patterns), Value::Null) => in_order(patterns, &[]),
+        (Value::Number(expected), Value::Number(actual)) if expected.is_f64() || actual.is_f64() => {
+            expected.as_f64() == actual.as_f64()
+        }
+        (_, actual) => pattern == actual,
+    }
+}
+
+fn unpacked<'a>(pattern: &Value, actual: &'a Value) -> Cow<'a, Value> {
+    let wants_structure = pattern.is_array() || pattern.is_object() && pattern.get(CONTAINS).is_none();
+    let json = actual.as_str().filter(|_| wants_structure).and_then(|text| serde_json::from_str(text).ok());
+    json.map_or(Cow::Borrowed(actual), Cow::Owned)
+}
+
+fn in_order(patterns: &[Value], entries: &[Value]) -> bool {
+    let fit = |run: &[Value], entries: &[Value]| {
+        run.len() == entries.len() && run.iter().zip(entries).all(|(pattern, entry)| matches(pattern, entry))
+    };
+    let runs: Vec<&[Value]> = patterns.split(|pattern| pattern == ANY).collect();
+    let [first, middle @ .., last] = &runs[..] else { return fit(patterns, entries) };
+    let Some(between) = entries.len().checked_sub(first.len() + last.len()) else { return false };
+    let (head, (mut rest, tail)) = (&entries[..first.len()], entries[first.len()..].split_at(between));
+    // Each run takes its earliest place, which leaves the most for the others.
+    for run in middle.iter().filter(|run| !run.is_empty()) {
+        match rest.windows(run.len()).position(|window| fit(run, window)) {
+            Some(start) => rest = &rest[start + run.len()..],
+            None => return false,
+        }
+    }
+    fit(first, head) && fit(last, tail)
+}
+
+/// For each entry, the pattern that it stands for, so that as many patterns as possible have one.
+fn assign(patterns: &[Value], entries: &[Value]) -> Vec<Option<usize>> {
+    fn place(pattern: usize, fits: &[Vec<usize>], owners: &mut [Option<usize>], tried: &mut [bool]) -> bool {
+        let free = fits[pattern].iter().find(|entry| owners[**entry].is_none());
+        let found = free.or_else(|| {
+            fits[pattern].iter().find(|entry| {
+                !std::mem::replace(&mut tried[**entry], true)
+                    && owners[**entry].is_some_and(|owner| place(owner, fits, owners, tried))
+            })
+        });
+        found.inspect(|entry| owners[**entry] = Some(pattern)).is_some()
+    }
+    let fitting = |pattern: &Value| -> Vec<usize> {
+        (0..entries.len()).filter(|entry| pattern != ANY && matches(pattern, &entries[*entry])).collect()
+    };
+    let (fits, mut owners): (Vec<_>, _) = (patterns.iter().map(fitting).collect(), vec![None; entries.len()]);
+    for pattern in 0..patterns.len() {
+        place(pattern, &fits, &mut owners, &mut vec![false; entries.len()]);
+    }
+    owners
+}
+
+/// `actual`, cut down to what `pattern` speaks of, and written like it wherever the two agree.
+fn seen_through(pattern: &Value, actual: &Value) -> Value {
+    if matches(pattern, actual) {
+        return pattern.clone();
+    }
+    match (pattern, &*unpacked(pattern, actual)) {
+        (Value::Object(fields), actual @ Value::Object(_)) if !fields.is_empty() && !fields.contains_key(CONTAINS) => {
+            fields.iter().map(|(key, pattern)| (key.clone(), seen_through(pattern, &actual[key]))).collect()
+        }
+        (Value::Array(patterns), Value::Array(entries)) => list_seen_through(patterns, entries, Order::Fixed),
+        (_, actual) => actual.clone(),
+    }
+}
+
+fn list_seen_through(patterns: &[Value], entries: &[Value], order: Order) -> Value {
+    let owners = assign(patterns, entries);
+    // An entry that nothing matches is most likely what an unmatched pattern was meant for.
+    let mut unmatched = (0..patterns.len()).filter(|index| patterns[*index] != ANY && !owners.contains(&Some(*index)));
+    let show = |(entry, owner): (&Value, &Option<usize>)| match owner.or_else(|| unmatched.next()) {
+        Some(index) => (index, seen_through(&patterns[index], entry)),
+        None => (patterns.len(), entry.clone()),
+    };
+    let mut shown: Vec<_> = entries.iter().zip(&owners).map(show).collect();
+    if order == Order::Any {
+        shown.sort_by_key(|(index, _)| *index);
+    }
+    shown.into_iter().map(|(_, entry)| entry).collect()
+}
+
+fn diff(expected: &Value, actual: &Value) -> String {
+    let (expected, actual) = (yaml::to_text(expected), yaml::to_text(actual));
+    let (changes, mut text) = (TextDiff::from_lines(&expected, &actual), "- expected\n+ actual\n\n".to_owned());
+    let mut lines = changes.iter_all_changes();
+    for line in lines.by_ref().take(MAX_DIFF_LINES) {
+        writeln!(text, "{} {}", line.tag(), line.value().trim_end_matches('\n')).ok();
+    }
+    if let more @ 1.. = lines.count() {
+        writeln!(text, "and {more} more lines").ok();
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn letters(text: &str) -> Vec<Value> {
+        text.chars().map(|c| if c == '*' { ANY.into() } else { c.to_string().into() }).collect()
+    }
+
+    #[test]
+    fn a_map_needs_only_its_own_keys() {
+        let actual = json!({"a": {"b": 1, "c": "some text"}, "list": [1, 2], "json": "{\"k\": [true]}"});
+        for pattern in [
+            json!({"a": {"b": 1.0}}),
+            json!({"a": {"c": {"$contains": "me te"}, "d": null}}),
+            json!({"a": "...", "gone": {"too": null}, "none": [], "nothing": {}}),
+            json!({"list": ["...", 2], "json": {"k": [true]}}),
+        ] {
+            assert_eq!(compare(&pattern, &actual), None, "{pattern}");
+        }
+        for pattern in [
+            json!({"a": {"b": "1"}}),
+            json!({"a": {"c": "some"}}),
+            json!({"a": {}}),
+            json!({"a": null}),
+            json!({"gone": "..."}),
+            json!({"gone": {"$contains": ""}}),
+            json!({"list": [1]}),
+            json!({"list": [2, 1]}),
+            json!({"json": {"k": []}}),
+        ] {
+            assert!(compare(&pattern, &actual).is_some(), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn wildcards_in_a_list_agree_with_a_search_of_every_split() {
+        fn search(pattern: &[u8], text: &[u8]) -> bool {
+            match pattern {
+                [] => text.is_empty(),
+                [b'*', rest @ ..] => (0..=text.len()).any(|skipped| search(rest, &text[skipped..])),
+                [first, rest @ ..] => text.first() == Some(first) && search(rest, &text[1..]),
+            }
+        }
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut word = |alphabet: &[u8]| -> String {
+            (0..random.usize(..7)).map(|_| char::from(alphabet[random.usize(..alphabet.len())])).collect()
+        };
+        for _ in 0..5000 {
+            let (pattern, text) = (word(b"ab*"), word(b"ab"));
+            let expected = search(pattern.as_bytes(), text.as_bytes());
+            assert_eq!(in_order(&letters(&pattern), &letters(&text)), expected, "{pattern} on {text}");
+        }
+    }
+
+    #[test]
+    fn in_any_order_a_loose_pattern_gives_way_to_a_strict_one() {
+        let patterns = [json!({"a": 1}), json!({"a": 1, "b": 2})];
+        assert_eq!(compare_list(&patterns, &[json!({"a": 1, "b": 2}), json!({"a": 1})], Order::Any), None);
+        assert!(compare_list(&patterns, &[json!({"a": 1}), json!({"a": 1})], Order::Any).is_some());
+        assert!(compare_list(&letters("ab"), &letters("bca"), Order::Any).is_some());
+        assert_eq!(compare_list(&letters("ab*"), &letters("bca"), Order::Any), None);
+    }
+
+    #[test]
+    fn a_diff_shows_only_the_fields_that_the_pattern_has() {
+        let diff =
+            compare(&json!({"a": {"$contains": "x"}, "b": 1}), &json!({"a": "xy", "b": 2, "c": 3})).unwrap_or_default();
+        assert!(diff.ends_with("  a:\n    $contains: x\n- b: 1\n+ b: 2\n"), "{diff}");
+    }
+}

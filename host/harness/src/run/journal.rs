@@ -1,0 +1,215 @@
+//! What happened in one test: a timeline for people, and records for expectations.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kubehook_capabilities::{Happening, Observer};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::timeline::{Depth, Timeline};
+use crate::Failure;
+
+/// With this many calls for one object in one step, and no pause between them, a plugin is in a loop.
+const MAX_CALLS_IN_A_ROW: u32 = 1000;
+const OWN_WRITES: &str = "its writes keep triggering it";
+
+/// All since the last `expect`.
+#[derive(Clone, Default)]
+pub struct Records {
+    pub output: Vec<Value>,
+    pub logs: Vec<Value>,
+    pub failures: Vec<Value>,
+    pub writes: Vec<Value>,
+    pub requests: Vec<Value>,
+}
+
+#[derive(Clone)]
+pub struct Journal {
+    state: Arc<Mutex<State>>,
+    rung: CancellationToken,
+}
+
+struct State {
+    timeline: Timeline,
+    records: Records,
+    /// Of the step that runs.
+    line: u64,
+    allows_failures: bool,
+    calls: u64,
+    calls_in_a_row: HashMap<String, u32>,
+    last_return: Instant,
+    /// In real time, which passes even while virtual time stands still.
+    started: std::time::Instant,
+    limit: Duration,
+    /// Why the test has failed already. Nothing after that is noted.
+    alarm: Option<Failure>,
+}
+
+impl Journal {
+    pub fn new(line: u64, limit: Duration) -> Self {
+        let state = State {
+            timeline: Timeline::starting_now(),
+            records: Records::default(),
+            line,
+            allows_failures: false,
+            calls: 0,
+            calls_in_a_row: HashMap::new(),
+            last_return: Instant::now(),
+            started: std::time::Instant::now(),
+            limit,
+            alarm: None,
+        };
+        Self { state: Arc::new(Mutex::new(state)), rung: CancellationToken::new() }
+    }
+
+    pub fn observer(&self) -> Observer {
+        let journal = self.clone();
+        Arc::new(move |happening| journal.update(|state| state.observe(happening)))
+    }
+
+    pub fn begin_step(&self, line: u64, text: &str, allows_failures: bool) {
+        self.update(|state| {
+            (state.line, state.allows_failures) = (line, allows_failures);
+            state.calls_in_a_row.clear();
+            state.timeline.add(Depth::Step, &format!("line {line}: {text}"));
+        });
+    }
+
+    pub fn remark(&self, text: &str) {
+        self.update(|state| state.timeline.add(Depth::Call, text));
+    }
+
+    pub fn write(&self, text: &str, record: Value) {
+        self.update(|state| {
+            state.timeline.add(Depth::Effect, text);
+            state.records.writes.push(record);
+        });
+    }
+
+    pub fn request(&self, text: &str, record: Value) {
+        self.update(|state| {
+            state.timeline.add(Depth::Effect, text);
+            state.records.requests.push(record);
+        });
+    }
+
+    pub fn calls(&self) -> u64 {
+        self.state.lock().calls
+    }
+
+    pub fn records(&self) -> Records {
+        self.state.lock().records.clone()
+    }
+
+    /// Forgets the records that an `expect` has accounted for.
+    pub fn discharge(&self, seen: &Records) {
+        let Records { output, logs, failures, writes, requests } = &mut self.state.lock().records;
+        let lists = [output, logs, failures, writes, requests].into_iter();
+        for (list, seen) in lists.zip([&seen.output, &seen.logs, &seen.failures, &seen.writes, &seen.requests]) {
+            list.drain(..seen.len());
+        }
+    }
+
+    pub fn timeline(&self) -> Vec<String> {
+        self.state.lock().timeline.lines()
+    }
+
+    /// A failure of the step that runs.
+    pub fn failure(&self, problem: impl Into<String>) -> Failure {
+        Failure::new(self.state.lock().line, problem)
+    }
+
+    pub fn overtime(&self) -> Failure {
+        self.state.lock().overtime()
+    }
+
+    pub fn alarm(&self) -> Option<Failure> {
+        self.state.lock().alarm.clone()
+    }
+
+    /// Waits until there is an [`alarm`](Self::alarm).
+    pub async fn rings(&self) {
+        self.rung.cancelled().await;
+    }
+
+    fn update(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.state.lock();
+        if state.alarm.is_none() {
+            change(&mut state);
+        }
+        if state.alarm.is_some() {
+            self.rung.cancel();
+        }
+    }
+}
+
+impl State {
+    fn observe(&mut self, happening: Happening<'_>) {
+        match happening {
+            Happening::Called { handler, subject, detail, attempt } => {
+                let call = [Some(handler), subject].into_iter().flatten().collect::<Vec<_>>().join(" ");
+                let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
+                self.timeline.add_call(&format!("{call}{detail}"), attempt);
+                self.count_call(subject.unwrap_or(handler));
+            }
+            Happening::Returned => self.last_return = Instant::now(),
+            Happening::Printed(bytes) => {
+                for line in String::from_utf8_lossy(bytes).lines() {
+                    self.timeline.add(Depth::Effect, &format!("prints {line}"));
+                    self.records.output.push(line.into());
+                }
+            }
+            Happening::Logged(level, message) => {
+                let level = level.as_str().to_lowercase();
+                self.timeline.add(Depth::Effect, &format!("logs {level}: {message}"));
+                self.records.logs.push(json!({"level": level, "message": message}));
+            }
+            Happening::Failed { handler, subject, message, permanent } => {
+                let how = if permanent { "fails for good" } else { "fails" };
+                self.timeline.add(Depth::Effect, &format!("{handler} {how}: {message}"));
+                let record = json!({"handler": handler, "object": subject, "message": message, "permanent": permanent});
+                self.records.failures.push(record);
+                if !self.allows_failures {
+                    let what = subject.map_or_else(|| handler.to_owned(), |subject| format!("{handler} of {subject}"));
+                    let failure = Failure::new(self.line, format!("{what} failed, which the test does not expect"));
+                    self.alarm = Some(failure.with_detail(message));
+                }
+            }
+            Happening::Throttled => {
+                self.records.failures.push(json!({"handler": "loop", "message": OWN_WRITES, "permanent": false}));
+                if !self.allows_failures {
+                    self.alarm = Some(self.in_loop(&format!("the plugin never settles: {OWN_WRITES}")));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn count_call(&mut self, subject: &str) {
+        self.calls += 1;
+        if Instant::now() > self.last_return {
+            self.calls_in_a_row.clear();
+        }
+        let count = self.calls_in_a_row.entry(subject.to_owned()).or_default();
+        *count += 1;
+        if *count == MAX_CALLS_IN_A_ROW {
+            let problem = format!("the plugin never settles: it had {MAX_CALLS_IN_A_ROW} calls in a row for {subject}");
+            self.alarm = Some(self.in_loop(&problem));
+        } else if self.started.elapsed() > self.limit {
+            self.alarm = Some(self.overtime());
+        }
+    }
+
+    fn overtime(&self) -> Failure {
+        self.in_loop(&format!("the test did not end within its time limit of {:?}", self.limit))
+    }
+
+    fn in_loop(&self, problem: &str) -> Failure {
+        let detail = self.timeline.cycle().map(|cycle| format!("it repeats this:\n{}", cycle.join("\n")));
+        Failure::new(self.line, problem).with_detail(detail.unwrap_or_default())
+    }
+}

@@ -1,0 +1,100 @@
+//! Checking one `expect`.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use kubehook_cluster::Object;
+use serde_json::{Map, Value};
+
+use super::Run;
+use super::journal::Records;
+use crate::Failure;
+use crate::format::{Body, Expect, Located, Reference};
+use crate::pattern::{self, Order};
+
+impl Run<'_> {
+    /// Failures come first, since they explain whatever else is missing.
+    pub(super) async fn verify(&mut self, expect: &Expect, records: &Records) -> Result<(), Failure> {
+        let order = if expect.any_order { Order::Any } else { Order::Fixed };
+        if let Some(Located { line, value }) = &expect.failures {
+            check_list("the failures are", *line, &value.patterns, &records.failures, order)?;
+        }
+        if let Some(Located { line, value }) = &expect.output {
+            check_list("the output is", *line, value, &records.output, order)?;
+        }
+        if let Some(Located { line, value }) = &expect.logs {
+            let logs = without_unasked(&records.logs, &value.patterns, |log| log["level"] == "debug");
+            check_list("the logs are", *line, &value.patterns, &logs, order)?;
+        }
+        if let Some(Located { line, value }) = &expect.writes {
+            let writes = without_unasked(&records.writes, &value.patterns, |write| !write["error"].is_null());
+            check_list("the writes are", *line, &value.patterns, &writes, order)?;
+        }
+        if let Some(Located { line, value }) = &expect.requests {
+            check_list("the requests are", *line, &value.patterns, &records.requests, order)?;
+        }
+        if let Some(Located { line, value }) = &expect.metrics {
+            let metrics = self.host.as_ref().map(super::Host::metrics).unwrap_or_default();
+            check_list("the metrics are", *line, &value.patterns, &metrics, Order::Any)?;
+        }
+        for Located { line, value } in &expect.objects {
+            self.check_present(*line, value).await?;
+        }
+        for Located { line, value } in &expect.absent {
+            self.check_absent(value).await.map_err(|problem| Failure::new(*line, problem))?;
+        }
+        for (path, Located { line, value }) in &expect.files {
+            let file = format!("the file {}", path.display());
+            let text =
+                self.disk.read(path).map_err(|error| Failure::new(*line, format!("cannot read {file}: {error}")))?;
+            differs(&format!("{file} is"), *line, pattern::compare(value, &text.into()))?;
+        }
+        Ok(())
+    }
+
+    async fn check_present(&self, line: u64, body: &Body) -> Result<(), Failure> {
+        let fail = |problem: String| Failure::new(line, problem);
+        let (resource, key) = self.actor.locate(body).await.map_err(fail)?;
+        let object = self.actor.get(&resource, &key).await.map_err(|error| fail(error.message))?;
+        let object = object.ok_or_else(|| fail(format!("{}/{key} does not exist", body.kind.name())))?;
+        let actual = readable(&object).map_err(|error| fail(error.to_string()))?;
+        differs(&format!("{object} is"), line, pattern::compare(&body.json, &actual))
+    }
+
+    async fn check_absent(&self, reference: &Reference) -> Result<(), String> {
+        let (resource, key) = self.actor.look_up(reference).await?;
+        match self.actor.get(&resource, &key).await.map_err(|error| error.message)? {
+            None => Ok(()),
+            Some(object) if object.is_terminating() && !object.finalizers().is_empty() => {
+                Err(format!("{object} still exists, held by the finalizers {}", object.finalizers().join(", ")))
+            }
+            Some(object) => Err(format!("{object} exists")),
+        }
+    }
+}
+
+/// Leaves out the records of a sort that is mostly noise, unless a pattern is of that sort.
+fn without_unasked(records: &[Value], patterns: &[Value], is_noise: fn(&Value) -> bool) -> Vec<Value> {
+    let is_asked = patterns.iter().any(is_noise);
+    records.iter().filter(|record| is_asked || !is_noise(record)).cloned().collect()
+}
+
+fn check_list(subject: &str, line: u64, patterns: &[Value], actual: &[Value], order: Order) -> Result<(), Failure> {
+    differs(subject, line, pattern::compare_list(patterns, actual, order))
+}
+
+fn differs(subject: &str, line: u64, diff: Option<String>) -> Result<(), Failure> {
+    diff.map_or(Ok(()), |diff| Err(Failure::new(line, format!("{subject} not as expected")).with_detail(diff)))
+}
+
+/// A Secret also gets its data as `stringData`, so that a test can expect it as it would write it.
+fn readable(object: &Object) -> serde_json::Result<Value> {
+    let mut json: Value = object.parse()?;
+    if object.kind().is_secret() {
+        let decode = |(key, value): (&String, &Value)| {
+            let bytes = BASE64_STANDARD.decode(value.as_str()?).ok()?;
+            Some((key.clone(), String::from_utf8_lossy(&bytes).into()))
+        };
+        json["stringData"] =
+            json["data"].as_object().into_iter().flatten().filter_map(decode).collect::<Map<_, _>>().into();
+    }
+    Ok(json)
+}
