@@ -71,7 +71,7 @@ fn a_mistake_in_the_settings_has_its_file_line_and_cause() {
         ("limits:\n  queue: 5\n  memory: lots".to_owned(), r#":3: "lots" is not a size"#),
         ("limits:\n  timeout: 10".to_owned(), r#":2: "10" is not a duration"#),
         ("limits:\n  queue: -1".to_owned(), r#":2: "-1" is not a whole number above 0"#),
-        ("limits:\n  queue:\u{a0}5".to_owned(), ":2: expected mapping start (line 2 has a no-break space"),
+        ("limits:\n  queue:\u{a0}5".to_owned(), ":2: this should be a map (line 2 has a no-break space"),
         ("config: {}\nconfig: {}".to_owned(), ":2: duplicate"),
         ("config: {}\n---\nconfig: {}".to_owned(), ":3: a settings file holds one plugin"),
         (

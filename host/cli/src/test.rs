@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use kubehook_cluster::text;
-use kubehook_harness::{Harness, Loader, Outcome};
+use kubehook_harness::{ConnectOptions, Harness, Loader, Outcome};
 use kubehook_runtime::FileWatch;
 use tokio::task::block_in_place;
 
-use crate::cluster::ServerArgs;
 use crate::plugins::CacheArgs;
 use crate::signals::Signals;
 use crate::{Exit, stdout};
@@ -51,8 +50,13 @@ pub struct Args {
     #[arg(long, help_heading = "Cluster")]
     cluster: bool,
 
-    #[command(flatten, next_help_heading = "Cluster")]
-    server: ServerArgs,
+    /// With --cluster, the kubeconfig file
+    #[arg(long, value_name = "FILE", help_heading = "Cluster")]
+    kubeconfig: Option<PathBuf>,
+
+    /// With --cluster, the kubeconfig context
+    #[arg(long, value_name = "NAME", help_heading = "Cluster")]
+    context: Option<String>,
 }
 
 pub async fn test(args: Args) -> Result<Exit> {
@@ -75,23 +79,26 @@ pub async fn test(args: Args) -> Result<Exit> {
             eprintln!("error: {}", text::printable(&format!("{error:#}")));
         }
         eprintln!("waiting for a change");
-        let changed = async {
-            let folders = loader.folders();
-            while {
-                files.changed(&folders).await;
-                !block_in_place(|| loader.is_outdated())
-            } {}
-        };
         tokio::select! {
-            () = changed => stdout::print("\n")?,
+            () = until_outdated(&loader, files) => stdout::print("\n")?,
             _ = &mut interrupted => return Ok(Exit::Success),
+        }
+    }
+}
+
+async fn until_outdated(loader: &Loader, files: &mut FileWatch) {
+    let folders = loader.folders();
+    loop {
+        files.changed(&folders).await;
+        if block_in_place(|| loader.is_outdated()) {
+            return;
         }
     }
 }
 
 impl Args {
     fn harness(&self) -> Result<Harness> {
-        let options = self.server.options();
+        let options = ConnectOptions { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
         let is_named = options.kubeconfig.is_some() || options.context.is_some();
         ensure!(is_named || !self.cluster, "--cluster writes to the cluster, so it needs --kubeconfig or --context");
         ensure!(

@@ -39,6 +39,9 @@ impl From<serde_saphyr::Error> for Error {
         let problem = match error.without_snippet() {
             serde_saphyr::Error::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
             serde_saphyr::Error::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected),
+            serde_saphyr::Error::Unexpected { expected: "mapping start", .. } => "this should be a map".to_owned(),
+            serde_saphyr::Error::Unexpected { expected: "sequence start", .. } => "this should be a list".to_owned(),
+            serde_saphyr::Error::Unexpected { expected: "string scalar", .. } => "this should be a string".to_owned(),
             other => UserMessageFormatter.format_message(other).into_owned(),
         };
         Self { line: error.location().map(|location| location.line()), problem }

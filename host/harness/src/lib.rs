@@ -20,6 +20,7 @@
 //! # }
 //! ```
 
+mod diff;
 mod format;
 mod harness;
 mod junit;

@@ -5,15 +5,13 @@
 //! number of entries. A map or a list also matches a string that holds its JSON.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
-use kubehook_cluster::yaml;
 use serde_json::{Value, json};
-use similar::TextDiff;
+
+use crate::diff;
 
 pub const ANY: &str = "...";
 const CONTAINS: &str = "$contains";
-const MAX_DIFF_LINES: usize = 200;
 
 /// Whether the entries of a list may come in any order.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,7 +27,7 @@ pub fn containing(text: &str) -> Value {
 
 /// How `actual` differs from `pattern`, if it does.
 pub fn compare(pattern: &Value, actual: &Value) -> Option<String> {
-    (!matches(pattern, actual)).then(|| diff(pattern, &seen_through(pattern, actual)))
+    (!matches(pattern, actual)).then(|| diff::of_values(pattern, &seen_through(pattern, actual)))
 }
 
 /// Like [`compare`], for a list.
@@ -41,7 +39,7 @@ pub fn compare_list(patterns: &[Value], actual: &[Value], order: Order) -> Optio
             owners.iter().flatten().count() == wanted && (wanted == actual.len() || wanted < patterns.len())
         }
     };
-    (!fits).then(|| diff(&patterns.into(), &list_seen_through(patterns, actual, order)))
+    (!fits).then(|| diff::of_lists(patterns, &list_seen_through(patterns, actual, order)))
 }
 
 fn matches(pattern: &Value, actual: &Value) -> bool {
@@ -118,12 +116,12 @@ fn seen_through(pattern: &Value, actual: &Value) -> Value {
         (Value::Object(fields), actual @ Value::Object(_)) if !fields.is_empty() && !fields.contains_key(CONTAINS) => {
             fields.iter().map(|(key, pattern)| (key.clone(), seen_through(pattern, &actual[key]))).collect()
         }
-        (Value::Array(patterns), Value::Array(entries)) => list_seen_through(patterns, entries, Order::Fixed),
+        (Value::Array(patterns), Value::Array(entries)) => list_seen_through(patterns, entries, Order::Fixed).into(),
         (_, actual) => actual.clone(),
     }
 }
 
-fn list_seen_through(patterns: &[Value], entries: &[Value], order: Order) -> Value {
+fn list_seen_through(patterns: &[Value], entries: &[Value], order: Order) -> Vec<Value> {
     let owners = assign(patterns, entries);
     // An entry that nothing matches is most likely what an unmatched pattern was meant for.
     let mut unmatched = (0..patterns.len()).filter(|index| patterns[*index] != ANY && !owners.contains(&Some(*index)));
@@ -136,19 +134,6 @@ fn list_seen_through(patterns: &[Value], entries: &[Value], order: Order) -> Val
         shown.sort_by_key(|(index, _)| *index);
     }
     shown.into_iter().map(|(_, entry)| entry).collect()
-}
-
-fn diff(expected: &Value, actual: &Value) -> String {
-    let (expected, actual) = (yaml::to_text(expected), yaml::to_text(actual));
-    let (changes, mut text) = (TextDiff::from_lines(&expected, &actual), "- expected\n+ actual\n\n".to_owned());
-    let mut lines = changes.iter_all_changes();
-    for line in lines.by_ref().take(MAX_DIFF_LINES) {
-        writeln!(text, "{} {}", line.tag(), line.value().trim_end_matches('\n')).ok();
-    }
-    if let more @ 1.. = lines.count() {
-        writeln!(text, "and {more} more lines").ok();
-    }
-    text
 }
 
 #[cfg(test)]

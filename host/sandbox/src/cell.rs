@@ -63,7 +63,12 @@ impl Fault {
 /// Only a backtrace's text has the names demangled, each after its module's and a `!`.
 fn innermost_functions(error: &wasmtime::Error) -> Vec<String> {
     let backtrace = error.downcast_ref().map(WasmBacktrace::to_string).unwrap_or_default();
-    backtrace.lines().filter_map(|frame| Some(frame.split_once('!')?.1.to_owned())).take(SHOWN_FRAMES).collect()
+    let names = backtrace.lines().filter_map(|frame| Some(frame.split_once('!')?.1));
+    // Rust ends each name with a hash.
+    let plain = |name: &str| {
+        name.rsplit_once("::h").filter(|(_, hash)| hash.len() == 16).map_or(name, |(name, _)| name).to_owned()
+    };
+    names.take(SHOWN_FRAMES).map(plain).collect()
 }
 
 /// The data of a store: the host's own, beside the sandbox's.

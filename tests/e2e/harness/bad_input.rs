@@ -36,6 +36,12 @@ fn a_value_that_makes_no_sense_is_named_with_its_line() {
         ("apply: nowhere.yaml", "cannot read plugins/nowhere.yaml"),
         ("reply: {status: 1000}", "1000 is not an HTTP status"),
         ("expect: {writes: [everything]}", "\"everything\" should be two words"),
+        ("apply", "`apply` needs a colon and a value"),
+        ("resync: true", "`resync` takes no value; write `- resync`"),
+        ("{advance: 1s, delete: Pod/a}", "a step has one key; indent `delete`"),
+        ("expect: {absent: Pod/a}", "this should be a list"),
+        ("expect: everything", "this should be a map"),
+        ("delete: {kind: Pod}", "this should be a string"),
         ("start", "this `start` needs a `stop` before it"),
         ("restoreWatch", "this `restoreWatch` needs a `dropWatch` before it"),
     ] {

@@ -15,7 +15,7 @@ fn a_filter_picks_tests_by_name() {
     let stdout = errands(TWO_TESTS).run("test --filter quiet").expect(0, &[]).stdout;
     assert_eq!(
         stdout,
-        "plugins/errands.test.yaml (plugins/errands.wasm)\n  ok    Quiet <one> & only\n\n1 passed, 0 failed\n"
+        "plugins/errands.test.yaml (plugins/errands.wasm)\n  ok    Quiet <one> & only\n\n1 passed, 0 failed"
     );
 }
 

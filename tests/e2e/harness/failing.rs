@@ -16,6 +16,7 @@ fn output_can_fail() {
     let place = "plugins/errands.test.yaml:6: the output is not as expected";
     fails(&[reply, &post, "expect: {output: [{n: 2}]}"], &[place, "- expected\n+ actual", ": 2\n+ - ", ": 1\n\n"]);
     fails(&[reply, &post, "expect: {output: []}"], &[place, "other"]);
+    fails(&[reply, &post, "expect: {output: , logs: []}"], &[place, "other"]);
     fails(&["expect: {output: [hello]}"], &[":4: the output is", "- - hello"]);
 }
 
@@ -56,6 +57,8 @@ fn absent_can_fail() {
 #[test]
 fn writes_can_fail() {
     fails(&[&errand("copy"), "expect: {writes: []}"], &[":5: the writes are", "Secret/default/a"]);
+    let diff = "- object: Secret/default/a\n-   verb: create\n+   verb: apply\n+ - object: Event/default/a-*\n";
+    fails(&[&errand("copy"), "expect: {writes: [create Secret/default/a]}"], &[diff]);
     let reversed = "expect: {writes: [create Event/default/a-*, apply Secret/default/a]}";
     fails(&[&errand("copy"), reversed], &[":5: the writes are"]);
 }
@@ -132,7 +135,7 @@ fn a_test_with_no_end_in_sight_fails_at_its_time_limit() {
 
 #[test]
 fn a_plugin_that_spins_or_sleeps_for_ever_fails_with_where_it_was() {
-    for (plugin, place) in [("spins", "it was running "), ("sleeps", "add ConfigMap/default/bad")] {
+    for (plugin, place) in [("spins", "::on_change, called by "), ("sleeps", "add ConfigMap/default/bad")] {
         let workspace = Workspace::with(plugin, "limits: {timeout: 500ms}");
         let steps = ["apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: bad}}", "expect: {output: []}"];
         workspace.save(&format!("plugins/{plugin}.test.yaml"), one_test(&steps));

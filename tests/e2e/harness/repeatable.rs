@@ -12,7 +12,9 @@ settings:
     - {apiVersion: v1, kind: Secret, resync: 11m}
     - {apiVersion: v1, kind: Namespace}
   allow:
-    kubernetes: [{apiVersion: '*', kind: '*', verbs: [create, patch, delete]}, {apiVersion: v1, kind: Secret, verbs: [list, watch]}]
+    kubernetes:
+      - {apiVersion: '*', kind: '*', verbs: [create, patch]}
+      - {apiVersion: v1, kind: Secret, verbs: [list, watch, create, patch, delete]}
     http: ['https://hooks.example.com']
 objects:
   - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: a, name: one, annotations: {do: dice}}}

@@ -20,16 +20,22 @@ use crate::pattern::{ANY, containing};
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Expect {
     /// Lines on stdout: the text of each, or some fields of its JSON.
+    #[serde(default, deserialize_with = "present")]
     pub output: Option<Located<Patterns>>,
     /// Log lines, or part of the message of each. Debug lines count only if an entry has that level.
+    #[serde(default, deserialize_with = "present")]
     pub logs: Option<Located<Entries<Log>>>,
     /// Failed calls and loads, or part of the message of each. Without this key there must be none.
+    #[serde(default, deserialize_with = "present")]
     pub failures: Option<Located<Entries<Failure>>>,
     /// The plugin's writes, or each as `VERB Kind/namespace/name`. Refused ones count only if an entry has an `error`.
+    #[serde(default, deserialize_with = "present")]
     pub writes: Option<Located<Entries<Write>>>,
     /// HTTP requests, or each as `METHOD URL`.
+    #[serde(default, deserialize_with = "present")]
     pub requests: Option<Located<Entries<Request>>>,
     /// The plugin's metrics as they are now, in any order.
+    #[serde(default, deserialize_with = "present")]
     pub metrics: Option<Located<Entries<Metric>>>,
     /// Objects that exist, with some of their fields. A null is a field that is not there.
     #[serde(default)]
@@ -46,6 +52,11 @@ pub struct Expect {
 }
 
 type Patterns = Vec<Value>;
+
+/// A key with nothing after it is an empty list, and must not pass for a key that is not there.
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
 
 impl Expect {
     /// Whether nothing could make it fail.

@@ -6,6 +6,7 @@
 mod expect;
 mod objects;
 mod step;
+mod stubs;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -23,7 +24,8 @@ use serde_saphyr::Spanned;
 
 pub use self::expect::Expect;
 pub use self::objects::{Body, Objects, Reference};
-pub use self::step::{Refusal, Reply, Step};
+pub use self::step::Step;
+pub use self::stubs::{Refusal, Reply};
 
 /// Settings as written. Each key replaces the one beneath it.
 pub type Overlay = Map<String, Value>;

@@ -1,22 +1,18 @@
 //! The steps of a test.
 
-use std::collections::BTreeMap;
-use std::num::NonZeroU32;
+use std::fmt;
+use std::marker::PhantomData;
 
-use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use kubehook_capabilities::units::Span;
-use kubehook_cluster::{Reason, SourceError};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
-use super::{Body, Expect, Objects, Reference};
+use super::{Body, Expect, Objects, Reference, Refusal, Reply};
 
 /// One thing that happens, or is expected. The next step waits until the plugin has settled.
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(rename = "Step")]
+#[derive(JsonSchema)]
+#[schemars(rename = "Step", rename_all = "camelCase")]
 pub enum Step<S> {
     /// Creates or changes objects, as `kubectl apply --server-side` does, and sets their status.
     Apply(Objects),
@@ -48,6 +44,74 @@ pub enum Step<S> {
     Reply(Reply),
     /// What must hold now, and what must have happened since the last `expect`.
     Expect(Box<Expect>),
+}
+
+const NAMES: &[&str] = &[
+    "apply",
+    "patch",
+    "delete",
+    "resync",
+    "advance",
+    "configure",
+    "reload",
+    "stop",
+    "start",
+    "restart",
+    "dropWatch",
+    "restoreWatch",
+    "failNextWrite",
+    "reply",
+    "expect",
+];
+
+// A derived one would speak of unit variants and mappings, where a person has only misplaced a colon or a dash.
+impl<'de, S: Deserialize<'de>> Deserialize<'de> for Step<S> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ByName(PhantomData))
+    }
+}
+
+struct ByName<S>(PhantomData<S>);
+
+impl<'de, S: Deserialize<'de>> Visitor<'de> for ByName<S> {
+    type Value = Step<S>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a step, such as `resync` or `advance: 1h`")
+    }
+
+    fn visit_str<E: de::Error>(self, name: &str) -> Result<Step<S>, E> {
+        let bare =
+            [Step::Resync, Step::Reload, Step::Stop, Step::Start, Step::Restart, Step::DropWatch, Step::RestoreWatch];
+        bare.into_iter().find(|step| step.name() == name).ok_or_else(|| match NAMES.contains(&name) {
+            true => E::custom(format!("`{name}` needs a colon and a value")),
+            false => E::unknown_variant(name, NAMES),
+        })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Step<S>, A::Error> {
+        let name: String = map.next_key()?.ok_or_else(|| de::Error::custom("this step is empty"))?;
+        let step = match name.as_str() {
+            "apply" => Step::Apply(map.next_value()?),
+            "patch" => Step::Patch(map.next_value()?),
+            "delete" => Step::Delete(map.next_value()?),
+            "advance" => Step::Advance(map.next_value()?),
+            "configure" => Step::Configure(map.next_value()?),
+            "failNextWrite" => Step::FailNextWrite(map.next_value()?),
+            "reply" => Step::Reply(map.next_value()?),
+            "expect" => Step::Expect(map.next_value()?),
+            _ => {
+                self.visit_str::<A::Error>(&name)?;
+                return Err(de::Error::custom(format!("`{name}` takes no value; write `- {name}`")));
+            }
+        };
+        match map.next_key::<String>()? {
+            None => Ok(step),
+            Some(other) => {
+                Err(de::Error::custom(format!("a step has one key; indent `{other}`, or give it a `-` of its own")))
+            }
+        }
+    }
 }
 
 impl<S> Step<S> {
@@ -86,79 +150,5 @@ impl<S> Step<S> {
             Self::Reply(_) => "reply",
             Self::Expect(_) => "expect",
         }
-    }
-}
-
-/// Why a write is refused.
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Refusal {
-    Conflict,
-    Forbidden,
-    Invalid,
-    NotFound,
-    Unavailable,
-}
-
-impl Refusal {
-    pub fn error(self) -> SourceError {
-        let reason = match self {
-            Self::Conflict => Reason::Conflict,
-            Self::Forbidden => Reason::Denied,
-            Self::Invalid => Reason::Invalid,
-            Self::NotFound => Reason::NotFound,
-            Self::Unavailable => Reason::Unavailable,
-        };
-        SourceError::new(reason, "the test has this write fail")
-    }
-
-    /// The word that a plugin gets for `reason`.
-    pub fn word_for(reason: Reason) -> &'static str {
-        match reason {
-            Reason::Conflict => "conflict",
-            Reason::Denied => "forbidden",
-            Reason::Invalid => "invalid",
-            Reason::NotFound => "not-found",
-            _ => "unavailable",
-        }
-    }
-}
-
-/// The answer to an HTTP request.
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Reply {
-    /// Only for a request whose URL holds this text.
-    pub url: Option<String>,
-    /// The default is 200.
-    status: Option<u16>,
-    /// By name.
-    #[serde(default)]
-    headers: BTreeMap<String, String>,
-    /// Text as it is, and anything else as JSON.
-    body: Option<Value>,
-    /// In place of an answer, the connection fails with this message.
-    pub error: Option<String>,
-    /// How long the answer takes.
-    pub delay: Option<Span>,
-    /// How many requests get it. The default is 1.
-    pub times: Option<NonZeroU32>,
-}
-
-impl Reply {
-    pub fn response(&self) -> Result<Response<Bytes>, String> {
-        let mut response = Response::new(match &self.body {
-            None => Bytes::new(),
-            Some(Value::String(text)) => text.clone().into(),
-            Some(json) => json.to_string().into(),
-        });
-        let status = self.status.unwrap_or(200);
-        *response.status_mut() = StatusCode::from_u16(status).map_err(|_| format!("{status} is not an HTTP status"))?;
-        let header = |(name, value): (&String, &String)| {
-            let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-            parsed.ok_or_else(|| format!("the header {name:?} has a name or a value that HTTP does not allow"))
-        };
-        *response.headers_mut() = self.headers.iter().map(header).collect::<Result<HeaderMap, _>>()?;
-        Ok(response)
     }
 }

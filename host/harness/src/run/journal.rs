@@ -187,6 +187,9 @@ impl State {
             }
             _ => {}
         }
+        if self.alarm.is_none() && self.started.elapsed() > self.limit {
+            self.alarm = Some(self.overtime());
+        }
     }
 
     fn count_call(&mut self, subject: &str) {
@@ -199,8 +202,6 @@ impl State {
         if *count == MAX_CALLS_IN_A_ROW {
             let problem = format!("the plugin never settles: it had {MAX_CALLS_IN_A_ROW} calls in a row for {subject}");
             self.alarm = Some(self.in_loop(&problem));
-        } else if self.started.elapsed() > self.limit {
-            self.alarm = Some(self.overtime());
         }
     }
 

@@ -25,7 +25,11 @@ impl Run<'_> {
             check_list("the logs are", *line, &value.patterns, &logs, order)?;
         }
         if let Some(Located { line, value }) = &expect.writes {
-            let writes = without_unasked(&records.writes, &value.patterns, |write| !write["error"].is_null());
+            let mut writes = without_unasked(&records.writes, &value.patterns, |write| !write["error"].is_null());
+            if value.patterns.iter().all(|pattern| pattern["body"].is_null()) {
+                // They would bury the rest of a diff.
+                writes.iter_mut().filter_map(Value::as_object_mut).for_each(|write| drop(write.remove("body")));
+            }
             check_list("the writes are", *line, &value.patterns, &writes, order)?;
         }
         if let Some(Located { line, value }) = &expect.requests {
