@@ -48,17 +48,20 @@ tests:
           {apiVersion: v1, kind: ConfigMap, metadata: {namespace: platform, name: ca}, data: {pem: two, old: null}}
       - expect: &changed
           writes: [patch ConfigMap/web/ca]
-          objects: [{apiVersion: v1, kind: ConfigMap, metadata: {namespace: web, name: ca}, data: {pem: two, old: null}}]
+          objects:
+            - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: web, name: ca}, data: {pem: two, old: null}}
 
   - name: a copy that is edited or deleted is put back
     objects: [*source]
     steps:
       - expect: *copied
-      - patch: &edit {apiVersion: v1, kind: ConfigMap, metadata: {namespace: web, name: ca}, data: {pem: mine, extra: x}}
+      - patch: &edit
+          {apiVersion: v1, kind: ConfigMap, metadata: {namespace: web, name: ca}, data: {pem: mine, extra: x}}
       - expect: &repaired
           writes: [patch ConfigMap/web/ca]
           objects:
-            - &intact {apiVersion: v1, kind: ConfigMap, metadata: {namespace: web, name: ca}, data: {pem: one, extra: null}}
+            - &intact
+              {apiVersion: v1, kind: ConfigMap, metadata: {namespace: web, name: ca}, data: {pem: one, extra: null}}
       - delete: ConfigMap/web/ca
       - expect: {writes: [create ConfigMap/web/ca], objects: [*intact]}
 

@@ -14,7 +14,8 @@ tests:
         metadata: {namespace: shop, name: web}
         spec: {containers: [{name: app, image: app}]}
         status:
-          containerStatuses: [&running {name: app, image: app, imageID: "", ready: true, restartCount: 4, state: {running: {}}}]
+          containerStatuses:
+            - &running {name: app, image: app, imageID: "", ready: true, restartCount: 4, state: {running: {}}}
     steps:
       - expect: {requests: []}
       - patch: &crash
@@ -126,7 +127,9 @@ tests:
       - expect:
           requests:
             - body:
-                text: "[prod] Job shop/backup failed (DeadlineExceeded): &lt;!channel&gt; &amp; &lt;https://example.com|here&gt;"
+                text: >-
+                  [prod] Job shop/backup failed (DeadlineExceeded):
+                  &lt;!channel&gt; &amp; &lt;https://example.com|here&gt;
                 mrkdwn: false
 
   - name: a Job that failed long ago is not posted at the start

@@ -165,13 +165,13 @@ impl Subscription {
         self.with("optional", true)
     }
 
-    /// Adds an index, for [`cache::lookup`](crate::cache::lookup) and [`Selection::indexed`](crate::Selection::indexed).
+    /// Adds an index, for [`cache::lookup`](crate::cache::lookup) and [`Selection`](crate::Selection::indexed).
     pub fn index(mut self, name: &str, index: Index) -> Self {
         self.0["indexes"][name] = json!(index);
         self
     }
 
-    /// Holds each object back from deletion until [`on_finalize`](crate::Plugin::on_finalize) succeeds. It needs `patch`.
+    /// Keeps each object from going until [`on_finalize`](crate::Plugin::on_finalize) succeeds. It needs `patch`.
     pub fn finalizer(self) -> Self {
         self.with("finalizer", true)
     }

@@ -53,7 +53,7 @@ pub trait Plugin: Sized + 'static {
         Ok(())
     }
 
-    /// The settings' `configMaps` that exist, after `new` and after each change. After an error the last good ones stay.
+    /// The settings' `configMaps` that exist, after `new` and after each change. On an error the last good ones stay.
     fn on_configure(&mut self, maps: &[LiveConfigMap]) -> Result<()> {
         Ok(())
     }

@@ -13,8 +13,8 @@ fn a_dry_run_of_all_four_shows_their_work_and_changes_nothing() {
     let site = Installation::new(&["kubehook", "shop"], &plugins);
     site.apply(&webhook.secret());
     site.apply(&format!(
-        "{{apiVersion: v1, kind: Secret, data: {{password: {PASSWORD}}}, metadata: {{namespace: kubehook, name: registry,
-          annotations: {{mirror.kubehook.io/to: kubernetes.io/metadata.name=shop}}}}}}"
+        "{{apiVersion: v1, kind: Secret, data: {{password: {PASSWORD}}}, metadata: {{namespace: kubehook,
+          name: registry, annotations: {{mirror.kubehook.io/to: kubernetes.io/metadata.name=shop}}}}}}"
     ));
     site.apply(&reloader::workload("Deployment"));
     site.kubectl(r#"-n shop annotate deployment web reloader.kubehook.io/baseline={"ConfigMap/settings":"earlier"}"#);

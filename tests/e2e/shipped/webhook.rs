@@ -46,7 +46,8 @@ impl Webhook {
     /// The Secret that those settings name.
     pub fn secret(&self) -> String {
         format!(
-            "{{apiVersion: v1, kind: Secret, metadata: {{namespace: kubehook, name: notify}}, stringData: {{url: '{}{PATH}'}}}}",
+            "{{apiVersion: v1, kind: Secret, metadata: {{namespace: kubehook, name: notify}},
+              stringData: {{url: '{}{PATH}'}}}}",
             self.origin
         )
     }
