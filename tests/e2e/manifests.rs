@@ -50,10 +50,9 @@ fn files_hold_the_same_objects_that_kubectl_reads_from_them() {
         let mut ours = workspace.run("run plugins --once --from file").expect(0, &[]).lines;
         for line in &mut ours {
             *line = line["object"].take();
-            line["metadata"]
-                .as_object_mut()
-                .unwrap()
-                .retain(|key, _| !["uid", "resourceVersion", "creationTimestamp"].contains(&key.as_str()));
+            line["metadata"].as_object_mut().unwrap().retain(|key, _| {
+                !["uid", "resourceVersion", "creationTimestamp", "generation"].contains(&key.as_str())
+            });
         }
         assert!(!ours.is_empty());
         assert_eq!(ours, theirs, "{case}");

@@ -35,7 +35,6 @@ pub struct Flaky {
     pub watch_errors: Mutex<VecDeque<Option<SourceError>>>,
     /// Each `list`, `page`, `probe` and `watch`, with its time.
     pub requests: Mutex<Vec<(&'static str, Instant)>>,
-    paged: Mutex<Vec<Page>>,
 }
 
 impl Flaky {
@@ -77,20 +76,7 @@ impl Source for Flaky {
             "list"
         };
         self.admit(name, &self.list_errors).await?;
-        let mut rest = match request.after {
-            Some(token) => std::mem::take(&mut self.paged.lock()[token.parse::<usize>().unwrap()]),
-            None => self.cluster().list(query, request).await?,
-        };
-        let objects = rest.objects.drain(..request.limit.min(rest.objects.len())).collect();
-        let mut paged = self.paged.lock();
-        let page = Page {
-            objects,
-            version: rest.version.clone(),
-            next: (!rest.objects.is_empty()).then(|| paged.len().to_string()),
-            ..Page::default()
-        };
-        paged.push(rest);
-        Ok(page)
+        self.cluster().list(query, request).await
     }
 
     async fn watch(&self, query: &Query, version: &str, duration: Duration) -> Result<WatchStream, SourceError> {
@@ -136,7 +122,6 @@ impl Rig {
             list_errors: Mutex::default(),
             watch_errors: Mutex::default(),
             requests: Mutex::default(),
-            paged: Mutex::default(),
         });
         let mut options = Options::default();
         (options.clock, options.page_size) = (clock.clone(), 2);
