@@ -23,7 +23,7 @@ pub use api::{ApiServer, ConnectError, ConnectOptions};
 pub use clock::Clock;
 pub use decode::{DecodeError, Decoder, MAX_OBJECT_BYTES, Projection};
 pub use kinds::{Kind, Resource};
-pub use memory::{MemoryCluster, encode_string_data};
+pub use memory::MemoryCluster;
 pub use object::{Object, ObjectKey, is_older};
 pub use pointer::Pointer;
 pub use selector::{FieldSelector, LabelExpression, LabelSelector};

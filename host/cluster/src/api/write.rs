@@ -18,13 +18,18 @@ impl Writer for ApiServer {
         // The status of a custom resource ignores a UID. A version that was seen beside it says the same.
         let ignores_uid = write.status && write.uid.is_some() && Resource::built_in(&write.resource.kind).is_none();
         if !ignores_uid {
-            return self.submit(write).await;
+            let result = self.submit(write).await;
+            // A patch has its version checked before its UID, so a conflict may hide another object.
+            let has_both =
+                write.uid.is_some() && write.version.is_some() && !matches!(write.action, Action::Delete { .. });
+            if has_both && result.as_ref().is_err_and(|error| error.reason == Reason::Conflict) {
+                self.peek(write).await?;
+            }
+            return result;
         }
         let mut attempt = 1;
         loop {
-            let current = self.submit(&write.as_peek()).await?;
-            let current = current.filter(|current| Some(current.uid()) == write.uid.as_deref());
-            let seen = current.ok_or_else(|| write.gone())?.version().to_owned();
+            let seen = self.peek(write).await?.version().to_owned();
             match self.submit(&Write { version: write.version.clone().or(Some(seen)), ..write.clone() }).await {
                 Err(error)
                     if error.reason == Reason::Conflict && write.version.is_none() && attempt < PINNING_ATTEMPTS =>
@@ -42,6 +47,12 @@ impl Writer for ApiServer {
 }
 
 impl ApiServer {
+    /// The object as it is now, if it has the write's UID.
+    async fn peek(&self, write: &Write) -> Result<Object, SourceError> {
+        let current = self.submit(&write.as_peek()).await?;
+        current.filter(|current| Some(current.uid()) == write.uid.as_deref()).ok_or_else(|| write.gone())
+    }
+
     async fn submit(&self, write: &Write) -> Result<Option<Object>, SourceError> {
         let (method, content_type, body) = encode(write)?;
         let request = http::Request::builder().method(method).uri(path(write)?);

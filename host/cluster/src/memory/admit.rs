@@ -181,7 +181,7 @@ fn check_strings(metadata: &mut Map<String, Value>) -> Result<(), String> {
 }
 
 /// Moves a Secret's `stringData` into its `data`, as an API server does.
-pub fn encode_string_data(secret: &mut Map<String, Value>) -> Option<()> {
+fn encode_string_data(secret: &mut Map<String, Value>) -> Option<()> {
     let Some(plain) = secret.remove("stringData").filter(|plain| !plain.is_null()) else { return Some(()) };
     let mut data = match secret.remove("data") {
         Some(Value::Object(data)) => data,

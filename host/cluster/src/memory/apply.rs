@@ -33,14 +33,21 @@ fn merge_field(name: &str, current: &mut Value, last: &Value, applied: &Value) {
             let twin = |element: &Value| {
                 last.as_array().into_iter().flatten().find(|other| identity(name, other) == identity(name, element))
             };
-            let mut merged = Vec::new();
-            for value in wanted {
-                let place = elements.iter().position(|other| identity(name, other) == identity(name, value));
-                let mut element = place.map_or(Value::Null, |place| elements.remove(place));
+            let mut own = wanted.iter().map(|value| {
+                let stored = elements.iter().find(|other| identity(name, other) == identity(name, value));
+                let mut element = stored.cloned().unwrap_or_default();
                 merge(&mut element, twin(value).unwrap_or(&Value::Null), value);
-                merged.push(element);
+                element
+            });
+            // Those of others keep their places, and the manager's own fill the rest in its order.
+            let mut merged = Vec::new();
+            for element in elements.iter() {
+                match wanted.iter().any(|value| identity(name, value) == identity(name, element)) {
+                    true => merged.extend(own.next()),
+                    false => merged.extend(twin(element).is_none().then(|| element.clone())),
+                }
             }
-            merged.extend(elements.drain(..).filter(|element| twin(element).is_none()));
+            merged.extend(own);
             *elements = merged;
         }
         _ => *current = applied.clone(),
@@ -52,7 +59,8 @@ fn withdraw(name: &str, field: &mut Value, last: &Value) -> bool {
     let nothing = match field {
         Value::Object(_) => Value::Object(serde_json::Map::new()),
         Value::Array(_) => Value::Array(Vec::new()),
-        _ => return true,
+        // Whoever has changed it since owns it now.
+        _ => return field == last,
     };
     merge_field(name, field, last, &nothing);
     *field == nothing

@@ -17,7 +17,6 @@ use serde_json::Value;
 use tokio::sync::Notify;
 
 use self::admit::Admitted;
-pub use self::admit::encode_string_data;
 use self::store::{Change, Store};
 use crate::manifests::Manifest;
 use crate::{

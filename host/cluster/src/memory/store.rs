@@ -215,14 +215,17 @@ fn owners(object: &Object) -> Vec<String> {
 }
 
 /// It counts changes to everything but metadata and a status subresource, and the start of deletion.
+/// A Deployment's counts its annotations too.
 fn next_generation(old: &Value, new: &Value, has_status: bool) -> u64 {
     let Some(generation) = old["metadata"]["generation"].as_u64() else {
         return new["metadata"]["generation"].as_u64().unwrap_or(1);
     };
     let mut fields = [old, new].into_iter().filter_map(Value::as_object).flat_map(serde_json::Map::keys);
     let counts = |field: &str| !matches!(field, "metadata" | "apiVersion") && (field != "status" || !has_status);
+    let differs = |field: &str| old["metadata"][field] != new["metadata"][field];
     let has_changed = fields.any(|field| counts(field) && old[field] != new[field])
-        || old["metadata"]["deletionTimestamp"] != new["metadata"]["deletionTimestamp"];
+        || differs("deletionTimestamp")
+        || (&new["apiVersion"], &new["kind"]) == (&"apps/v1".into(), &"Deployment".into()) && differs("annotations");
     generation.saturating_add(has_changed.into())
 }
 

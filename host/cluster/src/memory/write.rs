@@ -88,6 +88,9 @@ fn check_update(write: &Write, before: &Value, after: &Admitted) -> Result<(), S
     if after.key != write.key {
         return Err(invalid("an object's name and namespace cannot change"));
     }
+    if !write.status && after.body["metadata"].get("uid").is_some_and(|uid| *uid != before["metadata"]["uid"]) {
+        return Err(invalid("an object's metadata.uid cannot change"));
+    }
     let is_new = |finalizer: &Value| !lifecycle::finalizers(before).contains(finalizer);
     if lifecycle::is_terminating(before) && lifecycle::finalizers(&after.body).iter().any(is_new) {
         return Err(invalid("no finalizer can be added to an object that is being deleted"));
