@@ -128,7 +128,7 @@ impl Sandbox {
     pub fn linker<T: WasiHttpHooks + 'static>(&self) -> wasmtime::Result<Linker<Guest<T>>> {
         let mut linker = Linker::new(&self.engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-        wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+        crate::http::add_to_linker(&mut linker)?;
         Ok(linker)
     }
 

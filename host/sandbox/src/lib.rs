@@ -7,6 +7,7 @@ mod capture;
 mod cell;
 mod clocks;
 mod compile;
+mod http;
 mod limits;
 mod ticker;
 
