@@ -4,6 +4,7 @@
 //! the call applies them, so nothing here knows of queues or output.
 
 mod bindings;
+mod bookmarks;
 mod caches;
 mod call;
 mod dry_run;
@@ -24,7 +25,7 @@ mod writing;
 pub use caches::{Admitted, Caches, View};
 pub use call::{Alteration, Effects, Failure, Finished, Opening};
 pub use instance::Instance;
-pub use interfaces::metrics::{MAX_SERIES, Metrics, Sample};
+pub use interfaces::metrics::{Metrics, Sample};
 pub use interfaces::state::{MAX_STATE_BYTES, State};
 pub use link::{Code, LinkError, PluginLinker};
 pub use pattern::Pattern;

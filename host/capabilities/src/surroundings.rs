@@ -8,6 +8,7 @@ use kubehook_informer::Informers;
 use kubehook_sandbox::Limits;
 use parking_lot::Mutex;
 
+use crate::bookmarks::Bookmarks;
 use crate::grants::Authority;
 use crate::http::Http;
 use crate::writing::Ledger;
@@ -46,6 +47,7 @@ pub struct Lasting {
     /// Its counters and gauges.
     pub metrics: Metrics,
     pub(crate) ledger: Mutex<Ledger>,
+    pub(crate) bookmarks: Mutex<Bookmarks>,
     resources: Mutex<HashMap<Kind, Arc<Resource>>>,
 }
 

@@ -41,8 +41,8 @@ pub async fn rbac(args: Args) -> Result<Exit> {
         let checked = blueprint.and_then(|blueprint| blueprint.check_grants(files).map(|()| blueprint));
         rbac.add(&checked.map_err(|error| anyhow!("plugin `{}` would not load: {error}", files.name))?);
     }
-    for resource in rbac.guessed() {
-        warn!("{resource} is a guess from its kind: compare it with `kubectl api-resources`");
+    for warning in rbac.warnings() {
+        warn!("{warning}");
     }
     let subject = args.service_account.map(Subject::ServiceAccount).or(args.user.map(Subject::User));
     if subject.is_none() {

@@ -34,11 +34,11 @@ pub struct Rbac {
     host: Rights,
     /// By the name of the roles.
     accounts: BTreeMap<String, (ServiceAccount, Rights)>,
-    guessed: BTreeSet<String>,
+    warnings: BTreeSet<String>,
 }
 
 impl Rbac {
-    /// Adds one plugin. A read that its module has no import for is left out.
+    /// Adds one plugin. A verb that its module has no import for is left out.
     pub fn add(&mut self, plugin: &Blueprint) {
         let (settings, authority) = (&plugin.settings, plugin.authority());
         let writes = |kinds: &Kinds| {
@@ -55,24 +55,33 @@ impl Rbac {
         for spec in &plugin.subscriptions {
             let (kinds, mut verbs) = (Kinds::One(spec.kind.clone()), Vec::from(WATCHING));
             verbs.extend((spec.finalizer || gets(&kinds)).then_some(Verb::Get));
-            verbs.extend(spec.finalizer.then_some(Verb::Patch));
             let namespaces =
                 route::namespaces(spec, authority, spec.kind.is_secret()).filter(|_| is_namespaced(&kinds));
             let target = self.target(&kinds, "");
             self.host.allow(namespaces.as_ref(), &target, verbs);
+            // The host itself writes finalizers, where the subscription and a grant for `patch` meet.
+            let finalizes = |rule: &&Rule| {
+                spec.finalizer
+                    && rule.kinds.include(&spec.kind)
+                    && rule.subresource.is_none()
+                    && rule.verbs.contains(&Verb::Patch)
+            };
+            for rule in settings.allow.kubernetes.iter().filter(finalizes) {
+                let Some(granted) = reach(rule, &kinds, authority.namespace.as_deref()) else { continue };
+                let both = [namespaces.clone(), granted].into_iter().flatten().reduce(|a, b| &a & &b);
+                self.host.allow(both.as_ref(), &(target.0.clone(), target.1.clone(), names(rule)), [Verb::Patch]);
+            }
         }
         for rule in &settings.allow.kubernetes {
-            let Some(namespaces) = reach(rule, authority.namespace.as_deref()) else { continue };
+            let Some(namespaces) = reach(rule, &rule.kinds, authority.namespace.as_deref()) else { continue };
             let target = self.target(&rule.kinds, if rule.subresource.is_some() { "/status" } else { "" });
             if plugin.imports("subscriptions", "subscribe") && rule.verbs.contains(&Verb::Watch) {
                 let verbs = WATCHING.into_iter().chain(gets(&rule.kinds).then_some(Verb::Get));
                 self.host.allow(namespaces.as_ref(), &target, verbs);
             }
-            let names: Option<BTreeSet<_>> =
-                rule.names.iter().flatten().map(|name| name.literal().map(str::to_owned)).collect();
             for verb in rule.verbs.iter().filter(|verb| may_use(plugin, **verb)) {
                 // RBAC cannot limit these two by name.
-                let names = names.clone().filter(|_| !matches!(verb, Verb::Create | Verb::List)).unwrap_or_default();
+                let names = if matches!(verb, Verb::Create | Verb::List) { BTreeSet::new() } else { names(rule) };
                 let target = (target.0.clone(), target.1.clone(), names);
                 self.rights_of(settings.service_account.as_ref()).allow(namespaces.as_ref(), &target, [*verb]);
             }
@@ -100,9 +109,9 @@ impl Rbac {
         manifests
     }
 
-    /// The resources whose plural is a guess, since only a cluster knows its custom resources.
-    pub fn guessed(&self) -> &BTreeSet<String> {
-        &self.guessed
+    /// Where the roles may be wrong, or are wider than the grants.
+    pub fn warnings(&self) -> &BTreeSet<String> {
+        &self.warnings
     }
 
     fn rights_of(&mut self, account: Option<&ServiceAccount>) -> &mut Rights {
@@ -115,23 +124,38 @@ impl Rbac {
         let (group, plural) = match kinds {
             Kinds::All => ("*", "*".to_owned()),
             Kinds::GroupOf(member) => (member.group(), "*".to_owned()),
-            Kinds::One(kind) => {
-                self.guessed
-                    .extend(built_in(kind).is_none().then(|| format!("{}.{}", kind.likely_plural(), kind.group())));
-                (kind.group(), kind.likely_plural())
-            }
+            Kinds::One(kind) => (kind.group(), kind.likely_plural()),
         };
+        self.warnings.extend(match kinds {
+            Kinds::One(kind) if built_in(kind).is_none() => {
+                Some(format!("{plural}.{group} is a guess from its kind: compare it with `kubectl api-resources`"))
+            }
+            Kinds::All | Kinds::GroupOf(_) if matches!(group, "*" | "") => Some(
+                "in RBAC, `*` includes Secrets and subresources: only the host keeps plugins from those".to_owned(),
+            ),
+            _ => None,
+        });
         (group.to_owned(), plural + subresource, BTreeSet::new())
     }
 }
 
 fn may_use(plugin: &Blueprint, verb: Verb) -> bool {
+    let imports_any = |functions: &[&str]| functions.iter().any(|function| plugin.imports("writes", function));
     match verb {
         Verb::Get => plugin.imports("reads", "live"),
         Verb::List => plugin.imports("reads", "live-page"),
         Verb::Watch | Verb::Update => false,
-        Verb::Create | Verb::Patch | Verb::Delete => true,
+        Verb::Create => imports_any(&["create", "apply", "record-event"]),
+        Verb::Patch => imports_any(&["apply", "merge-patch", "json-patch", "record-event"]),
+        // Some clusters want it of whoever sets an object's owners.
+        Verb::Delete => imports_any(&["delete", "apply", "merge-patch", "json-patch"]),
     }
+}
+
+/// The only names that a rule covers. None stands for all, since RBAC has no patterns.
+fn names(rule: &Rule) -> BTreeSet<String> {
+    let literals = rule.names.iter().flatten().map(|name| name.literal().map(str::to_owned));
+    literals.collect::<Option<_>>().unwrap_or_default()
 }
 
 fn built_in(kind: &Kind) -> Option<Resource> {
@@ -142,12 +166,12 @@ fn is_namespaced(kinds: &Kinds) -> bool {
     !matches!(kinds, Kinds::One(kind) if built_in(kind).is_some_and(|resource| !resource.namespaced))
 }
 
-/// Where a rule applies: `None` if nowhere, and `Some(None)` if the namespaces cannot be named.
-fn reach<'a>(rule: &'a Rule, confined_to: Option<&'a str>) -> Option<Option<BTreeSet<&'a str>>> {
+/// Where a rule applies to `kinds`: `None` if nowhere, and `Some(None)` if the namespaces cannot be named.
+fn reach<'a>(rule: &'a Rule, kinds: &Kinds, confined_to: Option<&'a str>) -> Option<Option<BTreeSet<&'a str>>> {
     if rule.names.as_ref().is_some_and(Vec::is_empty) {
         return None;
     }
-    if !is_namespaced(&rule.kinds) {
+    if !is_namespaced(kinds) {
         return rule.namespaces.is_none().then_some(None);
     }
     let Some(namespace) = confined_to else { return Some(rule.named_namespaces()) };

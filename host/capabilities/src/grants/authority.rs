@@ -1,5 +1,6 @@
 //! The one place that decides what a running plugin may do.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -51,11 +52,11 @@ impl Authority {
             && self.both(|grants| grants.rules(verb, kind, None).any(|rule| rule.reaches(namespace, None)))
     }
 
-    /// Whether it may do `verb` to any object of a cluster-scoped kind.
-    pub fn allows_some_outside_namespaces(&self, verb: Verb, kind: &Kind) -> bool {
-        self.both(|grants| {
-            grants.rules(verb, kind, None).any(|rule| rule.namespaces.is_none() && rule.reaches(None, None))
-        })
+    /// The only namespaces in which it may do `verb` to a kind, if they can be named.
+    pub fn named_namespaces(&self, verb: Verb, kind: &Kind) -> Option<BTreeSet<String>> {
+        let confined = self.namespace.as_deref().map(|namespace| [namespace].into());
+        let named = confined.or_else(|| self.own.grants.named_namespaces(verb, kind))?.into_iter();
+        Some(named.filter(|namespace| self.allows_some(verb, kind, Some(namespace))).map(str::to_owned).collect())
     }
 
     /// Whether a subscription that needs a grant may hold this object.
@@ -87,6 +88,15 @@ impl Authority {
         Err(self.refusal(&format!("any {}{place}", kind.name()), verb, kind, None, namespace))
     }
 
+    /// Like [`check_some`](Self::check_some) for a cluster-scoped kind, which no grant for namespaces reaches.
+    pub fn check_outside_namespaces(&self, verb: Verb, kind: &Kind) -> Result<(), String> {
+        let reaches = |rule: &Rule| rule.namespaces.is_none() && rule.reaches(None, None);
+        if self.both(|grants| grants.rules(verb, kind, None).any(reaches)) {
+            return Ok(());
+        }
+        Err(self.refusal(&format!("any {}, which is in no namespace", kind.name()), verb, kind, None, None))
+    }
+
     /// Whether it may send a request there. A refusal says how to allow it.
     pub fn check_origin(&self, origin: &Origin) -> Result<(), String> {
         if self.both(|grants| grants.http.contains(origin)) {
@@ -106,6 +116,23 @@ impl Authority {
             Some(Folder { path: base.join(&own.path), guest_path: own.guest_path(), writable })
         };
         self.own.grants.files.iter().filter_map(folder).collect()
+    }
+
+    /// Refuses a writable folder that holds the settings.
+    pub fn check_folders(&self) -> Result<(), String> {
+        let base = self.settings_path.parent().unwrap_or(Path::new(""));
+        let resolved = |path: &Path| Path::new(".").join(base).join(path).canonicalize().ok();
+        let holds_settings = |folder: &&FolderGrant| {
+            resolved(Path::new(".")).zip(resolved(&folder.path)).is_some_and(|(home, folder)| home.starts_with(folder))
+        };
+        match self.own.grants.files.iter().filter(|folder| folder.writable).find(holds_settings) {
+            None => Ok(()),
+            Some(folder) => Err(format!(
+                "the writable folder {:?} holds {}, so it could grant itself anything\nopen a folder further down",
+                folder.path,
+                self.settings_path.display()
+            )),
+        }
     }
 
     fn both(&self, allows: impl Fn(&Grants) -> bool) -> bool {

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use kubehook_cluster::{Kind, ObjectKey};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 pub use self::authority::{Authority, Terms};
 pub use self::origin::Origin;
@@ -27,11 +27,21 @@ pub const WATCHING: [Verb; 2] = [Verb::List, Verb::Watch];
 #[serde(default, deny_unknown_fields)]
 pub struct Grants {
     /// Access to the cluster. Rules add up.
+    #[serde(deserialize_with = "blank_is_default")]
     pub kubernetes: Vec<Rule>,
     /// Origins for HTTP requests, such as `https://hooks.example.com`.
+    #[serde(deserialize_with = "blank_is_default")]
     pub http: Vec<Origin>,
     /// Folders that the plugin can open.
+    #[serde(deserialize_with = "blank_is_default")]
     pub files: Vec<FolderGrant>,
+}
+
+/// Deleting the last entry of a list leaves null. Were that an error, the entry would stay in force.
+pub fn blank_is_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
 /// One folder.
@@ -76,10 +86,10 @@ impl Grants {
         self.rules(verb, kind, subresource).any(|rule| rule.covers(key))
     }
 
-    /// The only namespaces in which a kind may be watched, if they can be named.
-    pub fn watchable_namespaces(&self, kind: &Kind) -> Option<BTreeSet<&str>> {
+    /// The only namespaces in which `verb` is allowed on a kind, if they can be named.
+    pub fn named_namespaces(&self, verb: Verb, kind: &Kind) -> Option<BTreeSet<&str>> {
         let mut named = BTreeSet::new();
-        for rule in self.rules(Verb::Watch, kind, None) {
+        for rule in self.rules(verb, kind, None) {
             named.extend(rule.named_namespaces()?);
         }
         Some(named)

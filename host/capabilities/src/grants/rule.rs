@@ -53,7 +53,7 @@ struct WrittenRule {
 
 /// Deleting the last entry of a list must not widen a grant to everything.
 fn blank_is_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Pattern>>, D::Error> {
-    Ok(Some(Option::deserialize(deserializer)?.unwrap_or_default()))
+    super::blank_is_default(deserializer).map(Some)
 }
 
 impl TryFrom<WrittenRule> for Rule {

@@ -6,8 +6,7 @@ use super::{Answer, Host};
 use crate::bindings::kubehook::plugin::metrics;
 use crate::problem::Problem;
 
-/// How many series one plugin may have.
-pub const MAX_SERIES: usize = 1000;
+const MAX_SERIES: usize = 1000;
 /// A series' name and labels together.
 const MAX_SERIES_BYTES: usize = 1024;
 
@@ -58,7 +57,10 @@ impl Metrics {
         if sibling.is_some_and(|(_, (was_counter, _))| *was_counter != is_counter) {
             return Err(format!("{name} cannot be both a counter and a gauge"));
         }
-        let key = (name, labels.into_iter().collect());
+        let (given, key) = (labels.len(), (name, Labels::from_iter(labels)));
+        if key.1.len() < given {
+            return Err(format!("{} cannot have one label twice", key.0));
+        }
         if series.len() >= MAX_SERIES && !series.contains_key(&key) {
             return Err(format!(
                 "a plugin cannot have more than {MAX_SERIES} series; keep names of objects out of labels"

@@ -12,7 +12,7 @@ mod writes;
 
 use std::sync::Arc;
 
-use kubehook_cluster::{Kind, Resource};
+use kubehook_cluster::{Kind, Reason, Resource, SourceError};
 use kubehook_informer::Event;
 use tracing::Level;
 use wasmtime::component::ResourceTable;
@@ -68,10 +68,18 @@ impl Host {
         }
     }
 
+    /// Why a kind was not resolved. Unlike a missing object, a missing kind is worth a line in the log.
+    fn unresolved(&mut self, error: SourceError) -> Problem {
+        if error.reason == Reason::NotFound {
+            self.log.write(Level::WARN, &error.message);
+        }
+        error.into()
+    }
+
     /// Finds a kind's resource. A namespace must be given exactly if it has them, or a grant for one
     /// namespace could reach a cluster-scoped object.
     pub async fn locate(&mut self, kind: &Kind, namespace: Option<&str>) -> Result<Arc<Resource>, Problem> {
-        let resource = self.surroundings.resolve(kind).await?;
+        let resource = self.surroundings.resolve(kind).await.map_err(|error| self.unresolved(error))?;
         match (resource.namespaced, namespace) {
             (true, None) => Err(Problem::invalid(format!("a {} needs a namespace", kind.name()))),
             (false, Some(_)) => Err(Problem::invalid(format!("a {} is in no namespace", kind.name()))),

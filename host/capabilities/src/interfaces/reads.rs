@@ -3,7 +3,9 @@ use serde::Deserialize;
 use wasmtime::component::Resource;
 
 use super::{Answer, Host};
+use crate::Surroundings;
 use crate::bindings::kubehook::plugin::{reads, types};
+use crate::bookmarks::Bookmark;
 use crate::caches::Choice;
 use crate::grants::Verb;
 use crate::problem::{self, Problem};
@@ -129,22 +131,38 @@ impl Host {
         if selection.index.is_some() {
             return Err(Problem::invalid("only a cache has indexes"));
         }
-        let (authority, limit) = (&self.surroundings.authority, selection.limit());
-        authority.check_some(Verb::List, &kind, selection.namespace.as_deref()).map_err(Problem::forbidden)?;
-        let resource = self.surroundings.resolve(&kind).await?;
-        if !resource.namespaced && selection.namespace.is_some() {
-            return Err(Problem::invalid(format!("a {} is in no namespace", kind.name())));
-        }
-        let namespace = selection.namespace.or_else(|| authority.namespace.clone().filter(|_| resource.namespaced));
-        let query = Query {
-            namespace,
-            labels: selection.label_selector,
-            fields: selection.field_selector,
-            ..Query::all(resource)
+        let (limit, asked) = (selection.limit(), selection.namespace);
+        self.surroundings.authority.check_some(Verb::List, &kind, asked.as_deref()).map_err(Problem::forbidden)?;
+        let resource = self.surroundings.resolve(&kind).await.map_err(|error| self.unresolved(error))?;
+        let Surroundings { authority, lasting, writer, .. } = &self.surroundings;
+        // Namespaces that a grant names are listed one by one, which needs no cluster-wide rights.
+        let named = match (resource.namespaced, asked) {
+            (true, Some(namespace)) => Some([namespace].into()),
+            (true, None) => authority.named_namespaces(Verb::List, &kind),
+            (false, Some(_)) => return Err(Problem::invalid(format!("a {} is in no namespace", kind.name()))),
+            (false, None) => {
+                authority.check_outside_namespaces(Verb::List, &kind).map_err(Problem::forbidden)?;
+                None
+            }
         };
-        let mut page = self.surroundings.writer.list(&query, PageRequest { limit, after }).await?;
+        let start = || Bookmark { namespace: named.iter().flatten().next().cloned(), after: None };
+        let place = after.map_or_else(|| Ok(start()), |token| lasting.bookmarks.lock().get(token))?;
+        let is_granted =
+            named.as_ref().is_none_or(|named| place.namespace.as_ref().is_some_and(|own| named.contains(own)));
+
+        let (namespace, labels, fields) = (place.namespace, selection.label_selector, selection.field_selector);
+        let (query, request) = (
+            Query { namespace, labels, fields, ..Query::all(resource) },
+            PageRequest { limit, after: place.after.as_deref() },
+        );
+        let mut page = if is_granted { writer.list(&query, request).await? } else { Default::default() };
         page.objects.retain(|object| authority.allows(Verb::List, &kind, None, object.key()));
-        Ok((page.objects, page.next))
+        let later = named.into_iter().flatten().map(Some).find(|other| *other > query.namespace);
+        let next = match page.next {
+            None => later.map(|namespace| Bookmark { namespace, after: None }),
+            after => Some(Bookmark { namespace: query.namespace, after }),
+        };
+        Ok((page.objects, lasting.bookmarks.lock().advance(after, next)))
     }
 
     fn hand_one(&mut self, found: Result<Option<Object>, Problem>) -> Answer<Option<Resource<Object>>> {

@@ -1,33 +1,29 @@
 use std::time::Duration;
 
-use kubehook_cluster::ObjectKey;
+use kubehook_cluster::Object;
 
 use super::reads::Selection;
 use super::{Answer, Host};
-use crate::Timer;
 use crate::bindings::kubehook::plugin::{schedule, types};
 use crate::problem::{self, Problem};
+use crate::{Timer, View};
 
 const MAX_TIMERS: usize = 1000;
 const MAX_TIMER_NAME_BYTES: usize = 512;
 
 impl schedule::Host for Host {
     fn resync(&mut self, subscription: String, key: types::Key) -> Answer<()> {
-        let found = self.check_started().and_then(|()| {
-            let (view, key) = (self.surroundings.lasting.caches.synced(&subscription)?, problem::key(&key)?);
-            let cached = view.informer_for(&key).and_then(|informer| informer.get(key.namespace(), key.name()));
-            Ok(Vec::from_iter(cached.map(|_| key)))
+        let asked = self.ask_for_resyncs(subscription, |view| {
+            let key = problem::key(&key)?;
+            Ok(Vec::from_iter(view.informer_for(&key).and_then(|informer| informer.get(key.namespace(), key.name()))))
         });
-        self.ask_for_resyncs(subscription, found)
+        self.answer(asked)
     }
 
     fn resync_selected(&mut self, subscription: String, selection: String) -> Answer<()> {
-        let found = self.check_started().and_then(|()| {
-            let view = self.surroundings.lasting.caches.synced(&subscription)?;
-            let objects = view.page(&Selection::parse(&selection)?.in_cache()?, None, usize::MAX)?;
-            Ok(objects.iter().map(|object| object.key().clone()).collect())
-        });
-        self.ask_for_resyncs(subscription, found)
+        let select = |view: &View| view.page(&Selection::parse(&selection)?.in_cache()?, None, usize::MAX);
+        let asked = self.ask_for_resyncs(subscription, select);
+        self.answer(asked)
     }
 
     fn every(&mut self, name: String, milliseconds: u64) -> Answer<()> {
@@ -48,9 +44,20 @@ impl schedule::Host for Host {
 }
 
 impl Host {
-    fn ask_for_resyncs(&mut self, subscription: String, keys: Result<Vec<ObjectKey>, Problem>) -> Answer<()> {
-        let asked = keys.map(|keys| self.effects.resyncs.entry(subscription).or_default().extend(keys));
-        self.answer(asked)
+    fn ask_for_resyncs(
+        &mut self,
+        subscription: String,
+        select: impl FnOnce(&View) -> Result<Vec<Object>, Problem>,
+    ) -> Result<(), Problem> {
+        self.check_started()?;
+        let (lasting, echo) = (&self.surroundings.lasting, self.echo());
+        let objects = select(&*lasting.caches.synced(&subscription)?)?;
+        let (keys, mut ledger) = (self.effects.resyncs.entry(subscription).or_default(), lasting.ledger.lock());
+        for object in objects {
+            ledger.resync_asked(object.kind(), object.key(), echo);
+            keys.insert(object.key().clone());
+        }
+        Ok(())
     }
 
     fn set_timer(&mut self, name: String, timer: Result<Timer, String>) -> Answer<()> {

@@ -56,7 +56,7 @@ impl Host {
             // A grant for some namespaces reaches nothing of a cluster-scoped kind.
             let is_granted = |verb: &Verb| match resource.namespaced {
                 true => authority.allows_some(*verb, &resource.kind, None),
-                false => authority.allows_some_outside_namespaces(*verb, &resource.kind),
+                false => authority.check_outside_namespaces(*verb, &resource.kind).is_ok(),
             };
             subscriptions::ServedKind {
                 granted: Verb::ALL.into_iter().filter(is_granted).map(|verb| verb.to_string()).collect(),
@@ -88,16 +88,11 @@ impl Host {
         if caches.get(&spec.name).is_none() && caches.count() + opening >= MAX_SUBSCRIPTIONS {
             return Err(Problem::invalid(format!("a plugin cannot have more than {MAX_SUBSCRIPTIONS} subscriptions")));
         }
-        let resource = self.surroundings.informers.resolve(&spec.kind).await?;
+        let resource = self.surroundings.informers.resolve(&spec.kind).await.map_err(|error| self.unresolved(error))?;
         spec.check_scope(&resource).map_err(Problem::invalid)?;
-        let authority = &self.surroundings.authority;
-        if !resource.namespaced
-            && !WATCHING.iter().all(|verb| authority.allows_some_outside_namespaces(*verb, &spec.kind))
-        {
-            let kind = spec.kind.name();
-            return Err(Problem::forbidden(format!(
-                "may not watch any {kind}\nits grant names namespaces, and a {kind} is in none"
-            )));
+        if !resource.namespaced {
+            let check = |verb: &Verb| self.surroundings.authority.check_outside_namespaces(*verb, &spec.kind);
+            WATCHING.iter().try_for_each(check).map_err(Problem::forbidden)?;
         }
         let alteration = self.effects.subscriptions.entry(spec.name.clone()).or_default();
         alteration.opened = Some(Opening { spec, resource, filtered });

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use kubehook_cluster::{Kind, Object, ObjectKey, Write, is_older};
-use kubehook_informer::{Change, Event, Informer};
+use kubehook_informer::{Cause, Change, Event, Informer};
 use tokio::time::Instant;
 
 use super::notes::Notes;
@@ -31,6 +31,8 @@ struct LastWrite {
     kind: Kind,
     version: Option<String>,
     at: Instant,
+    /// That of its [`Echo`].
+    depth: u32,
 }
 
 impl LastWrite {
@@ -40,6 +42,14 @@ impl LastWrite {
             None => informer.stats().last_contact.is_some_and(|contact| contact > self.at + WATCH_LAG),
         }
     }
+}
+
+/// How an event of one object is recognised.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Mark {
+    Version(String),
+    Deleted,
+    Resynced,
 }
 
 /// An event that the plugin's own write caused.
@@ -63,9 +73,8 @@ impl Echo {
 pub struct Ledger {
     last_writes: HashMap<Address, LastWrite>,
     kept_at_last_sweep: usize,
-    /// By the version that was written, or none for a delete.
-    echoes: HashMap<(Address, Option<String>), Echo>,
-    echo_order: VecDeque<(Address, Option<String>)>,
+    echoes: HashMap<(Address, Mark), Echo>,
+    echo_order: VecDeque<(Address, Mark)>,
     /// When all writes so far would be over, had they gone out evenly.
     paid_until: Option<Instant>,
     pub(super) notes: Notes,
@@ -82,12 +91,32 @@ impl Ledger {
     }
 
     pub fn echo_of(&self, event: &Event) -> Option<Echo> {
-        let version = match event.change {
+        let mark = match event.change {
+            Change::Resync { cause: Cause::Requested } => Mark::Resynced,
             Change::Resync { .. } => return None,
-            Change::Delete { .. } => None,
-            Change::Add { .. } | Change::Update { .. } => Some(event.object.version().to_owned()),
+            Change::Delete { .. } => Mark::Deleted,
+            Change::Add { .. } | Change::Update { .. } => Mark::Version(event.object.version().to_owned()),
         };
-        self.echoes.get(&(address(event.object.kind(), event.object.key()), version)).copied()
+        self.echoes.get(&(address(event.object.kind(), event.object.key()), mark)).copied()
+    }
+
+    /// A loop can lead through a resync, as when a child wakes its owner. `echo` is that of the call that asks.
+    pub fn resync_asked(&mut self, kind: &Kind, key: &ObjectKey, echo: Option<Echo>) {
+        let event = (address(kind, key), Mark::Resynced);
+        match echo {
+            Some(echo) => self.remember(event, echo),
+            None => drop(self.echoes.remove(&event)),
+        }
+    }
+
+    /// How many of the plugin's writes lead to `write`, which answers `event`.
+    ///
+    /// A handler that writes its own object twice doubles its events with each turn, and so deepens them only
+    /// slowly. Its writes count in a row instead.
+    pub fn depth_of(&self, write: &Write, event: &Event, echo: Echo) -> u32 {
+        let written = address(&write.resource.kind, &write.key);
+        let is_own = written == address(event.object.kind(), event.object.key());
+        self.last_writes.get(&written).filter(|_| is_own).map_or(0, |last| last.depth).max(echo.depth)
     }
 
     /// Books one write, and returns how long it must wait.
@@ -107,25 +136,37 @@ impl Ledger {
             self.kept_at_last_sweep = self.last_writes.len();
         }
         let kind = write.resource.kind.clone();
-        self.last_writes.insert(address(&kind, &write.key), LastWrite { kind, version: None, at: now });
+        let address = address(&kind, &write.key);
+        let depth = self.last_writes.get(&address).map_or(0, |last| last.depth);
+        self.last_writes.insert(address, LastWrite { kind, version: None, at: now, depth });
     }
 
     /// `reached` has the versions that the plugin's caches had before the write.
     pub fn sent(&mut self, write: &Write, written: Option<&Object>, reached: &[String], depth: u32, now: Instant) {
-        let (kind, version) = (write.resource.kind.clone(), written.map(|object| object.version().to_owned()));
+        let (kind, version) = (write.resource.kind.clone(), written.map(Object::version));
         let address = address(&kind, written.map_or(&write.key, Object::key));
-        self.last_writes.insert(address.clone(), LastWrite { kind, version: version.clone(), at: now });
+        let changed_nothing = version.is_some_and(|version| reached.iter().any(|seen| !is_older(seen, version)))
+            || version
+                .is_some_and(|version| self.echoes.contains_key(&(address.clone(), Mark::Version(version.into()))));
+        let depth = depth.saturating_add((!changed_nothing).into());
+        if !changed_nothing {
+            let mark = version.map_or(Mark::Deleted, |version| Mark::Version(version.to_owned()));
+            self.remember((address.clone(), mark), Echo { depth, written_at: now });
+        }
+        // The write that takes off the last finalizer is a delete, and returns the version before it.
+        let has_gone = written.is_some_and(|object| object.is_terminating() && object.finalizers().is_empty());
+        let version = version.filter(|_| !has_gone).map(str::to_owned);
+        self.last_writes.insert(address, LastWrite { kind, version, at: now, depth });
+    }
 
-        let changed_nothing =
-            version.as_ref().is_some_and(|version| reached.iter().any(|seen| !is_older(seen, version)));
-        let echo = Echo { depth: depth.saturating_add(1), written_at: now };
-        if !changed_nothing && self.echoes.insert((address.clone(), version.clone()), echo).is_none() {
-            self.echo_order.push_back((address, version));
-            if self.echo_order.len() > REMEMBERED_ECHOES
-                && let Some(oldest) = self.echo_order.pop_front()
-            {
-                self.echoes.remove(&oldest);
-            }
+    fn remember(&mut self, event: (Address, Mark), echo: Echo) {
+        if self.echoes.insert(event.clone(), echo).is_none() {
+            self.echo_order.push_back(event);
+        }
+        if self.echo_order.len() > REMEMBERED_ECHOES
+            && let Some(oldest) = self.echo_order.pop_front()
+        {
+            self.echoes.remove(&oldest);
         }
     }
 }

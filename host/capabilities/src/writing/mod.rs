@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tracing::Level;
 
-pub use self::ledger::Ledger;
+pub use self::ledger::{Echo, Ledger};
 pub use self::notes::Note;
 use crate::grants::{Authority, Subresource, Verb};
 use crate::interfaces::{Call, Host};
@@ -82,13 +82,18 @@ impl Host {
         Ok(())
     }
 
+    /// The write of the plugin's own that led to the running call, if one did.
+    pub fn echo(&self) -> Option<Echo> {
+        match &self.call {
+            Call::Event(event) => self.surroundings.lasting.ledger.lock().echo_of(event),
+            _ => None,
+        }
+    }
+
     /// Waits for the plugin's turn, and returns how many of its own writes led to this one.
     async fn pace(&mut self, write: &Write) -> Result<u32, Problem> {
         let (clock, ledger) = (self.surroundings.informers.clock(), &self.surroundings.lasting.ledger);
-        let echo = match &self.call {
-            Call::Event(event) => ledger.lock().echo_of(event),
-            _ => None,
-        };
+        let echo = self.echo();
         if let Some(wait) = echo.and_then(|echo| echo.wait(clock.now())) {
             let message = format!(
                 "may not {write} for another {wait:.0?}: its writes keep triggering it\n\
@@ -103,7 +108,10 @@ impl Host {
         if !wait.is_zero() {
             clock.sleep(wait).await;
         }
-        Ok(echo.map_or(0, |echo| echo.depth))
+        Ok(match (echo, &self.call) {
+            (Some(echo), Call::Event(event)) => self.surroundings.lasting.ledger.lock().depth_of(write, event, echo),
+            _ => 0,
+        })
     }
 
     async fn send(&mut self, write: &Write, depth: u32) -> Result<Option<Object>, SourceError> {
@@ -153,7 +161,8 @@ fn authorize(authority: &Authority, request: &Request) -> Result<(), String> {
     if matches!(action, Action::Apply { .. }) && options.uid.is_none() && options.subresource.is_none() {
         check(Verb::Create).map_err(because("an apply with no `uid` may create the object"))?;
     }
-    if options.subresource.is_none() && sets_owners(action) {
+    // The status subresource of many built-in kinds takes metadata too.
+    if sets_owners(action) {
         check(Verb::Delete).map_err(because("whoever sets an object's owners can have it deleted"))?;
     }
     if kind.is_secret() && reads_values(action) {

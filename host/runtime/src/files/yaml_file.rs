@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kubehook_capabilities::grants::Grants;
+use kubehook_capabilities::grants::{Grants, blank_is_default};
 use kubehook_cluster::yaml;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -52,6 +52,7 @@ fn salvage(text: &str, problem: String) -> YamlFile {
     }
     #[derive(Deserialize)]
     struct WithGrants {
+        #[serde(deserialize_with = "blank_is_default")]
         allow: Grants,
     }
     #[derive(Deserialize)]

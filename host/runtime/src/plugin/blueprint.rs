@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use kubehook_capabilities::grants::{Authority, Grants, Rule, Terms, Verb};
+use kubehook_capabilities::grants::{Authority, Grants, Kinds, Rule, Terms, Verb};
 use kubehook_capabilities::http::{Http, Network, Transport};
 use kubehook_capabilities::{
     Code, Effects, Failure, Finished, Instance, Lasting, PluginLinker, State, Surroundings, Voice,
@@ -142,8 +142,21 @@ impl Loader {
 
 impl Blueprint {
     /// The permissions that it needs: those in its manifest, and those for its subscriptions.
+    ///
+    /// Settings that drop the manifest's subscriptions to a kind drop its needs on that kind too.
     pub fn needs(&self) -> Grants {
+        let is_dropped = |kind| {
+            self.manifest.subscribes_to(kind) && !self.subscriptions.iter().any(|spec| spec.kind.same_objects(kind))
+        };
         let mut needs = self.manifest.needs.clone();
+        needs.kubernetes = self
+            .manifest
+            .needs
+            .kubernetes
+            .iter()
+            .filter(|need| !matches!(&need.kinds, Kinds::One(kind) if is_dropped(kind)))
+            .cloned()
+            .collect();
         for spec in &self.subscriptions {
             needs.extend(Grants::to_subscribe(&spec.kind, &spec.namespaces));
             let kubernetes =
@@ -153,8 +166,9 @@ impl Blueprint {
         needs
     }
 
-    /// Fails unless the settings allow all that it [`needs`](Self::needs).
+    /// Fails unless the settings allow all that it [`needs`](Self::needs), and no way to allow itself more.
     pub fn check_grants(&self, files: &PluginFiles) -> Result<(), LoadError> {
+        self.authority().check_folders().map_err(LoadError)?;
         let unmet = self.settings.allow.unmet(&self.needs());
         if unmet.is_empty() {
             return Ok(());

@@ -8,6 +8,7 @@ use kubehook_capabilities::Voice;
 use kubehook_cluster::{FieldSelector, Kind, ObjectKey, Pointer, Query, Resource};
 use kubehook_informer::{Inbox, Informer, Informers, Interest, Subscription};
 use serde_json::{Value, json};
+use tracing::Level;
 
 use super::LoadError;
 use crate::{RuntimeOptions, Settings, ValueSource};
@@ -108,7 +109,13 @@ impl Feeds {
     pub fn read(&self, last: &Inputs, voice: &Voice) -> Result<Inputs, String> {
         let mut inputs = Inputs::default();
         for (index, source) in self.settings.config_from.values().enumerate() {
-            let value = self.value(source).or_else(|missing| last.values.get(index).cloned().ok_or(missing))?;
+            let value = match (self.value(source), last.values.get(index)) {
+                (Err(missing), Some(last)) => {
+                    voice.log(Level::WARN, None, &format!("{missing}; its last value stays in force"));
+                    last.clone()
+                }
+                (value, _) => value?,
+            };
             voice.keep_secret(&value);
             inputs.values.push(value);
         }

@@ -95,8 +95,8 @@ impl Load {
         let blueprint = shared.loader.draw_up(files, voice.clone(), Arc::clone(lasting), newest_terms.clone()).await?;
         blueprint.check_grants(files)?;
         let feeds = Feeds::open(&blueprint.settings, &shared.informers, &shared.options)?;
-        let inputs = self.in_time(self.gather(&feeds)).await?;
-        let (instance, init_effects) = self.init(&blueprint, &inputs).await?;
+        self.in_time(self.sync(&feeds)).await?;
+        let (inputs, instance, init_effects) = self.configure(&blueprint, &feeds).await?;
         let routes = self
             .in_time(try_join_all(blueprint.subscriptions.iter().map(|spec| self.connect(spec, &blueprint))))
             .await?;
@@ -113,30 +113,52 @@ impl Load {
         }
     }
 
-    /// Waits for the live configuration. What is missing is an error, which ends once it is there.
-    async fn gather(&self, feeds: &Feeds) -> Result<Inputs, LoadError> {
+    async fn sync(&self, feeds: &Feeds) -> Result<(), LoadError> {
         for (object, informer) in feeds.informers() {
             let mut reported = None;
             while let Err(error) = informer.sync_or_error(reported.as_ref()).await {
                 self.wait(format!("its configuration in {object} cannot be read: {}", reported.insert(error)));
             }
         }
+        Ok(())
+    }
+
+    /// Starts an instance on the live configuration. If that is missing or rejected, each change is another try.
+    async fn configure(&self, blueprint: &Blueprint, feeds: &Feeds) -> Result<(Inputs, Instance, Effects), LoadError> {
         let changes = Inbox::new(self.links.shared.informers.clock().clone(), Mode::Follow, 1);
-        let _following = feeds.follow(&changes);
+        let following = feeds.follow(&changes);
+        let read = || feeds.read(&Inputs::default(), &self.links.voice).map_err(LoadError);
         loop {
-            let missing = match feeds.read(&Inputs::default(), &self.links.voice) {
-                Ok(inputs) => {
-                    self.state.send_replace(LoadState::Loading);
-                    return Ok(inputs);
+            self.state.send_replace(LoadState::Loading);
+            let inputs = read();
+            let attempt = async {
+                let error = match inputs.clone() {
+                    Ok(inputs) => match self.init(blueprint, &inputs).await {
+                        Ok((instance, effects)) => return Ok((inputs, instance, effects)),
+                        Err(error) => error,
+                    },
+                    Err(missing) => missing,
+                };
+                if following.is_empty() || self.links.shared.options.once.is_some() {
+                    return Err(error);
                 }
-                Err(missing) if self.links.shared.options.once.is_some() => return Err(LoadError(missing)),
-                Err(missing) => LoadError(format!("{missing}\nthe plugin loads as soon as that is there")),
+                self.fail(&LoadError(format!("{error}\nit is tried again as soon as its configuration changes")));
+                std::future::pending().await
             };
-            if *self.state.borrow() != LoadState::Failed(missing.to_string()) {
-                self.fail(&missing);
+            let has_changed = async {
+                loop {
+                    changes.next().await;
+                    changes.finish(Outcome::Done);
+                    if read() != inputs {
+                        break;
+                    }
+                }
+            };
+            tokio::select! {
+                biased;
+                started = attempt => return started,
+                () = has_changed => {}
             }
-            changes.next().await;
-            changes.finish(Outcome::Done);
         }
     }
 

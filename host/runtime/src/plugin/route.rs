@@ -1,12 +1,13 @@
 //! From a subscription to the informers that serve it, and the part of their events that it gets.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use kubehook_capabilities::grants::{Authority, Verb};
 use kubehook_capabilities::{Admitted, Pattern, View};
 use kubehook_cluster::{ObjectKey, Pointer, Query, Resource};
 use kubehook_informer::{EventKind, Informers, Interest};
+use parking_lot::Mutex;
 
 use crate::{LoadError, SubscriptionSpec};
 
@@ -26,6 +27,8 @@ pub struct Route {
     pub name: Arc<str>,
     pub resource: Arc<Resource>,
     pub view: Arc<View>,
+    /// By UID, the objects that have been finalized and not yet deleted, and whether that was a dry run.
+    pub finalized: Arc<Mutex<HashMap<String, bool>>>,
 }
 
 impl Route {
@@ -66,7 +69,12 @@ impl Route {
         let view = View { spec: spec.clone(), informers, filter: Arc::new(filter), is_dynamic, admitted };
         view.build_indexes();
         let name = if spec.is_named { &spec.name } else { &resource.plural };
-        Ok(Self { name: name.as_str().into(), resource: Arc::clone(resource), view: Arc::new(view) })
+        Ok(Self {
+            name: name.as_str().into(),
+            resource: Arc::clone(resource),
+            view: Arc::new(view),
+            finalized: Arc::default(),
+        })
     }
 
     /// What the queue lets through. A finalizer needs more than its plugin may have asked for.
@@ -92,7 +100,7 @@ pub fn namespaces<'a>(
 ) -> Option<BTreeSet<&'a str>> {
     let subscribed =
         (!spec.namespaces.is_empty()).then(|| spec.namespaces.iter().map(Pattern::literal).collect()).flatten();
-    let granted = needs_grant.then(|| authority.own.grants.watchable_namespaces(&spec.kind)).flatten();
+    let granted = needs_grant.then(|| authority.own.grants.named_namespaces(Verb::Watch, &spec.kind)).flatten();
     let bounds = [subscribed, granted, authority.namespace.as_deref().map(|namespace| [namespace].into())];
     let mut named = bounds.into_iter().flatten().reduce(|a: BTreeSet<&str>, b| &a & &b)?;
     named.retain(|namespace| spec.covers(namespace));

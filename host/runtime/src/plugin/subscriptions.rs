@@ -76,7 +76,7 @@ impl Subscriptions {
         }
         old.drain(..).for_each(|live| self.warn_of_finalizers(&live.route));
         for live in dynamic {
-            let Route { name, resource, view } = live.route.clone();
+            let Route { name, resource, view, .. } = live.route.clone();
             if blueprint.subscriptions.iter().any(|spec| *spec.name == *name) {
                 continue;
             }

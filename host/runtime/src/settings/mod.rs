@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kubehook_capabilities::grants::Grants;
+use kubehook_capabilities::grants::{Grants, blank_is_default};
 use kubehook_capabilities::subscription::Entry;
 use kubehook_capabilities::{SubscriptionSpec, units};
-use kubehook_cluster::yaml;
+use kubehook_cluster::{Kind, yaml};
 use kubehook_informer::DEFAULT_QUEUE_LIMIT;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -38,6 +38,7 @@ pub struct Settings {
     /// ConfigMaps that the plugin gets before its first event, and again on each change.
     pub config_maps: Vec<ConfigMapRef>,
     /// What the plugin may do.
+    #[serde(deserialize_with = "blank_is_default")]
     pub allow: Grants,
     /// Show its writes and HTTP requests instead of making them.
     pub dry_run: bool,
@@ -156,6 +157,11 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    /// Whether it declares a subscription to this kind.
+    pub(crate) fn subscribes_to(&self, kind: &Kind) -> bool {
+        self.subscriptions.iter().flat_map(|entry| entry.clone().into_spec()).any(|spec| spec.kind.same_objects(kind))
+    }
+
     /// Reads a manifest's JSON.
     pub fn parse(json: &str) -> Result<Self, String> {
         if json.len() as u64 > MAX_SETTINGS_BYTES {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_capabilities::{Failure, Finished, Happening, Instance, Voice};
-use kubehook_informer::{Change, Event};
+use kubehook_informer::{Change, Event, Outcome};
 use tracing::{error, warn};
 
 use super::Dispatcher;
@@ -66,6 +66,10 @@ impl Call<'_> {
 }
 
 impl Failed {
+    pub fn is_retried(&self) -> bool {
+        self.failure.outcome() == Outcome::Retry
+    }
+
     pub fn report(&self, voice: &Voice, attempt: u32, retry_in: Option<Duration>) {
         let (plugin, handler, object) = (&*voice.plugin, self.handler, self.subject.as_deref());
         let message = &voice.fit(&self.failure.to_string());

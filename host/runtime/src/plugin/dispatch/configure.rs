@@ -15,7 +15,7 @@ impl Dispatcher {
         else {
             return Ok(());
         };
-        if matches!(event.change, Change::Delete { .. }) {
+        if matches!(event.change, Change::Delete { .. }) && !event.object.kind().is_secret() {
             voice.log(
                 Level::WARN,
                 Some(&event.object),

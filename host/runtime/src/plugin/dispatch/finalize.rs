@@ -1,14 +1,15 @@
 //! The calls of a subscription that has a finalizer.
 //!
 //! The finalizer is on an object before the plugin hears of it, and comes off only after `on-finalize`
-//! has succeeded. A dry run makes the calls and leaves the finalizers alone.
+//! has succeeded. An object that goes without it, because it went too soon or someone took it off, is still
+//! finalized before its delete. A dry run makes the calls and leaves the finalizers alone.
 
 use std::sync::Arc;
 
 use kubehook_capabilities::Failure;
 use kubehook_cluster::{Object, Projection, Reason, SourceError};
 use kubehook_informer::{Cause, Change, Event, Informer};
-use tracing::warn;
+use tracing::{Level, warn};
 
 use super::Dispatcher;
 use super::call::{Call, Failed};
@@ -18,66 +19,92 @@ use crate::{Finalizer, SubscriptionSpec};
 
 impl Dispatcher {
     pub(super) async fn guard(&mut self, route: &Route, event: &Event, attempt: u32) -> Result<(), Failed> {
-        let (finalizer, object, call) = (self.finalizer(route), &event.object, Call::Event(&route.name, event));
-        let mut is_wanted = is_wanted(&route.view.spec, event);
-        match event.change {
-            Change::Delete { .. } => {
-                // If it is still there, it has only left the subscription.
-                let live =
-                    self.patiently(finalizer.reread(object)).await.map_err(|error| stalled(call, "look up", &error))?;
-                if let Some(live) = live.filter(|live| finalizer.is_on(live)) {
-                    self.finalize(route, event, &live, attempt).await?;
-                }
+        let (object, call) = (&event.object, Call::Event(&route.name, event));
+        let is_wanted = is_wanted(&route.view.spec, event);
+        if matches!(event.change, Change::Delete { .. }) {
+            let finalized = self.finalize_once(route, event, attempt).await;
+            if finalized.as_ref().is_err_and(Failed::is_retried) {
+                return finalized;
             }
-            _ if object.is_terminating() && finalizer.is_on(object) => {
-                // Every object starts with an add, but an add that fails must not hold up a deletion.
-                if is_wanted && attempt == 1 && matches!(event.change, Change::Add { .. }) {
-                    self.call(call, attempt)
-                        .await
-                        .unwrap_or_else(|failed| failed.report(&self.links.voice, attempt, None));
-                }
-                return self.finalize(route, event, object, attempt).await;
+            let deleted = if is_wanted { self.call(call, attempt).await } else { Ok(()) };
+            if !deleted.as_ref().is_err_and(Failed::is_retried) {
+                route.finalized.lock().remove(object.uid());
             }
-            // After it has cleaned up, a plugin must not be led to build again.
-            Change::Update { .. } | Change::Resync { .. } if object.is_terminating() => is_wanted = false,
-            _ if self.is_dry_run() => {}
-            _ => self.patiently(secure(&finalizer, event)).await.map_err(|error| stalled(call, "add", &error))?,
+            return deleted.and(finalized);
+        }
+        if object.is_terminating() {
+            // Every object starts with an add, but an add that fails must not hold up a deletion. Updates are
+            // left out, since they would lead a plugin that has cleaned up to build again.
+            if is_wanted && attempt == 1 && matches!(event.change, Change::Add { .. }) {
+                self.call(call, attempt).await.unwrap_or_else(|failed| failed.report(&self.links.voice, attempt, None));
+            }
+            return self.finalize_once(route, event, attempt).await;
+        }
+        if !self.is_dry_run() {
+            let secured = self.patiently(secure(&self.finalizer(route), event)).await;
+            secured.map_err(|error| stalled(call, "add", &error))?;
         }
         if is_wanted { self.call(call, attempt).await } else { Ok(()) }
     }
 
     /// Finalizes what has the finalizer and left the subscription while the host was not looking.
     pub(super) async fn sweep(&mut self, route: &Route, attempt: u32) -> Result<(), Failed> {
-        let (finalizer, mut first_failure) = (self.finalizer(route), None);
+        let (finalizer, mut failures) = (self.finalizer(route), Vec::new());
         let unlisted = |error: SourceError| Failed { handler: "sweep", ..stalled(Call::Synced, "look for", &error) };
         for informer in &route.view.informers {
-            let holders = finalizer.holders(&route.resource, informer.query().namespace.as_deref());
-            for holder in self.patiently(holders).await.map_err(unlisted)? {
-                let Some(stray) =
-                    self.patiently(stray(&self.links, &finalizer, route, informer, &holder)).await.map_err(unlisted)?
-                else {
-                    continue;
-                };
-                let event = Event::new(Change::Delete { final_state_unknown: false }, stray);
-                if let Err(failed) = self.finalize(route, &event, &event.object, attempt).await {
-                    // One that will be retried has the whole sweep repeated, and goes first.
-                    match (&first_failure, &failed.failure) {
-                        (None, Failure::Retry(_) | Failure::Fault(_)) => first_failure = Some(failed),
-                        _ => failed.report(&self.links.voice, attempt, None),
-                    }
+            for holder in self.patiently(holders(&finalizer, informer)).await.map_err(unlisted)? {
+                let stray = self.patiently(stray(&self.links, &finalizer, route, informer, &holder)).await;
+                if let Some(stray) = stray.map_err(unlisted)? {
+                    let event = Event::new(Change::Delete { final_state_unknown: false }, stray);
+                    failures.extend(self.finalize(route, &event, Some(&event.object), attempt).await.err());
                 }
             }
         }
-        first_failure.map_or(Ok(()), Err)
+        // One that is to be retried has the whole sweep repeated.
+        failures.sort_by_key(Failed::is_retried);
+        let deciding = failures.pop();
+        for Failed { subject, failure, .. } in failures {
+            let message = format!("finalize failed for {}: {failure}", subject.unwrap_or_default());
+            self.links.voice.log(Level::WARN, None, &message);
+        }
+        deciding.map_or(Ok(()), Err)
     }
 
-    async fn finalize(&mut self, route: &Route, event: &Event, newest: &Object, attempt: u32) -> Result<(), Failed> {
-        let call = Call::Finalize(&route.name, event);
-        self.call(call, attempt).await?;
-        if self.is_dry_run() {
+    async fn finalize_once(&mut self, route: &Route, event: &Event, attempt: u32) -> Result<(), Failed> {
+        let (object, is_dry_run) = (&event.object, self.is_dry_run());
+        if route.finalized.lock().get(object.uid()) == Some(&is_dry_run) {
             return Ok(());
         }
-        self.patiently(self.finalizer(route).release(newest)).await.map_err(|error| stalled(call, "release", &error))
+        let newest = match event.change {
+            // If it is still there, it has only left the subscription.
+            Change::Delete { .. } => self.patiently(self.finalizer(route).reread(object)).await,
+            _ => Ok(Some(object.clone())),
+        };
+        let newest = newest.map_err(|error| stalled(Call::Finalize(&route.name, event), "look up", &error))?;
+        self.finalize(route, event, newest.as_ref(), attempt).await?;
+        route.finalized.lock().insert(object.uid().to_owned(), is_dry_run || self.is_dry_run());
+        Ok(())
+    }
+
+    async fn finalize(
+        &mut self,
+        route: &Route,
+        event: &Event,
+        newest: Option<&Object>,
+        attempt: u32,
+    ) -> Result<(), Failed> {
+        let (finalizer, call, was_dry_run) =
+            (self.finalizer(route), Call::Finalize(&route.name, event), self.is_dry_run());
+        let mut result = self.call(call, attempt).await;
+        let Some(holder) = newest.filter(|newest| finalizer.is_on(newest) && !was_dry_run && !self.is_dry_run()) else {
+            return result;
+        };
+        if let Err(Failed { failure: Failure::Permanent(message), .. }) = &mut result {
+            let plugin = &self.links.name;
+            *message += &format!("\nits finalizer stays until a call succeeds, or you run: kubehook release {plugin}");
+        }
+        result?;
+        self.patiently(finalizer.release(holder)).await.map_err(|error| stalled(call, "release", &error))
     }
 
     fn finalizer(&self, route: &Route) -> Finalizer {
@@ -100,6 +127,15 @@ impl Dispatcher {
             tokio::time::timeout(patience, work).await.map_err(silent)?
         }
     }
+}
+
+/// With no selector, the cache has them all.
+async fn holders(finalizer: &Finalizer, informer: &Informer) -> Result<Vec<Object>, SourceError> {
+    let query = informer.query();
+    if query.labels.is_empty() && query.fields.is_empty() {
+        return Ok(informer.list().into_iter().filter(|object| finalizer.is_on(object)).collect());
+    }
+    finalizer.holders(&query.resource, query.namespace.as_deref()).await
 }
 
 /// The holder as the plugin would see it, if no event is going to bring it.

@@ -1,0 +1,44 @@
+//! Where a plugin's live lists have got to.
+//!
+//! A server's token names the last object of its page, which the plugin's grant may hide. So it stays here.
+
+use std::collections::BTreeMap;
+
+use crate::problem::Problem;
+
+/// Lists that were begun and not finished.
+const MAX_BOOKMARKS: usize = 1000;
+
+#[derive(Clone)]
+pub struct Bookmark {
+    /// `None` is all of them.
+    pub namespace: Option<String>,
+    /// The server's token; `None` is the start.
+    pub after: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Bookmarks {
+    by_number: BTreeMap<u64, Bookmark>,
+    issued: u64,
+}
+
+impl Bookmarks {
+    pub fn get(&self, token: &str) -> Result<Bookmark, Problem> {
+        let found = token.parse().ok().and_then(|number| self.by_number.get(&number).cloned());
+        found.ok_or_else(|| Problem::invalid("that is not the token of a page, or it has been used"))
+    }
+
+    /// Forgets the token that has been used, and returns one for `next`.
+    pub fn advance(&mut self, used: Option<&str>, next: Option<Bookmark>) -> Option<String> {
+        if let Some(number) = used.and_then(|token| token.parse().ok()) {
+            self.by_number.remove(&number);
+        }
+        self.issued += 1;
+        self.by_number.insert(self.issued, next?);
+        if self.by_number.len() > MAX_BOOKMARKS {
+            self.by_number.pop_first();
+        }
+        Some(self.issued.to_string())
+    }
+}
