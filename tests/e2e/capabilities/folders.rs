@@ -1,0 +1,66 @@
+//! `allow.files`.
+
+use std::fs;
+
+use super::Stage;
+
+const FOLDERS: &str = "allow: {files: [{path: ../in, as: /in}, {path: ../out, as: /out, writable: true}]}";
+
+fn stage(settings: &str) -> Stage {
+    let stage = Stage::in_memory(settings);
+    ["in/a", "out/a", "private"].iter().for_each(|path| stage.workspace.save(path, "text"));
+    stage
+}
+
+#[test]
+fn a_plugin_reads_and_writes_its_folders_and_nothing_beside_them() {
+    let mut stage = stage(FOLDERS);
+    std::os::unix::fs::symlink("../private", stage.workspace.path("out/link")).unwrap();
+    stage.start();
+    stage.expect(&[
+        ("read, /in/a", "= text"),
+        ("write, /out/b, new", "ok"),
+        ("write, /in/a, new", "io"),
+        ("write, /in/b, new", "io"),
+        ("read, /in/../private", "io"),
+        ("read, /out/link", "io"),
+        ("write, /out/link, new", "io"),
+        (&format!("read, {}", stage.workspace.path("private").display()), "io"),
+    ]);
+    let read = |path| fs::read_to_string(stage.workspace.path(path)).ok();
+    assert_eq!(
+        ["out/b", "in/a", "in/b", "private"].map(read).each_ref().map(Option::as_deref),
+        [Some("new"), Some("text"), None, Some("text")]
+    );
+    stage.stop();
+}
+
+#[test]
+fn a_folder_closes_with_its_grant_even_if_the_new_settings_do_not_load() {
+    let mut stage = stage(FOLDERS);
+    stage.start();
+    stage.set("allow: {files: [{path: ../out, as: /out}]}\ntypo: 1");
+    stage.logged("is stale");
+    stage.expect(&[("read, /in/a", "io"), ("read, /out/a", "= text"), ("write, /out/a, new", "io")]);
+    stage.reload("");
+    stage.expect(&[("read, /out/a", "io"), ("write, /out/a, new", "io")]);
+    stage.stop();
+}
+
+#[test]
+fn in_a_dry_run_no_folder_is_writable() {
+    let mut stage = stage(FOLDERS);
+    stage.start_as("admin", "--dry-run");
+    stage.expect(&[("read, /out/a", "= text"), ("write, /out/a, new", "io")]);
+}
+
+#[test]
+fn a_folder_that_is_missing_or_would_let_the_plugin_grant_itself_is_a_load_error() {
+    stage("allow: {files: [{path: absent}]}").once("").expect(2, &["cannot open the folder plugins/absent"]);
+    for path in [".", "../out/.."] {
+        stage(&format!("allow: {{files: [{{path: '{path}', writable: true}}]}}"))
+            .once("")
+            .expect(2, &["it could grant itself"]);
+    }
+    stage("allow: {files: [{path: '.'}]}").once("").expect(0, &[]);
+}
