@@ -1,12 +1,11 @@
 //! One request and its response, in `wasi:http`'s terms.
 
 use std::io::{Read, Write};
-use std::time::Duration;
 
-use wasip2::clocks::monotonic_clock;
 use wasip2::http::outgoing_handler;
-use wasip2::http::types::{ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme};
-use wasip2::io::poll::{Pollable, poll};
+use wasip2::http::types::{
+    ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, RequestOptions, Scheme,
+};
 
 use super::{HttpError, Request, Response};
 
@@ -15,13 +14,14 @@ pub fn send(request: &Request) -> Result<Response, HttpError> {
     let failed = |code| explain(code, origin.clone());
     let head = head(request)?;
     let body = head.body();
-    // No `request-options`: wasmtime never frees one that is passed here, and an instance's handles are limited.
-    let pending = outgoing_handler::handle(head, None).map_err(failed)?;
+    let options = RequestOptions::new();
+    let timeout = request.timeout.map(|timeout| timeout.as_nanos().try_into().unwrap_or(u64::MAX));
+    options.set_first_byte_timeout(timeout).ok();
+
+    let pending = outgoing_handler::handle(head, Some(options)).map_err(failed)?;
     // A write fails only if the request has, and the response then says why.
     body.ok().and_then(|body| write(body, request.body.as_deref().unwrap_or_default()));
-    if !is_ready_within(&pending.subscribe(), request.timeout) {
-        return Err(failed(ErrorCode::HttpResponseTimeout));
-    }
+    pending.subscribe().block();
     let broken = || HttpError::Transport { origin: origin.clone(), cause: "the response broke off".to_owned() };
     let response = pending.get().and_then(Result::ok).ok_or_else(broken)?.map_err(failed)?;
     let (status, headers) = (response.status(), response.headers().entries());
@@ -48,12 +48,6 @@ fn head(Request { method, url, headers, .. }: &Request) -> Result<OutgoingReques
 fn write(body: OutgoingBody, bytes: &[u8]) -> Option<()> {
     body.write().ok()?.write_all(bytes).ok()?;
     OutgoingBody::finish(body, None).ok()
-}
-
-fn is_ready_within(response: &Pollable, timeout: Option<Duration>) -> bool {
-    let alarm =
-        timeout.map(|timeout| monotonic_clock::subscribe_duration(timeout.as_nanos().try_into().unwrap_or(u64::MAX)));
-    poll(&Vec::from_iter([response].into_iter().chain(&alarm))).contains(&0)
 }
 
 fn read(response: &IncomingResponse) -> Option<Vec<u8>> {
