@@ -286,6 +286,16 @@ tests:
     steps:
       - expect: {writes: [create ConfigMap/web/ca], logs: []}
 
+  - name: it does not load if it may watch Secrets and not write them
+    steps:
+      - configure:
+          allow:
+            kubernetes:
+              - {apiVersion: v1, kind: ConfigMap, verbs: [get, create, patch, delete]}
+              - {apiVersion: v1, kind: Secret, verbs: [list, watch]}
+      - expect:
+          failures: [{handler: load, message: "kind: Secret, verbs: [get, create, patch, delete]", permanent: true}]
+
   - name: a namespace that refuses one copy holds up no other, and is retried
     objects:
       - *source

@@ -38,14 +38,15 @@ impl Plugin for Mirror {
             EventKind::Update,
             EventKind::Resync,
         ]);
-        let mirrored =
-            |kind: Kind| Subscription::new("v1", kind.name()).metadata_only().index(BY_SOURCE, Index::annotation(FROM));
-        Manifest::new("mirror")
-            .subscribe(mirrored(Kind::ConfigMap))
-            .subscribe(mirrored(Kind::Secret))
-            .subscribe(namespaces)
-            // Not on Secrets, so that settings can do without them.
-            .needs(Permission::new("v1", "ConfigMap", [Verb::Get, Verb::Create, Verb::Patch, Verb::Delete]))
+        let mut manifest = Manifest::new("mirror");
+        for kind in Kind::ALL {
+            manifest = manifest
+                .subscribe(
+                    Subscription::new("v1", kind.name()).metadata_only().index(BY_SOURCE, Index::annotation(FROM)),
+                )
+                .needs(Permission::new("v1", kind.name(), [Verb::Get, Verb::Create, Verb::Patch, Verb::Delete]));
+        }
+        manifest.subscribe(namespaces)
     }
 
     fn new(config: Config) -> Result<Self> {

@@ -45,21 +45,22 @@ struct Reloader {
 impl Plugin for Reloader {
     fn manifest() -> Manifest {
         let references = || INPUTS.iter().flat_map(Input::pointers);
-        let mut manifest = Manifest::new("reloader")
-            .needs(Permission::new("apps/v1", "*", [Verb::Patch]))
-            .needs(Permission::new("v1", "ConfigMap", [Verb::Get]));
+        let mut manifest = Manifest::new("reloader");
         for (kind, _) in WORKLOADS {
-            let workloads = Subscription::new("apps/v1", kind)
+            let mut workloads = Subscription::new("apps/v1", kind)
                 .keep(references().chain([ROLLS_POINTER.to_owned()]))
                 .changes(references().chain(["/metadata/annotations".to_owned()]))
                 .events([EventKind::Add, EventKind::Update, EventKind::Resync]);
-            let index =
-                |workloads: Subscription, input: &Input| workloads.index(input.kind, Index::fields(input.pointers()));
-            manifest = manifest.subscribe(INPUTS.iter().fold(workloads, index));
+            for input in &INPUTS {
+                workloads = workloads.index(input.kind, Index::fields(input.pointers()));
+            }
+            manifest = manifest.subscribe(workloads).needs(Permission::new("apps/v1", kind, [Verb::Patch]));
         }
         for input in &INPUTS {
             let events = [EventKind::Add, EventKind::Update, EventKind::Delete];
-            manifest = manifest.subscribe(Subscription::new("v1", input.kind).metadata_only().events(events));
+            manifest = manifest
+                .subscribe(Subscription::new("v1", input.kind).metadata_only().events(events))
+                .needs(Permission::new("v1", input.kind, [Verb::Get]));
         }
         manifest
     }
