@@ -26,6 +26,6 @@ fn the_demo_shows_events_and_a_live_reload_with_no_cluster() {
         ]
     );
     assert!(
-        ended.stdout.contains("plugin=require-owner object=Deployment/shop/checkout: no `owner` label (replicas: 3)")
+        ended.stdout.contains("plugin=require-owner object=Deployment/shop/checkout: finding: fail owner-label (medium): no `owner` label (replicas: 3)")
     );
 }

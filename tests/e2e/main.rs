@@ -12,6 +12,7 @@ mod docs;
 mod events;
 mod faults;
 mod files;
+mod findings;
 mod grants;
 mod harness;
 mod inspect;

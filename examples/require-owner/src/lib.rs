@@ -1,4 +1,4 @@
-//! Warns of each Deployment that does not say who owns it.
+//! Reports each Deployment that does not say who owns it.
 
 use kubehook_sdk::prelude::*;
 
@@ -18,11 +18,11 @@ impl Plugin for RequireOwner {
     }
 
     /// Add, update and resync all come here, unless their own methods are written.
-    fn on_change(&mut self, _: &Event, deployment: &Object) -> Result<()> {
+    fn on_change(&mut self, event: &Event, deployment: &Object) -> Result<()> {
         let label = self.label.as_deref().unwrap_or("owner");
         if deployment.label(label).is_none() {
             let replicas: u32 = deployment.field("/spec/replicas")?.unwrap_or(1);
-            log::warn(format!("no `{label}` label (replicas: {replicas})"));
+            event.report(Finding::fail("owner-label", format!("no `{label}` label (replicas: {replicas})")));
         }
         Ok(())
     }

@@ -10,6 +10,8 @@ use parking_lot::RwLock;
 use crate::SubscriptionSpec;
 use crate::problem::Problem;
 
+const BY_LABEL: &str = "labels";
+
 /// The objects that a filtered subscription holds.
 pub type Admitted = Arc<RwLock<BTreeSet<ObjectKey>>>;
 
@@ -42,10 +44,7 @@ impl View {
         for pointers in self.spec.indexes.values() {
             for informer in &self.informers {
                 let fields = pointers.clone();
-                let values = move |object: &Object| {
-                    fields.iter().flat_map(|pointer| pointer.scalars(object.json())).map(Into::into).collect()
-                };
-                informer.add_index(&shared_name(pointers), values).ok();
+                informer.add_index(&shared_name(pointers), move |object| values(&fields, object)).ok();
             }
         }
     }
@@ -62,18 +61,28 @@ impl View {
         limit: usize,
     ) -> Result<Vec<Object>, Problem> {
         let index = choice.index.map(|(name, value)| Ok::<_, Problem>((self.index(name)?, value))).transpose()?;
-        let part = Part {
-            index: index.as_ref().map(|(name, value)| (name.as_str(), *value)),
-            namespace: choice.namespace,
-            after,
-        };
         let keep =
             |object: &&Object| (self.filter)(object.key()) && choice.labels.is_none_or(|labels| labels.matches(object));
         let mut objects = Vec::new();
         for informer in &self.informers {
+            let index = index.as_ref().map(|(name, value)| (name.as_str(), (*value).to_owned()));
+            let index = index.or_else(|| Some((BY_LABEL, rarest_label(informer, choice.labels?)?)));
+            let part = Part {
+                index: index.as_ref().map(|(name, value)| (*name, value.as_str())),
+                namespace: choice.namespace,
+                after,
+            };
             objects.extend(informer.page(part, limit - objects.len(), keep).map_err(Problem::invalid)?);
         }
         Ok(objects)
+    }
+
+    /// Each of the subscription's indexes, with each value that it has `object` under.
+    pub(crate) fn index_values(&self, object: &Object) -> Vec<(&str, String)> {
+        let indexes = self.spec.indexes.iter();
+        indexes
+            .flat_map(|(name, fields)| values(fields, object).into_iter().map(|value| (name.as_str(), value)))
+            .collect()
     }
 
     fn index(&self, name: &str) -> Result<String, Problem> {
@@ -83,6 +92,20 @@ impl View {
         };
         self.spec.indexes.get(name).map(|pointers| shared_name(pointers)).ok_or_else(unknown)
     }
+}
+
+fn values(fields: &[Pointer], object: &Object) -> Vec<String> {
+    fields.iter().flat_map(|pointer| pointer.scalars(object.json())).map(Into::into).collect()
+}
+
+/// Of the labels that a selector asks for, the one that the fewest objects have, as its value in the index of labels.
+///
+/// A cache gets that index when it is first asked. Without it, each Service's look for a Pod would read them all.
+fn rarest_label(informer: &Informer, selector: &LabelSelector) -> Option<String> {
+    selector.equalities().next()?;
+    informer.add_index(BY_LABEL, |object| object.labels().map(|(key, value)| format!("{key}={value}")).collect()).ok();
+    let labels = selector.equalities().map(|(key, value)| format!("{key}={value}"));
+    labels.min_by_key(|label| informer.index_size(BY_LABEL, label))
 }
 
 fn shared_name(pointers: &[Pointer]) -> String {

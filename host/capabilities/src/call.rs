@@ -7,7 +7,7 @@ use std::time::Duration;
 use kubehook_cluster::{ObjectKey, Resource};
 use kubehook_informer::Outcome;
 
-use crate::{SubscriptionSpec, Timer};
+use crate::{Finding, SubscriptionSpec, Timer};
 
 /// What a call asks of its caller.
 #[derive(Debug, Default)]
@@ -15,6 +15,8 @@ use crate::{SubscriptionSpec, Timer};
 pub struct Effects {
     /// Whole lines for the host's stdout.
     pub output: Vec<u8>,
+    /// What the call says of its object.
+    pub findings: Vec<Finding>,
     /// Resync the call's object after this long.
     pub requeue_after: Option<Duration>,
     /// If the call is repeated, not before this long.

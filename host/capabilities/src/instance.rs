@@ -172,9 +172,10 @@ impl Instance {
     fn conclude(&mut self, returned: Result<Verdict, Fault>) -> Finished {
         let mut printed = self.cell.take_printed();
         let host = self.cell.host();
-        let voice = &host.surroundings.voice;
+        let (voice, lost_finding) = (&host.surroundings.voice, host.lost_finding.take());
         let result = match returned {
-            Ok(Ok(())) => Ok(()),
+            Ok(Ok(())) => lost_finding
+                .map_or(Ok(()), |why| Err(Failure::Permanent(voice.fit(&format!("a finding cannot be taken: {why}"))))),
             Ok(Err(handlers::Failure::Retry(message))) => Err(Failure::Retry(voice.fit(&message))),
             Ok(Err(handlers::Failure::Permanent(message))) => Err(Failure::Permanent(voice.fit(&message))),
             Err(fault) => Err(explain(&fault, &std::mem::take(&mut printed.stderr), voice)),

@@ -12,7 +12,7 @@ use crate::bookmarks::Bookmarks;
 use crate::grants::Authority;
 use crate::http::Http;
 use crate::writing::Ledger;
-use crate::{Caches, Metrics, State, Voice};
+use crate::{Caches, Lookups, Metrics, State, Voice};
 
 /// What one version of a plugin runs in.
 #[derive(Clone)]
@@ -46,6 +46,8 @@ pub struct Lasting {
     pub timers: Mutex<BTreeSet<String>>,
     /// Its counters and gauges.
     pub metrics: Metrics,
+    /// What its verdicts rest on.
+    pub lookups: Lookups,
     pub(crate) ledger: Mutex<Ledger>,
     pub(crate) bookmarks: Mutex<Bookmarks>,
     resources: Mutex<HashMap<Kind, Arc<Resource>>>,

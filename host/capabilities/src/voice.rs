@@ -9,6 +9,8 @@ use parking_lot::RwLock;
 use tracing::Level;
 use tracing::field::display;
 
+use crate::Finding;
+
 /// The `tracing` target of a plugin's own lines.
 pub const PLUGIN_TARGET: &str = "plugin";
 /// What stands in place of a secret value.
@@ -36,6 +38,8 @@ pub enum Happening<'a> {
     Printed(&'a [u8]),
     /// A log line, from the plugin or about something that it asked for.
     Logged(Level, &'a str),
+    /// The last call reported these.
+    Reported(&'a [Finding]),
     /// A write was held back, because the plugin's writes keep triggering it.
     Throttled,
     /// A call failed, or a version did not load.

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use kubehook_capabilities::Pattern;
 use kubehook_cluster::manifests::Manifests;
 use kubehook_cluster::{ApiServer, Clock, ConnectError, ConnectOptions, MemoryCluster, Writer};
@@ -14,7 +14,7 @@ use kubehook_runtime::ManifestFiles;
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterArgs {
     /// Use an in-memory cluster that holds these manifests: a file, a folder, or - for stdin (repeatable)
-    #[arg(short, long, value_name = "PATH", conflicts_with_all = ["kubeconfig", "context"])]
+    #[arg(short, long, value_name = "PATH")]
     from: Vec<PathBuf>,
 
     #[command(flatten)]
@@ -55,11 +55,27 @@ impl ClusterArgs {
         if self.from.is_empty() {
             return self.connect().await;
         }
+        self.refuse_server("give one or the other")?;
         let (from, clock) = (self.from.clone(), clock.clone());
         tokio::task::spawn_blocking(move || fill(from, clock)).await?
     }
 
-    async fn connect(&self) -> Result<Cluster> {
+    pub fn has_files(&self) -> bool {
+        !self.from.is_empty()
+    }
+
+    /// Reads all of `--from`, for a command that does not follow it.
+    pub fn read_files(&self) -> Result<Manifests> {
+        read(&self.from)
+    }
+
+    pub fn refuse_server(&self, way_out: &str) -> Result<()> {
+        let is_named = self.server.kubeconfig.is_some() || self.server.context.is_some();
+        ensure!(!is_named, "--from cannot be used with --kubeconfig or --context\n{way_out}");
+        Ok(())
+    }
+
+    pub async fn connect(&self) -> Result<Cluster> {
         let server = ApiServer::connect(&self.server.options()).await.map_err(|error| match error {
             ConnectError::NoCluster => {
                 anyhow!("{error}\npass --kubeconfig FILE, or --from PATH to run on manifest files")
@@ -77,20 +93,24 @@ fn fill(from: Vec<PathBuf>, clock: Clock) -> Result<Cluster> {
     // Stdin and the pipe behind `<(helm template …)` can be read only once.
     let is_stream = |path: &PathBuf| path == Path::new("-") || path.exists() && !path.is_file() && !path.is_dir();
     let (streams, paths): (Vec<_>, Vec<_>) = from.into_iter().partition(is_stream);
-    let mut fixed = Manifests::default();
-    for stream in streams {
-        if stream == Path::new("-") {
-            let mut bytes = Vec::new();
-            io::stdin().read_to_end(&mut bytes).context("cannot read stdin")?;
-            fixed.read_bytes("stdin", &bytes)?;
-        } else {
-            fixed.read_path(&stream)?;
-        }
-    }
     let cluster = MemoryCluster::new(clock);
-    let mut files = ManifestFiles::new(cluster.clone(), paths, fixed);
+    let mut files = ManifestFiles::new(cluster.clone(), paths, read(&streams)?);
     files.sync()?;
     Ok(Cluster { source: Arc::new(cluster), description, files: Some(files) })
+}
+
+fn read(paths: &[PathBuf]) -> Result<Manifests> {
+    let mut manifests = Manifests::default();
+    for path in paths {
+        if path == Path::new("-") {
+            let mut bytes = Vec::new();
+            io::stdin().read_to_end(&mut bytes).context("cannot read stdin")?;
+            manifests.read_bytes("stdin", &bytes)?;
+        } else {
+            manifests.read_path(path)?;
+        }
+    }
+    Ok(manifests)
 }
 
 pub fn parse_namespace(text: &str) -> Result<String, String> {

@@ -36,8 +36,8 @@ pub fn parse_filter(text: &str) -> Result<Targets, String> {
     })
 }
 
-pub fn usual_filter() -> Targets {
-    with_own_level(Targets::new(), LevelFilter::INFO)
+pub fn own_lines(level: LevelFilter) -> Targets {
+    with_own_level(Targets::new(), level)
 }
 
 fn with_own_level(targets: Targets, level: LevelFilter) -> Targets {

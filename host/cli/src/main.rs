@@ -1,6 +1,7 @@
 //! The `kubehook` command.
 
 mod allocator;
+mod check;
 mod cluster;
 mod inspect;
 mod logging;
@@ -17,11 +18,12 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use kubehook_cluster::text;
+use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 
 /// Runs sandboxed WASM plugins on Kubernetes events, and reloads them live.
 ///
-/// Results go to stdout and logs to stderr. The exit code is 0 for success, 1 if a test failed or
+/// Results go to stdout and logs to stderr. The exit code is 0 for success, 1 if a check or a test failed or
 /// a plugin gave up on an object, and 2 for a mistake in usage or set-up.
 #[derive(Parser)]
 #[command(version)]
@@ -29,7 +31,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
 
-    /// What to log: error, warn, info or debug, or a filter such as `info,plugin=debug` [default: info]
+    /// What to log: error, warn, info or debug, or a filter such as `info,plugin=debug` [default: info for most commands]
     #[arg(long, global = true, env = "KUBEHOOK_LOG", value_name = "LEVEL", value_parser = logging::parse_filter)]
     log: Option<Targets>,
 }
@@ -38,6 +40,8 @@ struct Cli {
 enum Command {
     /// Hand a cluster's events to plugins, and reload them when their files change
     Run(run::Args),
+    /// Audit a cluster or manifests with policy plugins, once and with no writes
+    Check(check::Args),
     /// Show what each plugin subscribes to and asks for, and whether it would load; needs no cluster
     Inspect(inspect::Args),
     /// Run the *.test.yaml files at or below a path; needs no cluster
@@ -62,12 +66,17 @@ fn main() -> ExitCode {
     allocator::give_back_promptly();
     let cli = Cli::parse();
     // A test's report has what its plugin logged.
-    let usual = if matches!(cli.command, Command::Test(_)) { Targets::new() } else { logging::usual_filter() };
-    let log = logging::Log::start(cli.log.unwrap_or(usual));
+    let usual = match cli.command {
+        Command::Test(_) => LevelFilter::OFF,
+        Command::Check(_) => LevelFilter::WARN,
+        _ => LevelFilter::INFO,
+    };
+    let log = logging::Log::start(cli.log.unwrap_or_else(|| logging::own_lines(usual)));
     let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|threads| {
         let result = threads.block_on(async {
             match cli.command {
                 Command::Run(args) => run::run(args).await,
+                Command::Check(args) => check::check(args).await,
                 Command::Inspect(args) => inspect::inspect(args).await,
                 Command::Test(args) => test::test(args).await,
                 Command::Rbac(args) => rbac::rbac(args).await,

@@ -27,6 +27,10 @@ pub struct Args {
     #[arg(long, value_name = "NAME", conflicts_with = "service_account")]
     user: Option<String>,
 
+    /// For a host that is run with --reports
+    #[arg(long)]
+    reports: bool,
+
     /// For a host that is run with this --namespace
     #[arg(short, long, value_name = "NS", value_parser = parse_namespace)]
     namespace: Option<String>,
@@ -34,9 +38,12 @@ pub struct Args {
 
 pub async fn rbac(args: Args) -> Result<Exit> {
     let mut options = RuntimeOptions::default();
-    options.namespace = args.namespace;
+    options.namespace.clone_from(&args.namespace);
     let (plugins, loader) = args.plugins.offline(options)?;
     let mut rbac = Rbac::default();
+    if args.reports {
+        rbac.add_reports(args.namespace.as_deref());
+    }
     for (files, blueprint) in plugins.iter().zip(join_all(plugins.iter().map(|files| loader.examine(files))).await) {
         let checked = blueprint.and_then(|blueprint| blueprint.check_grants(files).map(|()| blueprint));
         rbac.add(&checked.map_err(|error| anyhow!("plugin `{}` would not load: {error}", files.name))?);

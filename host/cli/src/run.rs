@@ -8,10 +8,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use kubehook_informer::{Informers, Options};
 use kubehook_runtime::{
-    FileWatch, LoadState, ManifestFiles, Once, Output, PluginFiles, PluginFolder, PluginStatus, Runtime, RuntimeOptions,
+    Audience, FileWatch, LoadState, ManifestFiles, Name, Once, Output, PluginFiles, PluginFolder, PluginStatus,
+    Reports, Runtime, RuntimeOptions,
 };
 use tokio::task::block_in_place;
 use tracing::{error, info, warn};
@@ -37,6 +38,14 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
 
+    /// Keep findings in the cluster as policy reports, in place of logging them
+    #[arg(long, conflicts_with = "dry_run")]
+    reports: bool,
+
+    /// What this host's reports are called, if another host with other plugins keeps reports too
+    #[arg(long, value_name = "NAME", default_value = "kubehook", requires = "reports", value_parser = parse_reports_name)]
+    reports_name: String,
+
     /// With --once, how long a plugin's subscriptions may take to sync
     #[arg(long, value_name = "DURATION", default_value = "30s", requires = "once", value_parser = humantime::parse_duration)]
     timeout: Duration,
@@ -54,6 +63,16 @@ fn parse_silence(text: &str) -> Result<Duration> {
     let silence = humantime::parse_duration(text)?;
     ensure!((2..=3600).contains(&silence.as_secs()), "it must be between 2s and 1h");
     Ok(silence)
+}
+
+/// It is a label's value, and the start of each report's name.
+fn parse_reports_name(text: &str) -> Result<String> {
+    let name = Name::try_from(text.to_owned()).map_err(anyhow::Error::msg)?;
+    ensure!(
+        text.len() <= 63 && text.trim_matches('-') == text,
+        "it has at most 63 characters, and no `-` at either end"
+    );
+    Ok(name.as_str().to_owned())
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
@@ -76,14 +95,18 @@ pub async fn run(args: Args) -> Result<Exit> {
     let mut options = RuntimeOptions::default();
     (options.namespace, options.dry_run) = (args.cluster.namespace, args.dry_run);
     options.once = args.once.then_some(Once { sync_timeout: args.timeout, retry_sync: cluster.files.is_none() });
-    let output = Output::new(io::stdout())?;
-    let mut runtime = Runtime::new(
-        args.plugins.cache.sandbox()?,
-        Arc::clone(&cluster.source),
-        Informers::new(cluster.source, informer_options),
-        output.clone(),
-        options,
-    )?;
+    let informers = Informers::new(Arc::clone(&cluster.source) as _, informer_options);
+    if args.reports {
+        let reports = tokio::select! {
+            reports = Reports::open(&args.reports_name, Arc::clone(&cluster.source), &informers, &options) => reports,
+            () = signals.next() => return Ok(Exit::Success),
+        };
+        let reports = reports.context("cannot keep reports")?;
+        info!("findings become reports of the kind {}", reports.kind());
+        options.audience = Audience::Reports(reports);
+    }
+    let (output, audience) = (Output::new(io::stdout())?, options.audience.clone());
+    let mut runtime = Runtime::new(args.plugins.cache.sandbox()?, cluster.source, informers, output.clone(), options)?;
     runtime.set_plugins(plugins);
 
     let work = async {
@@ -93,7 +116,8 @@ pub async fn run(args: Args) -> Result<Exit> {
         }
         runtime.settled().await;
         output.flush().await;
-        verdict(&runtime.status())
+        let unwritten = if let Audience::Reports(reports) = &audience { reports.written().await } else { 0 };
+        verdict(&runtime.status()).max(if unwritten > 0 { Exit::Failed } else { Exit::Success })
     };
     let exit = tokio::select! {
         exit = work => exit,

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Bound;
+use std::sync::Arc;
 
 use kubehook_cluster::{Object, ObjectKey, Query};
 
@@ -35,6 +36,8 @@ pub struct Part<'a> {
 
 pub(crate) type IndexFn = Box<dyn Fn(&Object) -> Vec<String> + Send + Sync>;
 
+pub(crate) type TapFn = Arc<dyn Fn(Option<&Object>, Option<&Object>) + Send + Sync>;
+
 struct Index {
     values_of: IndexFn,
     keys: HashMap<String, BTreeSet<ObjectKey>>,
@@ -64,6 +67,7 @@ pub(crate) struct Cache {
     /// Those that wait for the first list.
     newcomers: Vec<(Feed, Mode)>,
     followers: Vec<Feed>,
+    pub taps: Vec<TapFn>,
 }
 
 impl Cache {
@@ -83,6 +87,10 @@ impl Cache {
         self.objects.values().for_each(|object| index.insert(object));
         self.indexes.insert(name.to_owned(), index);
         Ok(())
+    }
+
+    pub fn index_size(&self, name: &str, value: &str) -> usize {
+        self.indexes.get(name).and_then(|index| index.keys.get(value)).map_or(0, BTreeSet::len)
     }
 
     pub fn part<'a>(&'a self, part: Part<'a>) -> Result<impl Iterator<Item = &'a Object>, IndexError> {
@@ -124,6 +132,7 @@ impl Cache {
         for feed in &self.followers {
             feed.send(|queue, id| queue.apply(id, &object));
         }
+        self.taps.iter().for_each(|tap| tap(old.as_ref(), Some(&object)));
     }
 
     pub fn delete(&mut self, key: &ObjectKey, final_state: Option<&Object>) {
@@ -132,6 +141,7 @@ impl Cache {
         for feed in &self.followers {
             feed.send(|queue, id| queue.delete(id, key, final_state));
         }
+        self.taps.iter().for_each(|tap| tap(Some(&old), None));
     }
 
     /// Takes in a complete list: what is missing from it is deleted, and what is unchanged is no event.

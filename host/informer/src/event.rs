@@ -97,6 +97,8 @@ pub enum Cause {
     Periodic,
     /// The handler's live configuration changed.
     Configuration,
+    /// Something changed that the handler had looked up for this object.
+    Lookup,
     /// The handler asked for it, in a call about something else.
     Requested,
     /// The handler asked to see this object again.
@@ -106,11 +108,17 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Whether the handler brought it about itself, and so gets it even if it wants no other resync.
+    pub fn is_own(self) -> bool {
+        matches!(self, Self::Lookup | Self::Requested | Self::Requeue)
+    }
+
     /// Its name in lower case.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Periodic => "periodic",
             Self::Configuration => "configuration",
+            Self::Lookup => "lookup",
             Self::Requested => "requested",
             Self::Requeue => "requeue",
             Self::Reload => "reload",

@@ -78,6 +78,11 @@ impl Inbox {
         self.change(|queue| queue.cancel(&Chore::Named(name.into())));
     }
 
+    /// Resyncs one object of a subscription, if it has it.
+    pub fn resync(&self, subscription: SubscriptionId, key: &ObjectKey, cause: Cause) {
+        self.change(|queue| queue.resync(subscription, key, cause));
+    }
+
     /// Resyncs every object of the subscriptions that want resyncs.
     pub fn resync_all(&self, cause: Cause) {
         self.change(|queue| queue.resync_all(cause));
@@ -241,7 +246,7 @@ impl Subscription {
 
     /// Resyncs one object, if the subscription has it, with [`Cause::Requested`].
     pub fn resync(&self, key: &ObjectKey) {
-        self.feed.send(|queue, id| queue.resync(id, key));
+        self.feed.inbox.resync(self.feed.id, key, Cause::Requested);
     }
 
     fn leave_all_but(&mut self, kept: &[Informer]) -> Vec<Informer> {

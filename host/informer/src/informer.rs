@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::cache::Cache;
+use crate::cache::{Cache, TapFn};
 use crate::inbox::Feed;
 use crate::reflector::{Progress, Reflector};
 use crate::{IndexError, InformerStats, Mode, Options, Part};
@@ -105,6 +105,20 @@ impl Informer {
         self.page(Part { index: Some((name, value)), ..Part::default() }, usize::MAX, |_| true)
     }
 
+    /// How many objects the index `name` has under `value`.
+    pub fn index_size(&self, name: &str, value: &str) -> usize {
+        self.0.cache.lock().index_size(name, value)
+    }
+
+    /// Calls `on_change` with the old and the new object at each change to the cache, until the result is dropped.
+    ///
+    /// It runs while the cache is locked, so it must be quick, and must not call this informer.
+    pub fn tap(&self, on_change: impl Fn(Option<&Object>, Option<&Object>) + Send + Sync + 'static) -> Tap {
+        let on_change: TapFn = Arc::new(on_change);
+        self.0.cache.lock().taps.push(Arc::clone(&on_change));
+        Tap { informer: self.clone(), on_change }
+    }
+
     /// Up to `limit` objects that pass `keep`, from `part` of the cache, sorted by namespace and name.
     ///
     /// `keep` runs while the cache is locked.
@@ -157,5 +171,18 @@ impl Informer {
 impl PartialEq for Informer {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// What [`Informer::tap`] returns. It keeps its informer running.
+#[must_use]
+pub struct Tap {
+    informer: Informer,
+    on_change: TapFn,
+}
+
+impl Drop for Tap {
+    fn drop(&mut self) {
+        self.informer.0.cache.lock().taps.retain(|other| !Arc::ptr_eq(other, &self.on_change));
     }
 }

@@ -43,7 +43,7 @@ pub use cache::{IndexError, Part};
 pub use event::{Cause, Change, Delivery, Event, EventKind, Outcome, SubscriptionId, Task};
 pub use handler::{HandlerOptions, Registration};
 pub use inbox::{Inbox, Subscription};
-pub use informer::Informer;
+pub use informer::{Informer, Tap};
 pub use informers::{Informers, Options};
 pub use interest::{Interest, KeyFilter};
 pub use kubehook_cluster as cluster;

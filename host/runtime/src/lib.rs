@@ -5,6 +5,7 @@
 
 mod files;
 mod finalizer;
+mod findings;
 mod output;
 mod plugin;
 mod rbac;
@@ -13,11 +14,12 @@ mod settings;
 
 pub use files::{FileWatch, ManifestFiles, PluginFiles, PluginFolder};
 pub use finalizer::{Finalizer, HOST_MANAGER};
+pub use findings::{Audience, Reports, Ruling, Verdict};
 pub use kubehook_capabilities::SubscriptionSpec;
 pub use output::Output;
 pub use plugin::{Blueprint, LoadError, LoadState, Loader, PluginStatus};
 pub use rbac::{Rbac, Subject};
 pub use runtime::{Once, Runtime, RuntimeOptions};
 pub use settings::{
-    ConfigKey, ConfigMapRef, HttpSettings, Limits, Manifest, Name, ServiceAccount, Settings, ValueSource,
+    ConfigKey, ConfigMapRef, HttpSettings, Limits, Manifest, Name, ServiceAccount, Settings, ValueSource, Waiver,
 };

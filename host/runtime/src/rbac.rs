@@ -8,7 +8,7 @@ use kubehook_cluster::{Kind, Resource};
 use serde_json::{Value, json};
 
 use crate::plugin::route;
-use crate::{Blueprint, ServiceAccount, ValueSource};
+use crate::{Blueprint, Reports, ServiceAccount, ValueSource};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 
@@ -96,6 +96,23 @@ impl Rbac {
         }
         if let Some(ServiceAccount { namespace, name }) = &settings.service_account {
             self.host.allow_one(namespace.as_str(), "serviceaccounts", name.as_str(), ["impersonate"]);
+        }
+    }
+
+    /// Adds what `run --reports` needs, with whichever API is installed.
+    pub fn add_reports(&mut self, confined_to: Option<&str>) {
+        let namespaces = confined_to.map(|namespace| [namespace].into());
+        for [version, kinds @ ..] in Reports::APIS {
+            for kind in
+                kinds.iter().take(if confined_to.is_some() { 1 } else { 2 }).flat_map(|kind| Kind::new(version, kind))
+            {
+                let target = (kind.group().to_owned(), kind.likely_plural(), BTreeSet::new());
+                self.host.allow(
+                    namespaces.as_ref(),
+                    &target,
+                    [Verb::List, Verb::Watch, Verb::Create, Verb::Patch, Verb::Delete],
+                );
+            }
         }
     }
 

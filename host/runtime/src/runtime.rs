@@ -9,11 +9,12 @@ use kubehook_capabilities::http::Transport;
 use kubehook_cluster::Writer;
 use kubehook_informer::{Cause, Informers};
 use kubehook_sandbox::Sandbox;
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tracing::{info, warn};
 
+use crate::findings::Findings;
 use crate::plugin::Plugin;
-use crate::{LoadError, Loader, Output, PluginFiles, PluginStatus};
+use crate::{Audience, LoadError, Loader, Output, PluginFiles, PluginStatus, Verdict};
 
 /// How a [`Runtime`] runs its plugins.
 #[derive(Clone, Default)]
@@ -25,6 +26,8 @@ pub struct RuntimeOptions {
     pub once: Option<Once>,
     /// Makes every plugin a dry run.
     pub dry_run: bool,
+    /// Who learns of findings.
+    pub audience: Audience,
     /// Hears what the plugins do.
     pub observer: Option<Observer>,
     /// Answers HTTP requests in place of the network.
@@ -53,6 +56,7 @@ pub(crate) struct Shared {
     pub loader: Loader,
     pub informers: Informers,
     pub cluster: Arc<dyn Writer>,
+    pub findings: Arc<Findings>,
     pub output: Output,
     pub options: RuntimeOptions,
 }
@@ -62,6 +66,7 @@ pub struct Runtime {
     shared: Arc<Shared>,
     plugins: BTreeMap<Arc<str>, Plugin>,
     dispatchers: TaskTracker,
+    reporter: Option<AbortOnDropHandle<()>>,
 }
 
 impl Runtime {
@@ -74,8 +79,9 @@ impl Runtime {
         options: RuntimeOptions,
     ) -> Result<Self, LoadError> {
         let loader = Loader::new(sandbox, Arc::clone(&cluster), informers.clone(), options.clone())?;
-        let shared = Arc::new(Shared { loader, informers, cluster, output, options });
-        Ok(Self { shared, plugins: BTreeMap::new(), dispatchers: TaskTracker::new() })
+        let findings = Arc::new(Findings::new(options.audience.clone()));
+        let shared = Arc::new(Shared { loader, informers, cluster, findings, output, options });
+        Ok(Self { shared, plugins: BTreeMap::new(), dispatchers: TaskTracker::new(), reporter: None })
     }
 
     /// Starts, reloads and stops plugins until they are these. It returns at once.
@@ -91,6 +97,12 @@ impl Runtime {
                 None => Plugin::start(files, Arc::clone(&self.shared), &self.dispatchers),
             };
             self.plugins.insert(name, plugin);
+        }
+        if let (Audience::Reports(reports), None) = (&self.shared.options.audience, &self.reporter) {
+            let keep = reports
+                .clone()
+                .keep(Arc::clone(&self.shared.findings), self.plugins.values().map(Plugin::heard).collect());
+            self.reporter = Some(AbortOnDropHandle::new(tokio::spawn(keep)));
         }
         for (name, plugin) in earlier {
             info!("plugin `{name}` stopped: it was removed");
@@ -110,6 +122,11 @@ impl Runtime {
     /// Every plugin, sorted by name.
     pub fn status(&self) -> Vec<PluginStatus> {
         self.plugins.values().map(Plugin::status).collect()
+    }
+
+    /// What the plugins say of the objects now, sorted by object.
+    pub fn verdicts(&self) -> Vec<Verdict> {
+        self.shared.findings.all()
     }
 
     /// Waits until nothing more can happen without time passing, or a change from outside.
@@ -143,6 +160,11 @@ impl Runtime {
 
     /// Stops every plugin, and waits for the calls that are running.
     pub async fn shut_down(mut self) {
+        // It would take the end of each plugin for the end of its findings, and delete their reports.
+        if let Some(reporter) = self.reporter.take() {
+            reporter.abort();
+            reporter.await.ok();
+        }
         self.plugins.clear();
         self.dispatchers.close();
         self.dispatchers.wait().await;

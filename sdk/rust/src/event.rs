@@ -3,7 +3,7 @@ use std::time::Duration;
 use ref_cast::{RefCastCustom, ref_cast_custom};
 
 use crate::bindings::kubehook::plugin::events;
-use crate::{Error, Result};
+use crate::{Error, Finding, Result};
 
 /// The circumstances of a call.
 #[derive(RefCastCustom)]
@@ -34,7 +34,8 @@ impl Event {
         self.0.final_state_unknown()
     }
 
-    /// For a resync, why: `periodic`, `requeue`, `requested`, `configuration` or `reload`. There may be more later.
+    /// For a resync, why: `periodic`, `requeue`, `requested`, `configuration`, `lookup` or `reload`.
+    /// There may be more later.
     pub fn cause(&self) -> Option<String> {
         self.0.cause()
     }
@@ -47,6 +48,13 @@ impl Event {
     /// Asks the cluster whether the object exists now. In a delete, true means that it only left the subscription.
     pub fn still_exists(&self) -> Result<bool> {
         self.0.still_exists().map_err(Error::retry)
+    }
+
+    /// Reports a finding on this call's object. If the call succeeds, its findings replace the earlier ones.
+    ///
+    /// The object is judged again whenever a change matches what the call looked up in a [`cache`](crate::cache).
+    pub fn report(&self, finding: Finding) {
+        self.0.report(&serde_json::to_string(&finding).unwrap_or_default());
     }
 
     /// If this call succeeds, has the object resynced after `delay`, in place of any earlier such request.

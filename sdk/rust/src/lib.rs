@@ -15,9 +15,9 @@
 //!         Ok(Self)
 //!     }
 //!
-//!     fn on_change(&mut self, _: &Event, deployment: &Object) -> Result<()> {
+//!     fn on_change(&mut self, event: &Event, deployment: &Object) -> Result<()> {
 //!         if deployment.label("owner").is_none() {
-//!             log::warn("no `owner` label");
+//!             event.report(Finding::fail("owner-label", "no `owner` label"));
 //!         }
 //!         Ok(())
 //!     }
@@ -31,6 +31,7 @@ pub mod cluster;
 mod config;
 mod error;
 mod event;
+mod finding;
 #[doc(hidden)]
 pub mod glue;
 pub mod http;
@@ -52,6 +53,7 @@ pub use cluster::WriteOptions;
 pub use config::{Config, LiveConfigMap};
 pub use error::{Error, Result};
 pub use event::Event;
+pub use finding::{Finding, Severity};
 pub use manifest::{EventKind, Index, Manifest, Permission, Subscription, Verb};
 pub use object::Object;
 pub use owner::OwnerReference;
@@ -63,9 +65,9 @@ pub use target::{Key, Target};
 /// What nearly every plugin uses.
 pub mod prelude {
     pub use crate::{
-        Config, Error, Event, EventKind, Index, Key, LiveConfigMap, Manifest, Object, OwnerReference, Permission,
-        Plugin, Problem, Result, Selection, Subscription, Target, Verb, WriteOptions, cache, cluster, http, log,
-        metrics, schedule, state, subscriptions,
+        Config, Error, Event, EventKind, Finding, Index, Key, LiveConfigMap, Manifest, Object, OwnerReference,
+        Permission, Plugin, Problem, Result, Selection, Severity, Subscription, Target, Verb, WriteOptions, cache,
+        cluster, http, log, metrics, schedule, state, subscriptions,
     };
 }
 

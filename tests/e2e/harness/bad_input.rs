@@ -40,6 +40,7 @@ fn a_value_that_makes_no_sense_is_named_with_its_line() {
         ("resync: true", "`resync` takes no value; write `- resync`"),
         ("{advance: 1s, delete: Pod/a}", "a step has one key; indent `delete`"),
         ("expect: {absent: Pod/a}", "this should be a list"),
+        ("expect: {output: , logs: []}", "this should be a list"),
         ("expect: everything", "this should be a map"),
         ("delete: {kind: Pod}", "this should be a string"),
         ("start", "this `start` needs a `stop` before it"),

@@ -16,7 +16,6 @@ fn output_can_fail() {
     let place = "plugins/errands.test.yaml:6: the output is not as expected";
     fails(&[reply, &post, "expect: {output: [{n: 2}]}"], &[place, "- expected\n+ actual", ": 2\n+ - ", ": 1\n\n"]);
     fails(&[reply, &post, "expect: {output: []}"], &[place, "other"]);
-    fails(&[reply, &post, "expect: {output: , logs: []}"], &[place, "other"]);
     fails(&["expect: {output: [hello]}"], &[":4: the output is", "- - hello"]);
 }
 
@@ -78,6 +77,19 @@ fn metrics_can_fail() {
         &[&errand("copy"), "expect: {metrics: [{name: copies_total, value: 2}]}"],
         &[":5: the metrics are", "value: 2", "value: 1"],
     );
+}
+
+#[test]
+fn findings_can_fail() {
+    let workspace = Workspace::with("judge", "");
+    let said = "apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {say: fail sour high}}";
+    for (expected, diff) in [("[]", "rule: sour"), ("[sweet ConfigMap/default/a]", "-   rule: sweet\n+   rule: sour")] {
+        workspace.save("plugins/judge.test.yaml", one_test(&[said, &format!("expect: {{findings: {expected}}}")]));
+        assert_reads(
+            &workspace.run("test").expect(1, &[]).stdout,
+            &[":5: the findings are", diff, "reports fail sour"],
+        );
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ use wasmtime::component::Resource;
 
 use super::Host;
 use crate::bindings::kubehook::plugin::events;
+use crate::{Finding, MAX_FINDINGS};
 
 /// What stands behind the WIT's `event`.
 pub struct Occasion {
@@ -59,6 +60,17 @@ impl events::HostEvent for Host {
 
     fn requeue_after(&mut self, _: Resource<Occasion>, milliseconds: u64) -> Result<()> {
         self.effects.requeue_after = Some(Duration::from_millis(milliseconds));
+        Ok(())
+    }
+
+    fn report(&mut self, _: Resource<Occasion>, json: String) -> Result<()> {
+        match Finding::parse(&json, &self.surroundings.voice) {
+            Ok(_) if self.effects.findings.len() == MAX_FINDINGS => {
+                self.lost_finding = Some(format!("one call may report {MAX_FINDINGS}"));
+            }
+            Ok(finding) => self.effects.findings.push(finding),
+            Err(problem) => self.lost_finding = Some(problem),
+        }
         Ok(())
     }
 

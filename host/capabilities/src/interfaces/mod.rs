@@ -34,6 +34,8 @@ pub struct Host {
     pub call: Call,
     /// Those of the running call.
     pub effects: Effects,
+    /// Why a finding of the running call was not taken.
+    pub lost_finding: Option<String>,
     pub reports: Reports,
     pub has_hooks: bool,
 }
@@ -54,6 +56,7 @@ impl Host {
             log,
             call: Call::Setup,
             effects: Effects::default(),
+            lost_finding: None,
             reports: Reports::default(),
             has_hooks,
         }

@@ -85,6 +85,7 @@ impl Host {
     async fn get_cached(&mut self, subscription: &str, key: &types::Key) -> Result<Option<Object>, Problem> {
         self.check_started()?;
         let (lasting, key) = (&self.surroundings.lasting, problem::key(key)?);
+        lasting.lookups.note_get(subscription, &key);
         let view = lasting.caches.synced(subscription)?;
         let Some(informer) = view.informer_for(&key) else { return Ok(None) };
         if !lasting.ledger.lock().is_ahead_of(informer, &key) {
@@ -101,7 +102,9 @@ impl Host {
 
     fn list_cached(&self, subscription: &str, selection: &str, after: Option<&str>) -> Result<Page, Problem> {
         self.check_started()?;
-        let (view, selection) = (self.surroundings.lasting.caches.synced(subscription)?, Selection::parse(selection)?);
+        let (lasting, selection) = (&self.surroundings.lasting, Selection::parse(selection)?);
+        lasting.lookups.note_list(subscription, &selection.in_cache()?);
+        let view = lasting.caches.synced(subscription)?;
         let after = after.map(|token| match token.split_once('/') {
             Some((namespace, name)) => ObjectKey::new(Some(namespace), name),
             None => ObjectKey::new(None, token),

@@ -94,7 +94,7 @@ impl Catalog {
         Ok(())
     }
 
-    fn insert(&mut self, resource: Resource) -> Arc<Resource> {
+    pub fn insert(&mut self, resource: Resource) -> Arc<Resource> {
         let resource = Arc::new(resource);
         self.custom.insert(resource.kind.clone());
         self.resources.insert(resource.kind.clone(), Arc::clone(&resource));

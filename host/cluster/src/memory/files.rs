@@ -5,14 +5,23 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::admit::{Admitted, Catalog};
-use super::store::{Store, body_of};
+use super::store::{Address, Store, body_of};
 use super::{apply, lifecycle};
-use crate::manifests::Manifest;
-use crate::{Clock, Invalid};
+use crate::manifests::{Manifest, Origin};
+use crate::{Clock, Invalid, Resource};
 
-/// Checks every manifest. Returns the kinds, the objects, and notes on what was guessed.
-pub fn admit(manifests: Vec<Manifest>) -> Result<(Catalog, Vec<Admitted>, Vec<String>), Invalid> {
+/// Manifests that are fit to store.
+pub struct Checked {
+    pub catalog: Catalog,
+    pub objects: Vec<Admitted>,
+    pub origins: BTreeMap<Address, Origin>,
+    /// On what was guessed.
+    pub notes: Vec<String>,
+}
+
+pub fn admit(manifests: Vec<Manifest>, served: Vec<Resource>) -> Result<Checked, Invalid> {
     let (mut catalog, mut notes) = (Catalog::default(), Vec::new());
+    served.into_iter().for_each(|resource| drop(catalog.insert(resource)));
     for Manifest { kind, body, origin } in manifests.iter().filter(|manifest| manifest.kind.is_definition()) {
         catalog.learn(kind, &body.clone().into()).map_err(|problem| Invalid(format!("{origin}: {problem}")))?;
     }
@@ -33,7 +42,8 @@ pub fn admit(manifests: Vec<Manifest>) -> Result<(Catalog, Vec<Admitted>, Vec<St
         }
         admitted.push(Some(object));
     }
-    Ok((catalog, admitted.into_iter().flatten().collect(), notes))
+    let origins = origins.into_iter().map(|(address, (_, origin))| (address, origin)).collect();
+    Ok(Checked { catalog, objects: admitted.into_iter().flatten().collect(), origins, notes })
 }
 
 pub fn replace(store: &mut Store, objects: Vec<Admitted>, clock: &Clock) -> Result<(), Invalid> {

@@ -18,7 +18,7 @@ use tokio::sync::Notify;
 
 use self::admit::Admitted;
 use self::store::{Change, Store};
-use crate::manifests::Manifest;
+use crate::manifests::{Manifest, Origin};
 use crate::{
     Clock, Decoder, Invalid, Kind, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source,
     SourceError, WatchEvent, WatchStream, Write, Writer,
@@ -68,12 +68,23 @@ impl MemoryCluster {
     ///
     /// After an error in them nothing has changed. On success it returns notes on what it had to guess.
     pub fn replace_all(&self, manifests: Vec<Manifest>) -> Result<Vec<String>, Invalid> {
-        let (catalog, objects, notes) = files::admit(manifests)?;
+        let served = self.store.lock().served.clone();
+        let files::Checked { catalog, objects, origins, notes } = files::admit(manifests, served)?;
         self.change(|store| {
-            store.catalog = catalog;
+            (store.catalog, store.origins) = (catalog, origins);
             files::replace(store, objects, &self.clock)
         })?;
         Ok(notes)
+    }
+
+    /// Has [`replace_all`](Self::replace_all) know a resource that the manifests do not define.
+    pub fn serve(&self, resource: Resource) {
+        self.store.lock().served.push(resource);
+    }
+
+    /// Where the manifest of an object is, if it came from one.
+    pub fn origin(&self, kind: &Kind, key: &ObjectKey) -> Option<Origin> {
+        self.store.lock().origins.get(&store::Address::new(kind, key)).cloned()
     }
 
     /// Forgets past changes, as etcd's compaction does. A watch that is behind must then list again.

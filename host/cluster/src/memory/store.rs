@@ -7,7 +7,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::admit::{Admitted, Catalog};
-use crate::{Clock, Decoder, Invalid, Kind, Object, ObjectKey, Pointer, Projection, Reason, SourceError};
+use crate::manifests::Origin;
+use crate::{Clock, Decoder, Invalid, Kind, Object, ObjectKey, Pointer, Projection, Reason, Resource, SourceError};
 
 /// How many changes a watch can fall behind before it must list again.
 const HISTORY: usize = 100_000;
@@ -50,6 +51,9 @@ pub struct Store {
     pub requires_namespaces: bool,
     /// What manifest files last said of each object.
     pub from_files: BTreeMap<Address, Box<str>>,
+    pub origins: BTreeMap<Address, Origin>,
+    /// The kinds that it has whatever the files define.
+    pub served: Vec<Resource>,
     objects: BTreeMap<Address, Object>,
     applied: BTreeMap<Address, BTreeMap<Manager, Value>>,
     uids: HashSet<String>,

@@ -79,6 +79,14 @@ impl LabelSelector {
         self.0.is_empty()
     }
 
+    /// The labels that every match has, as key and value.
+    pub fn equalities(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|term| match &term.test {
+            Test::In(values) if values.len() == 1 => Some((term.key.as_str(), values.first()?.as_str())),
+            _ => None,
+        })
+    }
+
     /// Whether `object` has labels that satisfy every term.
     pub fn matches(&self, object: &Object) -> bool {
         self.0.iter().all(|term| term.test.passes(object.label(&term.key).as_deref()))

@@ -6,6 +6,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
+use kubehook_capabilities::{FindingResult, Severity};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
@@ -34,6 +35,9 @@ pub struct Expect {
     /// HTTP requests, or each as `METHOD URL`.
     #[serde(default, deserialize_with = "present")]
     pub requests: Option<Located<Entries<Request>>>,
+    /// The plugin's findings as they are now, in any order. `RULE Kind/namespace/name` is a failure.
+    #[serde(default, deserialize_with = "present")]
+    pub findings: Option<Located<Entries<Finding>>>,
     /// The plugin's metrics as they are now, in any order.
     #[serde(default, deserialize_with = "present")]
     pub metrics: Option<Located<Entries<Metric>>>,
@@ -53,7 +57,7 @@ pub struct Expect {
 
 type Patterns = Vec<Value>;
 
-/// A key with nothing after it is an empty list, and must not pass for a key that is not there.
+/// A key with nothing after it is a mistake, and must not pass for a key that is not there.
 fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }
@@ -68,6 +72,7 @@ impl Expect {
             self.failures.as_ref().map(|list| &list.value.patterns),
             self.writes.as_ref().map(|list| &list.value.patterns),
             self.requests.as_ref().map(|list| &list.value.patterns),
+            self.findings.as_ref().map(|list| &list.value.patterns),
             self.metrics.as_ref().map(|list| &list.value.patterns),
         ];
         lists.into_iter().flatten().all(says_nothing)
@@ -164,6 +169,23 @@ fn lower_case_keys<S: Serializer>(map: &Option<BTreeMap<String, Value>>, seriali
     map.as_ref().map(lower).serialize(serializer)
 }
 
+/// A finding.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Finding {
+    rule: Option<String>,
+    /// As `Kind/namespace/name`.
+    object: Option<String>,
+    /// After the waivers.
+    result: Option<FindingResult>,
+    severity: Option<Severity>,
+    /// Part of its message.
+    message: Option<Part>,
+    category: Option<String>,
+    /// Part of the reason for which it is waived.
+    waiver: Option<Part>,
+}
+
 /// One series.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -213,6 +235,13 @@ impl Entry for Request {
     fn expand(text: &str) -> Result<Value, String> {
         let (method, url) = two_words(text, "POST https://hooks.example.com/alerts")?;
         Ok(json!({"method": method, "url": url}))
+    }
+}
+
+impl Entry for Finding {
+    fn expand(text: &str) -> Result<Value, String> {
+        let (rule, object) = two_words(text, "privileged Pod/shop/web")?;
+        Ok(json!({"rule": rule, "object": object, "result": "fail"}))
     }
 }
 

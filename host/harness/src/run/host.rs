@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use kubehook_capabilities::Finding;
 use kubehook_cluster::{Object, PageRequest, SourceError};
 use kubehook_informer::{Informer, Informers, Options};
-use kubehook_runtime::{Output, PluginFiles, Runtime, RuntimeOptions};
+use kubehook_runtime::{Output, PluginFiles, Ruling, Runtime, RuntimeOptions, Verdict};
 use kubehook_sandbox::Sandbox;
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -84,6 +85,20 @@ impl Host {
         while !before.iter().all(is_back) {
             sleep(POLL).await;
         }
+    }
+
+    pub fn findings(&self) -> Vec<Value> {
+        let record = |verdict: &Verdict, ruling: &Ruling| {
+            let Finding { rule, severity, message, category, .. } = &ruling.finding;
+            let mut record = json!({
+                "rule": rule, "object": verdict.object.to_string(), "result": ruling.result(), "severity": severity,
+                "message": message, "category": category, "waiver": ruling.waiver.as_ref().map(|waiver| waiver.reason()),
+            });
+            record.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+            record
+        };
+        let verdicts = self.runtime.verdicts();
+        verdicts.iter().flat_map(|verdict| verdict.rulings.iter().map(|ruling| record(verdict, ruling))).collect()
     }
 
     pub fn metrics(&self) -> Vec<Value> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kubehook_capabilities::{Happening, Observer};
+use kubehook_capabilities::{Finding, Happening, Observer};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -177,6 +177,11 @@ impl State {
                     let what = subject.map_or_else(|| handler.to_owned(), |subject| format!("{handler} of {subject}"));
                     let failure = Failure::new(self.line, format!("{what} failed, which the test does not expect"));
                     self.alarm = Some(failure.with_detail(message));
+                }
+            }
+            Happening::Reported(findings) => {
+                for Finding { result, rule, message, .. } in findings {
+                    self.timeline.add(Depth::Effect, &format!("reports {result} {rule}: {message}"));
                 }
             }
             Happening::Throttled => {

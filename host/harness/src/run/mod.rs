@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use kubehook_cluster::{Clock, Writer};
 use kubehook_informer::Options;
-use kubehook_runtime::{PluginFiles, RuntimeOptions};
+use kubehook_runtime::{Audience, PluginFiles, RuntimeOptions};
 use kubehook_sandbox::Sandbox;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -175,6 +175,7 @@ impl<'a> Run<'a> {
             informers.silence = FOR_EVER;
         }
         let mut options = RuntimeOptions::default();
+        options.audience = Audience::Caller;
         options.observer = Some(self.journal.observer());
         options.transport = Some(Arc::<Web>::clone(&self.web));
         options.environment = Some(self.plan.env.clone());

@@ -182,10 +182,10 @@ impl Queue {
         }
     }
 
-    pub fn resync(&mut self, id: SubscriptionId, key: &ObjectKey) {
+    pub fn resync(&mut self, id: SubscriptionId, key: &ObjectKey, cause: Cause) {
         let is_spent = self.requests.get(&(id, key.clone())).is_some_and(|count| *count >= REQUESTS_IN_SNAPSHOT);
         if let Some(lane) = self.lanes.get_mut(&id).filter(|_| !is_spent) {
-            lane.resync(key, Cause::Requested, &mut self.books);
+            lane.resync(key, cause, &mut self.books);
         }
     }
 
@@ -361,8 +361,7 @@ fn begin(tracked: &mut Tracked, interest: &Interest) -> Option<(Work, Event, u32
             (change, step.object.clone(), step.merged)
         }
     };
-    if !interest.wants(change.kind()) && !matches!(change, Change::Resync { cause: Cause::Requeue | Cause::Requested })
-    {
+    if !interest.wants(change.kind()) && !matches!(change, Change::Resync { cause } if cause.is_own()) {
         conclude(tracked, &work, object);
         return None;
     }

@@ -210,6 +210,11 @@ impl Blueprint {
         self.code.imports(interface, function)
     }
 
+    /// Whether it is a policy: whether its module can report a finding.
+    pub fn reports_findings(&self) -> bool {
+        self.imports("events", "[method]event.report")
+    }
+
     /// Whether nothing could ever call it, once it has synced.
     pub(crate) fn is_idle(&self) -> bool {
         let can_ask = [("subscriptions", "subscribe"), ("schedule", "every"), ("schedule", "cron")];

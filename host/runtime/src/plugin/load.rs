@@ -83,6 +83,7 @@ impl Load {
     }
 
     fn tell(&self, message: &str, permanent: bool) {
+        self.links.heard.cancel();
         self.links.voice.tell(Happening::Failed { handler: "load", subject: None, message, permanent });
     }
 

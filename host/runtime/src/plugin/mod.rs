@@ -11,6 +11,7 @@ mod load;
 pub(crate) mod route;
 mod subscriptions;
 mod timers;
+mod verdicts;
 
 use std::sync::Arc;
 
@@ -28,7 +29,7 @@ use crate::PluginFiles;
 use crate::runtime::Shared;
 
 /// In a snapshot, how often a call or an `init` is tried.
-const SNAPSHOT_ATTEMPTS: u32 = 3;
+pub(crate) const SNAPSHOT_ATTEMPTS: u32 = 3;
 
 /// How far the newest version of a plugin's files has got.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,6 +54,8 @@ pub struct PluginStatus {
     pub load: LoadState,
     /// The digest of the module that gets the events.
     pub running: Option<String>,
+    /// Whether that module can report findings.
+    pub reports_findings: bool,
     /// Its queue.
     pub queue: QueueStats,
     /// Its own counters and gauges.
@@ -87,8 +90,17 @@ struct Links {
     lasting: Arc<Lasting>,
     /// Those of the newest settings that could be read, which bind even an older version.
     newest_terms: watch::Receiver<Arc<Terms>>,
-    running: watch::Sender<Option<String>>,
+    running: watch::Sender<Option<Running>>,
+    /// Cancelled once it has judged all that existed at its start, or will not do so soon.
+    heard: CancellationToken,
     versions: mpsc::UnboundedSender<Version>,
+}
+
+/// The version that gets the events.
+#[derive(Clone)]
+struct Running {
+    digest: String,
+    reports_findings: bool,
 }
 
 impl Plugin {
@@ -98,6 +110,7 @@ impl Plugin {
         let inbox = Inbox::new(shared.informers.clock().clone(), mode, DEFAULT_QUEUE_LIMIT);
         let (versions, arriving) = mpsc::unbounded_channel();
         let newest_terms = watch::Sender::new(Arc::new(terms(&files, &Terms::default())));
+        let stop = CancellationToken::new();
         let links = Links {
             name: Arc::clone(&files.name),
             voice: Voice::new(Arc::clone(&files.name), shared.options.observer.clone()),
@@ -107,9 +120,9 @@ impl Plugin {
             inbox,
             state: State::default(),
             running: watch::Sender::default(),
+            heard: stop.child_token(),
             versions,
         };
-        let stop = CancellationToken::new();
         tasks.spawn(Dispatcher::new(links.clone()).run(arriving, stop.clone()));
         let (load, abandon_load) = Load::spawn(links.clone(), files.clone());
         Self { links, files, load, abandon_load, newest_terms, _stop: stop.drop_guard() }
@@ -131,7 +144,13 @@ impl Plugin {
     pub fn status(&self) -> PluginStatus {
         let (load, running) = (self.load.borrow().clone(), self.links.running.borrow().clone());
         let (queue, metrics) = (self.links.inbox.stats(), self.links.lasting.metrics.samples());
-        PluginStatus { name: Arc::clone(&self.links.name), load, running, queue, metrics }
+        let reports_findings = running.as_ref().is_some_and(|running| running.reports_findings);
+        let running = running.map(|running| running.digest);
+        PluginStatus { name: Arc::clone(&self.links.name), load, running, reports_findings, queue, metrics }
+    }
+
+    pub fn heard(&self) -> CancellationToken {
+        self.links.heard.clone()
     }
 
     pub fn inbox(&self) -> &Inbox {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use kubehook_capabilities::grants::{Authority, Verb};
 use kubehook_capabilities::{Admitted, Pattern, View};
-use kubehook_cluster::{ObjectKey, Pointer, Query, Resource};
-use kubehook_informer::{EventKind, Informers, Interest};
+use kubehook_cluster::{Object, ObjectKey, Pointer, Query, Resource};
+use kubehook_informer::{Change, Event, EventKind, Informers, Interest};
 use parking_lot::Mutex;
 
 use crate::{LoadError, SubscriptionSpec};
@@ -77,18 +77,37 @@ impl Route {
         })
     }
 
-    /// What the queue lets through. A finalizer needs more than its plugin may have asked for.
-    pub fn interest(&self) -> Interest {
+    /// What the queue lets through. A finalizer, or keeping findings current, needs more than a plugin may have asked for.
+    pub fn interest(&self, is_judged: bool) -> Interest {
         let spec = &self.view.spec;
-        let (mut events, mut changes) = (spec.events.clone(), spec.changes.clone());
+        let (mut events, mut metadata) = (spec.events.clone(), Vec::new());
         if spec.finalizer {
             events = EventKind::ALL.into();
-            if !changes.is_empty() {
-                changes
-                    .extend(["deletionTimestamp", "finalizers"].map(|field| Pointer::from_steps(["metadata", field])));
-            }
+            metadata.extend(["deletionTimestamp", "finalizers"]);
         }
+        if is_judged && !events.is_empty() {
+            events = EventKind::ALL.into();
+            // A waiver may select by them.
+            metadata.push("labels");
+        }
+        let extra = metadata
+            .into_iter()
+            .filter(|_| !spec.changes.is_empty())
+            .map(|field| Pointer::from_steps(["metadata", field]));
+        let changes = spec.changes.iter().cloned().chain(extra).collect();
         Interest { events, changes, resync: spec.resync, filter: Some(Arc::clone(&self.view.filter)) }
+    }
+
+    /// Whether the plugin asked for an event that the queue let through.
+    pub fn wants(&self, event: &Event) -> bool {
+        let spec = &self.view.spec;
+        let differs =
+            |old: &Object| spec.changes.iter().any(|pointer| pointer.differs(old.json(), event.object.json()));
+        match &event.change {
+            Change::Resync { cause } if cause.is_own() => true,
+            Change::Update { old } if !spec.changes.is_empty() && !differs(old) => false,
+            change => spec.events.contains(&change.kind()),
+        }
     }
 }
 

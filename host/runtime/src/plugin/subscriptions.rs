@@ -38,15 +38,37 @@ pub struct Subscriptions {
     absent: BTreeSet<String>,
     /// That of the running version.
     authority: Option<Authority>,
+    /// Whether that version reports findings.
+    are_judged: bool,
 }
 
 impl Subscriptions {
     pub(super) fn new(links: Links) -> Self {
-        Self { links, live: Vec::new(), late: FuturesUnordered::new(), absent: BTreeSet::new(), authority: None }
+        Self {
+            links,
+            live: Vec::new(),
+            late: FuturesUnordered::new(),
+            absent: BTreeSet::new(),
+            authority: None,
+            are_judged: false,
+        }
     }
 
     pub fn route(&self, id: SubscriptionId) -> Option<&Route> {
         self.live.iter().find(|live| live.subscription.id() == id).map(|live| &live.route)
+    }
+
+    pub fn id(&self, name: &str) -> Option<SubscriptionId> {
+        Some(self.live[self.position(name)?].subscription.id())
+    }
+
+    pub fn are_judged(&self) -> bool {
+        self.are_judged
+    }
+
+    /// All of a policy's, and none of any other plugin's.
+    pub fn judged(&self) -> impl Iterator<Item = (SubscriptionId, &Route)> {
+        self.live.iter().filter(|_| self.are_judged).map(|live| (live.subscription.id(), &live.route))
     }
 
     /// The subscription that a named task asks to sweep for finalizers, if it is such a task.
@@ -59,6 +81,8 @@ impl Subscriptions {
     pub async fn switch(&mut self, blueprint: &Blueprint, routes: Vec<Result<Route, SourceError>>) {
         let authority = blueprint.authority().clone();
         let same_terms = self.authority.replace(authority.clone()).is_some_and(|old| old.own == authority.own);
+        let were_judged = std::mem::replace(&mut self.are_judged, blueprint.reports_findings());
+        let same_terms = same_terms && were_judged == self.are_judged;
         self.late.clear();
         self.absent.clear();
         let (dynamic, mut old): (Vec<_>, Vec<_>) = self.live.drain(..).partition(|live| live.route.view.is_dynamic);
@@ -96,7 +120,7 @@ impl Subscriptions {
     /// Asks every filter again, after the grants have changed.
     pub fn refilter(&mut self) {
         for Live { route, subscription, .. } in &mut self.live {
-            subscription.follow(route.view.informers.clone(), route.interest());
+            subscription.follow(route.view.informers.clone(), route.interest(self.are_judged));
         }
     }
 
@@ -189,7 +213,7 @@ impl Subscriptions {
 
     fn add(&mut self, route: Route) {
         let mut subscription = self.links.inbox.subscribe();
-        subscription.follow(route.view.informers.clone(), route.interest());
+        subscription.follow(route.view.informers.clone(), route.interest(self.are_judged));
         self.keep(route, subscription);
     }
 
@@ -197,7 +221,7 @@ impl Subscriptions {
         if !route.view.spec.finalizer {
             self.warn_of_finalizers(&old);
         }
-        subscription.hand_over(route.view.informers.clone(), route.interest()).await;
+        subscription.hand_over(route.view.informers.clone(), route.interest(self.are_judged)).await;
         self.keep(route, subscription);
     }
 

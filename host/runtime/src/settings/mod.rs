@@ -1,6 +1,7 @@
 //! What a plugin says of itself, and what the operator says of it.
 
 mod inputs;
+mod waiver;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ use serde_json::{Value, json};
 use serde_saphyr::Spanned;
 
 pub use self::inputs::{ConfigKey, ConfigMapRef, Name, ServiceAccount, ValueSource};
+pub use self::waiver::Waiver;
 
 /// The largest settings file, and the largest manifest.
 pub(crate) const MAX_SETTINGS_BYTES: u64 = 1 << 20;
@@ -46,6 +48,8 @@ pub struct Settings {
     pub service_account: Option<ServiceAccount>,
     /// How its HTTP requests are made.
     pub http: HttpSettings,
+    /// Findings that count as skips.
+    pub waivers: Vec<Waiver>,
     /// What it may use.
     pub limits: Limits,
 }

@@ -92,13 +92,21 @@ impl Dispatcher {
             let (handler, subject, detail) = (call.handler(), call.subject(), call.detail());
             voice.tell(Happening::Called { handler, subject: subject.as_deref(), detail, attempt });
         }
-        let Finished { result, effects } = match call {
+        let case = self.case(call).inspect(|(id, event)| self.verdicts.open(*id, &event.object));
+        let Finished { result, mut effects } = match call {
             Call::Event(subscription, event) => instance.on_event(subscription, event, attempt).await,
             Call::Finalize(subscription, event) => instance.on_finalize(subscription, event, attempt).await,
             Call::Synced => instance.on_synced().await,
             Call::Timer(name) => instance.on_timer(name).await,
             Call::Configure(_, json) => instance.on_configure(json).await,
         };
+        if let Some((id, event)) = case {
+            self.verdicts.close();
+            if result.is_ok() {
+                voice.tell(Happening::Reported(&effects.findings));
+                self.verdicts.enter(id, &event.object, std::mem::take(&mut effects.findings));
+            }
+        }
         let retry_after = effects.retry_after;
         self.apply(effects, matches!(call, Call::Configure(..))).await;
         self.links.voice.tell(Happening::Returned);

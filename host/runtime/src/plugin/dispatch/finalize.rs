@@ -8,19 +8,19 @@ use std::sync::Arc;
 
 use kubehook_capabilities::Failure;
 use kubehook_cluster::{Object, Projection, Reason, SourceError};
-use kubehook_informer::{Cause, Change, Event, Informer};
+use kubehook_informer::{Change, Event, Informer};
 use tracing::{Level, warn};
 
 use super::Dispatcher;
 use super::call::{Call, Failed};
+use crate::Finalizer;
 use crate::plugin::Links;
 use crate::plugin::route::Route;
-use crate::{Finalizer, SubscriptionSpec};
 
 impl Dispatcher {
     pub(super) async fn guard(&mut self, route: &Route, event: &Event, attempt: u32) -> Result<(), Failed> {
         let (object, call) = (&event.object, Call::Event(&route.name, event));
-        let is_wanted = is_wanted(&route.view.spec, event);
+        let is_wanted = route.wants(event);
         if matches!(event.change, Change::Delete { .. }) {
             let finalized = self.finalize_once(route, event, attempt).await;
             if finalized.as_ref().is_err_and(Failed::is_retried) {
@@ -172,16 +172,6 @@ async fn secure(finalizer: &Finalizer, event: &Event) -> Result<(), SourceError>
         };
     }
     finalizer.add(&event.object).await
-}
-
-/// Whether the plugin asked for this event, which the queue lets through for the finalizer's sake anyway.
-fn is_wanted(spec: &SubscriptionSpec, event: &Event) -> bool {
-    let differs = |old: &Object| spec.changes.iter().any(|pointer| pointer.differs(old.json(), event.object.json()));
-    match &event.change {
-        Change::Resync { cause: Cause::Requeue | Cause::Requested } => true,
-        Change::Update { old } if !spec.changes.is_empty() && !differs(old) => false,
-        change => spec.events.contains(&change.kind()),
-    }
 }
 
 fn stalled(call: Call<'_>, verb: &str, error: &SourceError) -> Failed {

@@ -6,6 +6,7 @@
 mod call;
 mod configure;
 mod finalize;
+mod judge;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -23,7 +24,8 @@ use super::feeds::{Feeds, Inputs};
 use super::load::Version;
 use super::subscriptions::Subscriptions;
 use super::timers::Timers;
-use super::{Blueprint, Links, LoadError};
+use super::verdicts::Verdicts;
+use super::{Blueprint, Links, LoadError, Running};
 use crate::output::Port;
 
 /// The version that gets the calls.
@@ -42,6 +44,7 @@ pub struct Dispatcher {
     links: Links,
     subscriptions: Subscriptions,
     timers: Timers,
+    verdicts: Verdicts,
     port: Port,
     current: Option<Current>,
     /// `None` after a fault, until the next call needs one.
@@ -53,8 +56,8 @@ pub struct Dispatcher {
 impl Dispatcher {
     pub(super) fn new(links: Links) -> Self {
         let (subscriptions, timers) = (Subscriptions::new(links.clone()), Timers::new(links.clone()));
-        let port = links.shared.output.port();
-        Self { links, subscriptions, timers, port, current: None, instance: None, drops_reported: 0 }
+        let (verdicts, port) = (Verdicts::new(links.clone()), links.shared.output.port());
+        Self { links, subscriptions, timers, verdicts, port, current: None, instance: None, drops_reported: 0 }
     }
 
     pub async fn run(mut self, mut versions: mpsc::UnboundedReceiver<Version>, stop: CancellationToken) {
@@ -70,7 +73,10 @@ impl Dispatcher {
                 () = &mut stopped => return,
                 Ok(()) = terms.changed() => self.obey_new_terms(),
                 Some(version) = versions.recv() => self.swap(version).await,
-                Some(latecomer) = self.subscriptions.next_latecomer() => self.subscriptions.admit(latecomer),
+                Some(latecomer) = self.subscriptions.next_latecomer() => {
+                    self.subscriptions.admit(latecomer);
+                    self.follow_subscriptions();
+                }
                 delivery = next_call => self.deliver(&delivery).await,
             }
         }
@@ -79,6 +85,9 @@ impl Dispatcher {
     /// Holds the running version to newer settings, whether or not those ever load.
     fn obey_new_terms(&mut self) {
         self.subscriptions.refilter();
+        self.verdicts.doubt_all();
+        self.verdicts
+            .set_dry_run(self.current.as_ref().is_some_and(|current| current.blueprint.authority().is_dry_run()));
         // A folder that an instance has opened cannot be taken back.
         if let Some(Current { blueprint, folders, .. }) = &mut self.current
             && std::mem::replace(folders, blueprint.authority().folders()) != *folders
@@ -105,6 +114,9 @@ impl Dispatcher {
         // First in line, so that a change since the load is handed over before any event.
         let feed_subscriptions = feeds.follow(&self.links.inbox);
         self.subscriptions.switch(&blueprint, routes).await;
+        self.follow_subscriptions();
+        self.verdicts.set_dry_run(blueprint.authority().is_dry_run());
+        self.verdicts.take_waivers(&blueprint.settings);
         self.timers.keep_from_setup(&init_effects.timers);
         self.apply(init_effects, true).await;
         self.links.inbox.announce_synced();
@@ -115,7 +127,11 @@ impl Dispatcher {
         if blueprint.is_idle() {
             warn!("plugin `{}` has no subscriptions, so it gets no events", self.links.name);
         }
-        self.links.running.send_replace(Some(blueprint.digest.clone()));
+        let reports_findings = self.subscriptions.are_judged();
+        if !reports_findings {
+            self.links.heard.cancel();
+        }
+        self.links.running.send_replace(Some(Running { digest: blueprint.digest.clone(), reports_findings }));
         let folders = blueprint.authority().folders();
         self.current = Some(Current { blueprint, feeds, feed_subscriptions, inputs, folders });
         self.instance = Some(instance);
@@ -127,12 +143,22 @@ impl Dispatcher {
         let armed_for = timer.and_then(|name| self.timers.due(name));
         let result = match (task, timer) {
             (_, Some(name)) => self.call(Call::Timer(name), *attempt).await,
-            (Task::Synced, _) => self.call(Call::Synced, *attempt).await,
+            (Task::Synced, _) => {
+                self.links.heard.cancel();
+                self.call(Call::Synced, *attempt).await
+            }
+            (Task::Named(task), _) if Verdicts::is_expiry(task) => {
+                self.verdicts.expire_waivers();
+                Ok(())
+            }
             (Task::Named(task), _) => match self.subscriptions.to_sweep(task).cloned() {
                 Some(route) => self.sweep(&route, *attempt).await,
                 None => Ok(()),
             },
             (Task::Event(id, event), _) => match self.subscriptions.route(*id) {
+                Some(route) if self.subscriptions.are_judged() => {
+                    self.judge(*id, &route.clone(), event, *attempt).await
+                }
                 Some(route) if route.view.spec.finalizer => self.guard(&route.clone(), event, *attempt).await,
                 Some(route) => self.call(Call::Event(&Arc::clone(&route.name), event), *attempt).await,
                 None => self.reconfigure(*id, event, *attempt).await,
@@ -162,7 +188,10 @@ impl Dispatcher {
         }
         self.timers.apply(effects.timers, is_from_setup);
         if !effects.subscriptions.is_empty() {
+            let names: Vec<_> = effects.subscriptions.keys().cloned().collect();
             Box::pin(self.subscriptions.alter(effects.subscriptions)).await;
+            self.follow_subscriptions();
+            names.iter().for_each(|name| self.verdicts.doubt(name));
         }
         for (subscription, keys) in &effects.resyncs {
             self.subscriptions.resync(subscription, keys);

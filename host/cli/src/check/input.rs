@@ -1,0 +1,79 @@
+//! What a check looks at: a cluster, manifests, or manifests over a cluster.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use kubehook_cluster::manifests::{Manifest, Manifests};
+use kubehook_cluster::{Clock, MemoryCluster, Overlay, Reason, Resource, Writer};
+use serde_json::Value;
+use tokio::task::block_in_place;
+use tracing::warn;
+
+use crate::cluster::ClusterArgs;
+
+pub struct Input {
+    pub cluster: Arc<dyn Writer>,
+    /// The objects from files, if those are what is checked.
+    pub manifests: Option<MemoryCluster>,
+}
+
+impl Input {
+    pub async fn open(args: &ClusterArgs, is_over_cluster: bool, clock: &Clock) -> Result<Self> {
+        if !args.has_files() {
+            return Ok(Self { cluster: args.connect().await?.source, manifests: None });
+        }
+        let live = match is_over_cluster {
+            true => Some(args.connect().await?.source),
+            false => args.refuse_server("--over-cluster lays the manifests over that cluster").map(|()| None)?,
+        };
+        let Manifests { mut objects, notes } = block_in_place(|| args.read_files())?;
+        notes.iter().for_each(|note| warn!("{note}"));
+        ensure!(!objects.is_empty(), "the input holds no Kubernetes object, so there is nothing to check");
+        if let Some(namespace) = &args.namespace {
+            place_in(namespace, &mut objects)?;
+        }
+
+        let memory = MemoryCluster::new(clock.clone());
+        if let Some(live) = &live {
+            learn_kinds(&memory, &**live, &objects).await?;
+        }
+        block_in_place(|| memory.replace_all(objects))?.iter().for_each(|note| warn!("{note}"));
+        let cluster: Arc<dyn Writer> = match live {
+            Some(live) => Arc::new(Overlay::new(memory.clone(), live)),
+            None => Arc::new(memory.clone()),
+        };
+        Ok(Self { cluster, manifests: Some(memory) })
+    }
+}
+
+/// As with kubectl, an object that names no namespace is in this one. Any other would pass unseen.
+fn place_in(namespace: &str, objects: &mut [Manifest]) -> Result<()> {
+    let mut outside = 0;
+    for metadata in objects.iter_mut().filter_map(|object| object.body.get_mut("metadata")?.as_object_mut()) {
+        match metadata.entry("namespace").or_insert(Value::Null) {
+            own if own.is_null() || *own == "" => *own = namespace.into(),
+            own => outside += usize::from(*own != namespace),
+        }
+    }
+    ensure!(
+        outside < objects.len(),
+        "the input holds no object in the namespace {namespace}, so there is nothing to check"
+    );
+    if outside > 0 {
+        warn!("{outside} of the objects are not checked, since they are outside the namespace {namespace}");
+    }
+    Ok(())
+}
+
+/// Only the cluster knows whether a custom kind has namespaces.
+async fn learn_kinds(memory: &MemoryCluster, live: &dyn Writer, objects: &[Manifest]) -> Result<()> {
+    let kinds: BTreeSet<_> = objects.iter().map(|object| &object.kind).collect();
+    for kind in kinds.into_iter().filter(|kind| Resource::built_in(kind).is_none()) {
+        match live.resolve(kind).await {
+            Err(error) if error.reason == Reason::NotFound => {}
+            resolved => memory.serve(Resource::clone(&*resolved?)),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! `kubehook check`.
+
+mod audit;
+mod input;
+mod json;
+mod junit;
+mod sarif;
+mod table;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use kubehook_capabilities::Severity;
+use kubehook_informer::{Informers, Options};
+use kubehook_runtime::{Audience, Once, Output, Runtime, RuntimeOptions};
+
+use self::audit::Audit;
+use self::input::Input;
+use crate::cluster::ClusterArgs;
+use crate::plugins::PluginArgs;
+use crate::{Exit, stdout};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    plugins: PluginArgs,
+
+    /// How to print the findings
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    output: Format,
+
+    /// Exit 1 for a failure of at least this severity; an error always does
+    #[arg(long, value_name = "SEVERITY", default_value = "info")]
+    fail_on: Threshold,
+
+    /// How long a plugin's subscriptions may take to sync
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    cluster: ClusterArgs,
+
+    /// Lay the manifests of --from over the cluster's objects, and show the findings on the manifests
+    #[arg(long, requires = "from", help_heading = "Cluster")]
+    over_cluster: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    Sarif,
+    Junit,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Threshold {
+    Info,
+    Low,
+    Medium,
+    High,
+    Critical,
+    Never,
+}
+
+impl Threshold {
+    fn severity(self) -> Option<Severity> {
+        match self {
+            Self::Info => Some(Severity::Info),
+            Self::Low => Some(Severity::Low),
+            Self::Medium => Some(Severity::Medium),
+            Self::High => Some(Severity::High),
+            Self::Critical => Some(Severity::Critical),
+            Self::Never => None,
+        }
+    }
+}
+
+pub async fn check(args: Args) -> Result<Exit> {
+    let (_, plugins) = args.plugins.open()?;
+    ensure!(!plugins.is_empty(), args.plugins.none_found());
+    let informer_options = Options::default();
+    let Input { cluster, manifests } = Input::open(&args.cluster, args.over_cluster, &informer_options.clock).await?;
+
+    let mut options = RuntimeOptions::default();
+    (options.namespace, options.dry_run, options.audience) = (args.cluster.namespace, true, Audience::Caller);
+    options.once = Some(Once { sync_timeout: args.timeout, retry_sync: manifests.is_none() || args.over_cluster });
+    // Stdout is for the findings alone.
+    let (output, informers) = (Output::new(io::stderr())?, Informers::new(Arc::clone(&cluster) as _, informer_options));
+    let mut runtime = Runtime::new(args.plugins.cache.sandbox()?, cluster, informers, output.clone(), options)?;
+    runtime.set_plugins(plugins);
+    runtime.settled().await;
+    output.flush().await;
+
+    let audit = Audit::of(&runtime, manifests.as_ref(), args.fail_on.severity())?;
+    // The process ends here, and taking a large cluster apart object by object would only delay that.
+    std::mem::forget((runtime, manifests));
+    stdout::print(&match args.output {
+        Format::Table => table::render(&audit),
+        Format::Json => json::render(&audit)?,
+        Format::Sarif => sarif::render(&audit),
+        Format::Junit => junit::render(&audit)?,
+    })?;
+    Ok(audit.exit())
+}

@@ -1,0 +1,88 @@
+//! Manifests laid over a cluster: what it would hold once they were applied.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::{StreamExt, stream};
+
+use crate::{
+    Kind, MemoryCluster, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source,
+    SourceError, WatchStream, Write, Writer,
+};
+
+/// The objects of `top`, and those of `base` that have another name. It is for one look: its watches stay
+/// silent, and no write reaches `base`.
+#[derive(Clone)]
+pub struct Overlay {
+    top: MemoryCluster,
+    base: Arc<dyn Writer>,
+}
+
+impl Overlay {
+    /// Lays `top` over `base`.
+    pub fn new(top: MemoryCluster, base: Arc<dyn Writer>) -> Self {
+        Self { top, base }
+    }
+
+    /// A kind that only the manifests define has no objects in the cluster.
+    async fn unless_new<T: Default>(&self, kind: &Kind, answer: Result<T, SourceError>) -> Result<T, SourceError> {
+        match answer {
+            Err(error) if error.reason == Reason::NotFound && self.top.resolve(kind).await.is_ok() => Ok(T::default()),
+            other => other,
+        }
+    }
+}
+
+#[async_trait]
+impl Source for Overlay {
+    async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
+        match self.base.resolve(kind).await {
+            Err(error) if error.reason == Reason::NotFound => self.top.resolve(kind).await.or(Err(error)),
+            other => other,
+        }
+    }
+
+    async fn kinds(&self) -> Result<Vec<Resource>, SourceError> {
+        self.base.kinds().await
+    }
+
+    /// The last page has all of the manifests' objects.
+    async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
+        let kind = &query.resource.kind;
+        let mut page = self.unless_new(kind, self.base.list(query, page).await).await?;
+        page.objects.retain(|object| self.top.origin(kind, object.key()).is_none());
+        if page.next.is_none() {
+            page.objects.extend(self.top.list(query, PageRequest { limit: usize::MAX, after: None }).await?.objects);
+        }
+        Ok(page)
+    }
+
+    async fn watch(&self, _: &Query, _: &str, duration: Duration) -> Result<WatchStream, SourceError> {
+        Ok(stream::pending().take_until(tokio::time::sleep(duration)).boxed())
+    }
+
+    async fn get(
+        &self,
+        resource: &Arc<Resource>,
+        key: &ObjectKey,
+        projection: &Projection,
+    ) -> Result<Option<Object>, SourceError> {
+        match self.top.get(resource, key, projection).await? {
+            None => self.unless_new(&resource.kind, self.base.get(resource, key, projection).await).await,
+            found => Ok(found),
+        }
+    }
+}
+
+#[async_trait]
+impl Writer for Overlay {
+    async fn write(&self, write: &Write) -> Result<Option<Object>, SourceError> {
+        let is_laid_over = self.top.origin(&write.resource.kind, &write.key).is_some();
+        if is_laid_over || !write.dry_run { self.top.write(write).await } else { self.base.write(write).await }
+    }
+
+    fn impersonating(&self, user: &str) -> Arc<dyn Writer> {
+        Arc::new(Self { top: self.top.clone(), base: self.base.impersonating(user) })
+    }
+}

@@ -1,0 +1,181 @@
+//! One plugin's verdicts: entering them, applying its waivers, and having an object judged again when
+//! something that its verdict looked up has changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use kubehook_capabilities::{Finding, Reader, View};
+use kubehook_cluster::Object;
+use kubehook_informer::{Cause, Inbox, Informer, SubscriptionId, Tap};
+use tracing::warn;
+
+use super::Links;
+use super::route::Route;
+use crate::findings::Docket;
+use crate::{Ruling, Settings, Verdict, Waiver};
+
+const EXPIRY_TASK: &str = "waivers";
+
+/// Dropping it withdraws them all.
+pub struct Verdicts {
+    links: Links,
+    judge: u64,
+    /// Those that have not expired.
+    waivers: Vec<Arc<Waiver>>,
+    is_dry_run: bool,
+    subscriptions: BTreeMap<SubscriptionId, Tapped>,
+}
+
+struct Tapped {
+    name: Arc<str>,
+    view: Arc<View>,
+    _taps: Vec<Tap>,
+}
+
+impl Verdicts {
+    pub(super) fn new(links: Links) -> Self {
+        let judge = links.shared.findings.new_judge();
+        Self { links, judge, waivers: Vec::new(), is_dry_run: false, subscriptions: BTreeMap::new() }
+    }
+
+    /// From now on these are the subscriptions that are judged, and looked up in.
+    pub fn follow<'a>(&mut self, routes: impl Iterator<Item = (SubscriptionId, &'a Route)>) {
+        let mut earlier = std::mem::take(&mut self.subscriptions);
+        for (id, Route { name, view, .. }) in routes {
+            let kept = earlier.remove(&id).filter(|tapped| Arc::ptr_eq(&tapped.view, view));
+            let tapped = kept.unwrap_or_else(|| self.tap(name, view));
+            self.subscriptions.insert(id, tapped);
+        }
+        for (subscription, Tapped { name, .. }) in earlier {
+            self.links.shared.findings.withdraw(|docket| docket == self.docket(subscription));
+            self.links.lasting.lookups.forget_all(subscription);
+            self.doubt(&name);
+        }
+    }
+
+    /// Has every object judged again whose verdict looked into a subscription, since what that holds may differ now.
+    pub fn doubt(&self, subscription: &str) {
+        judge_again(&self.links.inbox, self.links.lasting.lookups.readers_of(subscription));
+    }
+
+    pub fn doubt_all(&self) {
+        self.subscriptions.values().for_each(|tapped| self.doubt(&tapped.name));
+    }
+
+    /// Takes a new version's waivers, which hold at once for the verdicts that stand.
+    pub fn take_waivers(&mut self, settings: &Settings) {
+        self.waivers = settings.waivers.iter().cloned().map(Arc::new).collect();
+        self.expire_waivers();
+    }
+
+    pub fn set_dry_run(&mut self, is_dry_run: bool) {
+        if std::mem::replace(&mut self.is_dry_run, is_dry_run) != is_dry_run {
+            self.review_all();
+        }
+    }
+
+    /// Whether a named task asks for [`expire_waivers`](Self::expire_waivers).
+    pub fn is_expiry(task: &str) -> bool {
+        task == EXPIRY_TASK
+    }
+
+    pub fn expire_waivers(&mut self) {
+        let (now, plugin) = (self.links.shared.informers.clock().date(), &self.links.name);
+        for waiver in self.waivers.extract_if(.., |waiver| waiver.expires().is_some_and(|end| end <= now)) {
+            warn!("a waiver of plugin `{plugin}` has expired ({waiver})");
+        }
+        match self.waivers.iter().filter_map(|waiver| waiver.expires()?.duration_since(now).ok()).min() {
+            Some(delay) => self.links.inbox.request(EXPIRY_TASK, Some(delay)),
+            None => self.links.inbox.cancel(EXPIRY_TASK),
+        }
+        self.review_all();
+    }
+
+    /// From here to [`close`](Self::close), the plugin's lookups are for this object.
+    pub fn open(&self, subscription: SubscriptionId, object: &Object) {
+        if self.links.shared.options.once.is_none() {
+            self.links.lasting.lookups.begin((subscription, object.key().clone()));
+        }
+    }
+
+    pub fn close(&self) {
+        self.links.lasting.lookups.end();
+    }
+
+    pub fn enter(&self, subscription: SubscriptionId, object: &Object, findings: Vec<Finding>) {
+        self.links.shared.findings.amend(self.docket(subscription), object, |_| Some(self.verdict(object, findings)));
+    }
+
+    /// The earlier findings stay, and an error beside them says that they may be outdated.
+    pub fn enter_failure(&self, subscription: SubscriptionId, object: &Object, message: &str) {
+        let failure = Finding::plugin_failed(message);
+        self.links.shared.findings.amend(self.docket(subscription), object, |old| {
+            let mut findings: Vec<_> =
+                old.into_iter().flat_map(findings).filter(|old| old.rule != failure.rule).collect();
+            findings.push(failure);
+            Some(self.verdict(object, findings))
+        });
+    }
+
+    /// Applies the waivers anew, to this version of the object.
+    pub fn review(&self, subscription: SubscriptionId, object: &Object) {
+        self.links
+            .shared
+            .findings
+            .amend(self.docket(subscription), object, |old| Some(self.verdict(object, findings(old?).collect())));
+    }
+
+    pub fn strike(&self, subscription: SubscriptionId, object: &Object) {
+        self.links.lasting.lookups.forget(&(subscription, object.key().clone()));
+        self.links.shared.findings.amend(self.docket(subscription), object, |_| None);
+    }
+
+    fn review_all(&self) {
+        if !self.subscriptions.is_empty() {
+            let judged = self.links.shared.findings.objects(|docket| docket.judge == self.judge);
+            judged.iter().for_each(|(docket, object)| self.review(docket.subscription, object));
+        }
+    }
+
+    fn verdict(&self, object: &Object, mut findings: Vec<Finding>) -> Verdict {
+        findings.sort();
+        findings.dedup();
+        let rule = |finding| Ruling {
+            waiver: self.waivers.iter().find(|waiver| waiver.covers(&finding, object)).cloned(),
+            finding,
+        };
+        let rulings = findings.into_iter().map(rule).collect();
+        Verdict { policy: Arc::clone(&self.links.name), object: object.clone(), rulings, is_dry_run: self.is_dry_run }
+    }
+
+    fn tap(&self, name: &Arc<str>, view: &Arc<View>) -> Tapped {
+        let tap = |informer: &Informer| {
+            let (name, view) = (Arc::clone(name), Arc::clone(view));
+            let (inbox, lasting) = (self.links.inbox.clone(), Arc::clone(&self.links.lasting));
+            informer.tap(move |old, new| {
+                judge_again(&inbox, lasting.lookups.touched_by(&name, &view, old.into_iter().chain(new)));
+            })
+        };
+        let _taps = view.informers.iter().map(tap).collect();
+        self.doubt(name);
+        Tapped { name: Arc::clone(name), view: Arc::clone(view), _taps }
+    }
+
+    fn docket(&self, subscription: SubscriptionId) -> Docket {
+        Docket { judge: self.judge, subscription }
+    }
+}
+
+impl Drop for Verdicts {
+    fn drop(&mut self) {
+        self.links.shared.findings.withdraw(|docket| docket.judge == self.judge);
+    }
+}
+
+fn findings(verdict: &Verdict) -> impl Iterator<Item = Finding> {
+    verdict.rulings.iter().map(|ruling| ruling.finding.clone())
+}
+
+fn judge_again(inbox: &Inbox, readers: BTreeSet<Reader>) {
+    readers.iter().for_each(|(subscription, key)| inbox.resync(*subscription, key, Cause::Lookup));
+}
