@@ -1,0 +1,251 @@
+//! The baseline standard, which forbids the known ways out of a container.
+
+use kubehook_sdk::prelude::*;
+use kubehook_workloads::Place;
+use kubehook_workloads::spec::{Container, Handler, Profile};
+
+use crate::control::Control;
+use crate::pod::Pod;
+
+pub const CONTROLS: &[Control] = &[
+    HOST_PROCESS,
+    HOST_NAMESPACES,
+    PRIVILEGED,
+    CAPABILITIES,
+    HOST_PATH_VOLUMES,
+    HOST_PORTS,
+    HOST_PROBES,
+    APPARMOR,
+    SELINUX,
+    PROC_MOUNT,
+    SECCOMP,
+    SYSCTLS,
+];
+
+const DEFAULT_CAPABILITIES: &[&str] = &[
+    "AUDIT_WRITE",
+    "CHOWN",
+    "DAC_OVERRIDE",
+    "FOWNER",
+    "FSETID",
+    "KILL",
+    "MKNOD",
+    "NET_BIND_SERVICE",
+    "SETFCAP",
+    "SETGID",
+    "SETPCAP",
+    "SETUID",
+    "SYS_CHROOT",
+];
+
+const SAFE_SYSCTLS: &[&str] = &[
+    "kernel.shm_rmid_forced",
+    "net.ipv4.ip_local_port_range",
+    "net.ipv4.ip_local_reserved_ports",
+    "net.ipv4.ip_unprivileged_port_start",
+    "net.ipv4.ping_group_range",
+    "net.ipv4.tcp_fin_timeout",
+    "net.ipv4.tcp_keepalive_intvl",
+    "net.ipv4.tcp_keepalive_probes",
+    "net.ipv4.tcp_keepalive_time",
+    "net.ipv4.tcp_rmem",
+    "net.ipv4.tcp_syncookies",
+    "net.ipv4.tcp_wmem",
+];
+
+const SELINUX_TYPES: &[&str] = &["container_t", "container_init_t", "container_kvm_t", "container_engine_t"];
+
+const APPARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
+
+const HOST_PROCESS: Control = Control {
+    rule: "host-process",
+    severity: Severity::High,
+    faults: |pod| {
+        let set = pod.wherever_set(|context| context.windows_options.as_ref()?.host_process);
+        set.filter(|&(_, is_on)| is_on).map(|(place, _)| format!("{place} runs as a host process")).collect()
+    },
+    way_out: "remove securityContext.windowsOptions.hostProcess",
+    replaces: None,
+};
+
+const HOST_NAMESPACES: Control = Control {
+    rule: "host-namespaces",
+    severity: Severity::High,
+    faults: |Pod { spec, .. }| {
+        let fields = [("hostNetwork", spec.host_network), ("hostPID", spec.host_pid), ("hostIPC", spec.host_ipc)];
+        fields.iter().filter(|(_, value)| *value == Some(true)).map(|(field, _)| format!("{field} is true")).collect()
+    },
+    way_out: "remove each, so that the Pod shares no namespace with its node",
+    replaces: None,
+};
+
+const PRIVILEGED: Control = Control {
+    rule: "privileged",
+    severity: Severity::High,
+    faults: |pod| {
+        let privileged = pod.of_containers(|context| context.privileged).filter(|(_, value)| *value == Some(true));
+        privileged.map(|(place, _)| format!("{place} is privileged")).collect()
+    },
+    way_out: "remove securityContext.privileged",
+    replaces: None,
+};
+
+pub const CAPABILITIES: Control = Control {
+    rule: "capabilities",
+    severity: Severity::High,
+    faults: |pod| capabilities_beyond(DEFAULT_CAPABILITIES, pod),
+    way_out: "remove each from securityContext.capabilities.add",
+    replaces: None,
+};
+
+pub const HOST_PATH_VOLUMES: Control = Control {
+    rule: "host-path-volumes",
+    severity: Severity::High,
+    faults: |pod| {
+        let of_host = pod.spec.all_volumes().filter(|(_, volume)| volume.types().any(|name| name == "hostPath"));
+        of_host.map(|(place, _)| format!("{place} is of type hostPath")).collect()
+    },
+    way_out: "use an emptyDir or a persistentVolumeClaim",
+    replaces: None,
+};
+
+const HOST_PORTS: Control = Control {
+    rule: "host-ports",
+    severity: Severity::Medium,
+    faults: |pod| {
+        let mut faults = Vec::new();
+        for (place, container) in pod.spec.all_containers() {
+            for port in container.ports.iter() {
+                match (port.host_port.unwrap_or(0), port.container_port.unwrap_or(0)) {
+                    // The API server copies this one to `hostPort` before it judges a Pod.
+                    (0, number @ 1..) if pod.spec.host_network == Some(true) => {
+                        faults.push(format!("{place} has host port {number} through hostNetwork"));
+                    }
+                    (0, _) => {}
+                    (number, _) => faults.push(format!("{place} has host port {number}")),
+                }
+            }
+        }
+        faults
+    },
+    way_out: "use a Service, and neither hostPort nor hostNetwork",
+    replaces: None,
+};
+
+const HOST_PROBES: Control = Control {
+    rule: "host-probes",
+    severity: Severity::Medium,
+    faults: |pod| {
+        let mut faults = Vec::new();
+        for (place, container) in pod.spec.all_containers() {
+            for (field, handler) in handlers(container) {
+                let addresses = [&handler.http_get, &handler.tcp_socket].into_iter().flatten();
+                let hosts = addresses.filter_map(|address| non_empty(&address.host));
+                faults.extend(hosts.map(|host| format!("{place} aims its {field} at {host}")));
+            }
+        }
+        faults
+    },
+    way_out: "remove `host`, which then is the Pod's own address",
+    replaces: None,
+};
+
+const APPARMOR: Control = Control {
+    rule: "apparmor",
+    severity: Severity::Medium,
+    faults: |pod| {
+        let is_confined = |value: &str| matches!(value, "" | "runtime/default") || value.starts_with("localhost/");
+        let annotations =
+            pod.annotations.iter().filter(|(key, value)| key.starts_with(APPARMOR_ANNOTATION) && !is_confined(value));
+        let mut faults = unconfined("AppArmor", pod.wherever_set(|context| context.app_armor_profile.as_ref()));
+        faults.extend(annotations.map(|(key, value)| format!("the annotation {key} is `{value}`")));
+        faults
+    },
+    way_out: "remove each, or set securityContext.appArmorProfile.type to RuntimeDefault or Localhost in its place",
+    replaces: None,
+};
+
+const SELINUX: Control = Control {
+    rule: "selinux",
+    severity: Severity::Medium,
+    faults: |pod| {
+        let mut faults = Vec::new();
+        for (place, options) in pod.wherever_set(|context| context.se_linux_options.as_ref()) {
+            let custom_type = non_empty(&options.r#type).filter(|name| !SELINUX_TYPES.contains(name));
+            let fields =
+                [("type", custom_type), ("user", non_empty(&options.user)), ("role", non_empty(&options.role))];
+            for (field, value) in fields {
+                faults.extend(value.map(|value| format!("{place} has the SELinux {field} `{value}`")));
+            }
+        }
+        faults
+    },
+    way_out: "in securityContext.seLinuxOptions, set no user or role, and no type but container_t, container_init_t, \
+              container_kvm_t or container_engine_t",
+    replaces: None,
+};
+
+const PROC_MOUNT: Control = Control {
+    rule: "proc-mount",
+    severity: Severity::Medium,
+    faults: |pod| {
+        let mounts = pod.of_containers(|context| context.proc_mount.as_deref().filter(|mount| *mount != "Default"));
+        mounts.filter_map(|(place, mount)| Some(format!("{place} has the procMount `{}`", mount?))).collect()
+    },
+    way_out: "remove securityContext.procMount",
+    replaces: None,
+};
+
+pub const SECCOMP: Control = Control {
+    rule: "seccomp",
+    severity: Severity::Medium,
+    faults: |pod| unconfined("seccomp", pod.wherever_set(|context| context.seccomp_profile.as_ref())),
+    way_out: "set securityContext.seccompProfile.type to RuntimeDefault or Localhost",
+    replaces: None,
+};
+
+const SYSCTLS: Control = Control {
+    rule: "sysctls",
+    severity: Severity::Medium,
+    faults: |pod| {
+        let sysctls = pod.spec.security_context.iter().flat_map(|context| context.sysctls.iter());
+        let names = sysctls.map(|sysctl| sysctl.name.as_deref().unwrap_or_default());
+        names.filter(|name| !SAFE_SYSCTLS.contains(name)).map(|name| format!("`{name}` is not a safe sysctl")).collect()
+    },
+    way_out: "remove each from securityContext.sysctls",
+    replaces: None,
+};
+
+pub fn capabilities_beyond(allowed: &[&str], pod: &Pod) -> Vec<String> {
+    let faults = pod.of_containers(|context| context.capabilities.as_ref()).filter_map(|(place, capabilities)| {
+        let added = capabilities?.add.iter().map(String::as_str);
+        let beyond: Vec<&str> = added.filter(|name| !allowed.contains(name)).collect();
+        (!beyond.is_empty()).then(|| format!("{place} adds {}", beyond.join(" and ")))
+    });
+    faults.collect()
+}
+
+fn unconfined<'a>(mechanism: &str, profiles: impl Iterator<Item = (Place<'a>, &'a Profile)>) -> Vec<String> {
+    let faults = profiles.filter_map(|(place, profile)| match non_empty(&profile.r#type) {
+        Some("RuntimeDefault" | "Localhost") => None,
+        Some(other) => Some(format!("{place} has the {mechanism} profile `{other}`")),
+        None => Some(format!("the {mechanism} profile of {place} has no type")),
+    });
+    faults.collect()
+}
+
+fn handlers(container: &Container) -> impl Iterator<Item = (&'static str, &Handler)> {
+    let lifecycle = container.lifecycle.as_ref();
+    let handlers = [
+        ("livenessProbe", container.liveness_probe.as_ref()),
+        ("readinessProbe", container.readiness_probe.as_ref()),
+        ("startupProbe", container.startup_probe.as_ref()),
+        ("postStart hook", lifecycle.and_then(|hooks| hooks.post_start.as_ref())),
+        ("preStop hook", lifecycle.and_then(|hooks| hooks.pre_stop.as_ref())),
+    ];
+    handlers.into_iter().filter_map(|(field, handler)| Some((field, handler?)))
+}
+
+fn non_empty(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
+}

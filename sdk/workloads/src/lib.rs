@@ -1,0 +1,42 @@
+//! Pods, and the workloads that hold a Pod template, for policies that judge them alike.
+//!
+//! Plugins that take their subscriptions from here cache the same fields, so they share one informer for each kind.
+//!
+//! ```no_run
+//! use kubehook_sdk::prelude::*;
+//! use kubehook_workloads::{PodSpec, WorkloadKind};
+//!
+//! struct PinnedImages;
+//!
+//! impl Plugin for PinnedImages {
+//!     fn manifest() -> Manifest {
+//!         let subscriptions = WorkloadKind::ALL.iter().map(WorkloadKind::subscription);
+//!         subscriptions.fold(Manifest::new("pinned-images"), Manifest::subscribe)
+//!     }
+//!
+//!     fn new(_: Config) -> Result<Self> {
+//!         Ok(Self)
+//!     }
+//!
+//!     fn on_change(&mut self, event: &Event, workload: &Object) -> Result<()> {
+//!         for (place, container) in PodSpec::of(workload)?.all_containers() {
+//!             if !container.image.as_ref().is_some_and(|image| image.contains('@')) {
+//!                 event.report(Finding::fail("digest", format!("{place} names no digest")));
+//!             }
+//!         }
+//!         Ok(())
+//!     }
+//! }
+//! ```
+
+mod caches;
+mod kind;
+mod list;
+mod place;
+pub mod spec;
+
+pub use caches::WorkloadCaches;
+pub use kind::{WorkloadKind, pod_annotations, pod_labels};
+pub use list::List;
+pub use place::Place;
+pub use spec::PodSpec;
