@@ -20,6 +20,7 @@ mod lifecycle;
 mod limits;
 mod manifests;
 mod misbehaviour;
+mod policies;
 mod reload;
 mod sandbox;
 mod sdk;
