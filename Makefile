@@ -27,8 +27,10 @@ test: test-servers build test-plugins
 	cargo test --locked --release -- $(ONLY)
 	cargo test --locked --profile plugin -p kubehook-sdk --doc
 
+# `make bench ONLY=check` runs one part.
 bench: test-servers build
-	cargo run --locked --release --bin bench
+	@scripts/conda-install .tools/kyverno kyverno-cli=1.17
+	cargo run --locked --release --bin bench -- $(ONLY)
 
 DURATION ?= 300
 soak: test-servers build test-plugins

@@ -1,0 +1,161 @@
+//! `kubehook check` with all four policies, beside Kyverno's command with the Pod Security Standards alone.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use kubehook_tests::{Workspace, in_repository};
+use serde::Deserialize;
+
+use crate::timing::row;
+
+const POLICIES: [(&str, &str); 4] = [
+    ("pod-security", "config: {level: baseline}"),
+    ("required-labels", "config: {labels: {team: {}}}\nsubscriptions: [{name: pods}]"),
+    ("allowed-registries", "config: {registries: [registry.example.com]}"),
+    ("dangling-refs", ""),
+];
+
+const KYVERNO_POLICY: &str = "
+apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+metadata:
+  name: pod-security
+  annotations: {pod-policies.kyverno.io/autogen-controllers: none}
+spec:
+  rules:
+    - name: baseline
+      match: {any: [{resources: {kinds: [Pod]}}]}
+      validate: {podSecurity: {level: baseline, version: latest}}
+";
+
+pub fn run() -> Result<()> {
+    let workspace = Workspace::default();
+    POLICIES.iter().for_each(|(name, settings)| workspace.add(name, settings));
+    workspace.save("kyverno.yaml", KYVERNO_POLICY);
+    println!("check of YAML manifests, with a Service and a ConfigMap for every ten Pods");
+    workspace.save("all.yaml", manifests(10, 10, 1));
+    workspace.run("check plugins -f all.yaml").expect(1, &[]);
+
+    for (pods, runs) in [(1000, 5), (10_000, 5), (100_000, 3)] {
+        workspace.save("all.yaml", manifests(pods, 10, 100));
+        kubehook(&workspace, &format!("{pods} Pods"), pods, runs)?;
+        if pods <= 10_000 {
+            kyverno(&workspace, pods, if pods == 1000 { 3 } else { 1 })?;
+        }
+    }
+    workspace.save("all.yaml", manifests(10_000, 1, 1));
+    kubehook(&workspace, "10000 Pods and as many Services, in one namespace", 10_000, 5)
+}
+
+fn kubehook(workspace: &Workspace, label: &str, pods: usize, runs: usize) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Finding {
+        policy: String,
+    }
+    let each_policy_failed_a_tenth = |stdout: &str| {
+        let mut counts = BTreeMap::<String, usize>::new();
+        serde_json::from_str::<Vec<Finding>>(stdout)?
+            .into_iter()
+            .for_each(|finding| *counts.entry(finding.policy).or_default() += 1);
+        ensure!(Vec::from_iter(counts.values().copied()) == [pods / 10; 4], "it found {counts:?}");
+        Ok(())
+    };
+    row(label, runs, |_| workspace.command("check plugins -f all.yaml -o json"), each_policy_failed_a_tenth)
+}
+
+fn kyverno(workspace: &Workspace, pods: usize, runs: usize) -> Result<()> {
+    let command = |_| {
+        let mut command = Command::new(in_repository(".tools/kyverno/bin/kyverno"));
+        command.args(["apply", "kyverno.yaml", "--resource", "all.yaml"]).current_dir(workspace.path(""));
+        command.env_clear().env("HOME", workspace.path(""));
+        command
+    };
+    let failed_a_tenth = |stdout: &str| {
+        let summary = stdout.lines().rfind(|line| line.starts_with("pass: ")).unwrap_or_default();
+        ensure!(
+            summary.starts_with(&format!("pass: {}, fail: {},", pods - pods / 10, pods / 10)),
+            "it found {summary:?}"
+        );
+        Ok(())
+    };
+    row(&format!("{pods} Pods, Kyverno with one policy"), runs, command, failed_a_tenth)
+}
+
+/// Of every ten Pods, one breaks each policy.
+fn manifests(pods: usize, pods_per_app: usize, namespaces: usize) -> String {
+    let mut text = String::new();
+    for number in 0..pods {
+        let (app, namespace) =
+            (format!("app-{}", number / pods_per_app), format!("team-{}", number / pods_per_app % namespaces));
+        if number % pods_per_app == 0 {
+            text += &format!(
+                "---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{namespace: {namespace}, name: {app}}}
+data: {{colour: blue}}
+---
+apiVersion: v1
+kind: Service
+metadata: {{namespace: {namespace}, name: {app}}}
+spec:
+  selector: {{app: {app}, tier: web}}
+  ports: [{{port: 80, targetPort: http}}]
+"
+            );
+        }
+        let is_privileged = number % 10 == 0;
+        let label = if number % 10 == 1 { "owner" } else { "team" };
+        let registry = if number % 10 == 2 { "images.example.org" } else { "registry.example.com" };
+        let config_map = if number % 10 == 3 { "missing" } else { &app };
+        text += &format!(
+            "---
+apiVersion: v1
+kind: Pod
+metadata:
+  namespace: {namespace}
+  name: pod-{number}
+  labels:
+    app: {app}
+    tier: web
+    {label}: payments
+spec:
+  securityContext:
+    runAsNonRoot: true
+    seccompProfile:
+      type: RuntimeDefault
+  containers:
+    - name: app
+      image: {registry}/shop/app:1.{number}
+      ports:
+        - name: http
+          containerPort: 8080
+      env:
+        - name: MODE
+          value: production
+      resources:
+        requests:
+          cpu: 100m
+          memory: 128Mi
+      readinessProbe:
+        httpGet:
+          path: /ready
+          port: http
+      securityContext:
+        privileged: {is_privileged}
+      volumeMounts:
+        - name: settings
+          mountPath: /etc/app
+    - name: proxy
+      image: registry.example.com/mesh/proxy:2.4
+      args: [--port, '15001']
+  volumes:
+    - name: settings
+      configMap:
+        name: {config_map}
+"
+        );
+    }
+    text
+}
