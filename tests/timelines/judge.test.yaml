@@ -109,6 +109,15 @@ tests:
       - patch: {apiVersion: v1, kind: Service, metadata: {name: web, labels: {tier: back}}}
       - expect: {findings: []}
 
+  - name: admitting an object to a filtered subscription is a change, and admitting it again is none
+    settings:
+      allow: {kubernetes: [{apiVersion: v1, kind: Service, verbs: [list, watch]}]}
+    objects: [*web, {<<: *sour, data: {admit: other, getAdmitted: web}}]
+    steps:
+      - expect: {output: [a changed, a lookup], findings: [getAdmitted ConfigMap/default/a]}
+      - apply: {<<: *sour, metadata: {name: b}, data: {admit: web}}
+      - expect: {output: [b changed, a lookup], findings: []}
+
   - name: a waiver covers what all its keys agree on, and never an error
     settings:
       waivers:

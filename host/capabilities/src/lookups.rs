@@ -87,7 +87,7 @@ impl Lookups {
         versions: impl Iterator<Item = &'a Object>,
     ) -> BTreeSet<Reader> {
         let (filed, mut touched) = (self.0.lock(), BTreeSet::new());
-        for object in versions.filter(|object| !filed.shelves.is_empty() && (view.filter)(object.key())) {
+        for object in versions.filter(|_| !filed.shelves.is_empty()) {
             let (key, labels) = (object.key(), object.labels().collect::<Vec<_>>());
             let indexed = view.index_values(object);
             let marks = [Mark::None, Mark::Name(key.name())].into_iter();

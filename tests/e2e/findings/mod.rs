@@ -1,6 +1,7 @@
 //! Findings in the log, in reports and in `kubehook check`. How they come and go is in `tests/timelines`.
 
 mod check;
+mod current;
 mod formats;
 mod reports;
 

@@ -42,6 +42,12 @@ impl Plugin for Judge {
                 "get" => cache::get("services", &Key::new(&namespace, &value))?,
                 "select" => first(Selection::all().namespace(&namespace).label_selector(&value))?,
                 "port" => first(Selection::indexed("port", &value))?,
+                "admit" => {
+                    subscriptions::subscribe_filtered(&Subscription::new("v1", "Service").name("few").events([]))?;
+                    subscriptions::admit("few", [&Key::new(&namespace, &value)])?;
+                    continue;
+                }
+                "getAdmitted" => cache::get("few", &Key::new(&namespace, &value)).unwrap_or_default(),
                 "getMany" => {
                     for number in 0..value.parse()? {
                         cache::get("services", &Key::new(&namespace, format!("s{number}")))?;

@@ -124,9 +124,10 @@ impl Subscriptions {
         }
     }
 
-    /// Opens, changes and ends run-time subscriptions, as a call has asked.
-    pub async fn alter(&mut self, alterations: BTreeMap<String, Alteration>) {
-        let mut has_changed = false;
+    /// Opens, changes and ends run-time subscriptions, as a call has asked. Returns the objects that a
+    /// filtered one has gained or lost.
+    pub async fn alter(&mut self, alterations: BTreeMap<String, Alteration>) -> Vec<(String, ObjectKey)> {
+        let (mut has_changed, mut refiltered) = (false, Vec::new());
         for (name, Alteration { closed, opened, keys }) in alterations {
             // An `init` asks before its version's own subscriptions are known.
             if self.absent.contains(&name)
@@ -142,11 +143,12 @@ impl Subscriptions {
             if let Some(opening) = opened {
                 self.open_dynamic(opening).await;
             }
-            self.filter(&name, keys);
+            refiltered.extend(self.filter(&name, keys).into_iter().flatten().map(|key| (name.clone(), key)));
         }
         if has_changed {
             self.publish();
         }
+        refiltered
     }
 
     pub fn resync(&self, name: &str, keys: &BTreeSet<ObjectKey>) {
@@ -200,15 +202,17 @@ impl Subscriptions {
         }
     }
 
-    fn filter(&self, name: &str, keys: BTreeMap<ObjectKey, bool>) {
-        let Some(Live { route, subscription, .. }) = self.position(name).map(|index| &self.live[index]) else { return };
-        let Some(admitted) = &route.view.admitted else { return };
+    fn filter(&self, name: &str, keys: BTreeMap<ObjectKey, bool>) -> Option<Vec<ObjectKey>> {
+        let Live { route, subscription, .. } = &self.live[self.position(name)?];
+        let (admitted, mut changed) = (route.view.admitted.as_ref()?, Vec::new());
         for (key, admit) in keys {
             let has_changed = if admit { admitted.write().insert(key.clone()) } else { admitted.write().remove(&key) };
             if has_changed {
                 subscription.reconsider(&key);
+                changed.push(key);
             }
         }
+        Some(changed)
     }
 
     fn add(&mut self, route: Route) {

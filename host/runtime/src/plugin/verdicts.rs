@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kubehook_capabilities::{Finding, Reader, View};
-use kubehook_cluster::Object;
+use kubehook_cluster::{Object, ObjectKey};
 use kubehook_informer::{Cause, Inbox, Informer, SubscriptionId, Tap};
 use tracing::warn;
 
@@ -53,11 +53,15 @@ impl Verdicts {
         }
     }
 
-    /// Has every object judged again whose verdict looked into a subscription, since what that holds may differ now.
-    pub fn doubt(&self, subscription: &str) {
-        judge_again(&self.links.inbox, self.links.lasting.lookups.readers_of(subscription));
+    /// An object has been admitted to a filtered subscription, or dismissed from it.
+    pub fn refiltered(&self, subscription: &str, key: &ObjectKey) {
+        for Tapped { name, view, .. } in self.subscriptions.values().filter(|tapped| *tapped.name == *subscription) {
+            let cached = view.informers.iter().find_map(|informer| informer.get(key.namespace(), key.name()));
+            judge_again(&self.links.inbox, self.links.lasting.lookups.touched_by(name, view, cached.iter()));
+        }
     }
 
+    /// What any subscription holds may differ now.
     pub fn doubt_all(&self) {
         self.subscriptions.values().for_each(|tapped| self.doubt(&tapped.name));
     }
@@ -130,6 +134,10 @@ impl Verdicts {
         self.links.shared.findings.amend(self.docket(subscription), object, |_| None);
     }
 
+    fn doubt(&self, subscription: &str) {
+        judge_again(&self.links.inbox, self.links.lasting.lookups.readers_of(subscription));
+    }
+
     fn review_all(&self) {
         if !self.subscriptions.is_empty() {
             let judged = self.links.shared.findings.objects(|docket| docket.judge == self.judge);
@@ -153,7 +161,8 @@ impl Verdicts {
             let (name, view) = (Arc::clone(name), Arc::clone(view));
             let (inbox, lasting) = (self.links.inbox.clone(), Arc::clone(&self.links.lasting));
             informer.tap(move |old, new| {
-                judge_again(&inbox, lasting.lookups.touched_by(&name, &view, old.into_iter().chain(new)));
+                let versions = old.into_iter().chain(new).filter(|object| (view.filter)(object.key()));
+                judge_again(&inbox, lasting.lookups.touched_by(&name, &view, versions));
             })
         };
         let _taps = view.informers.iter().map(tap).collect();

@@ -188,10 +188,9 @@ impl Dispatcher {
         }
         self.timers.apply(effects.timers, is_from_setup);
         if !effects.subscriptions.is_empty() {
-            let names: Vec<_> = effects.subscriptions.keys().cloned().collect();
-            Box::pin(self.subscriptions.alter(effects.subscriptions)).await;
+            let refiltered = Box::pin(self.subscriptions.alter(effects.subscriptions)).await;
             self.follow_subscriptions();
-            names.iter().for_each(|name| self.verdicts.doubt(name));
+            refiltered.iter().for_each(|(subscription, key)| self.verdicts.refiltered(subscription, key));
         }
         for (subscription, keys) in &effects.resyncs {
             self.subscriptions.resync(subscription, keys);
