@@ -41,6 +41,8 @@ pub async fn release(args: Args) -> Result<Exit> {
         let kind = resource.kind.clone();
         let holders = match finalizer.holders(&Arc::new(resource), args.namespace.as_deref()).await {
             Ok(holders) => holders,
+            // The kind has just been removed.
+            Err(error) if error.reason == Reason::NotFound => continue,
             Err(error) if error.reason == Reason::Denied => {
                 forbidden += 1;
                 continue;

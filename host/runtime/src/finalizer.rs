@@ -1,6 +1,7 @@
 //! The finalizers that the host keeps for plugins: their names, and putting them on and taking them off.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kubehook_cluster::{Action, Object, PageRequest, Projection, Query, Reason, Resource, SourceError, Write, Writer};
 use serde_json::json;
@@ -9,6 +10,7 @@ use sha2::{Digest, Sha256};
 /// The field manager of the host's own writes.
 pub const HOST_MANAGER: &str = "kubehook";
 const ATTEMPTS: u32 = 5;
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const PAGE_SIZE: usize = 500;
 
 /// One subscription's finalizer, or all of a plugin's, in one cluster.
@@ -57,9 +59,18 @@ impl Finalizer {
     pub async fn holders(&self, resource: &Arc<Resource>, namespace: Option<&str>) -> Result<Vec<Object>, SourceError> {
         let (namespace, projection) = (namespace.map(str::to_owned), Projection::metadata_only());
         let query = Query { namespace, projection, ..Query::all(Arc::clone(resource)) };
-        let (mut holders, mut after) = (Vec::new(), None);
+        let (mut holders, mut after, mut waits) = (Vec::new(), None, 0);
         loop {
-            let page = self.cluster.list(&query, PageRequest { limit: PAGE_SIZE, after: after.as_deref() }).await?;
+            let page = match self.cluster.list(&query, PageRequest { limit: PAGE_SIZE, after: after.as_deref() }).await
+            {
+                // The server is busy, or is still filling its cache of this kind.
+                Err(SourceError { retry_after: Some(wait), .. }) if waits < ATTEMPTS => {
+                    waits += 1;
+                    tokio::time::sleep(wait.min(LONGEST_WAIT)).await;
+                    continue;
+                }
+                other => other?,
+            };
             holders.extend(page.objects.into_iter().filter(|object| self.is_on(object)));
             after = page.next;
             if after.is_none() {

@@ -82,6 +82,24 @@ fn a_deletion_that_began_while_the_host_was_down_is_finalized_even_if_the_add_fa
 }
 
 #[test]
+fn while_the_host_cannot_write_it_the_add_waits_unless_the_object_is_going_anyway() {
+    let mut stage = Stage::real(&settings("", ""));
+    for command in [
+        "role reader --verb get,list,watch --resource configmaps,leases",
+        "rolebinding reader --role reader --user limited",
+    ] {
+        Cluster::shared().kubectl(&stage.fill(&format!("create -n $here {command}")), "");
+    }
+    stage.put_map("name: a, finalizers: [example.com/hold]", "1");
+    stage.start_as("limited", "");
+    stage.logged("the host cannot add its finalizer: the API server answered 403");
+    assert_eq!(stage.calls("maps"), [""; 0]);
+    stage.remove("a");
+    stage.called("call: finalize");
+    assert_eq!(stage.calls("maps"), ["add a", "finalize a"]);
+}
+
+#[test]
 fn an_object_that_leaves_the_selector_is_finalized_and_released_and_may_come_back() {
     for mut stage in Stage::both(&settings("labelSelector: app", "")) {
         stage.put_map(LABELLED, "1");

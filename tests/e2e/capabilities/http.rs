@@ -131,7 +131,7 @@ fn a_version_that_may_never_run_sends_nothing() {
 fn an_instance_can_make_more_requests_than_it_can_hold_handles() {
     let web = Web::start();
     let steps = json!(vec![["dial", &web.address]; 10_050]);
-    let settings = format!("limits: {{timeout: 90s}}\nconfig: {{synced: {steps}}}");
+    let settings = format!("config: {{synced: {steps}}}");
     let ended = allowing(&[format!("http://{}", web.address)], &settings).once("--dry-run").expect(0, &[]);
     assert_eq!(outcomes(&ended.lines[1]), ["ok"; 10_050]);
 }

@@ -22,9 +22,8 @@ fn check(api_version: &str, kind: &str, script: &str) {
     if let Some(group) = api_version.strip_suffix("/v1").filter(|group| group.contains('.')) {
         let definition = definition(group);
         cluster.kubectl("create -f -", definition.to_string());
-        eventually("the kind is served", || {
-            cluster.api().try_send("GET", &format!("/apis/{api_version}/gadgets"), &Value::Null).ok()
-        });
+        let get = |path: &str| cluster.api().try_send("GET", &format!("/apis/{api_version}{path}"), &Value::Null).ok();
+        eventually("the kind is discovered and served", || get("").and(get("/gadgets")));
         memory.apply(definition).unwrap();
     }
     tokio::runtime::Runtime::new().unwrap().block_on(async {

@@ -50,6 +50,12 @@ impl Stage {
         let mut subscriptions = settings["subscriptions"].as_array().cloned().unwrap_or_default();
         subscriptions.push(json!({"name": "orders", "namespaces": [self.here], "events": ["add"]}));
         settings["subscriptions"] = subscriptions.into();
+        // The defaults are too short for a busy machine.
+        for section in ["limits", "http"] {
+            if settings[section]["timeout"].is_null() {
+                settings[section]["timeout"] = "80s".into();
+            }
+        }
         self.workspace.save("plugins/puppet.yaml", settings.to_string());
     }
 

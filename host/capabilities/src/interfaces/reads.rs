@@ -154,10 +154,8 @@ impl Host {
             named.as_ref().is_none_or(|named| place.namespace.as_ref().is_some_and(|own| named.contains(own)));
 
         let (namespace, labels, fields) = (place.namespace, selection.label_selector, selection.field_selector);
-        let (query, request) = (
-            Query { namespace, labels, fields, ..Query::all(resource) },
-            PageRequest { limit, after: place.after.as_deref() },
-        );
+        let query = Query { namespace, labels, fields, ..Query::all(resource) };
+        let request = PageRequest { limit, after: place.after.as_deref() };
         let mut page = if is_granted { writer.list(&query, request).await? } else { Default::default() };
         page.objects.retain(|object| authority.allows(Verb::List, &kind, None, object.key()));
         let later = named.into_iter().flatten().map(Some).find(|other| *other > query.namespace);

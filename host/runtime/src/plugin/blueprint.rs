@@ -8,7 +8,7 @@ use kubehook_capabilities::http::{Http, Network, Transport};
 use kubehook_capabilities::{
     Code, Effects, Failure, Finished, Instance, Lasting, PluginLinker, State, Surroundings, Voice,
 };
-use kubehook_cluster::{Resource, Writer};
+use kubehook_cluster::{Kind, Resource, Writer};
 use kubehook_informer::Informers;
 use kubehook_sandbox::Sandbox;
 use tokio::sync::watch;
@@ -145,18 +145,11 @@ impl Blueprint {
     ///
     /// Settings that drop the manifest's subscriptions to a kind drop its needs on that kind too.
     pub fn needs(&self) -> Grants {
-        let is_dropped = |kind| {
+        let is_dropped = |kind: &Kind| {
             self.manifest.subscribes_to(kind) && !self.subscriptions.iter().any(|spec| spec.kind.same_objects(kind))
         };
         let mut needs = self.manifest.needs.clone();
-        needs.kubernetes = self
-            .manifest
-            .needs
-            .kubernetes
-            .iter()
-            .filter(|need| !matches!(&need.kinds, Kinds::One(kind) if is_dropped(kind)))
-            .cloned()
-            .collect();
+        needs.kubernetes.retain(|need| !matches!(&need.kinds, Kinds::One(kind) if is_dropped(kind)));
         for spec in &self.subscriptions {
             needs.extend(Grants::to_subscribe(&spec.kind, &spec.namespaces));
             let kubernetes =

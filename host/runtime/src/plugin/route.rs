@@ -20,6 +20,13 @@ pub enum Opener {
     Plugin(Option<Admitted>),
 }
 
+/// How far the plugin has got with an object that is being deleted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leaving {
+    Added,
+    Finalized { in_dry_run: bool },
+}
+
 /// One subscription's way to the shared caches.
 #[derive(Clone)]
 pub struct Route {
@@ -27,8 +34,8 @@ pub struct Route {
     pub name: Arc<str>,
     pub resource: Arc<Resource>,
     pub view: Arc<View>,
-    /// By UID, the objects that have been finalized and not yet deleted, and whether that was a dry run.
-    pub finalized: Arc<Mutex<HashMap<String, bool>>>,
+    /// With a finalizer: by UID, the objects that are on their way out, until their delete.
+    pub leaving: Arc<Mutex<HashMap<String, Leaving>>>,
 }
 
 impl Route {
@@ -73,7 +80,7 @@ impl Route {
             name: name.as_str().into(),
             resource: Arc::clone(resource),
             view: Arc::new(view),
-            finalized: Arc::default(),
+            leaving: Arc::default(),
         })
     }
 

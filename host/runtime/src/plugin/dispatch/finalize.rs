@@ -15,7 +15,7 @@ use super::Dispatcher;
 use super::call::{Call, Failed};
 use crate::Finalizer;
 use crate::plugin::Links;
-use crate::plugin::route::Route;
+use crate::plugin::route::{Leaving, Route};
 
 impl Dispatcher {
     pub(super) async fn guard(&mut self, route: &Route, event: &Event, attempt: u32) -> Result<(), Failed> {
@@ -28,14 +28,16 @@ impl Dispatcher {
             }
             let deleted = if is_wanted { self.call(call, attempt).await } else { Ok(()) };
             if !deleted.as_ref().is_err_and(Failed::is_retried) {
-                route.finalized.lock().remove(object.uid());
+                route.leaving.lock().remove(object.uid());
             }
             return deleted.and(finalized);
         }
         if object.is_terminating() {
             // Every object starts with an add, but an add that fails must not hold up a deletion. Updates are
             // left out, since they would lead a plugin that has cleaned up to build again.
-            if is_wanted && attempt == 1 && matches!(event.change, Change::Add { .. }) {
+            let is_new = matches!(event.change, Change::Add { .. }) && !route.leaving.lock().contains_key(object.uid());
+            if is_wanted && is_new {
+                route.leaving.lock().insert(object.uid().to_owned(), Leaving::Added);
                 self.call(call, attempt).await.unwrap_or_else(|failed| failed.report(&self.links.voice, attempt, None));
             }
             return self.finalize_once(route, event, attempt).await;
@@ -71,8 +73,8 @@ impl Dispatcher {
     }
 
     async fn finalize_once(&mut self, route: &Route, event: &Event, attempt: u32) -> Result<(), Failed> {
-        let (object, is_dry_run) = (&event.object, self.is_dry_run());
-        if route.finalized.lock().get(object.uid()) == Some(&is_dry_run) {
+        let (object, in_dry_run) = (&event.object, self.is_dry_run());
+        if route.leaving.lock().get(object.uid()) == Some(&Leaving::Finalized { in_dry_run }) {
             return Ok(());
         }
         let newest = match event.change {
@@ -82,7 +84,8 @@ impl Dispatcher {
         };
         let newest = newest.map_err(|error| stalled(Call::Finalize(&route.name, event), "look up", &error))?;
         self.finalize(route, event, newest.as_ref(), attempt).await?;
-        route.finalized.lock().insert(object.uid().to_owned(), is_dry_run || self.is_dry_run());
+        let in_dry_run = in_dry_run || self.is_dry_run();
+        route.leaving.lock().insert(object.uid().to_owned(), Leaving::Finalized { in_dry_run });
         Ok(())
     }
 
