@@ -13,7 +13,7 @@ use kubehook_cluster::{
 use kubehook_informer::{Informers, Options};
 use kubehook_runtime::{LoadState, Output, PluginFolder, Runtime, RuntimeOptions};
 use kubehook_sandbox::Sandbox;
-use kubehook_tests::{Workspace, in_repository};
+use kubehook_tests::{DEADLINE, Workspace, in_repository};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -86,7 +86,7 @@ impl Simulation {
 
     /// The calls since this was last asked, once there is nothing left to do.
     pub async fn calls(&self) -> Vec<Value> {
-        self.runtime.settled().await;
+        tokio::time::timeout(DEADLINE, self.runtime.settled()).await.expect("the plugin never came to rest");
         std::mem::take(&mut self.lines.lock())
     }
 
