@@ -25,7 +25,7 @@ demo: build
 test: test-servers build test-plugins
 	rm -rf target/test-servers
 	cargo test --locked --release -- $(ONLY)
-	cargo test --locked --profile plugin -p kubehook-sdk --doc
+	cargo test --locked --profile plugin -p kubehook-sdk -p kubehook-workloads --doc
 
 # `make bench ONLY=check` runs one part.
 bench: test-servers build

@@ -140,3 +140,33 @@ tests:
           output: [{$contains: would apply Secret shop/prices}, ...]
           writes: []
           absent: [Secret/shop/prices]
+
+  - name: a post gets its answer, and one that fails is not repeated
+    settings:
+      inbound: {token: {env: TOKEN}, maxBody: 20}
+    env: {TOKEN: open}
+    steps:
+      - post: {headers: {X-From: here}, body: {a: 1}}
+      - post: {query: retry}
+      - post: {body: more than twenty bytes of it}
+      - expect:
+          responses:
+            - {status: 202, headers: {X-Cluster: "https://kubernetes.default.svc"}, body: {headers: {x-from: here}, body: {a: 1}}}
+            - {status: 503}
+            - larger than the limit of 20 bytes
+          failures: [{handler: request, message: come back later, permanent: true}]
+          output: ["asked ", asked retry]
+
+  - name: posts past the rate are refused until time has passed
+    settings:
+      inbound: {token: {env: TOKEN}, rate: 2}
+    env: {TOKEN: open}
+    steps:
+      - post: {}
+      - post: {}
+      - post: {}
+      - advance: 500ms
+      - post: {}
+      - post: {}
+      - expect:
+          responses: [{status: 202}, {status: 202}, {status: 429, headers: {retry-after: "1"}}, {status: 202}, {status: 429}]

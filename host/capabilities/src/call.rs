@@ -15,6 +15,8 @@ use crate::{Finding, SubscriptionSpec, Timer};
 pub struct Effects {
     /// Whole lines for the host's stdout.
     pub output: Vec<u8>,
+    /// The answer to the call's HTTP request.
+    pub response: Option<Box<http::Response<bytes::Bytes>>>,
     /// What the call says of its object.
     pub findings: Vec<Finding>,
     /// Resync the call's object after this long.

@@ -12,7 +12,7 @@ use crate::bindings::Plugin;
 use crate::bindings::exports::kubehook::plugin::handlers;
 use crate::interfaces::events::Occasion;
 use crate::interfaces::{Call, Host};
-use crate::{Code, Effects, Failure, Finished, LinkError, State, Surroundings, Voice};
+use crate::{Code, Effects, Failure, Finished, LinkError, State, Surroundings, Voice, inbound};
 
 type Verdict = Result<(), handlers::Failure>;
 type Hook<Parameters> = TypedFunc<Parameters, (Verdict,)>;
@@ -23,6 +23,7 @@ struct Hooks {
     on_timer: Hook<(String,)>,
     on_finalize: Hook<(Resource<Occasion>, Resource<Object>)>,
     on_configure: Hook<(String,)>,
+    on_request: TypedFunc<inbound::Parameters, (Result<inbound::Answer, handlers::Failure>,)>,
 }
 
 impl Hooks {
@@ -31,15 +32,17 @@ impl Hooks {
         instance: &wasmtime::component::Instance,
         interface: &ComponentExportIndex,
     ) -> wasmtime::Result<Self> {
-        let [on_timer, on_finalize, on_configure] = ["on-timer", "on-finalize", "on-configure"].map(|name| {
-            instance
-                .get_export_index(&mut *store, Some(interface), name)
-                .ok_or_else(|| wasmtime::format_err!("its hooks have no {name}"))
-        });
+        let [on_timer, on_finalize, on_configure, on_request] =
+            ["on-timer", "on-finalize", "on-configure", "on-request"].map(|name| {
+                instance
+                    .get_export_index(&mut *store, Some(interface), name)
+                    .ok_or_else(|| wasmtime::format_err!("its hooks have no {name}"))
+            });
         Ok(Self {
             on_timer: instance.get_typed_func(&mut *store, on_timer?)?,
             on_finalize: instance.get_typed_func(&mut *store, on_finalize?)?,
             on_configure: instance.get_typed_func(&mut *store, on_configure?)?,
+            on_request: instance.get_typed_func(&mut *store, on_request?)?,
         })
     }
 }
@@ -103,6 +106,22 @@ impl Instance {
         let Some(hooks) = self.hooks else { return self.conclude(Ok(Ok(()))) };
         self.cell.host().call = Call::Other;
         let returned = self.call_hook(hooks.on_timer, name).await;
+        self.conclude(returned)
+    }
+
+    /// Has the plugin answer an HTTP request.
+    pub async fn on_request(&mut self, request: &http::Request<bytes::Bytes>) -> Finished {
+        let Some(hooks) = self.hooks else { return self.conclude(Ok(Ok(()))) };
+        self.cell.host().call = Call::Other;
+        let parameters = inbound::parameters(request);
+        let returned =
+            self.cell.call(|store| async move { Ok(hooks.on_request.call_async(store, parameters).await?.0) }).await;
+        let unfit = |why| handlers::Failure::Permanent(format!("its response cannot be sent: {why}"));
+        let keep = |answer: inbound::Answer| {
+            self.cell.host().effects.response = Some(Box::new(answer.into_response().map_err(unfit)?));
+            Ok(())
+        };
+        let returned = returned.map(|answered| answered.and_then(keep));
         self.conclude(returned)
     }
 

@@ -11,6 +11,7 @@ mod dry_run;
 mod finding;
 pub mod grants;
 pub mod http;
+mod inbound;
 mod instance;
 mod interfaces;
 mod link;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 use kubehook_capabilities::Pattern;
 use kubehook_cluster::manifests::Manifests;
-use kubehook_cluster::{ApiServer, Clock, ConnectError, ConnectOptions, MemoryCluster, Writer};
+use kubehook_cluster::{ApiServer, Clock, ConnectError, ConnectOptions, MemoryCluster, Source, Writer};
 use kubehook_runtime::ManifestFiles;
 
 #[derive(clap::Args)]

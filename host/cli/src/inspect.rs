@@ -78,7 +78,10 @@ fn extras(settings: &Settings) -> impl Iterator<Item = String> {
     let inputs = Some(maps.chain(values).collect::<Vec<_>>()).filter(|inputs| !inputs.is_empty());
     let inputs = inputs.into_iter().flat_map(|inputs| rows("is given", inputs));
     let account = settings.service_account.as_ref().map(|account| row("acts as", account.user()));
-    inputs.chain(account).chain(settings.dry_run.then(|| row("dry run", "yes")))
+    let inbound = settings.inbound.as_ref().map(|inbound| {
+        row("takes", format!("requests with its token: {}/s, of up to {}", inbound.rate, ByteSize(inbound.max_body)))
+    });
+    inputs.chain(account).chain(inbound).chain(settings.dry_run.then(|| row("dry run", "yes")))
 }
 
 /// A heading, and below it each key that is not at its default.

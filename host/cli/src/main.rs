@@ -3,6 +3,7 @@
 mod allocator;
 mod check;
 mod cluster;
+mod inbound;
 mod inspect;
 mod logging;
 mod plugins;

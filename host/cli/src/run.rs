@@ -14,15 +14,17 @@ use kubehook_runtime::{
     Audience, FileWatch, LoadState, ManifestFiles, Name, Once, Output, PluginFiles, PluginFolder, PluginStatus,
     Reports, Runtime, RuntimeOptions,
 };
-use tokio::task::block_in_place;
+use tokio::task::{JoinHandle, block_in_place};
+use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
 use crate::Exit;
 use crate::cluster::ClusterArgs;
+use crate::inbound::InboundArgs;
 use crate::plugins::PluginArgs;
 use crate::signals::Signals;
 
-/// After a signal, how long a stdout that nobody reads can hold up the exit.
+/// After a signal, how long a stdout or an HTTP answer that nobody reads can hold up the exit.
 const LAST_OUTPUT_WITHIN: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
@@ -56,6 +58,9 @@ pub struct Args {
 
     #[command(flatten)]
     cluster: ClusterArgs,
+
+    #[command(flatten)]
+    inbound: InboundArgs,
 }
 
 /// A watch is renewed after two thirds of it, which the API server takes in whole seconds.
@@ -107,7 +112,9 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     let (output, audience) = (Output::new(io::stdout())?, options.audience.clone());
     let mut runtime = Runtime::new(args.plugins.cache.sandbox()?, cluster.source, informers, output.clone(), options)?;
+    let (listener, stop_listening) = (args.inbound.listen(&plugins).await?, CancellationToken::new());
     runtime.set_plugins(plugins);
+    let serving = listener.map(|listener| tokio::spawn(listener.serve(runtime.doors(), stop_listening.clone())));
 
     let work = async {
         if !args.once {
@@ -127,8 +134,9 @@ pub async fn run(args: Args) -> Result<Exit> {
             Exit::Success
         }
     };
+    stop_listening.cancel();
     tokio::select! {
-        () = wind_down(runtime, &output) => {}
+        () = wind_down(runtime, &output, serving) => {}
         () = signals.next() => warn!("stopping at once"),
     }
     match output.failure() {
@@ -193,8 +201,11 @@ fn verdict(plugins: &[PluginStatus]) -> Exit {
     plugins.iter().map(judge).max().unwrap_or(Exit::Success)
 }
 
-async fn wind_down(runtime: Runtime, output: &Output) {
+async fn wind_down(runtime: Runtime, output: &Output, serving: Option<JoinHandle<()>>) {
     runtime.shut_down().await;
+    if let Some(serving) = serving {
+        tokio::time::timeout(LAST_OUTPUT_WITHIN, serving).await.ok();
+    }
     if tokio::time::timeout(LAST_OUTPUT_WITHIN, output.flush()).await.is_err() {
         warn!("nobody reads stdout, so the last of the plugins' output is lost");
     }

@@ -36,6 +36,10 @@ impl Overlay {
 
 #[async_trait]
 impl Source for Overlay {
+    fn url(&self) -> &str {
+        self.base.url()
+    }
+
     async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
         match self.base.resolve(kind).await {
             Err(error) if error.reason == Reason::NotFound => self.top.resolve(kind).await.or(Err(error)),

@@ -36,6 +36,11 @@ pub trait Source: Send + Sync + 'static {
         projection: &Projection,
     ) -> Result<Option<Object>, SourceError>;
 
+    /// Where it is, with no credentials. The default is what a Pod calls its own API server.
+    fn url(&self) -> &str {
+        "https://kubernetes.default.svc"
+    }
+
     /// The version of the newest change, if the source knows it and every watch will report it.
     fn newest_version(&self) -> Option<String> {
         None

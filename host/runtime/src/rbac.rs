@@ -89,7 +89,7 @@ impl Rbac {
         for map in &settings.config_maps {
             self.host.allow_one(map.namespace.as_str(), "configmaps", map.name.as_str(), WATCHING);
         }
-        for source in settings.config_from.values() {
+        for (_, source) in settings.value_sources() {
             if let ValueSource::Secret { namespace, name, .. } = source {
                 self.host.allow_one(namespace.as_str(), "secrets", name.as_str(), WATCHING);
             }

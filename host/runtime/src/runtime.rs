@@ -14,7 +14,7 @@ use tracing::{info, warn};
 
 use crate::findings::Findings;
 use crate::plugin::Plugin;
-use crate::{Audience, LoadError, Loader, Output, PluginFiles, PluginStatus, Verdict};
+use crate::{Audience, Doors, LoadError, Loader, Output, PluginFiles, PluginStatus, Verdict};
 
 /// How a [`Runtime`] runs its plugins.
 #[derive(Clone, Default)]
@@ -66,6 +66,7 @@ pub struct Runtime {
     shared: Arc<Shared>,
     plugins: BTreeMap<Arc<str>, Plugin>,
     dispatchers: TaskTracker,
+    doors: Doors,
     reporter: Option<AbortOnDropHandle<()>>,
 }
 
@@ -81,7 +82,13 @@ impl Runtime {
         let loader = Loader::new(sandbox, Arc::clone(&cluster), informers.clone(), options.clone())?;
         let findings = Arc::new(Findings::new(options.audience.clone()));
         let shared = Arc::new(Shared { loader, informers, cluster, findings, output, options });
-        Ok(Self { shared, plugins: BTreeMap::new(), dispatchers: TaskTracker::new(), reporter: None })
+        Ok(Self {
+            shared,
+            plugins: BTreeMap::new(),
+            dispatchers: TaskTracker::new(),
+            doors: Doors::default(),
+            reporter: None,
+        })
     }
 
     /// Starts, reloads and stops plugins until they are these. It returns at once.
@@ -98,6 +105,7 @@ impl Runtime {
             };
             self.plugins.insert(name, plugin);
         }
+        self.doors.replace(self.plugins.iter().map(|(name, plugin)| (Arc::clone(name), plugin.door())).collect());
         if let (Audience::Reports(reports), None) = (&self.shared.options.audience, &self.reporter) {
             let keep = reports
                 .clone()
@@ -122,6 +130,11 @@ impl Runtime {
     /// Every plugin, sorted by name.
     pub fn status(&self) -> Vec<PluginStatus> {
         self.plugins.values().map(Plugin::status).collect()
+    }
+
+    /// Where HTTP requests for the plugins go in.
+    pub fn doors(&self) -> Doors {
+        self.doors.clone()
     }
 
     /// What the plugins say of the objects now, sorted by object.

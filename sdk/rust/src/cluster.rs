@@ -29,6 +29,11 @@ use serde_json::{Map, Value};
 use crate::bindings::kubehook::plugin::{reads, writes};
 use crate::{Object, Problem, Selection, Target, pages};
 
+/// The API server's URL. Unlike the rest, it needs no grant and works anywhere.
+pub fn url() -> String {
+    reads::cluster_url()
+}
+
 /// One object, as it is now. It needs `get`.
 pub fn get(target: &Target) -> Result<Option<Object>, Problem> {
     Ok(reads::live(&target.to_wit())?.map(Object::owned))

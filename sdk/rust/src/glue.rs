@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use crate::bindings::exports::kubehook::plugin::handlers::{self, Failure, Guest};
 use crate::bindings::exports::kubehook::plugin::hooks;
-use crate::{Config, Error, Event, LiveConfigMap, Object, Plugin, Result};
+use crate::{Config, Error, Event, LiveConfigMap, Object, Plugin, Result, inbound};
 
 /// Makes a type that implements [`Plugin`](crate::Plugin) the plugin of this crate.
 ///
@@ -47,7 +47,7 @@ thread_local! {
 }
 
 impl<E: Exported> Handlers<E> {
-    fn call(handler: impl FnOnce(&mut E::Plugin) -> Result<()>) -> Result<(), Failure> {
+    fn call<T>(handler: impl FnOnce(&mut E::Plugin) -> Result<T>) -> Result<T, Failure> {
         finish(INSTANCE.with_borrow_mut(|instance| match instance.as_mut().and_then(|plugin| plugin.downcast_mut()) {
             Some(plugin) => handler(plugin),
             None => Err(Error::permanent("the host called a handler before init")),
@@ -56,7 +56,7 @@ impl<E: Exported> Handlers<E> {
 }
 
 /// Output that waits in a buffer would otherwise come out with a later call, or never.
-fn finish(result: Result<()>) -> Result<(), Failure> {
+fn finish<T>(result: Result<T>) -> Result<T, Failure> {
     std::io::stdout().flush().ok();
     result.map_err(Error::into_failure)
 }
@@ -105,5 +105,9 @@ impl<E: Exported> hooks::Guest for Handlers<E> {
             let maps = serde_json::from_str::<Vec<LiveConfigMap>>(&json);
             plugin.on_configure(&maps.map_err(|error| Error::unfit("cannot decode `configMaps`", &error))?)
         })
+    }
+
+    fn on_request(query: String, headers: Vec<(String, String)>, body: Vec<u8>) -> Result<hooks::Response, Failure> {
+        Self::call(|plugin| Ok(plugin.on_request(&inbound::Request { query, headers, body })?.0))
     }
 }

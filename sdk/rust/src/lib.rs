@@ -35,6 +35,7 @@ mod finding;
 #[doc(hidden)]
 pub mod glue;
 pub mod http;
+pub mod inbound;
 pub mod log;
 mod manifest;
 pub mod metrics;
@@ -67,7 +68,7 @@ pub mod prelude {
     pub use crate::{
         Config, Error, Event, EventKind, Finding, Index, Key, LiveConfigMap, Manifest, Object, OwnerReference,
         Permission, Plugin, Problem, Result, Selection, Severity, Subscription, Target, Verb, WriteOptions, cache,
-        cluster, http, log, metrics, schedule, state, subscriptions,
+        cluster, http, inbound, log, metrics, schedule, state, subscriptions,
     };
 }
 

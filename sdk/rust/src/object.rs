@@ -36,6 +36,11 @@ impl Object {
         self.0.kind()
     }
 
+    /// The name of its kind in URLs, such as `deployments`.
+    pub fn plural(&self) -> String {
+        self.0.plural()
+    }
+
     /// `None` for a cluster-scoped object.
     pub fn namespace(&self) -> Option<String> {
         self.0.namespace()

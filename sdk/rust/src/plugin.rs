@@ -1,4 +1,4 @@
-use crate::{Config, Event, LiveConfigMap, Manifest, Object, Result};
+use crate::{Config, Event, LiveConfigMap, Manifest, Object, Result, inbound};
 
 /// A plugin. Only `manifest` and `new` must be written.
 ///
@@ -56,5 +56,12 @@ pub trait Plugin: Sized + 'static {
     /// The settings' `configMaps` that exist, after `new` and after each change. On an error the last good ones stay.
     fn on_configure(&mut self, maps: &[LiveConfigMap]) -> Result<()> {
         Ok(())
+    }
+
+    /// The host took an HTTP request for this plugin, as its settings' `inbound` allows.
+    ///
+    /// The call is never repeated. After a retry error or a panic the sender gets a 503, and after a permanent one a 500.
+    fn on_request(&mut self, request: &inbound::Request) -> Result<inbound::Response> {
+        Ok(inbound::Response::new(404).text("this plugin takes no requests"))
     }
 }

@@ -1,5 +1,6 @@
 //! Runs the errand in each ConfigMap's `do` annotation, so that every step and expectation of a test has a subject.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, SystemTime};
 
@@ -77,6 +78,28 @@ impl Plugin for Errands {
     fn on_timer(&mut self, name: &str) -> Result<()> {
         println!("{name} at {}", seconds()?);
         Ok(())
+    }
+
+    fn on_request(&mut self, request: &inbound::Request) -> Result<inbound::Response> {
+        println!("asked {}", request.query());
+        let response = inbound::Response::new(202);
+        Ok(match request.query() {
+            "retry" => return Err(Error::retry("come back later")),
+            "give-up" => return Err(Error::permanent("a private reason")),
+            "panic" => panic!("a private reason"),
+            "status" => inbound::Response::new(99),
+            "header" => response.header("x-a", "1\r\nx-b: 2"),
+            "length" => response.header("content-length", 1000).body("short"),
+            "nap" => {
+                log::info("napping");
+                std::thread::sleep(Duration::from_secs(1));
+                response.text("rested")
+            }
+            _ => response.header("x-cluster", cluster::url()).json(&json!({
+                "headers": BTreeMap::from_iter(request.headers().to_vec()),
+                "body": String::from_utf8_lossy(request.body()),
+            }))?,
+        })
     }
 
     fn on_finalize(&mut self, _: &Event, map: &Object) -> Result<()> {

@@ -14,6 +14,10 @@ impl objects::HostObject for Host {
         Ok(self.handles.get(&object)?.kind().api_version().to_owned())
     }
 
+    fn plural(&mut self, object: Resource<Object>) -> Result<String> {
+        Ok(self.handles.get(&object)?.resource().plural.clone())
+    }
+
     fn kind(&mut self, object: Resource<Object>) -> Result<String> {
         Ok(self.handles.get(&object)?.kind().name().to_owned())
     }

@@ -54,6 +54,10 @@ impl Selection {
 }
 
 impl reads::Host for Host {
+    fn cluster_url(&mut self) -> wasmtime::Result<String> {
+        Ok(self.surroundings.informers.source().url().trim_end_matches('/').to_owned())
+    }
+
     async fn cached(&mut self, subscription: String, key: types::Key) -> Answer<Option<Resource<Object>>> {
         let found = self.get_cached(&subscription, &key).await;
         self.hand_one(found)

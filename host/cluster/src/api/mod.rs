@@ -40,11 +40,6 @@ pub struct ApiServer {
 }
 
 impl ApiServer {
-    /// The server's address.
-    pub fn url(&self) -> &str {
-        &self.url
-    }
-
     /// The name of the kubeconfig context, or `in-cluster`.
     pub fn context(&self) -> &str {
         &self.context
@@ -90,6 +85,10 @@ impl ApiServer {
 
 #[async_trait]
 impl Source for ApiServer {
+    fn url(&self) -> &str {
+        &self.url
+    }
+
     async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
         self.find(kind).await.map(Arc::new)
     }

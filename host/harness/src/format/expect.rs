@@ -6,15 +6,15 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
-use kubehook_capabilities::{FindingResult, Severity};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::{Value, json};
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
+use super::entries::{Entry, Failure, Finding, Log, Metric, Request, Response, Write};
 use super::{Body, Located, Reference};
-use crate::pattern::{ANY, containing};
+use crate::pattern::ANY;
 
 /// A list is complete and in order, so `[]` means none. In it, `...` stands for any number of other entries.
 #[derive(Deserialize, JsonSchema)]
@@ -35,6 +35,9 @@ pub struct Expect {
     /// HTTP requests, or each as `METHOD URL`.
     #[serde(default, deserialize_with = "present")]
     pub requests: Option<Located<Entries<Request>>>,
+    /// The answers to `post` steps.
+    #[serde(default, deserialize_with = "present")]
+    pub responses: Option<Located<Entries<Response>>>,
     /// The plugin's findings as they are now, in any order. `RULE Kind/namespace/name` is a failure.
     #[serde(default, deserialize_with = "present")]
     pub findings: Option<Located<Entries<Finding>>>,
@@ -72,6 +75,7 @@ impl Expect {
             self.failures.as_ref().map(|list| &list.value.patterns),
             self.writes.as_ref().map(|list| &list.value.patterns),
             self.requests.as_ref().map(|list| &list.value.patterns),
+            self.responses.as_ref().map(|list| &list.value.patterns),
             self.findings.as_ref().map(|list| &list.value.patterns),
             self.metrics.as_ref().map(|list| &list.value.patterns),
         ];
@@ -89,170 +93,6 @@ impl Expect {
         let may_be_retried = |failure: &Value| failure["permanent"] != true;
         self.failures.as_ref().is_some_and(|list| list.value.patterns.iter().any(may_be_retried))
     }
-}
-
-/// A log line.
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Log {
-    level: Option<Level>,
-    /// Part of its message.
-    message: Option<Part>,
-}
-
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Level {
-    Debug,
-    Info,
-    Warn,
-    Error,
-}
-
-/// A call or a load that failed.
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Failure {
-    /// Such as `add`, `finalize`, `timer` or `load`. It is `loop` for a write that the host held back.
-    handler: Option<String>,
-    /// As `Kind/namespace/name`, or the name of a timer.
-    object: Option<String>,
-    /// Part of its message.
-    message: Option<Part>,
-    /// Whether it is not retried.
-    permanent: Option<bool>,
-}
-
-/// A write to the cluster.
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Write {
-    verb: Option<Verb>,
-    /// As `Kind/namespace/name`. A name that the cluster generates ends in `*`.
-    object: Option<Value>,
-    /// Whether it goes to the status subresource.
-    status: Option<bool>,
-    /// Some fields of what is sent, or the operations of a JSON patch.
-    body: Option<Value>,
-    /// Why the cluster refused it, such as `conflict`.
-    error: Option<String>,
-}
-
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Verb {
-    Create,
-    Apply,
-    Patch,
-    Delete,
-}
-
-/// An HTTP request.
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Request {
-    /// Such as `POST`.
-    method: Option<String>,
-    /// The whole URL.
-    url: Option<Value>,
-    /// Some of its headers.
-    #[serde(default, serialize_with = "lower_case_keys")]
-    headers: Option<BTreeMap<String, Value>>,
-    /// Its text, or some fields of its JSON.
-    body: Option<Value>,
-}
-
-fn lower_case_keys<S: Serializer>(map: &Option<BTreeMap<String, Value>>, serializer: S) -> Result<S::Ok, S::Error> {
-    let lower = |map: &BTreeMap<String, Value>| -> BTreeMap<String, Value> {
-        map.iter().map(|(key, value)| (key.to_lowercase(), value.clone())).collect()
-    };
-    map.as_ref().map(lower).serialize(serializer)
-}
-
-/// A finding.
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Finding {
-    rule: Option<String>,
-    /// As `Kind/namespace/name`.
-    object: Option<String>,
-    /// After the waivers.
-    result: Option<FindingResult>,
-    severity: Option<Severity>,
-    /// Part of its message.
-    message: Option<Part>,
-    category: Option<String>,
-    /// Part of the reason for which it is waived.
-    waiver: Option<Part>,
-}
-
-/// One series.
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Metric {
-    name: String,
-    /// Some of its labels.
-    labels: Option<BTreeMap<String, String>>,
-    value: Option<f64>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[schemars(inline)]
-struct Part(String);
-
-impl Serialize for Part {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        containing(&self.0).serialize(serializer)
-    }
-}
-
-/// An entry that can also be written as one string.
-pub trait Entry: DeserializeOwned + Serialize + JsonSchema {
-    /// The fields that `text` stands for.
-    fn expand(text: &str) -> Result<Value, String>;
-}
-
-impl Entry for Log {
-    fn expand(text: &str) -> Result<Value, String> {
-        Ok(json!({"message": text}))
-    }
-}
-
-impl Entry for Failure {
-    fn expand(text: &str) -> Result<Value, String> {
-        Ok(json!({"message": text}))
-    }
-}
-
-impl Entry for Write {
-    fn expand(text: &str) -> Result<Value, String> {
-        let (verb, object) = two_words(text, "patch Deployment/shop/web")?;
-        Ok(json!({"verb": verb, "object": object}))
-    }
-}
-
-impl Entry for Request {
-    fn expand(text: &str) -> Result<Value, String> {
-        let (method, url) = two_words(text, "POST https://hooks.example.com/alerts")?;
-        Ok(json!({"method": method, "url": url}))
-    }
-}
-
-impl Entry for Finding {
-    fn expand(text: &str) -> Result<Value, String> {
-        let (rule, object) = two_words(text, "privileged Pod/shop/web")?;
-        Ok(json!({"rule": rule, "object": object, "result": "fail"}))
-    }
-}
-
-impl Entry for Metric {
-    fn expand(text: &str) -> Result<Value, String> {
-        Ok(json!({"name": text}))
-    }
-}
-
-fn two_words<'a>(text: &'a str, example: &str) -> Result<(&'a str, &'a str), String> {
-    text.split_once(' ').ok_or_else(|| format!("{text:?} should be two words, as in `{example}`"))
 }
 
 /// A list of `T`, as patterns.

@@ -3,6 +3,7 @@
 //! The types take the type of their settings as `S`. A file is read once with [`Settings`], which
 //! gives errors their lines and editors their schema, and once with an [`Overlay`], which can be merged.
 
+mod entries;
 mod expect;
 mod objects;
 mod step;
@@ -25,7 +26,7 @@ use serde_saphyr::Spanned;
 pub use self::expect::Expect;
 pub use self::objects::{Body, Objects, Reference};
 pub use self::step::Step;
-pub use self::stubs::{Refusal, Reply};
+pub use self::stubs::{Post, Refusal, Reply};
 
 /// Settings as written. Each key replaces the one beneath it.
 pub type Overlay = Map<String, Value>;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::{Body, Expect, Objects, Reference, Refusal, Reply};
+use super::{Body, Expect, Objects, Post, Reference, Refusal, Reply};
 
 /// One thing that happens, or is expected. The next step waits until the plugin has settled.
 #[derive(JsonSchema)]
@@ -42,6 +42,8 @@ pub enum Step<S> {
     FailNextWrite(Refusal),
     /// Answers the plugin's next HTTP request. Any other gets an empty 200.
     Reply(Reply),
+    /// Hands the plugin an HTTP request. Its settings need `inbound`.
+    Post(Post),
     /// What must hold now, and what must have happened since the last `expect`.
     Expect(Box<Expect>),
 }
@@ -61,6 +63,7 @@ const NAMES: &[&str] = &[
     "restoreWatch",
     "failNextWrite",
     "reply",
+    "post",
     "expect",
 ];
 
@@ -99,6 +102,7 @@ impl<'de, S: Deserialize<'de>> Visitor<'de> for ByName<S> {
             "configure" => Step::Configure(map.next_value()?),
             "failNextWrite" => Step::FailNextWrite(map.next_value()?),
             "reply" => Step::Reply(map.next_value()?),
+            "post" => Step::Post(map.next_value()?),
             "expect" => Step::Expect(map.next_value()?),
             _ => {
                 self.visit_str::<A::Error>(&name)?;
@@ -148,6 +152,7 @@ impl<S> Step<S> {
             Self::RestoreWatch => "restoreWatch",
             Self::FailNextWrite(_) => "failNextWrite",
             Self::Reply(_) => "reply",
+            Self::Post(_) => "post",
             Self::Expect(_) => "expect",
         }
     }

@@ -1,10 +1,10 @@
-//! What a test has the cluster and the network answer.
+//! What a test has the cluster and the network answer, and what it posts.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 use kubehook_capabilities::units::Span;
 use kubehook_cluster::{Reason, SourceError};
 use schemars::JsonSchema;
@@ -69,18 +69,48 @@ pub struct Reply {
 
 impl Reply {
     pub fn response(&self) -> Result<Response<Bytes>, String> {
-        let mut response = Response::new(match &self.body {
-            None => Bytes::new(),
-            Some(Value::String(text)) => text.clone().into(),
-            Some(json) => json.to_string().into(),
-        });
-        let status = self.status.unwrap_or(200);
+        let (mut response, status) = (Response::new(bytes(self.body.as_ref())), self.status.unwrap_or(200));
         *response.status_mut() = StatusCode::from_u16(status).map_err(|_| format!("{status} is not an HTTP status"))?;
-        let header = |(name, value): (&String, &String)| {
-            let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-            parsed.ok_or_else(|| format!("the header {name:?} has a name or a value that HTTP does not allow"))
-        };
-        *response.headers_mut() = self.headers.iter().map(header).collect::<Result<HeaderMap, _>>()?;
+        *response.headers_mut() = header_map(&self.headers)?;
         Ok(response)
     }
+}
+
+/// An HTTP request to the plugin, which has the right token.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Post {
+    /// What follows the `?`.
+    #[serde(default)]
+    query: String,
+    /// By name.
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    /// Text as it is, and anything else as JSON.
+    body: Option<Value>,
+}
+
+impl Post {
+    pub fn request(&self) -> Result<Request<Bytes>, String> {
+        let request = Request::post(format!("/?{}", self.query)).body(bytes(self.body.as_ref()));
+        let mut request = request.map_err(|_| format!("{:?} is not the query of a URL", self.query))?;
+        *request.headers_mut() = header_map(&self.headers)?;
+        Ok(request)
+    }
+}
+
+fn bytes(body: Option<&Value>) -> Bytes {
+    match body {
+        None => Bytes::new(),
+        Some(Value::String(text)) => text.clone().into(),
+        Some(json) => json.to_string().into(),
+    }
+}
+
+fn header_map(headers: &BTreeMap<String, String>) -> Result<HeaderMap, String> {
+    let header = |(name, value): (&String, &String)| {
+        let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+        parsed.ok_or_else(|| format!("the header {name:?} has a name or a value that HTTP does not allow"))
+    };
+    headers.iter().map(header).collect()
 }

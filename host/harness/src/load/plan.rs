@@ -124,7 +124,9 @@ fn check_steps(test: &Located<Test<Overlay>>) -> Result<(), yaml::Error> {
             Step::Expect(expect) if expect.is_empty() => {
                 Some("expects nothing; for none of a thing, write `output: []`")
             }
-            Step::Resync | Step::Reload | Step::Restart | Step::Stop if is_stopped => Some("needs a host that runs"),
+            Step::Post(_) | Step::Resync | Step::Reload | Step::Restart | Step::Stop if is_stopped => {
+                Some("needs a host that runs")
+            }
             Step::Start if !is_stopped => Some("needs a `stop` before it; the host starts by itself"),
             Step::DropWatch if is_dropped => Some("needs a watch that works"),
             Step::RestoreWatch if !is_dropped => Some("needs a `dropWatch` before it"),
@@ -136,6 +138,7 @@ fn check_steps(test: &Located<Test<Overlay>>) -> Result<(), yaml::Error> {
         match step {
             Step::Stop | Step::Start => is_stopped = !is_stopped,
             Step::DropWatch | Step::RestoreWatch => is_dropped = !is_dropped,
+            Step::Post(post) => drop(post.request().map_err(at(*line))?),
             Step::Reply(reply) => drop(reply.response().map_err(at(*line))?),
             _ => {}
         }

@@ -25,6 +25,7 @@ pub struct Records {
     pub failures: Vec<Value>,
     pub writes: Vec<Value>,
     pub requests: Vec<Value>,
+    pub responses: Vec<Value>,
 }
 
 #[derive(Clone)]
@@ -97,6 +98,13 @@ impl Journal {
         });
     }
 
+    pub fn response(&self, text: &str, record: Value) {
+        self.update(|state| {
+            state.timeline.add(Depth::Call, text);
+            state.records.responses.push(record);
+        });
+    }
+
     pub fn calls(&self) -> u64 {
         self.state.lock().calls
     }
@@ -107,9 +115,10 @@ impl Journal {
 
     /// Forgets the records that an `expect` has accounted for.
     pub fn discharge(&self, seen: &Records) {
-        let Records { output, logs, failures, writes, requests } = &mut self.state.lock().records;
-        let lists = [output, logs, failures, writes, requests].into_iter();
-        for (list, seen) in lists.zip([&seen.output, &seen.logs, &seen.failures, &seen.writes, &seen.requests]) {
+        let Records { output, logs, failures, writes, requests, responses } = &mut self.state.lock().records;
+        let lists = [output, logs, failures, writes, requests, responses].into_iter();
+        let Records { output, logs, failures, writes, requests, responses } = seen;
+        for (list, seen) in lists.zip([output, logs, failures, writes, requests, responses]) {
             list.drain(..seen.len());
         }
     }

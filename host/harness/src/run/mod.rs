@@ -11,16 +11,16 @@ use std::time::Duration;
 
 use kubehook_cluster::{Clock, Writer};
 use kubehook_informer::Options;
-use kubehook_runtime::{Audience, PluginFiles, RuntimeOptions};
+use kubehook_runtime::{Audience, PluginFiles, Refusal, RuntimeOptions};
 use kubehook_sandbox::Sandbox;
 use tokio::time::{Instant, sleep, timeout};
 
 use self::host::Host;
 pub use self::journal::Journal;
 use crate::Failure;
-use crate::format::{Expect, Located, Overlay, Step};
+use crate::format::{Expect, Located, Overlay, Post, Step};
 use crate::load::{Plan, Version};
-use crate::world::{Actor, Disk, Stage, Web};
+use crate::world::{Actor, Disk, Stage, Web, message};
 
 /// On the virtual clock, so long that nothing should ever wait for it.
 const FOR_EVER: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -142,8 +142,25 @@ impl<'a> Run<'a> {
             },
             Step::FailNextWrite(refusal) => self.stage.fail_next_write(line, *refusal),
             Step::Reply(reply) => self.web.stub(line, reply.clone()),
+            Step::Post(post) => self.post(post).await?,
             Step::Expect(_) => {}
         }
+        Ok(())
+    }
+
+    async fn post(&self, post: &Post) -> Result<(), String> {
+        let doors = self.host.as_ref().map(|host| host.runtime.doors()).unwrap_or_default();
+        let response = match doors.of(&self.plan.plugin).and_then(|door| door.ticket()) {
+            Err(Refusal::Closed) => return Err("a `post` needs `inbound` in the settings".to_owned()),
+            Err(refusal) => refusal.response(),
+            Ok(ticket) => ticket.hand_in(post.request()?).await.unwrap_or_else(Refusal::response),
+        };
+        let (status, mut record) = (response.status().as_u16(), message(response.headers(), response.body()));
+        record["status"] = status.into();
+        self.journal.response(
+            format!("the answer is {status} {}", String::from_utf8_lossy(response.body())).trim_end(),
+            record,
+        );
         Ok(())
     }
 

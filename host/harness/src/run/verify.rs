@@ -35,6 +35,9 @@ impl Run<'_> {
         if let Some(Located { line, value }) = &expect.requests {
             check_list("the requests are", *line, &value.patterns, &records.requests, order)?;
         }
+        if let Some(Located { line, value }) = &expect.responses {
+            check_list("the responses are", *line, &value.patterns, &records.responses, order)?;
+        }
         if let Some(Located { line, value }) = &expect.findings {
             let findings = self.host.as_ref().map(super::Host::findings).unwrap_or_default();
             check_list("the findings are", *line, &value.patterns, &findings, Order::Any)?;

@@ -10,7 +10,7 @@ pub use actor::Actor;
 pub use disk::Disk;
 pub use fence::Fence;
 pub use stage::Stage;
-pub use web::Web;
+pub use web::{Web, message};
 
 /// The field manager of a test's own writes.
 const TEST_MANAGER: &str = "kubehook-test";

@@ -5,10 +5,10 @@ use std::num::NonZeroU32;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use http::{Request, Response};
+use http::{HeaderMap, Request, Response};
 use kubehook_capabilities::http::Transport;
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::format::Reply;
 use crate::run::Journal;
@@ -52,11 +52,6 @@ impl Web {
 impl Transport for Web {
     async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, String> {
         let (method, url) = (request.method().as_str(), request.uri().to_string());
-        let joined = |name| {
-            let values = request.headers().get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
-            values.collect::<Vec<_>>().join(", ")
-        };
-        let headers: BTreeMap<_, _> = request.headers().keys().map(|name| (name.as_str(), joined(name))).collect();
         let reply = self.take_reply(&url);
         let answer = match &reply {
             Some(Reply { error: Some(error), .. }) => Err(error.clone()),
@@ -64,12 +59,22 @@ impl Transport for Web {
             None => Ok(Response::default()),
         };
         let outcome = answer.as_ref().map_or_else(Clone::clone, |response| response.status().as_u16().to_string());
-        let record =
-            json!({"method": method, "url": url, "headers": headers, "body": String::from_utf8_lossy(request.body())});
+        let mut record = message(request.headers(), request.body());
+        (record["method"], record["url"]) = (method.into(), url.as_str().into());
         self.journal.request(&format!("{method} {url}: {outcome}"), record);
         if let Some(delay) = reply.and_then(|reply| reply.delay) {
             tokio::time::sleep(delay.0).await;
         }
         answer
     }
+}
+
+/// The headers and the body of a request or a response, for an expectation.
+pub fn message(headers: &HeaderMap, body: &[u8]) -> Value {
+    let joined = |name| {
+        let values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        values.collect::<Vec<_>>().join(", ")
+    };
+    let by_name: BTreeMap<_, _> = headers.keys().map(|name| (name.as_str(), joined(name))).collect();
+    json!({"headers": by_name, "body": String::from_utf8_lossy(body)})
 }

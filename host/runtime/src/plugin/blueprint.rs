@@ -120,9 +120,10 @@ impl Loader {
         for spec in &subscriptions {
             Resource::built_in(&spec.kind).map_or(Ok(()), |resource| spec.check_scope(&resource)).map_err(LoadError)?;
         }
-        if !code.has_hooks() && (!settings.config_maps.is_empty() || subscriptions.iter().any(|spec| spec.finalizer)) {
+        let has_finalizer = subscriptions.iter().any(|spec| spec.finalizer);
+        if !code.has_hooks() && (!settings.config_maps.is_empty() || has_finalizer || settings.inbound.is_some()) {
             return Err(in_module(
-                &"`configMaps` and `finalizer` need it to export kubehook:plugin/hooks, and it does not",
+                &"`inbound`, `configMaps` and `finalizer` need it to export kubehook:plugin/hooks, and it does not",
             ));
         }
         Ok(Blueprint { manifest, settings, subscriptions, digest: module.digest().to_owned(), code, surroundings })
@@ -213,6 +214,7 @@ impl Blueprint {
         let can_ask = [("subscriptions", "subscribe"), ("schedule", "every"), ("schedule", "cron")];
         self.subscriptions.is_empty()
             && self.settings.config_maps.is_empty()
+            && self.settings.inbound.is_none()
             && !can_ask.iter().any(|(interface, function)| self.imports(interface, function))
     }
 

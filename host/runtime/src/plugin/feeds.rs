@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tracing::Level;
 
 use super::LoadError;
+use crate::door::Lock;
 use crate::{RuntimeOptions, Settings, ValueSource};
 
 /// What an instance is started with. It holds secrets.
@@ -54,6 +55,7 @@ fn child<'a>(parent: &'a mut Value, step: &str) -> &'a mut Value {
 }
 
 /// The informers behind one version's [`Inputs`]. Plugins that name the same object share one.
+#[derive(Clone)]
 pub struct Feeds {
     settings: Arc<Settings>,
     informers: BTreeMap<(&'static str, ObjectKey), Informer>,
@@ -65,13 +67,13 @@ impl Feeds {
         let mut objects: Vec<_> =
             settings.config_maps.iter().map(|map| ("ConfigMap", map.name.within(&map.namespace))).collect();
         let mut variables = BTreeMap::new();
-        for source in settings.config_from.values() {
+        for (setting, source) in settings.value_sources() {
             match source {
                 ValueSource::Secret { namespace, name, .. } => objects.push(("Secret", name.within(namespace))),
                 ValueSource::Env(name) => {
                     let unset = || {
                         LoadError(format!(
-                            "`configFrom` names the environment variable {name}, which is not set to text"
+                            "`{setting}` names the environment variable {name}, which is not set to text"
                         ))
                     };
                     variables.insert(name.clone(), options.variable(name).ok_or_else(unset)?);
@@ -109,7 +111,7 @@ impl Feeds {
     pub fn read(&self, last: &Inputs, voice: &Voice) -> Result<Inputs, String> {
         let mut inputs = Inputs::default();
         for (index, source) in self.settings.config_from.values().enumerate() {
-            let value = match (self.value(source), last.values.get(index)) {
+            let value = match (self.value("configFrom", source), last.values.get(index)) {
                 (Err(missing), Some(last)) => {
                     voice.log(Level::WARN, None, &format!("{missing}; its last value stays in force"));
                     last.clone()
@@ -130,12 +132,26 @@ impl Feeds {
         Ok(inputs)
     }
 
-    fn value(&self, source: &ValueSource) -> Result<String, String> {
+    /// The bearer token of `inbound`, if the settings have that. Unlike configuration, it ends with its Secret.
+    pub fn token(&self) -> Result<Option<String>, String> {
+        let Some(inbound) = &self.settings.inbound else { return Ok(None) };
+        // A Secret that was made from a file ends in a newline, which no header can have.
+        let token = self.value("inbound", &inbound.token)?.trim().to_owned();
+        if token.is_empty() { Err("the token in `inbound` is empty".to_owned()) } else { Ok(Some(token)) }
+    }
+
+    /// What a request must satisfy while this version runs.
+    pub fn lock(&self) -> Option<Lock> {
+        let feeds = self.clone();
+        Some(Lock { inbound: self.settings.inbound.clone()?, token: Arc::new(move || feeds.token().ok().flatten()) })
+    }
+
+    fn value(&self, setting: &str, source: &ValueSource) -> Result<String, String> {
         let (secret, key) = match source {
             ValueSource::Env(name) => return Ok(self.variables.get(name).cloned().unwrap_or_default()),
             ValueSource::Secret { namespace, name, key } => (name.within(namespace), key),
         };
-        let problem = |what: &str| format!("the Secret {secret} in `configFrom` {what}");
+        let problem = |what: &str| format!("the Secret {secret} in `{setting}` {what}");
         let [data] = self.fields("Secret", &secret, ["data"]).ok_or_else(|| problem("does not exist"))?;
         let encoded = data[key].as_str().ok_or_else(|| problem(&format!("has no key {key}")))?;
         let text = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());

@@ -128,7 +128,7 @@ impl Load {
     async fn configure(&self, blueprint: &Blueprint, feeds: &Feeds) -> Result<(Inputs, Instance, Effects), LoadError> {
         let changes = Inbox::new(self.links.shared.informers.clock().clone(), Mode::Follow, 1);
         let following = feeds.follow(&changes);
-        let read = || feeds.read(&Inputs::default(), &self.links.voice).map_err(LoadError);
+        let read = || feeds.token().and_then(|_| feeds.read(&Inputs::default(), &self.links.voice)).map_err(LoadError);
         loop {
             self.state.send_replace(LoadState::Loading);
             let inputs = read();

@@ -25,8 +25,8 @@ use tokio_util::task::TaskTracker;
 pub use self::blueprint::{Blueprint, LoadError, Loader};
 use self::dispatch::Dispatcher;
 use self::load::{Load, Version};
-use crate::PluginFiles;
 use crate::runtime::Shared;
+use crate::{Door, PluginFiles};
 
 /// In a snapshot, how often a call or an `init` is tried.
 pub(crate) const SNAPSHOT_ATTEMPTS: u32 = 3;
@@ -85,6 +85,7 @@ struct Links {
     name: Arc<str>,
     shared: Arc<Shared>,
     inbox: Inbox,
+    door: Door,
     state: State,
     voice: Voice,
     lasting: Arc<Lasting>,
@@ -111,6 +112,8 @@ impl Plugin {
         let (versions, arriving) = mpsc::unbounded_channel();
         let newest_terms = watch::Sender::new(Arc::new(terms(&files, &Terms::default())));
         let stop = CancellationToken::new();
+        let door = Door::new(inbox.clone(), shared.informers.clock().clone());
+        door.set_newest(files.settings.as_ref().ok().and_then(|settings| settings.inbound.clone()));
         let links = Links {
             name: Arc::clone(&files.name),
             voice: Voice::new(Arc::clone(&files.name), shared.options.observer.clone()),
@@ -118,6 +121,7 @@ impl Plugin {
             newest_terms: newest_terms.subscribe(),
             shared,
             inbox,
+            door,
             state: State::default(),
             running: watch::Sender::default(),
             heard: stop.child_token(),
@@ -137,6 +141,9 @@ impl Plugin {
             let terms = Arc::new(terms(&files, newest));
             std::mem::replace(newest, terms) != *newest
         });
+        if let Ok(settings) = &files.settings {
+            self.links.door.set_newest(settings.inbound.clone());
+        }
         (self.load, self.abandon_load) = Load::spawn(self.links.clone(), files.clone());
         self.files = files;
     }
@@ -147,6 +154,10 @@ impl Plugin {
         let reports_findings = running.as_ref().is_some_and(|running| running.reports_findings);
         let running = running.map(|running| running.digest);
         PluginStatus { name: Arc::clone(&self.links.name), load, running, reports_findings, queue, metrics }
+    }
+
+    pub fn door(&self) -> Door {
+        self.links.door.clone()
     }
 
     pub fn heard(&self) -> CancellationToken {

@@ -17,8 +17,8 @@ pub struct ConfigMapRef {
     pub optional: bool,
 }
 
-/// Where one value of `config` comes from.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+/// Where a secret value comes from.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub enum ValueSource {
     /// An environment variable of the host.
@@ -49,7 +49,7 @@ impl TryFrom<String> for ConfigKey {
 }
 
 /// The name of an object or a namespace.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
 pub struct Name(String);

@@ -48,6 +48,8 @@ pub struct Settings {
     pub service_account: Option<ServiceAccount>,
     /// How its HTTP requests are made.
     pub http: HttpSettings,
+    /// Lets it take HTTP requests, at the host's `--inbound-listen`.
+    pub inbound: Option<Inbound>,
     /// Findings that count as skips.
     pub waivers: Vec<Waiver>,
     /// What it may use.
@@ -69,6 +71,32 @@ pub struct HttpSettings {
 impl Default for HttpSettings {
     fn default() -> Self {
         Self { ca: None, timeout: Duration::from_secs(5) }
+    }
+}
+
+/// `inbound` in a settings file.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Inbound {
+    /// The bearer token that each request must have.
+    pub token: ValueSource,
+    /// Of one request, such as `1Mi`.
+    #[serde(default = "Inbound::usual_max_body", deserialize_with = "units::bytes")]
+    #[schemars(schema_with = "units::text_or_number")]
+    pub max_body: u64,
+    /// Requests in a second.
+    #[serde(default = "Inbound::usual_rate", deserialize_with = "units::count")]
+    pub rate: usize,
+}
+
+impl Inbound {
+    fn usual_max_body() -> u64 {
+        1 << 20
+    }
+
+    fn usual_rate() -> usize {
+        50
     }
 }
 
@@ -111,6 +139,12 @@ impl Settings {
                 problem: "a settings file holds one plugin, so it cannot have a second document".to_owned(),
             }),
         }
+    }
+
+    /// Each secret value that the host reads for it, after the key that names it.
+    pub fn value_sources(&self) -> impl Iterator<Item = (&'static str, &ValueSource)> {
+        let token = self.inbound.iter().map(|inbound| ("inbound", &inbound.token));
+        self.config_from.values().map(|source| ("configFrom", source)).chain(token)
     }
 
     /// `config`, without the values of `configFrom`. It may hold secrets.

@@ -1,8 +1,10 @@
 //! One call into the plugin, and how its failure is reported.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use bytes::Bytes;
+use http::{Request, Response};
 use kubehook_capabilities::{Failure, Finished, Happening, Instance, Voice};
 use kubehook_informer::{Change, Event, Outcome};
 use tracing::{error, warn};
@@ -18,6 +20,8 @@ pub enum Call<'a> {
     Timer(&'a str),
     /// The event of the ConfigMap or Secret that changed, and the JSON of all ConfigMaps.
     Configure(&'a Event, &'a str),
+    /// A request, and the place for its answer.
+    Request(&'a Request<Bytes>, &'a OnceLock<Response<Bytes>>),
 }
 
 /// A call, or the host's work around one, that did not succeed.
@@ -36,6 +40,7 @@ impl Call<'_> {
             Self::Synced => "synced",
             Self::Timer(_) => "timer",
             Self::Configure(..) => "configure",
+            Self::Request(..) => "request",
         }
     }
 
@@ -45,7 +50,7 @@ impl Call<'_> {
                 Some(event.object.to_string())
             }
             Self::Timer(name) => Some(name.to_owned()),
-            Self::Synced => None,
+            Self::Synced | Self::Request(..) => None,
         }
     }
 
@@ -99,6 +104,7 @@ impl Dispatcher {
             Call::Synced => instance.on_synced().await,
             Call::Timer(name) => instance.on_timer(name).await,
             Call::Configure(_, json) => instance.on_configure(json).await,
+            Call::Request(request, _) => instance.on_request(request).await,
         };
         if let Some((id, event)) = case {
             self.verdicts.close();
@@ -106,6 +112,9 @@ impl Dispatcher {
                 voice.tell(Happening::Reported(&effects.findings));
                 self.verdicts.enter(id, &event.object, std::mem::take(&mut effects.findings));
             }
+        }
+        if let (Call::Request(_, place), Some(response)) = (call, effects.response.take()) {
+            place.set(*response).ok();
         }
         let retry_after = effects.retry_after;
         self.apply(effects, matches!(call, Call::Configure(..))).await;

@@ -3,6 +3,7 @@
 //! It owns the instance, so calls cannot overlap and no lock is held across one. Everything else
 //! that it does, a swap included, happens between two calls.
 
+mod answer;
 mod call;
 mod configure;
 mod finalize;
@@ -26,6 +27,7 @@ use super::subscriptions::Subscriptions;
 use super::timers::Timers;
 use super::verdicts::Verdicts;
 use super::{Blueprint, Links, LoadError, Running};
+use crate::Door;
 use crate::output::Port;
 
 /// The version that gets the calls.
@@ -70,7 +72,7 @@ impl Dispatcher {
             };
             tokio::select! {
                 biased;
-                () = &mut stopped => return,
+                () = &mut stopped => return self.links.door.shut(),
                 Ok(()) = terms.changed() => self.obey_new_terms(),
                 Some(version) = versions.recv() => self.swap(version).await,
                 Some(latecomer) = self.subscriptions.next_latecomer() => {
@@ -132,6 +134,7 @@ impl Dispatcher {
             self.links.heard.cancel();
         }
         self.links.running.send_replace(Some(Running { digest: blueprint.digest.clone(), reports_findings }));
+        self.links.door.set_running(feeds.lock());
         let folders = blueprint.authority().folders();
         self.current = Some(Current { blueprint, feeds, feed_subscriptions, inputs, folders });
         self.instance = Some(instance);
@@ -147,6 +150,7 @@ impl Dispatcher {
                 self.links.heard.cancel();
                 self.call(Call::Synced, *attempt).await
             }
+            (Task::Named(task), _) if Door::is_turn(task) => self.answer(task).await,
             (Task::Named(task), _) if Verdicts::is_expiry(task) => {
                 self.verdicts.expire_waivers();
                 Ok(())

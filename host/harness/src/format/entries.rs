@@ -1,0 +1,193 @@
+//! What one entry of each list in an `expect` may say.
+
+use std::collections::BTreeMap;
+
+use kubehook_capabilities::{FindingResult, Severity};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Value, json};
+
+use crate::pattern::containing;
+
+/// A log line.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Log {
+    level: Option<Level>,
+    /// Part of its message.
+    message: Option<Part>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+/// A call or a load that failed.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Failure {
+    /// Such as `add`, `finalize`, `timer` or `load`. It is `loop` for a write that the host held back.
+    handler: Option<String>,
+    /// As `Kind/namespace/name`, or the name of a timer.
+    object: Option<String>,
+    /// Part of its message.
+    message: Option<Part>,
+    /// Whether it is not retried.
+    permanent: Option<bool>,
+}
+
+/// A write to the cluster.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Write {
+    verb: Option<Verb>,
+    /// As `Kind/namespace/name`. A name that the cluster generates ends in `*`.
+    object: Option<Value>,
+    /// Whether it goes to the status subresource.
+    status: Option<bool>,
+    /// Some fields of what is sent, or the operations of a JSON patch.
+    body: Option<Value>,
+    /// Why the cluster refused it, such as `conflict`.
+    error: Option<String>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Verb {
+    Create,
+    Apply,
+    Patch,
+    Delete,
+}
+
+/// An HTTP request.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    /// Such as `POST`.
+    method: Option<String>,
+    /// The whole URL.
+    url: Option<Value>,
+    /// Some of its headers.
+    #[serde(default, serialize_with = "lower_case_keys")]
+    headers: Option<BTreeMap<String, Value>>,
+    /// Its text, or some fields of its JSON.
+    body: Option<Value>,
+}
+
+/// The answer to a `post`.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Response {
+    status: Option<u16>,
+    /// Some of its headers.
+    #[serde(default, serialize_with = "lower_case_keys")]
+    headers: Option<BTreeMap<String, Value>>,
+    /// Its text, or some fields of its JSON.
+    body: Option<Value>,
+}
+
+fn lower_case_keys<S: Serializer>(map: &Option<BTreeMap<String, Value>>, serializer: S) -> Result<S::Ok, S::Error> {
+    let lower = |map: &BTreeMap<String, Value>| -> BTreeMap<String, Value> {
+        map.iter().map(|(key, value)| (key.to_lowercase(), value.clone())).collect()
+    };
+    map.as_ref().map(lower).serialize(serializer)
+}
+
+/// A finding.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Finding {
+    rule: Option<String>,
+    /// As `Kind/namespace/name`.
+    object: Option<String>,
+    /// After the waivers.
+    result: Option<FindingResult>,
+    severity: Option<Severity>,
+    /// Part of its message.
+    message: Option<Part>,
+    category: Option<String>,
+    /// Part of the reason for which it is waived.
+    waiver: Option<Part>,
+}
+
+/// One series.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Metric {
+    name: String,
+    /// Some of its labels.
+    labels: Option<BTreeMap<String, String>>,
+    value: Option<f64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
+struct Part(String);
+
+impl Serialize for Part {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        containing(&self.0).serialize(serializer)
+    }
+}
+
+/// An entry that can also be written as one string.
+pub trait Entry: DeserializeOwned + Serialize + JsonSchema {
+    /// The fields that `text` stands for.
+    fn expand(text: &str) -> Result<Value, String>;
+}
+
+impl Entry for Log {
+    fn expand(text: &str) -> Result<Value, String> {
+        Ok(json!({"message": text}))
+    }
+}
+
+impl Entry for Failure {
+    fn expand(text: &str) -> Result<Value, String> {
+        Ok(json!({"message": text}))
+    }
+}
+
+impl Entry for Write {
+    fn expand(text: &str) -> Result<Value, String> {
+        let (verb, object) = two_words(text, "patch Deployment/shop/web")?;
+        Ok(json!({"verb": verb, "object": object}))
+    }
+}
+
+impl Entry for Request {
+    fn expand(text: &str) -> Result<Value, String> {
+        let (method, url) = two_words(text, "POST https://hooks.example.com/alerts")?;
+        Ok(json!({"method": method, "url": url}))
+    }
+}
+
+impl Entry for Response {
+    fn expand(text: &str) -> Result<Value, String> {
+        Ok(json!({"body": containing(text)}))
+    }
+}
+
+impl Entry for Finding {
+    fn expand(text: &str) -> Result<Value, String> {
+        let (rule, object) = two_words(text, "privileged Pod/shop/web")?;
+        Ok(json!({"rule": rule, "object": object, "result": "fail"}))
+    }
+}
+
+impl Entry for Metric {
+    fn expand(text: &str) -> Result<Value, String> {
+        Ok(json!({"name": text}))
+    }
+}
+
+fn two_words<'a>(text: &'a str, example: &str) -> Result<(&'a str, &'a str), String> {
+    text.split_once(' ').ok_or_else(|| format!("{text:?} should be two words, as in `{example}`"))
+}
