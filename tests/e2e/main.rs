@@ -15,6 +15,7 @@ mod files;
 mod findings;
 mod grants;
 mod harness;
+mod inbound;
 mod inspect;
 mod lifecycle;
 mod limits;

@@ -72,6 +72,17 @@ fn requests_can_fail() {
 }
 
 #[test]
+fn responses_can_fail() {
+    fails(&["post: {}", "expect: {responses: []}"], &[":4: a `post` needs `inbound` in the settings"]);
+    let tests = one_test(&["post: {}", "expect: {responses: [{status: 200}]}"])
+        + "env: {T: t}\nsettings: {inbound: {token: {env: T}}}";
+    assert_reads(
+        &errands(&tests).run("test").expect(1, &[]).stdout,
+        &[":5: the responses are", "- - status: 200\n+ - status: 202"],
+    );
+}
+
+#[test]
 fn metrics_can_fail() {
     fails(
         &[&errand("copy"), "expect: {metrics: [{name: copies_total, value: 2}]}"],
