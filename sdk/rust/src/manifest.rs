@@ -186,7 +186,8 @@ impl Subscription {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Index {
-    /// The values at these JSON pointers, in which `*` stands for every element of an array.
+    /// The values at these JSON pointers, in which `*` stands for every element of an array. A map of strings
+    /// gives `key=value` for each entry.
     Fields(Vec<String>),
     /// The value of this label.
     Label(String),
