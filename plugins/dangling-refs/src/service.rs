@@ -7,18 +7,13 @@ use kubehook_workloads::{WorkloadCaches, WorkloadKind, pod_labels};
 
 pub const FIELDS: &[&str] = &["/spec/selector", "/spec/type"];
 
-/// The host indexes every label of a Pod, but of a template only the fields that it is given.
+/// The host indexes an object's own labels by itself, and those of a template on request.
 const INDEX: &str = "template-labels";
-/// What selectors usually go by, the most telling first.
-const INDEXED_LABELS: [&str; 7] = [
-    "app",
-    "k8s-app",
-    "name",
-    "app.kubernetes.io/instance",
-    "app.kubernetes.io/name",
-    "app.kubernetes.io/component",
-    "component",
-];
+/// With more templates than this under one label, it is worth trying another.
+const FEW: u16 = 8;
+/// Only a controller sets these, so no template has them.
+const POD_NAMING_LABELS: [&str; 4] =
+    ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "job-name", "batch.kubernetes.io/job-name"];
 
 type Selector = BTreeMap<String, String>;
 
@@ -27,8 +22,7 @@ pub fn indexed_subscription(kind: &WorkloadKind) -> Subscription {
     if !makes_pods(kind) {
         return kind.subscription();
     }
-    let pointers = INDEXED_LABELS.map(|key| format!("{}/metadata/labels/{}", kind.template, key.replace('/', "~1")));
-    kind.subscription().index(INDEX, Index::fields(pointers))
+    kind.subscription().index(INDEX, Index::fields([format!("{}/metadata/labels", kind.template)]))
 }
 
 pub fn judge(service: &Object, caches: &mut WorkloadCaches) -> Result<Option<Finding>> {
@@ -39,15 +33,16 @@ pub fn judge(service: &Object, caches: &mut WorkloadCaches) -> Result<Option<Fin
     let namespace = service.namespace().unwrap_or_default();
     let text = selector.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",");
     let pods = Selection::all().namespace(&namespace).label_selector(&text).page_size(1);
-    let indexed = INDEXED_LABELS.iter().find_map(|&key| selector.get(key));
-    let workloads = indexed.map_or_else(Selection::all, |value| Selection::indexed(INDEX, value)).namespace(&namespace);
 
     for kind in WorkloadKind::ALL {
         let is_selected = match kind.name {
             "Pod" => caches.any(kind, pods.clone(), |_, _| Ok(true))?,
-            _ if makes_pods(kind) => caches.any(kind, workloads.clone(), |caches, workload| {
-                Ok(would_select(&selector, workload) && !caches.is_revision(workload)?)
-            })?,
+            _ if makes_pods(kind) => {
+                let workloads = candidates(kind, &selector, &namespace, caches)?;
+                caches.any(kind, workloads, |caches, workload| {
+                    Ok(would_select(&selector, workload) && !caches.is_revision(workload)?)
+                })?
+            }
             _ => false,
         };
         if is_selected {
@@ -57,6 +52,30 @@ pub fn judge(service: &Object, caches: &mut WorkloadCaches) -> Result<Option<Fin
     let message =
         format!("no Pod or Pod template has the labels `{text}`; correct the selector, or remove the Service");
     Ok(Some(Finding::fail("selects-no-pod", message)))
+}
+
+/// The workloads whose template has one of the selector's labels: a rare one, if there is any.
+fn candidates(
+    kind: &WorkloadKind,
+    selector: &Selector,
+    namespace: &str,
+    caches: &mut WorkloadCaches,
+) -> Result<Selection> {
+    let in_templates = selector.iter().filter(|(key, _)| !POD_NAMING_LABELS.contains(&key.as_str()));
+    let mut selections =
+        in_templates.map(|(key, value)| Selection::indexed(INDEX, &format!("{key}={value}")).namespace(namespace));
+    let last = selections.next_back().unwrap_or_else(|| Selection::all().namespace(namespace));
+    for selection in selections {
+        let mut seen = 0;
+        let is_common = caches.any(kind, selection.clone().page_size(FEW + 1), |_, _| {
+            seen += 1;
+            Ok(seen > FEW)
+        })?;
+        if !is_common {
+            return Ok(selection);
+        }
+    }
+    Ok(last)
 }
 
 fn makes_pods(kind: &WorkloadKind) -> bool {
