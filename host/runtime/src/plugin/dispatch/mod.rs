@@ -122,6 +122,7 @@ impl Dispatcher {
         self.timers.keep_from_setup(&init_effects.timers);
         self.apply(init_effects, true).await;
         self.links.inbox.announce_synced();
+        self.links.door.set_running(feeds.lock());
 
         let verb = if self.current.is_some() { "reloaded" } else { "started" };
         let mode = if blueprint.authority().is_dry_run() { ", as a dry run" } else { "" };
@@ -134,7 +135,6 @@ impl Dispatcher {
             self.links.heard.cancel();
         }
         self.links.running.send_replace(Some(Running { digest: blueprint.digest.clone(), reports_findings }));
-        self.links.door.set_running(feeds.lock());
         let folders = blueprint.authority().folders();
         self.current = Some(Current { blueprint, feeds, feed_subscriptions, inputs, folders });
         self.instance = Some(instance);
