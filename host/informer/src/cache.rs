@@ -11,6 +11,7 @@ use kubehook_cluster::{Object, ObjectKey, Query};
 
 use crate::Mode;
 use crate::inbox::Feed;
+use crate::steps::{Observers, Step, Steps};
 
 /// A mistake in naming an index.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -67,6 +68,7 @@ pub(crate) struct Cache {
     /// Those that wait for the first list.
     newcomers: Vec<(Feed, Mode)>,
     followers: Vec<Feed>,
+    observers: Observers,
     pub taps: Vec<TapFn>,
 }
 
@@ -123,6 +125,12 @@ impl Cache {
         self.followers.retain(|other| other != feed);
     }
 
+    /// The whole cache, once it is filled, and then each change.
+    pub fn observe(&mut self) -> Steps {
+        let first = self.filled.then(|| Step::Whole(self.objects().cloned().collect()));
+        self.observers.add(first)
+    }
+
     pub fn apply(&mut self, object: Object) {
         let old = self.objects.insert(object.key().clone(), object.clone());
         for index in self.indexes.values_mut() {
@@ -132,6 +140,7 @@ impl Cache {
         for feed in &self.followers {
             feed.send(|queue, id| queue.apply(id, &object));
         }
+        self.observers.send(|| Step::Applied(object.clone()));
         self.taps.iter().for_each(|tap| tap(old.as_ref(), Some(&object)));
     }
 
@@ -141,11 +150,14 @@ impl Cache {
         for feed in &self.followers {
             feed.send(|queue, id| queue.delete(id, key, final_state));
         }
+        self.observers.send(|| Step::Deleted(key.clone()));
         self.taps.iter().for_each(|tap| tap(Some(&old), None));
     }
 
     /// Takes in a complete list: what is missing from it is deleted, and what is unchanged is no event.
     pub fn replace(&mut self, listed: BTreeMap<ObjectKey, Object>, query: &Query) {
+        // Halfway through, the cache is in a state that the cluster never had.
+        let mut observers = std::mem::take(&mut self.observers);
         let vanished: Vec<_> = self.objects.keys().filter(|key| !listed.contains_key(key)).cloned().collect();
         vanished.iter().for_each(|key| self.delete(key, None));
         for object in listed.into_values() {
@@ -154,6 +166,8 @@ impl Cache {
             }
         }
         self.filled = true;
+        observers.send(|| Step::Whole(self.objects().cloned().collect()));
+        self.observers = observers;
         for (feed, mode) in std::mem::take(&mut self.newcomers) {
             self.attach(&feed, mode, query);
         }

@@ -10,6 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::cache::{Cache, TapFn};
 use crate::inbox::Feed;
 use crate::reflector::{Progress, Reflector};
+use crate::steps::Steps;
 use crate::{IndexError, InformerStats, Mode, Options, Part};
 
 /// The objects that match one [`Query`], kept current by one list and one watch.
@@ -148,6 +149,10 @@ impl Informer {
 
     pub(crate) fn attach(&self, feed: &Feed, mode: Mode) {
         self.0.cache.lock().attach(feed, mode, &self.0.query);
+    }
+
+    pub(crate) fn observe(&self) -> Steps {
+        self.0.cache.lock().observe()
     }
 
     pub(crate) fn reconsider(&self, feed: &Feed, key: &ObjectKey) {

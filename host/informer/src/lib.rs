@@ -26,10 +26,14 @@
 //!
 //! [`Informer::add_handler`] serves one informer. An [`Inbox`] puts the events of several in one
 //! order. What either of them promises is written on [`Inbox`].
+//!
+//! [`Informers::await_object`] and [`Informer::await_list`] wait until a condition holds, and
+//! [`Informer::follow`] is a stream of objects.
 
 mod backoff;
 mod cache;
 mod event;
+mod follow;
 mod handler;
 mod inbox;
 mod informer;
@@ -37,10 +41,14 @@ mod informers;
 mod interest;
 mod queue;
 mod reflector;
+mod steps;
+mod typed;
+mod wait;
 
 pub use backoff::Backoff;
 pub use cache::{IndexError, Part};
 pub use event::{Cause, Change, Delivery, Event, EventKind, Outcome, SubscriptionId, Task};
+pub use follow::Followed;
 pub use handler::{HandlerOptions, Registration};
 pub use inbox::{Inbox, Subscription};
 pub use informer::{Informer, Tap};
@@ -49,3 +57,4 @@ pub use interest::{Interest, KeyFilter};
 pub use kubehook_cluster as cluster;
 pub use queue::{DEFAULT_QUEUE_LIMIT, Mode, QueueStats};
 pub use reflector::InformerStats;
+pub use wait::{Presence, WaitError, WaitOptions, absent, present};

@@ -1,8 +1,10 @@
 //! Informers and their queues, on virtual time and a source that fails on request.
 #![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
+mod follow;
 mod handlers;
 mod model;
 mod queue;
 mod rig;
+mod wait;
 mod watch;

@@ -1,0 +1,44 @@
+//! An informer as a stream.
+
+use futures::{Stream, StreamExt, future, stream};
+use serde::de::DeserializeOwned;
+
+use crate::typed::decode;
+use crate::{DEFAULT_QUEUE_LIMIT, Event, EventKind, Inbox, Informer, Interest, Mode, Outcome, Task};
+
+/// One version of an object, from [`Informer::follow`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Followed<T> {
+    /// The object; for a deleted one, its last known state.
+    pub object: T,
+    /// Whether it was deleted, or left the query.
+    pub deleted: bool,
+}
+
+impl Informer {
+    /// The cache as initial adds, then each change from this call on. The contract on [`Inbox`] holds.
+    ///
+    /// The stream never ends, and keeps the informer running.
+    pub fn events(&self) -> impl Stream<Item = Event> + Send + Unpin + use<> {
+        let inbox = Inbox::new(self.clock().clone(), Mode::Follow, DEFAULT_QUEUE_LIMIT);
+        let mut subscription = inbox.subscribe();
+        subscription.follow(vec![self.clone()], Interest::default());
+        Box::pin(stream::unfold((inbox, subscription), |(inbox, subscription)| async move {
+            loop {
+                let task = inbox.next().await.task;
+                inbox.finish(Outcome::Done);
+                if let Task::Event(_, event) = task {
+                    return Some((event, (inbox, subscription)));
+                }
+            }
+        }))
+    }
+
+    /// The object of each of the [`events`](Self::events) as a `T`. One that does not decode is skipped.
+    pub fn follow<T: DeserializeOwned>(&self) -> impl Stream<Item = Followed<T>> + Unpin + use<T> {
+        self.events().filter_map(|event| {
+            let deleted = event.change.kind() == EventKind::Delete;
+            future::ready(decode(&event.object).map(|object| Followed { object, deleted }))
+        })
+    }
+}

@@ -1,0 +1,200 @@
+//! Waiting until a condition holds.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::{OptionFuture, pending};
+use kubehook_cluster::{FieldSelector, ObjectKey, Query, Reason, Resource, SourceError};
+use serde::de::DeserializeOwned;
+use tokio_util::sync::CancellationToken;
+
+use crate::typed::{Sorted, View};
+use crate::{Informer, Informers};
+
+/// When a wait gives up. By default, never.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct WaitOptions {
+    /// After this long. Zero checks the synced state once, however long the first list takes.
+    pub timeout: Option<Duration>,
+    /// When this is cancelled. Dropping the future ends a wait too.
+    pub cancel: CancellationToken,
+}
+
+impl WaitOptions {
+    /// Sets the timeout.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Sets the token that cancels the wait.
+    #[must_use]
+    pub fn cancel_on(self, cancel: CancellationToken) -> Self {
+        Self { cancel, ..self }
+    }
+}
+
+/// Why a wait for a `State` ended before its condition held.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum WaitError<State, E = Infallible> {
+    /// The time was up.
+    #[error("timed out waiting for the condition")]
+    TimedOut {
+        /// What the condition was last given, or `None` if it was never called.
+        last_seen: Option<State>,
+        /// Why that may be out of date: the informer's requests were failing.
+        failing: Option<SourceError>,
+    },
+    /// [`WaitOptions::cancel`] was cancelled.
+    #[error("the wait was cancelled")]
+    Cancelled,
+    /// The condition returned this.
+    #[error("{0}")]
+    Condition(E),
+    /// The first list was refused, or failed when there was to be only one check.
+    #[error(transparent)]
+    Source(SourceError),
+}
+
+/// What [`present`] and [`absent`] can judge: one object, or a list.
+pub trait Presence {
+    /// Whether there is any object.
+    fn is_present(&self) -> bool;
+}
+
+impl<T> Presence for Option<T> {
+    fn is_present(&self) -> bool {
+        self.is_some()
+    }
+}
+
+impl<T> Presence for [T] {
+    fn is_present(&self) -> bool {
+        !self.is_empty()
+    }
+}
+
+/// The condition that the object exists, or that the list has one.
+pub fn present<State: Presence + ?Sized>(state: &State) -> Result<bool, Infallible> {
+    Ok(state.is_present())
+}
+
+/// The condition that the object does not exist, or that the list is empty.
+pub fn absent<State: Presence + ?Sized>(state: &State) -> Result<bool, Infallible> {
+    Ok(!state.is_present())
+}
+
+impl Informers {
+    /// Waits until `condition` holds for one object, or for its absence, and returns that state.
+    ///
+    /// It works as [`Informer::await_list`] does, and lists and watches only that name. A version that does not
+    /// decode is not checked, so it counts as neither present nor absent.
+    ///
+    /// ```
+    /// # use std::{sync::Arc, time::Duration};
+    /// # use kubehook_informer::cluster::{Clock, Kind, MemoryCluster, ObjectKey};
+    /// # use kubehook_informer::{Informers, Options, WaitOptions, present};
+    /// # use serde_json::{Value, json};
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let cluster = MemoryCluster::new(Clock::system());
+    /// # cluster.apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}))?;
+    /// # let informers = Informers::new(Arc::new(cluster), Options::default());
+    /// let config_maps = informers.resolve(&Kind::new("v1", "ConfigMap")?).await?;
+    /// let key = ObjectKey::new(Some("default"), "settings");
+    /// let options = WaitOptions::default().timeout(Duration::from_secs(30));
+    /// let settings: Option<Value> = informers.await_object(config_maps, &key, options, present).await?;
+    /// assert!(settings.is_some());
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn await_object<T: DeserializeOwned, E>(
+        &self,
+        resource: Arc<Resource>,
+        key: &ObjectKey,
+        options: WaitOptions,
+        condition: impl FnMut(&Option<T>) -> Result<bool, E>,
+    ) -> Result<Option<T>, WaitError<Option<T>, E>> {
+        if resource.namespaced != key.namespace().is_some() {
+            let rule = if resource.namespaced { "needs a namespace" } else { "cannot have a namespace" };
+            let problem = format!("{} {key} {rule}", resource.kind.name());
+            return Err(WaitError::Source(SourceError::new(Reason::Invalid, problem)));
+        }
+        let (namespace, fields) = (key.namespace().map(str::to_owned), FieldSelector::name(key.name()));
+        self.informer(Query { namespace, fields, ..Query::all(resource) }).await_view(options, condition).await
+    }
+}
+
+impl Informer {
+    /// Waits until `condition` holds for this informer's objects, and returns them as they were then.
+    ///
+    /// - The objects are sorted by namespace and name. Those that do not decode as a `T` are left out.
+    /// - The condition gets the synced state, and then the state after each change, however short-lived. A relist
+    ///   is one change. Only a wait that falls [`DEFAULT_QUEUE_LIMIT`](crate::DEFAULT_QUEUE_LIMIT) changes behind
+    ///   skips ahead.
+    /// - A first list that is forbidden, invalid or of an unknown kind ends the wait. Other failures are retried.
+    pub async fn await_list<T: DeserializeOwned, E>(
+        &self,
+        options: WaitOptions,
+        mut condition: impl FnMut(&[T]) -> Result<bool, E>,
+    ) -> Result<Vec<T>, WaitError<Vec<T>, E>> {
+        self.await_view(options, |view: &Sorted<T>| condition(&view.objects)).await
+    }
+
+    /// Waits for the first list, unless it fails in a way that trying again will not mend.
+    pub async fn sync_or_refusal(&self) -> Result<(), SourceError> {
+        let mut known = None;
+        loop {
+            match self.sync_or_error(known.as_ref()).await {
+                Err(error) if !matches!(error.reason, Reason::Denied | Reason::Invalid | Reason::NotFound) => {
+                    known = Some(error);
+                }
+                result => return result,
+            }
+        }
+    }
+
+    async fn await_view<V: View, E>(
+        &self,
+        options: WaitOptions,
+        mut condition: impl FnMut(&V) -> Result<bool, E>,
+    ) -> Result<V::State, WaitError<V::State, E>> {
+        let once = options.timeout == Some(Duration::ZERO);
+        let alarm = options.timeout.filter(|_| !once).map(|timeout| self.clock().sleep(timeout));
+        let mut alarm = pin!(OptionFuture::from(alarm));
+        let mut refusal = pin!(async {
+            let synced = if once { self.sync_or_error(None).await } else { self.sync_or_refusal().await };
+            match synced {
+                Ok(()) => pending().await,
+                Err(error) => error,
+            }
+        });
+        let (mut steps, mut view, mut checked) = (self.observe(), V::default(), false);
+        loop {
+            let step = tokio::select! {
+                biased;
+                () = options.cancel.cancelled() => return Err(WaitError::Cancelled),
+                error = &mut refusal => return Err(WaitError::Source(error)),
+                Some(()) = &mut alarm => break,
+                step = steps.recv() => step,
+            };
+            let Some(step) = step else {
+                steps = self.observe();
+                continue;
+            };
+            if view.advance(step) {
+                checked = true;
+                if condition(&view).map_err(WaitError::Condition)? {
+                    return Ok(view.into_state());
+                }
+            }
+            if once {
+                break;
+            }
+        }
+        Err(WaitError::TimedOut { last_seen: checked.then(|| view.into_state()), failing: self.last_error() })
+    }
+}
