@@ -30,6 +30,7 @@ mod sharing;
 mod shipped;
 mod soak;
 mod subscriptions;
+mod waiting;
 mod wire;
 
 use kubehook_tests::{Cluster, Namespace};

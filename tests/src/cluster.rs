@@ -165,15 +165,18 @@ impl Cluster {
         path
     }
 
+    /// kubectl as `admin`, with these arguments.
+    pub fn kubectl_command(&self, arguments: &str) -> Command {
+        let mut kubectl = Command::new(tool("kubectl"));
+        kubectl.env_clear().env("HOME", &self.folder).env("KUBECONFIG", self.kubeconfig("admin"));
+        kubectl.args(arguments.split_whitespace());
+        kubectl
+    }
+
     /// Runs kubectl as `admin`, with `input` on stdin, and returns its stdout.
     #[track_caller]
     pub fn kubectl(&self, arguments: &str, input: impl AsRef<[u8]>) -> String {
-        let mut kubectl = Command::new(tool("kubectl"));
-        kubectl
-            .env_clear()
-            .env("HOME", &self.folder)
-            .env("KUBECONFIG", self.kubeconfig("admin"))
-            .args(arguments.split_whitespace());
+        let mut kubectl = self.kubectl_command(arguments);
         let mut child = kubectl.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
         let output = child.wait_with_output().unwrap();

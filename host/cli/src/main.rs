@@ -11,9 +11,13 @@ mod rbac;
 mod release;
 mod run;
 mod schema;
+mod secret;
+mod selection;
 mod signals;
 mod stdout;
 mod test;
+mod wait;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -24,8 +28,8 @@ use tracing_subscriber::filter::Targets;
 
 /// Runs sandboxed WASM plugins on Kubernetes events, and reloads them live.
 ///
-/// Results go to stdout and logs to stderr. The exit code is 0 for success, 1 if a check or a test failed or
-/// a plugin gave up on an object, and 2 for a mistake in usage or set-up.
+/// Results go to stdout and logs to stderr. The exit code is 0 for success, 1 if a check, a test or a wait failed
+/// or a plugin gave up on an object, and 2 for a mistake in usage or set-up.
 #[derive(Parser)]
 #[command(version)]
 struct Cli {
@@ -51,6 +55,10 @@ enum Command {
     Rbac(rbac::Args),
     /// Take a plugin's finalizers off every object, without calling the plugin
     Release(release::Args),
+    /// Wait until objects exist, are gone, or meet a condition
+    Wait(wait::Args),
+    /// Print the changes to objects as they come
+    Watch(watch::Args),
     /// Print the JSON Schema of settings files or test files, for an editor
     Schema(schema::Args),
 }
@@ -82,6 +90,8 @@ fn main() -> ExitCode {
                 Command::Test(args) => test::test(args).await,
                 Command::Rbac(args) => rbac::rbac(args).await,
                 Command::Release(args) => release::release(args).await,
+                Command::Wait(args) => wait::wait(args).await,
+                Command::Watch(args) => watch::watch(args).await,
                 Command::Schema(args) => schema::schema(&args),
             }
         });

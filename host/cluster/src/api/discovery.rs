@@ -40,7 +40,7 @@ impl ApiServer {
     }
 
     /// The resources of one version, without subresources.
-    async fn served(&self, api_version: &str) -> Result<Vec<APIResource>, SourceError> {
+    pub(super) async fn served(&self, api_version: &str) -> Result<Vec<APIResource>, SourceError> {
         let mut served = match self.fetch(&group_path(api_version), JSON).await {
             Ok(body) => serde_json::from_slice::<APIResourceList>(&body).map_err(wire::garbled)?.resources,
             Err(error) if error.reason == Reason::NotFound => Vec::new(),
@@ -51,7 +51,7 @@ impl ApiServer {
     }
 }
 
-fn watchable(api_version: &str, served: &APIResource) -> Option<Resource> {
+pub(super) fn watchable(api_version: &str, served: &APIResource) -> Option<Resource> {
     let kind = Kind::new(api_version, &served.kind).ok().filter(|_| served.verbs.iter().any(|verb| verb == "watch"))?;
     Some(Resource { kind, plural: served.name.clone(), namespaced: served.namespaced })
 }

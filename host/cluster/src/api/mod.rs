@@ -5,6 +5,7 @@
 
 mod connect;
 mod discovery;
+mod spelling;
 mod wire;
 mod write;
 
@@ -43,6 +44,11 @@ impl ApiServer {
     /// The name of the kubeconfig context, or `in-cluster`.
     pub fn context(&self) -> &str {
         &self.context
+    }
+
+    /// The context's namespace, or the Pod's, or else `default`.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
     }
 
     async fn exchange(

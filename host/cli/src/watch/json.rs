@@ -1,0 +1,66 @@
+//! An event as a line of JSON, with the fields of the event-log plugin.
+
+use std::borrow::Cow;
+
+use anyhow::Result;
+use kubehook_cluster::text::acts_on_terminal;
+use kubehook_informer::{Change, Event};
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::secret;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Line<'a> {
+    event: &'a str,
+    api_version: &'a str,
+    kind: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<&'a str>,
+    name: &'a str,
+    uid: &'a str,
+    resource_version: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old_resource_version: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    final_state_unknown: Option<bool>,
+    initial: bool,
+    merged: bool,
+    object: Cow<'a, RawValue>,
+}
+
+pub fn render(Event { change, object, merged, .. }: &Event) -> Result<String> {
+    let line = Line {
+        event: change.kind().as_str(),
+        api_version: object.kind().api_version(),
+        kind: object.kind().name(),
+        namespace: object.key().namespace(),
+        name: object.key().name(),
+        uid: object.uid(),
+        resource_version: object.version(),
+        old_resource_version: if let Change::Update { old } = change { Some(old.version()) } else { None },
+        final_state_unknown: if let Change::Delete { final_state_unknown } = change {
+            Some(*final_state_unknown)
+        } else {
+            None
+        },
+        initial: matches!(change, Change::Add { initial: true }),
+        merged: *merged,
+        object: match object.kind().is_secret() {
+            true => Cow::Owned(to_raw_value(&secret::masked(object.kind(), object.parse()?))?),
+            false => Cow::Borrowed(object.parse()?),
+        },
+    };
+    let mut text = String::new();
+    for c in serde_json::to_string(&line)?.chars() {
+        match c {
+            // Unescaped, they can only be space between values.
+            '\n' | '\r' => {}
+            // JSON itself escapes only those below a space.
+            _ if acts_on_terminal(c) => text += &format!("\\u{:04x}", u32::from(c)),
+            _ => text.push(c),
+        }
+    }
+    Ok(text + "\n")
+}
