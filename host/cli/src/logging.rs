@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write as _};
 use std::io::{self, IsTerminal, Write as _};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, SystemTime};
@@ -53,6 +53,7 @@ enum Message {
 struct Backlog {
     bytes: AtomicUsize,
     dropped: AtomicUsize,
+    closed: AtomicBool,
 }
 
 /// Writes `TIME LEVEL key=value…: message`, with all text made printable here, in one place.
@@ -73,6 +74,11 @@ impl Log {
         thread::spawn(move || received.into_iter().for_each(|message| writer.write(message)));
         tracing_subscriber::registry().with(filter).with(log.clone()).init();
         log
+    }
+
+    /// Takes no more records.
+    pub fn close(&self) {
+        self.backlog.closed.store(true, Relaxed);
     }
 
     /// Gives stderr a moment to take what is left.
@@ -113,6 +119,9 @@ impl Log {
 
 impl<S: Subscriber> tracing_subscriber::Layer<S> for Log {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        if self.backlog.closed.load(Relaxed) {
+            return;
+        }
         let room = if event.metadata().target() == PLUGIN_TARGET { BUFFER_BYTES / 2 } else { BUFFER_BYTES };
         if self.backlog.bytes.load(Relaxed) >= room {
             self.backlog.dropped.fetch_add(1, Relaxed);

@@ -95,6 +95,8 @@ fn main() -> ExitCode {
                 Command::Schema(args) => schema::schema(&args),
             }
         });
+        // A watch that is torn down from here on would report a lost connection.
+        log.close();
         // Dropping it would wait for a compilation that nobody needs any more.
         threads.shutdown_background();
         result
