@@ -1,0 +1,90 @@
+//! Sends changes as CloudEvents, and takes status updates and resync requests.
+
+mod binding;
+mod catalog;
+mod change;
+mod knative;
+mod ocm;
+mod refusal;
+mod requests;
+mod settings;
+mod sink;
+mod stamps;
+
+use kubehook_sdk::inbound::{Request, Response};
+use kubehook_sdk::prelude::*;
+
+use crate::change::{Change, Verb};
+use crate::settings::{Profile, Settings};
+use crate::sink::Sink;
+use crate::stamps::Slot;
+
+struct CloudEvents {
+    settings: Settings,
+    sink: Sink,
+}
+
+impl CloudEvents {
+    fn send(&mut self, verb: Verb, event: &Event, object: &Object) -> Result<()> {
+        let slot = Slot::of(event, object);
+        let change = Change { verb, object, stamp: slot.stamp(verb, event, object)? };
+        let source = self.settings.source.clone().unwrap_or_else(cluster::url);
+        let outgoing = match (self.settings.profile, verb) {
+            // Knative has no type for a resync, and whoever asked for one speaks OCM.
+            (Profile::Ocm, _) | (_, Verb::Resync) => ocm::describe(&change, source, self.settings.data)?,
+            (Profile::Knative, _) => knative::describe(&change, source, self.settings.data)?,
+        };
+        let sent = self.sink.post(outgoing);
+        if sent.as_ref().err().is_none_or(Error::is_permanent) {
+            slot.release();
+        }
+        sent?;
+        Ok(metrics::count("events_sent_total", &[("change", verb.name())], 1.0)?)
+    }
+}
+
+impl Plugin for CloudEvents {
+    fn manifest() -> Manifest {
+        Manifest::new("cloudevents").watch("v1", "ConfigMap")
+    }
+
+    fn new(config: Config) -> Result<Self> {
+        let settings = Settings::parse(&config)?;
+        Ok(Self { sink: Sink::new(&settings), settings })
+    }
+
+    fn on_add(&mut self, event: &Event, object: &Object) -> Result<()> {
+        catalog::note(event, object);
+        if !event.is_initial() || self.settings.sends_initial() {
+            self.send(Verb::Add, event, object)
+        } else if event.is_merged() {
+            // A full queue has folded a later change into this add, and that change is news.
+            self.send(Verb::Update, event, object)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn on_update(&mut self, event: &Event, _: &Object, object: &Object) -> Result<()> {
+        self.send(Verb::Update, event, object)
+    }
+
+    fn on_delete(&mut self, event: &Event, object: &Object) -> Result<()> {
+        self.send(Verb::Delete, event, object)
+    }
+
+    fn on_resync(&mut self, event: &Event, object: &Object) -> Result<()> {
+        // A reload replaces the cause of a resync that waits for its retry.
+        let was_requested = event.cause().as_deref() == Some("requested") || event.attempt() > 1;
+        if was_requested || self.settings.profile == Profile::Ocm {
+            self.send(Verb::Resync, event, object)?;
+        }
+        Ok(())
+    }
+
+    fn on_request(&mut self, request: &Request) -> Result<Response> {
+        Ok(requests::serve(request).unwrap_or_else(Response::from))
+    }
+}
+
+kubehook_sdk::export!(CloudEvents);

@@ -1,0 +1,44 @@
+//! A `resync_request`: each object of the cluster is sent again, in a call of its own.
+
+use std::collections::BTreeSet;
+
+use kubehook_sdk::inbound::Response;
+use kubehook_sdk::schedule;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::binding::CloudEvent;
+use crate::catalog;
+use crate::ocm::Resource;
+use crate::refusal::Refusal;
+
+/// What the sender has.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Inventory {
+    resource_versions: Option<Vec<Entry>>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    #[serde(rename = "resourceID")]
+    uid: String,
+}
+
+pub fn start(resource: &Resource, event: &CloudEvent) -> Result<Response, Refusal> {
+    let cluster = event.get("clustername").ok_or_else(|| Refusal::malformed("it has no `clustername`"))?;
+    let Inventory { resource_versions } = super::data(event)?;
+    let mut unknown: BTreeSet<_> = resource_versions.into_iter().flatten().map(|entry| entry.uid).collect();
+
+    // Nothing is asked for until every cache has been read, so a refusal sends nothing.
+    let (holders, mut found) = (catalog::holders(resource)?, Vec::new());
+    for holder in &holders {
+        for object in holder.objects_of(cluster) {
+            let object = object?;
+            unknown.remove(&object.uid());
+            found.push((&holder.subscription, object.key()));
+        }
+    }
+    found.iter().try_for_each(|(subscription, key)| schedule::resync(subscription, key))?;
+    Ok(Response::new(202).json(&json!({"objects": found.len(), "unknown": unknown}))?)
+}

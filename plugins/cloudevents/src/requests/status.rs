@@ -1,0 +1,97 @@
+//! A status `update_request`: the event's status replaces the object's.
+
+use kubehook_sdk::inbound::Response;
+use kubehook_sdk::prelude::*;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::binding::CloudEvent;
+use crate::catalog::{self, Holder};
+use crate::ocm::Resource;
+use crate::refusal::Refusal;
+
+/// All that is read of the event's data, which may be a whole object.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Report {
+    metadata: Metadata,
+    status: Option<Map<String, Value>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    namespace: String,
+    name: String,
+    uid: String,
+    resource_version: String,
+}
+
+pub fn update(resource: &Resource, event: &CloudEvent) -> Result<Response, Refusal> {
+    let Report { metadata, status } = super::data(event)?;
+    let status = status.ok_or_else(|| Refusal::malformed("its data has no `status`"))?;
+    let cluster = agreed(event, "clustername", &metadata.namespace, 400)?;
+    let uid = agreed(event, "resourceid", &metadata.uid, 400)?;
+    // Of two versions, at least one is stale.
+    let version = agreed(event, "resourceversion", &metadata.resource_version, 409)?;
+
+    let mut options = WriteOptions::new().status();
+    if let Some(uid) = uid {
+        options = options.uid(uid);
+    }
+    if let Some(version) = version {
+        options = options.resource_version(checked_version(version)?);
+    }
+    let target = match (metadata.name.as_str(), cluster.zip(uid)) {
+        ("", Some((cluster, uid))) => with_uid(&catalog::holders(resource)?, cluster, uid)?,
+        ("", None) => {
+            return Err(Refusal::malformed("it needs `metadata.name` in its data, or `resourceid` and `clustername`"));
+        }
+        (name, _) => with_name(&catalog::holders(resource)?, cluster, name)?,
+    };
+    let target = target.ok_or_else(|| Refusal::new(404, "there is no such object"))?;
+
+    // The status of many built-in kinds takes labels and annotations too, so nothing else is passed on.
+    let written = options.json_patch(&target, &json!([{"op": "add", "path": "/status", "value": status}]))?;
+    Ok(Response::new(200).json(&json!({"uid": written.uid(), "resourceVersion": written.resource_version()}))?)
+}
+
+/// A value that an extension or the data's metadata may give. If the two differ, it is refused with `status`.
+fn agreed<'a>(event: &'a CloudEvent, name: &str, in_data: &'a str, status: u16) -> Result<Option<&'a str>, Refusal> {
+    match (event.get(name), in_data) {
+        (extension, "") => Ok(extension),
+        (Some(extension), _) if extension != in_data => {
+            Err(Refusal::new(status, format!("`{name}` is {extension:?}, but the data's metadata has {in_data:?}")))
+        }
+        _ => Ok(Some(in_data)),
+    }
+}
+
+fn checked_version(version: &str) -> Result<&str, Refusal> {
+    match version.parse::<u64>() {
+        // An API server would take it for no precondition.
+        Ok(0) => Err(Refusal::new(409, "no object has the version 0")),
+        Ok(_) => Ok(version),
+        Err(_) => Err(Refusal::malformed(format!("{version:?} is not a resource version"))),
+    }
+}
+
+/// The cache is not asked for the object: the grant decides, and the cache may lag.
+fn with_name(holders: &[Holder], cluster: Option<&str>, name: &str) -> Result<Option<Target>, Refusal> {
+    let Some(Holder { sample, .. }) = holders.first() else { return Ok(None) };
+    let key = match (sample.namespace(), cluster) {
+        (Some(_), Some(cluster)) => Key::new(cluster, name),
+        (Some(_), None) => {
+            return Err(Refusal::malformed("it needs `clustername`, or `metadata.namespace` in its data"));
+        }
+        (None, Some(cluster)) if cluster != name => return Ok(None),
+        (None, _) => Key::cluster_scoped(name),
+    };
+    Ok(Some(Target { key, ..sample.target() }))
+}
+
+fn with_uid(holders: &[Holder], cluster: &str, uid: &str) -> Result<Option<Target>, Problem> {
+    let mut objects = holders.iter().flat_map(|holder| holder.objects_of(cluster));
+    let found = objects.find(|object| object.as_ref().map_or(true, |object| object.uid() == uid));
+    Ok(found.transpose()?.map(|object| object.target()))
+}
