@@ -7,7 +7,7 @@ WASM := target/wasm32-wasip2/plugin
 KUBEBUILDER_ASSETS ?= $(CURDIR)/.tools/kubernetes/bin
 export KUBEBUILDER_ASSETS
 
-.PHONY: build demo test bench lint soak soak-memory wasm-target test-servers test-plugins
+.PHONY: build demo test bench lint soak soak-memory wasm-target test-servers test-plugins test-peer
 
 # Plugins are renamed into place, since a host may be running them.
 build: wasm-target
@@ -22,7 +22,7 @@ demo: build
 	@examples/demo/run
 
 # `make test ONLY=reload` runs the tests whose names hold that word.
-test: test-servers build test-plugins
+test: test-servers test-peer build test-plugins
 	rm -rf target/test-servers
 	cargo test --locked --release -- $(ONLY)
 	cargo test --locked --profile plugin -p kubehook-sdk -p kubehook-workloads --doc
@@ -40,12 +40,15 @@ soak-memory: build test-plugins
 	cargo run --locked --release --bin soak -- stuck 1000000
 	cargo run --locked --release --bin soak -- reloads 1000
 
-lint: wasm-target
+lint: wasm-target test-peer
 	cargo fmt --all --check
 	cargo clippy --locked --release --all-targets -- -D warnings
 	cargo clippy $(FOR_WASM) $(GUESTS) -p kubehook-sdk -p kubehook-test-plugins --all-targets -- -D warnings
 	@command -v shellcheck >/dev/null || scripts/conda-install .tools/shellcheck shellcheck
 	PATH="$$PATH:.tools/shellcheck/bin" shellcheck .ci/run scripts/* examples/demo/run
+	.tools/cloudevents/bin/ruff check --no-cache tests/e2e/cloudevents
+	.tools/cloudevents/bin/ruff format --no-cache --check tests/e2e/cloudevents
+	.tools/cloudevents/bin/mypy --strict --cache-dir target/mypy tests/e2e/cloudevents
 
 wasm-target:
 	@command -v cargo >/dev/null || { echo "kubehook needs Rust 1.95 or later: see https://rustup.rs" >&2; exit 2; }
@@ -53,6 +56,10 @@ wasm-target:
 
 test-plugins: wasm-target
 	cargo build $(FOR_WASM) -p kubehook-test-plugins --examples
+
+# The official CloudEvents SDK, as the other side of the cloudevents plugin.
+test-peer:
+	@scripts/venv-install .tools/cloudevents tests/e2e/cloudevents/requirements.txt
 
 # envtest's assets have no controller manager, so that one may come from .tools even beside them.
 test-servers:

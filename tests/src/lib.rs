@@ -20,6 +20,7 @@ pub use api::{Api, Namespace, config_map};
 pub use cluster::Cluster;
 pub use host::{Ended, Host};
 pub use proxy::{Link, Proxy};
+pub use server::free_ports;
 pub use workspace::{Workspace, component, revised};
 pub use world::World;
 
