@@ -209,7 +209,8 @@ tests:
       - expect:
           requests:
             - {headers: {ce-id: {$contains: .update.1893456000000000}}, body: {data: {tea: "2"}}}
-            - {headers: {ce-id: {$contains: .update.18934560000}, ce-time: {$contains: "00.0"}}, body: {data: {tea: "3"}}}
+            - headers: {ce-id: {$contains: .update.18934560000}, ce-time: {$contains: "00:00:00.0"}}
+              body: {data: {tea: "3"}}
           failures: [answered 503]
 
   - name: an object's events stay in order, and another object does not wait
@@ -320,8 +321,9 @@ tests:
         kind: Service
         metadata: {namespace: edge-1, name: door}
         spec: {type: LoadBalancer, allocateLoadBalancerNodePorts: false, ports: [{port: 80}]}
-        status: &old-status
-          conditions: [{type: Old, status: "True", reason: Old, message: "", lastTransitionTime: "2020-01-01T00:00:00Z"}]
+        status:
+          conditions:
+            - {type: Old, status: "True", reason: Old, message: "", lastTransitionTime: "2020-01-01T00:00:00Z"}
     steps:
       - post:
           headers: &update
@@ -359,8 +361,12 @@ tests:
       - expect: {responses: [{status: 200}], objects: [{<<: *door, status: *status}]}
       - post:
           headers: *structured
-          # {"metadata":{"name":"door"},"status":{}}
-          body: {<<: *envelope, clustername: edge-1, data: null, data_base64: eyJtZXRhZGF0YSI6eyJuYW1lIjoiZG9vciJ9LCJzdGF0dXMiOnt9fQ==}
+          body:
+            <<: *envelope
+            clustername: edge-1
+            data: null
+            # {"metadata":{"name":"door"},"status":{}}
+            data_base64: eyJtZXRhZGF0YSI6eyJuYW1lIjoiZG9vciJ9LCJzdGF0dXMiOnt9fQ==
       - expect: {responses: [{status: 200}], objects: [{<<: *door, status: {loadBalancer: {}}}]}
 
   - name: a stale version is a 409

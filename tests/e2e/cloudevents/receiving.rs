@@ -21,7 +21,9 @@ impl Hub {
     fn start(mode: &str) -> Self {
         let (granted, other) = (namespace("edge"), namespace("edge"));
         let bridge = Bridge::start(json!({
-            "subscriptions": [{"apiVersion": "apps/v1", "kind": "Deployment", "namespaces": [granted.name, other.name]}],
+            "subscriptions": [
+                {"apiVersion": "apps/v1", "kind": "Deployment", "namespaces": [granted.name, other.name]},
+            ],
             "config": {"profile": "ocm", "mode": mode},
             "allow": {"kubernetes": [{
                 "apiVersion": "apps/v1", "kind": "Deployment", "subresource": "status", "verbs": ["patch"],
