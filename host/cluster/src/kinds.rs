@@ -46,7 +46,7 @@ impl Kind {
 
     /// Whether both name the same objects, in any version.
     pub fn same_objects(&self, other: &Self) -> bool {
-        self.name == other.name && self.group() == other.group()
+        self.name == other.name && (self.api_version == other.api_version || self.group() == other.group())
     }
 
     /// Whether this is the core group's Secret.

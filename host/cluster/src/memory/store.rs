@@ -12,26 +12,27 @@ use crate::{Clock, Decoder, Invalid, Kind, Object, ObjectKey, Pointer, Projectio
 
 /// How many changes a watch can fall behind before it must list again.
 const HISTORY: usize = 100_000;
+const NAMESPACE: &str = "/Namespace";
 
 /// Where an object is stored. All versions of a kind share their objects.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address {
-    group: String,
+    /// As `group/Kind`. Apart, the core group would be an empty string, and glibc is slow to compare those.
     kind: String,
     key: ObjectKey,
 }
 
 impl Address {
     pub fn new(kind: &Kind, key: &ObjectKey) -> Self {
-        Self { group: kind.group().to_owned(), kind: kind.name().to_owned(), key: key.clone() }
+        Self { kind: [kind.group(), "/", kind.name()].concat(), key: key.clone() }
     }
 
     pub fn of_namespace(name: &str) -> Self {
-        Self { group: String::new(), kind: "Namespace".to_owned(), key: ObjectKey::new(None, name) }
+        Self { kind: NAMESPACE.to_owned(), key: ObjectKey::new(None, name) }
     }
 
     pub fn is_namespace(&self) -> bool {
-        self.group.is_empty() && self.kind == "Namespace"
+        self.kind == NAMESPACE
     }
 }
 
