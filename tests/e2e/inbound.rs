@@ -2,9 +2,17 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
+use kubehook_capabilities::Happening;
+use kubehook_cluster::{Clock, MemoryCluster};
+use kubehook_informer::{Informers, Options};
+use kubehook_runtime::{Output, PluginFolder, Refusal, Runtime, RuntimeOptions};
+use kubehook_sandbox::Sandbox;
 use kubehook_tests::{Cluster, DEADLINE, Host, Workspace, config_map, eventually};
+use parking_lot::Mutex;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::{Value, json};
 
@@ -251,4 +259,44 @@ fn a_listener_that_cannot_be_had_is_a_set_up_error_and_none_is_a_warning() {
     run(unfit).expect(2, &["cannot use cluster.json for TLS: it holds no PEM certificate"]);
     run("--once")
         .expect(2, &["gets no requests without --inbound-listen", "`inbound` names the environment variable TOKEN"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_takes_its_turn_with_the_events_and_has_none_if_that_is_too_late() {
+    let (mut informers, mut options) = (Options::default(), RuntimeOptions::default());
+    informers.clock = Clock::simulated(SystemTime::UNIX_EPOCH, 1);
+    let (cluster, printed) = (MemoryCluster::new(informers.clock.clone()), Arc::<Mutex<String>>::default());
+    let heard = Arc::clone(&printed);
+    options.environment = Some([("TOKEN".to_owned(), TOKEN.to_owned())].into());
+    options.observer = Some(Arc::new(move |happening| {
+        if let Happening::Printed(lines) = happening {
+            *heard.lock() += str::from_utf8(lines).unwrap();
+        }
+    }));
+    let informers = Informers::new(Arc::new(cluster.clone()), informers);
+    let runtime =
+        Runtime::new(Sandbox::new(None).unwrap(), Arc::new(cluster.clone()), informers, Output::nowhere(), options);
+    let (mut runtime, workspace) = (runtime.unwrap(), Workspace::with("errands", SETTINGS));
+    runtime.set_plugins(PluginFolder::open(&workspace.path("plugins")).unwrap().scan().unwrap());
+    runtime.settled().await;
+
+    // Each nap takes five seconds.
+    let ask_behind = async |naps: Range<u32>| {
+        for number in naps {
+            let mut object = config_map(&format!("nap-{number}"), 1);
+            object["metadata"]["annotations"] = json!({"do": "nap"});
+            cluster.apply(object).unwrap();
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let request = http::Request::post("/?now").body(Default::default()).unwrap();
+        let answer = runtime.doors().of("errands").unwrap().ticket().unwrap().hand_in(request).await;
+        runtime.settled().await;
+        (answer.map(|response| response.status().as_u16()), std::mem::take(&mut *printed.lock()))
+    };
+    assert_eq!(ask_behind(0..2).await, (Ok(202), "woke at 5\nwoke at 10\nasked now\n".to_owned()));
+    let (answer, printed) = ask_behind(2..9).await;
+    assert_eq!(
+        (answer, printed.matches("woke").count(), printed.contains("asked")),
+        (Err(Refusal::Unavailable), 7, false)
+    );
 }
