@@ -106,6 +106,7 @@ fn what_is_refused_never_reaches_the_plugin_and_no_token_is_logged() {
         (good.replace("POST", "GET"), 405),
         (good.replace("Content-Length: 0", "Content-Length: 999999999999"), 413),
         (chunked, 413),
+        (good.replace("Host: a", &format!("Host: {}", "a".repeat(65 << 10))), 431),
         ("nonsense\r\n\r\n".to_owned(), 400),
     ] {
         assert_eq!(listening.status(&request), status, "{request}");

@@ -140,7 +140,7 @@ async fn converse(
         Ok::<_, Infallible>(answer.unwrap_or_else(refuse).map(Full::new))
     });
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEAD_WITHIN).max_buf_size(MAX_HEAD_BYTES);
+    http.timer(TokioTimer::new()).header_read_timeout(HEAD_WITHIN).max_header_size(MAX_HEAD_BYTES);
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
     if stop.run_until_cancelled(timeout(MAX_AGE, connection.as_mut())).await.is_none_or(|ended| ended.is_err()) {
         connection.as_mut().graceful_shutdown();
