@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, bail};
+use rustix::event::{PollFd, PollFlags, poll};
 
 /// A reader that has what it wanted, as with `| head`, is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -20,12 +21,10 @@ pub fn offer(text: &str) -> Result<bool> {
 /// Blocks until the reader has gone, which a command with nothing to write would not otherwise learn.
 pub fn block_until_closed() {
     // With no events asked for, only an error or a hang-up is reported.
-    let mut stdout = libc::pollfd { fd: libc::STDOUT_FILENO, events: 0, revents: 0 };
-    while stdout.revents & (libc::POLLERR | libc::POLLHUP) == 0 {
-        #[expect(unsafe_code, reason = "std has no poll")]
-        // SAFETY: the pointer is to one `pollfd`, which outlives the call.
-        let ready = unsafe { libc::poll(&raw mut stdout, 1, -1) };
-        if ready > 0 && stdout.revents & libc::POLLNVAL != 0 {
+    let stdout = io::stdout();
+    let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
+    while !watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP) {
+        if poll(&mut watched, None).is_ok() && watched[0].revents().contains(PollFlags::NVAL) {
             // macOS cannot poll a device.
             std::thread::park();
         }
