@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use kubehook_cluster::text::shortened;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -71,7 +72,7 @@ impl Finding {
     /// What stands in for the findings of a plugin that could not give them.
     pub fn plugin_failed(message: &str) -> Self {
         let (rule, result) = (Self::PLUGIN_FAILED.to_owned(), FindingResult::Error);
-        Self { rule, result, severity: Severity::High, message: shortened(message), category: None }
+        Self { rule, result, severity: Severity::High, message: shortened(message, MAX_MESSAGE_BYTES), category: None }
     }
 
     pub(crate) fn parse(json: &str, voice: &Voice) -> Result<Self, String> {
@@ -83,14 +84,7 @@ impl Finding {
         if finding.category.as_ref().is_some_and(|category| category.len() > MAX_NAME_BYTES) {
             return Err(format!("a category has at most {MAX_NAME_BYTES} bytes"));
         }
-        Ok(Self { message: shortened(&voice.masked(&finding.message)), ..finding })
-    }
-}
-
-fn shortened(message: &str) -> String {
-    match message.floor_char_boundary(MAX_MESSAGE_BYTES) {
-        end if end == message.len() => message.to_owned(),
-        end => format!("{}…", &message[..end]),
+        Ok(Self { message: shortened(&voice.masked(&finding.message), MAX_MESSAGE_BYTES), ..finding })
     }
 }
 

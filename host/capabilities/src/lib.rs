@@ -34,6 +34,7 @@ pub use interfaces::state::{MAX_STATE_BYTES, State};
 pub use link::{Code, LinkError, PluginLinker};
 pub use lookups::{Lookups, Reader};
 pub use pattern::Pattern;
+pub use problem::reason_word;
 pub use subscription::SubscriptionSpec;
 pub use surroundings::{Lasting, Surroundings};
 pub use timer::Timer;

@@ -38,14 +38,18 @@ impl Problem {
 
 impl From<SourceError> for Problem {
     fn from(error: SourceError) -> Self {
-        let reason = match error.reason {
-            Reason::NotFound => "not-found",
-            Reason::Conflict => "conflict",
-            Reason::Denied => "forbidden",
-            Reason::Invalid => "invalid",
-            _ => "unavailable",
-        };
-        Self { reason, message: error.message, detail: None }
+        Self { reason: reason_word(error.reason), message: error.message, detail: None }
+    }
+}
+
+/// The `reason` of the WIT's `problem` that a plugin gets when the cluster refuses for this one.
+pub fn reason_word(reason: Reason) -> &'static str {
+    match reason {
+        Reason::NotFound => "not-found",
+        Reason::Conflict => "conflict",
+        Reason::Denied => "forbidden",
+        Reason::Invalid => "invalid",
+        _ => "unavailable",
     }
 }
 

@@ -14,7 +14,7 @@ use kubehook_runtime::{
 };
 
 use crate::plugins::PluginArgs;
-use crate::{Exit, stdout};
+use crate::{Exit, print_error, stdout};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +31,7 @@ pub async fn inspect(args: Args) -> Result<Exit> {
     let mut exit = Exit::Success;
     for (files, (_, verdict)) in plugins.iter().zip(reports) {
         if let Err(error) = verdict {
-            eprintln!("error: {}", printable(&format!("plugin `{}` would not load: {error}", files.name)));
+            print_error(format!("plugin `{}` would not load: {error}", files.name));
             exit = Exit::BadSetUp;
         }
     }

@@ -19,6 +19,7 @@ mod test;
 mod wait;
 mod watch;
 
+use std::fmt::Display;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -71,6 +72,11 @@ enum Exit {
     BadSetUp = 2,
 }
 
+/// Prints an error and its causes to stderr, whatever the log's level.
+fn print_error(error: impl Display) {
+    eprintln!("error: {}", text::printable(&format!("{error:#}")));
+}
+
 fn main() -> ExitCode {
     allocator::give_back_promptly();
     let cli = Cli::parse();
@@ -103,7 +109,7 @@ fn main() -> ExitCode {
     });
     log.flush();
     let exit = result.unwrap_or_else(|error| {
-        eprintln!("error: {}", text::printable(&format!("{error:#}")));
+        print_error(error);
         Exit::BadSetUp
     });
     ExitCode::from(exit as u8)

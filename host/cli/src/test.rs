@@ -4,14 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use kubehook_cluster::text;
 use kubehook_harness::{ConnectOptions, Harness, Loader, Outcome};
 use kubehook_runtime::FileWatch;
 use tokio::task::block_in_place;
 
 use crate::plugins::CacheArgs;
 use crate::signals::Signals;
-use crate::{Exit, stdout};
+use crate::{Exit, print_error, stdout};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,7 +75,7 @@ pub async fn test(args: Args) -> Result<Exit> {
         let result = block_in_place(|| args.run(&harness, &mut loader));
         let Some(files) = &mut files else { return result };
         if let Err(error) = result {
-            eprintln!("error: {}", text::printable(&format!("{error:#}")));
+            print_error(error);
         }
         eprintln!("waiting for a change");
         tokio::select! {

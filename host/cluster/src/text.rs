@@ -19,6 +19,12 @@ pub fn acts_on_terminal(c: char) -> bool {
     c.is_control() && c != '\t' || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// At most `bytes` of `text`, and then `…` if there was more.
+pub fn shortened(text: &str, bytes: usize) -> String {
+    let (kept, rest) = text.split_at(text.floor_char_boundary(bytes));
+    format!("{kept}{}", if rest.is_empty() { "" } else { "…" })
+}
+
 #[cfg(test)]
 mod tests {
     use super::printable;

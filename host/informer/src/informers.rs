@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use kubehook_cluster::{Clock, Kind, Query, Resource, Source, SourceError};
+use kubehook_cluster::{Clock, Kind, Query, Reason, Resource, Source, SourceError};
 use parking_lot::Mutex;
 
 use crate::Informer;
@@ -53,9 +53,11 @@ impl Informers {
         &self.options.clock
     }
 
-    /// How long a request may stay silent before it counts as broken.
-    pub fn silence(&self) -> Duration {
-        self.options.silence
+    /// Gives up on a request that stays silent for as long as an informer's own may.
+    pub async fn patiently<T>(&self, request: impl Future<Output = Result<T, SourceError>>) -> Result<T, SourceError> {
+        let patience = self.options.silence;
+        let silent = |_| SourceError::new(Reason::Silent, format!("the API server did not answer within {patience:?}"));
+        tokio::time::timeout(patience, request).await.map_err(silent)?
     }
 
     /// Finds the resource that serves `kind`. If an informer runs for it, that takes no request.

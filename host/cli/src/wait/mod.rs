@@ -7,14 +7,14 @@ mod status_condition;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use kubehook_cluster::text::{one_line, printable};
+use kubehook_cluster::text::{one_line, shortened};
 use kubehook_cluster::{Kind, ObjectKey, Query, SourceError};
 use kubehook_informer::{WaitError, WaitOptions};
 use serde_json::Value;
 
 use self::goal::Goal;
 use crate::selection::Selection;
-use crate::{Exit, secret, stdout};
+use crate::{Exit, print_error, secret, stdout};
 
 /// What a negative timeout means to kubectl.
 const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -55,7 +55,7 @@ pub async fn wait(Args { mut goal, timeout, selection }: Args) -> Result<Exit> {
         Err(WaitError::Condition(error)) => format!("{error:#}"),
         Err(error) => bail!("cannot list {query}: {error}"),
     };
-    eprintln!("error: {}", printable(&failure));
+    print_error(failure);
     Ok(Exit::Failed)
 }
 
@@ -79,8 +79,7 @@ fn timeout_report(
     let more = objects.len().saturating_sub(SHOWN_OBJECTS);
     for object in objects.into_iter().take(SHOWN_OBJECTS) {
         let state = goal.state_of(&secret::masked(kind, object.clone()));
-        let (shown, rest) = state.split_at(state.floor_char_boundary(SHOWN_BYTES_EACH));
-        lines.push(one_line(&format!("  {}: {shown}{}", key(&object), if rest.is_empty() { "" } else { "…" })));
+        lines.push(one_line(&format!("  {}: {}", key(&object), shortened(&state, SHOWN_BYTES_EACH))));
     }
     lines.extend((more > 0).then(|| format!("  and {more} more")));
     lines.extend(failing.map(|error| format!("the last request failed: {error}")));

@@ -33,17 +33,6 @@ impl Refusal {
         };
         SourceError::new(reason, "the test has this write fail")
     }
-
-    /// The word that a plugin gets for `reason`.
-    pub fn word_for(reason: Reason) -> &'static str {
-        match reason {
-            Reason::Conflict => "conflict",
-            Reason::Denied => "forbidden",
-            Reason::Invalid => "invalid",
-            Reason::NotFound => "not-found",
-            _ => "unavailable",
-        }
-    }
 }
 
 /// The answer to an HTTP request.

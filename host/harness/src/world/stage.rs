@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
+use kubehook_capabilities::reason_word;
 use kubehook_cluster::{
     Action, Kind, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source, SourceError,
     WatchStream, Write, Writer,
@@ -73,7 +74,7 @@ impl Stage {
         };
         let mut record = json!({"verb": verb, "object": object, "status": write.status, "body": body});
         if let Some(error) = error {
-            record["error"] = Refusal::word_for(error.reason).into();
+            record["error"] = reason_word(error.reason).into();
         }
         self.journal.write(&format!("{verb} {object}{part}{outcome}"), record);
     }

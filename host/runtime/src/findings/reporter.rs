@@ -9,7 +9,6 @@ use kubehook_cluster::{
     Action, Kind, LabelSelector, Object, ObjectKey, Projection, Query, Reason, SourceError, Write, Writer,
 };
 use kubehook_informer::{Inbox, Informer, Informers, Mode, Outcome, Tap, Task};
-use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, warn};
 
@@ -106,15 +105,13 @@ impl Reports {
     /// Waits until each plugin has had its say. Before that, a report that a restart left would look outdated.
     pub(crate) async fn keep(self, findings: Arc<Findings>, plugins: Vec<CancellationToken>) {
         futures::future::join_all(plugins.iter().map(CancellationToken::cancelled)).await;
-        let (inbox, patience) = (&self.0.inbox, self.0.informers.silence());
+        let Inner { inbox, informers, cluster, .. } = &*self.0;
         loop {
             let delivery = inbox.next().await;
             let write =
                 if let Task::Named(uid) = &delivery.task { self.next_write(uid, findings.on(uid)) } else { None };
-            let silent =
-                |_| Err(SourceError::new(Reason::Silent, format!("the API server did not answer within {patience:?}")));
             let failure = match &write {
-                Some(write) => timeout(patience, self.0.cluster.write(write)).await.unwrap_or_else(silent).err(),
+                Some(write) => informers.patiently(cluster.write(write)).await.err(),
                 None => None,
             };
             let failure = write.zip(failure).filter(|(write, error)| {

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use kubehook_capabilities::Failure;
-use kubehook_cluster::{Object, Projection, Reason, SourceError};
+use kubehook_cluster::{Object, Projection, SourceError};
 use kubehook_informer::{Change, Event, Informer};
 use tracing::{Level, warn};
 
@@ -43,7 +43,7 @@ impl Dispatcher {
             return self.finalize_once(route, event, attempt).await;
         }
         if !self.is_dry_run() {
-            let secured = self.patiently(secure(&self.finalizer(route), event)).await;
+            let secured = self.links.shared.informers.patiently(secure(&self.finalizer(route), event)).await;
             secured.map_err(|error| stalled(call, "add", &error))?;
         }
         if is_wanted { self.call(call, attempt).await } else { Ok(()) }
@@ -54,8 +54,15 @@ impl Dispatcher {
         let (finalizer, mut failures) = (self.finalizer(route), Vec::new());
         let unlisted = |error: SourceError| Failed { handler: "sweep", ..stalled(Call::Synced, "look for", &error) };
         for informer in &route.view.informers {
-            for holder in self.patiently(holders(&finalizer, informer)).await.map_err(unlisted)? {
-                let stray = self.patiently(stray(&self.links, &finalizer, route, informer, &holder)).await;
+            for holder in
+                self.links.shared.informers.patiently(holders(&finalizer, informer)).await.map_err(unlisted)?
+            {
+                let stray = self
+                    .links
+                    .shared
+                    .informers
+                    .patiently(stray(&self.links, &finalizer, route, informer, &holder))
+                    .await;
                 if let Some(stray) = stray.map_err(unlisted)? {
                     let event = Event::new(Change::Delete { final_state_unknown: false }, stray);
                     failures.extend(self.finalize(route, &event, Some(&event.object), attempt).await.err());
@@ -79,7 +86,7 @@ impl Dispatcher {
         }
         let newest = match event.change {
             // If it is still there, it has only left the subscription.
-            Change::Delete { .. } => self.patiently(self.finalizer(route).reread(object)).await,
+            Change::Delete { .. } => self.links.shared.informers.patiently(self.finalizer(route).reread(object)).await,
             _ => Ok(Some(object.clone())),
         };
         let newest = newest.map_err(|error| stalled(Call::Finalize(&route.name, event), "look up", &error))?;
@@ -107,28 +114,20 @@ impl Dispatcher {
             *message += &format!("\nits finalizer stays until a call succeeds, or you run: kubehook release {plugin}");
         }
         result?;
-        self.patiently(finalizer.release(holder)).await.map_err(|error| stalled(call, "release", &error))
+        self.links
+            .shared
+            .informers
+            .patiently(finalizer.release(holder))
+            .await
+            .map_err(|error| stalled(call, "release", &error))
     }
 
     fn finalizer(&self, route: &Route) -> Finalizer {
         Finalizer::new(&self.links.name, Some(&route.name), Arc::clone(&self.links.shared.cluster))
     }
 
-    fn is_dry_run(&self) -> bool {
+    pub(super) fn is_dry_run(&self) -> bool {
         self.current.as_ref().is_none_or(|current| current.blueprint.authority().is_dry_run())
-    }
-
-    /// No call's timeout covers the host's own requests.
-    fn patiently<T, Work: Future<Output = Result<T, SourceError>>>(
-        &self,
-        work: Work,
-    ) -> impl Future<Output = Result<T, SourceError>> + use<T, Work> {
-        let patience = self.links.shared.informers.silence();
-        async move {
-            let silent =
-                |_| SourceError::new(Reason::Silent, format!("the API server did not answer within {patience:?}"));
-            tokio::time::timeout(patience, work).await.map_err(silent)?
-        }
     }
 }
 

@@ -88,8 +88,7 @@ impl Dispatcher {
     fn obey_new_terms(&mut self) {
         self.subscriptions.refilter();
         self.verdicts.doubt_all();
-        self.verdicts
-            .set_dry_run(self.current.as_ref().is_some_and(|current| current.blueprint.authority().is_dry_run()));
+        self.verdicts.set_dry_run(self.is_dry_run());
         // A folder that an instance has opened cannot be taken back.
         if let Some(Current { blueprint, folders, .. }) = &mut self.current
             && std::mem::replace(folders, blueprint.authority().folders()) != *folders
