@@ -94,15 +94,8 @@ impl View {
     }
 }
 
-/// A map of strings, such as a Pod template's labels, gives `key=value` for each entry.
 fn values(fields: &[Pointer], object: &Object) -> Vec<String> {
-    let entries = |pointer: &Pointer| {
-        let map =
-            object.field(pointer).filter(|json| json.starts_with('{')).and_then(|json| serde_json::from_str(json).ok());
-        let entry = |(key, value): (String, Option<String>)| format!("{key}={}", value.unwrap_or_default());
-        map.into_iter().flat_map(BTreeMap::into_iter).map(entry)
-    };
-    fields.iter().flat_map(|pointer| pointer.scalars(object.json()).map(Into::into).chain(entries(pointer))).collect()
+    fields.iter().flat_map(|pointer| pointer.texts(object.json())).map(Into::into).collect()
 }
 
 /// Of the labels that a selector asks for, the one that the fewest objects have, as its value in the index of labels.

@@ -37,12 +37,19 @@ impl Pointer {
         find(json, &self.0)
     }
 
-    /// The strings, numbers and booleans here, as text. `*` may lead to many.
-    pub fn scalars<'a>(&self, json: &'a str) -> impl Iterator<Item = Cow<'a, str>> + use<'a> {
-        let mut found = Vec::new();
+    /// The strings, numbers and booleans here, as text, and `key=value` for each entry of a map of strings.
+    /// `*` may lead to many.
+    pub fn texts<'a>(&self, json: &'a str) -> Vec<Cow<'a, str>> {
+        let (mut found, mut texts) = (Vec::new(), Vec::new());
         select(json, &self.0, &mut found);
-        let scalars = found.into_iter().flatten().filter(|value| !value.starts_with(['{', '[', 'n']));
-        scalars.map(|value| json::unquote(value).unwrap_or(value.into()))
+        for value in found.into_iter().flatten() {
+            if value.starts_with('{') {
+                texts.extend(entries(value).into_iter().flatten());
+            } else if !value.starts_with(['[', 'n']) {
+                texts.push(json::unquote(value).unwrap_or(value.into()));
+            }
+        }
+        texts
     }
 
     /// Whether two documents differ here. Values are compared as text.
@@ -76,6 +83,15 @@ fn find<'a>(json: &'a str, steps: &[String]) -> Option<&'a str> {
         }
     }
     scanner.value().ok()
+}
+
+/// None unless every value is a string, or a null, which counts as empty.
+fn entries<'a>(map: &str) -> Option<Vec<Cow<'a, str>>> {
+    let entry = |(key, value): (Key<'_>, &str)| {
+        let value = if value == "null" { Cow::default() } else { json::unquote(value)? };
+        Some(format!("{}={value}", key.text()).into())
+    };
+    json::members(map).map(entry).collect()
 }
 
 /// Collects the values at `steps`, with `None` for each place that has none.

@@ -216,7 +216,11 @@ pub fn body_of(object: &Object) -> Result<Value, Invalid> {
 }
 
 fn owners(object: &Object) -> Vec<String> {
-    Pointer::from_steps(["metadata", "ownerReferences", "*", "uid"]).scalars(object.json()).map(Into::into).collect()
+    Pointer::from_steps(["metadata", "ownerReferences", "*", "uid"])
+        .texts(object.json())
+        .into_iter()
+        .map(Into::into)
+        .collect()
 }
 
 /// It counts changes to everything but metadata and a status subresource, and the start of deletion.

@@ -109,3 +109,12 @@ fn an_object_does_not_show_its_content_when_formatted() {
     let object = decode(r#"{"metadata":{"name":"a","namespace":"n","resourceVersion":"7"},"data":"hunter2"}"#, None);
     assert_eq!(format!("{object} {object:?}"), "Pod/n/a Pod/n/a@7");
 }
+
+#[test]
+fn the_texts_at_a_pointer_are_its_scalars_and_the_entries_of_its_maps_of_strings() {
+    let json = r#"{"list": [1, "a\u00e9", true, null, [2], {"k": "v", "none": null}, {"k": 3}], "map": {"x": "y"}}"#;
+    let texts = |pointer: &str| pointer.parse::<Pointer>().map(|pointer| pointer.texts(json));
+    assert_eq!(texts("/list/*").unwrap_or_default(), ["1", "aé", "true", "k=v", "none="]);
+    assert_eq!(texts("/map").unwrap_or_default(), ["x=y"]);
+    assert_eq!(texts("/missing"), Ok(Vec::new()));
+}
