@@ -5,6 +5,7 @@ wasmtime::component::bindgen!({
     world: "plugin",
     imports: {
         "kubehook:plugin/events.[method]event.still-exists": async | trappable,
+        "kubehook:plugin/outbound": async | trappable,
         "kubehook:plugin/reads.cached": async | trappable,
         "kubehook:plugin/reads.live": async | trappable,
         "kubehook:plugin/reads.live-page": async | trappable,

@@ -5,9 +5,7 @@ use http::header::{AUTHORIZATION, CONNECTION, CONTENT_LENGTH, PROXY_AUTHORIZATIO
 use http::{HeaderName, HeaderValue, Request, Response, StatusCode};
 use wasmtime::component::{ComponentType, Lift};
 
-use crate::http::MAX_BODY_BYTES;
-
-const MAX_HEADERS: usize = 100;
+use crate::http::{MAX_BODY_BYTES, MAX_HEADERS, header_texts};
 
 /// The query, the headers and the body.
 pub type Parameters = (String, Vec<(String, String)>, Vec<u8>);
@@ -23,9 +21,7 @@ pub struct Answer {
 
 pub fn parameters(request: &Request<Bytes>) -> Parameters {
     let headers = request.headers().iter().filter(|(name, _)| ![AUTHORIZATION, PROXY_AUTHORIZATION].contains(name));
-    let headers =
-        headers.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
-    (request.uri().query().unwrap_or_default().to_owned(), headers.collect(), request.body().to_vec())
+    (request.uri().query().unwrap_or_default().to_owned(), header_texts(headers), request.body().to_vec())
 }
 
 impl Answer {

@@ -23,6 +23,8 @@ pub struct Surroundings {
     pub limits: Limits,
     /// How many writes a second it may keep up.
     pub writes_per_second: usize,
+    /// Whether it may report findings.
+    pub is_policy: bool,
     /// Its keys and values.
     pub state: State,
     /// What else outlives its versions.

@@ -1,4 +1,4 @@
-//! `wasi:http`, to granted origins alone. Bodies are whole and bounded, and no redirect is followed.
+//! HTTP, to granted origins alone. Bodies are whole and bounded, and no redirect is followed.
 
 mod network;
 
@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use http::{Request, Response};
+use http::{HeaderName, HeaderValue, Request, Response, Uri};
 use http_body_util::{BodyExt, Full, Limited};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tracing::Level;
@@ -20,6 +20,7 @@ use crate::interfaces::Host;
 
 /// The largest body of a request or a response.
 pub const MAX_BODY_BYTES: usize = 8 << 20;
+pub(crate) const MAX_HEADERS: usize = 100;
 /// Requests that are under way, or whose response has not been read.
 const MAX_OPEN_REQUESTS: usize = 16;
 
@@ -54,29 +55,22 @@ impl WasiHttpHooks for Host {
         options: Option<RequestOptions>,
         _: Later<()>,
     ) -> Later<(Response<WasiBody>, Later<()>)> {
-        let (origin, permit) = match self.admit_request(&request) {
+        let (origin, permit) = match self.admit_request(request.uri()) {
             Ok(admitted) => admitted,
             Err((error, why)) => {
                 self.log.write(Level::WARN, &why);
                 return Box::new(async { Err(error) });
             }
         };
-        let (Http { transport, timeout, .. }, reports) = (self.surroundings.http.clone(), self.reports.clone());
-        let (voice, authority) = (self.surroundings.voice.clone(), self.surroundings.authority.clone());
-        let timeout = options.and_then(|options| options.first_byte_timeout).map_or(timeout, |own| own.min(timeout));
-        let exchange = async move {
+        let whole = async move {
             let (head, body) = request.into_parts();
             let body =
                 Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(|_| Error::HttpRequestBodySize(None))?;
-            let request = Request::from_parts(head, body.to_bytes());
-            if authority.is_dry_run() {
-                reports.add(&dry_run::describe_request(&request, &origin, &voice));
-                return Ok(Response::default());
-            }
-            transport.send(request).await.map_err(|why| Error::InternalError(Some(format!("{origin}: {why}"))))
+            Ok(Request::from_parts(head, body.to_bytes()))
         };
+        let exchange = self.transmit(whole, origin, options.and_then(|options| options.first_byte_timeout));
         Box::new(async move {
-            let response = tokio::time::timeout(timeout, exchange).await.map_err(|_| Error::HttpResponseTimeout)??;
+            let response = exchange.await?;
             let response = response.map(|body| Full::new(Bytes::from_owner(Unread { body, _permit: permit })));
             let done: Later<()> = Box::new(async { Ok(()) });
             Ok((response.map(|body| body.map_err(Error::from).boxed_unsync()), done))
@@ -85,7 +79,7 @@ impl WasiHttpHooks for Host {
 }
 
 impl Host {
-    fn admit_request(&self, request: &Request<WasiBody>) -> Result<(Origin, OwnedSemaphorePermit), (Error, String)> {
+    pub(crate) fn admit_request(&self, uri: &Uri) -> Result<(Origin, OwnedSemaphorePermit), (Error, String)> {
         self.check_started().map_err(|problem| (Error::HttpRequestDenied, problem.message))?;
         let unfit = || {
             (
@@ -93,12 +87,40 @@ impl Host {
                 "may not send a request to a URL with a user name, or a bad host or port".to_owned(),
             )
         };
-        let origin = Origin::of(request.uri()).ok_or_else(unfit)?;
+        let origin = Origin::of(uri).ok_or_else(unfit)?;
         self.surroundings.authority.check_origin(&origin).map_err(|why| (Error::HttpRequestDenied, why))?;
         let crowded =
             |_| (Error::ConnectionLimitReached, format!("may not have more than {MAX_OPEN_REQUESTS} requests open"));
         Ok((origin, Arc::clone(&self.surroundings.http.open).try_acquire_owned().map_err(crowded)?))
     }
+
+    /// Sends an admitted request once it is whole, or in a dry run describes it.
+    pub(crate) fn transmit<Whole: Future<Output = Result<Request<Bytes>, Error>>>(
+        &self,
+        request: Whole,
+        origin: Origin,
+        own_timeout: Option<Duration>,
+    ) -> impl Future<Output = Result<Response<Bytes>, Error>> + use<Whole> {
+        let (Http { transport, timeout, .. }, reports) = (self.surroundings.http.clone(), self.reports.clone());
+        let (voice, authority) = (self.surroundings.voice.clone(), self.surroundings.authority.clone());
+        let timeout = own_timeout.map_or(timeout, |own| own.min(timeout));
+        let exchange = async move {
+            let request = request.await?;
+            if authority.is_dry_run() {
+                reports.add(&dry_run::describe_request(&request, &origin, &voice));
+                return Ok(Response::default());
+            }
+            transport.send(request).await.map_err(|why| Error::InternalError(Some(format!("{origin}: {why}"))))
+        };
+        async move { tokio::time::timeout(timeout, exchange).await.map_err(|_| Error::HttpResponseTimeout)? }
+    }
+}
+
+/// Headers as the WIT has them.
+pub(crate) fn header_texts<'a>(
+    headers: impl Iterator<Item = (&'a HeaderName, &'a HeaderValue)>,
+) -> Vec<(String, String)> {
+    headers.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())).collect()
 }
 
 /// A response's body, which counts as an open request until the plugin has read or dropped it.

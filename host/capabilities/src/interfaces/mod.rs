@@ -4,6 +4,7 @@ pub mod events;
 pub mod log;
 pub mod metrics;
 mod objects;
+mod outbound;
 mod reads;
 mod schedule;
 pub mod state;

@@ -94,8 +94,9 @@ impl Loader {
         let own = Arc::new(Terms { grants: settings.allow.clone(), dry_run: settings.dry_run || self.options.dry_run });
         let (namespace, settings_path) = (self.options.namespace.clone(), files.settings_path.clone());
         let account = settings.service_account.as_ref();
-        let surroundings = Surroundings {
+        let mut surroundings = Surroundings {
             voice,
+            is_policy: false,
             limits: kubehook_sandbox::Limits { memory: settings.limits.memory, timeout: settings.limits.timeout },
             writes_per_second: settings.limits.writes,
             state: State::default(),
@@ -112,6 +113,7 @@ impl Loader {
         let manifest = instance.map_err(|failure| in_module(&format!("it cannot start: {failure}")))?.manifest().await;
         let manifest = manifest.map_err(|failure| failure.to_string()).and_then(|json| Manifest::parse(&json));
         let manifest = manifest.map_err(|problem| in_module(&format!("its manifest cannot be read: {problem}")))?;
+        surroundings.is_policy = manifest.policy.unwrap_or_else(|| code.imports("events", "[method]event.report"));
 
         let subscriptions = settings.subscriptions(&manifest).map_err(|error| match error.line {
             Some(_) => LoadError(error.in_file(files.settings_path.display())),
@@ -204,9 +206,9 @@ impl Blueprint {
         self.code.imports(interface, function)
     }
 
-    /// Whether it is a policy: whether its module can report a finding.
+    /// Whether it is a policy: whether it can report a finding.
     pub fn reports_findings(&self) -> bool {
-        self.imports("events", "[method]event.report")
+        self.surroundings.is_policy
     }
 
     /// Whether nothing could ever call it, once it has synced.

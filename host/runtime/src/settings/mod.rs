@@ -192,6 +192,9 @@ pub struct Manifest {
     /// What it cannot work without.
     #[serde(default)]
     pub needs: Grants,
+    /// Whether it reports findings, where its imports do not tell.
+    #[serde(default)]
+    pub policy: Option<bool>,
 }
 
 impl Manifest {
