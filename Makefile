@@ -1,7 +1,7 @@
 export CARGO_TARGET_DIR := $(CURDIR)/target
 
 PLUGINS := $(notdir $(wildcard plugins/*))
-GUESTS := $(addprefix -p ,$(PLUGINS) require-owner)
+GUESTS := $(addprefix -p ,$(PLUGINS) require-owner tour)
 FOR_WASM := --locked --profile plugin --target wasm32-wasip2
 WASM := target/wasm32-wasip2/plugin
 KUBEBUILDER_ASSETS ?= $(CURDIR)/.tools/kubernetes/bin

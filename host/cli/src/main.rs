@@ -7,6 +7,7 @@ mod inbound;
 mod inspect;
 mod logging;
 mod plugins;
+mod project;
 mod rbac;
 mod release;
 mod run;
@@ -29,8 +30,8 @@ use tracing_subscriber::filter::Targets;
 
 /// Runs sandboxed WASM plugins on Kubernetes events, and reloads them live.
 ///
-/// Results go to stdout and logs to stderr. The exit code is 0 for success, 1 if a check, a test or a wait failed
-/// or a plugin gave up on an object, and 2 for a mistake in usage or set-up.
+/// Results go to stdout and logs to stderr. The exit code is 0 for success, 1 if a build, a check, a test or a
+/// wait failed or a plugin gave up on an object, and 2 for a mistake in usage or set-up.
 #[derive(Parser)]
 #[command(version)]
 struct Cli {
@@ -52,6 +53,10 @@ enum Command {
     Inspect(inspect::Args),
     /// Run the *.test.yaml files at or below a path; needs no cluster
     Test(test::Args),
+    /// Start a plugin in Rust, Python, JavaScript, Go or C, with settings and a test
+    New(project::NewArgs),
+    /// Build a plugin that `new` started, as dist/NAME.wasm
+    Build(project::BuildArgs),
     /// Print the least Roles and ClusterRoles that serve some plugins; needs no cluster
     Rbac(rbac::Args),
     /// Take a plugin's finalizers off every object, without calling the plugin
@@ -94,6 +99,8 @@ fn main() -> ExitCode {
                 Command::Check(args) => check::check(args).await,
                 Command::Inspect(args) => inspect::inspect(args).await,
                 Command::Test(args) => test::test(args).await,
+                Command::New(args) => project::new(&args),
+                Command::Build(args) => project::build(args).await,
                 Command::Rbac(args) => rbac::rbac(args).await,
                 Command::Release(args) => release::release(args).await,
                 Command::Wait(args) => wait::wait(args).await,

@@ -1,0 +1,26 @@
+use crate::tools::{Tool, contents};
+use crate::{Error, Project, Result, files};
+
+const HOW_TO_GET: &str = "a JavaScript plugin needs Node.js 20 or later, with npm: see https://nodejs.org";
+const NODE: Tool = Tool { program: "node", how_to_get: HOW_TO_GET };
+const NPM: Tool = Tool { program: "npm", how_to_get: HOW_TO_GET };
+const QUIETLY: [&str; 3] = ["--no-audit", "--no-fund", "--loglevel=error"];
+
+pub fn build(project: &Project) -> Result<Vec<u8>> {
+    let sdk = project.own("sdk");
+    project.unless_done(&sdk.join("node_modules"), contents(&[&sdk.join("package-lock.json")]), || {
+        eprintln!("installing the build tools in {}", sdk.display());
+        project.tool(NPM, &["ci"]).args(QUIETLY).within(&sdk).run()
+    })?;
+    let [package, lock, modules] =
+        ["package.json", "package-lock.json", "node_modules"].map(|name| project.folder().join(name));
+    if package.exists() {
+        project.unless_done(&modules, contents(&[&package, &lock]), || {
+            project.tool(NPM, &["install"]).args(QUIETLY).run()?;
+            // npm makes none if there are no dependencies.
+            std::fs::create_dir_all(&modules).map_err(Error::at(&modules))
+        })?;
+    }
+    project.tool(NODE, &[".kubehook/sdk/build.mjs"]).args([project.scratch()]).run()?;
+    files::read(&project.scratch())
+}

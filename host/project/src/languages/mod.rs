@@ -1,0 +1,91 @@
+//! One module for each language's toolchain.
+
+mod c;
+mod go;
+mod js;
+mod python;
+mod rust;
+
+use std::str::FromStr;
+
+use crate::files::Files;
+use crate::{Project, Result};
+
+/// A language that has an SDK.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(try_from = "String")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "they are names")]
+pub enum Language {
+    Rust,
+    Python,
+    /// TypeScript too.
+    JavaScript,
+    Go,
+    C,
+}
+
+impl Language {
+    /// Every one.
+    pub const ALL: &[Self] = &[Self::Rust, Self::Python, Self::JavaScript, Self::Go, Self::C];
+
+    /// Its name in `--lang`, in `kubehook.toml` and below `sdk/`.
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Rust => "rust",
+            Self::Python => "python",
+            Self::JavaScript => "js",
+            Self::Go => "go",
+            Self::C => "c",
+        }
+    }
+
+    /// The file of a new project that holds the plugin.
+    pub fn source(self) -> &'static str {
+        match self {
+            Self::Rust => "src/lib.rs",
+            Self::Python => "plugin.py",
+            Self::JavaScript => "plugin.js",
+            Self::Go => "main.go",
+            Self::C => "plugin.c",
+        }
+    }
+
+    /// What to add to the SDK, where the language's own tools do not read WIT.
+    pub(crate) fn bindings(self) -> Result<Files> {
+        match self {
+            Self::Go => go::bindings(),
+            Self::C => c::bindings(),
+            Self::Rust | Self::Python | Self::JavaScript => Ok(Files::new()),
+        }
+    }
+
+    /// Returns the component.
+    pub(crate) fn build(self, project: &Project) -> Result<Vec<u8>> {
+        match self {
+            Self::Rust => rust::build(project),
+            Self::Python => python::build(project),
+            Self::JavaScript => js::build(project),
+            Self::Go => go::build(project),
+            Self::C => c::build(project),
+        }
+    }
+}
+
+impl FromStr for Language {
+    type Err = String;
+
+    fn from_str(id: &str) -> Result<Self, String> {
+        Self::ALL.iter().copied().find(|language| language.id() == id).ok_or_else(|| {
+            format!("the languages are {}", Vec::from_iter(Self::ALL.iter().map(|language| language.id())).join(", "))
+        })
+    }
+}
+
+impl TryFrom<String> for Language {
+    type Error = String;
+
+    fn try_from(id: String) -> Result<Self, String> {
+        id.parse()
+    }
+}

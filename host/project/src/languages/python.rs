@@ -1,0 +1,23 @@
+use crate::tools::{REINSTALL, Tool, contents};
+use crate::{Error, Project, Result, files};
+
+const PYTHON: Tool = Tool {
+    program: "python3",
+    how_to_get: "a Python plugin needs Python 3.10 or later with venv: see https://www.python.org/downloads, \
+                 or on Debian install python3-venv",
+};
+
+pub fn build(project: &Project) -> Result<Vec<u8>> {
+    let python = project.python_tools(PYTHON)?;
+    let (requirements, packages) = (project.folder().join("requirements.txt"), project.own("packages"));
+    project.unless_done(&packages, contents(&[&requirements]), || {
+        files::remove(&packages)?;
+        std::fs::create_dir(&packages).map_err(Error::at(&packages))?;
+        if !requirements.exists() {
+            return Ok(());
+        }
+        project.pip_install(&python, &requirements).args(["--no-compile", "--target"]).args([&packages]).run()
+    })?;
+    project.command(&python, &[".kubehook/sdk/build.py"], REINSTALL).args([project.scratch()]).run()?;
+    files::read(&project.scratch())
+}

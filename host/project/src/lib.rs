@@ -1,0 +1,20 @@
+//! Plugin projects: what `kubehook new` writes, and how `kubehook build` turns it into a component.
+//!
+//! The SDKs and the WIT are part of this crate, and are copied to each project's `.kubehook` folder. So a project needs
+//! no published package, and is always built for the kubehook that builds it.
+
+mod error;
+mod files;
+mod languages;
+mod name;
+mod project;
+mod sources;
+mod tools;
+mod wit;
+
+pub use error::{Error, Result};
+pub use files::Sdks;
+pub use languages::Language;
+pub use name::Name;
+pub use project::Project;
+pub use sources::Sources;

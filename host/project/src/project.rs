@@ -1,0 +1,128 @@
+//! A project's folder.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::files::{self, Files};
+use crate::{Error, Language, Name, Result, Sdks, wit};
+
+const PROJECT_FILE: &str = "kubehook.toml";
+
+#[derive(Debug, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ProjectFile {
+    name: Name,
+    language: Language,
+}
+
+/// A folder with a plugin's source, and a `kubehook.toml` that gives its name and language.
+#[derive(Debug)]
+pub struct Project {
+    folder: PathBuf,
+    file: ProjectFile,
+    sdks: Sdks,
+}
+
+impl Project {
+    /// Writes a small working plugin into a folder that is empty or not there yet.
+    pub fn create(folder: &Path, name: &Name, language: Language, sdks: Sdks) -> Result<Self> {
+        if folder.symlink_metadata().is_ok() && !fs::read_dir(folder).is_ok_and(|mut held| held.next().is_none()) {
+            let folder = folder.display();
+            return Err(Error::Project(format!("{folder} exists already\nchoose another name, or remove it")));
+        }
+        let fill = |text: &str| {
+            let text = text.replace("plugin-language", language.id()).replace("plugin-source", language.source());
+            text.replace("plugin-name", &name.to_string())
+        };
+        let filled = sdks.template(language)?.into_iter().map(|(path, bytes)| {
+            (fill(&path.to_string_lossy()).into(), fill(&String::from_utf8_lossy(&bytes)).into_bytes())
+        });
+        files::write_all(folder, &filled.collect())?;
+        let project = Self::open(folder, sdks)?;
+        project.unpack_sdk()?;
+        Ok(project)
+    }
+
+    /// Reads a project's `kubehook.toml`.
+    pub fn open(folder: &Path, sdks: Sdks) -> Result<Self> {
+        let path = folder.join(PROJECT_FILE);
+        let text = fs::read_to_string(&path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound if folder.is_dir() => Error::Project(format!(
+                "there is no {}\nstart a project with `kubehook new`, or write that file with its `name` and `language`",
+                path.display()
+            )),
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Error::File(folder.to_owned(), error),
+            _ => Error::File(path.clone(), error),
+        })?;
+        let file = toml::from_str(&text)
+            .map_err(|error| Error::Project(format!("{}: {}", path.display(), error.to_string().trim_end())))?;
+        Ok(Self { folder: folder.canonicalize().map_err(Error::at(folder))?, file, sdks })
+    }
+
+    /// Its folder, as an absolute path.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The plugin's name.
+    pub fn name(&self) -> &Name {
+        &self.file.name
+    }
+
+    /// Builds `dist/NAME.wasm`, and returns that relative path. The file is replaced in one step, or not at all.
+    ///
+    /// What the language's tools print goes to stderr.
+    pub fn build(&self) -> Result<PathBuf> {
+        let _alone = self.lock()?;
+        self.unpack_sdk()?;
+        files::remove(&self.scratch())?;
+        let component = self.file.language.build(self)?;
+        let module = Path::new("dist").join(format!("{}.wasm", self.name()));
+        let path = self.folder.join(&module);
+        replace(&path, &component).map_err(Error::at(&path))?;
+        files::remove(&self.scratch())?;
+        Ok(module)
+    }
+
+    /// A path in the folder that is kubehook's to fill.
+    pub(crate) fn own(&self, path: &str) -> PathBuf {
+        self.folder.join(".kubehook").join(path)
+    }
+
+    /// Where a compiler is to write.
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.own("compiled.wasm")
+    }
+
+    /// Two builds of one project would install over each other, so the second waits.
+    fn lock(&self) -> Result<File> {
+        let path = self.own("lock");
+        files::write(&path, b"")?;
+        File::open(&path).and_then(|file| file.lock().map(|()| file)).map_err(Error::at(&path))
+    }
+
+    /// The files are left alone while they are current, so that compilers keep their caches.
+    fn unpack_sdk(&self) -> Result<()> {
+        let (language, folder) = (self.file.language, self.own("sdk"));
+        let library: Files = self.sdks.library(language)?.into_iter().chain(language.bindings()?).collect();
+        let inputs = || library.values().cloned().chain([wit::TEXT.into()]).collect();
+        self.unless_done(&folder, inputs, || {
+            let outdated = fs::read_dir(&folder).into_iter().flatten().flatten();
+            outdated.filter(|entry| entry.file_name() != "node_modules").try_for_each(|old| files::remove(&old.path()))?;
+            files::write(&self.own(".gitignore"), b"*\n")?;
+            files::write(&self.own("wit/plugin.wit"), wit::TEXT.as_bytes())?;
+            files::write_all(&folder, &library)
+        })
+    }
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}

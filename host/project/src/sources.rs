@@ -1,0 +1,47 @@
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::Project;
+
+/// What tools write into a project, beside hidden folders.
+const BUILT: [&str; 4] = ["dist", "target", "node_modules", "__pycache__"];
+
+/// The files that a build may read, as they were at one moment. Two differ if a build is due.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Sources {
+    folders: BTreeSet<PathBuf>,
+    files: BTreeSet<(PathBuf, u64, Option<SystemTime>)>,
+}
+
+impl Sources {
+    /// Looks at a project's folder. Its settings and tests are left out, since a build does not read them.
+    pub fn of(project: &Project) -> Self {
+        let settings = format!("{}.yaml", project.name());
+        let is_source = |entry: &DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            let is_other = name.starts_with('.') || name.ends_with('~') || name.ends_with(".test.yaml");
+            entry.depth() == 0 || !(is_other || BUILT.contains(&&*name) || name == settings)
+        };
+        let mut sources = Self::default();
+        for entry in WalkDir::new(project.folder()).follow_links(true).into_iter().filter_entry(is_source).flatten() {
+            match entry.metadata() {
+                Ok(found) if found.is_dir() => sources.folders.insert(entry.into_path()),
+                Ok(found) => sources.files.insert((entry.into_path(), found.len(), found.modified().ok())),
+                Err(_) => continue,
+            };
+        }
+        sources
+    }
+
+    /// The folders in which a change can matter.
+    pub fn folders(&self) -> &BTreeSet<PathBuf> {
+        &self.folders
+    }
+
+    pub(crate) fn with_extension<'a>(&'a self, extension: &'a str) -> impl Iterator<Item = &'a Path> {
+        self.files.iter().map(|(path, ..)| path.as_path()).filter(|path| path.extension() == Some(extension.as_ref()))
+    }
+}

@@ -1,0 +1,44 @@
+//! The WIT, for languages whose compilers know nothing of components.
+
+use std::path::Path;
+
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+};
+use wit_bindgen_core::WorldGenerator;
+use wit_bindgen_core::wit_parser::{Resolve, WorldId};
+use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
+
+use crate::files::{self, Files};
+use crate::{Error, Result};
+
+pub const TEXT: &str = include_str!("../wit/plugin.wit");
+const WORLD: &str = "plugin-with-hooks";
+
+fn unfit(error: impl std::fmt::Display) -> Error {
+    Error::Unfit(format!("{error:#}"))
+}
+
+fn world() -> Result<(Resolve, WorldId)> {
+    let mut resolve = Resolve::default();
+    let package = resolve.push_str("plugin.wit", TEXT).map_err(unfit)?;
+    let world = resolve.select_world(&[package], Some(WORLD)).map_err(unfit)?;
+    Ok((resolve, world))
+}
+
+/// What a generator makes of the WIT, for `folder`.
+pub fn bindings(mut generator: Box<dyn WorldGenerator>, folder: &str) -> Result<Files> {
+    let ((mut resolve, world), mut generated) = (world()?, wit_bindgen_core::Files::default());
+    generator.generate(&mut resolve, world, &mut generated).map_err(unfit)?;
+    Ok(generated.iter().map(|(name, bytes)| (Path::new(folder).join(name), bytes.to_vec())).collect())
+}
+
+/// Makes a component of a core module that was compiled with those bindings for WASI 0.1.
+pub fn componentize(core: &Path) -> Result<Vec<u8>> {
+    let ((resolve, world), mut module) = (world()?, files::read(core)?);
+    embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8).map_err(unfit)?;
+    let mut encoder = ComponentEncoder::default();
+    encoder.validate(true).module(&module).map_err(unfit)?;
+    encoder.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER).map_err(unfit)?;
+    encoder.encode().map_err(unfit)
+}
