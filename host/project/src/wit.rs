@@ -38,7 +38,7 @@ pub fn componentize(core: &Path) -> Result<Vec<u8>> {
     let ((resolve, world), mut module) = (world()?, files::read(core)?);
     embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8).map_err(unfit)?;
     let mut encoder = ComponentEncoder::default();
-    encoder.validate(true).module(&module).map_err(unfit)?;
+    encoder.module(&module).map_err(unfit)?;
     encoder.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER).map_err(unfit)?;
     encoder.encode().map_err(unfit)
 }
