@@ -37,6 +37,19 @@ impl Pointer {
         find(json, &self.0)
     }
 
+    /// Like [`find`](Self::find), but where a `*` meets an array, the result is an array of all that it leads to.
+    pub fn gather<'a>(&self, json: &'a str) -> Option<Cow<'a, str>> {
+        let Some(star) = self.0.iter().position(|step| step == EVERY_ELEMENT) else {
+            return self.find(json).map(Cow::Borrowed);
+        };
+        let (parent, steps, mut found) = (find(json, &self.0[..star])?, &self.0[star..], Vec::new());
+        if !parent.starts_with('[') {
+            return Self(steps[1..].to_vec()).gather(find(parent, &steps[..1])?);
+        }
+        select(parent, steps, &mut found);
+        Some(format!("[{}]", Vec::from_iter(found.into_iter().flatten()).join(",")).into())
+    }
+
     /// The strings, numbers and booleans here, as text, and `key=value` for each entry of a map of strings.
     /// `*` may lead to many.
     pub fn texts<'a>(&self, json: &'a str) -> Vec<Cow<'a, str>> {

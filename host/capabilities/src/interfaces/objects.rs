@@ -70,7 +70,7 @@ impl objects::HostObject for Host {
         let object = self.handles.get(&object)?;
         Ok(pointer
             .parse::<Pointer>()
-            .map(|pointer| object.field(&pointer).map(str::to_owned))
+            .map(|pointer| pointer.gather(object.json()).map(Cow::into_owned))
             .map_err(|error| error.to_string()))
     }
 

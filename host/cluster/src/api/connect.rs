@@ -71,7 +71,7 @@ impl ApiServer {
         let url = without_credentials(&config.cluster_url);
         let client = kube::Client::try_from(config).map_err(|error| unusable(error.to_string()))?;
 
-        let server = Self { client, url, context, impersonated: None };
+        let server = Self { client, url, context, impersonated: None, page_buffer: Default::default() };
         match server.greet().await {
             Ok(()) => Ok(server),
             Err(error) => Err(ConnectError::Server { context: server.context, error }),

@@ -17,6 +17,7 @@ use futures::{StreamExt, TryStreamExt};
 use http::header;
 use http_body_util::BodyExt;
 use kube::client::Body;
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use connect::{ConnectError, ConnectOptions};
@@ -38,6 +39,8 @@ pub struct ApiServer {
     url: String,
     context: String,
     impersonated: Option<String>,
+    /// What held the last page, while a list has more. Fresh memory for each would cost more than reading it.
+    page_buffer: Arc<Mutex<Vec<u8>>>,
 }
 
 impl ApiServer {
@@ -69,8 +72,12 @@ impl ApiServer {
         if head.status.is_success() { Ok(body) } else { Err(wire::refused(&head, &self.read(body).await?)) }
     }
 
-    async fn read(&self, mut body: Body) -> Result<Vec<u8>, SourceError> {
-        let mut bytes = Vec::new();
+    async fn read(&self, body: Body) -> Result<Vec<u8>, SourceError> {
+        self.read_into(body, Vec::new()).await
+    }
+
+    async fn read_into(&self, mut body: Body, mut bytes: Vec<u8>) -> Result<Vec<u8>, SourceError> {
+        bytes.clear();
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|error| self.unreachable(&error))?;
             bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
@@ -106,8 +113,14 @@ impl Source for ApiServer {
     async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
         let path =
             query_path(query, &[("limit", &page.limit.to_string()), ("continue", page.after.unwrap_or_default())])?;
-        let body = self.fetch(&path, if query.projection.is_metadata_only() { METADATA_LIST } else { JSON }).await?;
-        wire::page(&body, query)
+        let body = self.open(&path, if query.projection.is_metadata_only() { METADATA_LIST } else { JSON }).await?;
+        let buffer = std::mem::take(&mut *self.page_buffer.lock());
+        let body = self.read_into(body, buffer).await?;
+        let page = wire::page(&body, query)?;
+        if page.next.is_some() {
+            *self.page_buffer.lock() = body;
+        }
+        Ok(page)
     }
 
     async fn watch(&self, query: &Query, version: &str, duration: Duration) -> Result<WatchStream, SourceError> {

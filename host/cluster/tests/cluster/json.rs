@@ -59,6 +59,16 @@ proptest! {
     }
 
     #[test]
+    fn a_value_is_skipped_whole_wherever_it_falls_among_the_blocks(value in tricky_json(), run in 0..200_usize) {
+        let skipped = json!([value, "\\".repeat(run), "\"]".repeat(run), value]).to_string();
+        for padding in 0..64 {
+            let text = format!(r#"{{"a":[{}{skipped}],"b":7}}"#, " ".repeat(padding));
+            prop_assert_eq!("/b".parse::<Pointer>()?.find(&text), Some("7"));
+            prop_assert_eq!("/a".parse::<Pointer>()?.find(&text[..text.len() - 8]), None);
+        }
+    }
+
+    #[test]
     fn decoding_keeps_the_content_and_keep_keeps_what_it_names(spec in tricky_json(), name in r#"[a"\\é<]{1,5}"#) {
         let whole = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec, "status": 1});
         let object = decode(&format!("{whole:#}"), None);
@@ -117,4 +127,13 @@ fn the_texts_at_a_pointer_are_its_scalars_and_the_entries_of_its_maps_of_strings
     assert_eq!(texts("/list/*").unwrap_or_default(), ["1", "aé", "true", "k=v", "none="]);
     assert_eq!(texts("/map").unwrap_or_default(), ["x=y"]);
     assert_eq!(texts("/missing"), Ok(Vec::new()));
+}
+
+#[test]
+fn a_star_gathers_the_values_of_every_element() {
+    let json = r#"{"a": [{"b": [1, 2], "c": "x"}, {"b": [3]}, 4], "none": [], "map": {"*": {"d": [5]}}}"#;
+    let gather = |pointer: &str| pointer.parse::<Pointer>().unwrap().gather(json).map(String::from);
+    let found = ["/a/*/c", "/a/*/b", "/a/*/b/*", "/none/*", "/map/*/d/0", "/map/*/d/*", "/a/2"].map(gather);
+    assert_eq!(found.map(Option::unwrap), [r#"["x"]"#, "[[1, 2],[3]]", "[1,2,3]", "[]", "5", "[5]", "4"]);
+    assert_eq!(["/absent/*", "/a/2/*", "/map/*/e"].map(gather), [None, None, None]);
 }

@@ -162,6 +162,8 @@ impl Backlog {
 
     fn push_back(&mut self, step: Step) {
         self.weight += step.weight();
+        // Most names only ever have one, and a first list has a backlog for every name.
+        self.steps.reserve_exact(usize::from(self.steps.is_empty()));
         self.steps.push_back(step);
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
 use kubehook_cluster::{Object, ObjectKey};
 use tokio::time::Instant;
 
@@ -21,8 +22,8 @@ pub struct Lane {
     id: SubscriptionId,
     pub interest: Interest,
     pub next_resync: Option<Instant>,
-    /// Sorted, so that a resync of everything has the same order in every run.
-    names: BTreeMap<ObjectKey, Tracked>,
+    /// Each call looks its name up three times, which in a tree would cost more than the call.
+    names: IndexMap<ObjectKey, Tracked, foldhash::fast::RandomState>,
     requeues: BTreeMap<ObjectKey, Alarm>,
 }
 
@@ -73,11 +74,15 @@ impl Tracked {
 
 impl Lane {
     pub fn new(id: SubscriptionId) -> Self {
-        Self { id, interest: Interest::default(), next_resync: None, names: BTreeMap::new(), requeues: BTreeMap::new() }
+        let (names, requeues) = Default::default();
+        Self { id, interest: Interest::default(), next_resync: None, names, requeues }
     }
 
+    /// Sorted, so that what is done to many names has the same order in every run.
     pub fn keys(&self, pick: impl Fn(&ObjectKey) -> bool) -> Vec<ObjectKey> {
-        self.names.keys().filter(|key| pick(key)).cloned().collect()
+        let mut keys = Vec::from_iter(self.names.keys().filter(|key| pick(key)).cloned());
+        keys.sort();
+        keys
     }
 
     /// The cache now holds `object`.
@@ -166,7 +171,9 @@ impl Lane {
         books: &mut Books,
         change: impl FnOnce(&mut Tracked, &Interest, &mut Books) -> T,
     ) -> T {
-        let tracked = self.names.entry(key.clone()).or_default();
+        let index = self.names.get_index_of(key);
+        let index = index.unwrap_or_else(|| self.names.insert_full(key.clone(), Tracked::default()).0);
+        let tracked = &mut self.names[index];
         let measure = |tracked: &Tracked| {
             tracked
                 .pending
@@ -198,7 +205,10 @@ impl Lane {
             }
         }
         if tracked.latest.is_none() && tracked.pending.is_none() {
-            self.names.remove(key);
+            self.names.swap_remove_index(index);
+            if self.names.len() < self.names.capacity() / 4 {
+                self.names.shrink_to(2 * self.names.len());
+            }
             self.set_requeue(key, None, books);
         }
         result

@@ -3,6 +3,8 @@
 //! It follows strings and brackets only. It has no recursion, so no limit on depth, and it does not
 //! check the spelling of numbers or literals: whoever decodes a value does that.
 
+mod skip;
+
 use std::borrow::Cow;
 
 /// The text ended early, or its punctuation is not JSON's.
@@ -84,7 +86,7 @@ impl<'a> Scanner<'a> {
         let (bytes, start) = (self.text.as_bytes(), self.at);
         let end = match first {
             b'"' => string_end(bytes, start),
-            b'{' | b'[' => container_end(bytes, start),
+            b'{' | b'[' => skip::container(&bytes[start..]).map(|length| start + length),
             b'-' | b'0'..=b'9' | b't' | b'f' | b'n' => Some(scalar_end(bytes, start)),
             _ => None,
         };
@@ -111,23 +113,6 @@ fn string_end(bytes: &[u8], opening_quote: usize) -> Option<usize> {
             return Some(at + 1);
         }
         at += 2;
-    }
-}
-
-fn container_end(bytes: &[u8], mut at: usize) -> Option<usize> {
-    let mut depth = 0_usize;
-    loop {
-        match bytes.get(at)? {
-            b'"' => {
-                at = string_end(bytes, at)?;
-                continue;
-            }
-            b'{' | b'[' => depth += 1,
-            b'}' | b']' if depth == 1 => return Some(at + 1),
-            b'}' | b']' => depth -= 1,
-            _ => {}
-        }
-        at += 1;
     }
 }
 
