@@ -1,0 +1,87 @@
+"""Prints a line for each event. On an add or an update it also runs the errand that the `do` annotation names."""
+
+import json
+import logging
+
+import kubehook
+from kubehook import Event, Index, LiveConfigMap, Object, Request, Response, on, schedule, state
+
+import errands
+
+log = logging.getLogger(__name__)
+
+kubehook.declare(policy=True)
+kubehook.needs.kubernetes("v1", "Secret", ["patch"])
+# The handlers below name no kind, so they also get the subscription that an errand opens.
+kubehook.watch("v1", "ConfigMap", name="maps", indexes={"team": Index.label("team")})
+
+
+@on.startup()
+def check_config() -> None:
+    if not isinstance(kubehook.config["hook"], str):
+        raise kubehook.PermanentError("`hook` must be a URL")
+
+
+@on.create()
+def created(event: Event, obj: Object) -> None:
+    announce("add", event, obj, initial=event.initial)
+    errands.run(event, obj)
+
+
+@on.update()
+def updated(event: Event, old: Object, new: Object) -> None:
+    announce("update", event, new, oldNote=old.annotation("note"), merged=event.merged)
+    errands.run(event, new)
+
+
+@on.resync()
+def resynced(event: Event, obj: Object) -> None:
+    announce("resync", event, obj, cause=event.cause)
+    errands.judge(event, obj)
+
+
+@on.delete()
+def deleted(event: Event, obj: Object) -> None:
+    announce("delete", event, obj, finalStateUnknown=event.final_state_unknown, stillExists=event.still_exists())
+
+
+@on.finalize()
+def finalize(event: Event, obj: Object) -> None:
+    announce("finalize", event, obj, terminating=obj.terminating)
+
+
+@on.synced()
+def synced() -> None:
+    log.info("synced")
+
+
+@on.timer()
+def ring_once(name: str) -> None:
+    print(json.dumps({"timer": name}))
+    schedule.cancel(name)
+
+
+@on.configure()
+def configured(maps: list[LiveConfigMap]) -> None:
+    for config_map in maps:
+        print(json.dumps({"configured": config_map.name, "data": config_map.data}))
+
+
+@on.request()
+def echo(request: Request) -> Response:
+    return Response(201, headers={"x-query": request.query, "x-to": request.header("x-from") or ""}, body=request.body)
+
+
+def announce(what: str, event: Event, obj: Object, **more: object) -> None:
+    """The count of calls is in `state`, so it goes on across a reload, also into another language."""
+    calls = state.get("calls", 0) + 1
+    state.set("calls", calls)
+    line = {
+        "event": what,
+        "subscription": event.subscription,
+        "name": obj.name,
+        "note": obj.annotation("note"),
+        "attempt": event.attempt,
+        "calls": calls,
+    }
+    print(json.dumps(line | more))

@@ -1,0 +1,80 @@
+"""The circumstances of a call."""
+
+from typing import Literal
+
+from componentize_py_types import Err
+from wit_world.imports import events
+
+from ._errors import PermanentError, UnavailableError
+from ._manifest import manifest
+from ._wire import Duration, encode_present, milliseconds, readable
+
+
+class Event:
+    """What a handler may want to know beside the object. It is usable until the running call ends."""
+
+    __slots__ = ("_handle",)
+
+    def __init__(self, handle: events.Event) -> None:
+        self._handle = handle
+
+    @property
+    def subscription(self) -> str:
+        """The name of the subscription that the object belongs to."""
+        return self._handle.subscription()
+
+    @property
+    def initial(self) -> bool:
+        """Whether this is the add of an object that existed when the subscription began."""
+        return self._handle.initial()
+
+    @property
+    def merged(self) -> bool:
+        """Whether this event stands for several changes."""
+        return self._handle.merged()
+
+    @property
+    def final_state_unknown(self) -> bool:
+        """Whether this is a delete that the host inferred, so that the object may have changed before it went."""
+        return self._handle.final_state_unknown()
+
+    @property
+    def cause(self) -> str | None:
+        """For a resync, why: `periodic`, `requeue`, `requested`, `configuration`, `lookup` or `reload`, so far."""
+        return self._handle.cause()
+
+    @property
+    def attempt(self) -> int:
+        """1, plus the number of calls in a row that have failed for this object."""
+        return self._handle.attempt()
+
+    def still_exists(self) -> bool:
+        """Asks the cluster if the object exists now. In a delete, true means that it only left the subscription."""
+        try:
+            return self._handle.still_exists()
+        except Err as refusal:
+            raise UnavailableError(refusal.value) from None
+
+    def requeue_after(self, delay: Duration) -> None:
+        """If this call succeeds, has the object resynced after `delay`, in place of any earlier such request."""
+        self._handle.requeue_after(milliseconds(delay))
+
+    def report(
+        self,
+        rule: str,
+        message: str,
+        *,
+        result: Literal["fail", "warn", "pass", "skip", "error"] = "fail",
+        severity: Literal["info", "low", "medium", "high", "critical"] = "medium",
+        category: str | None = None,
+    ) -> None:
+        """Reports a finding on this call's object. If the call succeeds, its findings replace the earlier ones.
+
+        `rule` is one word, such as `owner-label`. The object is judged again whenever a change matches what the call
+        looked up in a cache.
+        """
+        if not manifest.policy:
+            raise PermanentError("only a policy may report findings: add `kubehook.declare(policy=True)` to plugin.py")
+        self._handle.report(
+            encode_present(rule=rule, result=result, severity=severity, message=readable(message), category=category)
+        )

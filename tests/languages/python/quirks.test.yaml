@@ -1,0 +1,185 @@
+tests:
+  - name: an exception is retried, with its cause first and then the plugin's lines
+    objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: traceback}}]
+    steps:
+      - expect:
+          failures:
+            - permanent: false
+              message: "ZeroDivisionError: division by zero\nTraceback (most recent call last):\n  File \"plugin.py\""
+
+  - name: a traceback shows the source
+    objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: traceback}}]
+    steps:
+      - expect:
+          failures: ["File \"probes.py\", line 26, in divide\n    return numerator / denominator"]
+
+  - name: a foreseen failure is one line with its place
+    objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: foreseen}}]
+    steps:
+      - expect:
+          failures: [{message: "not yet (probes.py:34)", permanent: false}]
+
+  - name: an exception that is raised from a permanent one is permanent
+    objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: wrapped}}]
+    steps:
+      - expect:
+          failures: [{message: "ValueError: cannot read it", permanent: true}]
+
+  - name: sys.exit and endless recursion are failures, not traps
+    objects:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: leave}}
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: recurse}}
+    steps:
+      - expect:
+          failures: ["SystemExit: 3\nTraceback", "RecursionError: maximum recursion depth exceeded\nTraceback"]
+
+  - name: a handler can import what the build did not, and so can the standard library
+    objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: late-imports}}]
+    steps:
+      - expect:
+          output: ["hello {'a': 1} 1/2", 2031-02-03 82 xn--9ca.fr]
+
+  - name: a dependency works
+    objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: dependency}}]
+    steps:
+      - expect:
+          output: [1.10.0]
+
+  - name: generators are seeded anew, except one that was given a seed
+    objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: seeds}}]
+    steps:
+      - expect:
+          output: [fresh fresh frozen]
+
+  - name: print and logging reach the host
+    objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: output}}]
+    steps:
+      - expect:
+          output: [{last: true}, no newline]
+          logs:
+            - {level: debug, message: quiet}
+            - {level: warn, message: 'half a pair: \ud800'}
+            - {level: error, message: return numerator / denominator}
+
+  - name: what is kept past its call raises
+    objects:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: filler}}
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: keep}}
+    steps:
+      - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: use-kept}}
+      - expect:
+          output:
+            - &late {$contains: "ReferenceError: an Object or Event was used after the call"}
+            - *late
+            - *late
+            - *late
+            - *late
+
+  - name: listed objects do not pile up, and collecting too many raises
+    objects:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: a}}
+      - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: b}}
+      - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: c}}
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: handles}}
+    steps:
+      - expect:
+          output: ["10400", {$contains: "MemoryError: a call can hold 8000 objects"}]
+
+  - name: a bad argument raises
+    objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: wrong-types}}]
+    steps:
+      - expect:
+          output:
+            - "TypeError: the value of a label must be a str, not int"
+            - "TypeError: a key must be a Key(namespace, name), not int"
+            - $contains: "InvalidError: a label's key holds a lone surrogate"
+            - $contains: "InvalidError: the value is not JSON: Object of type datetime"
+            - "InvalidError: a duration must be zero or more"
+            - $contains: kubehook.declare(policy=True)
+            - $contains: declared when the plugin is built
+
+  - name: mistakes at the top level raise when the plugin is built
+    objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: refusals}}]
+    steps:
+      - expect:
+          output:
+            - $contains: "`coroutine` is async; write a plain `def`"
+            - $contains: "`kopf_style` must take (event, obj)"
+            - $contains: this decorator takes
+            - $contains: a subscription has no option `labels`
+            - $contains: "`namespaces` must be a list of str, not one str"
+            - $contains: there is no config yet
+            - $contains: with no host; move this to a handler
+
+  - name: a coroutine behind a wrapper fails for good
+    objects: [{apiVersion: v1, kind: Endpoints, metadata: {name: web}}]
+    steps:
+      - expect:
+          failures: [{message: a handler returned a coroutine, permanent: true}]
+
+  - name: each subscription has its own handlers, which run in order
+    objects:
+      - &web {apiVersion: v1, kind: Service, metadata: {name: web, labels: {tier: front, color: red}}}
+    steps:
+      - apply: &db {apiVersion: v1, kind: Service, metadata: {name: db, labels: {tier: back}}}
+      - patch: {apiVersion: v1, kind: Service, metadata: {name: web, labels: {color: blue}}}
+      - patch: {apiVersion: v1, kind: Service, metadata: {name: db, labels: {color: blue}}}
+      - resync
+      - expect:
+          output:
+            - front changed default/web
+            - back created default/db
+            - front changed default/web
+            - front updated red blue
+            - front changed default/web
+
+  - name: a subscription that the settings narrow keeps its handlers
+    settings: {subscriptions: [{name: back, labelSelector: tier}]}
+    objects: [*web]
+    steps:
+      - expect:
+          output: [back created default/web]
+
+  - name: a subscription that the settings rename is routed by its kind
+    settings:
+      subscriptions:
+        - {apiVersion: v1, kind: ConfigMap, name: renamed}
+        - {apiVersion: v1, kind: Namespace, name: only-looked-into}
+    objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: dependency}}]
+    steps:
+      - expect:
+          output: [1.10.0]
+
+  - name: a subscription that fits several handlers, or none, fails for good
+    settings:
+      subscriptions: [{apiVersion: v1, kind: Service, name: all}, {apiVersion: v1, kind: LimitRange}]
+    objects: [*db]
+    steps:
+      - apply: {apiVersion: v1, kind: LimitRange, metadata: {name: modest}}
+      - expect:
+          failures:
+            - {message: name it `front` or `back`, permanent: true}
+            - {message: "v1 LimitRange, for which the plugin has no handler", permanent: true}
+
+  - name: on.finalize turns the finalizer on
+    objects: [{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}]
+    steps:
+      - delete: ServiceAccount/robot
+      - expect:
+          output: [finalized default/robot]
+          absent: [ServiceAccount/robot]
+
+  - name: decorators set timers
+    steps:
+      - advance: 61m
+      - expect: {output: [tick]}
+      - advance: 30m
+      - expect: {output: [tick]}
+
+  - name: with no handler for requests, the answer is 404
+    settings: {inbound: {token: {env: TOKEN}}}
+    env: {TOKEN: a-token-of-some-length}
+    steps:
+      - post: {body: hello}
+      - expect:
+          responses: [{status: 404}]
