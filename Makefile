@@ -2,12 +2,14 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 
 PLUGINS := $(notdir $(wildcard plugins/*))
 GUESTS := $(addprefix -p ,$(PLUGINS) require-owner tour)
+# What `kubehook build` builds: the tour in every language but Rust, and what is particular to each.
+PROJECTS := $(filter-out %/rust,$(patsubst %/kubehook.toml,%,$(wildcard examples/tour/*/kubehook.toml tests/languages/*/kubehook.toml)))
 FOR_WASM := --locked --profile plugin --target wasm32-wasip2
 WASM := target/wasm32-wasip2/plugin
 KUBEBUILDER_ASSETS ?= $(CURDIR)/.tools/kubernetes/bin
 export KUBEBUILDER_ASSETS
 
-.PHONY: build demo test bench lint soak soak-memory wasm-target test-servers test-plugins test-peer
+.PHONY: build demo test bench lint soak soak-memory wasm-target test-servers test-plugins test-peer guests $(PROJECTS)
 
 # Plugins are renamed into place, since a host may be running them.
 build: wasm-target
@@ -22,7 +24,7 @@ demo: build
 	@examples/demo/run
 
 # `make test ONLY=reload` runs the tests whose names hold that word.
-test: test-servers test-peer build test-plugins
+test: test-servers test-peer test-plugins guests
 	rm -rf target/test-servers
 	cargo test --locked --release -- $(ONLY)
 	cargo test --locked --profile plugin -p kubehook-sdk -p kubehook-workloads --doc
@@ -33,7 +35,9 @@ bench: test-servers build
 	cargo run --locked --release --bin bench -- $(ONLY)
 
 DURATION ?= 300
-soak: test-servers build test-plugins
+CALLS ?= 1000000
+soak: test-servers test-plugins guests
+	cargo run --locked --release --bin soak -- languages $(CALLS)
 	cargo run --locked --release --bin soak -- faults $(DURATION) $(SEED)
 
 soak-memory: build test-plugins
@@ -56,6 +60,13 @@ wasm-target:
 
 test-plugins: wasm-target
 	cargo build $(FOR_WASM) -p kubehook-test-plugins --examples
+
+# The Rust tour is a member of the workspace, so `build` has compiled it.
+guests: build $(PROJECTS)
+	@mkdir -p examples/tour/rust/dist && cp $(WASM)/tour.wasm examples/tour/rust/dist
+
+$(PROJECTS): build
+	target/release/kubehook build $@
 
 # The official CloudEvents SDK, as the other side of the cloudevents plugin.
 test-peer:
