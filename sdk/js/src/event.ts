@@ -1,0 +1,78 @@
+import type * as host from "kubehook:plugin/events@0.1.0";
+import { toJson, toMilliseconds } from "./encoding.ts";
+import { payloadOf } from "./errors.ts";
+import type { Handle } from "./handles.ts";
+
+/** What a policy says of an object, by one of its rules. */
+export interface Finding {
+  /** One word, such as `owner-label`. */
+  rule: string;
+  /** `fail` and `error`, for a rule that could not be decided, fail a check. No finding says the same as `pass`. */
+  result: "fail" | "warn" | "pass" | "skip" | "error";
+  message?: string;
+  /** The default is `medium`. */
+  severity?: "info" | "low" | "medium" | "high" | "critical";
+  /** What reports group it under. */
+  category?: string;
+}
+
+/** The circumstances of a call. It can be used until that call ends. */
+export class KubeEvent {
+  readonly #handle: Handle<host.Event>;
+
+  constructor(handle: Handle<host.Event>) {
+    this.#handle = handle;
+  }
+
+  /** The name of the subscription that the object belongs to. */
+  get subscription(): string {
+    return this.#handle.get().subscription();
+  }
+
+  /** Whether this is the add of an object that existed when the subscription began. */
+  get initial(): boolean {
+    return this.#handle.get().initial();
+  }
+
+  /** Whether this event stands for several changes. */
+  get merged(): boolean {
+    return this.#handle.get().merged();
+  }
+
+  /** Whether this is a delete that the host inferred, so that the object may have changed before it went. */
+  get finalStateUnknown(): boolean {
+    return this.#handle.get().finalStateUnknown();
+  }
+
+  /** For a resync: `periodic`, `requeue`, `requested`, `configuration`, `lookup` or `reload`. More may come. */
+  get cause(): string | undefined {
+    return this.#handle.get().cause();
+  }
+
+  /** 1, plus the number of calls in a row that have failed for this object. */
+  get attempt(): number {
+    return this.#handle.get().attempt();
+  }
+
+  /** Asks the cluster whether the object exists now. In a delete, true means that it only left the subscription. */
+  stillExists(): boolean {
+    try {
+      return this.#handle.get().stillExists();
+    } catch (thrown) {
+      throw new Error(payloadOf(thrown));
+    }
+  }
+
+  /**
+   * Reports a finding on this call's object, which takes `policy: true`. If the call succeeds, its findings replace
+   * the earlier ones. The object is judged again whenever a change matches what the call looked up in a cache.
+   */
+  report(finding: Finding): void {
+    this.#handle.get().report(toJson(finding, "the finding"));
+  }
+
+  /** If this call succeeds, has the object resynced after the delay, in place of any earlier such request. */
+  requeueAfter(milliseconds: number): void {
+    this.#handle.get().requeueAfter(toMilliseconds(milliseconds));
+  }
+}

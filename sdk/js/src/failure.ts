@@ -1,0 +1,23 @@
+import type { Failure } from "kubehook:plugin/handlers@0.1.0";
+import { sourceFrames } from "./stack.ts";
+
+/** Causes may form a cycle. */
+const MAX_CAUSES = 8;
+
+/** What was thrown, for the host. It is permanent if it or one of its causes is. */
+export function toFailure(thrown: unknown): Failure {
+  const chain = [thrown];
+  for (let last = thrown; last instanceof Error && last.cause !== undefined && chain.length <= MAX_CAUSES; ) {
+    last = last.cause;
+    chain.push(last);
+  }
+  const permanent = chain.some((link) => link instanceof Error && "permanent" in link && link.permanent === true);
+  return { tag: permanent ? "permanent" : "retry", val: chain.map(describe).join("\ncaused by ") };
+}
+
+function describe(thrown: unknown): string {
+  if (thrown instanceof Error) return [String(thrown), ...sourceFrames(String(thrown.stack))].join("\n    ");
+  // An object may hold anything, such as the configuration, so its fields stay out of the log.
+  const value = typeof thrown === "object" && thrown !== null ? "an object" : String(thrown);
+  return `${value} (not an Error, so it has no stack trace)`;
+}

@@ -1,0 +1,16 @@
+export * as cache from "./cache.ts";
+export * as cluster from "./cluster.ts";
+export { PermanentError, Problem, type ProblemReason } from "./errors.ts";
+export type { Finding, KubeEvent } from "./event.ts";
+export * as files from "./files.ts";
+export { ensureOk, HttpError, type HttpErrorReason } from "./http-error.ts";
+export * as log from "./log.ts";
+export type { Index, Manifest, Needs, Permission, Subscription, Verb } from "./manifest.ts";
+export * as metrics from "./metrics.ts";
+export type { KubeObject, OwnerReference } from "./object.ts";
+export { definePlugin, type LiveConfigMap, type Plugin } from "./plugin.ts";
+export * as schedule from "./schedule.ts";
+export type { CacheSelection, LiveSelection, Selection } from "./selection.ts";
+export * as state from "./state.ts";
+export * as subscriptions from "./subscriptions.ts";
+export type { Key, Target } from "./target.ts";

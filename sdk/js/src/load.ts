@@ -1,0 +1,16 @@
+// The plugin's top level runs once, during the build. Every instance starts from a snapshot of what it left.
+
+import { toFailure } from "./failure.ts";
+import { isPlugin, type Plugin } from "./plugin.ts";
+
+/** Runs the plugin's main file. What goes wrong is printed for build/component.mjs to find. */
+export async function load(): Promise<Plugin> {
+  try {
+    const exported = (await import("kubehook-main-file")).default;
+    if (!isPlugin(exported)) throw new TypeError("the main file must `export default definePlugin({ … })`");
+    return exported;
+  } catch (thrown) {
+    console.error(`kubehook-load-error ${JSON.stringify(toFailure(thrown).val)}`);
+    throw thrown;
+  }
+}

@@ -1,0 +1,151 @@
+import type * as host from "kubehook:plugin/objects@0.1.0";
+import { PermanentError, payloadOf } from "./errors.ts";
+import type { Handle } from "./handles.ts";
+import type { Key, Target } from "./target.ts";
+
+/** An entry of `metadata.ownerReferences`. The cluster deletes an object once all of its owners are gone. */
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  /** Whether this is the one owner that manages the object. */
+  controller?: boolean;
+}
+
+export let hostObject: (object: KubeObject) => host.Object;
+
+/**
+ * A Kubernetes object. It stays in the host, and each member copies only what it returns.
+ *
+ * It can be used until the running call ends. What its members return can be kept.
+ */
+export class KubeObject implements Target {
+  readonly #handle: Handle<host.Object>;
+
+  static {
+    hostObject = (object) => object.#handle.get();
+  }
+
+  constructor(handle: Handle<host.Object>) {
+    this.#handle = handle;
+  }
+
+  /** Such as `apps/v1`. */
+  get apiVersion(): string {
+    return this.#handle.get().apiVersion();
+  }
+
+  /** Such as `Deployment`. */
+  get kind(): string {
+    return this.#handle.get().kind();
+  }
+
+  /** The name of its kind in URLs, such as `deployments`. */
+  get plural(): string {
+    return this.#handle.get().plural();
+  }
+
+  /** Undefined for a cluster-scoped object. */
+  get namespace(): string | undefined {
+    return this.#handle.get().namespace();
+  }
+
+  get name(): string {
+    return this.#handle.get().name();
+  }
+
+  /** A copy of its namespace and name. */
+  get key(): Key {
+    return { namespace: this.namespace, name: this.name };
+  }
+
+  /** A copy of its kind, namespace and name. */
+  get target(): Target {
+    return { apiVersion: this.apiVersion, kind: this.kind, ...this.key };
+  }
+
+  /** What tells two objects of one name apart. */
+  get uid(): string {
+    return this.#handle.get().uid();
+  }
+
+  get resourceVersion(): string {
+    return this.#handle.get().resourceVersion();
+  }
+
+  /** Whether its deletion has begun, and waits for finalizers. */
+  get terminating(): boolean {
+    return this.#handle.get().terminating();
+  }
+
+  /** The value of one label. */
+  label(key: string): string | undefined {
+    return this.#handle.get().label(key);
+  }
+
+  /** A copy of every label. */
+  labels(): Record<string, string> {
+    return Object.fromEntries(this.#handle.get().labels());
+  }
+
+  /** The value of one annotation. */
+  annotation(key: string): string | undefined {
+    return this.#handle.get().annotation(key);
+  }
+
+  /** A copy of every annotation. */
+  annotations(): Record<string, string> {
+    return Object.fromEntries(this.#handle.get().annotations());
+  }
+
+  /** Whether its labels satisfy a selector such as `app in (web, api)`. A bad selector is a permanent error. */
+  matches(selector: string): boolean {
+    try {
+      return this.#handle.get().matches(selector);
+    } catch (thrown) {
+      throw new PermanentError(payloadOf(thrown));
+    }
+  }
+
+  /** A copy of `metadata.ownerReferences`. */
+  owners(): OwnerReference[] {
+    return this.field<OwnerReference[]>("/metadata/ownerReferences") ?? [];
+  }
+
+  /** An entry for the `ownerReferences` of another object, which must be in its namespace if it has one. */
+  asOwner({ controller = false } = {}): OwnerReference {
+    const reference = { apiVersion: this.apiVersion, kind: this.kind, name: this.name, uid: this.uid };
+    return controller ? { ...reference, controller } : reference;
+  }
+
+  /**
+   * A copy of the value at a JSON pointer, such as `/spec/replicas`; undefined if it is missing or null.
+   * A bad pointer is a permanent error. Nothing checks that the value is a `T`.
+   */
+  field<T = unknown>(pointer: string): T | undefined {
+    let json: string | undefined;
+    try {
+      json = this.#handle.get().field(pointer);
+    } catch (thrown) {
+      throw new PermanentError(payloadOf(thrown));
+    }
+    return json === undefined ? undefined : (JSON.parse(json) ?? undefined);
+  }
+
+  /** A copy of the whole object. Nothing checks that it is a `T`. */
+  json<T = unknown>(): T {
+    return JSON.parse(this.#handle.get().json());
+  }
+
+  /** Has `JSON.stringify` write the whole object. */
+  toJSON(): unknown {
+    return this.json();
+  }
+
+  /** `namespace/name`, or `name` alone. */
+  toString(): string {
+    const { namespace, name } = this;
+    return namespace === undefined ? name : `${namespace}/${name}`;
+  }
+}

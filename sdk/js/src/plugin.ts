@@ -1,0 +1,91 @@
+import type { KubeEvent } from "./event.ts";
+import type { Manifest } from "./manifest.ts";
+import type { KubeObject } from "./object.ts";
+
+/** One of the settings' `configMaps`, as it is now. */
+export interface LiveConfigMap {
+  namespace: string;
+  name: string;
+  data: Record<string, string>;
+  /** In base64. */
+  binaryData: Record<string, string>;
+}
+
+type Done = void | Promise<void>;
+
+/**
+ * A manifest and handlers, of which any may be left out or be async.
+ *
+ * The host makes one call at a time. A trap, a timeout or a reload resets every variable and calls `init` again:
+ * keep in `state` what must outlive that.
+ */
+export interface Plugin<Config = unknown> extends Manifest {
+  /** Starts an instance, with `config` of the settings or `{}`. After a `PermanentError` the plugin does not load. */
+  init?(config: Config): Done;
+  /** Add, update and resync all come here, unless their own handlers are written. */
+  onChange?(event: KubeEvent, object: KubeObject): Done;
+  /** An object exists that the plugin has not been told of. */
+  onAdd?(event: KubeEvent, object: KubeObject): Done;
+  /** An object changed. `old` is the version that the plugin last finished with. */
+  onUpdate?(event: KubeEvent, old: KubeObject, object: KubeObject): Done;
+  /** Nothing changed, but it is time to look at the object again. */
+  onResync?(event: KubeEvent, object: KubeObject): Done;
+  /** An object was deleted, or left the subscription. `object` is its last known state. */
+  onDelete?(event: KubeEvent, object: KubeObject): Done;
+  /** This version of the plugin has had one call for every object that existed when it started. */
+  onSynced?(): Done;
+  /** A timer from `schedule` is due. */
+  onTimer?(name: string): Done;
+  /**
+   * An object of a subscription with `finalizer: true` is being deleted, or has left the subscription.
+   * The host releases it once this succeeds. It may be called more than once.
+   */
+  onFinalize?(event: KubeEvent, object: KubeObject): Done;
+  /** The settings' `configMaps` that exist, after `init` and after each change. On an error the last good ones stay. */
+  onConfigure?(configMaps: LiveConfigMap[]): Done;
+  /**
+   * The host took a `POST` for this plugin, as its settings' `inbound` allows. The call is never repeated:
+   * after an error the sender gets a 503, or a 500 if it is permanent.
+   */
+  onRequest?(request: Request): Response | Promise<Response>;
+}
+
+const TYPE_OF_KEY: Record<keyof Plugin, string> = {
+  name: "string",
+  version: "string",
+  policy: "boolean",
+  subscriptions: "object",
+  needs: "object",
+  init: "function",
+  onChange: "function",
+  onAdd: "function",
+  onUpdate: "function",
+  onResync: "function",
+  onDelete: "function",
+  onSynced: "function",
+  onTimer: "function",
+  onFinalize: "function",
+  onConfigure: "function",
+  onRequest: "function",
+};
+
+const defined = new WeakSet<object>();
+
+/** Makes what the main file exports by default. An unknown key fails the build: a misspelt handler would never run. */
+export function definePlugin<Config = unknown>(plugin: Plugin<Config>): Plugin<Config> {
+  for (const [key, value] of Object.entries(plugin)) {
+    if (!Object.hasOwn(TYPE_OF_KEY, key)) {
+      throw new TypeError(`a plugin has no key \`${key}\`, only ${Object.keys(TYPE_OF_KEY).join(", ")}`);
+    }
+    const expected = TYPE_OF_KEY[key as keyof Plugin];
+    if (value !== undefined && typeof value !== expected) {
+      throw new TypeError(`\`${key}\` must be of the type ${expected}, not ${typeof value}`);
+    }
+  }
+  defined.add(plugin);
+  return plugin;
+}
+
+export function isPlugin(value: unknown): value is Plugin {
+  return defined.has(value as object);
+}
