@@ -57,7 +57,8 @@ const leaveToTheEngine = {
 /** @param {esbuild.Message} message */
 function explain({ text, location }) {
   const missing = /^Could not resolve "(.*)"$/.exec(text)?.[1];
-  const cause = missing && isBuiltin(missing) ? `"${missing}" is part of Node.js, which a plugin does not run on` : text;
+  const cause =
+    missing && isBuiltin(missing) ? `"${missing}" is part of Node.js, which a plugin does not run on` : text;
   if (!location) return cause;
   return `${location.file}:${location.line}:${location.column + 1}: ${cause}\n    ${location.lineText.trim().slice(0, 120)}`;
 }

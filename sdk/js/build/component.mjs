@@ -5,6 +5,10 @@ import { componentize as runComponentize } from "@bytecodealliance/componentize-
 import { _addPreopen } from "@bytecodealliance/preview2-shim/filesystem";
 import { BuildError, sdkFolder } from "./project.mjs";
 
+const GENERATOR_BYTES = 512 * 2 ** 20;
+
+/** @typedef {{ spliceBindings(...options: unknown[]): { jsBindings: string } }} Splicer */
+
 /**
  * Runs a module's top level in the engine, and makes a component of the engine as it then is.
  *
@@ -14,8 +18,13 @@ import { BuildError, sdkFolder } from "./project.mjs";
  */
 export async function componentize(sourcePath, world) {
   // The bindings generator is WASM itself, and sees only the folders that it is given.
+  // @ts-expect-error The package has the types of its browser build, which takes no path.
   _addPreopen(world.wit, world.wit);
-  await adaptBindings(join(world.cache, "bindings"));
+  // componentize-js has no options for what follows, so it is done to its generator, which the lock file pins.
+  const entry = import.meta.resolve("@bytecodealliance/componentize-js");
+  const { splicer } = await import(new URL("../lib/spidermonkey-embedding-splicer.js", entry).href);
+  reserveMemory(splicer);
+  adaptBindings(splicer, join(world.cache, "bindings"));
   try {
     const built = await runComponentize({ sourcePath, witPath: world.wit, disableFeatures: ["http", "fetch-event"] });
     return built.component;
@@ -25,16 +34,28 @@ export async function componentize(sourcePath, world) {
 }
 
 /**
- * Puts prelude.js ahead of the generated bindings, and keeps them for the next build, since they are its slowest step.
- * componentize-js has an option for neither, so this wraps its generator.
+ * The generator grows its memory in thousands of small steps, and Node.js collects garbage at each, for two thirds of
+ * the build's time. One large argument has it grow at once.
  *
+ * @param {Splicer} splicer
+ */
+function reserveMemory(splicer) {
+  try {
+    splicer.spliceBindings(new Uint8Array(GENERATOR_BYTES), [], "not WIT", undefined, undefined, false);
+  } catch {
+    // It refuses the WIT, and keeps the memory.
+  }
+}
+
+/**
+ * Puts prelude.js ahead of the generated bindings, and keeps them for the next build.
+ *
+ * @param {Splicer} splicer
  * @param {string} cacheFile
  */
-async function adaptBindings(cacheFile) {
-  const entry = import.meta.resolve("@bytecodealliance/componentize-js");
-  const { splicer } = await import(new URL("../lib/spidermonkey-embedding-splicer.js", entry).href);
+function adaptBindings(splicer, cacheFile) {
   const generate = splicer.spliceBindings;
-  splicer.spliceBindings = (/** @type {unknown[]} */ ...options) => {
+  splicer.spliceBindings = (...options) => {
     if (!existsSync(cacheFile)) {
       const generated = generate(...options);
       writeFileSync(`${cacheFile}.part`, serialize(generated));

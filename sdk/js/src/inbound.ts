@@ -17,5 +17,9 @@ export async function answer(
     ? await plugin.onRequest(request)
     : new Response("this plugin takes no requests\n", { status: 404 });
   if (!(response instanceof Response)) throw new TypeError("`onRequest` must return a Response");
-  return { status: response.status, headers: [...response.headers], body: new Uint8Array(await response.arrayBuffer()) };
+  return {
+    status: response.status,
+    headers: [...response.headers],
+    body: new Uint8Array(await response.arrayBuffer()),
+  };
 }

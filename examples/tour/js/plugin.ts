@@ -1,0 +1,67 @@
+// Prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do` annotation
+// names.
+
+import { definePlugin, type KubeEvent, type KubeObject, log, PermanentError, schedule, state } from "kubehook";
+import { judge, print, runErrand } from "./errands.ts";
+
+let hook: string;
+
+export default definePlugin({
+  policy: true,
+  subscriptions: [{ apiVersion: "v1", kind: "ConfigMap", name: "maps", indexes: { team: { label: "team" } } }],
+  needs: { kubernetes: [{ apiVersion: "v1", kind: "Secret", verbs: ["patch"] }] },
+
+  init(config: { hook?: unknown }) {
+    if (typeof config.hook !== "string") throw new PermanentError("`config.hook` must be a URL");
+    hook = config.hook;
+  },
+
+  onAdd(event, object) {
+    announce("add", event, object, { initial: event.initial });
+    return runErrand(event, object, hook);
+  },
+
+  onUpdate(event, old, object) {
+    announce("update", event, object, { oldNote: old.annotation("note"), merged: event.merged });
+    return runErrand(event, object, hook);
+  },
+
+  onResync(event, object) {
+    announce("resync", event, object, { cause: event.cause });
+    judge(event, object);
+  },
+
+  onDelete(event, object) {
+    announce("delete", event, object, { finalStateUnknown: event.finalStateUnknown, stillExists: event.stillExists() });
+  },
+
+  onFinalize(event, object) {
+    announce("finalize", event, object, { terminating: object.terminating });
+  },
+
+  onSynced() {
+    log.info("synced");
+  },
+
+  onTimer(name) {
+    print({ timer: name });
+    schedule.cancel(name);
+  },
+
+  onConfigure(maps) {
+    for (const { name, data } of maps) print({ configured: name, data });
+  },
+
+  async onRequest(request) {
+    const headers = { "x-query": new URL(request.url).search.slice(1), "x-to": request.headers.get("x-from") ?? "" };
+    return new Response(await request.arrayBuffer(), { status: 201, headers });
+  },
+});
+
+/** The count of calls is in `state`, so it goes on across a reload, also into another language. */
+function announce(what: string, event: KubeEvent, object: KubeObject, more: object): void {
+  const calls = (state.get<number>("calls") ?? 0) + 1;
+  state.set("calls", calls);
+  const { subscription, attempt } = event;
+  print({ event: what, subscription, name: object.name, note: object.annotation("note"), attempt, calls, ...more });
+}

@@ -1,0 +1,143 @@
+# What is particular to JavaScript. Each ConfigMap's name picks a quirk in plugin.js.
+tests:
+  - name: an exception is retried, and shows the plugin's own files and lines
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: crash } }
+      - expect:
+          failures:
+            - message: "\n    at readReplicas (crashes.js:5)\n    at crash (plugin.js:29)\n    at onAdd (plugin.js:"
+              permanent: false
+
+  - name: so does a promise that is rejected after a wait
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: reject } }
+      - expect:
+          failures: [{ message: "RangeError: too late\n    at rejectLater (crashes.js:10)", permanent: false }]
+
+  - name: a cause is shown, and a permanent one fails the call for good
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: wrap } }
+      - expect:
+          failures: [{ message: "caused by PermanentError: ", permanent: true }]
+
+  - name: endless recursion is an exception, and not a trap
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: recurse } }
+      - expect:
+          failures: [{ message: "too much recursion\n    at recurse (crashes.js:24)", permanent: false }]
+
+  - name: what is thrown need not be an Error, and an object's fields stay out of the log
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: throw-text } }
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: throw-object } }
+      - expect:
+          failures: [plain text (not an Error, an object (not an Error]
+
+  - name: an npm package works, and its frames are shown by its own files
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: good-range } }
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: bad-range } }
+      - expect:
+          output: [{ newest: 1.9.0 }]
+          failures: [(node_modules/semver/classes/comparator.js]
+
+  - name: a plugin that does not say that it is a policy cannot report
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: report } }
+      - expect:
+          failures: [{ message: policy, permanent: true }]
+
+  - name: the date and random numbers are not those of the build, nor the same in each instance
+    date: 2041-02-03T04:05:06Z
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: now-and-chance } }
+      - reload
+      - delete: ConfigMap/now-and-chance
+      - advance: 24h
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: now-and-chance } }
+      - expect:
+          output: [{ now: { $contains: 2041-02-03T04:05 } }, { now: { $contains: 2041-02-04T04:05 }, repeats: 0 }]
+
+  - name: an event or an object that is kept past its call throws
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: keep } }
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: use-kept } }
+      - expect:
+          output: [&late { error: { $contains: was used after its call ended } }, *late, *late, *late]
+
+  - name: a call reads more objects than an instance can hold, and keeps those in use
+    settings: { limits: { timeout: 60s } }
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: read-many } }
+      - expect:
+          output: [{ read: 24000, outer: read-many }, { error: { $contains: an object was released } }]
+
+  - name: lists that are dropped half way do not pile up
+    settings: { limits: { timeout: 60s } }
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: abandon-lists } }
+      - expect:
+          output: [{ abandoned: 12000 }]
+
+  - name: a call can sleep, and the timers that it leaves end with it
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: leave-timer } }
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: sleep } }
+      - expect:
+          output: [{ slept: true }]
+
+  - name: a signal shortens a request's time
+    steps:
+      - reply: { delay: 3s }
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: fetch-briefly } }
+      - expect:
+          output: [{ reason: timeout, isTypeError: true }]
+
+  - name: a request that cannot be sent says so without its secrets
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: fetch-badly } }
+      - expect:
+          requests: []
+          output:
+            - &invalid { error: "HttpError: the request's URL, method, headers or body is not valid" }
+            - *invalid
+            - { error: "Error: called off" }
+
+  - name: fetch takes a Request, a URL and a form, and gives bytes or no body
+    steps:
+      - reply: { status: 204 }
+      - reply: { body: é }
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: fetch-forms } }
+      - expect:
+          requests:
+            - { method: PUT, body: tea=th%C3%A9, headers: { content-type: { $contains: x-www-form-urlencoded } } }
+            - GET https://hooks.example.com/secret-path
+          output: [{ status: 204, text: "", bytes: [195, 169] }]
+
+  - name: a body that has no JSON fails the call for good
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: write-cycle } }
+      - expect:
+          failures: [{ message: the patch is not JSON, permanent: true }]
+
+  - name: without a handler, a request is answered with 404
+    settings: { inbound: { token: { env: TOKEN } } }
+    env: { TOKEN: a-token-of-some-length }
+    steps:
+      - post: { body: hello, headers: { host: example.com, content-length: "5", connection: close } }
+      - expect:
+          responses: [{ status: 404, body: { $contains: takes no requests } }]
+
+  - name: files are written, moved, listed and removed, and a refusal names the path
+    settings:
+      allow: { files: [{ path: /in }, { path: /out, writable: true }] }
+    files: { /in/text: kept, /out/old: old }
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: files } }
+      - expect:
+          output:
+            - { listed: [{ name: logs, isFolder: true }], size: 3, isFolder: false, old: gone }
+            - { error: "FileError: cannot read /in/missing: no-entry" }
+            - { error: "FileError: cannot write /in/text: not-permitted" }
+            - { error: "FileError: cannot read /inner/text: it is in no folder of `allow.files`" }
+          files: { /in/text: kept, /out/logs/final: aé, /out/draft: null, /out/old: null }

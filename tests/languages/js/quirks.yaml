@@ -1,0 +1,2 @@
+allow:
+  http: ["https://hooks.example.com"]
