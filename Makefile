@@ -29,10 +29,26 @@ test: test-servers test-peer test-plugins guests
 	cargo test --locked --release -- $(ONLY)
 	cargo test --locked --profile plugin -p kubehook-sdk -p kubehook-workloads --doc
 
-# `make bench ONLY=check` runs one part.
-bench: test-servers build
+# `make bench ONLY=events` runs one part, and builds only what that needs. See docs/performance.md.
+for-parts = $(if $(if $(ONLY),$(filter $(1),$(ONLY)),all),$(2))
+bench: build $(call for-parts,events memory scale plugins idle latency reload languages,bench-replay) \
+  $(call for-parts,events memory latency,$(if $(filter --alone,$(FLAGS)),,bench-peers)) \
+  $(call for-parts,latency test,test-servers) $(call for-parts,check,bench-kyverno)
+	cargo build --locked --release --bin bench
+	target/release/bench $(ONLY) $(FLAGS)
+
+.PHONY: bench-replay bench-peers bench-kyverno
+bench-replay: wasm-target
+	go build -C tests/bench -o $(CURDIR)/target/bench/ ./replay
+	cargo build $(FOR_WASM) -p kubehook-bench-plugins --examples
+
+bench-peers:
+	go build -C tests/bench -o $(CURDIR)/target/bench/ ./client-go
+	cargo build --locked --release --manifest-path tests/bench/kube-rs/Cargo.toml
+	@scripts/venv-install .tools/kopf tests/bench/kopf/requirements.txt
+
+bench-kyverno:
 	@scripts/conda-install .tools/kyverno kyverno-cli=1.17
-	cargo run --locked --release --bin bench -- $(ONLY)
 
 DURATION ?= 300
 CALLS ?= 1000000

@@ -1,16 +1,47 @@
-//! `make bench`: how long things take, each beside a peer in the same run. See `docs/performance.md`.
+//! `make bench`: what kubehook costs, beside its peers in the same run. See `docs/performance.md`.
 
-mod check;
-mod harness;
-mod timing;
+mod chart;
+mod figures;
+mod parts;
+mod process;
+mod replay;
+mod report;
+mod subject;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
+
+use crate::parts::Part;
+
+/// Prints Markdown tables on stdout, and progress on stderr.
+#[derive(Parser)]
+struct Options {
+    /// The parts to run, if not all.
+    parts: Vec<Part>,
+    /// The size of the replayed cluster, a multiple of 10. Some parts take ten times as many.
+    #[arg(long, default_value_t = 10_000)]
+    pods: usize,
+    /// Measure nothing more often than this.
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+    runs: u8,
+    /// Leave out client-go, kube-rs and Kopf, and the targets that need them.
+    #[arg(long)]
+    alone: bool,
+}
+
+impl Options {
+    fn runs(&self, usual: usize) -> usize {
+        usual.min(self.runs.into())
+    }
+}
 
 fn main() -> Result<()> {
-    match std::env::args().nth(1).as_deref() {
-        None => harness::run().and_then(|()| check::run()),
-        Some("test") => harness::run(),
-        Some("check") => check::run(),
-        Some(other) => bail!("there is no part {other:?}, only test and check"),
+    let options = Options::parse();
+    ensure!(options.pods > 0 && options.pods.is_multiple_of(10), "--pods must be a multiple of 10");
+    let mut targets = Vec::new();
+    for part in if options.parts.is_empty() { Part::value_variants() } else { &options.parts } {
+        targets.extend(part.run(&options)?);
     }
+    report::targets(&targets);
+    Ok(())
 }

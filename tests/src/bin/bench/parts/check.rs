@@ -7,7 +7,10 @@ use anyhow::{Result, ensure};
 use kubehook_tests::{Workspace, in_repository};
 use serde::Deserialize;
 
-use crate::timing::row;
+use super::timing::seconds;
+use crate::Options;
+use crate::figures::{Figures, grouped};
+use crate::report::{Table, Target};
 
 const POLICIES: [(&str, &str); 4] = [
     ("pod-security", "config: {level: baseline}"),
@@ -29,26 +32,43 @@ spec:
       validate: {podSecurity: {level: baseline, version: latest}}
 ";
 
-pub fn run() -> Result<()> {
+pub fn run(options: &Options) -> Result<Vec<Target>> {
     let workspace = Workspace::default();
     POLICIES.iter().for_each(|(name, settings)| workspace.add(name, settings));
     workspace.save("kyverno.yaml", KYVERNO_POLICY);
-    println!("check of YAML manifests, with a Service and a ConfigMap for every ten Pods");
     workspace.save("all.yaml", manifests(10, 10, 1));
     workspace.run("check plugins -f all.yaml").expect(1, &[]);
 
-    for (pods, runs) in [(1000, 5), (10_000, 5), (100_000, 3)] {
-        workspace.save("all.yaml", manifests(pods, 10, 100));
-        kubehook(&workspace, &format!("{pods} Pods"), pods, runs)?;
-        if pods <= 10_000 {
-            kyverno(&workspace, pods, if pods == 1000 { 3 } else { 1 })?;
+    let columns = ["Pods", "four policies, seconds", "runs", "Kyverno with one, seconds", "runs"];
+    let table = Table::start("`kubehook check`:", &columns);
+    let row = |label: &str, pods: usize, runs: usize, kyverno_runs: usize| {
+        let ours = kubehook(&workspace, pods, options.runs(runs))?;
+        let label = grouped(pods) + label;
+        match kyverno_runs {
+            0 => table.row(&[&label, &ours, &ours.count(), &"not run", &""]),
+            runs => {
+                let theirs = kyverno(&workspace, pods, options.runs(runs))?;
+                table.row(&[&label, &ours, &ours.count(), &theirs, &theirs.count()]);
+            }
         }
-    }
-    workspace.save("all.yaml", manifests(10_000, 1, 1));
-    kubehook(&workspace, "10000 Pods and as many Services, in one namespace", 10_000, 5)
+        anyhow::Ok(ours.median())
+    };
+    let spread_out = |pods, runs, kyverno_runs| {
+        workspace.save("all.yaml", manifests(pods, 10, 100));
+        row("", pods, runs, kyverno_runs)
+    };
+    let pods = options.pods;
+    spread_out(pods.div_ceil(100) * 10, 5, 3)?;
+    let (usual, tenfold) = (spread_out(pods, 5, 1)?, spread_out(10 * pods, 3, 0)?);
+    workspace.save("all.yaml", manifests(pods, 1, 1));
+    row(", with as many Services and ConfigMaps, in one namespace", pods, 3, 0)?;
+    Ok(vec![
+        Target::under(format!("A check of {} Pods with four policies", grouped(pods)), usual, 5.0, "s"),
+        Target::ratio("A check of 10 times the Pods: times the time", tenfold / usual, 11.0),
+    ])
 }
 
-fn kubehook(workspace: &Workspace, label: &str, pods: usize, runs: usize) -> Result<()> {
+fn kubehook(workspace: &Workspace, pods: usize, runs: usize) -> Result<Figures> {
     #[derive(Deserialize)]
     struct Finding {
         policy: String,
@@ -61,10 +81,10 @@ fn kubehook(workspace: &Workspace, label: &str, pods: usize, runs: usize) -> Res
         ensure!(Vec::from_iter(counts.values().copied()) == [pods / 10; 4], "it found {counts:?}");
         Ok(())
     };
-    row(label, runs, |_| workspace.command("check plugins -f all.yaml -o json"), each_policy_failed_a_tenth)
+    seconds(runs, |_| workspace.command("check plugins -f all.yaml -o json"), each_policy_failed_a_tenth)
 }
 
-fn kyverno(workspace: &Workspace, pods: usize, runs: usize) -> Result<()> {
+fn kyverno(workspace: &Workspace, pods: usize, runs: usize) -> Result<Figures> {
     let command = |_| {
         let mut command = Command::new(in_repository(".tools/kyverno/bin/kyverno"));
         command.args(["apply", "kyverno.yaml", "--resource", "all.yaml"]).current_dir(workspace.path(""));
@@ -79,7 +99,7 @@ fn kyverno(workspace: &Workspace, pods: usize, runs: usize) -> Result<()> {
         );
         Ok(())
     };
-    row(&format!("{pods} Pods, Kyverno with one policy"), runs, command, failed_a_tenth)
+    seconds(runs, command, failed_a_tenth)
 }
 
 /// Of every ten Pods, one breaks each policy.

@@ -1,0 +1,44 @@
+//! Peak memory in a large cluster, after the first list and after a relist.
+
+use anyhow::Result;
+
+use crate::Options;
+use crate::figures::{Figures, grouped};
+use crate::replay::{Replay, interleave};
+use crate::report::{Table, Target};
+use crate::subject::Subject;
+
+pub fn run(options: &Options) -> Result<Vec<Target>> {
+    let pods = 10 * options.pods;
+    let mut subjects = vec![Subject::kubehook()?];
+    if !options.alone {
+        subjects.extend([Subject::client_go_protobuf(), Subject::kube_rs(), Subject::client_go_json().once()]);
+    }
+    let results = interleave(&subjects, options.runs(3), |subject| {
+        let mut replay = Replay::start(subject, pods)?;
+        let listed = replay.catch_up()?;
+        // Only a watch can expire, and a watch starts only once a list has ended. Updates prove both.
+        let tenth = pods / 10;
+        replay.play(&format!("update {tenth}"))?;
+        replay.play(&format!("expire {tenth}"))?;
+        let relisted = replay.play(&format!("update {tenth}"))?;
+        Ok((listed.peak_mib, relisted.peak_mib))
+    })?;
+
+    let title = format!("Peak memory with {} Pods, in MiB:", grouped(pods));
+    let table = Table::start(&title, &["", "after the list", "after a relist", "runs"]);
+    let mut peaks = Vec::new();
+    for (subject, runs) in subjects.iter().zip(&results) {
+        let (listed, relisted) = (Figures::of(runs, |run| run.0), Figures::of(runs, |run| run.1));
+        table.row(&[&subject.name, &listed, &relisted, &runs.len()]);
+        peaks.push((listed.median(), relisted.median()));
+    }
+
+    let (listed, relisted) = peaks[0];
+    let beside_best_peer = peaks[1..].iter().map(|peer| peer.0).reduce(f64::min).map(|best| {
+        let what = format!("Peak memory with {} Pods, as a share of the best peer's", grouped(pods));
+        Target::ratio(what, listed / best, 1.0 / 3.0)
+    });
+    let relist = Target::under("Peak memory in a relist, over that of the list", relisted / listed, 1.3, "times");
+    Ok(beside_best_peer.into_iter().chain([relist]).collect())
+}

@@ -1,0 +1,52 @@
+//! Each part prints a table, and returns its targets.
+
+mod check;
+mod events;
+mod harness;
+mod idle;
+mod languages;
+mod latency;
+mod memory;
+mod plugins;
+mod reload;
+mod scale;
+mod timing;
+
+use anyhow::Result;
+
+use crate::Options;
+use crate::report::Target;
+
+const MANY_PLUGINS: usize = 50;
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Part {
+    Events,
+    Memory,
+    Scale,
+    Plugins,
+    Idle,
+    Latency,
+    Reload,
+    Languages,
+    Test,
+    Check,
+}
+
+impl Part {
+    pub fn run(self, options: &Options) -> Result<Vec<Target>> {
+        eprintln!("{self:?}");
+        match self {
+            Self::Events => events::run(options),
+            Self::Memory => memory::run(options),
+            Self::Scale => scale::run(options),
+            Self::Plugins => plugins::run(options),
+            Self::Idle => idle::run(options),
+            Self::Latency => latency::run(options),
+            Self::Reload => reload::run(options),
+            Self::Languages => languages::run(options),
+            Self::Test => harness::run(options),
+            Self::Check => check::run(options),
+        }
+    }
+}

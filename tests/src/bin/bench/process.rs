@@ -1,0 +1,96 @@
+//! A process that is measured from outside, in the same way whatever it is. It needs Linux.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+/// The slowest peer prints nothing until it has listed every Pod.
+const LONGEST_SILENCE: Duration = Duration::from_secs(300);
+
+/// It is killed when dropped.
+pub struct Process {
+    name: String,
+    child: Child,
+    started: Instant,
+    lines: Receiver<String>,
+    log: NamedTempFile,
+}
+
+/// What a process has taken since it started.
+#[derive(Clone, Copy)]
+pub struct Usage {
+    pub seconds: f64,
+    /// User and system time, on all of its threads.
+    pub cpu_seconds: f64,
+    /// The most that was ever resident.
+    pub peak_mib: f64,
+}
+
+impl Process {
+    pub fn start(name: &str, command: &mut Command) -> Result<Self> {
+        let log = NamedTempFile::new()?;
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen()?);
+        let started = Instant::now();
+        let mut child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+        let stdout = BufReader::new(child.stdout.take().context("stdout is not a pipe")?);
+        let (sender, lines) = mpsc::channel();
+        std::thread::spawn(move || stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        Ok(Self { name: name.to_owned(), child, started, lines, log })
+    }
+
+    pub fn write_line(&self, line: &str) -> Result<()> {
+        Ok(writeln!(self.child.stdin.as_ref().context("stdin is not a pipe")?, "{line}")?)
+    }
+
+    /// Waits for the next line of stdout.
+    pub fn line(&self) -> Result<String> {
+        self.lines.recv_timeout(LONGEST_SILENCE).with_context(|| {
+            let log = fs::read_to_string(&self.log).unwrap_or_default();
+            format!("{} stopped printing before its work was done. Its log:\n{log:.8000}", self.name)
+        })
+    }
+
+    /// Waits for the next line of stdout, which must be two numbers.
+    pub fn pair(&self) -> Result<(u64, u64)> {
+        let line = self.line()?;
+        let pair = line.split_once(' ').and_then(|(first, second)| first.parse().ok().zip(second.parse().ok()));
+        pair.with_context(|| format!("{} printed {line:?}, which is not two numbers", self.name))
+    }
+
+    pub fn usage(&self) -> Result<Usage> {
+        let (seconds, cpu_seconds) = (self.started.elapsed().as_secs_f64(), self.cpu_seconds()?);
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        let peak_kib: f64 = peak.with_context(|| format!("{} has ended", self.name))?.trim().parse()?;
+        Ok(Usage { seconds, cpu_seconds, peak_mib: peak_kib / 1024.0 })
+    }
+
+    /// From the process's CPU clock, since `/proc` counts in steps of 10 ms.
+    #[cfg(target_os = "linux")]
+    fn cpu_seconds(&self) -> Result<f64> {
+        let (pid, mut clock, mut time) = (self.child.id().try_into()?, 0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+        #[expect(unsafe_code, reason = "rustix has no wrapper")]
+        // SAFETY: each call writes one value, to a local of the right type.
+        let is_read =
+            unsafe { libc::clock_getcpuclockid(pid, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0 };
+        anyhow::ensure!(is_read, "cannot read the CPU clock of {}", self.name);
+        Ok(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn cpu_seconds(&self) -> Result<f64> {
+        anyhow::bail!("measuring {} needs Linux", self.name)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}

@@ -1,0 +1,115 @@
+//! The programs that are compared: kubehook with some plugins, and its peers.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use kubehook_tests::{Workspace, in_repository};
+
+use crate::process::Process;
+
+/// A program that follows the Pods of a cluster.
+pub struct Subject {
+    pub name: String,
+    /// How many of its handlers get each event. Each prints a tally of its own.
+    pub handlers: usize,
+    /// Whether its tallies count denied images as well as events.
+    pub checks_images: bool,
+    /// A slow one is measured less often.
+    pub most_runs: usize,
+    pub workspace: Workspace,
+    program: Program,
+}
+
+enum Program {
+    Kubehook,
+    /// A path in the repository, and the arguments that go before the number of events between tallies.
+    Peer(&'static str, Vec<String>),
+}
+
+/// The bytes of a plugin from `tests/bench/plugins/rust`.
+pub fn rust_plugin(name: &str) -> Result<Vec<u8>> {
+    module(&format!("target/wasm32-wasip2/plugin/examples/{name}.wasm"))
+}
+
+/// The bytes of a plugin, by its path in the repository.
+pub fn module(path: &str) -> Result<Vec<u8>> {
+    fs::read(in_repository(path)).with_context(|| format!("cannot read {path}, which `make bench` builds"))
+}
+
+/// The same plugin with other bytes, as if it had been built again: it gains a custom section.
+pub fn with_revision(module: &[u8], revision: u32) -> Vec<u8> {
+    [module, &[0, 6, 1, b'r'], &revision.to_le_bytes()].concat()
+}
+
+impl Subject {
+    /// kubehook with one plugin that checks images.
+    pub fn kubehook() -> Result<Self> {
+        Ok(Self::plugins("kubehook", &rust_plugin("image_check")?, 1))
+    }
+
+    /// kubehook with plugins that read only the name.
+    pub fn name_checks(count: usize) -> Result<Self> {
+        let name = format!("{count} plugin{}", if count == 1 { "" } else { "s" });
+        Ok(Self { checks_images: false, ..Self::plugins(&name, &rust_plugin("name_check")?, count) })
+    }
+
+    /// kubehook with copies of a plugin. Each has other bytes, so they share no compiled code.
+    pub fn plugins(name: &str, module: &[u8], count: usize) -> Self {
+        let subject = Self { handlers: count, ..Self::new(name, Program::Kubehook) };
+        for index in 0..count {
+            subject.workspace.save(&format!("plugins/{index}.wasm"), with_revision(module, index as u32));
+        }
+        subject
+    }
+
+    pub fn client_go(name: &str, flags: &[&str]) -> Self {
+        let arguments = flags.iter().chain(&["-every"]).map(ToString::to_string).collect();
+        Self::new(name, Program::Peer("target/bench/client-go", arguments))
+    }
+
+    pub fn client_go_json() -> Self {
+        Self::client_go("client-go, JSON", &[])
+    }
+
+    pub fn client_go_protobuf() -> Self {
+        Self::client_go("client-go, protobuf", &["-protobuf"])
+    }
+
+    pub fn kube_rs() -> Self {
+        Self::new("kube-rs, typed", Program::Peer("target/release/kube-rs-peer", Vec::new()))
+    }
+
+    pub fn kopf() -> Self {
+        let script = in_repository("tests/bench/kopf/peer.py").display().to_string();
+        Self::new("Kopf", Program::Peer(".tools/kopf/bin/python", vec![script]))
+    }
+
+    fn new(name: &str, program: Program) -> Self {
+        let (name, workspace) = (name.to_owned(), Workspace::default());
+        Self { name, handlers: 1, checks_images: true, most_runs: usize::MAX, workspace, program }
+    }
+
+    pub fn once(self) -> Self {
+        Self { most_runs: 1, ..self }
+    }
+
+    /// Starts it on a cluster, to print its tally after each `every` events.
+    pub fn start(&self, kubeconfig: &Path, every: usize) -> Result<Process> {
+        let mut command = match &self.program {
+            Program::Kubehook => {
+                for index in 0..self.handlers {
+                    self.workspace.save(&format!("plugins/{index}.yaml"), format!("config: {{every: {every}}}"));
+                }
+                self.workspace.command("run plugins --cache-dir cache")
+            }
+            Program::Peer(path, arguments) => {
+                let mut command = Command::new(in_repository(path));
+                command.args(arguments).arg(every.to_string()).env_clear().env("HOME", self.workspace.path(""));
+                command
+            }
+        };
+        Process::start(&self.name, command.env("KUBECONFIG", kubeconfig))
+    }
+}
