@@ -18,7 +18,6 @@ const GENERATOR_BYTES = 512 * 2 ** 20;
  */
 export async function componentize(sourcePath, world) {
   // The bindings generator is WASM itself, and sees only the folders that it is given.
-  // @ts-expect-error The package has the types of its browser build, which takes no path.
   _addPreopen(world.wit, world.wit);
   // componentize-js has no options for what follows, so it is done to its generator, which the lock file pins.
   const entry = import.meta.resolve("@bytecodealliance/componentize-js");
@@ -74,5 +73,9 @@ function adaptBindings(splicer, cacheFile) {
 function explain(report) {
   const thrown = /^kubehook-load-error (".*")$/m.exec(report)?.[1];
   if (thrown) return new BuildError(`the plugin's top level failed: ${JSON.parse(thrown)}`);
-  return undefined;
+  const [, source, name] = /unknown imported function: '[^/]*\/([^@']*)[^']*' '(.*)'/.exec(report) ?? [];
+  if (!name) return undefined;
+  return new BuildError(
+    `the plugin's top level runs during the build, so it cannot use the host's ${source} (${name}): do that in \`init\``,
+  );
 }

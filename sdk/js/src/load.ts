@@ -5,6 +5,13 @@ import { isPlugin, type Plugin } from "./plugin.ts";
 
 /** Runs the plugin's main file. What goes wrong is printed for build/component.mjs to find. */
 export async function load(): Promise<Plugin> {
+  // The engine would stop the build without saying where. A library may keep this function, so it has to work later.
+  const { random } = Math;
+  let isBuilding = true;
+  Math.random = () => {
+    if (isBuilding) throw new Error("Math.random() cannot be used during the build: call it in `init`");
+    return random();
+  };
   try {
     const exported = (await import("kubehook-main-file")).default;
     if (!isPlugin(exported)) throw new TypeError("the main file must `export default definePlugin({ … })`");
@@ -12,5 +19,7 @@ export async function load(): Promise<Plugin> {
   } catch (thrown) {
     console.error(`kubehook-load-error ${JSON.stringify(toFailure(thrown).val)}`);
     throw thrown;
+  } finally {
+    isBuilding = false;
   }
 }

@@ -5,7 +5,7 @@ tests:
       - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: crash } }
       - expect:
           failures:
-            - message: "\n    at readReplicas (crashes.js:5)\n    at crash (plugin.js:29)\n    at onAdd (plugin.js:"
+            - message: "\n    at readReplicas (crashes.js:5)\n    at crash (plugin.js:30)\n    at onAdd (plugin.js:"
               permanent: false
 
   - name: so does a promise that is rejected after a wait
