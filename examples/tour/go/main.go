@@ -1,0 +1,142 @@
+// The tour prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do`
+// annotation names.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"os"
+
+	"kubehook"
+	"kubehook/schedule"
+	"kubehook/state"
+)
+
+var config struct{ Hook string }
+
+type fields = map[string]any
+
+func main() {
+	kubehook.Register(kubehook.Plugin{
+		Name: "tour",
+		Subscriptions: []kubehook.Subscription{{
+			APIVersion: "v1",
+			Kind:       "ConfigMap",
+			Name:       "maps",
+			Indexes:    map[string]kubehook.Index{"team": kubehook.ByLabel("team")},
+		}},
+		Needs: kubehook.Needs{
+			Kubernetes: []kubehook.Permission{{APIVersion: "v1", Kind: "Secret", Verbs: []string{"patch"}}},
+		},
+		Config:      &config,
+		Init:        checkConfig,
+		OnAdd:       onAdd,
+		OnUpdate:    onUpdate,
+		OnResync:    onResync,
+		OnDelete:    onDelete,
+		OnFinalize:  onFinalize,
+		OnSynced:    onSynced,
+		OnTimer:     onTimer,
+		OnConfigure: onConfigure,
+		OnRequest:   onRequest,
+	})
+}
+
+func checkConfig() error {
+	if config.Hook == "" {
+		return kubehook.Permanent(errors.New("`config` has no `hook`"))
+	}
+	return nil
+}
+
+func onAdd(event *kubehook.Event, object *kubehook.Object) error {
+	if err := announce("add", event, object, fields{"initial": event.Initial()}); err != nil {
+		return err
+	}
+	return runErrand(event, object)
+}
+
+func onUpdate(event *kubehook.Event, old, object *kubehook.Object) error {
+	more := fields{"oldNote": orNull(old.Annotation("note")), "merged": event.Merged()}
+	if err := announce("update", event, object, more); err != nil {
+		return err
+	}
+	return runErrand(event, object)
+}
+
+func onResync(event *kubehook.Event, object *kubehook.Object) error {
+	if err := announce("resync", event, object, fields{"cause": event.Cause()}); err != nil {
+		return err
+	}
+	return judge(event, object)
+}
+
+func onDelete(event *kubehook.Event, object *kubehook.Object) error {
+	exists, err := event.StillExists()
+	if err != nil {
+		return err
+	}
+	more := fields{"finalStateUnknown": event.FinalStateUnknown(), "stillExists": exists}
+	return announce("delete", event, object, more)
+}
+
+func onFinalize(event *kubehook.Event, object *kubehook.Object) error {
+	return announce("finalize", event, object, fields{"terminating": object.Terminating()})
+}
+
+func onSynced() error {
+	slog.Info("synced")
+	return nil
+}
+
+func onTimer(name string) error {
+	if err := printLine(fields{"timer": name}); err != nil {
+		return err
+	}
+	return schedule.Cancel(name)
+}
+
+func onConfigure(maps []kubehook.ConfigMap) error {
+	for _, configMap := range maps {
+		if err := printLine(fields{"configured": configMap.Name, "data": configMap.Data}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func onRequest(request *kubehook.Request) (kubehook.Response, error) {
+	headers := map[string][]string{"x-query": {request.RawQuery}, "x-to": {request.Header("x-from")}}
+	return kubehook.Response{Status: 201, Headers: headers, Body: request.Body}, nil
+}
+
+// announce keeps the count of calls in state, so it goes on across a reload, also into another language.
+func announce(what string, event *kubehook.Event, object *kubehook.Object, line fields) error {
+	var calls uint64
+	if _, err := state.Get("calls", &calls); err != nil {
+		return err
+	}
+	calls++
+	if err := state.Set("calls", calls); err != nil {
+		return err
+	}
+	line["event"] = what
+	line["subscription"] = event.Subscription()
+	line["name"] = object.Name()
+	line["note"] = orNull(object.Annotation("note"))
+	line["attempt"] = event.Attempt()
+	line["calls"] = calls
+	return printLine(line)
+}
+
+func printLine(line fields) error {
+	return json.NewEncoder(os.Stdout).Encode(line)
+}
+
+func orNull(value string, ok bool) any {
+	if !ok {
+		return nil
+	}
+	return value
+}

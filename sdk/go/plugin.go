@@ -1,0 +1,70 @@
+// Package kubehook is the SDK for kubehook plugins. A plugin is a main package that calls [Register]:
+//
+//	func main() {
+//		kubehook.Register(kubehook.Plugin{
+//			Name:          "hello",
+//			Subscriptions: []kubehook.Subscription{{APIVersion: "v1", Kind: "Pod"}},
+//			OnChange: func(_ *kubehook.Event, pod *kubehook.Object) error {
+//				fmt.Println("hello,", pod)
+//				return nil
+//			},
+//		})
+//	}
+//
+// Results belong on stdout. The packages log/slog and log write to the host's log, which adds the plugin's name and
+// the object of the running call.
+package kubehook
+
+// Plugin is what a plugin is called, watches, needs and does. Only Name is required.
+//
+// The host makes one call at a time. An error or a panic has the call repeated after a backoff, unless the error
+// [IsPermanent]. A reload or a timeout starts the program afresh: keep in package state what must outlive that.
+type Plugin struct {
+	// Name is what the plugin calls itself.
+	Name string
+	// Version is any text.
+	Version string
+	// Subscriptions are what it watches. The operator's settings can replace them.
+	Subscriptions []Subscription
+	// Needs are the grants that it cannot work without.
+	Needs Needs
+
+	// Config is a pointer that `config` of the settings is decoded into, as JSON, before Init. What it points to holds
+	// the defaults. The plugin does not load if a value does not fit, or a struct has no field for a key.
+	Config any
+	// Init starts an instance. It can set timers, but cannot read, write or send.
+	Init func() error
+
+	// OnChange stands in for each of OnAdd, OnUpdate and OnResync that is nil.
+	OnChange func(event *Event, object *Object) error
+	// OnAdd is called for an object that the plugin has not been told of.
+	OnAdd func(event *Event, object *Object) error
+	// OnUpdate is called for an object that changed. old is the version that the plugin last finished with.
+	OnUpdate func(event *Event, old, object *Object) error
+	// OnResync is called when nothing changed, but it is time to look at the object again.
+	OnResync func(event *Event, object *Object) error
+	// OnDelete is called with the last known state of an object that was deleted, or left the subscription.
+	OnDelete func(event *Event, object *Object) error
+	// OnSynced is called once this version has had one call for every object that existed when it started.
+	OnSynced func() error
+
+	// OnTimer is called when a timer from package schedule is due.
+	OnTimer func(name string) error
+	// OnFinalize is called, perhaps more than once, for an object of a subscription with a Finalizer that is being
+	// deleted or has left. The host releases the object once it succeeds.
+	OnFinalize func(event *Event, object *Object) error
+	// OnConfigure is called with the settings' `configMaps` that exist, after Init and after each change. After an
+	// error the last good ones stay. Like Init, it cannot read, write or send.
+	OnConfigure func(maps []ConfigMap) error
+	// OnRequest answers an HTTP request that `inbound` of the settings allows. It is never repeated: after an error
+	// the sender gets a 503, or a 500 if the error is permanent.
+	OnRequest func(request *Request) (Response, error)
+}
+
+// ConfigMap is one of the settings' `configMaps`, as it is now.
+type ConfigMap struct {
+	Namespace  string            `json:"namespace"`
+	Name       string            `json:"name"`
+	Data       map[string]string `json:"data"`
+	BinaryData map[string][]byte `json:"binaryData"`
+}

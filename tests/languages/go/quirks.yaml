@@ -1,0 +1,6 @@
+allow:
+  kubernetes:
+    - {apiVersion: v1, kind: ConfigMap, verbs: [patch, delete]}
+    - {apiVersion: v1, kind: Pod, subresource: status, verbs: [patch]}
+    - {apiVersion: v1, kind: Event, verbs: [create]}
+  http: ["https://hooks.example.com"]
