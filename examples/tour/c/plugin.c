@@ -1,0 +1,107 @@
+// Prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do` annotation
+// names.
+#include <kubehook.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "errands.h"
+#include "values.h"
+
+static char *hook;
+
+const char *plugin_manifest(void) {
+    const char *maps = kh_json("{'apiVersion': 'v1', 'kind': 'ConfigMap', 'name': 'maps', "
+                               "'indexes': {'team': {'label': 'team'}}}");
+    const char *needs = kh_json("{'kubernetes': [{'apiVersion': 'v1', 'kind': 'Secret', 'verbs': ['patch']}]}");
+    return kh_json("{'name': 'tour', 'subscriptions': [%s], 'needs': %s}", maps, needs);
+}
+
+kh_outcome plugin_init(const char *config) {
+    const char *url = kh_unquote(kh_json_at(config, "/hook"));
+    if (!url) {
+        return kh_permanent("`hook` must be a URL");
+    }
+    hook = strdup(url);
+    return KH_OK;
+}
+
+// The count of calls is in `state`, so it goes on across a reload, also into another language.
+static kh_outcome announce(const char *what, kh_event event, kh_object object, const char *more) {
+    const char *earlier = recall("calls");
+    const char *calls = kh_format("%llu", (earlier ? strtoull(earlier, NULL, 10) : 0) + 1);
+    TRY(store("calls", calls));
+    bindings_string_t subscription;
+    kh_events_method_event_subscription(event, &subscription);
+    puts(kh_json("{'event': '%s', 'subscription': %s, 'name': %s, 'note': %s, 'attempt': %u, 'calls': %s, %s}", what,
+                 kh_quote(kh_take(&subscription)), kh_quote(kh_name(object)), kh_quote(kh_annotation(object, "note")),
+                 kh_events_method_event_attempt(event), calls, more));
+    return KH_OK;
+}
+
+kh_outcome plugin_on_add(kh_event event, kh_object object) {
+    TRY(announce("add", event, object, kh_json("'initial': %s", boolean(kh_events_method_event_initial(event)))));
+    return run_errand(hook, event, object);
+}
+
+kh_outcome plugin_on_update(kh_event event, kh_object old, kh_object object) {
+    const char *old_note = kh_quote(kh_annotation(old, "note"));
+    const char *merged = boolean(kh_events_method_event_merged(event));
+    TRY(announce("update", event, object, kh_json("'oldNote': %s, 'merged': %s", old_note, merged)));
+    return run_errand(hook, event, object);
+}
+
+kh_outcome plugin_on_resync(kh_event event, kh_object object) {
+    bindings_string_t cause;
+    bool has_cause = kh_events_method_event_cause(event, &cause);
+    TRY(announce("resync", event, object, kh_json("'cause': %s", kh_quote(has_cause ? kh_take(&cause) : NULL))));
+    return judge(event, object);
+}
+
+kh_outcome plugin_on_delete(kh_event event, kh_object object) {
+    bool exists = false;
+    bindings_string_t error;
+    if (!kh_events_method_event_still_exists(event, &exists, &error)) {
+        return kh_retry("%s", kh_take(&error));
+    }
+    const char *unknown = boolean(kh_events_method_event_final_state_unknown(event));
+    return announce("delete", event, object,
+                    kh_json("'finalStateUnknown': %s, 'stillExists': %s", unknown, boolean(exists)));
+}
+
+kh_outcome plugin_on_finalize(kh_event event, kh_object object) {
+    const char *terminating = boolean(kh_objects_method_object_terminating(object));
+    return announce("finalize", event, object, kh_json("'terminating': %s", terminating));
+}
+
+kh_outcome plugin_on_synced(void) {
+    kh_log_write(KH_LOG_LEVEL_INFO, KH_STR("synced"));
+    return KH_OK;
+}
+
+kh_outcome plugin_on_timer(const char *name) {
+    puts(kh_json("{'timer': %s}", kh_quote(name)));
+    kh_types_problem_t problem;
+    return kh_schedule_cancel(KH_STR(name), &problem) ? KH_OK : kh_fail(&problem);
+}
+
+kh_outcome plugin_on_configure(const char *maps) {
+    for (size_t index = 0;; index++) {
+        const char *map = kh_json_at(maps, kh_format("/%zu", index));
+        if (!map) {
+            return KH_OK;
+        }
+        const char *data = kh_json_at(map, "/data");
+        bool has_data = data && strcmp(data, "null") != 0;
+        puts(kh_json("{'configured': %s, 'data': %s}", kh_json_at(map, "/name"), has_data ? data : "{}"));
+    }
+}
+
+kh_outcome plugin_on_request(const kh_request *request, kh_response *response) {
+    static bindings_tuple2_string_string_t headers[2];
+    const char *sender = header(request->headers, "x-from");
+    headers[0] = pair("x-query", request->query);
+    headers[1] = pair("x-to", sender ? sender : "");
+    *response = (kh_response){.status = 201, .headers = {headers, 2}, .body = request->body};
+    return KH_OK;
+}

@@ -1,0 +1,57 @@
+// What a plugin need not define.
+#include "call.h"
+
+#define DEFAULT __attribute__((weak))
+
+DEFAULT kh_outcome plugin_init(const char *config) {
+    (void)config;
+    return KH_OK;
+}
+
+DEFAULT kh_outcome plugin_on_change(kh_event event, kh_object object) {
+    (void)event, (void)object;
+    return KH_OK;
+}
+
+DEFAULT kh_outcome plugin_on_add(kh_event event, kh_object object) {
+    return plugin_on_change(event, object);
+}
+
+DEFAULT kh_outcome plugin_on_update(kh_event event, kh_object old, kh_object object) {
+    (void)old;
+    return plugin_on_change(event, object);
+}
+
+DEFAULT kh_outcome plugin_on_resync(kh_event event, kh_object object) {
+    return plugin_on_change(event, object);
+}
+
+DEFAULT kh_outcome plugin_on_delete(kh_event event, kh_object object) {
+    (void)event, (void)object;
+    return KH_OK;
+}
+
+DEFAULT kh_outcome plugin_on_synced(void) {
+    return KH_OK;
+}
+
+DEFAULT kh_outcome plugin_on_timer(const char *name) {
+    (void)name;
+    return KH_OK;
+}
+
+DEFAULT kh_outcome plugin_on_finalize(kh_event event, kh_object object) {
+    (void)event, (void)object;
+    return KH_OK;
+}
+
+DEFAULT kh_outcome plugin_on_configure(const char *maps) {
+    (void)maps;
+    return KH_OK;
+}
+
+DEFAULT kh_outcome plugin_on_request(const kh_request *request, kh_response *response) {
+    (void)request;
+    *response = (kh_response){.status = 404, .body = kh_bytes("this plugin takes no requests")};
+    return KH_OK;
+}
