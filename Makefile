@@ -4,6 +4,7 @@ PLUGINS := $(notdir $(wildcard plugins/*))
 GUESTS := $(addprefix -p ,$(PLUGINS) require-owner tour)
 # What `kubehook build` builds: the tour in every language but Rust, and what is particular to each.
 PROJECTS := $(filter-out %/rust,$(patsubst %/kubehook.toml,%,$(wildcard examples/tour/*/kubehook.toml tests/languages/*/kubehook.toml)))
+BENCH_PROJECTS := $(addprefix tests/bench/plugins/,c go python js)
 FOR_WASM := --locked --profile plugin --target wasm32-wasip2
 WASM := target/wasm32-wasip2/plugin
 KUBEBUILDER_ASSETS ?= $(CURDIR)/.tools/kubernetes/bin
@@ -33,11 +34,11 @@ test: test-servers test-peer test-plugins guests
 for-parts = $(if $(if $(ONLY),$(filter $(1),$(ONLY)),all),$(2))
 bench: build $(call for-parts,events memory scale plugins idle latency reload languages,bench-replay) \
   $(call for-parts,events memory latency,$(if $(filter --alone,$(FLAGS)),,bench-peers)) \
-  $(call for-parts,latency test,test-servers) $(call for-parts,check,bench-kyverno)
+  $(call for-parts,languages,$(BENCH_PROJECTS)) $(call for-parts,latency test,test-servers) $(call for-parts,check,bench-kyverno)
 	cargo build --locked --release --bin bench
 	target/release/bench $(ONLY) $(FLAGS)
 
-.PHONY: bench-replay bench-peers bench-kyverno
+.PHONY: bench-replay bench-peers bench-kyverno $(BENCH_PROJECTS)
 bench-replay: wasm-target
 	go build -C tests/bench -o $(CURDIR)/target/bench/ ./replay
 	cargo build $(FOR_WASM) -p kubehook-bench-plugins --examples
@@ -60,15 +61,23 @@ soak-memory: build test-plugins
 	cargo run --locked --release --bin soak -- stuck 1000000
 	cargo run --locked --release --bin soak -- reloads 1000
 
-lint: wasm-target test-peer
+# Each language's bindings come from a build of its plugins.
+.PHONY: lint-rust lint-shell lint-python lint-js lint-go lint-c
+lint: $(addprefix lint-,rust shell python js go c)
+lint-python lint-js lint-go lint-c: guests
+	scripts/$@
+
+lint-rust: wasm-target
 	cargo fmt --all --check
+	cargo fmt --manifest-path tests/bench/kube-rs/Cargo.toml --check
+	rustfmt --edition 2024 --check sdk/rust/template/src/lib.rs
 	cargo clippy --locked --release --all-targets -- -D warnings
-	cargo clippy $(FOR_WASM) $(GUESTS) -p kubehook-sdk -p kubehook-test-plugins --all-targets -- -D warnings
+	cargo clippy $(FOR_WASM) $(GUESTS) -p kubehook-sdk -p kubehook-test-plugins -p kubehook-bench-plugins --all-targets -- -D warnings
+	cargo clippy --locked --release --manifest-path tests/bench/kube-rs/Cargo.toml -- -D warnings
+
+lint-shell:
 	@command -v shellcheck >/dev/null || scripts/conda-install .tools/shellcheck shellcheck
 	PATH="$$PATH:.tools/shellcheck/bin" shellcheck .ci/run scripts/* examples/demo/run
-	.tools/cloudevents/bin/ruff check --no-cache tests/e2e/cloudevents
-	.tools/cloudevents/bin/ruff format --no-cache --check tests/e2e/cloudevents
-	.tools/cloudevents/bin/mypy --strict --cache-dir target/mypy tests/e2e/cloudevents
 
 wasm-target:
 	@command -v cargo >/dev/null || { echo "kubehook needs Rust 1.95 or later: see https://rustup.rs" >&2; exit 2; }
@@ -81,7 +90,7 @@ test-plugins: wasm-target
 guests: build $(PROJECTS)
 	@mkdir -p examples/tour/rust/dist && cp $(WASM)/tour.wasm examples/tour/rust/dist
 
-$(PROJECTS): build
+$(PROJECTS) $(BENCH_PROJECTS): build
 	target/release/kubehook build $@
 
 # The official CloudEvents SDK, as the other side of the cloudevents plugin.

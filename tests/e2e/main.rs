@@ -18,6 +18,7 @@ mod grants;
 mod harness;
 mod inbound;
 mod inspect;
+mod languages;
 mod lifecycle;
 mod limits;
 mod manifests;

@@ -176,6 +176,11 @@ impl Host {
         kibibytes.unwrap() / 1024.0
     }
 
+    /// The CPU time that it has used so far.
+    pub fn cpu_seconds(&self) -> f64 {
+        crate::cpu_seconds(&self.child).unwrap()
+    }
+
     /// Sends the process a signal.
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
@@ -191,7 +196,13 @@ impl Host {
     /// Waits for the process to end by itself.
     #[track_caller]
     pub fn wait(mut self) -> Ended {
-        let status = eventually("the host exits", || self.child.try_wait().unwrap());
+        eventually("the host exits", || self.child.try_wait().unwrap());
+        self.wait_patiently()
+    }
+
+    /// The same with no deadline, for compilers: they may take minutes on a busy machine.
+    pub fn wait_patiently(mut self) -> Ended {
+        let status = self.child.wait().unwrap();
         self.readers.drain(..).for_each(|reader| reader.join().unwrap());
         let Printed { stdout, lines, log, .. } = std::mem::take(&mut *self.printed.0.lock());
         Ended { code: status.code(), stdout: stdout.join("\n"), lines, log }

@@ -6,6 +6,7 @@
 
 mod api;
 mod cluster;
+mod cpu;
 mod host;
 mod proxy;
 mod server;
@@ -18,10 +19,11 @@ use std::time::{Duration, Instant};
 
 pub use api::{Api, Namespace, config_map};
 pub use cluster::Cluster;
+pub use cpu::cpu_seconds;
 pub use host::{Ended, Host};
 pub use proxy::{Link, Proxy};
 pub use server::free_ports;
-pub use workspace::{Workspace, component, revised};
+pub use workspace::{LANGUAGES, Workspace, component, revised, tour, with_revision};
 pub use world::World;
 
 /// How long anything may take on a busy machine. A test that passes does not wait this long.

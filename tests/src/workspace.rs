@@ -14,12 +14,29 @@ pub fn component(name: &str) -> Vec<u8> {
         true => in_repository(&format!("target/plugins/{name}.wasm")),
         false => in_repository(&format!("target/wasm32-wasip2/plugin/examples/{}.wasm", name.replace('-', "_"))),
     };
-    fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}; run `make test`, which builds it", path.display()))
+    built(&path)
 }
 
-/// The same component with other bytes, as if it had been built again: it gains a custom section.
+/// Those that have an SDK.
+pub const LANGUAGES: [&str; 5] = ["rust", "python", "js", "go", "c"];
+
+/// The bytes of `examples/tour` in one language.
+pub fn tour(language: &str) -> Vec<u8> {
+    built(&in_repository(&format!("examples/tour/{language}/dist/tour.wasm")))
+}
+
+fn built(path: &Path) -> Vec<u8> {
+    fs::read(path).unwrap_or_else(|error| panic!("{}: {error}; run `make test`, which builds it", path.display()))
+}
+
+/// A [`component`] with a [revision](with_revision).
 pub fn revised(name: &str, revision: u32) -> Vec<u8> {
-    [&component(name), &[0, 6, 1, b'r'][..], &revision.to_le_bytes()].concat()
+    with_revision(&component(name), revision)
+}
+
+/// The same module with other bytes, as if it had been built again: it gains a custom section.
+pub fn with_revision(module: &[u8], revision: u32) -> Vec<u8> {
+    [module, &[0, 6, 1, b'r'], &revision.to_le_bytes()].concat()
 }
 
 /// It is removed when dropped.
@@ -83,6 +100,12 @@ impl Workspace {
     /// Runs `kubehook` to its end, with no kubeconfig.
     pub fn run(&self, arguments: &str) -> Ended {
         self.start(arguments).wait()
+    }
+
+    /// Checks that every plugin loads, and fills the compile cache.
+    #[track_caller]
+    pub fn compile(&self) {
+        self.start("inspect plugins").wait_patiently().expect(0, &[]);
     }
 
     /// Starts `kubehook` with `KUBECONFIG` set.

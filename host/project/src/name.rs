@@ -12,7 +12,8 @@ impl FromStr for Name {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
+        let is_word =
+            |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
         let is_well_formed =
             name.len() <= MAX_BYTES && name.starts_with(char::is_alphabetic) && name.split(['-', '_']).all(is_word);
         match name {

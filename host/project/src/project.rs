@@ -110,7 +110,9 @@ impl Project {
         let inputs = || library.values().cloned().chain([wit::TEXT.into()]).collect();
         self.unless_done(&folder, inputs, || {
             let outdated = fs::read_dir(&folder).into_iter().flatten().flatten();
-            outdated.filter(|entry| entry.file_name() != "node_modules").try_for_each(|old| files::remove(&old.path()))?;
+            outdated
+                .filter(|entry| entry.file_name() != "node_modules")
+                .try_for_each(|old| files::remove(&old.path()))?;
             files::write(&self.own(".gitignore"), b"*\n")?;
             files::write(&self.own("wit/plugin.wit"), wit::TEXT.as_bytes())?;
             files::write_all(&folder, &library)

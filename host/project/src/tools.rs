@@ -83,7 +83,8 @@ impl Project {
             format!("{:x}", hash.finalize())
         };
         // Named by the whole path, since what is installed in a folder may not survive a move.
-        let receipt = self.own("receipts").join(format!("{:x}", Sha256::digest(product.as_os_str().as_encoded_bytes())));
+        let receipt =
+            self.own("receipts").join(format!("{:x}", Sha256::digest(product.as_os_str().as_encoded_bytes())));
         if product.exists() && files::read(&receipt).is_ok_and(|done| done == digest().as_bytes()) {
             return Ok(());
         }

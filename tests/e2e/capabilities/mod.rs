@@ -22,7 +22,7 @@ mod timers;
 
 mod simulation;
 mod stage;
-mod web;
+pub mod web;
 
 use serde_json::Value;
 

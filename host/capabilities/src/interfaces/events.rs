@@ -66,7 +66,8 @@ impl events::HostEvent for Host {
     fn report(&mut self, _: Resource<Occasion>, json: String) -> Result<()> {
         match Finding::parse(&json, &self.surroundings.voice) {
             _ if !self.surroundings.is_policy => {
-                self.lost_finding = Some("its manifest says that it is no policy; set `policy` to true there".to_owned());
+                self.lost_finding =
+                    Some("its manifest says that it is no policy; set `policy` to true there".to_owned());
             }
             Ok(_) if self.effects.findings.len() == MAX_FINDINGS => {
                 self.lost_finding = Some(format!("one call may report {MAX_FINDINGS}"));

@@ -34,10 +34,11 @@ impl Host {
             Error::ConnectionLimitReached => Problem::unavailable(why),
             _ => Problem::invalid(why),
         })?;
-        let response = self.transmit(async { Ok(request) }, origin.clone(), timeout).await.map_err(|error| match error {
-            Error::InternalError(Some(why)) => Problem::unavailable(format!("a request failed: {why}")),
-            _ => Problem { reason: "timeout", ..Problem::invalid(format!("{origin} did not answer in time")) },
-        })?;
+        let response =
+            self.transmit(async { Ok(request) }, origin.clone(), timeout).await.map_err(|error| match error {
+                Error::InternalError(Some(why)) => Problem::unavailable(format!("a request failed: {why}")),
+                _ => Problem { reason: "timeout", ..Problem::invalid(format!("{origin} did not answer in time")) },
+            })?;
         let (status, headers) = (response.status().as_u16(), header_texts(response.headers().iter()));
         Ok(Reply { status, headers, body: response.into_body().into(), origin: origin.to_string() })
     }
@@ -47,7 +48,9 @@ impl Host {
 fn request(method: &str, url: &str, headers: Vec<(String, String)>, body: Vec<u8>) -> Result<Request<Bytes>, Problem> {
     if body.len() > MAX_BODY_BYTES || headers.len() > MAX_HEADERS {
         let mebibytes = MAX_BODY_BYTES >> 20;
-        return Err(Problem::invalid(format!("a request cannot have more than {mebibytes} MiB or {MAX_HEADERS} headers")));
+        return Err(Problem::invalid(format!(
+            "a request cannot have more than {mebibytes} MiB or {MAX_HEADERS} headers"
+        )));
     }
     let mut request = Request::new(Bytes::from(body));
     *request.method_mut() =

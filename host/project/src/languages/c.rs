@@ -4,6 +4,7 @@ use crate::files::Files;
 use crate::tools::{REINSTALL, Tool};
 use crate::{Project, Result, Sources, wit};
 
+const SDK_SOURCES: [&str; 7] = ["bindings", "call", "defaults", "exports", "failure", "json", "object"];
 /// Names the user's own compiler.
 const COMPILER: &str = "WASI_CC";
 const OWN_CLANG: &str = "WASI_CC must name a clang that has wasi-libc: see https://github.com/WebAssembly/wasi-sdk, \
@@ -36,7 +37,7 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
     compiler
         .args(["--target=wasm32-wasi", "-mexec-model=reactor", "-O2", "-I.kubehook/sdk"])
         .args(own_flags)
-        .args([".kubehook/sdk/bindings.c", ".kubehook/sdk/kubehook.c"])
+        .args(SDK_SOURCES.map(|name| format!(".kubehook/sdk/{name}.c")))
         .args(own_files.map(|path| std::path::Path::new(".").join(path)))
         .args(["-o".into(), project.scratch()])
         .run()?;

@@ -19,7 +19,9 @@ struct Artifact {
 pub fn build(project: &Project) -> Result<Vec<u8>> {
     let libraries = project.tool(RUSTC, &["--print", "target-libdir"]).args(["--target", TARGET]).output()?;
     if !Path::new(libraries.trim_end()).is_dir() {
-        return Err(Error::Project(format!("Rust's {TARGET} target is not installed\nrun: rustup target add {TARGET}")));
+        return Err(Error::Project(format!(
+            "Rust's {TARGET} target is not installed\nrun: rustup target add {TARGET}"
+        )));
     }
     let cargo = project.tool(CARGO, &["build"]).args(["--release", "--lib", "--target", TARGET]);
     // Only cargo knows where its output goes, since a workspace or a setting may move it.

@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use kubehook_tests::cpu_seconds;
 use tempfile::NamedTempFile;
 
 /// The slowest peer prints nothing until it has listed every Pod.
@@ -63,28 +64,11 @@ impl Process {
     }
 
     pub fn usage(&self) -> Result<Usage> {
-        let (seconds, cpu_seconds) = (self.started.elapsed().as_secs_f64(), self.cpu_seconds()?);
+        let (seconds, cpu_seconds) = (self.started.elapsed().as_secs_f64(), cpu_seconds(&self.child)?);
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
         let peak_kib: f64 = peak.with_context(|| format!("{} has ended", self.name))?.trim().parse()?;
         Ok(Usage { seconds, cpu_seconds, peak_mib: peak_kib / 1024.0 })
-    }
-
-    /// From the process's CPU clock, since `/proc` counts in steps of 10 ms.
-    #[cfg(target_os = "linux")]
-    fn cpu_seconds(&self) -> Result<f64> {
-        let (pid, mut clock, mut time) = (self.child.id().try_into()?, 0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
-        #[expect(unsafe_code, reason = "rustix has no wrapper")]
-        // SAFETY: each call writes one value, to a local of the right type.
-        let is_read =
-            unsafe { libc::clock_getcpuclockid(pid, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0 };
-        anyhow::ensure!(is_read, "cannot read the CPU clock of {}", self.name);
-        Ok(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn cpu_seconds(&self) -> Result<f64> {
-        anyhow::bail!("measuring {} needs Linux", self.name)
     }
 }
 

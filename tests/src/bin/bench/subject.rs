@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use kubehook_tests::{Workspace, in_repository};
+use kubehook_tests::{Workspace, in_repository, with_revision};
 
 use crate::process::Process;
 
@@ -36,11 +36,6 @@ pub fn rust_plugin(name: &str) -> Result<Vec<u8>> {
 /// The bytes of a plugin, by its path in the repository.
 pub fn module(path: &str) -> Result<Vec<u8>> {
     fs::read(in_repository(path)).with_context(|| format!("cannot read {path}, which `make bench` builds"))
-}
-
-/// The same plugin with other bytes, as if it had been built again: it gains a custom section.
-pub fn with_revision(module: &[u8], revision: u32) -> Vec<u8> {
-    [module, &[0, 6, 1, b'r'], &revision.to_le_bytes()].concat()
 }
 
 impl Subject {

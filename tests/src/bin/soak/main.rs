@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
 mod faults;
+mod languages;
 mod reloads;
 mod stuck;
 
@@ -12,10 +13,13 @@ fn main() -> ExitCode {
     let number = |index: usize| arguments.get(index).and_then(|text| text.parse::<u64>().ok());
     match (arguments.first().map(String::as_str), number(1)) {
         (Some("faults"), Some(seconds)) => return faults::run(seconds, number(2).unwrap_or_else(|| fastrand::u64(..))),
+        (Some("languages"), Some(calls)) => return languages::run(calls, &arguments[2..]),
         (Some("reloads"), Some(count)) => reloads::run(count),
         (Some("stuck"), Some(updates)) => stuck::run(updates),
         _ => {
-            eprintln!("usage: soak faults SECONDS [SEED] | soak reloads COUNT | soak stuck UPDATES");
+            eprintln!(
+                "usage: soak faults SECONDS [SEED] | languages CALLS [LANGUAGE…] | reloads COUNT | stuck UPDATES"
+            );
             return ExitCode::from(2);
         }
     }

@@ -32,7 +32,7 @@ fn start(queue_limit: Option<u64>, per_sample: u64) -> (Workspace, Host) {
         workspace.add("sleeps", &format!("limits: {{timeout: 1h, queue: {limit}}}"));
     }
     // With a warm compile cache, no host's figure includes the compiler's leftovers.
-    workspace.run("inspect plugins").expect(0, &[]);
+    workspace.compile();
     let (folder, data) = (workspace.path(""), json!({"value": "x".repeat(OBJECT_BYTES)}).to_string());
     let kubeconfig = serve(&workspace, move |request, reply| {
         // The first of these names is where `sleeps` gets stuck.

@@ -11,11 +11,6 @@ struct ImageCheck {
     denied: usize,
 }
 
-#[derive(Deserialize)]
-struct Container {
-    image: String,
-}
-
 impl Plugin for ImageCheck {
     fn manifest() -> Manifest {
         Manifest::new("image-check").watch("v1", "Pod")
@@ -26,9 +21,8 @@ impl Plugin for ImageCheck {
     }
 
     fn on_change(&mut self, _: &Event, pod: &Object) -> Result<()> {
-        let containers: Vec<Container> = pod.field("/spec/containers")?.unwrap_or_default();
-        self.denied +=
-            containers.iter().filter(|container| !container.image.starts_with("registry.example.com/")).count();
+        let images: Vec<String> = pod.field("/spec/containers/*/image")?.unwrap_or_default();
+        self.denied += images.iter().filter(|image| !image.starts_with("registry.example.com/")).count();
         self.events += 1;
         if self.events.is_multiple_of(self.every) {
             println!("{} {}", self.events, self.denied);

@@ -9,7 +9,7 @@ use crate::report::{Table, Target};
 use crate::subject::{Subject, module, rust_plugin};
 
 /// Each has a project in a folder of `tests/bench/plugins`.
-const PROJECTS: [(&str, &str); 0] = [];
+const PROJECTS: [(&str, &str); 4] = [("C", "c"), ("Go", "go"), ("Python", "python"), ("JavaScript", "js")];
 
 pub fn run(options: &Options) -> Result<Vec<Target>> {
     let mut modules = vec![("Rust", rust_plugin("image_check")?)];

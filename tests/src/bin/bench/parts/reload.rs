@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use kubehook_tests::DEADLINE;
+use kubehook_tests::{DEADLINE, with_revision};
 
 use super::timing::micros_now;
 use crate::Options;
@@ -11,7 +11,7 @@ use crate::figures::{Figures, grouped};
 use crate::process::Process;
 use crate::replay::Replay;
 use crate::report::{Table, Target};
-use crate::subject::{Subject, rust_plugin, with_revision};
+use crate::subject::{Subject, rust_plugin};
 
 const UPDATES_PER_SECOND: usize = 1000;
 const WINDOW: Duration = Duration::from_secs(1);

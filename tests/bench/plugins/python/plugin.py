@@ -1,0 +1,15 @@
+"""Checks every container's image, and prints its tally after each `every` events."""
+
+import kubehook
+
+events = 0
+denied = 0
+
+
+@kubehook.on.change("v1", "Pod")
+def check_images(_event: kubehook.Event, pod: kubehook.Object) -> None:
+    global events, denied
+    denied += sum(not image.startswith("registry.example.com/") for image in pod.field("/spec/containers/*/image", []))
+    events += 1
+    if events % kubehook.config["every"] == 0:
+        print(events, denied)

@@ -1,0 +1,65 @@
+//! From an empty folder outside the checkout to a plugin that runs.
+
+use std::fs;
+
+use kubehook_tests::{Workspace, in_repository};
+
+use super::{build, for_each, passing};
+
+for_each!(a_new_project_builds_passes_its_tests_and_runs: rust, python, js, go, c);
+fn a_new_project_builds_passes_its_tests_and_runs(language: &str) {
+    let workspace = Workspace::default();
+    let made = workspace.run(&format!("new require-owner --lang {language}")).expect(0, &[]).stdout;
+    let source = made.strip_prefix("made ").unwrap().split(',').next().unwrap();
+    let guide = fs::read_to_string(in_repository(&format!("docs/languages/{language}.md"))).unwrap();
+    let listing = format!("```{language}\n{}```", fs::read_to_string(workspace.path(source)).unwrap());
+    assert!(guide.contains(&listing), "the guide does not have:\n{listing}");
+
+    let built = build(&workspace, "require-owner").expect(0, &[]).stdout;
+    assert!(built.starts_with("built require-owner/dist/require-owner.wasm in "), "{built}");
+    assert_eq!(passing(&mut workspace.command("test require-owner")), 2);
+    let shown = workspace.run("inspect require-owner").expect(0, &[]).stdout;
+    assert!(shown.contains("Deployment") && shown.contains("loads       yes"), "{shown}");
+    let audit = workspace.run("check require-owner --from require-owner/manifests").expect(1, &[]).stdout;
+    assert!(audit.contains("no `owner` label"), "{audit}");
+}
+
+for_each!(a_missing_toolchain_is_named_with_the_way_to_get_it: rust, python, js, go, c);
+fn a_missing_toolchain_is_named_with_the_way_to_get_it(language: &str) {
+    let advice = match language {
+        "rust" => ["`rustc` cannot be run", "https://rustup.rs"],
+        "python" => ["`python3` cannot be run", "https://www.python.org"],
+        "js" => ["`npm` cannot be run", "https://nodejs.org"],
+        "go" => ["`go` cannot be run", "https://go.dev"],
+        _ => ["`python3` cannot be run", "set WASI_CC"],
+    };
+    let workspace = Workspace::default();
+    workspace.run(&format!("new hello --lang {language}")).expect(0, &[]);
+    let mut command = workspace.command("build hello");
+    kubehook_tests::Host::spawn(command.env("PATH", workspace.path("plugins"))).wait().expect(2, &advice);
+}
+
+#[test]
+fn new_overwrites_nothing_and_takes_only_names_that_every_toolchain_does() {
+    let workspace = Workspace::default();
+    workspace.save("mine/README.md", "mine");
+    workspace.run("new mine --lang go").expect(2, &["mine exists already"]);
+    assert_eq!(fs::read_to_string(workspace.path("mine/README.md")).unwrap(), "mine");
+    workspace.run("new plugins --lang go").expect(0, &[]);
+    for name in ["../up", "Hello", "1st", "a--b", "thé", &"a".repeat(64)] {
+        workspace.run(&format!("new {name} --lang go")).expect(2, &["a name is like `require-owner`"]);
+    }
+    workspace.run("new kubehook --lang go").expect(2, &["the name of the SDK"]);
+    workspace.run("new hello --lang java").expect(2, &["rust, python, js, go, c"]);
+}
+
+#[test]
+fn a_folder_that_is_no_project_says_what_it_lacks() {
+    let workspace = Workspace::default();
+    workspace.run("build").expect(2, &["there is no ./kubehook.toml", "kubehook new"]);
+    workspace.run("build nowhere").expect(2, &["nowhere: No such file"]);
+    workspace.save("kubehook.toml", "name = 'a'\nlanguage = 'cobol'");
+    workspace.run("build").expect(2, &["line 2", "the languages are rust, python, js, go, c"]);
+    workspace.save("kubehook.toml", "name = 'a'\nlang = 'c'");
+    workspace.run("build").expect(2, &["line 2", "unknown field `lang`"]);
+}
