@@ -84,7 +84,7 @@ tests:
       - apply: *plain
       - expect:
           output: [{name: fragile, calls: 1}, {name: plain, calls: 2}]
-          failures: [{object: ConfigMap/fragile, message: "boom: ☕", permanent: false}]
+          failures: [{object: ConfigMap/default/fragile, message: "boom: ☕", permanent: false}]
 
   - name: a config that it cannot use keeps it from loading
     settings: {config: {}}
@@ -237,7 +237,7 @@ tests:
   - name: resyncs, a requeue and timers
     objects: *teams
     steps:
-      - expect: {output: [{}, {}, {}, {}], anyOrder: true}
+      - expect: {output: [{event: add}, {event: add}, {event: add}, {event: add}]}
       - apply: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: alarm, annotations: {do: later}}}
       - expect:
           output: [{event: add, name: alarm}, {name: first, cause: requested}, {name: rival, cause: requested}]

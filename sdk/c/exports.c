@@ -90,7 +90,3 @@ bool exports_kh_hooks_on_request(bindings_string_t *query, bindings_list_tuple2_
     bindings_list_u8_free(body);
     return finish(outcome, error);
 }
-
-// bindings.c calls this to pull in an object file with the WIT, which `kubehook build` adds after linking instead.
-void __component_type_object_force_link_bindings(void);
-void __component_type_object_force_link_bindings(void) {}

@@ -26,6 +26,12 @@ fn world() -> Result<(Resolve, WorldId)> {
     Ok((resolve, world))
 }
 
+/// Each interface's full name, such as `kubehook:plugin/log@0.1.0`, and its own, such as `log`.
+pub fn interfaces() -> Result<Vec<(String, String)>> {
+    let (resolve, _) = world()?;
+    Ok(resolve.interfaces.iter().filter_map(|(id, interface)| resolve.id_of(id).zip(interface.name.clone())).collect())
+}
+
 /// What a generator makes of the WIT, for `folder`.
 pub fn bindings(mut generator: Box<dyn WorldGenerator>, folder: &str) -> Result<Files> {
     let ((mut resolve, world), mut generated) = (world()?, wit_bindgen_core::Files::default());

@@ -10,20 +10,28 @@ const BODILESS_STATUSES = [204, 205, 304];
 /** Nothing runs while the host sends, so it has to be told beforehand when a signal would abort. */
 const deadlines = new WeakMap<AbortSignal, number>();
 
-/** Replaces the global `fetch`, and the ways to make a signal that times out. */
+/** Replaces the global `fetch`, and the parts of `AbortSignal` that it relies on. */
 export function installFetch(): void {
-  const { any } = AbortSignal;
   globalThis.fetch = fetch;
+  // The engine's own returns as if nothing were wrong, and traps later.
+  AbortSignal.prototype.throwIfAborted = function (this: AbortSignal) {
+    if (this.aborted) throw this.reason;
+  };
   AbortSignal.timeout = (milliseconds) => {
     const controller = new AbortController();
     setTimeout(() => controller.abort(new DOMException("The operation timed out", "TimeoutError")), milliseconds);
     deadlines.set(controller.signal, performance.now() + milliseconds);
     return controller.signal;
   };
+  // The engine's own gives a signal that has aborted already.
   AbortSignal.any = (signals) => {
-    const combined = any.call(AbortSignal, signals);
-    deadlines.set(combined, Math.min(...signals.map(deadlineOf)));
-    return combined;
+    const controller = new AbortController();
+    for (const signal of signals) {
+      if (signal.aborted) controller.abort(signal.reason);
+      else signal.addEventListener("abort", () => controller.abort(signal.reason));
+    }
+    deadlines.set(controller.signal, Math.min(...signals.map(deadlineOf)));
+    return controller.signal;
   };
 }
 

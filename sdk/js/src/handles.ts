@@ -11,7 +11,7 @@ let runningCall = 0;
 export class Handle<Resource extends Disposable> {
   #resource: Resource | undefined;
   readonly #call = runningCall;
-  usedLately = false;
+  pool: Pool | undefined;
 
   constructor(resource: Resource) {
     this.#resource = resource;
@@ -27,7 +27,7 @@ export class Handle<Resource extends Disposable> {
           "keep a copy instead, such as `object.key`",
       );
     }
-    this.usedLately = true;
+    this.pool?.touch(this);
     return this.#resource;
   }
 
@@ -39,9 +39,9 @@ export class Handle<Resource extends Disposable> {
 
 type AnyHandle = Handle<Disposable>;
 
-/** Holds handles up to a budget. The oldest goes first, but one that was used lately gets a second chance. */
+/** Holds handles up to a budget. The one that was used longest ago goes first. */
 class Pool {
-  readonly #queue: AnyHandle[] = [];
+  readonly #handles = new Set<AnyHandle>();
   readonly #budget: number;
 
   constructor(budget: number) {
@@ -49,17 +49,23 @@ class Pool {
   }
 
   add(handle: AnyHandle): void {
-    while (this.#queue.length >= this.#budget) {
-      const oldest = this.#queue.shift() as AnyHandle;
-      if (oldest.usedLately) this.#queue.push(oldest);
-      else oldest.release();
-      oldest.usedLately = false;
-    }
-    this.#queue.push(handle);
+    this.keepOnly(this.#budget - 1);
+    this.#handles.add(handle);
+    handle.pool = this;
   }
 
-  releaseAll(): void {
-    for (const handle of this.#queue.splice(0)) handle.release();
+  touch(handle: AnyHandle): void {
+    this.#handles.delete(handle);
+    this.#handles.add(handle);
+  }
+
+  keepOnly(count: number): void {
+    if (this.#handles.size <= count) return;
+    for (const oldest of this.#handles) {
+      this.#handles.delete(oldest);
+      oldest.release();
+      if (this.#handles.size <= count) return;
+    }
   }
 }
 
@@ -104,6 +110,6 @@ export function expireHandles(): void {
   if (!ownsAny) return;
   ownsAny = false;
   for (const page of openPages) closePage(page);
-  listed.releaseAll();
-  single.releaseAll();
+  listed.keepOnly(0);
+  single.keepOnly(0);
 }

@@ -24,7 +24,7 @@ tests:
       - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: stray-panic}}
       - apply: &plain {apiVersion: v1, kind: ConfigMap, metadata: {name: plain}}
       - expect:
-          failures: [{object: ConfigMap/stray-panic, permanent: false}]
+          failures: [{object: ConfigMap/default/stray-panic, permanent: false}]
           output: ["ConfigMap default/plain cause:"]
 
   - name: the outermost mark says whether an error is permanent
@@ -176,9 +176,9 @@ tests:
       - expect:
           output: ["uid: true", "version: true", "force: true", "body: true"]
           writes:
-            - {verb: patch, object: Pod/web, status: true}
+            - {verb: patch, object: Pod/default/web, status: true}
             - {verb: create, body: {type: Warning, reason: Leaving}}
-            - delete ConfigMap/options
+            - delete ConfigMap/default/options
           objects: [{apiVersion: v1, kind: ServiceAccount, metadata: {name: orphan}}]
 
   - name: indexes by annotation and by owner, and a lookup of the empty string

@@ -93,6 +93,15 @@ const quirks = {
     print({ reason: error instanceof HttpError && error.reason, isTypeError: error instanceof TypeError });
   },
 
+  "combine-signals"() {
+    const [first, second] = [new AbortController(), new AbortController()];
+    const signal = AbortSignal.any([first.signal, second.signal]);
+    const before = signal.aborted;
+    second.abort("sooner");
+    first.abort("later");
+    print({ before, after: signal.aborted, reason: signal.reason, late: AbortSignal.any([first.signal]).reason });
+  },
+
   async "fetch-badly"() {
     await printError(() => fetch("hooks.example.com/secret-path"));
     await printError(() => fetch(HOOK, { headers: { authorization: "secret\nvalue" } }));

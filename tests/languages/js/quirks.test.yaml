@@ -93,6 +93,12 @@ tests:
       - expect:
           output: [{ reason: timeout, isTypeError: true }]
 
+  - name: a combined signal aborts with the first of its parts
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: combine-signals } }
+      - expect:
+          output: [{ before: false, after: true, reason: sooner, late: later }]
+
   - name: a request that cannot be sent says so without its secrets
     steps:
       - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: fetch-badly } }

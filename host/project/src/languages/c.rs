@@ -4,7 +4,7 @@ use crate::files::Files;
 use crate::tools::{REINSTALL, Tool};
 use crate::{Project, Result, Sources, wit};
 
-const SDK_SOURCES: [&str; 7] = ["bindings", "call", "defaults", "exports", "failure", "json", "object"];
+const SDK_SOURCES: [&str; 7] = ["call", "defaults", "exports", "failure", "generated", "json", "object"];
 /// Names the user's own compiler.
 const COMPILER: &str = "WASI_CC";
 const OWN_CLANG: &str = "WASI_CC must name a clang that has wasi-libc: see https://github.com/WebAssembly/wasi-sdk, \
@@ -16,7 +16,9 @@ const PYTHON: Tool = Tool {
 };
 
 pub fn bindings() -> Result<Files> {
+    let shortened = |(id, name)| (id, format!("kh_{name}"));
     let options = Opts {
+        rename: wit::interfaces()?.into_iter().map(shortened).collect(),
         rename_world: Some("bindings".to_owned()),
         autodrop_borrows: Enabled::Yes,
         no_object_file: true,
