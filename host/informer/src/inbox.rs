@@ -29,6 +29,7 @@ const HANDOVER: Duration = Duration::from_millis(100);
 ///   seen. Only two things are dropped, and counted in [`QueueStats`]: an object that came and went
 ///   unseen, and the oldest failing deletes when more than the limit fail. Initial adds and resyncs do
 ///   not count against the limit, and an object has at most one resync waiting.
+/// - **Changes first.** A resync of every object takes turns with the changes that come meanwhile.
 /// - **Retried per name.** [`Outcome::Retry`] backs off that name alone, and its later changes merge
 ///   into the retry.
 #[derive(Clone)]
@@ -58,7 +59,7 @@ impl Inbox {
         Subscription { feed: Feed { inbox: self.clone(), id: self.change(Queue::open) }, informers: Vec::new() }
     }
 
-    /// Queues [`Task::Synced`](crate::Task::Synced) behind everything that waits now.
+    /// Queues [`Task::Synced`](crate::Task::Synced) behind everything that waits now, and the resyncs of a reload.
     pub fn announce_synced(&self) {
         self.change(|queue| queue.request(Chore::Synced, None));
     }

@@ -89,6 +89,11 @@ impl Backlog {
         *standing = cause.max(*standing);
     }
 
+    /// Merges a resync into the one that waits, if one does.
+    pub fn join_resync(&mut self, cause: Cause) -> bool {
+        self.resync.as_mut().map(|(_, standing)| *standing = cause.max(*standing)).is_some()
+    }
+
     /// Appends a step. It merges if the queue is `full`, or if it continues the life of an object that is failing.
     ///
     /// Where adds are not delivered, an update must not disappear into one.
@@ -162,7 +167,7 @@ impl Backlog {
 
     fn push_back(&mut self, step: Step) {
         self.weight += step.weight();
-        // Most names only ever have one, and a first list has a backlog for every name.
+        // Most names only ever have one.
         self.steps.reserve_exact(usize::from(self.steps.is_empty()));
         self.steps.push_back(step);
     }

@@ -1,15 +1,20 @@
 //! One subscription's part of the queue: what the cache holds of each name, and what the handler knows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use indexmap::IndexMap;
+use indexmap::map::Entry;
 use kubehook_cluster::{Object, ObjectKey};
 use tokio::time::Instant;
 
 use super::QueueStats;
 use super::backlog::{Backlog, Pushed, Step, StepKind};
-use super::schedule::{Alarm, Place, Schedule, Slot};
+use super::round::Round;
+use super::schedule::{Alarm, Place, Schedule, Slot, Ticket};
 use crate::{Cause, EventKind, Interest, SubscriptionId};
+
+/// The fewest resyncs of a round that join the line together.
+const BATCH: usize = 16;
 
 /// What the lanes of one queue share.
 pub struct Books {
@@ -25,6 +30,9 @@ pub struct Lane {
     /// Each call looks its name up three times, which in a tree would cost more than the call.
     names: IndexMap<ObjectKey, Tracked, foldhash::fast::RandomState>,
     requeues: BTreeMap<ObjectKey, Alarm>,
+    /// The names that were given a [`Tracked::reserved`], in that order.
+    reservations: VecDeque<(Ticket, ObjectKey)>,
+    pub round: Round,
 }
 
 /// At rest, both versions are the cache's own copy, and nothing is pending.
@@ -35,6 +43,9 @@ pub struct Tracked {
     /// What the handler last finished with.
     pub finished: Option<Object>,
     pub pending: Option<Box<Pending>>,
+    /// The place of its initial add, which becomes a step only at its turn or at the next change. A backlog for every
+    /// name of a first list would be most of what a handler costs.
+    reserved: Option<Ticket>,
 }
 
 #[derive(Default)]
@@ -74,8 +85,8 @@ impl Tracked {
 
 impl Lane {
     pub fn new(id: SubscriptionId) -> Self {
-        let (names, requeues) = Default::default();
-        Self { id, interest: Interest::default(), next_resync: None, names, requeues }
+        let (names, requeues, reservations, round) = Default::default();
+        Self { id, interest: Interest::default(), next_resync: None, names, requeues, reservations, round }
     }
 
     /// Sorted, so that what is done to many names has the same order in every run.
@@ -85,10 +96,24 @@ impl Lane {
         keys
     }
 
+    /// For a first list. Growing by steps would leave as much memory again behind.
+    pub fn make_room_for(&mut self, objects: &BTreeMap<ObjectKey, Object>) {
+        if self.names.is_empty() {
+            let admitted = objects.keys().filter(|key| self.interest.admits(key)).count();
+            self.names.reserve_exact(admitted);
+            self.reservations.reserve_exact(admitted);
+        }
+    }
+
     /// The cache now holds `object`.
     pub fn apply(&mut self, object: &Object, initial: bool, books: &mut Books) {
         if !self.interest.admits(object.key()) {
             return;
+        }
+        if initial && let Entry::Vacant(entry) = self.names.entry(object.key().clone()) {
+            let ticket = books.schedule.draw();
+            entry.insert(Tracked { latest: Some(object.clone()), reserved: Some(ticket), ..Tracked::default() });
+            return self.reservations.push_back((ticket, object.key().clone()));
         }
         self.edit(object.key(), books, |tracked, interest, books| match tracked.latest.replace(object.clone()) {
             Some(old) if old.uid() == object.uid() => {
@@ -126,19 +151,54 @@ impl Lane {
     }
 
     pub fn resync(&mut self, key: &ObjectKey, cause: Cause, books: &mut Books) {
-        self.edit(key, books, |tracked, _, books| {
+        let (ticket, cause) = (books.schedule.draw(), self.round.take(key).map_or(cause, |owed| owed.max(cause)));
+        if cause == Cause::Reload {
+            self.round.last_reload = ticket;
+        }
+        self.edit(key, books, |tracked, _, _| {
             if tracked.latest.is_some() {
-                tracked.pending().backlog.request_resync(books.schedule.draw(), cause);
+                tracked.pending().backlog.request_resync(ticket, cause);
             }
         });
     }
 
     pub fn resync_all(&mut self, cause: Cause, books: &mut Books) {
-        if self.interest.wants(EventKind::Resync) {
-            for key in self.keys(|_| true) {
-                self.resync(&key, cause, books);
+        if !self.interest.wants(EventKind::Resync) {
+            return;
+        }
+        let unresynced = self.names.iter_mut().filter_map(|(key, tracked)| {
+            let has_one = tracked.pending.as_mut().is_some_and(|pending| pending.backlog.join_resync(cause));
+            (!has_one && tracked.latest.is_some()).then(|| key.clone())
+        });
+        self.round.start(unresynced, cause);
+        self.deal(BATCH, books);
+    }
+
+    /// Whether it has work that is not in the line yet.
+    pub fn holds_back(&self) -> bool {
+        !self.reservations.is_empty() || !self.round.is_over()
+    }
+
+    /// Lines up what it has held back, as far as its turn has come.
+    pub fn release(&mut self, books: &mut Books) {
+        while let Some((_, key)) = self.reservations.pop_front_if(|(ticket, _)| books.schedule.has_reached(*ticket)) {
+            self.edit(&key, books, |_, _, _| ());
+            if self.reservations.is_empty() {
+                self.reservations.shrink_to_fit();
             }
         }
+        // As many as wait, so that a round has half of a busy handler's calls.
+        while !self.round.is_over() && books.schedule.has_reached(self.round.batch_end) {
+            self.deal(BATCH.max(books.schedule.line.len()), books);
+        }
+    }
+
+    fn deal(&mut self, count: usize, books: &mut Books) {
+        for _ in 0..count {
+            let Some((key, cause)) = self.round.deal() else { break };
+            self.resync(&key, cause, books);
+        }
+        self.round.batch_end = books.schedule.draw();
     }
 
     /// Sets or cancels the one requeue that a name can have.
@@ -174,6 +234,10 @@ impl Lane {
         let index = self.names.get_index_of(key);
         let index = index.unwrap_or_else(|| self.names.insert_full(key.clone(), Tracked::default()).0);
         let tracked = &mut self.names[index];
+        if let (Some(ticket), Some(object)) = (tracked.reserved.take(), &tracked.latest) {
+            let add = Step { ticket, kind: StepKind::Add { initial: true }, object: object.clone(), merged: false };
+            tracked.pending().backlog.push(add, false, true);
+        }
         let measure = |tracked: &Tracked| {
             tracked
                 .pending

@@ -8,6 +8,7 @@
 mod backlog;
 mod chores;
 mod lane;
+mod round;
 mod schedule;
 
 use std::collections::BTreeMap;
@@ -111,6 +112,7 @@ impl Queue {
         for key in lane.keys(|key| span(key) && !objects.contains_key(key)) {
             lane.delete(&key, None, &mut self.books);
         }
+        lane.make_room_for(objects);
         for object in objects.values() {
             lane.apply(object, true, &mut self.books);
         }
@@ -210,15 +212,22 @@ impl Queue {
     /// Whether no call runs or is due. A snapshot also waits for its retries, since they end.
     pub fn is_idle(&self, now: Instant) -> bool {
         let at_rest = |alarm| self.mode == Mode::Follow && alarm > now;
-        self.running.is_none() && self.books.schedule.line.is_empty() && self.next_alarm().is_none_or(at_rest)
+        let is_owed = !self.books.schedule.line.is_empty() || self.lanes.values().any(Lane::holds_back);
+        self.running.is_none() && !is_owed && self.next_alarm().is_none_or(at_rest)
     }
 
     /// Starts the next call, unless one is running.
     pub fn start(&mut self, now: Instant) -> Option<Delivery> {
         self.ring_alarms(now);
         while self.running.is_none() {
-            let name = match self.books.schedule.line.pop_first()?.1 {
+            self.lanes.values_mut().for_each(|lane| lane.release(&mut self.books));
+            let (ticket, slot) = self.books.schedule.line.pop_first()?;
+            let name = match slot {
                 Slot::Name(name) => name,
+                Slot::Chore(Chore::Synced) if self.lanes.values().any(|lane| lane.round.has_reload_after(ticket)) => {
+                    self.line_up_due(slot);
+                    continue;
+                }
                 Slot::Chore(chore) => {
                     let delivery = self.chores.start(&chore);
                     self.running = Some(Running::Chore(chore));

@@ -1,6 +1,7 @@
 //! Whose turn it is, and who waits for a time.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU64;
 
 use kubehook_cluster::ObjectKey;
 use tokio::time::Instant;
@@ -9,8 +10,15 @@ use super::chores::Chore;
 use crate::SubscriptionId;
 
 /// A place in line. Every change draws one, so calls keep the order of changes across objects.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
-pub struct Ticket(u64);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket(NonZeroU64);
+
+/// It comes before all that are drawn.
+impl Default for Ticket {
+    fn default() -> Self {
+        Self(NonZeroU64::MIN)
+    }
+}
 
 /// One name in one subscription.
 pub type Name = (SubscriptionId, ObjectKey);
@@ -51,8 +59,13 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn draw(&mut self) -> Ticket {
-        self.last_ticket.0 += 1;
+        self.last_ticket.0 = self.last_ticket.0.saturating_add(1);
         self.last_ticket
+    }
+
+    /// Whether nothing in the line comes before `ticket`.
+    pub fn has_reached(&self, ticket: Ticket) -> bool {
+        self.line.first_key_value().is_none_or(|(first, _)| *first >= ticket)
     }
 
     pub fn line_up(&mut self, ticket: Ticket, slot: Slot) -> Place {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_informer::Outcome::{Done, Permanent, Retry};
-use kubehook_informer::{EventKind, Interest};
+use kubehook_informer::{Cause, EventKind, Interest};
 
-use crate::rig::{Rig, pass, settle};
+use crate::rig::{Reader, Rig, pass, settle};
 
 #[tokio::test(start_paused = true)]
 async fn below_the_limit_every_change_is_a_call_in_the_order_of_the_changes() {
@@ -163,4 +163,74 @@ async fn a_narrower_filter_drops_what_was_queued_and_deletes_what_was_shown() {
         .subscription
         .follow(vec![rig.informer()], Interest { filter: Some(Arc::new(|_| false)), ..Interest::default() });
     assert_eq!(reader.drain().await, ["delete shown 1 unknown"]);
+}
+
+fn resynced(calls: &[String], cause: &str) -> Vec<String> {
+    let names = calls.iter().filter(|call| call.starts_with("resync") && call.ends_with(cause));
+    names.map(|call| call.split(' ').nth(1).unwrap().to_owned()).collect()
+}
+
+async fn hundred_objects(rig: &Rig) -> (Reader, Vec<String>) {
+    let names = Vec::from_iter((100..200).map(|index| format!("map-{index}")));
+    names.iter().for_each(|name| drop(rig.put(name, 0)));
+    let reader = rig.reader(1000, Interest::default()).await;
+    (reader, names)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_waits_for_every_initial_add_and_leaves_that_of_its_object_in_place() {
+    let rig = Rig::new();
+    let (reader, names) = hundred_objects(&rig).await;
+    drop((rig.put("map-150", 1), rig.delete("map-199")));
+    assert!(!reader.inbox.is_idle());
+    let calls = reader.drain().await;
+    assert_eq!(calls[..100], Vec::from_iter(names.iter().map(|name| format!("add {name} 0 initial"))));
+    assert_eq!(calls[100..], ["update map-150 0>1", "delete map-199 0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_does_not_wait_for_all_the_resyncs_of_a_reload_and_synced_does() {
+    let rig = Rig::new();
+    let (reader, names) = hundred_objects(&rig).await;
+    reader.drain().await;
+    reader.inbox.announce_reload();
+    reader.inbox.announce_synced();
+    rig.put("map-199", 1);
+    let calls = reader.drain().await;
+    assert_eq!(calls.iter().position(|call| call == "update map-199 0>1"), Some(16));
+    assert_eq!((resynced(&calls, "reload"), &calls[101..]), (names, &["synced".to_owned()][..]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn resyncs_of_everything_that_overlap_reach_every_object_and_do_not_pile_up() {
+    let rig = Rig::new();
+    let (reader, names) = hundred_objects(&rig).await;
+    reader.drain().await;
+    reader.inbox.announce_reload();
+    let mut calls = Vec::new();
+    for _ in 0..100 {
+        calls.extend(reader.start().await);
+        reader.inbox.finish(Done);
+        reader.inbox.resync_all(Cause::Periodic);
+    }
+    assert_eq!(resynced(&calls, "reload"), names);
+    assert_eq!(resynced(&reader.drain().await, "periodic"), names);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resync_of_everything_gets_half_the_calls_of_a_handler_that_is_behind() {
+    let rig = Rig::new();
+    let (reader, names) = hundred_objects(&rig).await;
+    reader.drain().await;
+    reader.inbox.resync_all(Cause::Periodic);
+    (1..=200).for_each(|value| drop(rig.put("busy", value)));
+    let mut calls = Vec::new();
+    for value in 201..=500 {
+        calls.extend(reader.start().await);
+        reader.inbox.finish(Done);
+        rig.put("busy", value);
+    }
+    assert!(resynced(&calls, "periodic").len() > 80, "{calls:?}");
+    calls.extend(reader.drain().await);
+    assert_eq!(resynced(&calls, "periodic"), names);
 }
