@@ -72,6 +72,7 @@ const char *kh_namespace(kh_object object);
 const char *kh_label(kh_object object, const char *key);
 const char *kh_annotation(kh_object object, const char *key);
 // The JSON of the value at a JSON pointer, or NULL if there is none. It aborts if `pointer` is not one.
+// In an array, a step `*` stands for every element, and the result is an array.
 const char *kh_field(kh_object object, const char *pointer);
 // The object as reads and writes name it.
 kh_types_target_t kh_target(kh_object object);

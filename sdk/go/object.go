@@ -85,6 +85,7 @@ func (o *Object) Owners() ([]OwnerReference, error) {
 
 // Field decodes the value at a JSON pointer, such as "/spec/replicas", as [json.Unmarshal] does. If the value is
 // missing or null, it leaves into alone and returns false. A bad pointer, or a value that does not fit, is permanent.
+// In an array, * stands for every element: "/spec/containers/*/image" is a list of the images.
 func (o *Object) Field(pointer string, into any) (found bool, err error) {
 	value, err := orInvalid(ask(o, (*objects.Object).Field, pointer))
 	if err != nil || value.SomeOr("null") == "null" {

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Invalid;
-use crate::json::{self, Key, Scanner};
+use crate::json::{self, Key, Malformed, Scanner};
 
 const EVERY_ELEMENT: &str = "*";
 const MAX_DEPTH: usize = 256;
@@ -34,28 +34,29 @@ impl Pointer {
 
     /// The text of the value here. It reads `json` once, and only as far as that value's end.
     pub fn find<'a>(&self, json: &'a str) -> Option<&'a str> {
-        find(json, &self.0)
+        let mut scanner = Scanner::new(json);
+        for step in &self.0 {
+            enter(&mut scanner, step, &mut 0).ok()?.then_some(())?;
+        }
+        scanner.value().ok()
     }
 
     /// Like [`find`](Self::find), but where a `*` meets an array, the result is an array of all that it leads to.
     pub fn gather<'a>(&self, json: &'a str) -> Option<Cow<'a, str>> {
-        let Some(star) = self.0.iter().position(|step| step == EVERY_ELEMENT) else {
-            return self.find(json).map(Cow::Borrowed);
-        };
-        let (parent, steps, mut found) = (find(json, &self.0[..star])?, &self.0[star..], Vec::new());
-        if !parent.starts_with('[') {
-            return Self(steps[1..].to_vec()).gather(find(parent, &steps[..1])?);
+        let Selection { values, met_array } = self.select(json);
+        let mut values = values.into_iter().flatten();
+        if met_array {
+            Some(["[", &Vec::from_iter(values).join(","), "]"].concat().into())
+        } else {
+            values.next().map(Cow::Borrowed)
         }
-        select(parent, steps, &mut found);
-        Some(format!("[{}]", Vec::from_iter(found.into_iter().flatten()).join(",")).into())
     }
 
     /// The strings, numbers and booleans here, as text, and `key=value` for each entry of a map of strings.
     /// `*` may lead to many.
     pub fn texts<'a>(&self, json: &'a str) -> Vec<Cow<'a, str>> {
-        let (mut found, mut texts) = (Vec::new(), Vec::new());
-        select(json, &self.0, &mut found);
-        for value in found.into_iter().flatten() {
+        let mut texts = Vec::new();
+        for value in self.select(json).values.into_iter().flatten() {
             if value.starts_with('{') {
                 texts.extend(entries(value).into_iter().flatten());
             } else if !value.starts_with(['[', 'n']) {
@@ -67,35 +68,78 @@ impl Pointer {
 
     /// Whether two documents differ here. Values are compared as text.
     pub fn differs(&self, a: &str, b: &str) -> bool {
-        let (mut in_a, mut in_b) = (Vec::new(), Vec::new());
-        select(a, &self.0, &mut in_a);
-        select(b, &self.0, &mut in_b);
-        in_a != in_b
+        self.select(a).values != self.select(b).values
     }
 
     /// Whether one of the two pointers leads into, or to, the other's value.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.0.iter().zip(&other.0).all(|(a, b)| a == b || a == EVERY_ELEMENT || b == EVERY_ELEMENT)
     }
+
+    fn select<'a>(&self, json: &'a str) -> Selection<'a> {
+        let mut selection = Selection::default();
+        selection.follow(&mut Scanner::new(json), &self.0).map_or_else(|_| Selection::default(), |_| selection)
+    }
 }
 
-fn find<'a>(json: &'a str, steps: &[String]) -> Option<&'a str> {
-    let mut scanner = Scanner::new(json);
-    for step in steps {
-        if scanner.eat(b'{').ok()? {
-            while scanner.next_key().ok()??.text() != *step {
-                scanner.value().ok()?;
+/// Steps to the start of one member or element, if there is one. `depth` counts what it has entered and not left.
+fn enter(scanner: &mut Scanner<'_>, step: &str, depth: &mut usize) -> Result<bool, Malformed> {
+    if scanner.eat(b'{')? {
+        while let Some(key) = scanner.next_key()? {
+            if key.text() == step {
+                *depth += 1;
+                return Ok(true);
             }
-        } else {
-            scanner.expect(b'[').ok()?;
-            for _ in 0..step.parse::<usize>().ok()? {
-                scanner.next_element().ok()?.then_some(())?;
-                scanner.value().ok()?;
-            }
-            scanner.next_element().ok()?.then_some(())?;
+            scanner.value()?;
         }
+    } else if let Ok(wanted) = step.parse::<usize>()
+        && scanner.eat(b'[')?
+    {
+        let mut index = 0;
+        while scanner.next_element()? {
+            if index == wanted {
+                *depth += 1;
+                return Ok(true);
+            }
+            scanner.value()?;
+            index += 1;
+        }
+    } else {
+        scanner.value()?;
     }
-    scanner.value().ok()
+    Ok(false)
+}
+
+/// What a pointer leads to, in one pass.
+#[derive(Default)]
+struct Selection<'a> {
+    /// `None` for each place that has no value.
+    values: Vec<Option<&'a str>>,
+    /// In an object, `*` is a key like any other.
+    met_array: bool,
+}
+
+impl<'a> Selection<'a> {
+    /// Stops as early as it can, and returns how deep inside the value that is.
+    fn follow(&mut self, scanner: &mut Scanner<'a>, steps: &[String]) -> Result<usize, Malformed> {
+        let mut depth = 0;
+        for (index, step) in steps.iter().enumerate() {
+            if step == EVERY_ELEMENT && scanner.eat(b'[')? {
+                self.met_array = true;
+                while scanner.next_element()? {
+                    let inside = self.follow(scanner, &steps[index + 1..])?;
+                    scanner.leave(inside)?;
+                }
+                return Ok(depth);
+            }
+            if !enter(scanner, step, &mut depth)? {
+                self.values.push(None);
+                return Ok(depth);
+            }
+        }
+        self.values.push(Some(scanner.value()?));
+        Ok(depth)
+    }
 }
 
 /// None unless every value is a string, or a null, which counts as empty.
@@ -105,20 +149,6 @@ fn entries<'a>(map: &str) -> Option<Vec<Cow<'a, str>>> {
         Some(format!("{}={value}", key.text()).into())
     };
     json::members(map).map(entry).collect()
-}
-
-/// Collects the values at `steps`, with `None` for each place that has none.
-fn select<'a>(json: &'a str, steps: &[String], found: &mut Vec<Option<&'a str>>) {
-    let Some(star) = steps.iter().position(|step| step == EVERY_ELEMENT) else {
-        return found.push(find(json, steps));
-    };
-    match find(json, &steps[..star]) {
-        Some(array) if array.starts_with('[') => {
-            json::elements(array).for_each(|element| select(element, &steps[star + 1..], found));
-        }
-        // In an object, `*` is a key like any other.
-        _ => found.push(find(json, steps)),
-    }
 }
 
 /// Appends as much of one member as `paths` lead to. Each path starts at the member's parent.

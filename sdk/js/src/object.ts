@@ -121,6 +121,7 @@ export class KubeObject implements Target {
 
   /**
    * A copy of the value at a JSON pointer, such as `/spec/replicas`; undefined if it is missing or null.
+   * In an array, a step `*` stands for every element, and the result is a list.
    * A bad pointer is a permanent error. Nothing checks that the value is a `T`.
    */
   field<T = unknown>(pointer: string): T | undefined {

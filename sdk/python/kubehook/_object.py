@@ -113,7 +113,10 @@ class Object:
             raise InvalidError(refusal.value) from None
 
     def field(self, pointer: str, default: Any = None) -> Any:
-        """The value at a JSON pointer, such as `/spec/replicas`, or `default` if it is missing or null."""
+        """The value at a JSON pointer, such as `/spec/replicas`, or `default` if it is missing or null.
+
+        In an array, `*` stands for every element: `/spec/containers/*/image` is a list of the images.
+        """
         try:
             document = self._handle.field(text(pointer, "a pointer"))
         except Err as refusal:

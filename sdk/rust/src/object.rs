@@ -108,6 +108,7 @@ impl Object {
 
     /// Decodes the value at a JSON pointer, such as `/spec/replicas`; `None` if it is missing or null.
     ///
+    /// In an array, `*` stands for every element: `/spec/containers/*/image` is a list of the images.
     /// A bad pointer, or a value that does not fit `T`, is a permanent error.
     pub fn field<T: DeserializeOwned>(&self, pointer: &str) -> Result<Option<T>> {
         let Some(json) = self.0.field(pointer).map_err(Error::permanent)? else { return Ok(None) };

@@ -86,12 +86,20 @@ impl<'a> Scanner<'a> {
         let (bytes, start) = (self.text.as_bytes(), self.at);
         let end = match first {
             b'"' => string_end(bytes, start),
-            b'{' | b'[' => skip::container(&bytes[start..]).map(|length| start + length),
+            b'{' | b'[' => skip::brackets(&bytes[start..], 0).map(|length| start + length),
             b'-' | b'0'..=b'9' | b't' | b'f' | b'n' => Some(scalar_end(bytes, start)),
             _ => None,
         };
         self.at = end.ok_or(Malformed(start))?;
         Ok(&self.text[start..self.at])
+    }
+
+    /// Steps out of `depth` objects and arrays.
+    pub fn leave(&mut self, depth: usize) -> Result<(), Malformed> {
+        if depth > 0 {
+            self.at += skip::brackets(&self.text.as_bytes()[self.at..], depth).ok_or(Malformed(self.at))?;
+        }
+        Ok(())
     }
 
     /// Runs `read`, and also returns the text that it stepped over.

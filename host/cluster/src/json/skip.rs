@@ -79,9 +79,9 @@ impl Carry {
     }
 }
 
-/// The length of the object or array that `bytes` start with, if it ends.
-pub fn container(bytes: &[u8]) -> Option<usize> {
-    let ((blocks, rest), mut carry) = (bytes.as_chunks::<BLOCK>(), Carry::default());
+/// How many of `bytes` it takes to close every bracket, if `depth` are open before them. At 0 they start with one.
+pub fn brackets(bytes: &[u8], depth: usize) -> Option<usize> {
+    let ((blocks, rest), mut carry) = (bytes.as_chunks::<BLOCK>(), Carry { depth, ..Carry::default() });
     for (index, block) in blocks.iter().enumerate() {
         if let Some(place) = carry.end_in(block) {
             return Some(index * BLOCK + place + 1);

@@ -59,6 +59,16 @@ proptest! {
     }
 
     #[test]
+    fn a_star_finds_in_each_element_what_serde_json_finds(elements in prop::collection::vec(tricky_json(), 1..4)) {
+        let text = format!("{:#}", json!({"list": elements, "other": 1}));
+        for pointer in elements.iter().flat_map(|element| pointers(element, "")) {
+            let gathered = format!("/list/*{pointer}").parse::<Pointer>()?.gather(&text).unwrap().parse::<Value>()?;
+            let each = Vec::from_iter(elements.iter().filter_map(|element| element.pointer(&pointer)));
+            prop_assert_eq!(gathered, json!(each), "{}", pointer);
+        }
+    }
+
+    #[test]
     fn a_value_is_skipped_whole_wherever_it_falls_among_the_blocks(value in tricky_json(), run in 0..200_usize) {
         let skipped = json!([value, "\\".repeat(run), "\"]".repeat(run), value]).to_string();
         for padding in 0..64 {
