@@ -1,14 +1,14 @@
-//! The process's policy for giving memory back.
+//! The process's allocator.
+//!
+//! An object is made on one thread and freed on another. That is glibc's slow path, and each of its threads then keeps
+//! what it once held.
 
-/// Left alone, glibc raises these thresholds to match the largest buffer that it has seen. Each
-/// thread's arena then keeps that much for good, and a host that reloads often grows for minutes.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// By default freed memory stays for seconds, in which a burst of updates can double the peak.
+const MILLISECONDS_UNTIL_PURGE: std::ffi::c_long = 10;
+
 pub fn give_back_promptly() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    for threshold in [libc::M_TRIM_THRESHOLD, libc::M_MMAP_THRESHOLD] {
-        #[expect(unsafe_code, reason = "there is no safe wrapper")]
-        // SAFETY: it takes no pointer, and no other thread has started.
-        unsafe {
-            libc::mallopt(threshold, 1 << 20);
-        }
-    }
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, MILLISECONDS_UNTIL_PURGE);
 }

@@ -178,9 +178,13 @@ impl<T: Send + 'static> Cell<T> {
         let _ticking = self.ticker.during_call();
         self.store.data_mut().call_started = Instant::now();
         self.store.set_epoch_deadline(1);
-        // An epoch cannot end a call that waits in the host, as a sleep does.
-        let result = tokio::time::timeout(self.timeout, call(&mut self.store)).await;
-        result.map_err(|_| Fault::Timeout(self.timeout))?.map_err(|error| Fault::of(&error, self.timeout))
+        let limit = self.timeout;
+        tokio::select! {
+            biased;
+            result = call(&mut self.store) => result.map_err(|error| Fault::of(&error, limit)),
+            // An epoch cannot end a call that waits in the host, as a sleep does. Most never wait, and set no timer.
+            () = async { tokio::time::sleep(limit).await } => Err(Fault::Timeout(limit)),
+        }
     }
 
     /// What the guest has written since this was last called.

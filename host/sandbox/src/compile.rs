@@ -147,20 +147,7 @@ impl Sandbox {
 fn compile_apart(engine: &Engine, bytes: &[u8]) -> wasmtime::Result<Component> {
     debug!("compiling {} KiB of WASM", bytes.len() >> 10);
     let threads = rayon::ThreadPoolBuilder::new().thread_name(|_| "compile".to_owned()).build()?;
-    let component = threads.install(|| Component::from_binary(engine, bytes));
-    release_freed_memory();
-    component
-}
-
-/// glibc keeps what a thread has freed in that thread's arena, so each arena that ever compiled would
-/// hold on to a compiler's worth of memory.
-fn release_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    #[expect(unsafe_code, reason = "there is no safe wrapper")]
-    // SAFETY: it takes no pointer, and locks each arena itself.
-    unsafe {
-        libc::malloc_trim(0);
-    }
+    threads.install(|| Component::from_binary(engine, bytes))
 }
 
 /// The cache holds native code, which runs outside the sandbox: whoever can write there owns the host.
