@@ -62,18 +62,21 @@ soak-memory: build test-plugins
 	cargo run --locked --release --bin soak -- reloads 1000
 
 # Each language's bindings come from a build of its plugins.
-.PHONY: lint-rust lint-shell lint-python lint-js lint-go lint-c
-lint: $(addprefix lint-,rust shell python js go c)
+.PHONY: lint-rust lint-peers lint-shell lint-python lint-js lint-go lint-c
+lint: $(addprefix lint-,rust peers shell python js go c)
 lint-python lint-js lint-go lint-c: guests
 	scripts/$@
 
 lint-rust: wasm-target
 	cargo fmt --all --check
-	cargo fmt --manifest-path tests/bench/kube-rs/Cargo.toml --check
 	rustfmt --edition 2024 --check sdk/rust/template/src/lib.rs
 	cargo clippy --locked --release --all-targets -- -D warnings
 	cargo clippy $(FOR_WASM) $(GUESTS) -p kubehook-sdk -p kubehook-test-plugins -p kubehook-bench-plugins --all-targets -- -D warnings
+
+lint-peers:
+	cargo fmt --manifest-path tests/bench/kube-rs/Cargo.toml --check
 	cargo clippy --locked --release --manifest-path tests/bench/kube-rs/Cargo.toml -- -D warnings
+	go vet -C tests/bench ./...
 
 lint-shell:
 	@command -v shellcheck >/dev/null || scripts/conda-install .tools/shellcheck shellcheck

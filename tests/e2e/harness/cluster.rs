@@ -40,6 +40,12 @@ fn every_shipped_test_that_is_not_memory_only_passes_on_a_cluster() {
 }
 
 #[test]
+fn the_conformance_suite_passes_on_a_cluster() {
+    let ended = run_on_cluster(&Workspace::default(), in_repository("examples/tour").to_str().unwrap());
+    assert_eq!(ended.code, Some(0), "{}{}", ended.stdout, ended.log);
+}
+
+#[test]
 fn a_test_that_needs_the_clock_or_a_fault_is_listed_as_memory_only() {
     let mut tests = one_test(&["expect: {output: []}"]);
     let reasons = [

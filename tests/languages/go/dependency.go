@@ -9,6 +9,7 @@ import (
 )
 
 func useDependency(*kubehook.Event, *kubehook.Object) error {
-	fmt.Println(uuid.NewSHA1(uuid.NameSpaceDNS, []byte("example.com")), uuid.New() != uuid.New())
+	first, second := uuid.New(), uuid.New()
+	fmt.Println(uuid.NewSHA1(uuid.NameSpaceDNS, []byte("example.com")), first != second)
 	return nil
 }

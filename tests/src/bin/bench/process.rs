@@ -11,7 +11,7 @@ use kubehook_tests::cpu_seconds;
 use tempfile::NamedTempFile;
 
 /// The slowest peer prints nothing until it has listed every Pod.
-const LONGEST_SILENCE: Duration = Duration::from_secs(300);
+const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 
 /// It is killed when dropped.
 pub struct Process {

@@ -20,6 +20,7 @@ const WINDOW: Duration = Duration::from_secs(1);
 struct Reload {
     longest_pause_before: f64,
     longest_pause: f64,
+    pause_at_swap: f64,
     until_new_code: f64,
 }
 
@@ -29,7 +30,7 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
     let replay = Replay::start(&subject, options.pods)?;
     (0..options.pods).try_for_each(|_| replay.client.line().map(drop))?;
     replay.server.write_line(&format!("pace {} {UPDATES_PER_SECOND}", 600 * UPDATES_PER_SECOND))?;
-    let mut calls = Calls { last: replay.client.pair()?, plugin: &replay.client };
+    let mut calls = Calls { last: replay.client.pair()?, last_pause: 0.0, plugin: &replay.client };
 
     let mut reloads = Vec::new();
     for revision in 1..=options.runs(5) {
@@ -41,8 +42,9 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
         let until_swap = calls.longest_pause_until(|(time, instance)| instance != old_instance || time > deadline)?;
         ensure!(calls.last.1 != old_instance, "the plugin was not reloaded within {DEADLINE:?}");
         let until_new_code = (calls.last.0 as f64 - saved as f64) / 1e3;
+        let pause_at_swap = calls.last_pause;
         let longest_pause = until_swap.max(calls.longest_pause_for(WINDOW)?);
-        reloads.push(Reload { longest_pause_before, longest_pause, until_new_code });
+        reloads.push(Reload { longest_pause_before, longest_pause, pause_at_swap, until_new_code });
     }
 
     let (size, pods, rate) = (module.len() >> 10, grouped(options.pods), grouped(UPDATES_PER_SECOND));
@@ -54,8 +56,9 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
         figures.median()
     };
     let until_new_code = row("From the save to the first update in new code", |reload| reload.until_new_code);
-    let pause = row("Longest pause between two updates", |reload| reload.longest_pause);
-    row("The same in a second with no reload", |reload| reload.longest_pause_before);
+    let pause = row("Longest pause between two updates, compiling included", |reload| reload.longest_pause);
+    row("The pause at the swap itself", |reload| reload.pause_at_swap);
+    row("Longest pause in a second with no reload", |reload| reload.longest_pause_before);
     Ok(vec![
         Target::under("Reload: longest pause in dispatch", pause, 5.0, "ms"),
         Target::under("Reload: from the save to new code", until_new_code, 500.0, "ms"),
@@ -66,17 +69,18 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
 struct Calls<'a> {
     plugin: &'a Process,
     last: (u64, u64),
+    last_pause: f64,
 }
 
 impl Calls<'_> {
     fn longest_pause_until(&mut self, is_last: impl Fn((u64, u64)) -> bool) -> Result<f64> {
-        let mut longest = 0;
+        let mut longest = 0_f64;
         while !is_last(self.last) {
             let call = self.plugin.pair()?;
-            longest = longest.max(call.0.saturating_sub(self.last.0));
-            self.last = call;
+            (self.last, self.last_pause) = (call, call.0.saturating_sub(self.last.0) as f64 / 1e3);
+            longest = longest.max(self.last_pause);
         }
-        Ok(longest as f64 / 1e3)
+        Ok(longest)
     }
 
     fn longest_pause_for(&mut self, window: Duration) -> Result<f64> {
