@@ -187,9 +187,9 @@ impl Lane {
                 self.reservations.shrink_to_fit();
             }
         }
-        // As many as wait, so that a round has half of a busy handler's calls.
+        // As many as there are changes waiting, so that a round has half of a busy handler's calls.
         while !self.round.is_over() && books.schedule.has_reached(self.round.batch_end) {
-            self.deal(BATCH.max(books.schedule.line.len()), books);
+            self.deal(BATCH.max(books.stats.queued), books);
         }
     }
 
