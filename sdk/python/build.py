@@ -4,6 +4,7 @@
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,10 @@ from pathlib import Path
 SDK = Path(__file__).parent
 BINDINGS = SDK.parent / "bindings"
 PACKAGES = SDK.parent / "packages"
-WIT = SDK.parent / "wit"
+WIT = SDK.parent / "wit/plugin.wit"
+
+# The bytes that a plugin hands over: a value in `state`, a request's body and a response's.
+OUTGOING_BYTES = re.compile(r"(set: func\(.*|send: func\(.*|record response \{[^}]*)list<u8>")
 
 ENTRY = """\
 import sys
@@ -24,24 +28,35 @@ prepare({name!r})
 """
 
 
-def componentize_py(*arguments: str | Path) -> None:
+def without_leak(wit: str) -> str:
+    """componentize-py never frees a `list<u8>` that it hands over. It does free a list of an alias of `u8`.
+
+    To the host the two are the same type. In Python the second is a list of numbers.
+    """
+    aliased = OUTGOING_BYTES.sub(r"\1list<byte>", wit)
+    return re.sub(r"^interface (state|outbound|hooks) \{", r"\g<0> type byte = u8;", aliased, flags=re.MULTILINE)
+
+
+def componentize_py(wit: Path, *arguments: str | Path) -> None:
     tool = Path(sys.executable).with_name("componentize-py")
-    command = [tool, "--quiet", "--wit-path", WIT, "--world", "plugin-with-hooks", *arguments]
+    command = [tool, "--quiet", "--wit-path", wit, "--world", "plugin-with-hooks", *arguments]
     # Without VIRTUAL_ENV it looks for packages in whichever Python is on the PATH.
     environment = {**os.environ, "VIRTUAL_ENV": sys.prefix, "RUST_BACKTRACE": "0"}
     subprocess.run(command, env=environment, check=True, stderr=subprocess.PIPE, text=True, errors="replace")
 
 
 def build(name: str, output: Path, scratch: Path) -> None:
+    wit = scratch / WIT.name
+    wit.write_text(without_leak(WIT.read_text(encoding="utf-8")), encoding="utf-8")
     # These are for editors and type checkers. The component gets bindings of its own.
     shutil.rmtree(BINDINGS, ignore_errors=True)
-    componentize_py("bindings", BINDINGS)
+    componentize_py(wit, "bindings", BINDINGS)
 
     (scratch / "kubehook_entry.py").write_text(ENTRY.format(name=name), encoding="utf-8")
     PACKAGES.mkdir(exist_ok=True)
     # kubehook/_snapshot.py knows these folders by their position.
     folders = [f"--python-path={folder}" for folder in (scratch, SDK, Path.cwd(), PACKAGES)]
-    componentize_py("componentize", *folders, "kubehook_entry", "--output", output)
+    componentize_py(wit, "componentize", *folders, "kubehook_entry", "--output", output)
 
 
 def main() -> str | None:

@@ -7,7 +7,7 @@ from wit_world.imports import events
 
 from ._errors import PermanentError, UnavailableError
 from ._manifest import manifest
-from ._wire import Duration, encode_present, milliseconds, readable
+from ._wire import Duration, encode_present, milliseconds, payload, readable
 
 
 class Event:
@@ -53,7 +53,7 @@ class Event:
         try:
             return self._handle.still_exists()
         except Err as refusal:
-            raise UnavailableError(refusal.value) from None
+            raise UnavailableError(payload(refusal)) from None
 
     def requeue_after(self, delay: Duration) -> None:
         """If this call succeeds, has the object resynced after `delay`, in place of any earlier such request."""

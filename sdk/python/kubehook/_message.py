@@ -27,8 +27,11 @@ class Message:
         return decode_foreign(self.body, self._what)
 
 
-def compose(headers: Pairs, body: bytes | str | None, json: object) -> tuple[list[tuple[str, str]], bytes]:
-    """The headers and bytes to send. Text and JSON get a `content-type`, unless there is one."""
+def compose(headers: Pairs, body: bytes | str | None, json: object) -> tuple[list[tuple[str, str]], list[int]]:
+    """The headers and bytes to send, as build.py has the bindings take them.
+
+    Text and JSON get a `content-type`, unless there is one.
+    """
     fields = pairs(headers, "a header")
     if json is not None:
         if body is not None:
@@ -37,9 +40,9 @@ def compose(headers: Pairs, body: bytes | str | None, json: object) -> tuple[lis
     elif isinstance(body, str):
         content, content_type = text(body, "the body").encode(), "text/plain; charset=utf-8"
     elif isinstance(body, bytes | bytearray | memoryview | None):
-        return fields, bytes(body or b"")
+        return fields, list(bytes(body or b""))
     else:
         raise TypeError(f"`body` must be bytes or a str, not {type(body).__name__}; to send JSON, use `json`")
     if all(name.lower() != "content-type" for name, _ in fields):
         fields.append(("content-type", content_type))
-    return fields, content
+    return fields, list(content)

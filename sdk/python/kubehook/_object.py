@@ -8,7 +8,7 @@ from wit_world.imports import objects
 from ._errors import InvalidError
 from ._expired import EXPIRED
 from ._names import Key, Target
-from ._wire import decode, text
+from ._wire import decode, payload, text
 
 
 class Object:
@@ -110,7 +110,7 @@ class Object:
         try:
             return self._handle.matches(text(selector, "a selector"))
         except Err as refusal:
-            raise InvalidError(refusal.value) from None
+            raise InvalidError(payload(refusal)) from None
 
     def field(self, pointer: str, default: Any = None) -> Any:
         """The value at a JSON pointer, such as `/spec/replicas`, or `default` if it is missing or null.
@@ -120,7 +120,7 @@ class Object:
         try:
             document = self._handle.field(text(pointer, "a pointer"))
         except Err as refusal:
-            raise InvalidError(refusal.value) from None
+            raise InvalidError(payload(refusal)) from None
         return default if document is None or document == "null" else decode(document)
 
     def to_dict(self) -> dict[str, Any]:

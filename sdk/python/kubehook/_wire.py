@@ -36,7 +36,13 @@ def ask(function: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> 
     try:
         return function(*arguments)
     except Err as refusal:
-        raise _PROBLEMS.get(refusal.value.reason, UnavailableError)(refusal.value.message) from None
+        problem = payload(refusal)
+        raise _PROBLEMS.get(problem.reason, UnavailableError)(problem.message) from None
+
+
+def payload(refusal: Err[Any]) -> Any:
+    """The bindings raise a refusal from a variable. That cycle would keep the call's arguments until a collection."""
+    return refusal.with_traceback(None).value
 
 
 def text(value: str, what: str) -> str:

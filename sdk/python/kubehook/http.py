@@ -8,7 +8,7 @@ from wit_world.imports import outbound
 
 from ._errors import Error
 from ._message import Message, compose
-from ._wire import Duration, Pairs, milliseconds, text
+from ._wire import Duration, Pairs, milliseconds, payload, text
 
 __all__ = ["RequestError", "Response", "StatusError", "get", "post", "request"]
 
@@ -67,7 +67,8 @@ def request(
     try:
         return Response(outbound.send(text(method, "a method"), text(url, "a URL").strip(), fields, content, limit))
     except Err as refusal:
-        raise RequestError(refusal.value.reason, refusal.value.message) from None
+        problem = payload(refusal)
+        raise RequestError(problem.reason, problem.message) from None
 
 
 def get(url: str, *, headers: Pairs = (), timeout: Duration | None = None) -> Response:

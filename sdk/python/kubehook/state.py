@@ -9,7 +9,7 @@ from componentize_py_types import Err
 from wit_world.imports import state
 
 from ._errors import TemporaryError
-from ._wire import decode_foreign, encode, text
+from ._wire import decode_foreign, encode, payload, text
 
 __all__ = ["delete", "get", "keys", "set"]
 
@@ -23,9 +23,9 @@ def get(key: str, default: Any = None) -> Any:
 def set(key: str, value: object) -> None:
     """Sets a key at once, however the call ends. It raises `TemporaryError` if the state would grow past its limit."""
     try:
-        state.set(text(key, "a key"), encode(value, "the value").encode())
+        state.set(text(key, "a key"), list(encode(value, "the value").encode()))
     except Err as refusal:
-        raise TemporaryError(refusal.value) from None
+        raise TemporaryError(payload(refusal)) from None
 
 
 def delete(key: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import kubehook
 import semver
-from kubehook import Event, Object, cache, cluster, metrics, on, state
+from kubehook import Event, Object, cache, cluster, http, metrics, on, state
 
 
 def outcome(action: Callable[[], object]) -> str:
@@ -147,3 +147,11 @@ def refusals(event: Event, obj: Object) -> None:
 
 
 untyped.create("v1", "Endpoints")(lambda event, obj: coroutine())
+
+
+def hand_over_bytes(event: Event, obj: Object) -> None:
+    large = "x" * 2**17
+    for _ in range(128):
+        state.set("large", large)
+        outcome(lambda: http.post("https://denied.example.com", body=large))
+    print(state.get("large") == large)

@@ -183,3 +183,10 @@ tests:
       - post: {body: hello}
       - expect:
           responses: [{status: 404}]
+
+  - name: the bytes that it hands over are freed
+    settings: {limits: {memory: 28Mi, timeout: 2m}}
+    steps:
+      - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: hand-over-bytes}}
+      - expect:
+          output: ["True"]
