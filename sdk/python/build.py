@@ -4,20 +4,18 @@
 """
 
 import os
-import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import leaks
+
 SDK = Path(__file__).parent
 BINDINGS = SDK.parent / "bindings"
 PACKAGES = SDK.parent / "packages"
 WIT = SDK.parent / "wit/plugin.wit"
-
-# The bytes that a plugin hands over: a value in `state`, a request's body and a response's.
-OUTGOING_BYTES = re.compile(r"(set: func\(.*|send: func\(.*|record response \{[^}]*)list<u8>")
 
 ENTRY = """\
 import sys
@@ -26,15 +24,6 @@ from kubehook._exports import Handlers, Hooks
 from kubehook._snapshot import prepare
 prepare({name!r})
 """
-
-
-def without_leak(wit: str) -> str:
-    """componentize-py never frees a `list<u8>` that it hands over. It does free a list of an alias of `u8`.
-
-    To the host the two are the same type. In Python the second is a list of numbers.
-    """
-    aliased = OUTGOING_BYTES.sub(r"\1list<byte>", wit)
-    return re.sub(r"^interface (state|outbound|hooks) \{", r"\g<0> type byte = u8;", aliased, flags=re.MULTILINE)
 
 
 def componentize_py(wit: Path, *arguments: str | Path) -> None:
@@ -47,7 +36,7 @@ def componentize_py(wit: Path, *arguments: str | Path) -> None:
 
 def build(name: str, output: Path, scratch: Path) -> None:
     wit = scratch / WIT.name
-    wit.write_text(without_leak(WIT.read_text(encoding="utf-8")), encoding="utf-8")
+    wit.write_text(leaks.free_outgoing_bytes(WIT.read_text(encoding="utf-8")), encoding="utf-8")
     # These are for editors and type checkers. The component gets bindings of its own.
     shutil.rmtree(BINDINGS, ignore_errors=True)
     componentize_py(wit, "bindings", BINDINGS)
@@ -57,6 +46,7 @@ def build(name: str, output: Path, scratch: Path) -> None:
     # kubehook/_snapshot.py knows these folders by their position.
     folders = [f"--python-path={folder}" for folder in (scratch, SDK, Path.cwd(), PACKAGES)]
     componentize_py(wit, "componentize", *folders, "kubehook_entry", "--output", output)
+    output.write_bytes(leaks.allocate_nothing_for_empties(output.read_bytes()))
 
 
 def main() -> str | None:

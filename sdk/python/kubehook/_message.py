@@ -28,7 +28,7 @@ class Message:
 
 
 def compose(headers: Pairs, body: bytes | str | None, json: object) -> tuple[list[tuple[str, str]], list[int]]:
-    """The headers and bytes to send, as build.py has the bindings take them.
+    """The headers and bytes to send, as leaks.py has the bindings take them.
 
     Text and JSON get a `content-type`, unless there is one.
     """

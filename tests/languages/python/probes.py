@@ -155,3 +155,7 @@ def hand_over_bytes(event: Event, obj: Object) -> None:
         state.set("large", large)
         outcome(lambda: http.post("https://denied.example.com", body=large))
     print(state.get("large") == large)
+
+
+def take_empties(event: Event, obj: Object) -> None:
+    print(sum(len(obj.annotations) for _ in range(2**17)))

@@ -190,3 +190,13 @@ tests:
       - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: hand-over-bytes}}
       - expect:
           output: ["True"]
+
+  - name: a million empty strings take no memory
+    settings: {limits: {memory: 28Mi, timeout: 2m}}
+    steps:
+      - apply:
+          apiVersion: v1
+          kind: ConfigMap
+          metadata: {name: take-empties, annotations: {a: "", b: "", c: "", d: "", e: "", f: "", g: "", h: ""}}
+      - expect:
+          output: ["1048576"]

@@ -18,6 +18,6 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
         }
         project.pip_install(&python, &requirements).args(["--no-compile", "--target"]).args([&packages]).run()
     })?;
-    project.command(&python, &[".kubehook/sdk/build.py"], REINSTALL).args([project.scratch()]).run()?;
+    project.command(&python, &["-B", ".kubehook/sdk/build.py"], REINSTALL).args([project.scratch()]).run()?;
     files::read(&project.scratch())
 }
