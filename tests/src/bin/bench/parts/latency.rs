@@ -1,4 +1,4 @@
-//! From a write on a real API server to the handler. kubehook and client-go watch the same writes.
+//! From a write on a real API server to the handler. kubehook and client-go, in both formats, watch the same writes.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -24,6 +24,7 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
     let mut subjects = vec![Subject::plugins("kubehook", &rust_plugin("stopwatch")?, 1)];
     if !options.alone {
         subjects.push(Subject::client_go("client-go, protobuf", &["-protobuf", "-stopwatch"]));
+        subjects.push(Subject::client_go("client-go, JSON", &["-stopwatch"]));
     }
     let cluster = Cluster::start();
     let api = cluster.api();
@@ -36,7 +37,7 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
     let watchers = subjects.iter().map(start).collect::<Result<Vec<_>>>()?;
     // A second of writes warms up the server and the watchers.
     Run::measure(&api, &watchers, PER_SECOND)?;
-    let runs = (0..options.runs(3)).map(|_| Run::measure(&api, &watchers, WRITES)).collect::<Result<Vec<_>>>()?;
+    let runs = (0..options.runs(5)).map(|_| Run::measure(&api, &watchers, WRITES)).collect::<Result<Vec<_>>>()?;
 
     let rate = Figures::of(&runs, |run| run.writes_per_second);
     let title = format!("From write to handler in ms, over {} writes at {rate} a second:", grouped(WRITES));
@@ -45,11 +46,12 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
         let percentile = |percent| Figures::of(&runs, |run| run.delays[index].percentile(percent));
         table.row(&[&subject.name, &percentile(50), &percentile(99), &runs.len()]);
     }
-    let beside_peer = (!options.alone).then(|| {
-        let excess = Figures::of(&runs, |run| run.delays[0].percentile(99) - run.delays[1].percentile(99));
-        Target::under("p99 from write to handler, less client-go's", excess.median(), 1.0, "ms")
-    });
-    Ok(Vec::from_iter(beside_peer))
+    let beside_peer = |peer: usize| {
+        let excess = Figures::of(&runs, |run| run.delays[0].percentile(99) - run.delays[peer].percentile(99));
+        let what = format!("p99 from write to handler, less that of {}", subjects[peer].name);
+        Target::under(what, excess.median(), 1.0, "ms")
+    };
+    Ok((1..subjects.len()).map(beside_peer).collect())
 }
 
 fn create_pods(api: &Api) {
