@@ -6,6 +6,7 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
@@ -17,9 +18,12 @@ use wasmtime_wasi_http::WasiHttpHooks;
 use crate::Guest;
 use crate::cell::MAX_STACK_BYTES;
 use crate::ticker::Ticker;
+use crate::turns::Turns;
 
 /// The largest module that is compiled.
 pub const MAX_MODULE_BYTES: u64 = 256 << 20;
+const COMPILATIONS_AT_ONCE: usize = 2;
+const LONGEST_TURN: Duration = Duration::from_secs(2);
 
 /// The bytes of a `.wasm` file. Modules are equal if their bytes are.
 #[derive(Clone)]
@@ -88,6 +92,7 @@ pub struct Sandbox {
     pub(crate) engine: Engine,
     pub(crate) ticker: Arc<Ticker>,
     compilations: Arc<Mutex<HashMap<Arc<str>, Weak<Compilation>>>>,
+    turns: Arc<Turns>,
 }
 
 impl Sandbox {
@@ -103,7 +108,8 @@ impl Sandbox {
                 .ok()
         });
         let engine = Engine::new(Config::new().epoch_interruption(true).max_wasm_stack(MAX_STACK_BYTES).cache(cache))?;
-        Ok(Self { ticker: Arc::new(Ticker::start(engine.clone())?), engine, compilations: Arc::default() })
+        let turns = Arc::new(Turns::new(COMPILATIONS_AT_ONCE, LONGEST_TURN));
+        Ok(Self { ticker: Arc::new(Ticker::start(engine.clone())?), engine, compilations: Arc::default(), turns })
     }
 
     /// Compiles a component, off the async threads.
@@ -115,9 +121,11 @@ impl Sandbox {
             _ => return Err(CompileError::NotWasm),
         }
         let (engine, bytes, shared) = (self.engine.clone(), Arc::clone(&module.bytes), self.compilation(module));
+        let turns = Arc::clone(&self.turns);
         let compiling = tokio::task::spawn_blocking(move || {
             let compile = || {
-                compile_apart(&engine, &bytes).map_err(|error| CompileError::Invalid(error.root_cause().to_string()))
+                let component = turns.take(|| compile_apart(&engine, &bytes));
+                component.map_err(|error| CompileError::Invalid(error.root_cause().to_string()))
             };
             Ok(Compiled { component: shared.get_or_init(compile).clone()?, _shared: shared })
         });

@@ -10,6 +10,7 @@ mod compile;
 mod http;
 mod limits;
 mod ticker;
+mod turns;
 
 pub use capture::{MAX_STDOUT_BYTES, Printed};
 pub use cell::{Cell, Fault, Folder, Guest, MAX_HANDLES, Outside};
