@@ -10,8 +10,9 @@ _OUTGOING_BYTES = re.compile(r"(set: func\(.*|send: func\(.*|record response \{[
 _PADDED_PROLOGUE = bytes.fromhex("23 8080808000 41 10 6b 22 04 24 8080808000")
 _PROLOGUE = bytes.fromhex("23 00 41 10 6b 22 04 24 00")
 _ARGUMENT_CHECKS = bytes.fromhex("02 40 02 40 02 40 20 00 0d 00 20 01 0d 01 20 02 69")
-# `if size == 0: return align`, as libc has it. It is as long as the padding, so no offset in the module moves.
-_RETURN_IF_EMPTY = bytes.fromhex("20 02 20 03 45 0d 00 1a")
+# `if size == 0: return null`. No other pointer will do, since an empty `list<u8>` is freed.
+# It is as long as the padding, so no offset in the module moves.
+_RETURN_IF_EMPTY = bytes.fromhex("41 00 20 03 45 0d 00 1a")
 
 
 def free_outgoing_bytes(wit: str) -> str:
@@ -24,7 +25,7 @@ def free_outgoing_bytes(wit: str) -> str:
 
 
 def allocate_nothing_for_empties(component: bytes) -> bytes:
-    """It allocates a block for each empty string or list, and frees only the blocks that hold something."""
+    """It allocates a block for each empty string or list, and frees that only if it is a list of bytes."""
     leaking = _PADDED_PROLOGUE + _ARGUMENT_CHECKS
     if component.count(leaking) != 1:
         print("warning: with this componentize-py, each empty string or list may leak 16 bytes", file=sys.stderr)

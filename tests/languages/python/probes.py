@@ -159,3 +159,8 @@ def hand_over_bytes(event: Event, obj: Object) -> None:
 
 def take_empties(event: Event, obj: Object) -> None:
     print(sum(len(obj.annotations) for _ in range(2**17)))
+
+
+def read_empties(event: Event, obj: Object) -> None:
+    reply = http.post("https://hooks.example.com", body=b"")
+    print(repr((obj.annotation("a"), obj.annotation("b"), obj.labels, state.keys("none"), reply.body)))

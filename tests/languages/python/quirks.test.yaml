@@ -200,3 +200,14 @@ tests:
           metadata: {name: take-empties, annotations: {a: "", b: "", c: "", d: "", e: "", f: "", g: "", h: ""}}
       - expect:
           output: ["1048576"]
+
+  - name: an empty string, list or body arrives as one
+    settings:
+      allow:
+        http: [https://hooks.example.com]
+        kubernetes: [{apiVersion: v1, kind: ServiceAccount, verbs: [patch]}]
+    steps:
+      - reply: {status: 204}
+      - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: read-empties, annotations: {a: ""}}}
+      - expect:
+          output: ["('', None, {}, [], b'')"]
