@@ -28,6 +28,8 @@ type Plugin struct {
 	Subscriptions []Subscription
 	// Needs are the grants that it cannot work without.
 	Needs Needs
+	// NamespaceLocal says that what it does with an object rests on no other namespace, so that shards may split it.
+	NamespaceLocal bool
 
 	// Config is a pointer that `config` of the settings is decoded into, as JSON, before Init. What it points to holds
 	// the defaults. The plugin does not load if a value does not fit, or a struct has no field for a key.

@@ -44,7 +44,8 @@ func (p *Plugin) manifest() string {
 		Version       string         `json:"version,omitzero"`
 		Subscriptions []Subscription `json:"subscriptions,omitzero"`
 		Needs         Needs          `json:"needs,omitzero"`
-	}{p.Name, p.Version, p.Subscriptions, p.Needs})
+		Local         bool           `json:"namespaceLocal,omitzero"`
+	}{p.Name, p.Version, p.Subscriptions, p.Needs, p.NamespaceLocal})
 }
 
 func (p *Plugin) init(config string) error {

@@ -14,7 +14,7 @@ const char *plugin_manifest(void) {
     const char *maps = kh_json("{'apiVersion': 'v1', 'kind': 'ConfigMap', 'name': 'maps', "
                                "'indexes': {'team': {'label': 'team'}}}");
     const char *needs = kh_json("{'kubernetes': [{'apiVersion': 'v1', 'kind': 'Secret', 'verbs': ['patch']}]}");
-    return kh_json("{'name': 'tour', 'subscriptions': [%s], 'needs': %s}", maps, needs);
+    return kh_json("{'name': 'tour', 'namespaceLocal': true, 'subscriptions': [%s], 'needs': %s}", maps, needs);
 }
 
 kh_outcome plugin_init(const char *config) {

@@ -19,7 +19,8 @@ type fields = map[string]any
 
 func main() {
 	kubehook.Register(kubehook.Plugin{
-		Name: "tour",
+		Name:           "tour",
+		NamespaceLocal: true,
 		Subscriptions: []kubehook.Subscription{{
 			APIVersion: "v1",
 			Kind:       "ConfigMap",

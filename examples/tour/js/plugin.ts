@@ -8,6 +8,7 @@ let hook: string;
 
 export default definePlugin({
   policy: true,
+  namespaceLocal: true,
   subscriptions: [{ apiVersion: "v1", kind: "ConfigMap", name: "maps", indexes: { team: { label: "team" } } }],
   needs: { kubernetes: [{ apiVersion: "v1", kind: "Secret", verbs: ["patch"] }] },
 

@@ -10,7 +10,7 @@ import errands
 
 log = logging.getLogger(__name__)
 
-kubehook.declare(policy=True)
+kubehook.declare(policy=True, namespace_local=True)
 kubehook.needs.kubernetes("v1", "Secret", ["patch"])
 # The handlers below name no kind, so they also get the subscription that an errand opens.
 kubehook.watch("v1", "ConfigMap", name="maps", indexes={"team": Index.label("team")})

@@ -129,6 +129,11 @@ impl Instance {
         self.cell.call(|store| async move { Ok(hook.call_async(store, (text.to_owned(),)).await?.0) }).await
     }
 
+    /// The bytes that count against its limit.
+    pub fn memory(&self) -> u64 {
+        self.cell.memory()
+    }
+
     /// Gives the instance another state, and returns the one that it had.
     pub fn replace_state(&mut self, state: State) -> State {
         std::mem::replace(&mut self.cell.host().surroundings.state, state)

@@ -55,6 +55,16 @@ impl Code {
         self.hooks.is_some()
     }
 
+    /// The names of the interfaces that it imports, and of those that it exports.
+    pub fn interfaces(&self) -> [Vec<String>; 2] {
+        let component = self.compiled.component();
+        let (engine, shape) = (component.engine(), component.component_type());
+        [
+            shape.imports(engine).map(|(name, _)| name.to_owned()).collect(),
+            shape.exports(engine).map(|(name, _)| name.to_owned()).collect(),
+        ]
+    }
+
     /// Whether it imports this function of a kubehook interface, and so might call it.
     pub fn imports(&self, interface: &str, function: &str) -> bool {
         let component = self.compiled.component();

@@ -46,6 +46,8 @@ pub struct Cluster {
     pub source: Arc<dyn Writer>,
     /// For the first line of the log.
     pub description: String,
+    /// That of the context or the Pod.
+    pub default_namespace: String,
     /// What fills it, if it is in memory.
     pub files: Option<ManifestFiles>,
 }
@@ -83,7 +85,8 @@ impl ClusterArgs {
             other => other.into(),
         })?;
         let description = format!("context `{}` at {}", server.context(), server.url());
-        Ok(Cluster { source: Arc::new(server), description, files: None })
+        let default_namespace = server.default_namespace().to_owned();
+        Ok(Cluster { source: Arc::new(server), description, default_namespace, files: None })
     }
 }
 
@@ -96,7 +99,7 @@ fn fill(from: Vec<PathBuf>, clock: Clock) -> Result<Cluster> {
     let cluster = MemoryCluster::new(clock);
     let mut files = ManifestFiles::new(cluster.clone(), paths, read(&streams)?);
     files.sync()?;
-    Ok(Cluster { source: Arc::new(cluster), description, files: Some(files) })
+    Ok(Cluster { source: Arc::new(cluster), description, default_namespace: "default".to_owned(), files: Some(files) })
 }
 
 fn read(paths: &[PathBuf]) -> Result<Manifests> {

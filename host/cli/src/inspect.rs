@@ -9,9 +9,7 @@ use humantime::format_duration;
 use kubehook_capabilities::grants::Grants;
 use kubehook_cluster::text::printable;
 use kubehook_informer::EventKind;
-use kubehook_runtime::{
-    Blueprint, Limits, LoadError, Loader, PluginFiles, RuntimeOptions, Settings, SubscriptionSpec, ValueSource,
-};
+use kubehook_runtime::{Blueprint, Limits, LoadError, Loader, PluginFiles, Settings, SubscriptionSpec, ValueSource};
 
 use crate::plugins::PluginArgs;
 use crate::{Exit, print_error, stdout};
@@ -23,7 +21,7 @@ pub struct Args {
 }
 
 pub async fn inspect(args: Args) -> Result<Exit> {
-    let (plugins, loader) = args.plugins.offline(RuntimeOptions::default())?;
+    let (plugins, loader) = args.plugins.offline(args.plugins.runtime_options())?;
     let reports = join_all(plugins.iter().map(|files| examine(&loader, files))).await;
 
     let blocks: Vec<String> = reports.iter().map(|(lines, _)| printable(&lines.join("\n"))).collect();
@@ -59,6 +57,10 @@ fn describe(blueprint: &Blueprint) -> Vec<String> {
     lines.extend(rows("needs", grants(&blueprint.needs())));
     lines.extend(rows("is granted", grants(&blueprint.settings.allow)));
     lines.extend(extras(&blueprint.settings));
+    lines.extend(blueprint.settings.shard.map(|index| row("shards", format!("only number {index} runs it"))));
+    lines.extend(
+        blueprint.settings.is_namespace_local(&blueprint.manifest).then(|| row("shards", "split it by namespace")),
+    );
     lines.push(row(
         "limits",
         format!("memory {}, timeout {}, queue {queue}, writes {writes}/s", ByteSize(memory), format_duration(timeout)),

@@ -3,18 +3,21 @@
 mod allocator;
 mod check;
 mod cluster;
-mod inbound;
 mod inspect;
+mod json;
+mod lease;
 mod logging;
 mod plugins;
 mod project;
 mod rbac;
+mod registry;
 mod release;
 mod run;
 mod schema;
 mod secret;
 mod selection;
 mod signals;
+mod status;
 mod stdout;
 mod test;
 mod wait;
@@ -23,7 +26,8 @@ mod watch;
 use std::fmt::Display;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use kubehook_cluster::text;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -41,12 +45,18 @@ struct Cli {
     /// What to log: error, warn, info or debug, or a filter such as `info,plugin=debug` [default: info for most commands]
     #[arg(long, global = true, env = "KUBEHOOK_LOG", value_name = "LEVEL", value_parser = logging::parse_filter)]
     log: Option<Targets>,
+
+    /// How to write the log
+    #[arg(long, global = true, env = "KUBEHOOK_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: logging::Format,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Hand a cluster's events to plugins, and reload them when their files change
     Run(run::Args),
+    /// Show what the plugins and informers of a running host are doing
+    Status(status::Args),
     /// Audit a cluster or manifests with policy plugins, once and with no writes
     Check(check::Args),
     /// Show what each plugin subscribes to and asks for, and whether it would load; needs no cluster
@@ -57,6 +67,10 @@ enum Command {
     New(project::NewArgs),
     /// Build a plugin that `new` started, as dist/NAME.wasm
     Build(project::BuildArgs),
+    /// Store a plugin in an OCI registry, and print its reference by digest
+    Push(registry::PushArgs),
+    /// Fetch a plugin from an OCI registry into a file, and print its reference by digest
+    Pull(registry::PullArgs),
     /// Print the least Roles and ClusterRoles that serve some plugins; needs no cluster
     Rbac(rbac::Args),
     /// Take a plugin's finalizers off every object, without calling the plugin
@@ -67,6 +81,12 @@ enum Command {
     Watch(watch::Args),
     /// Print the JSON Schema of settings files or test files, for an editor
     Schema(schema::Args),
+    /// Print a script that completes these commands in a shell
+    #[command(alias = "completion")]
+    Completions {
+        /// Which shell
+        shell: Shell,
+    },
 }
 
 /// How a command ended.
@@ -79,7 +99,13 @@ enum Exit {
 
 /// Prints an error and its causes to stderr, whatever the log's level.
 fn print_error(error: impl Display) {
-    eprintln!("error: {}", text::printable(&format!("{error:#}")));
+    logging::progress::above(|| eprintln!("error: {}", text::printable(&format!("{error:#}"))));
+}
+
+fn completions(shell: Shell) -> anyhow::Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "kubehook", &mut script);
+    stdout::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Success)
 }
 
 fn main() -> ExitCode {
@@ -91,21 +117,25 @@ fn main() -> ExitCode {
         Command::Check(_) => LevelFilter::WARN,
         _ => LevelFilter::INFO,
     };
-    let log = logging::Log::start(cli.log.unwrap_or_else(|| logging::own_lines(usual)));
+    let log = logging::Log::start(cli.log.unwrap_or_else(|| logging::own_lines(usual)), cli.log_format);
     let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|threads| {
         let result = threads.block_on(async {
             match cli.command {
                 Command::Run(args) => run::run(args).await,
+                Command::Status(args) => status::status(args).await,
                 Command::Check(args) => check::check(args).await,
                 Command::Inspect(args) => inspect::inspect(args).await,
                 Command::Test(args) => test::test(args).await,
                 Command::New(args) => project::new(&args),
                 Command::Build(args) => project::build(args).await,
+                Command::Push(args) => registry::push(args).await,
+                Command::Pull(args) => registry::pull(args).await,
                 Command::Rbac(args) => rbac::rbac(args).await,
                 Command::Release(args) => release::release(args).await,
                 Command::Wait(args) => wait::wait(args).await,
                 Command::Watch(args) => watch::watch(args).await,
                 Command::Schema(args) => schema::schema(&args),
+                Command::Completions { shell } => completions(shell),
             }
         });
         // A watch that is torn down from here on would report a lost connection.
@@ -116,7 +146,7 @@ fn main() -> ExitCode {
     });
     log.flush();
     let exit = result.unwrap_or_else(|error| {
-        print_error(error);
+        log.print_fatal(&error);
         Exit::BadSetUp
     });
     ExitCode::from(exit as u8)

@@ -10,6 +10,8 @@ use kubehook_informer::{Informers, Options};
 use kubehook_runtime::{Loader, PluginFiles, PluginFolder, RuntimeOptions};
 use kubehook_sandbox::Sandbox;
 
+use crate::registry::RegistryArgs;
+
 #[derive(clap::Args)]
 pub struct PluginArgs {
     /// A folder of plugins, or one .wasm or settings file
@@ -18,11 +20,14 @@ pub struct PluginArgs {
 
     #[command(flatten)]
     pub cache: CacheArgs,
+
+    #[command(flatten)]
+    registry: RegistryArgs,
 }
 
 #[derive(clap::Args)]
 pub struct CacheArgs {
-    /// Where to keep compiled plugins [default: kubehook in the user's cache folder]
+    /// Where to keep compiled and pulled plugins [default: kubehook in the user's cache folder]
     #[arg(long, env = "KUBEHOOK_CACHE_DIR", value_name = "DIR")]
     cache_dir: Option<PathBuf>,
 }
@@ -39,22 +44,36 @@ impl PluginArgs {
         format!("{} holds no plugin: no NAME.wasm, and no NAME.yaml with a `module`", self.path.display())
     }
 
+    /// Options with which modules can be pulled.
+    pub fn runtime_options(&self) -> RuntimeOptions {
+        let mut options = RuntimeOptions::default();
+        options.registry = Some(Arc::new(self.registry.open(self.cache.folder())));
+        options
+    }
+
     /// The plugins, and a loader for them that has no cluster.
     pub fn offline(&self, options: RuntimeOptions) -> Result<(Vec<PluginFiles>, Loader)> {
         let (_, plugins) = self.open()?;
         if plugins.is_empty() {
             bail!(self.none_found());
         }
-        let cluster = Arc::new(MemoryCluster::new(Clock::system()));
-        let informers = Informers::new(Arc::<MemoryCluster>::clone(&cluster), Options::default());
-        Ok((plugins, Loader::new(self.cache.sandbox()?, cluster, informers, options)?))
+        Ok((plugins, self.cache.loader(options)?))
     }
 }
 
 impl CacheArgs {
+    pub fn folder(&self) -> Option<PathBuf> {
+        self.cache_dir.clone().or_else(|| Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("kubehook")))
+    }
+
     pub fn sandbox(&self) -> Result<Sandbox> {
-        let default = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("kubehook"));
-        Sandbox::new(self.cache_dir.clone().or_else(default).as_deref())
-            .map_err(|error| anyhow!("cannot start the WASM engine: {error:#}"))
+        Sandbox::new(self.folder().as_deref()).map_err(|error| anyhow!("cannot start the WASM engine: {error:#}"))
+    }
+
+    /// A loader that has no cluster.
+    pub fn loader(&self, options: RuntimeOptions) -> Result<Loader> {
+        let cluster = Arc::new(MemoryCluster::new(Clock::system()));
+        let informers = Informers::new(Arc::<MemoryCluster>::clone(&cluster), Options::default());
+        Ok(Loader::new(self.sandbox()?, cluster, informers, options)?)
     }
 }

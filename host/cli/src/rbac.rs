@@ -1,12 +1,13 @@
 //! `kubehook rbac`.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use futures::future::join_all;
-use kubehook_cluster::yaml;
-use kubehook_runtime::{Rbac, RuntimeOptions, ServiceAccount, Subject};
+use kubehook_cluster::{Shard, yaml};
+use kubehook_runtime::{Rbac, ServiceAccount, Subject};
 use tracing::{info, warn};
 
 use crate::cluster::parse_namespace;
+use crate::lease::LeaseName;
 use crate::plugins::PluginArgs;
 use crate::{Exit, stdout};
 
@@ -31,18 +32,38 @@ pub struct Args {
     #[arg(long)]
     reports: bool,
 
+    /// For hosts that are run with --leader-elect or --shard, on this Lease
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    lease: Option<LeaseName>,
+
+    /// For this many shards, each of which has a Lease of its own
+    #[arg(long, value_name = "N", requires = "lease", value_parser = parse_shards)]
+    shards: Option<Shard>,
+
     /// For a host that is run with this --namespace
     #[arg(short, long, value_name = "NS", value_parser = parse_namespace)]
     namespace: Option<String>,
 }
 
+fn parse_shards(text: &str) -> Result<Shard> {
+    Ok(Shard::new(0, text.parse()?)?)
+}
+
 pub async fn rbac(args: Args) -> Result<Exit> {
-    let mut options = RuntimeOptions::default();
+    let mut options = args.plugins.runtime_options();
     options.namespace.clone_from(&args.namespace);
     let (plugins, loader) = args.plugins.offline(options)?;
     let mut rbac = Rbac::default();
     if args.reports {
         rbac.add_reports(args.namespace.as_deref());
+    }
+    if let Some(lease) = &args.lease {
+        let namespace = lease.namespace().context("--lease needs a namespace here, as in ops/kubehook")?;
+        let names: Vec<String> = match args.shards {
+            Some(first) => (0..first.count()).map(|index| lease.name(Some(first.sibling(index)))).collect(),
+            None => vec![lease.name(None)],
+        };
+        rbac.add_leases(namespace, names.iter().map(String::as_str));
     }
     for (files, blueprint) in plugins.iter().zip(join_all(plugins.iter().map(|files| loader.examine(files))).await) {
         let checked = blueprint.and_then(|blueprint| blueprint.check_grants(files).map(|()| blueprint));

@@ -48,8 +48,8 @@ impl Selection {
             namespace: (resource.namespaced && !self.all_namespaces).then(|| namespace.to_owned()),
             labels: self.selector.clone().unwrap_or_default(),
             fields: name.map(FieldSelector::name).unwrap_or_default(),
-            resource,
             projection,
+            ..Query::all(resource)
         };
         Ok(Informers::new(Arc::new(server), Options::default()).informer(query))
     }

@@ -1,9 +1,33 @@
 //! A command's results.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, bail};
 use rustix::event::{PollFd, PollFlags, poll};
+
+use crate::logging::progress;
+
+/// The process's stdout. On a terminal it keeps clear of the line of progress.
+pub struct Stdout {
+    is_terminal: bool,
+}
+
+impl Stdout {
+    pub fn open() -> Self {
+        Self { is_terminal: io::stdout().is_terminal() }
+    }
+}
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let write = || io::stdout().write_all(bytes).map(|()| bytes.len());
+        if self.is_terminal { progress::above(write) } else { write() }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
+}
 
 /// A reader that has what it wanted, as with `| head`, is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -12,7 +36,7 @@ pub fn print(text: &str) -> Result<()> {
 
 /// Like [`print()`], and says whether there still is a reader.
 pub fn offer(text: &str) -> Result<bool> {
-    match io::stdout().write_all(text.as_bytes()) {
+    match Stdout::open().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => bail!("cannot write to stdout: {error}"),
         written => Ok(written.is_ok()),
     }

@@ -15,6 +15,7 @@ mod object;
 mod overlay;
 mod pointer;
 mod selector;
+mod shard;
 mod source;
 pub mod text;
 mod write;
@@ -29,6 +30,7 @@ pub use object::{Object, ObjectKey, is_older};
 pub use overlay::Overlay;
 pub use pointer::Pointer;
 pub use selector::{FieldSelector, LabelExpression, LabelSelector};
+pub use shard::Shard;
 pub use source::{Page, PageRequest, Query, Reason, Source, SourceError, WatchEvent, WatchStream};
 pub use write::{Action, Write, Writer};
 

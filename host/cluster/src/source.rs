@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 
-use crate::{Decoder, FieldSelector, Kind, LabelSelector, Object, ObjectKey, Projection, Resource, nearest};
+use crate::{Decoder, FieldSelector, Kind, LabelSelector, Object, ObjectKey, Projection, Resource, Shard, nearest};
 
 /// Something that lists and watches objects as an API server does.
 ///
@@ -60,6 +60,8 @@ pub struct Query {
     pub fields: FieldSelector,
     /// How much of each object to keep.
     pub projection: Projection,
+    /// Only the namespaces of this shard. An API server cannot select by that, so an informer drops the others.
+    pub shard: Option<Shard>,
 }
 
 impl Query {
@@ -71,12 +73,14 @@ impl Query {
             labels: LabelSelector::default(),
             fields: FieldSelector::default(),
             projection: Projection::default(),
+            shard: None,
         }
     }
 
-    /// Whether `key` is in the namespace that this query reads.
+    /// Whether `key` is in a namespace that this query reads.
     pub fn spans(&self, key: &ObjectKey) -> bool {
         self.namespace.as_deref().is_none_or(|namespace| key.namespace() == Some(namespace))
+            && self.shard.is_none_or(|shard| shard.caches(key))
     }
 
     /// Whether `object` belongs to this query. For a field selector it must have the selected fields.
@@ -102,6 +106,9 @@ impl fmt::Display for Query {
         }
         if let Some(namespace) = &self.namespace {
             write!(f, " in {namespace}")?;
+        }
+        if let Some(shard) = self.shard {
+            write!(f, " of shard {shard}")?;
         }
         if !self.labels.is_empty() {
             write!(f, " with labels {}", self.labels)?;

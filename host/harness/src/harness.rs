@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use kubehook_cluster::{ApiServer, Clock, ConnectOptions, MemoryCluster};
+use kubehook_informer::PROGRESS_TARGET;
 use kubehook_sandbox::{Compiled, Sandbox};
 use rayon::prelude::*;
 use tokio::runtime::Builder;
@@ -91,6 +92,7 @@ impl Harness {
     async fn compile(&self, suite: &Suite) -> Vec<Compiled> {
         let versions = suite.tests.iter().flat_map(Plan::versions);
         let modules: HashMap<_, _> = versions.map(|version| (version.module.digest(), &version.module)).collect();
+        let _compiling = tracing::info_span!(target: PROGRESS_TARGET, "compiling", what = "the plugins under test");
         let compiled = futures::future::join_all(modules.values().map(|module| self.sandbox.compile(module))).await;
         compiled.into_iter().flatten().collect()
     }

@@ -15,7 +15,8 @@ pub struct Backoff {
 impl Backoff {
     /// For a handler that failed.
     pub const HANDLER: Self = Self { first: Duration::from_millis(10), ceiling: Duration::from_secs(300) };
-    const REQUEST: Self = Self { first: Duration::from_millis(200), ceiling: Duration::from_secs(15) };
+    /// For a request that failed.
+    pub const REQUEST: Self = Self { first: Duration::from_millis(200), ceiling: Duration::from_secs(15) };
 
     /// The delay after this many failures in a row, with jitter.
     pub fn delay(self, failures: u32, clock: &Clock) -> Duration {

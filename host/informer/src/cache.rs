@@ -35,6 +35,16 @@ pub struct Part<'a> {
     pub after: Option<&'a ObjectKey>,
 }
 
+/// How much a cache holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CacheSize {
+    /// How many objects.
+    pub objects: usize,
+    /// The length of their JSON.
+    pub bytes: usize,
+}
+
 pub(crate) type IndexFn = Box<dyn Fn(&Object) -> Vec<String> + Send + Sync>;
 
 pub(crate) type TapFn = Arc<dyn Fn(Option<&Object>, Option<&Object>) + Send + Sync>;
@@ -63,6 +73,7 @@ impl Index {
 #[derive(Default)]
 pub(crate) struct Cache {
     objects: BTreeMap<ObjectKey, Object>,
+    bytes: usize,
     indexes: HashMap<String, Index>,
     filled: bool,
     /// Those that wait for the first list.
@@ -79,6 +90,10 @@ impl Cache {
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.objects.values()
+    }
+
+    pub fn size(&self) -> CacheSize {
+        CacheSize { objects: self.objects.len(), bytes: self.bytes }
     }
 
     pub fn add_index(&mut self, name: &str, values_of: IndexFn) -> Result<(), IndexError> {
@@ -133,6 +148,7 @@ impl Cache {
 
     pub fn apply(&mut self, object: Object) {
         let old = self.objects.insert(object.key().clone(), object.clone());
+        self.bytes = self.bytes + object.json().len() - old.as_ref().map_or(0, |old| old.json().len());
         for index in self.indexes.values_mut() {
             old.iter().for_each(|old| index.remove(old));
             index.insert(&object);
@@ -146,6 +162,7 @@ impl Cache {
 
     pub fn delete(&mut self, key: &ObjectKey, final_state: Option<&Object>) {
         let Some(old) = self.objects.remove(key) else { return };
+        self.bytes -= old.json().len();
         self.indexes.values_mut().for_each(|index| index.remove(&old));
         for feed in &self.followers {
             feed.send(|queue, id| queue.delete(id, key, final_state));

@@ -1,6 +1,7 @@
 //! What a handler is given, and what it answers.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kubehook_cluster::Object;
 
@@ -149,6 +150,8 @@ pub struct Delivery {
     pub task: Task,
     /// 1, plus the failures in a row for this object.
     pub attempt: u32,
+    /// How long it was due before it started.
+    pub waited: Duration,
 }
 
 /// What a call is about.

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::queue::{Chore, Queue};
-use crate::{Backoff, Cause, Delivery, Informer, Interest, Mode, Outcome, QueueStats, SubscriptionId};
+use crate::{Backoff, Cause, Delivery, Informer, Interest, Mode, Outcome, Outstanding, QueueStats, SubscriptionId};
 
 /// How long a new informer gets to reach the version of the one that it replaces.
 const HANDOVER: Duration = Duration::from_millis(100);
@@ -77,6 +77,11 @@ impl Inbox {
     /// Takes back a [`request`](Self::request), or its retry.
     pub fn cancel(&self, name: &str) {
         self.change(|queue| queue.cancel(&Chore::Named(name.into())));
+    }
+
+    /// Drops all work, the running call included, and ends every subscription. Only the counts stay.
+    pub fn clear(&self) {
+        self.change(Queue::clear);
     }
 
     /// Resyncs one object of a subscription, if it has it.
@@ -158,8 +163,16 @@ impl Inbox {
         self.0.queue.lock().stats()
     }
 
+    /// What waits, and what is failing.
+    pub fn outstanding(&self) -> Outstanding {
+        self.0.queue.lock().outstanding()
+    }
+
     fn change<T>(&self, change: impl FnOnce(&mut Queue) -> T) -> T {
-        let result = change(&mut self.0.queue.lock());
+        let (now, mut queue) = (self.0.clock.now(), self.0.queue.lock());
+        queue.set_time(now);
+        let result = change(&mut queue);
+        drop(queue);
         self.0.changed.notify_one();
         result
     }

@@ -11,7 +11,7 @@ use crate::cache::{Cache, TapFn};
 use crate::inbox::Feed;
 use crate::reflector::{Progress, Reflector};
 use crate::steps::Steps;
-use crate::{IndexError, InformerStats, Mode, Options, Part};
+use crate::{CacheSize, IndexError, InformerStats, Mode, Options, Part};
 
 /// The objects that match one [`Query`], kept current by one list and one watch.
 ///
@@ -77,6 +77,11 @@ impl Informer {
     /// How its connection has fared.
     pub fn stats(&self) -> InformerStats {
         self.0.progress.borrow().stats
+    }
+
+    /// How much it holds.
+    pub fn size(&self) -> CacheSize {
+        self.0.cache.lock().size()
     }
 
     /// The cached object of this name.

@@ -46,7 +46,7 @@ mod typed;
 mod wait;
 
 pub use backoff::Backoff;
-pub use cache::{IndexError, Part};
+pub use cache::{CacheSize, IndexError, Part};
 pub use event::{Cause, Change, Delivery, Event, EventKind, Outcome, SubscriptionId, Task};
 pub use follow::Followed;
 pub use handler::{HandlerOptions, Registration};
@@ -55,6 +55,6 @@ pub use informer::{Informer, Tap};
 pub use informers::{Informers, Options};
 pub use interest::{Interest, KeyFilter};
 pub use kubehook_cluster as cluster;
-pub use queue::{DEFAULT_QUEUE_LIMIT, Mode, QueueStats};
-pub use reflector::InformerStats;
+pub use queue::{DEFAULT_QUEUE_LIMIT, Mode, Outstanding, QueueStats};
+pub use reflector::{InformerStats, PROGRESS_TARGET};
 pub use wait::{Presence, WaitError, WaitOptions, absent, present};

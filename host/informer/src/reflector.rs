@@ -6,16 +6,19 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use kubehook_cluster::{
-    LabelSelector, PageRequest, Projection, Query, Reason, Source, SourceError, WatchEvent, is_older,
+    LabelSelector, Object, PageRequest, Projection, Query, Reason, Source, SourceError, WatchEvent, is_older,
 };
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
-use tracing::{debug, info, warn};
+use tracing::{debug, info, info_span, warn};
 
 use crate::cache::Cache;
 use crate::{Backoff, Options};
 
+/// The `tracing` target of spans that last as long as work that a person may wait for. Each has the field `what`,
+/// and may have `done`.
+pub const PROGRESS_TARGET: &str = "progress";
 const HEALTHY_WATCH: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Default)]
@@ -98,17 +101,19 @@ impl Reflector {
     /// The cache changes only once the last page is in, so a list that breaks off deletes nothing.
     async fn list(&self) -> Result<State, SourceError> {
         let (mut listed, mut after) = (BTreeMap::new(), None);
+        let listing = info_span!(target: PROGRESS_TARGET, "listing", what = %self.query, done = 0);
         loop {
             let request = PageRequest { limit: self.options.page_size, after: after.as_deref() };
             let page = within(&self.options, self.source.list(&self.query, request)).await??;
             let mut cache = self.cache.lock();
-            for object in page.objects {
+            for object in page.objects.into_iter().filter(|object| self.is_in_shard(object)) {
                 // Keeping the cached copy of what is unchanged keeps a relist from doubling memory.
                 let object =
                     cache.get(object.key()).filter(|cached| cached.is_same_version(&object)).cloned().unwrap_or(object);
                 listed.insert(object.key().clone(), object);
             }
             listed.extend(page.unreadable.into_iter().filter_map(|key| Some((key.clone(), cache.get(&key)?.clone()))));
+            listing.record("done", listed.len());
             after = page.next;
             if after.is_none() {
                 debug!("listed {} {}", listed.len(), self.query);
@@ -157,7 +162,9 @@ impl Reflector {
     async fn take(&self, event: WatchEvent) {
         let version = match &event {
             WatchEvent::Applied(object) => {
-                self.cache.lock().apply(object.clone());
+                if self.is_in_shard(object) {
+                    self.cache.lock().apply(object.clone());
+                }
                 object.version()
             }
             WatchEvent::Deleted(object) => {
@@ -187,6 +194,10 @@ impl Reflector {
             return Ok(State::List);
         }
         Ok(State::Watch)
+    }
+
+    fn is_in_shard(&self, object: &Object) -> bool {
+        self.query.shard.is_none_or(|shard| shard.caches(object.key()))
     }
 
     fn version(&self) -> String {

@@ -7,20 +7,26 @@ mod door;
 mod files;
 mod finalizer;
 mod findings;
+mod mandate;
+mod monitor;
 mod output;
 mod plugin;
 mod rbac;
+mod remote;
 mod runtime;
 mod settings;
 
 pub use door::{Door, Doors, Refusal, Ticket};
-pub use files::{FileWatch, ManifestFiles, PluginFiles, PluginFolder};
+pub use files::{FileWatch, ManifestFiles, ModuleSource, PluginFiles, PluginFolder};
 pub use finalizer::{Finalizer, HOST_MANAGER};
 pub use findings::{Audience, Reports, Ruling, Verdict};
 pub use kubehook_capabilities::SubscriptionSpec;
+pub use mandate::{Mandate, Mandator};
+pub use monitor::Monitor;
 pub use output::Output;
-pub use plugin::{Blueprint, LoadError, LoadState, Loader, PluginStatus};
+pub use plugin::{Blueprint, Durations, LoadError, LoadState, LoadStep, Loader, PluginStatus, Tally};
 pub use rbac::{Rbac, Subject};
+pub use remote::{FetchError, OCI_SCHEME, Registry};
 pub use runtime::{Once, Runtime, RuntimeOptions};
 pub use settings::{
     ConfigKey, ConfigMapRef, HttpSettings, Inbound, Limits, Manifest, Name, ServiceAccount, Settings, ValueSource,

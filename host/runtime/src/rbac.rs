@@ -116,6 +116,14 @@ impl Rbac {
         }
     }
 
+    /// Adds what holding one of these Leases takes. The watch lets a standby take over at once.
+    pub fn add_leases<'a>(&mut self, namespace: &str, names: impl IntoIterator<Item = &'a str>) {
+        let target = |names| ("coordination.k8s.io".to_owned(), "leases".to_owned(), names);
+        let (place, names) = ([namespace].into(), names.into_iter().map(str::to_owned).collect());
+        self.host.allow(Some(&place), &target(BTreeSet::new()), [Verb::Create]);
+        self.host.allow(Some(&place), &target(names), [Verb::Get, Verb::List, Verb::Watch, Verb::Patch]);
+    }
+
     /// The roles, called `name`, with their bindings. The host's are bound only if it has a `subject`.
     pub fn manifests(&self, name: &str, subject: Option<&Subject>) -> Vec<Value> {
         let mut manifests = self.host.manifests(name, subject);

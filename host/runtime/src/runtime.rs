@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use kubehook_capabilities::Observer;
 use kubehook_capabilities::http::Transport;
-use kubehook_cluster::Writer;
+use kubehook_cluster::{Shard, Writer};
 use kubehook_informer::{Cause, Informers};
 use kubehook_sandbox::Sandbox;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
@@ -14,7 +14,9 @@ use tracing::{info, warn};
 
 use crate::findings::Findings;
 use crate::plugin::Plugin;
-use crate::{Audience, Doors, LoadError, Loader, Output, PluginFiles, PluginStatus, Verdict};
+use crate::{
+    Audience, Doors, LoadError, Loader, Mandate, Monitor, Output, PluginFiles, PluginStatus, Registry, Verdict,
+};
 
 /// How a [`Runtime`] runs its plugins.
 #[derive(Clone, Default)]
@@ -34,6 +36,12 @@ pub struct RuntimeOptions {
     pub transport: Option<Arc<dyn Transport>>,
     /// What `configFrom` reads in place of the process's environment.
     pub environment: Option<BTreeMap<String, String>>,
+    /// When this host may act.
+    pub mandate: Mandate,
+    /// Runs only this share of the plugins and namespaces.
+    pub shard: Option<Shard>,
+    /// Where modules that are not files come from.
+    pub registry: Option<Arc<dyn Registry>>,
 }
 
 impl RuntimeOptions {
@@ -67,6 +75,7 @@ pub struct Runtime {
     plugins: BTreeMap<Arc<str>, Plugin>,
     dispatchers: TaskTracker,
     doors: Doors,
+    monitor: Monitor,
     reporter: Option<AbortOnDropHandle<()>>,
 }
 
@@ -79,6 +88,7 @@ impl Runtime {
         output: Output,
         options: RuntimeOptions,
     ) -> Result<Self, LoadError> {
+        let cluster = options.mandate.fence_cluster(cluster);
         let loader = Loader::new(sandbox, Arc::clone(&cluster), informers.clone(), options.clone())?;
         let findings = Arc::new(Findings::new(options.audience.clone()));
         let shared = Arc::new(Shared { loader, informers, cluster, findings, output, options });
@@ -87,6 +97,7 @@ impl Runtime {
             plugins: BTreeMap::new(),
             dispatchers: TaskTracker::new(),
             doors: Doors::default(),
+            monitor: Monitor::default(),
             reporter: None,
         })
     }
@@ -106,10 +117,9 @@ impl Runtime {
             self.plugins.insert(name, plugin);
         }
         self.doors.replace(self.plugins.iter().map(|(name, plugin)| (Arc::clone(name), plugin.door())).collect());
+        self.monitor.replace(self.plugins.values().map(Plugin::window).collect());
         if let (Audience::Reports(reports), None) = (&self.shared.options.audience, &self.reporter) {
-            let keep = reports
-                .clone()
-                .keep(Arc::clone(&self.shared.findings), self.plugins.values().map(Plugin::heard).collect());
+            let keep = reports.clone().keep(Arc::clone(&self.shared.findings), self.monitor());
             self.reporter = Some(AbortOnDropHandle::new(tokio::spawn(keep)));
         }
         for (name, plugin) in earlier {
@@ -129,7 +139,12 @@ impl Runtime {
 
     /// Every plugin, sorted by name.
     pub fn status(&self) -> Vec<PluginStatus> {
-        self.plugins.values().map(Plugin::status).collect()
+        self.monitor.status()
+    }
+
+    /// The same for other tasks.
+    pub fn monitor(&self) -> Monitor {
+        self.monitor.clone()
     }
 
     /// Where HTTP requests for the plugins go in.

@@ -170,6 +170,11 @@ impl<T: Send + 'static> Cell<T> {
         &mut self.store.data_mut().host
     }
 
+    /// The bytes that count against [`Limits::memory`].
+    pub fn memory(&self) -> u64 {
+        self.store.data().memory.used()
+    }
+
     /// Runs one call into the guest, within the time limit.
     pub async fn call<'a, R, Call>(&'a mut self, call: impl FnOnce(&'a mut Store<Guest<T>>) -> Call) -> Result<R, Fault>
     where

@@ -38,6 +38,11 @@ impl Module {
         Self { digest: format!("sha256:{:x}", Sha256::digest(&bytes)).into(), bytes: Arc::new(bytes) }
     }
 
+    /// The file's content.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// `sha256:` and 64 hex digits.
     pub fn digest(&self) -> &str {
         &self.digest

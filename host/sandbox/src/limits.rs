@@ -23,6 +23,10 @@ impl MemoryBudget {
         Self { limit, used: 0 }
     }
 
+    pub fn used(&self) -> u64 {
+        self.used
+    }
+
     /// Going over traps. A refused `memory.grow` would end in the guest's own abort, which names no limit.
     fn grow(&mut self, current: usize, desired: usize, maximum: Option<usize>, unit: usize) -> wasmtime::Result<bool> {
         if maximum.is_some_and(|maximum| desired > maximum) {

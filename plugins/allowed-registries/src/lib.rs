@@ -22,7 +22,7 @@ struct AllowedRegistries {
 impl Plugin for AllowedRegistries {
     fn manifest() -> Manifest {
         let subscriptions = WorkloadKind::ALL.iter().map(WorkloadKind::subscription);
-        subscriptions.fold(Manifest::new("allowed-registries"), Manifest::subscribe)
+        subscriptions.fold(Manifest::new("allowed-registries").namespace_local(), Manifest::subscribe)
     }
 
     fn new(config: Config) -> Result<Self> {

@@ -27,7 +27,7 @@ impl Plugin for DanglingRefs {
         };
         let workloads = WorkloadKind::ALL.iter().map(service::indexed_subscription);
         workloads
-            .fold(Manifest::new("dangling-refs"), Manifest::subscribe)
+            .fold(Manifest::new("dangling-refs").namespace_local(), Manifest::subscribe)
             .subscribe(judged("v1", "Service", service::FIELDS))
             .subscribe(judged("networking.k8s.io/v1", "Ingress", ingress::FIELDS))
             .subscribe(Subscription::new("v1", "ConfigMap").metadata_only().events([]))

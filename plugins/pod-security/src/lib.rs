@@ -30,7 +30,7 @@ enum Level {
 impl Plugin for PodSecurity {
     fn manifest() -> Manifest {
         let subscriptions = WorkloadKind::ALL.iter().map(WorkloadKind::subscription);
-        subscriptions.fold(Manifest::new("pod-security"), Manifest::subscribe)
+        subscriptions.fold(Manifest::new("pod-security").namespace_local(), Manifest::subscribe)
     }
 
     fn new(config: Config) -> Result<Self> {

@@ -45,7 +45,7 @@ struct Reloader {
 impl Plugin for Reloader {
     fn manifest() -> Manifest {
         let references = || INPUTS.iter().flat_map(Input::pointers);
-        let mut manifest = Manifest::new("reloader");
+        let mut manifest = Manifest::new("reloader").namespace_local();
         for (kind, _) in WORKLOADS {
             let mut workloads = Subscription::new("apps/v1", kind)
                 .keep(references().chain([ROLLS_POINTER.to_owned()]))

@@ -35,7 +35,10 @@ impl Plugin for RequiredLabels {
         // Metadata would do, but beside the other policies that would be a second watch and a second copy.
         let subscription =
             |kind: &WorkloadKind| kind.subscription().changes(["/metadata/labels", "/metadata/ownerReferences"]);
-        WorkloadKind::ALL.iter().map(subscription).fold(Manifest::new("required-labels"), Manifest::subscribe)
+        WorkloadKind::ALL
+            .iter()
+            .map(subscription)
+            .fold(Manifest::new("required-labels").namespace_local(), Manifest::subscribe)
     }
 
     fn new(config: Config) -> Result<Self> {

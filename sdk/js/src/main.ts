@@ -31,7 +31,8 @@ const lent = (object: hostHandlers.Object) => new KubeObject(new Handle(object))
 export const handlers: Exported<typeof hostHandlers> = {
   manifest() {
     const { name = KUBEHOOK_PROJECT.name, version = KUBEHOOK_PROJECT.version, policy = false } = plugin;
-    return JSON.stringify({ name, version, policy, subscriptions: plugin.subscriptions, needs: plugin.needs });
+    const { namespaceLocal, subscriptions, needs } = plugin;
+    return JSON.stringify({ name, version, policy, namespaceLocal, subscriptions, needs });
   },
   init: (config) => call(() => plugin.init?.(JSON.parse(config))),
   onAdd: (event, object) => call(() => (plugin.onAdd ?? plugin.onChange)?.call(plugin, lentEvent(event), lent(object))),

@@ -6,6 +6,8 @@ export interface Manifest {
   version?: string;
   /** Whether it reports findings. `event.report` fails without this. */
   policy?: boolean;
+  /** Whether what it does with an object rests on no other namespace, so that shards may split it by namespace. */
+  namespaceLocal?: boolean;
   /** The operator's settings can replace these. */
   subscriptions?: readonly Subscription[];
   /** The plugin loads only if its settings allow these. A subscription to Secrets need not be repeated here. */

@@ -54,6 +54,7 @@ const TYPE_OF_KEY: Record<keyof Plugin, string> = {
   name: "string",
   version: "string",
   policy: "boolean",
+  namespaceLocal: "boolean",
   subscriptions: "object",
   needs: "object",
   init: "function",

@@ -14,6 +14,7 @@ _EVENTS = ("add", "update", "delete", "resync")
 class Manifest:
     version: str | None = None
     policy: bool = False
+    namespace_local: bool = False
     needs: dict[str, list[object]] = field(default_factory=dict)
     subscriptions: list[Subscription] = field(default_factory=list)
     handlers: dict[str, list[Handler]] = field(default_factory=dict)
@@ -34,6 +35,7 @@ class Manifest:
             name=name,
             version=self.version,
             policy=self.policy,
+            namespaceLocal=self.namespace_local or None,
             subscriptions=[self._completed(subscription) for subscription in self.subscriptions],
             needs=self.needs or None,
         )
@@ -47,11 +49,16 @@ class Manifest:
 manifest = Manifest()
 
 
-def declare(*, policy: bool | None = None, version: str | None = None) -> None:
-    """Describes the plugin. Only a `policy` may report findings, and `kubehook check` runs it."""
+def declare(*, policy: bool | None = None, version: str | None = None, namespace_local: bool | None = None) -> None:
+    """Describes the plugin. Only a `policy` may report findings, and `kubehook check` runs it.
+
+    Shards split one that is `namespace_local`: what it does with an object rests on no other namespace.
+    """
     manifest.check_open()
     if policy is not None:
         manifest.policy = bool(policy)
+    if namespace_local is not None:
+        manifest.namespace_local = bool(namespace_local)
     if version is not None:
         manifest.version = text(version, "a version")
 

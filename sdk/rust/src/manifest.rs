@@ -20,6 +20,12 @@ impl Manifest {
         self
     }
 
+    /// Says that what it does with an object rests on no other namespace, so that shards may split it by namespace.
+    pub fn namespace_local(mut self) -> Self {
+        self.0["namespaceLocal"] = true.into();
+        self
+    }
+
     /// Subscribes to every object of a kind.
     pub fn watch(self, api_version: &str, kind: &str) -> Self {
         self.subscribe(Subscription::new(api_version, kind))

@@ -14,7 +14,7 @@ struct Tour {
 impl Plugin for Tour {
     fn manifest() -> Manifest {
         let maps = Subscription::new("v1", "ConfigMap").name("maps").index("team", Index::label("team"));
-        Manifest::new("tour").subscribe(maps).needs(Permission::new("v1", "Secret", [Verb::Patch]))
+        Manifest::new("tour").namespace_local().subscribe(maps).needs(Permission::new("v1", "Secret", [Verb::Patch]))
     }
 
     fn new(config: Config) -> Result<Self> {

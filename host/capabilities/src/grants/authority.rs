@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kubehook_cluster::{Kind, ObjectKey};
+use kubehook_cluster::{Kind, ObjectKey, Shard};
 use kubehook_sandbox::Folder;
 use tokio::sync::watch;
 
@@ -31,6 +31,8 @@ pub struct Authority {
     pub newest: watch::Receiver<Arc<Terms>>,
     /// The one namespace that the whole host is confined to.
     pub namespace: Option<String>,
+    /// The shard whose namespaces its subscriptions keep to, if it is spread by namespace.
+    pub shard: Option<Shard>,
     /// The settings file, to name in a refusal.
     pub settings_path: PathBuf,
 }
@@ -104,6 +106,19 @@ impl Authority {
         }
         let path = self.settings_path.display();
         Err(format!("may not send a request to {origin}\nto allow it, add that under allow.http in {path}"))
+    }
+
+    /// Refuses a look into a cache for what only another shard has. Finding nothing there would be a lie.
+    pub fn check_cached(&self, namespace: Option<&str>) -> Result<(), String> {
+        match self.shard.zip(namespace) {
+            Some((shard, namespace)) if !shard.owns(namespace) => Err(format!(
+                "cannot look into the namespace {namespace}, which shard {} caches\n\
+                 a plugin that reads across namespaces needs `namespaceLocal: false` in {}",
+                shard.owner_of(namespace),
+                self.settings_path.display()
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// The folders that an instance gets now. In a dry run none is writable.

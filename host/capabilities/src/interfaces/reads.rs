@@ -89,6 +89,7 @@ impl Host {
     async fn get_cached(&mut self, subscription: &str, key: &types::Key) -> Result<Option<Object>, Problem> {
         self.check_started()?;
         let (lasting, key) = (&self.surroundings.lasting, problem::key(key)?);
+        self.surroundings.authority.check_cached(key.namespace()).map_err(Problem::invalid)?;
         lasting.lookups.note_get(subscription, &key);
         let view = lasting.caches.synced(subscription)?;
         let Some(informer) = view.informer_for(&key) else { return Ok(None) };
@@ -107,6 +108,7 @@ impl Host {
     fn list_cached(&self, subscription: &str, selection: &str, after: Option<&str>) -> Result<Page, Problem> {
         self.check_started()?;
         let (lasting, selection) = (&self.surroundings.lasting, Selection::parse(selection)?);
+        self.surroundings.authority.check_cached(selection.namespace.as_deref()).map_err(Problem::invalid)?;
         lasting.lookups.note_list(subscription, &selection.in_cache()?);
         let view = lasting.caches.synced(subscription)?;
         let after = after.map(|token| match token.split_once('/') {

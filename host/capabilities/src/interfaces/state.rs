@@ -47,6 +47,11 @@ impl State {
         true
     }
 
+    /// Removes every entry.
+    pub fn clear(&self) {
+        self.with(|entries| entries.edit(0).clear());
+    }
+
     fn with<T>(&self, access: impl FnOnce(&mut Entries) -> T) -> T {
         let mut entries = self.0.lock();
         entries.used = true;

@@ -72,7 +72,7 @@ fn breakdown(plugin: &PluginStatus, verdicts: &[Verdict]) -> Option<Breakdown> {
         (LoadState::Failed(cause) | LoadState::Waiting(cause), _) => {
             (format!("it did not load: {cause}"), Exit::BadSetUp)
         }
-        (LoadState::Loading, _) => ("it did not load".to_owned(), Exit::BadSetUp),
+        (LoadState::Loading(_) | LoadState::Elsewhere(_), _) => ("it did not load".to_owned(), Exit::BadSetUp),
     };
     Some(Breakdown { policy: plugin.name.to_string(), ruling: Ruling::of(Finding::plugin_failed(&message)), exit })
 }

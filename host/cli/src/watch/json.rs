@@ -3,12 +3,11 @@
 use std::borrow::Cow;
 
 use anyhow::Result;
-use kubehook_cluster::text::acts_on_terminal;
 use kubehook_informer::{Change, Event};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::secret;
+use crate::{json, secret};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -52,15 +51,6 @@ pub fn render(Event { change, object, merged, .. }: &Event) -> Result<String> {
             false => Cow::Borrowed(object.parse()?),
         },
     };
-    let mut text = String::new();
-    for c in serde_json::to_string(&line)?.chars() {
-        match c {
-            // Unescaped, they can only be space between values.
-            '\n' | '\r' => {}
-            // JSON itself escapes only those below a space.
-            _ if acts_on_terminal(c) => text += &format!("\\u{:04x}", u32::from(c)),
-            _ => text.push(c),
-        }
-    }
-    Ok(text + "\n")
+    // Unescaped, line ends can only be space between values.
+    Ok(json::printable(&serde_json::to_string(&line)?.replace(['\n', '\r'], "")) + "\n")
 }

@@ -56,7 +56,9 @@ impl Plugin {
     pub fn version(&self, settings: &Overlay, sources: &mut Sources) -> Result<Version, String> {
         let settings: Settings =
             serde_json::from_value(settings.clone().into()).map_err(|error| format!("in the settings: {error}"))?;
-        let named = settings.module.as_ref().map(|module| folder_of(&self.settings_path).join(module));
+        // A test needs no network, so it takes the build at hand for a module in a registry.
+        let local = settings.module.as_ref().filter(|_| settings.remote_module().is_none());
+        let named = local.map(|module| folder_of(&self.settings_path).join(module));
         let module_path = named.or_else(|| self.chosen_module.clone()).map_or_else(|| self.find_module(sources), Ok)?;
         let module = sources.read_module(&module_path)?;
         Ok(Version { settings_path: self.settings_path.clone(), settings, module_path, module })

@@ -42,18 +42,22 @@ impl Chores {
         }
     }
 
+    pub fn clear(&mut self, schedule: &mut Schedule) {
+        std::mem::take(&mut self.0).into_values().for_each(|mut owed| schedule.leave(&mut owed.place));
+    }
+
     pub fn moved(&mut self, chore: Chore, place: Place) {
         self.0.entry(chore).or_default().place = place;
     }
 
-    pub fn start(&mut self, chore: &Chore) -> Delivery {
+    pub fn start(&mut self, chore: &Chore, waited: Duration) -> Delivery {
         let owed = self.0.entry(chore.clone()).or_default();
         owed.place = Place::Running;
         let task = match chore {
             Chore::Synced => Task::Synced,
             Chore::Named(name) => Task::Named(Arc::clone(name)),
         };
-        Delivery { task, attempt: owed.failures.saturating_add(1) }
+        Delivery { task, attempt: owed.failures.saturating_add(1), waited }
     }
 
     /// `judge` counts the failures, and gives the delay if the call is to be repeated.

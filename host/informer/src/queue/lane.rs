@@ -1,17 +1,16 @@
 //! One subscription's part of the queue: what the cache holds of each name, and what the handler knows.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 use kubehook_cluster::{Object, ObjectKey};
 use tokio::time::Instant;
 
-use super::QueueStats;
 use super::backlog::{Backlog, Pushed, Step, StepKind};
 use super::round::Round;
 use super::schedule::{Alarm, Place, Schedule, Slot, Ticket};
-use crate::{Cause, EventKind, Interest, SubscriptionId};
+use crate::{Cause, EventKind, Interest, QueueStats, SubscriptionId};
 
 /// The fewest resyncs of a round that join the line together.
 const BATCH: usize = 16;
@@ -33,6 +32,8 @@ pub struct Lane {
     /// The names that were given a [`Tracked::reserved`], in that order.
     reservations: VecDeque<(Ticket, ObjectKey)>,
     pub round: Round,
+    /// The names whose last call failed, and is to be repeated.
+    failing: BTreeSet<ObjectKey>,
 }
 
 /// At rest, both versions are the cache's own copy, and nothing is pending.
@@ -62,6 +63,10 @@ impl Tracked {
         self.pending.get_or_insert_default()
     }
 
+    fn failures(&self) -> u32 {
+        self.pending.as_ref().map_or(0, |pending| pending.failures)
+    }
+
     /// The version that the handler knows, if any call for the object has started.
     pub fn seen(&self) -> Option<&Object> {
         self.finished.as_ref().or_else(|| self.pending.as_ref()?.glimpsed.as_ref())
@@ -76,7 +81,7 @@ impl Tracked {
     fn push(&mut self, kind: StepKind, object: Object, interest: &Interest, books: &mut Books) {
         let step = Step { ticket: books.schedule.draw(), kind, object, merged: false };
         match self.pending().backlog.push(step, books.stats.queued >= books.limit, interest.wants(EventKind::Add)) {
-            Pushed::Queued => {}
+            Pushed::Queued => books.stats.added += 1,
             Pushed::Merged => books.stats.merged += 1,
             Pushed::Cancelled => books.stats.dropped_unseen += 1,
         }
@@ -85,8 +90,8 @@ impl Tracked {
 
 impl Lane {
     pub fn new(id: SubscriptionId) -> Self {
-        let (names, requeues, reservations, round) = Default::default();
-        Self { id, interest: Interest::default(), next_resync: None, names, requeues, reservations, round }
+        let (names, requeues, reservations, round, failing) = Default::default();
+        Self { id, interest: Interest::default(), next_resync: None, names, requeues, reservations, round, failing }
     }
 
     /// Sorted, so that what is done to many names has the same order in every run.
@@ -112,6 +117,7 @@ impl Lane {
         }
         if initial && let Entry::Vacant(entry) = self.names.entry(object.key().clone()) {
             let ticket = books.schedule.draw();
+            books.stats.added += 1;
             entry.insert(Tracked { latest: Some(object.clone()), reserved: Some(ticket), ..Tracked::default() });
             return self.reservations.push_back((ticket, object.key().clone()));
         }
@@ -155,8 +161,9 @@ impl Lane {
         if cause == Cause::Reload {
             self.round.last_reload = ticket;
         }
-        self.edit(key, books, |tracked, _, _| {
+        self.edit(key, books, |tracked, _, books| {
             if tracked.latest.is_some() {
+                books.stats.added += 1;
                 tracked.pending().backlog.request_resync(ticket, cause);
             }
         });
@@ -174,9 +181,14 @@ impl Lane {
         self.deal(BATCH, books);
     }
 
-    /// Whether it has work that is not in the line yet.
-    pub fn holds_back(&self) -> bool {
-        !self.reservations.is_empty() || !self.round.is_over()
+    /// How much of its work is not in the line yet.
+    pub fn held_back(&self) -> usize {
+        self.reservations.len() + self.round.owed()
+    }
+
+    /// Each failing name, with its failures in a row.
+    pub fn failing(&self) -> impl ExactSizeIterator<Item = (&ObjectKey, u32)> {
+        self.failing.iter().map(|key| (key, self.names.get(key).map_or(0, Tracked::failures)))
     }
 
     /// Lines up what it has held back, as far as its turn has come.
@@ -244,7 +256,7 @@ impl Lane {
                 .as_ref()
                 .map_or((0, None), |pending| (pending.backlog.weight(), pending.backlog.failing_delete()))
         };
-        let (old_weight, old_failing_delete) = measure(tracked);
+        let ((old_weight, old_failing_delete), was_failing) = (measure(tracked), tracked.failures() > 0);
         let result = change(tracked, &self.interest, books);
         let (weight, failing_delete) = measure(tracked);
 
@@ -267,6 +279,11 @@ impl Lane {
                 }
                 Some(_) => {}
             }
+        }
+        match (was_failing, tracked.failures() > 0) {
+            (false, true) => drop(self.failing.insert(key.clone())),
+            (true, false) => drop(self.failing.remove(key)),
+            _ => {}
         }
         if tracked.latest.is_none() && tracked.pending.is_none() {
             self.names.swap_remove_index(index);

@@ -10,6 +10,7 @@ mod chores;
 mod lane;
 mod round;
 mod schedule;
+mod stats;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -22,6 +23,7 @@ pub(crate) use self::chores::Chore;
 use self::chores::Chores;
 use self::lane::{Books, Lane, Tracked};
 use self::schedule::{Name, Place, Schedule, Slot, take_due};
+pub use self::stats::{Outstanding, QueueStats};
 use crate::{Cause, Change, Delivery, Event, EventKind, Interest, Outcome, SubscriptionId, Task};
 
 /// How many changes wait on their own before they start to merge, unless a handler sets its own limit.
@@ -29,6 +31,7 @@ pub const DEFAULT_QUEUE_LIMIT: usize = 10_000;
 
 /// A snapshot must end, even if two objects keep asking for each other.
 const REQUESTS_IN_SNAPSHOT: u32 = 10;
+const FAILING_SHOWN: usize = 10;
 
 /// Whether a queue goes on for ever, or ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,26 +43,6 @@ pub enum Mode {
         /// After this many failures, an object counts as a permanent failure.
         attempts: u32,
     },
-}
-
-/// What a queue holds, and what it has done.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct QueueStats {
-    /// Changes that wait and count against the limit.
-    pub queued: usize,
-    /// Calls that have ended, however they did.
-    pub calls: u64,
-    /// Changes that were merged with another.
-    pub merged: u64,
-    /// Calls that failed and were repeated.
-    pub retries: u64,
-    /// Calls that failed for good.
-    pub permanent_failures: u64,
-    /// Objects that came and went, past the limit, before the handler saw them.
-    pub dropped_unseen: u64,
-    /// Deletes that kept failing, and were dropped because more than the limit did.
-    pub dropped_deletes: u64,
 }
 
 enum Running {
@@ -141,6 +124,21 @@ impl Queue {
         self.books.stats
     }
 
+    pub fn outstanding(&self) -> Outstanding {
+        let lanes = || self.lanes.values();
+        let first_failing = lanes().flat_map(Lane::failing).take(FAILING_SHOWN);
+        Outstanding {
+            due: self.books.schedule.line.len() + lanes().map(Lane::held_back).sum::<usize>(),
+            failing: lanes().map(|lane| lane.failing().len()).sum(),
+            first_failing: first_failing.map(|(key, failures)| (key.clone(), failures)).collect(),
+        }
+    }
+
+    /// What is queued from here on has waited since `now`.
+    pub fn set_time(&mut self, now: Instant) {
+        self.books.schedule.set_time(now);
+    }
+
     pub fn set_limit(&mut self, limit: usize) {
         self.books.limit = limit;
     }
@@ -193,12 +191,19 @@ impl Queue {
 
     pub fn request(&mut self, chore: Chore, time: Option<Instant>) {
         if time.is_none() || self.mode == Mode::Follow {
+            self.books.stats.added += u64::from(time.is_none());
             self.chores.request(chore, time, &mut self.books.schedule);
         }
     }
 
     pub fn cancel(&mut self, chore: &Chore) {
         self.chores.cancel(chore, &mut self.books.schedule);
+    }
+
+    pub fn clear(&mut self) {
+        self.running = None;
+        self.chores.clear(&mut self.books.schedule);
+        std::mem::take(&mut self.lanes).into_values().for_each(|mut lane| lane.clear(&mut self.books));
     }
 }
 
@@ -212,24 +217,26 @@ impl Queue {
     /// Whether no call runs or is due. A snapshot also waits for its retries, since they end.
     pub fn is_idle(&self, now: Instant) -> bool {
         let at_rest = |alarm| self.mode == Mode::Follow && alarm > now;
-        let is_owed = !self.books.schedule.line.is_empty() || self.lanes.values().any(Lane::holds_back);
+        let is_owed = !self.books.schedule.line.is_empty() || self.lanes.values().any(|lane| lane.held_back() > 0);
         self.running.is_none() && !is_owed && self.next_alarm().is_none_or(at_rest)
     }
 
     /// Starts the next call, unless one is running.
     pub fn start(&mut self, now: Instant) -> Option<Delivery> {
+        self.set_time(now);
         self.ring_alarms(now);
         while self.running.is_none() {
             self.lanes.values_mut().for_each(|lane| lane.release(&mut self.books));
             let (ticket, slot) = self.books.schedule.line.pop_first()?;
+            let waited = self.books.schedule.waited(ticket);
             let name = match slot {
                 Slot::Name(name) => name,
                 Slot::Chore(Chore::Synced) if self.lanes.values().any(|lane| lane.round.has_reload_after(ticket)) => {
-                    self.line_up_due(slot);
+                    self.line_up_last(slot);
                     continue;
                 }
                 Slot::Chore(chore) => {
-                    let delivery = self.chores.start(&chore);
+                    let delivery = self.chores.start(&chore, waited);
                     self.running = Some(Running::Chore(chore));
                     return Some(delivery);
                 }
@@ -242,7 +249,7 @@ impl Queue {
                 }
                 let task = Task::Event(name.0, event.clone());
                 self.running = Some(Running::Name(name, work, event.object));
-                return Some(Delivery { task, attempt });
+                return Some(Delivery { task, attempt, waited });
             }
         }
         None
@@ -322,6 +329,11 @@ impl Queue {
 
     /// A retry goes to the back of the line, so that a failing object cannot hold up the others.
     fn line_up_due(&mut self, slot: Slot) {
+        self.books.stats.added += 1;
+        self.line_up_last(slot);
+    }
+
+    fn line_up_last(&mut self, slot: Slot) {
         let place = self.books.schedule.line_up_last(slot.clone());
         match slot {
             Slot::Chore(chore) => self.chores.moved(chore, place),

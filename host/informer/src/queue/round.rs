@@ -29,6 +29,10 @@ impl Round {
         self.owed = keys.map(|key| (stronger(&key), key)).map(|(cause, key)| (key, cause)).collect();
     }
 
+    pub fn owed(&self) -> usize {
+        self.owed.len()
+    }
+
     pub fn is_over(&self) -> bool {
         self.owed.is_empty()
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
+use std::time::Duration;
 
 use kubehook_cluster::ObjectKey;
 use tokio::time::Instant;
@@ -9,7 +10,12 @@ use tokio::time::Instant;
 use super::chores::Chore;
 use crate::SubscriptionId;
 
+/// Short enough that drawing a ticket takes about as long, and long enough that they never run out.
+const NANOS_PER_TICKET: u64 = 50;
+
 /// A place in line. Every change draws one, so calls keep the order of changes across objects.
+///
+/// Their numbers keep pace with the clock, so a ticket also says how long it has waited, at no cost in memory.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket(NonZeroU64);
 
@@ -49,6 +55,9 @@ pub enum Place {
 #[derive(Default)]
 pub struct Schedule {
     last_ticket: Ticket,
+    origin: Option<Instant>,
+    /// The number of a ticket that would be drawn now, by the clock alone.
+    present: u64,
     pub line: BTreeMap<Ticket, Slot>,
     pub retries: BTreeMap<Alarm, Slot>,
     pub timers: BTreeMap<Alarm, Slot>,
@@ -58,9 +67,20 @@ pub struct Schedule {
 }
 
 impl Schedule {
+    pub fn set_time(&mut self, now: Instant) {
+        let age = now.saturating_duration_since(*self.origin.get_or_insert(now));
+        self.present =
+            age.as_secs() * (1_000_000_000 / NANOS_PER_TICKET) + u64::from(age.subsec_nanos()) / NANOS_PER_TICKET;
+    }
+
     pub fn draw(&mut self) -> Ticket {
-        self.last_ticket.0 = self.last_ticket.0.saturating_add(1);
+        let last = self.last_ticket.0;
+        self.last_ticket.0 = last.saturating_add(self.present.saturating_sub(last.get()).max(1));
         self.last_ticket
+    }
+
+    pub fn waited(&self, ticket: Ticket) -> Duration {
+        Duration::from_nanos(self.present.saturating_sub(ticket.0.get()).saturating_mul(NANOS_PER_TICKET))
     }
 
     /// Whether nothing in the line comes before `ticket`.

@@ -11,8 +11,8 @@ use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
 use super::memo::Memo;
 use super::yaml_file::YamlFile;
 use super::{Notes, folder_of, folders_behind, listable};
-use crate::Settings;
 use crate::settings::MAX_SETTINGS_BYTES;
+use crate::{Settings, remote};
 
 /// What is on disk for one plugin. Two are equal if loading them would give the same.
 #[derive(Clone)]
@@ -27,11 +27,20 @@ pub struct PluginFiles {
     pub grants: Option<Arc<Grants>>,
     /// Whether it is a dry run, which can often be read too.
     pub dry_run: bool,
-    /// Where its module is.
+    /// Where its module is: a path, or a reference.
     pub module_path: PathBuf,
     /// Its module, or why that cannot be read.
-    pub module: Result<Module, String>,
+    pub module: Result<ModuleSource, String>,
     settings_bytes: Option<Arc<[u8]>>,
+}
+
+/// How to come by a plugin's module.
+#[derive(Clone, PartialEq)]
+pub enum ModuleSource {
+    /// It has been read.
+    File(Module),
+    /// It is to be fetched by this reference.
+    Registry(String),
 }
 
 impl PluginFiles {
@@ -46,7 +55,7 @@ impl PluginFiles {
         revision: u64,
     ) -> Self {
         let file = YamlFile { bytes: Some(revision.to_le_bytes().into()), ..YamlFile::of(settings) };
-        Self::assemble(name, settings_path, file, module.0, Ok(module.1))
+        Self::assemble(name, settings_path, file, module.0, Ok(ModuleSource::File(module.1)))
     }
 
     fn assemble(
@@ -54,7 +63,7 @@ impl PluginFiles {
         settings_path: PathBuf,
         file: YamlFile,
         module_path: PathBuf,
-        module: Result<Module, String>,
+        module: Result<ModuleSource, String>,
     ) -> Self {
         let YamlFile { bytes: settings_bytes, settings, grants, dry_run, .. } = file;
         Self { name: name.into(), settings_path, settings, grants, dry_run, module_path, module, settings_bytes }
@@ -179,9 +188,14 @@ impl PluginFolder {
             found.unwrap_or_else(|| (self.folder.join(format!("{name}.yaml")), YamlFile::of(Settings::default())));
         let last_module = self.known.get(name).cloned().flatten();
         // While its settings are broken, a plugin is taken to have the module that it had.
-        let module_path = file.module.as_ref().map(|module| self.folder.join(module));
+        let locate = |module: &PathBuf| remote::reference(module).map_or_else(|| self.folder.join(module), Into::into);
+        let module_path = file.module.as_ref().map(locate);
         let module_path = module_path.or(last_module.clone().filter(|_| file.settings.is_err())).unwrap_or(own_module);
-        let module = match self.modules.read(&module_path) {
+        let found = match remote::reference(&module_path) {
+            Some(reference) => Some(Ok(ModuleSource::Registry(reference.to_owned()))),
+            None => self.modules.read(&module_path).map(|read| read.map(ModuleSource::File)),
+        };
+        let module = match found {
             Some(module) => module,
             // Removing a module stops its plugin. Naming one that is not there is a mistake, and stops nothing.
             None if last_module.as_ref() == Some(&module_path) => return Err(None),

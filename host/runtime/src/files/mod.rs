@@ -6,7 +6,7 @@ mod memo;
 mod watch;
 mod yaml_file;
 
-pub use folder::{PluginFiles, PluginFolder};
+pub use folder::{ModuleSource, PluginFiles, PluginFolder};
 pub use manifests::ManifestFiles;
 pub use watch::FileWatch;
 

@@ -84,11 +84,13 @@ pub(crate) struct Findings {
     judges: AtomicU64,
     /// By UID.
     verdicts: Mutex<BTreeMap<Box<str>, OnObject>>,
+    /// By plugin. It is locked after `verdicts`.
+    counts: Mutex<BTreeMap<Arc<str>, BTreeMap<FindingResult, usize>>>,
 }
 
 impl Findings {
     pub fn new(audience: Audience) -> Self {
-        Self { audience, judges: AtomicU64::new(0), verdicts: Mutex::default() }
+        Self { audience, judges: AtomicU64::new(0), verdicts: Mutex::default(), counts: Mutex::default() }
     }
 
     pub fn new_judge(&self) -> u64 {
@@ -107,6 +109,11 @@ impl Findings {
         all
     }
 
+    /// How many findings of one plugin stand, by result.
+    pub fn counts(&self, plugin: &str) -> BTreeMap<FindingResult, usize> {
+        self.counts.lock().get(plugin).cloned().unwrap_or_default()
+    }
+
     /// Puts what `change` makes of the verdict on `object` in its place.
     pub fn amend(&self, docket: Docket, object: &Object, change: impl FnOnce(Option<&Verdict>) -> Option<Verdict>) {
         let mut verdicts = self.verdicts.lock();
@@ -117,6 +124,8 @@ impl Findings {
         let old = on_object.iter().position(is_this).map(|index| on_object.swap_remove(index).1);
         let new = change(old.as_ref());
         self.announce(old.as_ref(), new.as_ref());
+        old.iter().for_each(|old| self.count(old, -1));
+        new.iter().for_each(|new| self.count(new, 1));
         let is_kept = |verdict: &Verdict| !verdict.rulings.is_empty() || matches!(self.audience, Audience::Caller);
         on_object.extend(new.filter(is_kept).map(|verdict| (docket, verdict)));
         if !on_object.is_empty() {
@@ -134,13 +143,26 @@ impl Findings {
     /// Drops verdicts with no line in the log, since nothing was mended: nobody judges them any more.
     pub fn withdraw(&self, pick: impl Fn(Docket) -> bool) {
         self.verdicts.lock().retain(|uid, on_object| {
-            if on_object.extract_if(.., |(docket, _)| pick(*docket)).count() > 0
+            let withdrawn = on_object.extract_if(.., |(docket, _)| pick(*docket));
+            if withdrawn.inspect(|(_, verdict)| self.count(verdict, -1)).count() > 0
                 && let Audience::Reports(reports) = &self.audience
             {
                 reports.review(uid);
             }
             !on_object.is_empty()
         });
+    }
+
+    fn count(&self, verdict: &Verdict, step: isize) {
+        for ruling in &verdict.rulings {
+            let mut counts = self.counts.lock();
+            let count = counts.entry(Arc::clone(&verdict.policy)).or_default().entry(ruling.result()).or_default();
+            *count = count.saturating_add_signed(step);
+        }
+    }
+
+    fn uids(&self) -> Vec<Box<str>> {
+        self.verdicts.lock().keys().cloned().collect()
     }
 
     fn on(&self, uid: &str) -> Vec<Verdict> {

@@ -9,13 +9,12 @@ use kubehook_cluster::{
     Action, Kind, LabelSelector, Object, ObjectKey, Projection, Query, Reason, SourceError, Write, Writer,
 };
 use kubehook_informer::{Inbox, Informer, Informers, Mode, Outcome, Tap, Task};
-use tokio_util::sync::CancellationToken;
 use tracing::{error, warn};
 
 use super::report::{DIGEST_ANNOTATION, Report, SET_LABEL};
 use super::{Findings, Verdict};
 use crate::plugin::SNAPSHOT_ATTEMPTS;
-use crate::{HOST_MANAGER, RuntimeOptions};
+use crate::{HOST_MANAGER, Mandate, Monitor, RuntimeOptions};
 
 const BY_NAME: &str = "name";
 /// Several plugins judge a new object within a moment, which should be one write.
@@ -26,14 +25,34 @@ const GATHER: Duration = Duration::from_millis(100);
 pub struct Reports(Arc<Inner>);
 
 struct Inner {
-    set: String,
     /// Of the namespaced kind, and unless the host is confined to a namespace, of the cluster-scoped one.
     caches: Vec<Informer>,
     cluster: Arc<dyn Writer>,
     informers: Informers,
+    agenda: Agenda,
+    _taps: Vec<Tap>,
+}
+
+/// The UIDs whose report is to be looked at. A standby keeps none.
+#[derive(Clone)]
+struct Agenda {
+    set: String,
     inbox: Inbox,
     delay: Option<Duration>,
-    _taps: Vec<Tap>,
+    mandate: Mandate,
+}
+
+impl Agenda {
+    fn add(&self, uid: &str) {
+        if self.mandate.is_held() {
+            self.inbox.request(uid, self.delay);
+        }
+    }
+
+    fn add_subject_of(&self, report: &Object) {
+        let uid = report.key().name().strip_prefix(&self.set).and_then(|rest| rest.strip_prefix('-'));
+        uid.into_iter().for_each(|uid| self.add(uid));
+    }
 }
 
 impl Reports {
@@ -53,6 +72,7 @@ impl Reports {
         let labels: LabelSelector = format!("{SET_LABEL}={set}").parse().map_err(invalid)?;
         let mode = options.once.map_or(Mode::Follow, |_| Mode::Snapshot { attempts: SNAPSHOT_ATTEMPTS });
         let (inbox, delay) = (Inbox::new(informers.clock().clone(), mode, 1), options.once.is_none().then_some(GATHER));
+        let agenda = Agenda { set: set.to_owned(), inbox, delay, mandate: options.mandate.clone() };
         let [version, kinds @ ..] = installed(informers).await?;
         let (mut caches, mut taps) = (Vec::new(), Vec::new());
         for kind in &kinds[..if options.namespace.is_some() { 1 } else { 2 }] {
@@ -62,24 +82,15 @@ impl Reports {
             let cache = informers.informer(Query { namespace, labels, projection, ..Query::all(resource) });
             cache.sync_or_error(None).await?;
             cache.add_index(BY_NAME, |report| vec![report.key().name().to_owned()]).ok();
-            let (inbox, prefix) = (inbox.clone(), format!("{set}-"));
-            let review = move |report: &Object| {
-                report.key().name().strip_prefix(&prefix).into_iter().for_each(|uid| inbox.request(uid, delay));
-            };
-            let on_change = review.clone();
-            taps.push(cache.tap(move |old, new| new.or(old).into_iter().for_each(&on_change)));
-            cache.list().iter().for_each(review);
+            let agenda = agenda.clone();
+            taps.push(
+                cache.tap(move |old, new| new.or(old).into_iter().for_each(|report| agenda.add_subject_of(report))),
+            );
             caches.push(cache);
         }
-        Ok(Self(Arc::new(Inner {
-            set: set.to_owned(),
-            caches,
-            cluster,
-            informers: informers.clone(),
-            inbox,
-            delay,
-            _taps: taps,
-        })))
+        let reports = Self(Arc::new(Inner { caches, cluster, informers: informers.clone(), agenda, _taps: taps }));
+        reports.review_all();
+        Ok(reports)
     }
 
     /// The kind of the namespaced reports.
@@ -89,12 +100,16 @@ impl Reports {
 
     /// Waits until no report is to be written, and returns how many could not be.
     pub async fn written(&self) -> u64 {
-        self.0.inbox.idle().await;
-        self.0.inbox.stats().permanent_failures
+        self.0.agenda.inbox.idle().await;
+        self.0.agenda.inbox.stats().permanent_failures
     }
 
     pub(super) fn review(&self, uid: &str) {
-        self.0.inbox.request(uid, self.0.delay);
+        self.0.agenda.add(uid);
+    }
+
+    fn review_all(&self) {
+        self.0.caches.iter().flat_map(Informer::list).for_each(|report| self.0.agenda.add_subject_of(&report));
     }
 
     /// A report on a report would be judged in turn, without end.
@@ -102,10 +117,21 @@ impl Reports {
         !is_dry_run && self.cache_for(object).is_some() && object.label(SET_LABEL).is_none()
     }
 
-    /// Waits until each plugin has had its say. Before that, a report that a restart left would look outdated.
-    pub(crate) async fn keep(self, findings: Arc<Findings>, plugins: Vec<CancellationToken>) {
-        futures::future::join_all(plugins.iter().map(CancellationToken::cancelled)).await;
-        let Inner { inbox, informers, cluster, .. } = &*self.0;
+    pub(crate) async fn keep(self, findings: Arc<Findings>, plugins: Monitor) {
+        let Agenda { mandate, inbox, .. } = &self.0.agenda;
+        loop {
+            mandate.next_term(None).await;
+            mandate.during_term(self.keep_for_term(&findings, &plugins)).await;
+            inbox.clear();
+        }
+    }
+
+    /// Waits until each plugin has had its say. Before that, a report that another process left would look outdated.
+    async fn keep_for_term(&self, findings: &Findings, plugins: &Monitor) {
+        self.review_all();
+        findings.uids().iter().for_each(|uid| self.review(uid));
+        plugins.heard().await;
+        let Inner { agenda: Agenda { inbox, .. }, informers, cluster, .. } = &*self.0;
         loop {
             let delivery = inbox.next().await;
             let write =
@@ -128,7 +154,7 @@ impl Reports {
     }
 
     fn next_write(&self, uid: &str, mut verdicts: Vec<Verdict>) -> Option<Write> {
-        let Inner { set, caches, informers, .. } = &*self.0;
+        let Inner { agenda: Agenda { set, .. }, caches, informers, .. } = &*self.0;
         let name = format!("{set}-{uid}");
         let existing = caches.iter().find_map(|cache| cache.by_index(BY_NAME, &name).ok()?.pop());
         verdicts.retain(|verdict| self.takes(verdict));

@@ -8,13 +8,14 @@ use kubehook_capabilities::http::{Http, Network, Transport};
 use kubehook_capabilities::{
     Code, Effects, Failure, Finished, Instance, Lasting, PluginLinker, State, Surroundings, Voice,
 };
-use kubehook_cluster::{Kind, Resource, Writer};
-use kubehook_informer::Informers;
-use kubehook_sandbox::Sandbox;
+use kubehook_cluster::{Kind, Resource, Shard, Writer};
+use kubehook_informer::{Informers, PROGRESS_TARGET};
+use kubehook_sandbox::{Module, Sandbox};
 use tokio::sync::watch;
+use tracing::info_span;
 
 use super::feeds::Inputs;
-use crate::{Manifest, PluginFiles, RuntimeOptions, Settings, SubscriptionSpec};
+use crate::{FetchError, Manifest, ModuleSource, PluginFiles, RuntimeOptions, Settings, SubscriptionSpec};
 
 /// Why a plugin does not load: the cause, and on further lines the way out.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,6 +25,12 @@ pub struct LoadError(pub(crate) String);
 impl LoadError {
     pub(crate) fn in_init(failure: &Failure) -> Self {
         Self(format!("its init failed: {failure}"))
+    }
+}
+
+impl From<FetchError> for LoadError {
+    fn from(error: FetchError) -> Self {
+        Self(error.to_string())
     }
 }
 
@@ -69,6 +76,7 @@ impl Loader {
         let terms = Terms { grants: files.grants.as_deref().cloned().unwrap_or_default(), dry_run: true };
         self.draw_up(
             files,
+            &self.module(files).await?,
             Voice::new(Arc::clone(&files.name), None),
             Arc::default(),
             watch::channel(Arc::new(terms)).1,
@@ -76,23 +84,37 @@ impl Loader {
         .await
     }
 
+    /// The module that the files hold or name. Broken settings are the first thing to mend, so they are the error.
+    pub(crate) async fn module(&self, files: &PluginFiles) -> Result<Module, FetchError> {
+        files.settings.clone().map_err(FetchError::Unfit)?;
+        match (files.module.clone().map_err(FetchError::Unfit)?, &self.options.registry) {
+            (ModuleSource::File(module), _) => Ok(module),
+            (ModuleSource::Registry(reference), Some(registry)) => registry.fetch(&reference).await,
+            (ModuleSource::Registry(reference), None) => {
+                Err(FetchError::Unfit(format!("{reference}: this host has no way to a registry")))
+            }
+        }
+    }
+
     /// Like [`examine`](Self::examine), for a version of a plugin that is to run.
     pub(crate) async fn draw_up(
         &self,
         files: &PluginFiles,
+        module: &Module,
         voice: Voice,
         lasting: Arc<Lasting>,
         newest: watch::Receiver<Arc<Terms>>,
     ) -> Result<Blueprint, LoadError> {
         let settings = files.settings.clone().map_err(LoadError)?;
-        let module = files.module.clone().map_err(LoadError)?;
+        let _compiling = info_span!(target: PROGRESS_TARGET, "compiling", what = &*files.name);
         let in_module =
             |problem: &dyn std::fmt::Display| LoadError(format!("{}: {problem}", files.module_path.display()));
-        let compiled = self.sandbox.compile(&module).await.map_err(|error| in_module(&error))?;
+        let compiled = self.sandbox.compile(module).await.map_err(|error| in_module(&error))?;
         let code = self.linker.link(compiled).map_err(|error| in_module(&error))?;
 
         let own = Arc::new(Terms { grants: settings.allow.clone(), dry_run: settings.dry_run || self.options.dry_run });
         let (namespace, settings_path) = (self.options.namespace.clone(), files.settings_path.clone());
+        let transport = self.options.mandate.fence_http(self.transport(&settings, &files.settings_path)?);
         let account = settings.service_account.as_ref();
         let mut surroundings = Surroundings {
             voice,
@@ -101,11 +123,11 @@ impl Loader {
             writes_per_second: settings.limits.writes,
             state: State::default(),
             lasting,
-            authority: Authority { own, newest, namespace, settings_path },
+            authority: Authority { own, newest, namespace, shard: None, settings_path },
             informers: self.informers.clone(),
             writer: account
                 .map_or_else(|| Arc::clone(&self.cluster), |account| self.cluster.impersonating(&account.user())),
-            http: Http::new(self.transport(&settings, &files.settings_path)?, settings.http.timeout),
+            http: Http::new(transport, settings.http.timeout),
         };
         // Until its needs have been compared with its grants, it gets nothing.
         let authority = Authority { own: Arc::default(), ..surroundings.authority.clone() };
@@ -114,6 +136,8 @@ impl Loader {
         let manifest = manifest.map_err(|failure| failure.to_string()).and_then(|json| Manifest::parse(&json));
         let manifest = manifest.map_err(|problem| in_module(&format!("its manifest cannot be read: {problem}")))?;
         surroundings.is_policy = manifest.policy.unwrap_or_else(|| code.imports("events", "[method]event.report"));
+        surroundings.authority.shard =
+            self.options.shard.filter(|shard| shard.count() > 1 && settings.is_namespace_local(&manifest));
 
         let subscriptions = settings.subscriptions(&manifest).map_err(|error| match error.line {
             Some(_) => LoadError(error.in_file(files.settings_path.display())),
@@ -196,6 +220,17 @@ impl Blueprint {
             }
             Err(failure) => (Err(failure), Effects::default()),
         }
+    }
+
+    /// The shard that runs all of the plugin `name`, unless that is `own`, or every shard runs a part.
+    pub(crate) fn other_owner(&self, name: &str, own: Shard) -> Option<Shard> {
+        let owner = self.settings.shard.map_or_else(|| own.owner_of(name), |index| own.sibling(index));
+        (owner != own && self.authority().shard.is_none()).then_some(owner)
+    }
+
+    /// The names of the interfaces that its module imports, and of those that it exports.
+    pub fn interfaces(&self) -> [Vec<String>; 2] {
+        self.code.interfaces()
     }
 
     pub(crate) fn authority(&self) -> &Authority {

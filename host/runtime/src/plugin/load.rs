@@ -6,25 +6,32 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use kubehook_capabilities::{Effects, Failure, Happening, Instance};
-use kubehook_cluster::{Resource, SourceError};
+use kubehook_cluster::{Resource, Shard, SourceError};
 use kubehook_informer::{Backoff, Inbox, Informers, Mode, Outcome};
+use kubehook_sandbox::Module;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{error, warn};
 
 use super::feeds::{Feeds, Inputs};
 use super::route::{Opener, Route};
-use super::{Blueprint, Links, LoadError, LoadState, SNAPSHOT_ATTEMPTS};
-use crate::{PluginFiles, SubscriptionSpec};
+use super::{Blueprint, Links, LoadError, LoadState, LoadStep, SNAPSHOT_ATTEMPTS};
+use crate::{FetchError, PluginFiles, SubscriptionSpec};
+
+/// What a load that has succeeded sends to the dispatcher.
+pub enum Arrival {
+    Version(Box<Version>),
+    /// The plugin is that shard's to run.
+    Elsewhere(Shard, Load),
+}
 
 /// A version that is compiled, initialised and synced.
 pub struct Version {
     pub blueprint: Blueprint,
     pub feeds: Feeds,
     pub inputs: Inputs,
-    /// It has a draft of the plugin's state.
-    pub instance: Instance,
-    pub init_effects: Effects,
+    /// An instance with a draft of the plugin's state, and the effects of its `init`. Without, the first call makes one.
+    pub started: Option<(Instance, Effects)>,
     /// One for each subscription. An optional one may have an error instead, if its kind is not there yet.
     pub routes: Vec<Result<Route, SourceError>>,
     pub load: Load,
@@ -41,11 +48,12 @@ pub struct Load {
 impl Load {
     /// Loads on a task of its own, until the guard is dropped.
     pub(super) fn spawn(links: Links, files: PluginFiles) -> (watch::Receiver<LoadState>, DropGuard) {
-        let load = Self { links, state: watch::Sender::new(LoadState::Loading), abandoned: CancellationToken::new() };
+        let state = watch::Sender::new(LoadState::Loading(LoadStep::Fetching));
+        let load = Self { links, state, abandoned: CancellationToken::new() };
         let handles = (load.state.subscribe(), load.abandoned.clone().drop_guard());
         tokio::spawn(async move {
             match load.abandoned.run_until_cancelled(load.prepare(&files)).await {
-                Some(Ok(version)) => drop(load.links.versions.send(version)),
+                Some(Ok(arrival)) => drop(load.links.versions.send(arrival)),
                 Some(Err(error)) => load.fail(&error),
                 None => {}
             }
@@ -58,18 +66,25 @@ impl Load {
         self.abandoned.is_cancelled()
     }
 
-    pub fn succeed(&self) {
-        self.state.send_replace(LoadState::Running);
+    pub fn reach(&self, state: LoadState) {
+        self.state.send_replace(state);
     }
 
     pub fn fail(&self, error: &LoadError) {
+        self.links.tally.lock().failed_loads += 1;
         self.tell(&error.0, true);
         error!(
             "plugin `{}` {}: {error}",
             self.links.name,
             self.choose("did not load", "is stale, since its new version did not load")
         );
-        self.state.send_replace(LoadState::Failed(error.to_string()));
+        self.reach(LoadState::Failed(error.to_string()));
+    }
+
+    fn wait_unless_known(&self, reason: String) {
+        if !matches!(&*self.state.borrow(), LoadState::Waiting(known) if *known == reason) {
+            self.wait(reason);
+        }
     }
 
     fn wait(&self, reason: String) {
@@ -79,11 +94,12 @@ impl Load {
             self.links.name,
             self.choose("is waiting", "is stale, since its new version is waiting")
         );
-        self.state.send_replace(LoadState::Waiting(reason));
+        self.reach(LoadState::Waiting(reason));
     }
 
     fn tell(&self, message: &str, permanent: bool) {
-        self.links.heard.cancel();
+        self.links.mark_heard();
+        self.links.note_error(message);
         self.links.voice.tell(Happening::Failed { handler: "load", subject: None, message, permanent });
     }
 
@@ -91,17 +107,39 @@ impl Load {
         if self.links.running.borrow().is_some() { reload } else { first_load }
     }
 
-    async fn prepare(&self, files: &PluginFiles) -> Result<Version, LoadError> {
+    async fn prepare(&self, files: &PluginFiles) -> Result<Arrival, LoadError> {
         let Links { shared, voice, lasting, newest_terms, .. } = &self.links;
-        let blueprint = shared.loader.draw_up(files, voice.clone(), Arc::clone(lasting), newest_terms.clone()).await?;
+        let module = self.fetch(files).await?;
+        self.reach(LoadState::Loading(LoadStep::Compiling));
+        let blueprint =
+            shared.loader.draw_up(files, &module, voice.clone(), Arc::clone(lasting), newest_terms.clone()).await?;
+        if let Some(owner) = shared.options.shard.and_then(|shard| blueprint.other_owner(&files.name, shard)) {
+            return Ok(Arrival::Elsewhere(owner, self.clone()));
+        }
         blueprint.check_grants(files)?;
         let feeds = Feeds::open(&blueprint.settings, &shared.informers, &shared.options)?;
+        self.reach(LoadState::Loading(LoadStep::Syncing));
         self.in_time(self.sync(&feeds)).await?;
         let (inputs, instance, init_effects) = self.configure(&blueprint, &feeds).await?;
+        self.reach(LoadState::Loading(LoadStep::Syncing));
         let routes = self
             .in_time(try_join_all(blueprint.subscriptions.iter().map(|spec| self.connect(spec, &blueprint))))
             .await?;
-        Ok(Version { blueprint, feeds, inputs, instance, init_effects, routes, load: self.clone() })
+        let started = Some((instance, init_effects));
+        Ok(Arrival::Version(Box::new(Version { blueprint, feeds, inputs, started, routes, load: self.clone() })))
+    }
+
+    /// A registry that cannot answer is asked until it does, except by a snapshot.
+    async fn fetch(&self, files: &PluginFiles) -> Result<Module, LoadError> {
+        let (shared, mut failures) = (&self.links.shared, 0_u32);
+        loop {
+            match shared.loader.module(files).await {
+                Err(FetchError::Unavailable(why)) if shared.options.once.is_none() => self.wait_unless_known(why),
+                ended => return Ok(ended?),
+            }
+            failures = failures.saturating_add(1);
+            shared.informers.clock().sleep(Backoff::REQUEST.delay(failures, shared.informers.clock())).await;
+        }
     }
 
     /// A snapshot does not wait for ever.
@@ -130,7 +168,7 @@ impl Load {
         let following = feeds.follow(&changes);
         let read = || feeds.token().and_then(|_| feeds.read(&Inputs::default(), &self.links.voice)).map_err(LoadError);
         loop {
-            self.state.send_replace(LoadState::Loading);
+            self.reach(LoadState::Loading(LoadStep::Starting));
             let inputs = read();
             let attempt = async {
                 let error = match inputs.clone() {
@@ -177,9 +215,7 @@ impl Load {
             {
                 return Err(error);
             }
-            if *self.state.borrow() != LoadState::Waiting(error.to_string()) {
-                self.wait(error.to_string());
-            }
+            self.wait_unless_known(error.to_string());
             clock.sleep(Backoff::HANDLER.delay(failures, clock)).await;
         }
     }
@@ -201,7 +237,7 @@ impl Load {
             }
         };
         let route = Route::open(spec, &resource, Opener::Declaration, blueprint.authority(), &shared.informers)?;
-        if route.view.informers.is_empty() {
+        if route.view.informers.is_empty() && blueprint.authority().shard.is_none() {
             let (plugin, name) = (&self.links.name, &spec.name);
             warn!("plugin `{plugin}` gets nothing from its subscription `{name}`: all its namespaces are ruled out");
         }

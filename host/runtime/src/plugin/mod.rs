@@ -3,71 +3,44 @@
 //! Each change to its files starts a load: compile, check, `init` and sync, beside whatever runs.
 //! A load that succeeds sends a version to the plugin's dispatcher, which swaps it in between two
 //! calls. The dispatcher owns what outlives a version: the queue, the state and the subscriptions.
+//! On a standby it keeps the version aside, and swaps it in when the host comes to lead.
 
 mod blueprint;
 mod dispatch;
 mod feeds;
 mod load;
 pub(crate) mod route;
+mod status;
 mod subscriptions;
+mod tally;
 mod timers;
 mod verdicts;
 
 use std::sync::Arc;
 
 use kubehook_capabilities::grants::Terms;
-use kubehook_capabilities::{Lasting, Sample, State, Voice};
-use kubehook_informer::{DEFAULT_QUEUE_LIMIT, Inbox, Mode, QueueStats};
+use kubehook_capabilities::{Lasting, State, Voice};
+use kubehook_cluster::text::shortened;
+use kubehook_informer::{DEFAULT_QUEUE_LIMIT, Inbox, Mode};
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 pub use self::blueprint::{Blueprint, LoadError, Loader};
 use self::dispatch::Dispatcher;
-use self::load::{Load, Version};
+use self::load::{Arrival, Load};
+use self::status::Running;
+pub(crate) use self::status::Window;
+pub use self::status::{LoadState, LoadStep, PluginStatus};
+pub use self::tally::{Durations, Tally};
+use crate::mandate::Term;
 use crate::runtime::Shared;
 use crate::{Door, PluginFiles};
 
 /// In a snapshot, how often a call or an `init` is tried.
 pub(crate) const SNAPSHOT_ATTEMPTS: u32 = 3;
-
-/// How far the newest version of a plugin's files has got.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum LoadState {
-    /// It is being compiled, initialised or synced.
-    Loading,
-    /// It cannot start yet, for this reason, and keeps trying.
-    Waiting(String),
-    /// It will not start, for this reason.
-    Failed(String),
-    /// It gets the events.
-    Running,
-}
-
-/// One plugin at one moment.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct PluginStatus {
-    /// The name of its file.
-    pub name: Arc<str>,
-    /// The newest version of its files.
-    pub load: LoadState,
-    /// The digest of the module that gets the events.
-    pub running: Option<String>,
-    /// Whether that module can report findings.
-    pub reports_findings: bool,
-    /// Its queue.
-    pub queue: QueueStats,
-    /// Its own counters and gauges.
-    pub metrics: Vec<Sample>,
-}
-
-impl PluginStatus {
-    /// Whether an older version runs, because the newest cannot.
-    pub fn is_stale(&self) -> bool {
-        self.running.is_some() && matches!(self.load, LoadState::Waiting(_) | LoadState::Failed(_))
-    }
-}
+const LAST_ERROR_BYTES: usize = 1024;
 
 /// The runtime's hold on a plugin. Dropping it stops the plugin once its running call has ended.
 pub(crate) struct Plugin {
@@ -76,7 +49,7 @@ pub(crate) struct Plugin {
     load: watch::Receiver<LoadState>,
     abandon_load: DropGuard,
     newest_terms: watch::Sender<Arc<Terms>>,
-    _stop: DropGuard,
+    stop: DropGuard,
 }
 
 /// What a plugin's dispatcher and loads have in common.
@@ -92,16 +65,22 @@ struct Links {
     /// Those of the newest settings that could be read, which bind even an older version.
     newest_terms: watch::Receiver<Arc<Terms>>,
     running: watch::Sender<Option<Running>>,
-    /// Cancelled once it has judged all that existed at its start, or will not do so soon.
-    heard: CancellationToken,
-    versions: mpsc::UnboundedSender<Version>,
+    /// The last term in which it judged all that existed, or was found not to do so soon.
+    heard: watch::Sender<Option<Term>>,
+    tally: Arc<Mutex<Tally>>,
+    versions: mpsc::UnboundedSender<Arrival>,
 }
 
-/// The version that gets the events.
-#[derive(Clone)]
-struct Running {
-    digest: String,
-    reports_findings: bool,
+impl Links {
+    /// Lets the reports be written without waiting for this plugin any longer.
+    fn mark_heard(&self) {
+        self.heard.send_replace(self.shared.options.mandate.term());
+    }
+
+    fn note_error(&self, message: &str) {
+        let message = shortened(message, LAST_ERROR_BYTES);
+        self.tally.lock().last_error = Some((self.shared.informers.clock().date(), message));
+    }
 }
 
 impl Plugin {
@@ -124,12 +103,13 @@ impl Plugin {
             door,
             state: State::default(),
             running: watch::Sender::default(),
-            heard: stop.child_token(),
+            heard: watch::Sender::default(),
+            tally: Arc::default(),
             versions,
         };
         tasks.spawn(Dispatcher::new(links.clone()).run(arriving, stop.clone()));
         let (load, abandon_load) = Load::spawn(links.clone(), files.clone());
-        Self { links, files, load, abandon_load, newest_terms, _stop: stop.drop_guard() }
+        Self { links, files, load, abandon_load, newest_terms, stop: stop.drop_guard() }
     }
 
     /// Starts to load `files`, unless they are what was loaded last.
@@ -148,20 +128,12 @@ impl Plugin {
         self.files = files;
     }
 
-    pub fn status(&self) -> PluginStatus {
-        let (load, running) = (self.load.borrow().clone(), self.links.running.borrow().clone());
-        let (queue, metrics) = (self.links.inbox.stats(), self.links.lasting.metrics.samples());
-        let reports_findings = running.as_ref().is_some_and(|running| running.reports_findings);
-        let running = running.map(|running| running.digest);
-        PluginStatus { name: Arc::clone(&self.links.name), load, running, reports_findings, queue, metrics }
+    pub fn window(&self) -> Window {
+        Window { links: self.links.clone(), load: self.load.clone(), stopped: self.stop.token().clone() }
     }
 
     pub fn door(&self) -> Door {
         self.links.door.clone()
-    }
-
-    pub fn heard(&self) -> CancellationToken {
-        self.links.heard.clone()
     }
 
     pub fn inbox(&self) -> &Inbox {
@@ -184,9 +156,9 @@ impl Plugin {
     /// A snapshot's load does not wait for ever, so its end can be awaited.
     fn is_load_over(&self, state: &LoadState) -> bool {
         match state {
-            LoadState::Loading => false,
+            LoadState::Loading(_) => false,
             LoadState::Waiting(_) => self.links.shared.options.once.is_none(),
-            LoadState::Failed(_) | LoadState::Running => true,
+            LoadState::Failed(_) | LoadState::Running | LoadState::Elsewhere(_) => true,
         }
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use kubehook_capabilities::grants::{Authority, Verb};
 use kubehook_capabilities::{Admitted, Pattern, View};
-use kubehook_cluster::{Object, ObjectKey, Pointer, Query, Resource};
-use kubehook_informer::{Change, Event, EventKind, Informers, Interest};
+use kubehook_cluster::{Object, ObjectKey, Pointer, Query, Resource, Shard};
+use kubehook_informer::{Change, Event, EventKind, Informers, Interest, KeyFilter};
 use parking_lot::Mutex;
 
 use crate::{LoadError, SubscriptionSpec};
@@ -34,6 +34,8 @@ pub struct Route {
     pub name: Arc<str>,
     pub resource: Arc<Resource>,
     pub view: Arc<View>,
+    /// The shard whose objects it handles, if the plugin is spread by namespace.
+    shard: Option<Shard>,
     /// With a finalizer: by UID, the objects that are on their way out, until their delete.
     pub leaving: Arc<Mutex<HashMap<String, Leaving>>>,
 }
@@ -53,6 +55,7 @@ impl Route {
             Opener::Plugin(admitted) => (true, admitted),
         };
         let needs_grant = is_dynamic || spec.kind.is_secret();
+        let shard = authority.shard;
         let informer = |namespace: Option<&str>| {
             informers.informer(Query {
                 resource: Arc::clone(resource),
@@ -60,10 +63,14 @@ impl Route {
                 labels: spec.labels.clone(),
                 fields: spec.fields.clone(),
                 projection: spec.projection.clone(),
+                shard: shard.filter(|_| resource.namespaced && namespace.is_none()),
             })
         };
         let informers = match namespaces(spec, authority, needs_grant).filter(|_| resource.namespaced) {
-            Some(namespaces) => namespaces.into_iter().map(Some).map(informer).collect(),
+            Some(mut namespaces) => {
+                namespaces.retain(|namespace| shard.is_none_or(|shard| shard.owns(namespace)));
+                namespaces.into_iter().map(Some).map(informer).collect()
+            }
             None => vec![informer(None)],
         };
         let (own, authority, only) = (spec.clone(), authority.clone(), admitted.clone());
@@ -80,8 +87,14 @@ impl Route {
             name: name.as_str().into(),
             resource: Arc::clone(resource),
             view: Arc::new(view),
+            shard,
             leaving: Arc::default(),
         })
+    }
+
+    /// Whether it is this host that handles an object, as far as shards go.
+    pub fn is_in_shard(&self, key: &ObjectKey) -> bool {
+        self.shard.is_none_or(|shard| shard.handles(key))
     }
 
     /// What the queue lets through. A finalizer, or keeping findings current, needs more than a plugin may have asked for.
@@ -102,7 +115,16 @@ impl Route {
             .filter(|_| !spec.changes.is_empty())
             .map(|field| Pointer::from_steps(["metadata", field]));
         let changes = spec.changes.iter().cloned().chain(extra).collect();
-        Interest { events, changes, resync: spec.resync, filter: Some(Arc::clone(&self.view.filter)) }
+        Interest { events, changes, resync: spec.resync, filter: Some(self.event_filter()) }
+    }
+
+    /// Every shard caches the objects that are in no namespace, and only one gets their events.
+    fn event_filter(&self) -> KeyFilter {
+        let in_view = Arc::clone(&self.view.filter);
+        match self.shard.filter(|_| !self.resource.namespaced) {
+            Some(shard) => Arc::new(move |key| shard.handles(key) && in_view(key)),
+            None => in_view,
+        }
     }
 
     /// Whether the plugin asked for an event that the queue let through.

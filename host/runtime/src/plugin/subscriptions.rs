@@ -34,8 +34,8 @@ pub struct Subscriptions {
     links: Links,
     live: Vec<Live>,
     late: FuturesUnordered<BoxFuture<'static, Latecomer>>,
-    /// The names of the optional ones that have not joined.
-    absent: BTreeSet<String>,
+    /// The optional ones that have not joined, by name, and why.
+    absent: BTreeMap<String, SourceError>,
     /// That of the running version.
     authority: Option<Authority>,
     /// Whether that version reports findings.
@@ -48,7 +48,7 @@ impl Subscriptions {
             links,
             live: Vec::new(),
             late: FuturesUnordered::new(),
-            absent: BTreeSet::new(),
+            absent: BTreeMap::new(),
             authority: None,
             are_judged: false,
         }
@@ -117,6 +117,18 @@ impl Subscriptions {
         self.publish();
     }
 
+    /// Ends them all, with no events. Returns the routes that `blueprint` declares, to start again with.
+    pub fn close(mut self, blueprint: &Blueprint) -> Vec<Result<Route, SourceError>> {
+        let (live, mut absent) = (std::mem::take(&mut self.live), std::mem::take(&mut self.absent));
+        self.publish();
+        let route = |spec: &SubscriptionSpec| {
+            let found = live.iter().find(|live| !live.route.view.is_dynamic && live.route.view.spec.name == spec.name);
+            let route = found.map(|live| live.route.clone()).inspect(|route| route.leaving.lock().clear());
+            route.map(Ok).or_else(|| absent.remove(&spec.name).map(Err))
+        };
+        blueprint.subscriptions.iter().filter_map(route).collect()
+    }
+
     /// Asks every filter again, after the grants have changed.
     pub fn refilter(&mut self) {
         for Live { route, subscription, .. } in &mut self.live {
@@ -130,7 +142,7 @@ impl Subscriptions {
         let (mut has_changed, mut refiltered) = (false, Vec::new());
         for (name, Alteration { closed, opened, keys }) in alterations {
             // An `init` asks before its version's own subscriptions are known.
-            if self.absent.contains(&name)
+            if self.absent.contains_key(&name)
                 || self.position(&name).is_some_and(|index| !self.live[index].route.view.is_dynamic)
             {
                 warn!("plugin `{}` cannot change its subscription `{name}` at run time", self.links.name);
@@ -252,7 +264,7 @@ impl Subscriptions {
 
     fn publish(&self) {
         let views = self.live.iter().map(|live| (Arc::clone(&live.route.name), Arc::clone(&live.route.view)));
-        self.links.lasting.caches.publish(views.collect(), self.absent.clone());
+        self.links.lasting.caches.publish(views.collect(), self.absent.keys().cloned().collect());
     }
 
     fn warn_of_finalizers(&self, route: &Route) {
@@ -266,7 +278,7 @@ impl Subscriptions {
     }
 
     fn await_kind(&mut self, spec: SubscriptionSpec, error: SourceError, authority: Authority) {
-        self.absent.insert(spec.name.clone());
+        self.absent.insert(spec.name.clone(), error.clone());
         let Links { name, shared, .. } = self.links.clone();
         let appears = async move {
             let report = |error: &SourceError| report_missing(&name, &spec, error);

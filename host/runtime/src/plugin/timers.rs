@@ -54,6 +54,12 @@ impl Timers {
         }
     }
 
+    pub fn cancel_all(&mut self) {
+        while let Some((name, _)) = self.running.pop_first() {
+            self.cancel(&name);
+        }
+    }
+
     /// The timer's call has ended, and will not be repeated.
     pub fn ticked(&mut self, name: &str, armed_for: Option<SystemTime>) {
         // The call may have set its own timer anew.

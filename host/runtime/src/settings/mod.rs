@@ -19,6 +19,7 @@ use serde_saphyr::Spanned;
 
 pub use self::inputs::{ConfigKey, ConfigMapRef, Name, ServiceAccount, ValueSource};
 pub use self::waiver::Waiver;
+use crate::remote;
 
 /// The largest settings file, and the largest manifest.
 pub(crate) const MAX_SETTINGS_BYTES: u64 = 1 << 20;
@@ -28,7 +29,7 @@ pub(crate) const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Settings {
-    /// The `.wasm` file, relative to the settings file.
+    /// The `.wasm` file, relative to the settings file, or `oci://REPOSITORY@sha256:DIGEST`.
     pub module: Option<PathBuf>,
     /// Replaces the manifest's list. An entry inherits from the one of its name there.
     #[schemars(with = "Option<Vec<Entry>>")]
@@ -52,6 +53,10 @@ pub struct Settings {
     pub inbound: Option<Inbound>,
     /// Findings that count as skips.
     pub waivers: Vec<Waiver>,
+    /// Whether shards may split it by namespace. The default is what its manifest says.
+    namespace_local: Option<bool>,
+    /// The one shard that runs it, in place of the one that its name falls to.
+    pub shard: Option<u32>,
     /// What it may use.
     pub limits: Limits,
 }
@@ -141,6 +146,16 @@ impl Settings {
         }
     }
 
+    /// `module`, if it is in a registry.
+    pub fn remote_module(&self) -> Option<&str> {
+        self.module.as_deref().and_then(remote::reference)
+    }
+
+    /// Whether shards split it by namespace. Naming a shard keeps it whole.
+    pub fn is_namespace_local(&self, manifest: &Manifest) -> bool {
+        self.shard.is_none() && self.namespace_local.unwrap_or(manifest.namespace_local)
+    }
+
     /// Each secret value that the host reads for it, after the key that names it.
     pub fn value_sources(&self) -> impl Iterator<Item = (&'static str, &ValueSource)> {
         let token = self.inbound.iter().map(|inbound| ("inbound", &inbound.token));
@@ -180,7 +195,7 @@ impl Settings {
 
 /// What a plugin's `manifest` export returns.
 #[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Manifest {
     /// What the module calls itself. A running plugin goes by the name of its file.
     pub name: String,
@@ -195,6 +210,9 @@ pub struct Manifest {
     /// Whether it reports findings, where its imports do not tell.
     #[serde(default)]
     pub policy: Option<bool>,
+    /// Whether what it does with an object rests on no other namespace.
+    #[serde(default)]
+    namespace_local: bool,
 }
 
 impl Manifest {

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Request, Response};
-use kubehook_capabilities::{Failure, Finished, Happening, Instance, Voice};
+use kubehook_capabilities::{Failure, Finished, Happening, Instance};
 use kubehook_informer::{Change, Event, Outcome};
 use tracing::{error, warn};
 
 use super::Dispatcher;
-use crate::LoadError;
+use crate::plugin::{Links, LoadError};
 
 #[derive(Clone, Copy)]
 pub enum Call<'a> {
@@ -75,10 +75,13 @@ impl Failed {
         self.failure.outcome() == Outcome::Retry
     }
 
-    pub fn report(&self, voice: &Voice, attempt: u32, retry_in: Option<Duration>) {
+    pub(super) fn report(&self, links: &Links, attempt: u32, retry_in: Option<Duration>) {
+        let voice = &links.voice;
         let (plugin, handler, object) = (&*voice.plugin, self.handler, self.subject.as_deref());
         let message = &voice.fit(&self.failure.to_string());
         voice.tell(Happening::Failed { handler, subject: object, message, permanent: retry_in.is_none() });
+        let about = object.map(|object| format!(" for {object}")).unwrap_or_default();
+        links.note_error(&format!("{handler} failed{about}: {message}"));
         match retry_in {
             Some(delay) => warn!(plugin, object, attempt, "{handler} failed, and is retried in {delay:.0?}: {message}"),
             None => error!(plugin, object, attempt, "{handler} failed for good: {message}"),
@@ -119,8 +122,9 @@ impl Dispatcher {
         let retry_after = effects.retry_after;
         self.apply(effects, matches!(call, Call::Configure(..))).await;
         self.links.voice.tell(Happening::Returned);
-        if !matches!(result, Err(Failure::Fault(_))) {
-            self.instance = Some(instance);
+        match result {
+            Err(Failure::Fault(_)) => self.links.tally.lock().traps += 1,
+            _ => self.instance = Some(instance),
         }
         result.map_err(|failure| Failed { retry_after, ..call.failed(failure) })
     }

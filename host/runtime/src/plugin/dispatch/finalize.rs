@@ -38,7 +38,7 @@ impl Dispatcher {
             let is_new = matches!(event.change, Change::Add { .. }) && !route.leaving.lock().contains_key(object.uid());
             if is_wanted && is_new {
                 route.leaving.lock().insert(object.uid().to_owned(), Leaving::Added);
-                self.call(call, attempt).await.unwrap_or_else(|failed| failed.report(&self.links.voice, attempt, None));
+                self.call(call, attempt).await.unwrap_or_else(|failed| failed.report(&self.links, attempt, None));
             }
             return self.finalize_once(route, event, attempt).await;
         }
@@ -149,6 +149,9 @@ async fn stray(
     holder: &Object,
 ) -> Result<Option<Object>, SourceError> {
     let (key, query) = (holder.key(), informer.query());
+    if !route.is_in_shard(key) {
+        return Ok(None);
+    }
     if !(route.view.filter)(key) {
         let plugin = &links.name;
         warn!(

@@ -8,6 +8,7 @@ mod call;
 mod configure;
 mod finalize;
 mod judge;
+mod succession;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -18,16 +19,17 @@ use kubehook_informer::{Delivery, Outcome, QueueStats, Subscription, Task};
 use kubehook_sandbox::Folder;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
-use tracing::{info, warn};
+use tracing::warn;
 
 use self::call::{Call, Failed};
 use super::feeds::{Feeds, Inputs};
-use super::load::Version;
+use super::load::{Arrival, Load, Version};
 use super::subscriptions::Subscriptions;
 use super::timers::Timers;
 use super::verdicts::Verdicts;
-use super::{Blueprint, Links, LoadError, Running};
+use super::{Blueprint, Links};
 use crate::Door;
+use crate::mandate::Term;
 use crate::output::Port;
 
 /// The version that gets the calls.
@@ -40,6 +42,7 @@ struct Current {
     inputs: Inputs,
     /// Those that its instances are started with.
     folders: Vec<Folder>,
+    load: Load,
 }
 
 pub struct Dispatcher {
@@ -48,7 +51,11 @@ pub struct Dispatcher {
     timers: Timers,
     verdicts: Verdicts,
     port: Port,
+    /// `None` while the host stands by.
+    term: Option<Term>,
     current: Option<Current>,
+    /// The version that the next term starts with.
+    aside: Option<Version>,
     /// `None` after a fault, until the next call needs one.
     instance: Option<Instance>,
     /// Things dropped from the queue, as last logged.
@@ -59,11 +66,13 @@ impl Dispatcher {
     pub(super) fn new(links: Links) -> Self {
         let (subscriptions, timers) = (Subscriptions::new(links.clone()), Timers::new(links.clone()));
         let (verdicts, port) = (Verdicts::new(links.clone()), links.shared.output.port());
-        Self { links, subscriptions, timers, verdicts, port, current: None, instance: None, drops_reported: 0 }
+        let (term, current, aside, instance) = (links.shared.options.mandate.term(), None, None, None);
+        Self { links, subscriptions, timers, verdicts, port, term, current, aside, instance, drops_reported: 0 }
     }
 
-    pub async fn run(mut self, mut versions: mpsc::UnboundedReceiver<Version>, stop: CancellationToken) {
+    pub async fn run(mut self, mut versions: mpsc::UnboundedReceiver<Arrival>, stop: CancellationToken) {
         let (mut stopped, mut terms) = (pin!(stop.cancelled()), self.links.newest_terms.clone());
+        let mandate = self.links.shared.options.mandate.clone();
         loop {
             let (port, inbox) = (&self.port, &self.links.inbox);
             let next_call = async {
@@ -74,12 +83,16 @@ impl Dispatcher {
                 biased;
                 () = &mut stopped => return self.links.door.shut(),
                 Ok(()) = terms.changed() => self.obey_new_terms(),
-                Some(version) = versions.recv() => self.swap(version).await,
+                term = mandate.next_term(self.term) => self.enter(term).await,
+                Some(arrival) = versions.recv() => self.receive(arrival).await,
                 Some(latecomer) = self.subscriptions.next_latecomer() => {
                     self.subscriptions.admit(latecomer);
                     self.follow_subscriptions();
                 }
-                delivery = next_call => self.deliver(&delivery).await,
+                delivery = next_call => match mandate.term() {
+                    term if term == self.term => self.deliver(&delivery).await,
+                    term => self.enter(term).await,
+                },
             }
         }
     }
@@ -95,58 +108,18 @@ impl Dispatcher {
         {
             self.instance = None;
         }
+        self.aside.iter_mut().for_each(|version| version.started = None);
     }
 
-    async fn swap(&mut self, version: Version) {
-        let Version { blueprint, feeds, inputs, mut instance, mut init_effects, routes, load } = version;
-        if load.is_abandoned() {
-            return;
-        }
-        let state = &self.links.state;
-        if !state.adopt(instance.replace_state(state.clone())) {
-            // Its `init` read state that the old version has since changed. Now nothing else can.
-            (instance, init_effects) = match blueprint.start(state.draft(), &inputs).await {
-                (Ok(instance), effects) => (instance, effects),
-                (Err(failure), _) => return load.fail(&LoadError::in_init(&failure)),
-            };
-            state.adopt(instance.replace_state(state.clone()));
-        }
-        self.links.inbox.set_limit(blueprint.settings.limits.queue);
-        // First in line, so that a change since the load is handed over before any event.
-        let feed_subscriptions = feeds.follow(&self.links.inbox);
-        self.subscriptions.switch(&blueprint, routes).await;
-        self.follow_subscriptions();
-        self.verdicts.set_dry_run(blueprint.authority().is_dry_run());
-        self.verdicts.take_waivers(&blueprint.settings);
-        self.timers.keep_from_setup(&init_effects.timers);
-        self.apply(init_effects, true).await;
-        self.links.inbox.announce_synced();
-        self.links.door.set_running(feeds.lock());
-
-        let verb = if self.current.is_some() { "reloaded" } else { "started" };
-        let mode = if blueprint.authority().is_dry_run() { ", as a dry run" } else { "" };
-        info!("plugin `{}` {verb}: {}{mode}", self.links.name, blueprint.label());
-        if blueprint.is_idle() {
-            warn!("plugin `{}` has no subscriptions, so it gets no events", self.links.name);
-        }
-        let reports_findings = self.subscriptions.are_judged();
-        if !reports_findings {
-            self.links.heard.cancel();
-        }
-        self.links.running.send_replace(Some(Running { digest: blueprint.digest.clone(), reports_findings }));
-        let folders = blueprint.authority().folders();
-        self.current = Some(Current { blueprint, feeds, feed_subscriptions, inputs, folders });
-        self.instance = Some(instance);
-        load.succeed();
-    }
-
-    async fn deliver(&mut self, Delivery { task, attempt, .. }: &Delivery) {
+    async fn deliver(&mut self, Delivery { task, attempt, waited, .. }: &Delivery) {
+        let started = self.links.shared.informers.clock().now();
+        self.links.tally.lock().begin_call(started, *waited);
         let timer = if let Task::Named(task) = task { Timers::name_in(task) } else { None };
         let armed_for = timer.and_then(|name| self.timers.due(name));
         let result = match (task, timer) {
             (_, Some(name)) => self.call(Call::Timer(name), *attempt).await,
             (Task::Synced, _) => {
-                self.links.heard.cancel();
+                self.links.mark_heard();
                 self.call(Call::Synced, *attempt).await
             }
             (Task::Named(task), _) if Door::is_turn(task) => self.answer(task).await,
@@ -167,6 +140,8 @@ impl Dispatcher {
                 None => self.reconfigure(*id, event, *attempt).await,
             },
         };
+        let memory = self.instance.as_ref().map_or(0, Instance::memory);
+        self.links.tally.lock().end_call(self.links.shared.informers.clock().now() - started, memory);
         let (outcome, wait) = match &result {
             Ok(()) => (Outcome::Done, Duration::ZERO),
             Err(Failed { failure, retry_after, .. }) => (failure.outcome(), *retry_after),
@@ -176,7 +151,7 @@ impl Dispatcher {
             self.timers.ticked(name, armed_for);
         }
         if let Err(failed) = result {
-            failed.report(&self.links.voice, *attempt, retry_in);
+            failed.report(&self.links, *attempt, retry_in);
         }
         self.report_drops();
     }

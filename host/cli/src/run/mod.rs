@@ -1,29 +1,36 @@
 //! `kubehook run`.
 
-use std::collections::BTreeSet;
-use std::convert::Infallible;
-use std::fmt::Display;
+mod follow;
+mod inbound;
+mod replicas;
+
 use std::io;
-use std::path::PathBuf;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use futures::FutureExt;
+use futures::future::FusedFuture;
 use kubehook_informer::{Informers, Options};
-use kubehook_runtime::{
-    Audience, FileWatch, LoadState, ManifestFiles, Name, Once, Output, PluginFiles, PluginFolder, PluginStatus,
-    Reports, Runtime, RuntimeOptions,
-};
-use tokio::task::{JoinHandle, block_in_place};
+use kubehook_ops::{Election, Listener, Overview};
+use kubehook_runtime::{Audience, LoadState, Name, Once, Output, PluginFiles, PluginStatus, Reports, Runtime};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
+use self::follow::{follow_manifests, follow_plugins};
+use self::inbound::InboundArgs;
+use self::replicas::{Candidacy, ReplicaArgs};
 use crate::Exit;
 use crate::cluster::ClusterArgs;
-use crate::inbound::InboundArgs;
 use crate::plugins::PluginArgs;
 use crate::signals::Signals;
+use crate::stdout::Stdout;
 
+/// After a signal, how long a running call can keep the Lease from a standby.
+const HAND_OVER_WITHIN: Duration = Duration::from_secs(1);
 /// After a signal, how long a stdout or an HTTP answer that nobody reads can hold up the exit.
 const LAST_OUTPUT_WITHIN: Duration = Duration::from_secs(5);
 
@@ -56,8 +63,15 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "90s", value_parser = parse_silence)]
     watch_silence: Duration,
 
+    /// Serve /healthz, /readyz, /status and /metrics at this HOST:PORT, or :PORT
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+
     #[command(flatten)]
     cluster: ClusterArgs,
+
+    #[command(flatten)]
+    replicas: ReplicaArgs,
 
     #[command(flatten)]
     inbound: InboundArgs,
@@ -80,8 +94,28 @@ fn parse_reports_name(text: &str) -> Result<String> {
     Ok(name.as_str().to_owned())
 }
 
+impl Args {
+    /// Each shard has reports of its own, or it would delete the others' as outdated.
+    fn reports_name(&self) -> Result<String> {
+        let Some(shard) = self.replicas.shard.filter(|shard| shard.count() > 1) else {
+            return Ok(self.reports_name.clone());
+        };
+        parse_reports_name(&format!("{}-{}", self.reports_name, shard.index()))
+            .context("--reports-name is too long for a shard")
+    }
+
+    async fn listen(&self) -> Result<Option<Listener>> {
+        let Some(address) = &self.listen else { return Ok(None) };
+        let listener = Listener::bind(address, None).await?;
+        info!("serving health, status and metrics at {}", listener.url());
+        Ok(Some(listener))
+    }
+}
+
 pub async fn run(args: Args) -> Result<Exit> {
     let mut signals = Signals::listen()?;
+    // A run that ends or only pretends must not take the Lease from one that works.
+    let lease_times = args.replicas.times()?.filter(|_| !args.once && !args.dry_run && !args.cluster.has_files());
     let (folder, plugins) = args.plugins.open()?;
     if plugins.is_empty() {
         if args.once {
@@ -97,24 +131,36 @@ pub async fn run(args: Args) -> Result<Exit> {
     };
     info!("running on {}; plugins that may write: {}", cluster.description, writers(&plugins, args.dry_run));
 
-    let mut options = RuntimeOptions::default();
-    (options.namespace, options.dry_run) = (args.cluster.namespace, args.dry_run);
+    let namespace = args.cluster.namespace.as_deref();
+    let election = lease_times.map(|times| args.replicas.election(times, &cluster, namespace)).transpose()?;
+    let (seat, shard) = (election.as_ref().map(Election::seat), args.replicas.shard);
+    let mut options = args.plugins.runtime_options();
+    (options.namespace, options.dry_run, options.shard) = (namespace.map(str::to_owned), args.dry_run, shard);
+    options.mandate = seat.as_ref().map(|seat| seat.mandate()).unwrap_or_default();
     options.once = args.once.then_some(Once { sync_timeout: args.timeout, retry_sync: cluster.files.is_none() });
     let informers = Informers::new(Arc::clone(&cluster.source) as _, informer_options);
     if args.reports {
+        let name = args.reports_name()?;
         let reports = tokio::select! {
-            reports = Reports::open(&args.reports_name, Arc::clone(&cluster.source), &informers, &options) => reports,
+            reports = Reports::open(&name, Arc::clone(&cluster.source), &informers, &options) => reports,
             () = signals.next() => return Ok(Exit::Success),
         };
         let reports = reports.context("cannot keep reports")?;
         info!("findings become reports of the kind {}", reports.kind());
         options.audience = Audience::Reports(reports);
     }
-    let (output, audience) = (Output::new(io::stdout())?, options.audience.clone());
-    let mut runtime = Runtime::new(args.plugins.cache.sandbox()?, cluster.source, informers, output.clone(), options)?;
+    let (output, audience) = (Output::new(Stdout::open())?, options.audience.clone());
+    let mut runtime =
+        Runtime::new(args.plugins.cache.sandbox()?, cluster.source, informers.clone(), output.clone(), options)?;
     let (listener, stop_listening) = (args.inbound.listen(&plugins).await?, CancellationToken::new());
+    let health = args.listen().await?;
     runtime.set_plugins(plugins);
-    let serving = listener.map(|listener| tokio::spawn(listener.serve(runtime.doors(), stop_listening.clone())));
+    let serving =
+        listener.map(|listener| tokio::spawn(listener.serve_plugins(runtime.doors(), stop_listening.clone())));
+    if let Some(health) = health {
+        tokio::spawn(health.serve_health(Overview { plugins: runtime.monitor(), informers, seat, shard }));
+    }
+    let candidacy = election.map(Candidacy::start);
 
     let work = async {
         if !args.once {
@@ -136,7 +182,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     };
     stop_listening.cancel();
     tokio::select! {
-        () = wind_down(runtime, &output, serving) => {}
+        () = wind_down(runtime, candidacy, &output, serving) => {}
         () = signals.next() => warn!("stopping at once"),
     }
     match output.failure() {
@@ -157,41 +203,9 @@ fn writers(plugins: &[PluginFiles], dry_run: bool) -> String {
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }
 
-async fn follow_plugins(mut folder: PluginFolder, runtime: &mut Runtime) -> Infallible {
-    follow("the plugins stay as they are", folder.folders(), || {
-        (folder.scan().map(|plugins| runtime.set_plugins(plugins)), folder.folders())
-    })
-    .await
-}
-
-async fn follow_manifests(files: Option<ManifestFiles>) {
-    if let Some(mut files) = files {
-        follow("the cluster stays as it was", files.folders(), || (files.sync(), files.folders())).await;
-    }
-}
-
-/// Calls `look` after each change in the folders that it last named, and logs each new error once.
-async fn follow<E: Display>(
-    meanwhile: &str,
-    mut folders: BTreeSet<PathBuf>,
-    mut look: impl FnMut() -> (Result<(), E>, BTreeSet<PathBuf>),
-) -> Infallible {
-    let (mut watch, mut reported) = (FileWatch::default(), None);
-    loop {
-        watch.changed(&folders).await;
-        let result;
-        (result, folders) = block_in_place(&mut look);
-        let problem = result.err().map(|error| error.to_string());
-        if let Some(new) = problem.as_ref().filter(|_| problem != reported) {
-            error!("{new}\n{meanwhile}");
-        }
-        reported = problem;
-    }
-}
-
 fn verdict(plugins: &[PluginStatus]) -> Exit {
     let judge = |plugin: &PluginStatus| match (&plugin.load, plugin.queue.permanent_failures) {
-        (LoadState::Running, 0) => Exit::Success,
+        (LoadState::Running, 0) | (LoadState::Elsewhere(_), _) => Exit::Success,
         (LoadState::Running, failures) => {
             error!("plugin `{}` gave up on {failures} of its calls", plugin.name);
             Exit::Failed
@@ -201,12 +215,19 @@ fn verdict(plugins: &[PluginStatus]) -> Exit {
     plugins.iter().map(judge).max().unwrap_or(Exit::Success)
 }
 
-async fn wind_down(runtime: Runtime, output: &Output, serving: Option<JoinHandle<()>>) {
-    runtime.shut_down().await;
-    if let Some(serving) = serving {
-        tokio::time::timeout(LAST_OUTPUT_WITHIN, serving).await.ok();
+async fn wind_down(runtime: Runtime, candidacy: Option<Candidacy>, output: &Output, serving: Option<JoinHandle<()>>) {
+    let mut calls_ended = pin!(runtime.shut_down().fuse());
+    if let Some(candidacy) = candidacy {
+        timeout(HAND_OVER_WITHIN, &mut calls_ended).await.ok();
+        candidacy.resign().await;
     }
-    if tokio::time::timeout(LAST_OUTPUT_WITHIN, output.flush()).await.is_err() {
+    if !calls_ended.is_terminated() {
+        calls_ended.await;
+    }
+    if let Some(serving) = serving {
+        timeout(LAST_OUTPUT_WITHIN, serving).await.ok();
+    }
+    if timeout(LAST_OUTPUT_WITHIN, output.flush()).await.is_err() {
         warn!("nobody reads stdout, so the last of the plugins' output is lost");
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use kubehook_ops::{InboundListener, TlsFiles};
+use kubehook_ops::{Listener, TlsFiles};
 use kubehook_runtime::PluginFiles;
 use tracing::{info, warn};
 
@@ -24,7 +24,7 @@ pub struct InboundArgs {
 }
 
 impl InboundArgs {
-    pub async fn listen(&self, plugins: &[PluginFiles]) -> Result<Option<InboundListener>> {
+    pub async fn listen(&self, plugins: &[PluginFiles]) -> Result<Option<Listener>> {
         let Some(address) = &self.inbound_listen else {
             let expects_requests =
                 |plugin: &&PluginFiles| plugin.settings.as_ref().is_ok_and(|own| own.inbound.is_some());
@@ -37,8 +37,7 @@ impl InboundArgs {
             return Ok(None);
         };
         let tls = self.inbound_cert.clone().zip(self.inbound_key.clone());
-        let listener =
-            InboundListener::bind(address, tls.map(|(certificate, key)| TlsFiles { certificate, key })).await?;
+        let listener = Listener::bind(address, tls.map(|(certificate, key)| TlsFiles { certificate, key })).await?;
         info!("taking requests at {}", listener.url());
         if listener.is_exposed() {
             warn!("bearer tokens reach the listener in the clear; --inbound-cert and --inbound-key turn TLS on");

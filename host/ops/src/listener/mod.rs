@@ -1,6 +1,7 @@
-//! The listener for `POST /plugins/NAME`.
+//! An HTTP/1.1 server with bounds on all that a peer can hold: for `POST /plugins/NAME`, or for health and metrics.
 
-mod route;
+mod health;
+mod inbound;
 mod tls;
 
 use std::convert::Infallible;
@@ -11,7 +12,10 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
+use http::{Request, Response};
 use http_body_util::Full;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -26,6 +30,7 @@ use tracing::{debug, warn};
 
 use self::tls::Tls;
 pub use self::tls::TlsFiles;
+use crate::Overview;
 
 /// Further ones wait in the kernel's backlog.
 const MAX_CONNECTIONS: usize = 512;
@@ -60,14 +65,33 @@ pub enum ListenError {
     },
 }
 
-/// Takes HTTP/1.1 requests, and hands each to the plugin that its path names.
-pub struct InboundListener {
+/// A bound socket.
+pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
     tls: Option<Tls>,
 }
 
-impl InboundListener {
+#[derive(Clone)]
+enum Routes {
+    Plugins(Doors),
+    Health(Overview),
+}
+
+impl Routes {
+    async fn answer(&self, request: Request<Incoming>, peer: SocketAddr) -> Response<Bytes> {
+        match self {
+            Self::Health(overview) => health::answer(overview, &request),
+            Self::Plugins(doors) => inbound::answer(doors, request).await.unwrap_or_else(|refusal: Refusal| {
+                // Anyone who can connect could fill the log with these.
+                debug!("refused a request from {peer}: {refusal}");
+                refusal.response()
+            }),
+        }
+    }
+}
+
+impl Listener {
     /// Listens at `HOST:PORT`, or with `:PORT` on every IPv4 address.
     pub async fn bind(address: &str, tls: Option<TlsFiles>) -> Result<Self, ListenError> {
         let tls = tls.map(Tls::open).transpose()?;
@@ -87,8 +111,17 @@ impl InboundListener {
         self.tls.is_none() && !self.address.ip().is_loopback()
     }
 
-    /// Serves until `stop`, and then until the requests that have begun are answered.
-    pub async fn serve(mut self, doors: Doors, stop: CancellationToken) {
+    /// Hands each request to the plugin that its path names, until `stop` and the end of those that have begun.
+    pub async fn serve_plugins(self, doors: Doors, stop: CancellationToken) {
+        self.serve(Routes::Plugins(doors), stop).await;
+    }
+
+    /// Serves `/healthz`, `/readyz`, `/status` and `/metrics`, for as long as it is polled.
+    pub async fn serve_health(self, overview: Overview) {
+        self.serve(Routes::Health(overview), CancellationToken::new()).await;
+    }
+
+    async fn serve(mut self, routes: Routes, stop: CancellationToken) {
         let (connections, places) = (TaskTracker::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
         let accept = async {
             while let Ok(place) = Arc::clone(&places).acquire_owned().await {
@@ -101,14 +134,14 @@ impl InboundListener {
                     }
                 };
                 stream.set_nodelay(true).ok();
-                let (tls, doors, stop) = (self.tls.as_mut().map(Tls::acceptor), doors.clone(), stop.clone());
+                let (tls, routes, stop) = (self.tls.as_mut().map(Tls::acceptor), routes.clone(), stop.clone());
                 connections.spawn(async move {
                     match tls {
-                        None => converse(stream, peer, &doors, &stop).await,
+                        None => converse(stream, peer, &routes, &stop).await,
                         Some(tls) => {
                             match timeout(HEAD_WITHIN, tls.accept(stream)).await.unwrap_or_else(|late| Err(late.into()))
                             {
-                                Ok(stream) => converse(stream, peer, &doors, &stop).await,
+                                Ok(stream) => converse(stream, peer, &routes, &stop).await,
                                 Err(error) => debug!("no TLS with {peer}: {error}"),
                             }
                         }
@@ -127,18 +160,11 @@ impl InboundListener {
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     peer: SocketAddr,
-    doors: &Doors,
+    routes: &Routes,
     stop: &CancellationToken,
 ) {
-    let service = service_fn(|request| async move {
-        let answer = route::answer(doors, request).await;
-        // Anyone who can connect could fill the log with these.
-        let refuse = |refusal: Refusal| {
-            debug!("refused a request from {peer}: {refusal}");
-            refusal.response()
-        };
-        Ok::<_, Infallible>(answer.unwrap_or_else(refuse).map(Full::new))
-    });
+    let service =
+        service_fn(|request| async move { Ok::<_, Infallible>(routes.answer(request, peer).await.map(Full::new)) });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_WITHIN).max_header_size(MAX_HEAD_BYTES);
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));

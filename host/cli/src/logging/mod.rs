@@ -1,20 +1,25 @@
 //! The host's log, on stderr. Nothing ever waits for it: what stderr does not take is dropped and counted.
 
-use std::fmt::{self, Write as _};
+mod format;
+pub mod progress;
+
 use std::io::{self, IsTerminal, Write as _};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use kubehook_capabilities::PLUGIN_TARGET;
-use kubehook_cluster::text::printable;
-use tracing::field::{Field, Visit};
+use kubehook_informer::PROGRESS_TARGET;
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::prelude::*;
+
+pub use self::format::Format;
+use self::format::{Record, Style};
+use self::progress::Progress;
 
 /// How much may wait for stderr. Plugins get half, so that a flood of theirs leaves room for the host.
 const BUFFER_BYTES: usize = 8 << 20;
@@ -56,29 +61,41 @@ struct Backlog {
     closed: AtomicBool,
 }
 
-/// Writes `TIME LEVEL key=value…: message`, with all text made printable here, in one place.
+/// Takes records from any thread, and writes them from one.
 #[derive(Clone)]
 pub struct Log {
     messages: mpsc::Sender<Message>,
     backlog: Arc<Backlog>,
-    colour: bool,
+    style: Style,
 }
 
 impl Log {
     /// Starts the thread that writes, and takes over `tracing`.
-    pub fn start(filter: Targets) -> Self {
+    pub fn start(mut filter: Targets, format: Format) -> Self {
         let (messages, received) = mpsc::channel();
-        let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-        let log = Self { messages, backlog: Arc::default(), colour };
+        let is_watched = io::stderr().is_terminal() && format == Format::Text;
+        let log = Self { messages, backlog: Arc::default(), style: Style::new(format, is_watched) };
+        if is_watched {
+            filter = filter.with_target(PROGRESS_TARGET, Level::INFO);
+        }
         let writer = log.clone();
         thread::spawn(move || received.into_iter().for_each(|message| writer.write(message)));
-        tracing_subscriber::registry().with(filter).with(log.clone()).init();
+        tracing_subscriber::registry().with(filter).with(log.clone()).with(is_watched.then(Progress::start)).init();
         log
     }
 
     /// Takes no more records.
     pub fn close(&self) {
         self.backlog.closed.store(true, Relaxed);
+        progress::end();
+    }
+
+    /// Prints what ended the command, whatever the level.
+    pub fn print_fatal(&self, error: &anyhow::Error) {
+        match self.style {
+            Style::Json => eprint!("{}", self.style.line(Record::of_host(Level::ERROR, format!("{error:#}")))),
+            _ => crate::print_error(error),
+        }
     }
 
     /// Gives stderr a moment to take what is left.
@@ -93,26 +110,12 @@ impl Log {
             Message::Record(mut record) => {
                 let has_caught_up = self.backlog.bytes.fetch_sub(record.len(), Relaxed) == record.len();
                 if has_caught_up && let dropped @ 1.. = self.backlog.dropped.swap(0, Relaxed) {
-                    record += &self
-                        .record(Level::WARN, &format!("dropped {dropped} log records: stderr was read too slowly"));
+                    let message = format!("dropped {dropped} log records: stderr was read too slowly");
+                    record += &self.style.line(Record::of_host(Level::WARN, message));
                 }
-                io::stderr().write_all(record.as_bytes()).ok();
+                progress::above(|| io::stderr().write_all(record.as_bytes())).ok();
             }
             Message::Flush(done) => drop(done.send(())),
-        }
-    }
-
-    fn record(&self, level: Level, text: &str) -> String {
-        let (time, text) = (humantime::format_rfc3339_millis(SystemTime::now()), printable(text));
-        let colour = match level {
-            Level::ERROR => 31,
-            Level::WARN => 33,
-            _ => 32,
-        };
-        if self.colour {
-            format!("\x1b[2m{time}\x1b[0m \x1b[{colour}m{level:>5}\x1b[0m {text}\n")
-        } else {
-            format!("{time} {level:>5} {text}\n")
         }
     }
 }
@@ -127,32 +130,8 @@ impl<S: Subscriber> tracing_subscriber::Layer<S> for Log {
             self.backlog.dropped.fetch_add(1, Relaxed);
             return;
         }
-        let mut parts = Parts::default();
-        event.record(&mut parts);
-        let separator = if parts.fields.is_empty() { "" } else { ": " };
-        let record =
-            self.record(*event.metadata().level(), &[parts.fields.trim_start(), separator, &parts.message].concat());
+        let record = self.style.line(Record::of(event));
         self.backlog.bytes.fetch_add(record.len(), Relaxed);
         self.messages.send(Message::Record(record)).ok();
-    }
-}
-
-#[derive(Default)]
-struct Parts {
-    fields: String,
-    message: String,
-}
-
-impl Visit for Parts {
-    fn record_str(&mut self, field: &Field, value: &str) {
-        self.record_debug(field, &format_args!("{value}"));
-    }
-
-    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        match field.name() {
-            "message" => write!(self.message, "{value:?}"),
-            name => write!(self.fields, " {name}={value:?}"),
-        }
-        .ok();
     }
 }

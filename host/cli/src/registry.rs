@@ -1,0 +1,115 @@
+//! `kubehook push` and `kubehook pull`, and the arguments that say how to reach a registry.
+
+use std::fs::{self, Permissions};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use kubehook_ops::{Artifact, Reference, Registries, RegistryOptions};
+use kubehook_runtime::{PluginFiles, RuntimeOptions, Settings};
+use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
+use tracing::info;
+
+use crate::plugins::CacheArgs;
+use crate::{Exit, stdout};
+
+#[derive(clap::Args)]
+pub struct RegistryArgs {
+    /// Speak to this registry without TLS, as to those on loopback (repeatable)
+    #[arg(
+        long,
+        env = "KUBEHOOK_PLAIN_HTTP",
+        value_name = "HOST[:PORT]",
+        value_delimiter = ',',
+        help_heading = "Registries"
+    )]
+    plain_http: Vec<String>,
+
+    /// Also trust the authorities in this PEM file, and use TLS on loopback too
+    #[arg(long, env = "KUBEHOOK_REGISTRY_CA", value_name = "FILE", help_heading = "Registries")]
+    registry_ca: Option<PathBuf>,
+}
+
+impl RegistryArgs {
+    pub fn open(&self, cache: Option<PathBuf>) -> Registries {
+        let mut options = RegistryOptions::default();
+        (options.cache, options.plain_http, options.ca) = (cache, self.plain_http.clone(), self.registry_ca.clone());
+        Registries::new(options)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct PushArgs {
+    /// The plugin's .wasm file
+    file: PathBuf,
+
+    /// Where to: [oci://]REGISTRY/REPOSITORY[:TAG]
+    reference: Reference,
+
+    #[command(flatten)]
+    cache: CacheArgs,
+
+    #[command(flatten)]
+    registry: RegistryArgs,
+}
+
+#[derive(clap::Args)]
+pub struct PullArgs {
+    /// What: [oci://]REGISTRY/REPOSITORY, and then :TAG or @sha256:DIGEST
+    reference: Reference,
+
+    /// The file to write, or a folder for NAME.wasm, named after the repository
+    #[arg(short, long, value_name = "PATH", default_value = ".")]
+    output: PathBuf,
+
+    #[command(flatten)]
+    cache: CacheArgs,
+
+    #[command(flatten)]
+    registry: RegistryArgs,
+}
+
+pub async fn push(PushArgs { file, reference, cache, registry }: PushArgs) -> Result<Exit> {
+    ensure!(
+        reference.digest().is_none(),
+        "{reference} has a digest, which only the push can give\nname a tag in its place"
+    );
+    let unreadable = || format!("cannot read {}", file.display());
+    let metadata = file.metadata().with_context(unreadable)?;
+    ensure!(metadata.is_file(), "{} is not a file", file.display());
+    ensure!(
+        metadata.len() <= MAX_MODULE_BYTES,
+        "{} is larger than the limit of {} MiB",
+        file.display(),
+        MAX_MODULE_BYTES >> 20
+    );
+    let module = Module::new(fs::read(&file).with_context(unreadable)?);
+
+    let files = PluginFiles::new(reference.name(), file.clone(), Settings::default(), (file, module.clone()), 0);
+    let blueprint = cache.loader(RuntimeOptions::default())?.examine(&files).await.context("nothing was pushed")?;
+    let artifact = Artifact::new(module, &blueprint, metadata.modified()?);
+    let pinned = registry.open(None).push(&reference, &artifact).await.map_err(|problem| anyhow!(problem))?;
+    info!("pushed {} as {reference}", blueprint.label());
+    stdout::print(&format!("{pinned}\n")).map(|()| Exit::Success)
+}
+
+pub async fn pull(PullArgs { reference, output, cache, registry }: PullArgs) -> Result<Exit> {
+    let (pinned, module) = registry.open(cache.folder()).pull(&reference).await?;
+    let is_folder = output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/");
+    let path = if is_folder { output.join(format!("{}.wasm", reference.name())) } else { output };
+    replace(&path, module.bytes()).with_context(|| format!("cannot write {}", path.display()))?;
+    info!("pulled {reference} into {}", path.display());
+    stdout::print(&format!("{pinned}\n")).map(|()| Exit::Success)
+}
+
+/// In one step, since a host may be running the file.
+fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    ensure!(!path.exists() || path.is_file(), "it is not a file");
+    let folder = Path::new(".").join(path.parent().unwrap_or(path));
+    fs::create_dir_all(&folder)?;
+    let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    draft.write_all(bytes)?;
+    draft.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! A host's status for a person: a line on the host, a table of plugins with what ails them, and one of informers.
+
+use bytesize::ByteSize;
+use kubehook_cluster::text::{one_line, printable, shortened};
+use kubehook_ops::Status;
+use kubehook_ops::status::{Informer, Lease, Plugin};
+
+const NONE: &str = "-";
+
+pub fn render(status: &Status) -> String {
+    let heading = ["PLUGIN", "STATE", "VERSION", "DIGEST", "QUEUE", "CALLS", "FAILURES", "FAILING", "MEMORY"];
+    let plugins = table(heading, status.plugins.iter().map(|plugin| (plugin_row(plugin), plugin_notes(plugin))));
+    let heading = ["INFORMER", "STATE", "OBJECTS", "SIZE", "RELISTS", "CONTACT"];
+    let rows = status.informers.iter().map(|informer| (informer_row(informer), Vec::from_iter(informer.error.clone())));
+    format!("{}\n{plugins}{}", summary(status), table(heading, rows))
+}
+
+fn summary(status: &Status) -> String {
+    let role = status.lease.as_ref().map(|Lease { name, leader, holder, error, .. }| match (leader, error, holder) {
+        (true, None, _) => format!("leader on the Lease {name}"),
+        (true, Some(error), _) => format!("leader, but cannot renew the Lease {name}: {error}"),
+        (false, Some(error), _) => format!("standby, and cannot use the Lease {name}: {error}"),
+        (false, None, holder) => {
+            format!("standby: the Lease {name} is held by {}", holder.as_deref().unwrap_or("nobody"))
+        }
+    });
+    let ready = if status.ready { "ready" } else { "not ready" };
+    let parts = [
+        Some(format!("kubehook {}", status.version)),
+        Some(ready.to_owned()),
+        status.shard.as_ref().map(|shard| format!("shard {shard}")),
+        role,
+    ];
+    one_line(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+}
+
+fn plugin_row(plugin: &Plugin) -> [String; 9] {
+    let digest = plugin.digest.as_deref().map(|digest| format!("{:.12}", digest.trim_start_matches("sha256:")));
+    [
+        plugin.name.clone(),
+        plugin.state.clone(),
+        shortened(plugin.version.as_deref().unwrap_or(NONE), 40),
+        digest.unwrap_or_else(|| NONE.to_owned()),
+        plugin.queue.to_string(),
+        plugin.calls.to_string(),
+        plugin.failures.to_string(),
+        plugin.failing.to_string(),
+        ByteSize(plugin.memory_bytes).to_string(),
+    ]
+}
+
+fn plugin_notes(plugin: &Plugin) -> Vec<String> {
+    let mut failing: Vec<_> =
+        plugin.failing_objects.iter().map(|object| format!("{} ({}x)", object.key, object.attempts)).collect();
+    failing.extend((plugin.failing > failing.len()).then(|| format!("and {} more", plugin.failing - failing.len())));
+    // The first line says why all of a standby's plugins stand by.
+    let reason = plugin.reason.clone().filter(|_| plugin.state != "standby");
+    let last_error = plugin.last_error.as_ref().filter(|error| Some(&error.message) != reason.as_ref());
+    let last_error = last_error.map(|error| format!("last error, at {}: {}", error.time, error.message));
+    let failing = (!failing.is_empty()).then(|| format!("failing: {}", failing.join(", ")));
+    [reason, failing, last_error].into_iter().flatten().collect()
+}
+
+fn informer_row(informer: &Informer) -> [String; 6] {
+    let state = match (&informer.error, informer.synced) {
+        (Some(_), _) => "failing",
+        (None, true) => "watching",
+        (None, false) => "listing",
+    };
+    [
+        informer.query.clone(),
+        state.to_owned(),
+        informer.objects.to_string(),
+        ByteSize(informer.bytes as u64).to_string(),
+        informer.relists.to_string(),
+        informer.seconds_since_contact.map_or_else(|| NONE.to_owned(), |seconds| format!("{seconds:.0}s ago")),
+    ]
+}
+
+/// Aligned rows, each with its notes indented below it. With no rows there is no heading either.
+fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = ([String; N], Vec<String>)>) -> String {
+    let rows = rows.map(|(cells, notes)| (cells.map(|cell| one_line(&cell)), notes));
+    let rows: Vec<_> = std::iter::once((heading.map(str::to_owned), Vec::new())).chain(rows).collect();
+    let width = |column: usize| rows.iter().map(|(cells, _)| cells[column].chars().count()).max().unwrap_or_default();
+    let (widths, mut text) = (std::array::from_fn::<_, N, _>(width), String::from("\n"));
+    for (cells, notes) in &rows {
+        let padded: Vec<_> = cells.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}")).collect();
+        text = text + padded.join("  ").trim_end() + "\n";
+        text.extend(notes.iter().map(|note| format!("  {}\n", printable(note))));
+    }
+    if rows.len() > 1 { text } else { String::new() }
+}

@@ -1,0 +1,37 @@
+//! What a queue tells of itself.
+
+use kubehook_cluster::ObjectKey;
+
+/// What a queue holds, and what it has done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct QueueStats {
+    /// Changes that wait and count against the limit.
+    pub queued: usize,
+    /// Changes, resyncs, tasks and retries that have become due, less those that merged on arrival.
+    pub added: u64,
+    /// Calls that have ended, however they did.
+    pub calls: u64,
+    /// Changes that were merged with another.
+    pub merged: u64,
+    /// Calls that failed and were repeated.
+    pub retries: u64,
+    /// Calls that failed for good.
+    pub permanent_failures: u64,
+    /// Objects that came and went, past the limit, before the handler saw them.
+    pub dropped_unseen: u64,
+    /// Deletes that kept failing, and were dropped because more than the limit did.
+    pub dropped_deletes: u64,
+}
+
+/// The work that a queue has not finished.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outstanding {
+    /// Objects and tasks that are due, and wait for their turn. An object counts once, however many changes it has.
+    pub due: usize,
+    /// Objects whose last call failed, and is to be repeated.
+    pub failing: usize,
+    /// The first ten of those, each with its failures in a row.
+    pub first_failing: Vec<(ObjectKey, u32)>,
+}

@@ -1,0 +1,92 @@
+//! The Lease object.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use kubehook_cluster::{Action, ObjectKey, Projection, Reason, Resource, SourceError, Write, Writer};
+use kubehook_runtime::HOST_MANAGER;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    holder_identity: String,
+    lease_duration_seconds: u32,
+    acquire_time: Option<String>,
+    renew_time: Option<String>,
+    lease_transitions: i32,
+}
+
+impl Spec {
+    pub fn holder(&self) -> Option<&str> {
+        Some(self.holder_identity.as_str()).filter(|holder| !holder.is_empty())
+    }
+
+    pub fn duration(&self) -> Duration {
+        Duration::from_secs(self.lease_duration_seconds.into())
+    }
+
+    /// What follows `current` when `identity` takes or renews it.
+    pub fn claim(current: Option<&Self>, identity: &str, duration: Duration) -> Self {
+        let (acquire_time, lease_transitions) = match current {
+            Some(own) if own.holder_identity == identity => (own.acquire_time.clone(), own.lease_transitions),
+            Some(other) => (now(), other.lease_transitions.saturating_add(1)),
+            None => (now(), 0),
+        };
+        Self {
+            holder_identity: identity.to_owned(),
+            lease_duration_seconds: duration.as_secs().try_into().unwrap_or(u32::MAX),
+            acquire_time,
+            renew_time: now(),
+            lease_transitions,
+        }
+    }
+
+    pub fn released(&self) -> Self {
+        Self {
+            holder_identity: String::new(),
+            lease_duration_seconds: 1,
+            acquire_time: now(),
+            renew_time: now(),
+            ..*self
+        }
+    }
+}
+
+fn now() -> Option<String> {
+    Some(humantime::format_rfc3339_micros(SystemTime::now()).to_string())
+}
+
+#[derive(Deserialize)]
+pub struct Record {
+    #[serde(skip)]
+    version: String,
+    #[serde(default)]
+    pub spec: Spec,
+}
+
+pub struct Lock {
+    pub cluster: Arc<dyn Writer>,
+    pub resource: Arc<Resource>,
+    pub key: ObjectKey,
+}
+
+impl Lock {
+    pub async fn read(&self) -> Result<Option<Record>, SourceError> {
+        let Some(lease) = self.cluster.get(&self.resource, &self.key, &Projection::default()).await? else {
+            return Ok(None);
+        };
+        let record = lease.parse().map_err(|error| SourceError::new(Reason::Invalid, error.to_string()))?;
+        Ok(Some(Record { version: lease.version().to_owned(), ..record }))
+    }
+
+    /// Fails as a conflict unless the Lease is still `over`, or still missing.
+    pub async fn write(&self, over: Option<&Record>, spec: &Spec) -> Result<(), SourceError> {
+        let action = if over.is_some() { Action::Merge } else { Action::Create };
+        let mut write =
+            Write::new(Arc::clone(&self.resource), self.key.clone(), action(json!({"spec": spec})), HOST_MANAGER);
+        write.version = over.map(|record| record.version.clone());
+        self.cluster.write(&write).await.map(drop)
+    }
+}

@@ -1,0 +1,116 @@
+//! A [`Snapshot`] as Prometheus metrics. Nothing is counted here, so a series ends with its plugin or informer.
+
+mod custom;
+mod family;
+
+use std::fmt;
+
+use kubehook_capabilities::FindingResult;
+use kubehook_runtime::PluginStatus;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, prometheus_text};
+use prometheus_client::registry::Registry;
+
+use self::family::{Families, Labels};
+use crate::overview::{Cache, Snapshot};
+
+pub fn encode(snapshot: Snapshot) -> Result<String, fmt::Error> {
+    let (mut registry, mut text) = (Registry::default(), String::new());
+    registry.register_collector(Box::new(snapshot));
+    prometheus_text::encode(&mut text, &registry).map(|()| text)
+}
+
+impl Collector for Snapshot {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        host(self, &mut encoder)?;
+        work_queues(&self.plugins, &mut encoder)?;
+        plugins(&self.plugins, &mut encoder)?;
+        informers(&self.informers, &mut encoder)?;
+        custom::encode(&self.plugins, &mut encoder)
+    }
+}
+
+fn host(host: &Snapshot, encoder: &mut DescriptorEncoder) -> fmt::Result {
+    let version = vec![("version", env!("CARGO_PKG_VERSION").to_owned())];
+    Families::new(encoder, [(version, ())]).gauge("kubehook_build_info", "Always 1.", |()| 1)?;
+    let mut of = Families::new(encoder, [(Labels::new(), host)]);
+    of.gauge("kubehook_ready", "Whether /readyz succeeds.", |host| host.hindrances().is_empty())?;
+    let leases = host.standing.iter().map(|standing| (vec![("name", standing.lease.name().to_owned())], standing));
+    let mut of = Families::new(encoder, leases);
+    of.gauge("leader_election_master_status", "Whether this host holds its Lease.", |standing| standing.is_leader)
+}
+
+/// The names, and the label, of client-go's work queues.
+fn work_queues(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Result {
+    let mut of = Families::new(encoder, plugins.iter().map(|plugin| (vec![("name", plugin.name.to_string())], plugin)));
+    of.gauge("workqueue_depth", "Objects and tasks that wait for their turn.", |plugin| plugin.outstanding.due)?;
+    of.counter("workqueue_adds", "Work that has become due.", |plugin| plugin.queue.added)?;
+    of.counter("workqueue_retries", "Calls that failed and are repeated.", |plugin| plugin.queue.retries)?;
+    of.histogram("workqueue_queue_duration_seconds", "How long calls were due.", |plugin| plugin.tally.waited)?;
+    of.histogram("workqueue_work_duration_seconds", "How long calls took.", |plugin| plugin.tally.worked)?;
+    // A plugin has one call at a time, so the sum is the longest.
+    let running = |plugin: &&PluginStatus| plugin.tally.busy_since.map_or(0.0, |since| since.elapsed().as_secs_f64());
+    of.gauge("workqueue_unfinished_work_seconds", "How long the running call has taken.", running)?;
+    of.gauge("workqueue_longest_running_processor_seconds", "How long the running call has taken.", running)
+}
+
+fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Result {
+    let named = |plugin: &PluginStatus| vec![("plugin", plugin.name.to_string())];
+    let mut of = Families::new(encoder, plugins.iter().map(|plugin| (named(plugin), plugin)));
+    of.gauge("kubehook_plugin_loaded", "Whether a version runs or stands by.", |plugin| plugin.running.is_some())?;
+    of.gauge("kubehook_plugin_stale", "Whether that is an old one, since the newest cannot load.", |plugin| {
+        plugin.is_stale()
+    })?;
+    of.gauge("kubehook_plugin_memory_bytes", "The memory of its instance.", |plugin| plugin.tally.memory)?;
+    of.gauge("kubehook_plugin_failing_objects", "Objects that are being retried.", |plugin| {
+        plugin.outstanding.failing
+    })?;
+    of.counter("kubehook_plugin_calls", "Calls that have ended.", |plugin| plugin.queue.calls)?;
+    of.counter("kubehook_plugin_traps", "Calls that ended in a trap or a timeout.", |plugin| plugin.tally.traps)?;
+    of.counter("kubehook_plugin_reloads", "Versions that replaced another.", |plugin| plugin.tally.reloads)?;
+    of.counter("kubehook_plugin_load_failures", "Versions that did not load.", |plugin| plugin.tally.failed_loads)?;
+    of.counter("kubehook_plugin_merged_events", "Changes that merged with another.", |plugin| plugin.queue.merged)?;
+
+    let split = |label: &'static str, parts: fn(&PluginStatus) -> Vec<(String, u64)>| {
+        plugins.iter().flat_map(move |plugin| {
+            let series = move |(value, number)| ([named(plugin), vec![(label, value)]].concat(), number);
+            parts(plugin).into_iter().map(series)
+        })
+    };
+    let failures = split("outcome", |PluginStatus { queue, .. }| {
+        vec![("retry".into(), queue.retries), ("permanent".into(), queue.permanent_failures)]
+    });
+    Families::new(encoder, failures).counter("kubehook_plugin_failures", "Calls that failed.", |number| *number)?;
+    let dropped = split("reason", |PluginStatus { queue, .. }| {
+        vec![("unseen".into(), queue.dropped_unseen), ("failing_delete".into(), queue.dropped_deletes)]
+    });
+    let mut of = Families::new(encoder, dropped);
+    of.counter("kubehook_plugin_dropped_events", "What was dropped past the queue's limit.", |number| *number)?;
+    let findings = split("result", |plugin| {
+        let count =
+            |result: FindingResult| (result.to_string(), plugin.findings.get(&result).map_or(0, |count| *count as u64));
+        FindingResult::ALL.into_iter().filter(|_| plugin.reports_findings).map(count).collect()
+    });
+    Families::new(encoder, findings).gauge("kubehook_findings", "Findings that stand.", |number| *number)?;
+    let versions = plugins.iter().filter_map(|plugin| {
+        let version = [("version", plugin.version.clone().unwrap_or_default()), ("digest", plugin.running.clone()?)];
+        Some(([named(plugin), version.into()].concat(), ()))
+    });
+    Families::new(encoder, versions).gauge("kubehook_plugin_info", "Always 1.", |()| 1)
+}
+
+fn informers(caches: &[Cache], encoder: &mut DescriptorEncoder) -> fmt::Result {
+    let named = |cache: &Cache| vec![("resource", cache.resource()), ("informer", cache.id())];
+    let mut of = Families::new(encoder, caches.iter().map(|cache| (named(cache), cache)));
+    of.gauge("kubehook_informer_synced", "Whether it has had a complete list.", |cache| cache.is_synced)?;
+    of.gauge("kubehook_informer_objects", "Objects in its cache.", |cache| cache.size.objects)?;
+    of.gauge("kubehook_informer_bytes", "The length of their JSON.", |cache| cache.size.bytes)?;
+    of.counter("kubehook_informer_relists", "Lists after the first.", |cache| cache.relists())?;
+    of.counter("kubehook_informer_failures", "Requests and watches that failed.", |cache| cache.stats.failures)?;
+    of.counter("kubehook_informer_stalls", "Those that stayed open and went silent.", |cache| cache.stats.stalls)?;
+    let heard = caches.iter().filter_map(|cache| Some((named(cache), cache.since_contact()?)));
+    let mut of = Families::new(encoder, heard);
+    of.gauge("kubehook_informer_since_contact_seconds", "Since its last list, event or bookmark.", |since| {
+        since.as_secs_f64()
+    })
+}
