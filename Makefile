@@ -5,12 +5,13 @@ GUESTS := $(addprefix -p ,$(PLUGINS) require-owner tour)
 # What `kubehook build` builds: the tour in every language but Rust, and what is particular to each.
 PROJECTS := $(filter-out %/rust,$(patsubst %/kubehook.toml,%,$(wildcard examples/tour/*/kubehook.toml tests/languages/*/kubehook.toml)))
 BENCH_PROJECTS := $(addprefix tests/bench/plugins/,c go python js)
+CRATES := kubehook $(addprefix kubehook-,sdk workloads $(filter-out cli,$(notdir $(wildcard host/*))))
 FOR_WASM := --locked --profile plugin --target wasm32-wasip2
 WASM := target/wasm32-wasip2/plugin
 KUBEBUILDER_ASSETS ?= $(CURDIR)/.tools/kubernetes/bin
 export KUBEBUILDER_ASSETS
 
-.PHONY: build demo test bench lint soak soak-memory wasm-target test-servers test-plugins test-peer guests $(PROJECTS)
+.PHONY: build demo dist package test bench lint soak soak-memory wasm-target test-servers test-tools test-plugins test-peer guests $(PROJECTS)
 
 # Plugins are renamed into place, since a host may be running them.
 build: wasm-target
@@ -24,8 +25,15 @@ build: wasm-target
 demo: build
 	@examples/demo/run
 
+dist: build
+	@scripts/dist target/dist
+
+# Each crate that could be published, built from its own archive.
+package:
+	cargo package --locked $(addprefix -p ,$(CRATES))
+
 # `make test ONLY=reload` runs the tests whose names hold that word.
-test: test-servers test-peer test-plugins guests
+test: test-servers test-tools test-peer test-plugins guests
 	rm -rf target/test-servers
 	cargo test --locked --release -- $(ONLY)
 	cargo test --locked --profile plugin -p kubehook-sdk -p kubehook-workloads --doc
@@ -99,6 +107,12 @@ $(PROJECTS) $(BENCH_PROJECTS): build
 # The official CloudEvents SDK, as the other side of the cloudevents plugin.
 test-peer:
 	@scripts/venv-install .tools/cloudevents tests/e2e/cloudevents/requirements.txt
+
+# The other side of the chart, the metrics, and push and pull.
+test-tools:
+	@scripts/conda-install .tools/helm kubernetes-helm=4
+	@scripts/debian-install .tools/bin promtool promtool prometheus
+	@scripts/debian-install .tools/bin docker-registry docker-registry
 
 # envtest's assets have no controller manager, so that one may come from .tools even beside them.
 test-servers:

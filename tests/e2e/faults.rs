@@ -9,7 +9,7 @@ use kubehook_cluster::{
     SourceError, WatchStream,
 };
 use kubehook_informer::{Informers, Options};
-use kubehook_tests::{Cluster, DEADLINE, Host, Link, Namespace, Proxy, Workspace, eventually};
+use kubehook_tests::{Cluster, DEADLINE, Host, Link, Namespace, Probe, Proxy, Workspace, eventually};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -30,7 +30,7 @@ impl Scene {
         names.iter().for_each(|name| drop(namespace.put(name, 0)));
         let host = workspace.start_on(
             &cluster.kubeconfig_via(proxy.port(), "admin"),
-            &format!("run plugins -n {namespace} --watch-silence 4s"),
+            &format!("run plugins -n {namespace} --watch-silence 4s {}", Probe::FLAG),
         );
         // Once this arrives, the watch is open.
         host.logged("started");
@@ -84,6 +84,9 @@ fn a_connection_that_goes_silent_is_noticed_and_the_watch_resumes() {
     scene.proxy.set(Link::Stalled);
     changes_of_every_kind(&scene.namespace);
     scene.host.logged("the API server sent nothing for 4s");
+    let probe = Probe::of(&scene.host);
+    assert!(probe.metric("kubehook_informer_stalls_total") >= Some(1.0));
+    assert!(probe.metric("kubehook_informer_since_contact_seconds") >= Some(4.0));
     scene.proxy.set(Link::Up);
     assert_eq!(scene.events(), EACH_CHANGE);
 }

@@ -23,6 +23,7 @@ mod lifecycle;
 mod limits;
 mod manifests;
 mod misbehaviour;
+mod operations;
 mod policies;
 mod reload;
 mod sandbox;

@@ -1,6 +1,6 @@
 //! Plugins that do their worst, and files that only look like plugins.
 
-use kubehook_tests::{Host, Workspace, component, config_map, revised};
+use kubehook_tests::{Host, Probe, Workspace, component, config_map, revised};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -85,8 +85,9 @@ fn with_more_spinning_plugins_than_cores_timers_reloads_and_signals_keep_going()
         workspace.save(&format!("plugins/spins-{index}.yaml"), "module: ../spins.wasm\nlimits: {timeout: 1h}");
     });
     workspace.save("cluster.json", config_maps(&["bad"]));
-    let host = workspace.start("run plugins --from cluster.json");
+    let host = workspace.start(&format!("run plugins --from cluster.json {}", Probe::FLAG));
     host.logged_times("started", spinners + 1);
+    Probe::of(&host).ready();
 
     host.take_lines();
     host.lines_like(json!({"cause": "periodic"}), 3);

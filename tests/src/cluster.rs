@@ -155,8 +155,18 @@ impl Cluster {
 
     /// A kubeconfig file that reaches the API server through another port on loopback.
     pub fn kubeconfig_via(&self, port: u16, user: &str) -> PathBuf {
+        self.write_kubeconfig(port, user, &self.token(user))
+    }
+
+    /// A kubeconfig file with a token of a service account.
+    pub fn kubeconfig_of(&self, namespace: &str, account: &str) -> PathBuf {
+        let token = self.kubectl(&format!("create token {account} -n {namespace}"), "");
+        self.write_kubeconfig(self.port(), &format!("{namespace}-{account}"), token.trim())
+    }
+
+    fn write_kubeconfig(&self, port: u16, user: &str, token: &str) -> PathBuf {
         let server = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": self.folder.join("certs/apiserver.crt")});
-        let kubeconfig = kubeconfig(&server, &self.token(user));
+        let kubeconfig = kubeconfig(&server, token);
         // Another test may be reading it.
         let mut file = tempfile::NamedTempFile::new_in(&self.folder).unwrap();
         write!(file, "{kubeconfig}").unwrap();

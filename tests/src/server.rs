@@ -28,9 +28,10 @@ impl Drop for Server {
     }
 }
 
-/// The path of `etcd`, `kube-apiserver`, `kube-controller-manager` or `kubectl`.
+/// The path of a program that `make test` installs, such as `etcd` or `helm`.
 pub fn tool(name: &str) -> PathBuf {
-    let folders = std::env::var_os("KUBEBUILDER_ASSETS").into_iter().chain([".tools/kubernetes/bin".into()]);
+    let installed = [".tools/kubernetes/bin", ".tools/helm/bin", ".tools/bin"].map(Into::into);
+    let folders = std::env::var_os("KUBEBUILDER_ASSETS").into_iter().chain(installed);
     let mut paths = folders.map(|folder| crate::in_repository("").join(folder).join(name));
     paths.find(|path| path.exists()).unwrap_or_else(|| panic!("{name} is missing: run `make test`, which installs it"))
 }

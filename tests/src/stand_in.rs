@@ -44,6 +44,11 @@ impl Reply {
         write!(self.0, "{}", json!({"groupVersion": "v1", "resources": [resource]}))
     }
 
+    /// Adds any text to an answer that has begun.
+    pub fn body(&mut self, text: &str) -> io::Result<()> {
+        self.0.write_all(text.as_bytes())
+    }
+
     /// Adds an event to a watch that has begun.
     pub fn event(&mut self, kind: &str, object: &str) -> io::Result<()> {
         writeln!(self.0, r#"{{"type":"{kind}","object":{object}}}"#)

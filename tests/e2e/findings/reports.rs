@@ -150,3 +150,38 @@ fn the_older_api_serves_if_it_is_alone_and_once_waits_for_its_reports() {
     let refused = workspace.start_on(&cluster.kubeconfig("limited"), "run plugins --once --reports").wait();
     refused.expect(1, &["cannot apply PolicyReport"]);
 }
+
+#[test]
+fn shards_keep_reports_apart_and_a_standby_that_takes_over_rewrites_none() {
+    let (cluster, workspace) = (Cluster::start(), Workspace::with("judge", "namespaceLocal: true"));
+    let (api, path) = (cluster.api(), "/apis/openreports.io/v1alpha1/reports");
+    install(&api, NEWER);
+    let say = |space: &str, name: &str| {
+        api.send("POST", &format!("/api/v1/namespaces/{space}/configmaps"), &saying(name, "fail f"))
+    };
+    for space in ["north", "south"] {
+        api.send("POST", "/api/v1/namespaces", &json!({"metadata": {"name": space}}));
+        say(space, space);
+    }
+    say("north", "gone");
+    let start = |shard: u32| {
+        let times = "--lease-duration 1h --renew-deadline 30m";
+        workspace.start_on(&cluster.kubeconfig("admin"), &format!("run plugins --reports --shard {shard}/2 {times}"))
+    };
+    let (first, _second) = (start(0), start(1));
+    let before = reports_are(&api, path, &["gone judge f fail", "north judge f fail", "south judge f fail"]);
+    let standby = start(0);
+    standby.logged("stands by");
+
+    // What changes while nobody writes is found out at the takeover.
+    first.signal(rustix::process::Signal::STOP);
+    api.send("DELETE", "/api/v1/namespaces/north/configmaps/gone", &Value::Null);
+    say("north", "new");
+    api.send(
+        "PATCH",
+        "/apis/coordination.k8s.io/v1/namespaces/default/leases/kubehook-0-of-2",
+        &json!({"spec": {"holderIdentity": ""}}),
+    );
+    let after = reports_are(&api, path, &["new judge f fail", "north judge f fail", "south judge f fail"]);
+    assert_eq!(after.iter().filter(|report| before.contains(report)).count(), 2);
+}

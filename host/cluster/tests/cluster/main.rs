@@ -4,6 +4,7 @@
 mod json;
 mod memory;
 mod selectors;
+mod shards;
 
 use std::sync::Arc;
 

@@ -234,3 +234,59 @@ async fn a_resync_of_everything_gets_half_the_calls_of_a_handler_that_is_behind(
     calls.extend(reader.drain().await);
     assert_eq!(resynced(&calls, "periodic"), names);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_says_how_long_it_was_due_and_a_backoff_is_no_part_of_that() {
+    let rig = Rig::new();
+    rig.put("initial", 0);
+    let reader = rig.reader(10, Interest::default()).await;
+    pass(5).await;
+    rig.put("later", 0);
+    pass(2).await;
+    assert_eq!(reader.inbox.outstanding().due, 2);
+    let mut waited = Vec::new();
+    for outcome in [Done, Retry, Done] {
+        waited.push(reader.inbox.next().await.waited.as_secs_f64().round());
+        reader.inbox.finish_and_wait(outcome, Duration::from_secs(60));
+    }
+    assert_eq!(waited, [7.0, 2.0, 0.0]);
+    assert_eq!((reader.inbox.stats().added, reader.inbox.outstanding().due), (3, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_is_failing_until_a_call_ends_its_retries_and_clearing_drops_all_work() {
+    let rig = Rig::new();
+    let reader = rig.reader(10, Interest::default()).await;
+    let failing =
+        || Vec::from_iter(reader.inbox.outstanding().first_failing.iter().map(|(key, count)| format!("{key} {count}")));
+    rig.put("a", 1);
+    for outcome in [Retry, Retry] {
+        reader.answer(outcome).await;
+        pass(1).await;
+    }
+    assert_eq!(failing(), ["default/a 2"]);
+    reader.answer(Permanent).await;
+    assert_eq!(failing(), [""; 0]);
+
+    drop((rig.put("b", 1), rig.put("c", 1)));
+    reader.answer(Retry).await;
+    reader.inbox.request("timer", Some(Duration::from_secs(1)));
+    reader.start().await.unwrap();
+    reader.inbox.clear();
+    rig.put("d", 1);
+    pass(10).await;
+    assert_eq!((reader.inbox.outstanding(), reader.inbox.stats().queued), (Default::default(), 0));
+    assert!(reader.inbox.is_idle() && reader.start().await.is_none());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cache_knows_its_size() {
+    let rig = Rig::new();
+    let informer = rig.informer();
+    drop((rig.put("a", "short"), rig.put("b", 1)));
+    informer.wait_for_sync().await;
+    drop((rig.put("a", "somewhat longer"), rig.delete("b"), rig.put("c", 1)));
+    settle().await;
+    let bytes = informer.list().iter().map(|object| object.json().len()).sum();
+    assert_eq!((informer.size().objects, informer.size().bytes), (2, bytes));
+}

@@ -96,3 +96,43 @@ impl Mandate {
         .await
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use tokio::time::{advance, sleep};
+
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[tokio::test(start_paused = true)]
+    async fn a_renewal_in_time_keeps_the_term_and_a_late_one_starts_another() {
+        let mandator = Mandator::default();
+        let mandate = mandator.mandate();
+        assert!(!mandate.is_held());
+        mandator.grant(Instant::now() + 2 * SECOND);
+        let first = mandate.term();
+        advance(SECOND).await;
+        mandator.grant(Instant::now() + 2 * SECOND);
+        assert_eq!(mandate.term(), first);
+
+        advance(2 * SECOND).await;
+        assert!(!mandate.is_held());
+        mandator.grant(Instant::now() + SECOND);
+        assert!(mandate.is_held() && mandate.term() != first);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn work_takes_no_step_after_the_deadline_even_if_nobody_revokes() {
+        let mandator = Mandator::default();
+        mandator.grant(Instant::now() + 2 * SECOND);
+        assert_eq!(mandator.mandate().during_term(sleep(SECOND)).await, Some(()));
+        let late = async {
+            sleep(2 * SECOND).await;
+            unreachable!("a request went out after the deadline")
+        };
+        assert_eq!(mandator.mandate().during_term(late).await, None::<()>);
+    }
+}

@@ -1,0 +1,70 @@
+image:
+  # No image is published: build the Dockerfile, push it, and name it here.
+  repository: kubehook
+  # The default is the chart's appVersion.
+  tag: ""
+  # Such as sha256:…, in place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# For each shard. One leads, and the others stand by.
+replicas: 2
+# Each is a Deployment with a Lease of its own. To change it, first set replicas to 0.
+shards: 1
+
+plugins:
+  # The names of plugins that are in the image, such as pod-security.
+  shipped: []
+  # By plugin, its settings as text or as a map. Unless it is shipped, its module is an oci://…@sha256:…
+  # that `module` names, or a file of one of the ConfigMaps below.
+  settings: {}
+  # ConfigMaps of yours, whose keys are NAME.wasm and NAME.yaml. No key may be in two of them.
+  configMaps: []
+  # An image pull Secret, of the type kubernetes.io/dockerconfigjson, for oci:// modules.
+  pullSecret: ""
+
+rbac:
+  # Whether to make any roles and bindings, that for the Leases included.
+  create: true
+  # What `kubehook rbac PLUGINS` prints. The chart renames the roles after the release, and binds them.
+  roles: ""
+
+serviceAccount:
+  create: true
+  # The default is the release's full name.
+  name: ""
+  annotations: {}
+
+# Confines the plugins to one namespace. Pass `kubehook rbac` the same with --namespace.
+namespace: ""
+# Keeps findings as policy reports. Pass `kubehook rbac` --reports too.
+reports: false
+log:
+  level: info
+  format: json
+# Of /healthz, /readyz, /status and /metrics.
+port: 8080
+# More flags for `kubehook run`.
+extraArgs: []
+# For `configFrom`, and proxies.
+env: []
+# For granted folders, and certificates.
+volumes: []
+volumeMounts: []
+
+# Memory grows with the objects that are cached, and peaks while modules compile.
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+# The default prefers another node for each replica of a shard.
+affinity: {}

@@ -1,0 +1,95 @@
+//! `/healthz`, `/readyz`, `/status` and `kubehook status`.
+
+use kubehook_tests::{Cluster, Workspace, component, config_map, eventually, free_ports};
+use serde_json::{Value, json};
+
+use super::Watched;
+use crate::capabilities::web::Web;
+use crate::{config_maps, namespace};
+
+#[test]
+fn ready_means_that_every_plugin_has_loaded_and_synced_and_a_stale_one_counts() {
+    let (here, workspace) = (namespace("ready"), Workspace::with("event-log", ""));
+    workspace
+        .save("plugins/late.yaml", "{module: late.wasm, subscriptions: [{apiVersion: ready.test/v1, kind: Widget}]}");
+    workspace.save("plugins/late.wasm", component("event-log"));
+    workspace.save("plugins/broken.wasm", "not a module");
+    let Watched { host, probe } = Watched::start_in(&workspace, &here, "");
+    probe.not_ready("plugin `late`: subscription `widgets` cannot sync");
+    probe.not_ready("plugin `broken`: plugins/broken.wasm: it is not a WASM file");
+    let status = probe.shows("/plugins/1/state", "running");
+    assert_eq!([0, 2].map(|index| status["plugins"][index]["state"].clone()), ["failed", "waiting"]);
+    assert_eq!((&status["ready"], probe.ask("GET", "/healthz")), (&json!(false), (200, "ok\n".to_owned())));
+
+    workspace.remove("plugins/broken.wasm");
+    Cluster::shared().api().install_widgets("ready.test");
+    probe.ready();
+    workspace.save("plugins/late.wasm", "not a module");
+    let status = probe.shows("/plugins/1/state", "stale");
+    assert_eq!((&status["ready"], &status["plugins"][1]["digest"]), (&json!(true), &status["plugins"][0]["digest"]));
+    assert_eq!(
+        [probe.ask("GET", "/other").0, probe.ask("POST", "/readyz").0, probe.ask("HEAD", "/readyz?a").0],
+        [404, 405, 200]
+    );
+    host.stop();
+}
+
+#[test]
+fn status_shows_each_plugin_with_its_queue_its_failing_objects_and_its_last_error() {
+    let (web, workspace) = (Web::start(), Workspace::with("event-log", ""));
+    let subscriptions = "subscriptions: [{apiVersion: v1, kind: ConfigMap, name: maps}]";
+    workspace.add("puppet", &format!("{subscriptions}\nconfig: {{maps/add: [[fail]]}}"));
+    let stuck = format!(
+        "module: puppet.wasm\n{subscriptions}\nconfig: {{maps/add: [[post, 'http://{0}/silent']]}}\n\
+         allow: {{http: ['http://{0}']}}\nhttp: {{timeout: 1h}}\nlimits: {{timeout: 1h}}",
+        web.address
+    );
+    workspace.save("plugins/stuck\u{1b}[2J.yaml", stuck);
+    workspace.save(
+        "cluster.json",
+        String::from_iter((10..22).map(|index| format!("{}\n", config_map(&format!("m{index}"), 1)))),
+    );
+    let Watched { host: _host, probe } = Watched::on_files(&workspace, "");
+    probe.shows("/plugins/0/calls", 13);
+    probe.shows("/plugins/1/failing", 12);
+    // Eleven objects, and `on-synced`.
+    probe.shows("/plugins/2/queue", 12);
+    workspace.save("plugins/event-log.yaml", "subscription: []");
+    probe.shows("/plugins/0/state", "stale");
+
+    let table = workspace.run(&format!("status --addr {}", probe.address)).expect(0, &[]).stdout;
+    let rows: Vec<String> = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    let digest = &kubehook_sandbox::Module::new(component("event-log")).digest()[7..19].to_owned();
+    for start in [
+        "kubehook 0.1.0, ready",
+        "PLUGIN STATE VERSION DIGEST QUEUE CALLS FAILURES FAILING MEMORY",
+        &format!("event-log stale 0.1.0 {digest} 0 13 0 0 "),
+        "plugins/event-log.yaml:1: unknown key `subscription`",
+        "failing: default/m10 (",
+        "last error, at 20",
+        "stuck\\u{1b}[2J running ",
+        "configmaps watching 12 ",
+    ] {
+        assert!(rows.iter().any(|row| row.starts_with(start)), "{start:?} is not in:\n{table}");
+    }
+    assert!(table.contains(", and 2 more") && table.contains(": add failed for ConfigMap/default/m"), "{table}");
+
+    workspace.save("cluster.json", config_maps(&[]));
+    workspace.save("plugins/puppet.yaml", subscriptions);
+    probe.shows("/plugins/1/failing", 0);
+    let printed = workspace.run(&format!("status -o json --addr http://{}/", probe.address)).expect(0, &[]).stdout;
+    let puppet = serde_json::from_str::<Value>(&printed).unwrap()["plugins"][1].take();
+    assert_eq!(puppet["failingObjects"], json!([]));
+    assert!(puppet["lastError"]["message"].as_str().unwrap().ends_with("not yet"), "{puppet}");
+}
+
+#[test]
+fn an_address_that_cannot_be_had_or_has_no_host_is_named() {
+    let (web, workspace, [free]) = (Web::start(), Workspace::with("event-log", ""), free_ports());
+    workspace.save("cluster.json", config_maps(&["a"]));
+    workspace.run(&format!("run plugins -f cluster.json --listen {}", web.address)).expect(2, &["cannot listen at"]);
+    let refused = format!("cannot get the status at http://127.0.0.1:{free}/status: Connection refused");
+    workspace.run(&format!("status --addr :{free}")).expect(2, &[&refused]);
+    workspace.run(&format!("status --addr {}", web.address)).expect(2, &["the answer is not kubehook's"]);
+    eventually("it was asked", || (web.requests() == ["GET /status  "]).then_some(()));
+}

@@ -1,0 +1,214 @@
+//! `push`, `pull` and `module: oci://…`, with a real registry.
+
+use std::fs;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use kubehook_sandbox::Module;
+use kubehook_tests::{Host, Registry, Workspace, component, get, revised};
+use serde_json::{Value, json};
+
+use super::Watched;
+use crate::config_maps;
+
+/// `robot`, with the password `open-sesame`.
+const USERS: &str = "robot:$2y$04$abcdefghijklmnopqrstuuXcjcm5avyCiJoD2uS24xa2lb6fjMB3G";
+
+fn digest(revision: u32) -> String {
+    Module::new(revised("event-log", revision)).digest().to_owned()
+}
+
+/// Pushes a revision of `event-log` as `team/log:REVISION`, and returns its reference by digest.
+#[track_caller]
+pub fn push(workspace: &Workspace, registry: &Registry, revision: u32) -> String {
+    workspace.save("built.wasm", revised("event-log", revision));
+    workspace.run(&format!("push built.wasm {}/team/log:{revision}", registry.address)).expect(0, &[]).stdout
+}
+
+pub fn locked_registry(workspace: &Workspace) -> Registry {
+    workspace.save("users", USERS);
+    Registry::start_with(|config| {
+        config["auth"] = json!({"htpasswd": {"realm": "test", "path": workspace.path("users")}})
+    })
+}
+
+pub fn docker_config(registry: &Registry, password: &str) -> String {
+    json!({"auths": {&registry.address: {"auth": BASE64_STANDARD.encode(format!("robot:{password}"))}}}).to_string()
+}
+
+fn with_objects() -> Workspace {
+    let workspace = Workspace::default();
+    workspace.save("cluster.json", config_maps(&["a"]));
+    workspace
+}
+
+#[test]
+fn a_push_and_a_pull_reload_a_running_plugin() {
+    let (registry, workspace, here) = (Registry::start(), Workspace::default(), crate::namespace("pulled"));
+    workspace.save("plugins/log.wasm", component("event-log"));
+    here.put("a", 1);
+    let Watched { host, probe } = Watched::start_in(&workspace, &here, "");
+    host.line(json!({"name": "a"}));
+
+    let pinned = push(&workspace, &registry, 1);
+    assert!(pinned.starts_with(&format!("oci://{}/team/log@sha256:", registry.address)), "{pinned}");
+    assert_eq!(
+        workspace.run(&format!("pull oci://{}/team/log:1 -o plugins", registry.address)).expect(0, &[]).stdout,
+        pinned
+    );
+    host.line(json!({"name": "a", "cause": "reload"}));
+    probe.shows("/plugins/0/digest", digest(1));
+
+    workspace.save("plugins/log.yaml", format!("module: {}", push(&workspace, &registry, 2)));
+    host.lines_like(json!({"name": "a", "cause": "reload"}), 2);
+    probe.shows("/plugins/0/digest", digest(2));
+    assert_eq!(host.stop().lines.len(), 3);
+}
+
+#[test]
+fn what_is_pushed_has_the_standard_layout_and_the_same_file_the_same_digest() {
+    let (registry, workspace) = (Registry::start(), Workspace::default());
+    let pinned = push(&workspace, &registry, 1);
+    assert_eq!(workspace.run(&format!("push built.wasm oci://{}/team/log", registry.address)).stdout, pinned);
+    let read = |path: String| {
+        serde_json::from_str::<Value>(&get(&registry.address, &format!("/v2/team/log/{path}")).1).unwrap()
+    };
+    let manifest = read("manifests/latest\nAccept: application/vnd.oci.image.manifest.v1+json".to_owned());
+    assert_eq!(manifest["config"]["mediaType"], "application/vnd.wasm.config.v0+json");
+    assert_eq!(
+        crate::brief(manifest["layers"].as_array().unwrap(), "mediaType digest"),
+        [format!("application/wasm {}", digest(1))]
+    );
+    let config = read(format!("blobs/{}", manifest["config"]["digest"].as_str().unwrap()));
+    assert_eq!(
+        (&config["architecture"], &config["os"], &config["layerDigests"]),
+        (&json!("wasm"), &json!("wasip2"), &json!([digest(1)]))
+    );
+    assert!(
+        config["component"]["exports"].as_array().unwrap().contains(&json!("kubehook:plugin/handlers@0.1.0")),
+        "{config}"
+    );
+    humantime::parse_rfc3339(config["created"].as_str().unwrap()).unwrap();
+}
+
+#[test]
+fn a_registry_that_is_down_leaves_the_running_version_alone_and_the_cache_serves_a_restart() {
+    let (mut registry, workspace) = (Registry::start(), with_objects());
+    let [first, second] = [1, 2].map(|revision| push(&workspace, &registry, revision));
+    workspace.save("plugins/log.yaml", format!("module: {first}"));
+    workspace.run("run plugins -f cluster.json --once --cache-dir cache").expect(0, &[]);
+    registry.stop();
+    let Watched { host, probe } = Watched::on_files(&workspace, "--cache-dir cache");
+    host.line(json!({"name": "a"}));
+
+    workspace.save("plugins/log.yaml", format!("module: {second}"));
+    let status = probe.shows("/plugins/0/state", "stale");
+    assert!(status["plugins"][0]["reason"].as_str().unwrap().contains("cannot reach the registry"), "{status}");
+    workspace.save("cluster.json", config_maps(&["a", "b"]));
+    host.line(json!({"name": "b"}));
+    workspace.run("inspect plugins --cache-dir cache").expect(2, &["cannot reach the registry"]);
+    registry.resume();
+    probe.shows("/plugins/0/digest", digest(2));
+
+    // Settings that break keep the module that they named.
+    workspace.save("plugins/log.yaml", "module: [");
+    probe.shows("/plugins/0/state", "stale");
+    assert_eq!(host.stop().log.matches("cannot reach").count(), 1);
+}
+
+#[test]
+fn other_bytes_than_the_digest_names_never_run_whether_from_the_registry_or_the_cache() {
+    let (registry, workspace) = (Registry::start(), with_objects());
+    let [pinned, other] = [1, 2].map(|revision| push(&workspace, &registry, revision));
+    workspace.save("plugins/log.yaml", format!("module: {pinned}"));
+    let inspect = |cache: &str| workspace.run(&format!("inspect plugins --cache-dir {cache}"));
+    inspect("cache").expect(0, &[]);
+    workspace.save(&format!("cache/pulled/{}", digest(1).replace(':', "-")), revised("event-log", 2));
+    assert!(inspect("cache").expect(0, &[]).stdout.contains(&digest(1)[..19]));
+
+    fs::write(registry.file_of(&digest(1)), revised("event-log", 2)).unwrap();
+    inspect("empty").expect(2, &["cannot pull", "digest"]);
+    let [pinned, other] = [&pinned, &other].map(|reference| registry.file_of(reference.split_once('@').unwrap().1));
+    fs::copy(other, pinned).unwrap();
+    inspect("empty").expect(2, &["cannot pull", "digest"]);
+}
+
+#[test]
+fn credentials_are_dockers_as_people_save_them_and_are_never_shown() {
+    let workspace = with_objects();
+    let registry = locked_registry(&workspace);
+    workspace.save("built.wasm", component("event-log"));
+    let try_push = || workspace.run(&format!("push built.wasm {}/team/log:1 --log debug", registry.address));
+    try_push().expect(2, &["the registry wants credentials", "docker login"]);
+    workspace.save(".docker/config.json", docker_config(&registry, "swordfish"));
+    assert!(!try_push().expect(2, &["the registry refused the credentials"]).log.contains("swordfish"));
+    workspace.save(".docker/config.json", "{\"auths\": swordfish");
+    assert!(!try_push().expect(2, &[".docker/config.json: it is not the JSON"]).log.contains("swordfish"));
+    workspace.save(".docker/config.json", format!("\u{feff}{}\r\n", docker_config(&registry, "open-sesame")));
+    let pinned = try_push().expect(0, &[]).stdout;
+
+    // A host picks up a Secret that is mended while it runs.
+    workspace.save("plugins/log.yaml", format!("module: {pinned}"));
+    let host =
+        Host::spawn(workspace.command("run plugins -f cluster.json --cache-dir cache").env("DOCKER_CONFIG", "secret"));
+    host.logged("the registry wants credentials");
+    workspace.save(
+        "secret/config.json",
+        json!({"auths": {&registry.address: {"username": "robot", "password": "open-sesame"}}}).to_string(),
+    );
+    host.line(json!({"name": "a"}));
+}
+
+#[test]
+fn a_registry_with_tls_is_trusted_only_by_its_authority() {
+    let workspace = Workspace::default();
+    for name in ["own", "other"] {
+        let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        workspace.save(&format!("{name}.crt"), issued.cert.pem());
+        workspace.save(&format!("{name}.key"), issued.signing_key.serialize_pem());
+    }
+    let tls = json!({"certificate": workspace.path("own.crt"), "key": workspace.path("own.key")});
+    let registry = Registry::start_with(|config| config["http"]["tls"] = tls);
+    workspace.save("built.wasm", component("event-log"));
+    let push = |ca: &str| workspace.run(&format!("push built.wasm {}/log --registry-ca {ca}", registry.address));
+    push("other.crt").expect(2, &["invalid peer certificate"]);
+    push("own.key").expect(2, &["holds no PEM certificate"]);
+    push("own.crt").expect(0, &[]);
+    workspace.run(&format!("pull {}/log --registry-ca own.crt", registry.address)).expect(0, &[]);
+    assert_eq!(fs::read(workspace.path("log.wasm")).unwrap(), component("event-log"));
+}
+
+#[test]
+fn bad_input_is_named_and_no_file_is_lost() {
+    let (registry, workspace) = (Registry::start(), Workspace::with("event-log", ""));
+    let (address, pinned) = (&registry.address, push(&workspace, &registry, 1));
+    workspace.save("text.wasm", "hello");
+    for (arguments, message) in [
+        (format!("push text.wasm {address}/a"), "nothing was pushed: text.wasm: it is not a WASM file"),
+        (format!("push missing.wasm {address}/a"), "cannot read missing.wasm"),
+        (format!("push plugins {address}/a"), "plugins is not a file"),
+        (format!("push built.wasm {pinned}"), "name a tag in its place"),
+        ("push built.wasm team/log:1".to_owned(), "names no registry"),
+        (format!("pull {address}/Team/log"), "in lower case"),
+        (format!("pull {address}/team/log@sha256:abc"), "in lower case"),
+        (format!("pull {address}/team/log:9 -o plugins/event-log.wasm"), "manifest unknown"),
+        (format!("pull {pinned} -o text.wasm/below"), "cannot write text.wasm/below"),
+    ] {
+        workspace.run(&arguments).expect(2, &[message]);
+    }
+    assert_eq!(fs::read(workspace.path("plugins/event-log.wasm")).unwrap(), component("event-log"));
+    workspace.save("plugins/event-log.yaml", format!("module: oci://{address}/team/log:1"));
+    workspace.run("inspect plugins").expect(2, &["with no digest"]);
+    let trusting_nobody =
+        Host::spawn(workspace.command(&format!("pull {address}/team/log:1")).env("SSL_CERT_FILE", "text.wasm"));
+    trusting_nobody.wait().expect(2, &["trusts no certificate authority"]);
+}
+
+#[test]
+fn a_test_takes_the_build_at_hand_for_a_module_in_a_registry() {
+    let workspace = Workspace::with("event-log", &format!("module: oci://127.0.0.1:1/log@{}", digest(1)));
+    workspace.save(
+        "plugins/event-log.test.yaml",
+        fs::read(kubehook_tests::in_repository("plugins/event-log/event-log.test.yaml")).unwrap(),
+    );
+    assert!(workspace.run("test plugins").expect(0, &[]).stdout.contains("passed"));
+}
