@@ -53,8 +53,7 @@ fn plugin_notes(plugin: &Plugin) -> Vec<String> {
     let mut failing: Vec<_> =
         plugin.failing_objects.iter().map(|object| format!("{} ({}x)", object.key, object.attempts)).collect();
     failing.extend((plugin.failing > failing.len()).then(|| format!("and {} more", plugin.failing - failing.len())));
-    // The first line says why all of a standby's plugins stand by.
-    let reason = plugin.reason.clone().filter(|_| plugin.state != "standby");
+    let reason = plugin.reason.clone();
     let last_error = plugin.last_error.as_ref().filter(|error| Some(&error.message) != reason.as_ref());
     let last_error = last_error.map(|error| format!("last error, at {}: {}", error.time, error.message));
     let failing = (!failing.is_empty()).then(|| format!("failing: {}", failing.join(", ")));

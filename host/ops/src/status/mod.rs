@@ -55,7 +55,7 @@ pub struct Plugin {
     pub name: String,
     /// `running`, `standby`, `stale`, `loading`, `waiting`, `failed` or `elsewhere`.
     pub state: String,
-    /// Why, unless it simply runs.
+    /// Why, unless it simply runs or stands by.
     pub reason: Option<String>,
     /// What the module that runs calls its version.
     pub version: Option<String>,
@@ -175,7 +175,6 @@ impl Plugin {
 fn state(plugin: &PluginStatus, is_standby: bool) -> (&'static str, Option<String>) {
     let at_work = if is_standby { "standby" } else { "running" };
     match (&plugin.load, plugin.running.is_some()) {
-        (LoadState::Running, _) if is_standby => (at_work, Some("this host does not hold the Lease".to_owned())),
         (LoadState::Running, _) => (at_work, plugin.shard.map(|shard| format!("for the namespaces of shard {shard}"))),
         (LoadState::Loading(step), true) => (at_work, Some(format!("a new version is loading: {step}"))),
         (LoadState::Loading(step), false) => ("loading", Some(step.to_string())),
