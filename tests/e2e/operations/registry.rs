@@ -1,6 +1,7 @@
 //! `push`, `pull` and `module: oci://…`, with a real registry.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kubehook_sandbox::Module;
@@ -156,6 +157,32 @@ fn credentials_are_dockers_as_people_save_them_and_are_never_shown() {
         json!({"auths": {&registry.address: {"username": "robot", "password": "open-sesame"}}}).to_string(),
     );
     host.line(json!({"name": "a"}));
+}
+
+#[test]
+fn a_credential_helper_is_asked_and_what_it_prints_is_never_shown() {
+    let workspace = Workspace::default();
+    let registry = locked_registry(&workspace);
+    workspace.save("built.wasm", component("event-log"));
+    workspace.save(".docker/config.json", json!({"credsStore": "test"}).to_string());
+    let push = || {
+        let mut command = workspace.command(&format!("push built.wasm {}/log", registry.address));
+        Host::spawn(command.env("PATH", workspace.path("bin"))).wait()
+    };
+    let push_with = |script: &str| {
+        workspace.save("bin/docker-credential-test", format!("#!/bin/sh\nread -r server\n{script}"));
+        fs::set_permissions(workspace.path("bin/docker-credential-test"), Permissions::from_mode(0o755)).unwrap();
+        push()
+    };
+    push().expect(2, &["is it on the PATH?"]);
+    push_with("echo credentials not found in native keychain; exit 1").expect(2, &["the registry wants credentials"]);
+    assert!(
+        !push_with("echo swordfish; exit 1")
+            .expect(2, &["the helper `docker-credential-test` failed"])
+            .log
+            .contains("swordfish")
+    );
+    push_with(r#"echo '{"Username": "robot", "Secret": "open-sesame"}'"#).expect(0, &[]);
 }
 
 #[test]

@@ -33,6 +33,9 @@ pub fn find(registry: &str) -> Result<RegistryAuth, String> {
             Err(Error::HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => continue,
             // What a helper prints may be secret.
             Err(Error::HelperFailure { helper, .. }) => Err(unusable(&format!("the helper `{helper}` failed"))),
+            Err(Error::HelperCommunicationError) => {
+                Err(unusable(&"the credential helper that it names cannot be run; is it on the PATH?"))
+            }
             Err(Error::ConfigReadError) => Err(unusable(&"it is not the JSON that Docker writes")),
             Err(error) => Err(unusable(&error)),
         };

@@ -13,6 +13,7 @@ use kubehook_informer::PROGRESS_TARGET;
 use kubehook_runtime::{FetchError, Registry};
 use kubehook_sandbox::Module;
 use sha2::{Digest, Sha256};
+use tokio::task::spawn_blocking;
 use tracing::info_span;
 
 use self::cache::Cache;
@@ -92,8 +93,11 @@ impl Registries {
 #[async_trait]
 impl Registry for Registries {
     async fn fetch(&self, reference: &str) -> Result<Module, FetchError> {
-        let reference: Reference =
-            reference.parse().map_err(|problem| FetchError::Unfit(format!("in `module`: {problem}")))?;
+        // The first parse builds a large regular expression, which would hold up other plugins.
+        let text = reference.to_owned();
+        let parsed =
+            spawn_blocking(move || text.parse::<Reference>()).await.unwrap_or_else(|error| Err(error.to_string()));
+        let reference = parsed.map_err(|problem| FetchError::Unfit(format!("in `module`: {problem}")))?;
         if reference.digest().is_none() {
             return Err(FetchError::Unfit(format!(
                 "`module` names {reference} with no digest, so whoever can move the tag would choose the code\n\
