@@ -25,6 +25,11 @@ pub fn shortened(text: &str, bytes: usize) -> String {
     format!("{kept}{}", if rest.is_empty() { "" } else { "…" })
 }
 
+/// The innermost cause of an error, which says what happened, and quotes no URL that may be secret.
+pub fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
 #[cfg(test)]
 mod tests {
     use super::printable;

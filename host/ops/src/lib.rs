@@ -15,8 +15,3 @@ pub use listener::{ListenError, Listener, TlsFiles};
 pub use oci::{Artifact, Reference, Registries, RegistryOptions};
 pub use overview::Overview;
 pub use status::Status;
-
-/// The innermost cause, which says what happened, and holds no URL that may be signed.
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
-}

@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tracing::Level;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
-pub use self::network::Network;
+pub use self::network::{Network, certificates_in};
 use crate::dry_run;
 use crate::grants::Origin;
 use crate::interfaces::Host;

@@ -1,6 +1,5 @@
 //! The real network as a [`Transport`].
 
-use std::error::Error;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -12,6 +11,7 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kubehook_cluster::text::root_cause;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -33,11 +33,8 @@ impl Network {
         let unusable =
             |problem: &dyn std::fmt::Display| format!("cannot use {} as `http.ca`: {problem}", file.display());
         let mut roots = RootCertStore::empty();
-        for certificate in CertificateDer::pem_file_iter(file).map_err(|error| unusable(&error))? {
-            roots.add(certificate.map_err(|error| unusable(&error))?).map_err(|error| unusable(&error))?;
-        }
-        if roots.is_empty() {
-            return Err(unusable(&"it holds no PEM certificate"));
+        for certificate in certificates_in(file).map_err(|problem| unusable(&problem))? {
+            roots.add(certificate).map_err(|error| unusable(&error))?;
         }
         Ok(Self { roots: Some(roots), pool: OnceLock::new() })
     }
@@ -74,6 +71,9 @@ impl Transport for Network {
     }
 }
 
-fn root_cause(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
+/// The certificates in a PEM file, of which there is at least one.
+pub fn certificates_in(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+    let found = CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let found = found.map_err(|error| error.to_string())?;
+    if found.is_empty() { Err("it holds no PEM certificate".to_owned()) } else { Ok(found) }
 }

@@ -90,8 +90,7 @@ impl ApiServer {
     }
 
     fn unreachable(&self, error: &kube::Error) -> SourceError {
-        let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
-        let cause = root.map(ToString::to_string).unwrap_or_default();
+        let cause = crate::text::root_cause(error);
         SourceError::new(Reason::Unreachable, format!("cannot reach the API server at {}: {cause}", self.url))
     }
 }

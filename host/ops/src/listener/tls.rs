@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use kubehook_capabilities::http::certificates_in;
 use rustls::ServerConfig;
+use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 use tracing::warn;
 
@@ -52,11 +53,7 @@ impl TlsFiles {
 
     fn read(&self) -> Result<TlsAcceptor, ListenError> {
         let unusable = |path: &PathBuf, problem: String| ListenError::Tls { path: path.clone(), problem };
-        let chain = CertificateDer::pem_file_iter(&self.certificate).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        let chain = chain.map_err(|error| unusable(&self.certificate, error.to_string()))?;
-        if chain.is_empty() {
-            return Err(unusable(&self.certificate, "it holds no PEM certificate".to_owned()));
-        }
+        let chain = certificates_in(&self.certificate).map_err(|problem| unusable(&self.certificate, problem))?;
         // A PEM error can quote a line of the file.
         let key = std::fs::read(&self.key).map_err(|error| unusable(&self.key, error.to_string()))?;
         let key = PrivateKeyDer::from_pem_slice(&key)

@@ -5,17 +5,16 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use http::HeaderValue;
+use kubehook_capabilities::http::certificates_in;
+use kubehook_cluster::text::root_cause;
 use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
 use oci_client::errors::OciDistributionError as Error;
 use oci_client::manifest::{IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, RegistryOperation};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 
 use super::layout::{Layer, MANIFEST};
 use super::{Reference, RegistryOptions, credentials, digest_of};
-use crate::root_cause;
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
@@ -124,13 +123,7 @@ fn client(registry: &str, options: &RegistryOptions) -> Result<Client, String> {
 
 fn authorities(options: &RegistryOptions) -> Result<Vec<Certificate>, String> {
     let Some(file) = &options.ca else { return Ok(Vec::new()) };
-    let unusable =
-        |problem: &dyn std::fmt::Display| format!("cannot use {} as --registry-ca: {problem}", file.display());
-    let found = CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    match found.map_err(|error| unusable(&error))? {
-        none if none.is_empty() => Err(unusable(&"it holds no PEM certificate")),
-        found => {
-            Ok(found.iter().map(|der| Certificate { encoding: CertificateEncoding::Der, data: der.to_vec() }).collect())
-        }
-    }
+    let found = certificates_in(file)
+        .map_err(|problem| format!("cannot use {} as --registry-ca: {problem}", file.display()))?;
+    Ok(found.iter().map(|der| Certificate { encoding: CertificateEncoding::Der, data: der.to_vec() }).collect())
 }
