@@ -24,8 +24,7 @@ impl LeaseName {
 
     /// The only shard of one is the same as none, so the two must contend for one Lease.
     pub fn name(&self, shard: Option<Shard>) -> String {
-        let suffix =
-            shard.filter(|shard| shard.count() > 1).map(|shard| format!("-{}-of-{}", shard.index(), shard.count()));
+        let suffix = shard.filter(Shard::has_siblings).map(|shard| format!("-{}-of-{}", shard.index(), shard.count()));
         self.name.as_str().to_owned() + &suffix.unwrap_or_default()
     }
 }

@@ -41,6 +41,11 @@ impl Shard {
         self.count
     }
 
+    /// Whether there are others. The only shard of one is the same as none.
+    pub fn has_siblings(&self) -> bool {
+        self.count > 1
+    }
+
     /// The sibling of this number. One past the last starts again at 0.
     #[must_use]
     pub fn sibling(self, index: u32) -> Self {

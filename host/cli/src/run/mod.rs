@@ -12,6 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use futures::FutureExt;
 use futures::future::FusedFuture;
+use kubehook_cluster::Shard;
 use kubehook_informer::{Informers, Options};
 use kubehook_ops::{Election, Listener, Overview};
 use kubehook_runtime::{Audience, LoadState, Name, Once, Output, PluginFiles, PluginStatus, Reports, Runtime};
@@ -97,7 +98,7 @@ fn parse_reports_name(text: &str) -> Result<String> {
 impl Args {
     /// Each shard has reports of its own, or it would delete the others' as outdated.
     fn reports_name(&self) -> Result<String> {
-        let Some(shard) = self.replicas.shard.filter(|shard| shard.count() > 1) else {
+        let Some(shard) = self.replicas.shard.filter(Shard::has_siblings) else {
             return Ok(self.reports_name.clone());
         };
         parse_reports_name(&format!("{}-{}", self.reports_name, shard.index()))

@@ -28,7 +28,8 @@ pub struct QueueStats {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Outstanding {
-    /// Objects and tasks that are due, and wait for their turn. An object counts once, however many changes it has.
+    /// Objects and tasks that are due, and wait for their turn. An object's changes count as one, and one more if its
+    /// initial add or a resync of everything has yet to reach it.
     pub due: usize,
     /// Objects whose last call failed, and is to be repeated.
     pub failing: usize,

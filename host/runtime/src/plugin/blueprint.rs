@@ -137,7 +137,7 @@ impl Loader {
         let manifest = manifest.map_err(|problem| in_module(&format!("its manifest cannot be read: {problem}")))?;
         surroundings.is_policy = manifest.policy.unwrap_or_else(|| code.imports("events", "[method]event.report"));
         surroundings.authority.shard =
-            self.options.shard.filter(|shard| shard.count() > 1 && settings.is_namespace_local(&manifest));
+            self.options.shard.filter(|shard| shard.has_siblings() && settings.is_namespace_local(&manifest));
 
         let subscriptions = settings.subscriptions(&manifest).map_err(|error| match error.line {
             Some(_) => LoadError(error.in_file(files.settings_path.display())),
