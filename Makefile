@@ -37,6 +37,7 @@ test: test-servers test-tools test-peer test-plugins guests
 	rm -rf target/test-servers
 	cargo test --locked --release -- $(ONLY)
 	cargo test --locked --profile plugin -p kubehook-sdk -p kubehook-workloads --doc
+	cargo doc $(FOR_WASM) -p kubehook-test-plugins --example frozen_names --no-deps
 
 # `make bench ONLY=events` runs one part, and builds only what that needs. See docs/performance.md.
 for-parts = $(if $(if $(ONLY),$(filter $(1),$(ONLY)),all),$(2))

@@ -14,6 +14,7 @@ mod events;
 mod faults;
 mod files;
 mod findings;
+mod frozen;
 mod grants;
 mod harness;
 mod inbound;

@@ -1,0 +1,313 @@
+# The conformance suite. The tour passes it unchanged in every language:
+#
+#   kubehook test examples/tour/tour.test.yaml --module examples/tour/python/dist/tour.wasm
+tests:
+  - name: all four events, with the old and the new object
+    objects:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: prices, annotations: {note: before}}}
+    steps:
+      - expect:
+          output: [{event: add, subscription: maps, name: prices, note: before, initial: true, attempt: 1, calls: 1}]
+          logs: [{level: info, message: synced}]
+      - patch: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: prices, annotations: {note: after}}}
+      - resync
+      - delete: ConfigMap/shop/prices
+      - apply: &plain {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: plain}}
+      - expect:
+          output:
+            - {event: update, oldNote: before, note: after, merged: false}
+            - {event: resync, note: after, cause: periodic}
+            - {event: delete, note: after, finalStateUnknown: false, stillExists: false}
+            - {event: add, name: plain, note: null, initial: false}
+
+  - name: a delete that was missed has an unknown final state
+    objects: [*plain]
+    steps:
+      - dropWatch
+      - delete: ConfigMap/shop/plain
+      - restoreWatch
+      - expect:
+          output: [{event: add}, {event: delete, finalStateUnknown: true}]
+
+  - name: every part of an object can be read, with text outside ASCII
+    objects:
+      - apiVersion: v1
+        kind: ConfigMap
+        metadata:
+          namespace: shop
+          name: prices
+          labels: {team: a}
+          annotations: &odd {do: describe, note: "thé ☕ 𝄞 \"茶\"\\\n\t<&>"}
+        data: &data {tea: "3 € 🍵", empty: ""}
+    steps:
+      - expect:
+          output:
+            - {event: add, note: "thé ☕ 𝄞 \"茶\"\\\n\t<&>"}
+            - apiVersion: v1
+              kind: ConfigMap
+              plural: configmaps
+              namespace: shop
+              uid: {$contains: "-"}
+              resourceVersion: ...
+              team: a
+              labels: {team: a}
+              annotations: *odd
+              matches: [true, false]
+              data: *data
+              absent: null
+              whole: {kind: ConfigMap, metadata: {name: prices}, data: *data}
+              cluster: {$contains: "https://"}
+
+  - name: a failure is retried until the call succeeds
+    objects:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: shaky, annotations: {do: flake, note: ☕}}}
+    steps:
+      - advance: 1m
+      - expect:
+          output: [{attempt: 1}, {attempt: 2}, {attempt: 3}]
+          failures:
+            - {handler: add, message: "not yet: ☕", permanent: false}
+            - {handler: add, message: "not yet: ☕", permanent: false}
+
+  - name: a permanent failure is not retried
+    objects:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: doomed, annotations: {do: refuse, note: ☕}}}
+    steps:
+      - advance: 1m
+      - expect:
+          output: [{attempt: 1}]
+          failures: [{handler: add, message: "never: ☕", permanent: true}]
+
+  - name: a crash is a failure with its message, and the plugin goes on
+    steps:
+      - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: fragile, annotations: {do: crash, note: ☕}}}
+      - apply: *plain
+      - expect:
+          output: [{name: fragile, calls: 1}, {name: plain, calls: 2}]
+          failures: [{object: ConfigMap/default/fragile, message: "boom: ☕", permanent: false}]
+
+  - name: a config that it cannot use keeps it from loading
+    settings: {config: {}}
+    steps:
+      - expect:
+          failures: [{handler: load, message: hook, permanent: true}]
+
+  - name: it does not load without the grants that it needs
+    settings: {allow: {}}
+    steps:
+      - expect:
+          failures: [{handler: load, message: "kind: Secret, verbs: [patch]", permanent: true}]
+
+  - name: state outlives a reload, and not a restart
+    objects: [*plain]
+    steps:
+      - reload
+      - restart
+      - expect:
+          output: [{event: add, calls: 1}, {event: resync, cause: reload, calls: 2}, {event: add, calls: 1}]
+
+  - name: state has keys and values of any text
+    objects:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: memo, annotations: {do: remember, note: 茶🍵}}}
+    steps:
+      - expect:
+          output: [{event: add}, {keys: [note/茶🍵], kept: 茶🍵}]
+
+  - name: a finding follows what was looked up
+    objects:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: needy, annotations: {needs: plain}}}
+    steps:
+      - expect:
+          findings:
+            - rule: needs
+              object: ConfigMap/shop/needy
+              result: fail
+              severity: high
+              category: références
+              message: plain is missing
+      - apply: *plain
+      - expect:
+          output: [{event: add, name: plain}, {event: resync, name: needy, cause: lookup}]
+          anyOrder: true
+          findings: [{rule: needs, result: pass, message: plain is there}]
+
+  - name: lists go through every page, of a cache and of the cluster
+    objects: &teams
+      - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: first, labels: {team: a}}}
+      - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: second, labels: {team: a}}}
+      - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: third, labels: {team: a}}}
+      - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: rival, labels: {team: b}}}
+    steps:
+      - apply: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: lister, annotations: {do: list}}}
+      - expect:
+          output:
+            - ...
+            - {indexed: [rival], cached: &all [first, second, third], live: *all, itself: lister, nobody: null}
+
+  - name: a write makes an owned object, with an Event, a log line and metrics
+    objects:
+      - &copied
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {namespace: shop, name: prices, annotations: {do: copy, note: thé 🍵}}
+    steps:
+      - expect:
+          writes:
+            - apply Secret/shop/prices
+            - {verb: create, object: Event/shop/prices-*, body: {type: Normal, reason: Copied, message: thé 🍵}}
+          objects:
+            - apiVersion: v1
+              kind: Secret
+              metadata:
+                namespace: shop
+                name: prices
+                ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: prices, uid: ..., controller: true}]
+              stringData: {note: thé 🍵}
+          logs: [{level: warn, message: copied thé 🍵}, synced]
+          metrics: [{name: copies_total, labels: {kind: Secret}, value: 1}, {name: copy_ratio, value: 0.5}]
+
+  - name: a write that the cluster refuses is retried
+    objects: [*copied]
+    steps:
+      - failNextWrite: conflict
+      - advance: 1s
+      - expect:
+          failures: [{handler: add, permanent: false}]
+          writes: [apply Secret/shop/prices, create Event/shop/prices-*]
+
+  - name: create, both patches and delete, with a precondition
+    objects:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: draft, annotations: {do: edit, note: ☕}}}
+    steps:
+      - expect:
+          output: [{event: add}, conflict]
+          writes:
+            - create Secret/shop/draft
+            - {verb: patch, body: {metadata: {annotations: {note: ☕}}}}
+            - {verb: patch, body: [..., {op: remove, path: /metadata/annotations/note}, ...]}
+            - delete Secret/shop/draft
+          absent: [Secret/shop/draft]
+
+  - name: a denied call can be caught, and an invalid one fails for good
+    objects:
+      - &bold {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: bold, annotations: {do: trespass}}}
+    steps:
+      - expect:
+          output: [{event: add}, forbidden]
+          logs: [{level: warn, message: may not delete}, ...]
+          failures: [{message: no-such-subscription, permanent: true}]
+          objects: [*bold]
+
+  - name: an HTTP request, and its response
+    objects:
+      - &posted {apiVersion: v1, kind: ConfigMap, metadata: {name: news, annotations: {do: post, note: thé 🍵}}}
+    steps:
+      - reply: {status: 201, headers: {x-id: "7"}, body: {thanks: 謝謝}}
+      - expect:
+          requests:
+            - method: POST
+              url: https://hooks.example.com/tour
+              headers: {x-from: tour, content-type: {$contains: application/json}}
+              body: {note: thé 🍵}
+          output: [{event: add}, {status: 201, id: "7", body: {thanks: 謝謝}}]
+
+  - name: a 503, a broken connection and a timeout are retried, and a 404 is not
+    objects: [*posted]
+    steps:
+      - reply: {status: 503}
+      - reply: {error: connection reset}
+      - reply: {delay: 1m}
+      - reply: {status: 404}
+      - advance: 5m
+      - expect:
+          failures:
+            - {message: https://hooks.example.com answered 503, permanent: false}
+            - {message: connection reset, permanent: false}
+            - {message: did not answer in time, permanent: false}
+            - {message: https://hooks.example.com answered 404, permanent: true}
+
+  - name: a request to another origin is denied for good
+    objects:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: leak, annotations: {do: post-elsewhere}}}
+    steps:
+      - expect:
+          requests: []
+          failures: [{message: allow.http, permanent: true}]
+
+  - name: resyncs, a requeue and timers
+    objects: *teams
+    steps:
+      - expect: {output: [{event: add}, {event: add}, {event: add}, {event: add}]}
+      - apply: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: alarm, annotations: {do: later}}}
+      - expect:
+          output: [{event: add, name: alarm}, {name: first, cause: requested}, {name: rival, cause: requested}]
+      - advance: 119m
+      - expect:
+          output: [{name: alarm, cause: requeue}, {timer: soon}]
+      - advance: 48h
+      - expect:
+          output: [{timer: nightly}]
+
+  - name: a subscription is opened, filtered and closed at run time
+    objects:
+      - {apiVersion: v1, kind: ServiceAccount, metadata: {namespace: shop, name: robot}}
+      - {apiVersion: v1, kind: ServiceAccount, metadata: {namespace: shop, name: other}}
+      - &following {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: robot, annotations: {do: follow}}}
+    steps:
+      - expect:
+          output:
+            - {event: add, subscription: maps}
+            - {following: serviceaccounts, namespaced: true}
+            - {event: add, subscription: accounts, name: robot}
+      - patch: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: robot, annotations: {do: dismiss}}}
+      - expect:
+          output: [{event: update}, {event: delete, subscription: accounts, stillExists: true}]
+      - patch: *following
+      - expect:
+          output: [{event: update}, {following: serviceaccounts}, {event: add, subscription: accounts}]
+      - patch: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: robot, annotations: {do: unfollow}}}
+      - delete: ServiceAccount/shop/robot
+      - expect:
+          output: [{event: update, subscription: maps}]
+
+  - name: a finalizer is called before the object goes
+    settings:
+      subscriptions: [{apiVersion: v1, kind: ConfigMap, name: maps, finalizer: true}]
+    objects: [*plain]
+    steps:
+      - delete: ConfigMap/shop/plain
+      - expect:
+          output: [{event: add}, ..., {event: finalize, terminating: true}, ..., {event: delete}]
+          absent: [ConfigMap/shop/plain]
+
+  - name: live configuration comes before any event, and on each change
+    settings:
+      subscriptions: [{apiVersion: v1, kind: ConfigMap, name: maps, labelSelector: team}]
+      configMaps: [{namespace: shop, name: plain}]
+    objects: [*plain]
+    steps:
+      - expect:
+          output: [{configured: plain, data: {}}]
+      - patch: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: plain}, data: {greeting: grüß}}
+      - expect:
+          output: [{configured: plain, data: {greeting: grüß}}]
+
+  - name: a request to the plugin is answered
+    settings: {inbound: {token: {env: TOKEN}}}
+    env: {TOKEN: a-token-of-some-length}
+    steps:
+      - post: {query: a=1, headers: {x-from: afar}, body: thé 🍵}
+      - expect:
+          responses: [{status: 201, headers: {x-query: a=1, x-to: afar}, body: thé 🍵}]
+
+  - name: files are read and written in granted folders
+    settings:
+      allow:
+        kubernetes: [{apiVersion: v1, kind: Secret, verbs: [patch]}]
+        files: [{path: /in}, {path: /out, writable: true}]
+    files: {/in/text.txt: "thé "}
+    objects:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: scribe, annotations: {do: file, note: 🍵}}}
+    steps:
+      - expect:
+          files: {/out/copy.txt: thé 🍵}

@@ -1,0 +1,154 @@
+//! One errand for each capability.
+
+use std::time::Duration;
+
+use kubehook_sdk::prelude::*;
+use serde_json::{Value, json};
+
+use crate::Tour;
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+pub fn run(tour: &Tour, event: &Event, map: &Object) -> Result<()> {
+    let note = map.annotation("note").unwrap_or_default();
+    judge(event, map)?;
+    match map.annotation("do").as_deref().unwrap_or_default() {
+        "flake" if event.attempt() < 3 => Err(Error::retry(format!("not yet: {note}"))),
+        "refuse" => Err(Error::permanent(format!("never: {note}"))),
+        "crash" => panic!("boom: {note}"),
+        "describe" => describe(map),
+        "list" => list(map),
+        "copy" => copy(map, &note),
+        "edit" => edit(map, &note),
+        "trespass" => trespass(map),
+        "post" => post(&tour.hook, &note),
+        "post-elsewhere" => post(&"https://elsewhere.example.com/token".parse()?, &note),
+        "later" => later(event, map),
+        "follow" => follow(map),
+        "dismiss" => Ok(subscriptions::dismiss("accounts", [&map.key()])?),
+        "unfollow" => Ok(subscriptions::unsubscribe("accounts")?),
+        "remember" => remember(&note),
+        "file" => Ok(std::fs::write("/out/copy.txt", std::fs::read_to_string("/in/text.txt")? + &note)?),
+        _ => Ok(()),
+    }
+}
+
+/// Fails a ConfigMap whose `needs` annotation names one that is missing.
+pub fn judge(event: &Event, map: &Object) -> Result<()> {
+    let Some(needed) = map.annotation("needs") else { return Ok(()) };
+    event.report(match cache::get("maps", &Key::new(map.namespace().unwrap_or_default(), &needed))? {
+        Some(found) => Finding::pass("needs", format!("{} is there", found.name())),
+        None => Finding::fail("needs", format!("{needed} is missing")).severity(Severity::High).category("références"),
+    });
+    Ok(())
+}
+
+fn describe(map: &Object) -> Result<()> {
+    let line = json!({
+        "apiVersion": map.api_version(),
+        "kind": map.kind(),
+        "plural": map.plural(),
+        "namespace": map.namespace(),
+        "uid": map.uid(),
+        "resourceVersion": map.resource_version(),
+        "team": map.label("team"),
+        "labels": map.labels(),
+        "annotations": map.annotations(),
+        "matches": [map.matches("team in (a, b)")?, map.matches("!team")?],
+        "data": map.field::<Value>("/data")?,
+        "absent": map.field::<Value>("/no/such/field")?,
+        "whole": map.parse::<Value>()?,
+        "cluster": cluster::url(),
+    });
+    println!("{line}");
+    Ok(())
+}
+
+fn list(map: &Object) -> Result<()> {
+    fn names(objects: impl Iterator<Item = Result<Object, Problem>>) -> Result<Vec<String>> {
+        objects.map(|object| Ok(object?.name())).collect()
+    }
+    let namespace = map.namespace().unwrap_or_default();
+    let team = Selection::all().namespace(&namespace).label_selector("team=a").page_size(2);
+    let line = json!({
+        "indexed": names(cache::lookup("maps", "team", "b"))?,
+        "cached": names(cache::list("maps", team.clone()))?,
+        "live": names(cluster::list("v1", "ConfigMap", team))?,
+        "itself": cluster::get(&map.target())?.map(|live| live.name()),
+        "nobody": cluster::get(&Target::new("v1", "ConfigMap", Key::new(namespace, "nobody")))?.map(|live| live.name()),
+    });
+    println!("{line}");
+    Ok(())
+}
+
+fn secret_for(map: &Object, note: &str) -> Value {
+    let owners = [OwnerReference::to_controller(map)];
+    let metadata = json!({ "namespace": map.namespace(), "name": map.name(), "ownerReferences": owners });
+    json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": { "note": note } })
+}
+
+fn copy(map: &Object, note: &str) -> Result<()> {
+    let secret = cluster::apply(&secret_for(map, note))?;
+    cluster::record_event(map, "Copied", note)?;
+    metrics::count("copies_total", &[("kind", &secret.kind())], 1.0)?;
+    metrics::gauge("copy_ratio", &[], 0.5)?;
+    log::warn(format!("copied {note}"));
+    Ok(())
+}
+
+fn edit(map: &Object, note: &str) -> Result<()> {
+    let created = cluster::create(&secret_for(map, note))?;
+    let target = created.target();
+    cluster::merge_patch(&target, &json!({ "metadata": { "annotations": { "note": note } } }))?;
+    cluster::json_patch(&target, &json!([{ "op": "remove", "path": "/metadata/annotations/note" }]))?;
+    match WriteOptions::if_unchanged(&created).delete(&target) {
+        Err(Problem::Conflict(_)) => println!("conflict"),
+        other => other?,
+    }
+    Ok(cluster::delete(&target)?)
+}
+
+/// The first refusal is caught. The second is not, and fails the call for good.
+fn trespass(map: &Object) -> Result<()> {
+    match cluster::delete(&map.target()) {
+        Err(Problem::Forbidden(_)) => println!("forbidden"),
+        other => other?,
+    }
+    cache::get("no-such-subscription", &map.key())?;
+    Ok(())
+}
+
+fn post(url: &http::Url, note: &str) -> Result<()> {
+    let request = http::Request::post(url).header("x-from", "tour").json(&json!({ "note": note }))?;
+    let response = request.send()?.error_for_status()?;
+    let body: Value = response.json()?;
+    println!("{}", json!({ "status": response.status(), "id": response.header("x-id"), "body": body }));
+    Ok(())
+}
+
+fn later(event: &Event, map: &Object) -> Result<()> {
+    let namespace = map.namespace().unwrap_or_default();
+    schedule::resync("maps", &Key::new(namespace, "first"))?;
+    schedule::resync_selected("maps", Selection::all().label_selector("team=b"))?;
+    event.requeue_after(MINUTE);
+    schedule::every("soon", 2 * MINUTE)?;
+    Ok(schedule::cron("nightly", "0 3 * * *", "Europe/Paris")?)
+}
+
+/// Follows the ServiceAccount that has the ConfigMap's name.
+fn follow(map: &Object) -> Result<()> {
+    for kind in subscriptions::kinds()?.iter().filter(|kind| kind.granted.contains(&Verb::Watch)) {
+        println!("{}", json!({ "following": kind.plural, "namespaced": kind.namespaced }));
+        subscriptions::subscribe_filtered(&Subscription::new(&kind.api_version, &kind.kind).name("accounts"))?;
+    }
+    Ok(subscriptions::admit("accounts", [&map.key()])?)
+}
+
+fn remember(note: &str) -> Result<()> {
+    state::set(&format!("note/{note}"), note)?;
+    state::set("note/gone", "")?;
+    state::delete("note/gone");
+    let kept = state::get::<String>(&format!("note/{note}"))?;
+    println!("{}", json!({ "keys": state::keys("note/"), "kept": kept }));
+    Ok(())
+}

@@ -1,0 +1,8 @@
+# Put this beside mirror.wasm.
+allow:
+  kubernetes:
+    - {apiVersion: v1, kind: ConfigMap, verbs: [get, create, patch, delete]}
+    - {apiVersion: v1, kind: Secret, verbs: [get, list, watch, create, patch, delete]}
+    - {apiVersion: v1, kind: Event, verbs: [create]}
+# On a shared cluster, name the namespaces whose objects may be copied:
+# config: {from: [platform]}

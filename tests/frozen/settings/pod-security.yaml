@@ -1,0 +1,3 @@
+# Put this beside pod-security.wasm. Without it, the level is baseline too.
+config:
+  level: baseline

@@ -1,0 +1,11 @@
+# Put this beside reloader.wasm.
+config:
+  all: false
+allow:
+  kubernetes:
+    - {apiVersion: apps/v1, kind: Deployment, verbs: [patch]}
+    - {apiVersion: apps/v1, kind: StatefulSet, verbs: [patch]}
+    - {apiVersion: apps/v1, kind: DaemonSet, verbs: [patch]}
+    - {apiVersion: v1, kind: ConfigMap, verbs: [get]}
+    - {apiVersion: v1, kind: Secret, verbs: [get, list, watch]}
+    - {apiVersion: v1, kind: Event, verbs: [create]}
