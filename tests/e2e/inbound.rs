@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use kubehook_capabilities::Happening;
+use kubehook_capabilities::TraceEvent;
 use kubehook_cluster::{Clock, MemoryCluster};
 use kubehook_informer::{Informers, Options};
 use kubehook_runtime::{Output, PluginFolder, Refusal, Runtime, RuntimeOptions};
@@ -269,8 +269,8 @@ async fn a_request_takes_its_turn_with_the_events_and_has_none_if_that_is_too_la
     let (cluster, printed) = (MemoryCluster::new(informers.clock.clone()), Arc::<Mutex<String>>::default());
     let heard = Arc::clone(&printed);
     options.environment = Some([("TOKEN".to_owned(), TOKEN.to_owned())].into());
-    options.observer = Some(Arc::new(move |happening| {
-        if let Happening::Printed(lines) = happening {
+    options.observer = Some(Arc::new(move |event| {
+        if let TraceEvent::Printed(lines) = event {
             *heard.lock() += str::from_utf8(lines).unwrap();
         }
     }));
@@ -290,7 +290,7 @@ async fn a_request_takes_its_turn_with_the_events_and_has_none_if_that_is_too_la
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
         let request = http::Request::post("/?now").body(Default::default()).unwrap();
-        let answer = runtime.doors().of("errands").unwrap().ticket().unwrap().hand_in(request).await;
+        let answer = runtime.endpoints().get("errands").unwrap().acquire().unwrap().submit(request).await;
         runtime.settled().await;
         (answer.map(|response| response.status().as_u16()), std::mem::take(&mut *printed.lock()))
     };

@@ -17,6 +17,6 @@ wasmtime::component::bindgen!({
     exports: { default: async },
     with: {
         "kubehook:plugin/objects.object": kubehook_cluster::Object,
-        "kubehook:plugin/events.event": crate::interfaces::events::Occasion,
+        "kubehook:plugin/events.event": crate::interfaces::events::EventResource,
     },
 });

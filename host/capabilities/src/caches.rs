@@ -13,10 +13,10 @@ use crate::problem::Problem;
 const BY_LABEL: &str = "labels";
 
 /// The objects that a filtered subscription holds.
-pub type Admitted = Arc<RwLock<BTreeSet<ObjectKey>>>;
+pub type AdmittedKeys = Arc<RwLock<BTreeSet<ObjectKey>>>;
 
 /// One subscription's window on the shared caches.
-pub struct View {
+pub struct CacheView {
     /// What was asked for.
     pub spec: SubscriptionSpec,
     /// The informers behind it, sorted by namespace.
@@ -26,10 +26,10 @@ pub struct View {
     /// Whether the plugin opened it at run time.
     pub is_dynamic: bool,
     /// Its objects, if it is filtered.
-    pub admitted: Option<Admitted>,
+    pub admitted: Option<AdmittedKeys>,
 }
 
-/// Which objects of a [`View`] to read.
+/// Which objects of a [`CacheView`] to read.
 #[derive(Default)]
 pub(crate) struct Choice<'a> {
     pub namespace: Option<&'a str>,
@@ -38,7 +38,7 @@ pub(crate) struct Choice<'a> {
     pub index: Option<(&'a str, &'a str)>,
 }
 
-impl View {
+impl CacheView {
     /// Gives the informers the subscription's indexes. Subscriptions that index the same fields share one.
     pub fn build_indexes(&self) {
         for pointers in self.spec.indexes.values() {
@@ -112,17 +112,17 @@ fn shared_name(pointers: &[Pointer]) -> String {
     format!("{pointers:?}")
 }
 
-/// Every [`View`] of one plugin, by the name that its events carry.
+/// Every [`CacheView`] of one plugin, by the name that its events carry.
 #[derive(Default)]
-pub struct Caches {
-    views: RwLock<BTreeMap<Arc<str>, Arc<View>>>,
+pub struct CacheViews {
+    views: RwLock<BTreeMap<Arc<str>, Arc<CacheView>>>,
     /// The optional subscriptions that have not joined.
     absent: RwLock<BTreeSet<String>>,
 }
 
-impl Caches {
+impl CacheViews {
     /// Replaces them all.
-    pub fn publish(&self, views: BTreeMap<Arc<str>, Arc<View>>, absent: BTreeSet<String>) {
+    pub fn publish(&self, views: BTreeMap<Arc<str>, Arc<CacheView>>, absent: BTreeSet<String>) {
         (*self.views.write(), *self.absent.write()) = (views, absent);
     }
 
@@ -131,7 +131,7 @@ impl Caches {
         self.views.read().values().any(|view| view.spec.finalizer)
     }
 
-    pub(crate) fn get(&self, name: &str) -> Option<Arc<View>> {
+    pub(crate) fn get(&self, name: &str) -> Option<Arc<CacheView>> {
         self.views.read().get(name).cloned()
     }
 
@@ -140,7 +140,7 @@ impl Caches {
     }
 
     /// A view whose cache is complete.
-    pub(crate) fn synced(&self, name: &str) -> Result<Arc<View>, Problem> {
+    pub(crate) fn synced(&self, name: &str) -> Result<Arc<CacheView>, Problem> {
         match self.get(name) {
             Some(view) if view.informers.iter().all(Informer::has_synced) => Ok(view),
             None if !self.absent.read().contains(name) => {

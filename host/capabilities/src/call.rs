@@ -28,23 +28,23 @@ pub struct Effects {
     /// The timers to set, or with `None` to cancel.
     pub timers: BTreeMap<String, Option<Timer>>,
     /// The run-time subscriptions to change.
-    pub subscriptions: BTreeMap<String, Alteration>,
+    pub subscriptions: BTreeMap<String, SubscriptionChange>,
 }
 
 /// What to do to one run-time subscription, in the order of the fields.
 #[derive(Debug, Default)]
-pub struct Alteration {
+pub struct SubscriptionChange {
     /// End it.
     pub closed: bool,
     /// Open or change it.
-    pub opened: Option<Opening>,
+    pub opened: Option<SubscriptionRequest>,
     /// Admit these objects, or with `false` dismiss them.
     pub keys: BTreeMap<ObjectKey, bool>,
 }
 
 /// A run-time subscription that has passed its checks.
 #[derive(Debug)]
-pub struct Opening {
+pub struct SubscriptionRequest {
     /// What was asked for.
     pub spec: SubscriptionSpec,
     /// Its kind, as the cluster serves it.
@@ -80,7 +80,7 @@ impl Failure {
 /// A call that has ended.
 #[derive(Debug)]
 #[must_use]
-pub struct Finished {
+pub struct CallResult {
     /// How it ended.
     pub result: Result<(), Failure>,
     /// To apply however it ended. A failed call has only its output and `retry_after`.

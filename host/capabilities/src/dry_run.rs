@@ -11,7 +11,7 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use crate::grants::Origin;
-use crate::{MASK, Voice};
+use crate::{MASK, PluginLogger};
 
 /// They differ after any write, and say nothing of this one.
 const NOISE: [&str; 4] = ["creationTimestamp", "generation", "resourceVersion", "uid"];
@@ -40,10 +40,15 @@ impl Reports {
 }
 
 /// A heading and a diff; none for a write that changes nothing.
-pub fn describe_write(write: &Write, before: Option<&Object>, after: Option<&Object>, voice: &Voice) -> Option<String> {
+pub fn describe_write(
+    write: &Write,
+    before: Option<&Object>,
+    after: Option<&Object>,
+    logger: &PluginLogger,
+) -> Option<String> {
     let mut shown = write.clone();
     shown.key = after.map_or(&write.key, Object::key).clone();
-    let heading = format!("# dry run: plugin `{}` would {shown}\n", voice.plugin);
+    let heading = format!("# dry run: plugin `{}` would {shown}\n", logger.plugin);
     if after.is_none() {
         return Some(heading);
     }
@@ -51,24 +56,24 @@ pub fn describe_write(write: &Write, before: Option<&Object>, after: Option<&Obj
     if write.resource.kind.is_secret() {
         mask_data(&mut before, &mut after);
     }
-    let [before, after] = [before, after].map(|body| body.map(|body| render(body, voice)).unwrap_or_default());
+    let [before, after] = [before, after].map(|body| body.map(|body| render(body, logger)).unwrap_or_default());
     (before != after).then(|| heading + &TextDiff::from_lines(&before, &after).unified_diff().to_string())
 }
 
-fn render(mut body: Value, voice: &Voice) -> String {
+fn render(mut body: Value, logger: &PluginLogger) -> String {
     if let Some(metadata) = body["metadata"].as_object_mut() {
         metadata.retain(|field, _| !NOISE.contains(&field.as_str()));
     }
-    mask_strings(&mut body, voice);
+    mask_strings(&mut body, logger);
     yaml::to_text(&body)
 }
 
 /// Before it is YAML, whose quoting and indentation would hide a secret from the search.
-fn mask_strings(value: &mut Value, voice: &Voice) {
+fn mask_strings(value: &mut Value, logger: &PluginLogger) {
     match value {
-        Value::String(text) => *text = voice.masked(text).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask_strings(item, voice)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| mask_strings(field, voice)),
+        Value::String(text) => *text = logger.masked(text).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_strings(item, logger)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| mask_strings(field, logger)),
         _ => {}
     }
 }
@@ -85,17 +90,21 @@ fn mask_data(before: &mut Option<Value>, after: &mut Option<Value>) {
     entries(before).for_each(|(_, value)| *value = MASK.into());
 }
 
-pub fn describe_request(request: &http::Request<Bytes>, origin: &Origin, voice: &Voice) -> String {
+pub fn describe_request(request: &http::Request<Bytes>, origin: &Origin, logger: &PluginLogger) -> String {
     let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
-    let path = if path != "/" && voice.is_secret(path) { &format!("/{MASK}") } else { path };
-    let mut lines =
-        vec![format!("# dry run: plugin `{}` would {} {origin}{}", voice.plugin, request.method(), voice.masked(path))];
+    let path = if path != "/" && logger.is_secret(path) { &format!("/{MASK}") } else { path };
+    let mut lines = vec![format!(
+        "# dry run: plugin `{}` would {} {origin}{}",
+        logger.plugin,
+        request.method(),
+        logger.masked(path)
+    )];
     for (name, value) in request.headers().iter().filter(|(name, _)| *name != http::header::HOST) {
         let value = value.to_str().ok().filter(|_| HARMLESS_HEADERS.contains(&name.as_str()));
         lines.push(format!("> {name}: {}", value.unwrap_or(MASK)));
     }
     let body = String::from_utf8_lossy(request.body());
-    let body = voice.masked(&body);
+    let body = logger.masked(&body);
     let shown = &body[..body.floor_char_boundary(SHOWN_BODY_BYTES)];
     lines.extend(shown.lines().map(|line| format!("> {line}")));
     lines.extend((shown.len() < body.len()).then(|| format!("> … ({} more bytes)", body.len() - shown.len())));

@@ -6,7 +6,7 @@ use kubehook_cluster::text::shortened;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Voice;
+use crate::PluginLogger;
 
 /// How many findings one call may report.
 pub const MAX_FINDINGS: usize = 1000;
@@ -75,7 +75,7 @@ impl Finding {
         Self { rule, result, severity: Severity::High, message: shortened(message, MAX_MESSAGE_BYTES), category: None }
     }
 
-    pub(crate) fn parse(json: &str, voice: &Voice) -> Result<Self, String> {
+    pub(crate) fn parse(json: &str, logger: &PluginLogger) -> Result<Self, String> {
         let finding: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;
         let is_fit = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         if !(1..=MAX_NAME_BYTES).contains(&finding.rule.len()) || !finding.rule.chars().all(is_fit) {
@@ -84,7 +84,7 @@ impl Finding {
         if finding.category.as_ref().is_some_and(|category| category.len() > MAX_NAME_BYTES) {
             return Err(format!("a category has at most {MAX_NAME_BYTES} bytes"));
         }
-        Ok(Self { message: shortened(&voice.masked(&finding.message), MAX_MESSAGE_BYTES), ..finding })
+        Ok(Self { message: shortened(&logger.masked(&finding.message), MAX_MESSAGE_BYTES), ..finding })
     }
 }
 

@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use kubehook_cluster::Object;
 use kubehook_informer::{Change, Event};
-use kubehook_sandbox::{Cell, Fault, Guest, Outside};
+use kubehook_sandbox::{Fault, Guest, SandboxStore, WasiOptions};
 use wasmtime::Store;
 use wasmtime::component::{ComponentExportIndex, Resource, TypedFunc};
 
 use crate::bindings::Plugin;
 use crate::bindings::exports::kubehook::plugin::handlers;
-use crate::interfaces::events::Occasion;
+use crate::interfaces::events::EventResource;
 use crate::interfaces::{Call, Host};
-use crate::{Code, Effects, Failure, Finished, LinkError, State, Surroundings, Voice, inbound};
+use crate::{
+    CallResult, Effects, Failure, InstanceContext, KeyValueStore, LinkError, LinkedComponent, PluginLogger, inbound,
+};
 
 type Verdict = Result<(), handlers::Failure>;
 type Hook<Parameters> = TypedFunc<Parameters, (Verdict,)>;
@@ -21,7 +23,7 @@ type Hook<Parameters> = TypedFunc<Parameters, (Verdict,)>;
 #[derive(Clone, Copy)]
 struct Hooks {
     on_timer: Hook<(String,)>,
-    on_finalize: Hook<(Resource<Occasion>, Resource<Object>)>,
+    on_finalize: Hook<(Resource<EventResource>, Resource<Object>)>,
     on_configure: Hook<(String,)>,
     on_request: TypedFunc<inbound::Parameters, (Result<inbound::Answer, handlers::Failure>,)>,
 }
@@ -49,20 +51,19 @@ impl Hooks {
 
 /// One instance of a plugin. After [`Failure::Fault`] it must be dropped.
 pub struct Instance {
-    cell: Cell<Host>,
+    cell: SandboxStore<Host>,
     plugin: Plugin,
     hooks: Option<Hooks>,
 }
 
 impl Instance {
     /// Instantiates `code`. It needs [`init`](Self::init) before any event.
-    pub async fn new(code: &Code, surroundings: Surroundings) -> Result<Self, Failure> {
-        let (limits, voice, clock) =
-            (surroundings.limits, surroundings.voice.clone(), surroundings.informers.clock().clone());
-        let (seed, folders) = (clock.draw_seed(), surroundings.authority.folders());
-        let outside = Outside { date: Arc::new(move || clock.date()), seed, folders };
-        let host = Host::new(surroundings, code.has_hooks());
-        let mut cell = Cell::new(&code.sandbox, limits, outside, host).map_err(Failure::Permanent)?;
+    pub async fn new(code: &LinkedComponent, context: InstanceContext) -> Result<Self, Failure> {
+        let (limits, logger, clock) = (context.limits, context.logger.clone(), context.informers.clock().clone());
+        let (seed, folders) = (clock.draw_seed(), context.authorizer.folders());
+        let wasi_options = WasiOptions { date: Arc::new(move || clock.date()), seed, folders };
+        let host = Host::new(context, code.has_hooks());
+        let mut cell = SandboxStore::new(&code.sandbox, limits, wasi_options, host).map_err(Failure::Permanent)?;
         let started = cell.call(|store| async move {
             let instance = code.linked.instance_pre().instantiate_async(&mut *store).await?;
             // The types of exports can be checked only now.
@@ -72,7 +73,7 @@ impl Instance {
         match started.await {
             Ok(Ok((plugin, hooks))) => Ok(Self { cell, plugin, hooks }),
             Ok(Err(error)) => Err(Failure::Permanent(LinkError::Mismatch(format!("{error:#}")).to_string())),
-            Err(fault) => Err(explain(&fault, &cell.take_printed().stderr, &voice)),
+            Err(fault) => Err(explain(&fault, &cell.take_printed().stderr, &logger)),
         }
     }
 
@@ -80,12 +81,11 @@ impl Instance {
     pub async fn manifest(&mut self) -> Result<String, Failure> {
         let handlers = self.plugin.kubehook_plugin_handlers();
         let manifest = self.cell.call(|store| handlers.call_manifest(store)).await;
-        manifest
-            .map_err(|fault| explain(&fault, &self.cell.take_printed().stderr, &self.cell.host().surroundings.voice))
+        manifest.map_err(|fault| explain(&fault, &self.cell.take_printed().stderr, &self.cell.host().context.logger))
     }
 
     /// Hands the plugin its `config`, and then its ConfigMaps if it has any, both as JSON.
-    pub async fn init(&mut self, config: &str, config_maps: Option<&str>) -> Finished {
+    pub async fn init(&mut self, config: &str, config_maps: Option<&str>) -> CallResult {
         let (handlers, hooks) = (self.plugin.kubehook_plugin_handlers(), self.hooks);
         let mut returned = self.cell.call(|store| handlers.call_init(store, config)).await;
         if let (Ok(Ok(())), Some(json), Some(hooks)) = (&returned, config_maps, hooks) {
@@ -95,14 +95,14 @@ impl Instance {
     }
 
     /// Hands the plugin the JSON of its ConfigMaps after a change.
-    pub async fn on_configure(&mut self, json: &str) -> Finished {
+    pub async fn on_configure(&mut self, json: &str) -> CallResult {
         let Some(hooks) = self.hooks else { return self.conclude(Ok(Ok(()))) };
         let returned = self.call_hook(hooks.on_configure, json).await;
         self.conclude(returned)
     }
 
     /// Tells the plugin that a timer is due.
-    pub async fn on_timer(&mut self, name: &str) -> Finished {
+    pub async fn on_timer(&mut self, name: &str) -> CallResult {
         let Some(hooks) = self.hooks else { return self.conclude(Ok(Ok(()))) };
         self.cell.host().call = Call::Other;
         let returned = self.call_hook(hooks.on_timer, name).await;
@@ -110,7 +110,7 @@ impl Instance {
     }
 
     /// Has the plugin answer an HTTP request.
-    pub async fn on_request(&mut self, request: &http::Request<bytes::Bytes>) -> Finished {
+    pub async fn on_request(&mut self, request: &http::Request<bytes::Bytes>) -> CallResult {
         let Some(hooks) = self.hooks else { return self.conclude(Ok(Ok(()))) };
         self.cell.host().call = Call::Other;
         let parameters = inbound::parameters(request);
@@ -135,12 +135,12 @@ impl Instance {
     }
 
     /// Gives the instance another state, and returns the one that it had.
-    pub fn replace_state(&mut self, state: State) -> State {
-        std::mem::replace(&mut self.cell.host().surroundings.state, state)
+    pub fn replace_state(&mut self, state: KeyValueStore) -> KeyValueStore {
+        std::mem::replace(&mut self.cell.host().context.state, state)
     }
 
     /// Tells the plugin that it has been called for everything that existed.
-    pub async fn on_synced(&mut self) -> Finished {
+    pub async fn on_synced(&mut self) -> CallResult {
         self.cell.host().call = Call::Other;
         let handlers = self.plugin.kubehook_plugin_handlers();
         let returned = self.cell.call(|store| handlers.call_on_synced(store)).await;
@@ -148,12 +148,12 @@ impl Instance {
     }
 
     /// Calls the handler for `event`.
-    pub async fn on_event(&mut self, subscription: &Arc<str>, event: &Event, attempt: u32) -> Finished {
+    pub async fn on_event(&mut self, subscription: &Arc<str>, event: &Event, attempt: u32) -> CallResult {
         self.call_about(subscription, event, attempt, None).await
     }
 
     /// Has the plugin clean up after the event's object.
-    pub async fn on_finalize(&mut self, subscription: &Arc<str>, event: &Event, attempt: u32) -> Finished {
+    pub async fn on_finalize(&mut self, subscription: &Arc<str>, event: &Event, attempt: u32) -> CallResult {
         let Some(hooks) = self.hooks else { return self.conclude(Ok(Ok(()))) };
         self.call_about(subscription, event, attempt, Some(hooks)).await
     }
@@ -164,10 +164,10 @@ impl Instance {
         event: &Event,
         attempt: u32,
         finalize: Option<Hooks>,
-    ) -> Finished {
+    ) -> CallResult {
         self.cell.host().log.about(event.object.clone());
         self.cell.host().call = Call::Event(event.clone());
-        let occasion = Occasion { subscription: Arc::clone(subscription), event: event.clone(), attempt };
+        let occasion = EventResource { subscription: Arc::clone(subscription), event: event.clone(), attempt };
         let handlers = self.plugin.kubehook_plugin_handlers();
         let returned = self.cell.call(|store| async move {
             let occasion = store.data_mut().host.handles.push(occasion)?;
@@ -193,16 +193,17 @@ impl Instance {
         self.conclude(returned)
     }
 
-    fn conclude(&mut self, returned: Result<Verdict, Fault>) -> Finished {
+    fn conclude(&mut self, returned: Result<Verdict, Fault>) -> CallResult {
         let mut printed = self.cell.take_printed();
         let host = self.cell.host();
-        let (voice, lost_finding) = (&host.surroundings.voice, host.lost_finding.take());
+        let (logger, lost_finding) = (&host.context.logger, host.lost_finding.take());
         let result = match returned {
-            Ok(Ok(())) => lost_finding
-                .map_or(Ok(()), |why| Err(Failure::Permanent(voice.fit(&format!("a finding cannot be taken: {why}"))))),
-            Ok(Err(handlers::Failure::Retry(message))) => Err(Failure::Retry(voice.fit(&message))),
-            Ok(Err(handlers::Failure::Permanent(message))) => Err(Failure::Permanent(voice.fit(&message))),
-            Err(fault) => Err(explain(&fault, &std::mem::take(&mut printed.stderr), voice)),
+            Ok(Ok(())) => lost_finding.map_or(Ok(()), |why| {
+                Err(Failure::Permanent(logger.sanitize(&format!("a finding cannot be taken: {why}"))))
+            }),
+            Ok(Err(handlers::Failure::Retry(message))) => Err(Failure::Retry(logger.sanitize(&message))),
+            Ok(Err(handlers::Failure::Permanent(message))) => Err(Failure::Permanent(logger.sanitize(&message))),
+            Err(fault) => Err(explain(&fault, &std::mem::take(&mut printed.stderr), logger)),
         };
         host.log.end_call(&printed);
         host.call = Call::Setup;
@@ -218,7 +219,7 @@ impl Instance {
         let asked = std::mem::take(&mut host.effects);
         let asked =
             if result.is_ok() { asked } else { Effects { retry_after: asked.retry_after, ..Effects::default() } };
-        Finished { effects: Effects { output, ..asked }, result }
+        CallResult { effects: Effects { output, ..asked }, result }
     }
 }
 
@@ -227,15 +228,15 @@ fn lend<T: 'static>(owned: &Resource<T>) -> Resource<T> {
 }
 
 /// A fault with the guest's last words, which is where a panic's message is.
-fn explain(fault: &Fault, stderr: &[u8], voice: &Voice) -> Failure {
+fn explain(fault: &Fault, stderr: &[u8], logger: &PluginLogger) -> Failure {
     const LAST_LINES: usize = 20;
     let stderr = String::from_utf8_lossy(stderr);
-    let stderr = voice.masked(&stderr);
+    let stderr = logger.masked(&stderr);
     // A plugin has no environment in which to follow Rust's advice.
     let lines: Vec<&str> = stderr.lines().filter(|line| !line.is_empty() && !line.contains("RUST_BACKTRACE")).collect();
     let message = match lines[lines.len().saturating_sub(LAST_LINES)..].join("\n") {
         nothing if nothing.is_empty() => fault.to_string(),
         last_words => format!("{fault}: {last_words}"),
     };
-    Failure::Fault(voice.fit(&message))
+    Failure::Fault(logger.sanitize(&message))
 }

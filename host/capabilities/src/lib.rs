@@ -4,9 +4,9 @@
 //! the call applies them, so nothing here knows of queues or output.
 
 mod bindings;
-mod bookmarks;
 mod caches;
 mod call;
+mod context;
 mod dry_run;
 mod finding;
 pub mod grants;
@@ -15,27 +15,27 @@ mod inbound;
 mod instance;
 mod interfaces;
 mod link;
+mod logger;
 mod lookups;
+mod page_tokens;
 mod pattern;
 mod problem;
 pub mod subscription;
-mod surroundings;
 mod timer;
 pub mod units;
-mod voice;
 mod writing;
 
-pub use caches::{Admitted, Caches, View};
-pub use call::{Alteration, Effects, Failure, Finished, Opening};
+pub use caches::{AdmittedKeys, CacheView, CacheViews};
+pub use call::{CallResult, Effects, Failure, SubscriptionChange, SubscriptionRequest};
+pub use context::{InstanceContext, PluginState};
 pub use finding::{Finding, FindingResult, MAX_FINDINGS, Severity};
 pub use instance::Instance;
 pub use interfaces::metrics::{Metrics, Sample};
-pub use interfaces::state::{MAX_STATE_BYTES, State};
-pub use link::{Code, LinkError, PluginLinker};
-pub use lookups::{Lookups, Reader};
+pub use interfaces::state::{KeyValueStore, MAX_STATE_BYTES};
+pub use link::{LinkError, LinkedComponent, PluginLinker};
+pub use logger::{MASK, Observer, PLUGIN_TARGET, PluginLogger, TraceEvent};
+pub use lookups::{Dependent, Lookups};
 pub use pattern::Pattern;
 pub use problem::reason_word;
 pub use subscription::SubscriptionSpec;
-pub use surroundings::{Lasting, Surroundings};
 pub use timer::Timer;
-pub use voice::{Happening, MASK, Observer, PLUGIN_TARGET, Voice};

@@ -42,14 +42,14 @@ pub struct PluginLinker {
 
 /// A plugin's code, ready to instantiate any number of times.
 #[derive(Clone)]
-pub struct Code {
+pub struct LinkedComponent {
     pub(crate) sandbox: Sandbox,
     pub(crate) linked: PluginPre<Guest<Host>>,
     pub(crate) hooks: Option<ComponentExportIndex>,
     compiled: Compiled,
 }
 
-impl Code {
+impl LinkedComponent {
     /// Whether it exports the handlers for timers, finalizers and live configuration.
     pub fn has_hooks(&self) -> bool {
         self.hooks.is_some()
@@ -85,7 +85,7 @@ impl PluginLinker {
     }
 
     /// Binds a component's imports, and finds its handlers.
-    pub fn link(&self, compiled: Compiled) -> Result<Code, LinkError> {
+    pub fn link(&self, compiled: Compiled) -> Result<LinkedComponent, LinkError> {
         let component = compiled.component();
         let shape = component.component_type();
         let version = shape.exports(component.engine()).find_map(|(name, _)| name.strip_prefix(HANDLERS));
@@ -95,6 +95,11 @@ impl PluginLinker {
         }
         let linked = self.linker.instantiate_pre(component).and_then(PluginPre::new);
         let linked = linked.map_err(|error| LinkError::Mismatch(format!("{error:#}")))?;
-        Ok(Code { sandbox: self.sandbox.clone(), linked, hooks: component.get_export_index(None, HOOKS), compiled })
+        Ok(LinkedComponent {
+            sandbox: self.sandbox.clone(),
+            linked,
+            hooks: component.get_export_index(None, HOOKS),
+            compiled,
+        })
     }
 }

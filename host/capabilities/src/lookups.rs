@@ -13,17 +13,17 @@ use kubehook_cluster::{LabelSelector, Object, ObjectKey};
 use kubehook_informer::SubscriptionId;
 use parking_lot::Mutex;
 
-use crate::View;
+use crate::CacheView;
 use crate::caches::Choice;
 
 /// Past this many lookups, a verdict is taken to rest on the whole of each further subscription that it reads.
 const MAX_QUERIES: usize = 1000;
 
 /// The object that a verdict is about.
-pub type Reader = (SubscriptionId, ObjectKey);
+pub type Dependent = (SubscriptionId, ObjectKey);
 
 /// The hash of a subscription, a namespace and a [`Mark`]. A collision only costs a comparison.
-type Shelf = u64;
+type Bucket = u64;
 
 #[derive(Hash)]
 enum Mark<'a> {
@@ -49,14 +49,14 @@ pub struct Lookups(Mutex<Filed>);
 #[derive(Default)]
 struct Filed {
     /// Whom the running call is about.
-    current: Option<Reader>,
-    queries: BTreeMap<Reader, Vec<(Shelf, Query)>>,
-    shelves: BTreeMap<Shelf, BTreeSet<Reader>>,
+    current: Option<Dependent>,
+    queries: BTreeMap<Dependent, Vec<(Bucket, Query)>>,
+    buckets: BTreeMap<Bucket, BTreeSet<Dependent>>,
 }
 
 impl Lookups {
     /// From now until [`end`](Self::end), lookups are those of `reader`, in place of its earlier ones.
-    pub fn begin(&self, reader: Reader) {
+    pub fn begin(&self, reader: Dependent) {
         let mut filed = self.0.lock();
         filed.forget(&reader);
         filed.current = Some(reader);
@@ -68,7 +68,7 @@ impl Lookups {
     }
 
     /// Drops the lookups of one reader.
-    pub fn forget(&self, reader: &Reader) {
+    pub fn forget(&self, reader: &Dependent) {
         self.0.lock().forget(reader);
     }
 
@@ -83,21 +83,21 @@ impl Lookups {
     pub fn touched_by<'a>(
         &self,
         subscription: &str,
-        view: &View,
+        view: &CacheView,
         versions: impl Iterator<Item = &'a Object>,
-    ) -> BTreeSet<Reader> {
+    ) -> BTreeSet<Dependent> {
         let (filed, mut touched) = (self.0.lock(), BTreeSet::new());
-        for object in versions.filter(|_| !filed.shelves.is_empty()) {
+        for object in versions.filter(|_| !filed.buckets.is_empty()) {
             let (key, labels) = (object.key(), object.labels().collect::<Vec<_>>());
             let indexed = view.index_values(object);
             let marks = [Mark::None, Mark::Name(key.name())].into_iter();
             let marks = marks.chain(labels.iter().map(|(key, value)| Mark::Label(key, value)));
             for mark in marks.chain(indexed.iter().map(|(index, value)| Mark::Index(index, value))) {
-                for shelf in [None, key.namespace()].map(|namespace| shelf(subscription, namespace, &mark)) {
-                    let is_match = |(own, query): &(Shelf, Query)| {
-                        *own == shelf && query.subscription == subscription && query.matches(object, &indexed)
+                for bucket in [None, key.namespace()].map(|namespace| bucket(subscription, namespace, &mark)) {
+                    let is_match = |(own, query): &(Bucket, Query)| {
+                        *own == bucket && query.subscription == subscription && query.matches(object, &indexed)
                     };
-                    let readers = filed.shelves.get(&shelf).into_iter().flatten();
+                    let readers = filed.buckets.get(&bucket).into_iter().flatten();
                     touched.extend(readers.filter(|reader| filed.queries[reader].iter().any(is_match)).cloned());
                 }
             }
@@ -106,8 +106,8 @@ impl Lookups {
     }
 
     /// Who has any lookup in `subscription`.
-    pub fn readers_of(&self, subscription: &str) -> BTreeSet<Reader> {
-        let reads = |queries: &[(Shelf, Query)]| queries.iter().any(|(_, query)| query.subscription == subscription);
+    pub fn readers_of(&self, subscription: &str) -> BTreeSet<Dependent> {
+        let reads = |queries: &[(Bucket, Query)]| queries.iter().any(|(_, query)| query.subscription == subscription);
         self.0.lock().queries.iter().filter(|(_, queries)| reads(queries)).map(|(reader, _)| reader.clone()).collect()
     }
 
@@ -138,20 +138,20 @@ impl Filed {
         if queries.iter().rev().any(|(_, known)| *known == query) {
             return;
         }
-        let shelf_for = |mark: Mark<'_>| shelf(subscription, query.namespace.as_deref(), &mark);
+        let bucket_for = |mark: Mark<'_>| bucket(subscription, query.namespace.as_deref(), &mark);
         let labels = query.labels.equalities().map(|(key, value)| Mark::Label(key, value));
         let indexed = query.index.iter().map(|(index, value)| Mark::Index(index, value));
-        let crowd = |shelf: &Shelf| self.shelves.get(shelf).map_or(0, BTreeSet::len);
-        let shelves = query.name.as_deref().map(Mark::Name).into_iter().chain(indexed).chain(labels).map(shelf_for);
-        let shelf = shelves.min_by_key(crowd).unwrap_or_else(|| shelf_for(Mark::None));
-        self.shelves.entry(shelf).or_default().insert(reader.clone());
-        queries.push((shelf, query));
+        let crowd = |bucket: &Bucket| self.buckets.get(bucket).map_or(0, BTreeSet::len);
+        let buckets = query.name.as_deref().map(Mark::Name).into_iter().chain(indexed).chain(labels).map(bucket_for);
+        let bucket = buckets.min_by_key(crowd).unwrap_or_else(|| bucket_for(Mark::None));
+        self.buckets.entry(bucket).or_default().insert(reader.clone());
+        queries.push((bucket, query));
     }
 
-    fn forget(&mut self, reader: &Reader) {
-        for (shelf, _) in self.queries.remove(reader).unwrap_or_default() {
-            if self.shelves.get_mut(&shelf).is_some_and(|readers| readers.remove(reader) && readers.is_empty()) {
-                self.shelves.remove(&shelf);
+    fn forget(&mut self, reader: &Dependent) {
+        for (bucket, _) in self.queries.remove(reader).unwrap_or_default() {
+            if self.buckets.get_mut(&bucket).is_some_and(|readers| readers.remove(reader) && readers.is_empty()) {
+                self.buckets.remove(&bucket);
             }
         }
     }
@@ -170,7 +170,7 @@ impl Query {
     }
 }
 
-fn shelf(subscription: &str, namespace: Option<&str>, mark: &Mark<'_>) -> Shelf {
+fn bucket(subscription: &str, namespace: Option<&str>, mark: &Mark<'_>) -> Bucket {
     let mut hasher = DefaultHasher::new();
     (subscription, namespace, mark).hash(&mut hasher);
     hasher.finish()

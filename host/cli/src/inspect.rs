@@ -9,7 +9,9 @@ use humantime::format_duration;
 use kubehook_capabilities::grants::Grants;
 use kubehook_cluster::text::printable;
 use kubehook_informer::EventKind;
-use kubehook_runtime::{Blueprint, Limits, LoadError, Loader, PluginFiles, Settings, SubscriptionSpec, ValueSource};
+use kubehook_runtime::{
+    Limits, LoadError, Loader, PluginFiles, PreparedPlugin, Settings, SubscriptionSpec, ValueSource,
+};
 
 use crate::plugins::PluginArgs;
 use crate::{Exit, print_error, stdout};
@@ -40,26 +42,26 @@ pub async fn inspect(args: Args) -> Result<Exit> {
 async fn examine(loader: &Loader, files: &PluginFiles) -> (Vec<String>, Result<(), LoadError>) {
     let mut lines = vec![files.name.to_string(), row("module", files.module_path.display())];
     let verdict = async {
-        let blueprint = loader.examine(files).await?;
-        lines.extend(describe(&blueprint));
-        blueprint.check_grants(files)?;
-        blueprint.try_init().await
+        let prepared = loader.examine(files).await?;
+        lines.extend(describe(&prepared));
+        prepared.check_grants(files)?;
+        prepared.try_init().await
     };
     let verdict = verdict.await;
     lines.push(row("loads", if verdict.is_ok() { "yes" } else { "no" }));
     (lines, verdict)
 }
 
-fn describe(blueprint: &Blueprint) -> Vec<String> {
-    let Limits { memory, timeout, queue, writes, .. } = blueprint.settings.limits;
-    let mut lines = vec![row("version", blueprint.label())];
-    lines.extend(rows("subscribes", blueprint.subscriptions.iter().flat_map(subscription).collect()));
-    lines.extend(rows("needs", grants(&blueprint.needs())));
-    lines.extend(rows("is granted", grants(&blueprint.settings.allow)));
-    lines.extend(extras(&blueprint.settings));
-    lines.extend(blueprint.settings.shard.map(|index| row("shards", format!("only number {index} runs it"))));
+fn describe(prepared: &PreparedPlugin) -> Vec<String> {
+    let Limits { memory, timeout, queue, writes, .. } = prepared.settings.limits;
+    let mut lines = vec![row("version", prepared.label())];
+    lines.extend(rows("subscribes", prepared.subscriptions.iter().flat_map(subscription).collect()));
+    lines.extend(rows("needs", grants(&prepared.needs())));
+    lines.extend(rows("is granted", grants(&prepared.settings.allow)));
+    lines.extend(extras(&prepared.settings));
+    lines.extend(prepared.settings.shard.map(|index| row("shards", format!("only number {index} runs it"))));
     lines.extend(
-        blueprint.settings.is_namespace_local(&blueprint.manifest).then(|| row("shards", "split it by namespace")),
+        prepared.settings.is_namespace_local(&prepared.manifest).then(|| row("shards", "split it by namespace")),
     );
     lines.push(row(
         "limits",

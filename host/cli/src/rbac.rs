@@ -65,8 +65,8 @@ pub async fn rbac(args: Args) -> Result<Exit> {
         };
         rbac.add_leases(namespace, names.iter().map(String::as_str));
     }
-    for (files, blueprint) in plugins.iter().zip(join_all(plugins.iter().map(|files| loader.examine(files))).await) {
-        let checked = blueprint.and_then(|blueprint| blueprint.check_grants(files).map(|()| blueprint));
+    for (files, prepared) in plugins.iter().zip(join_all(plugins.iter().map(|files| loader.examine(files))).await) {
+        let checked = prepared.and_then(|prepared| prepared.check_grants(files).map(|()| prepared));
         rbac.add(&checked.map_err(|error| anyhow!("plugin `{}` would not load: {error}", files.name))?);
     }
     for warning in rbac.warnings() {

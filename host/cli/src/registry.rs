@@ -87,10 +87,10 @@ pub async fn push(PushArgs { file, reference, cache, registry }: PushArgs) -> Re
     let module = Module::new(fs::read(&file).with_context(unreadable)?);
 
     let files = PluginFiles::new(reference.name(), file.clone(), Settings::default(), (file, module.clone()), 0);
-    let blueprint = cache.loader(RuntimeOptions::default())?.examine(&files).await.context("nothing was pushed")?;
-    let artifact = Artifact::new(module, &blueprint, metadata.modified()?);
+    let prepared = cache.loader(RuntimeOptions::default())?.examine(&files).await.context("nothing was pushed")?;
+    let artifact = Artifact::new(module, &prepared, metadata.modified()?);
     let pinned = registry.open(None).push(&reference, &artifact).await.map_err(|problem| anyhow!(problem))?;
-    info!("pushed {} as {reference}", blueprint.label());
+    info!("pushed {} as {reference}", prepared.label());
     stdout::print(&format!("{pinned}\n")).map(|()| Exit::Success)
 }
 

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use kubehook_cluster::{Object, ObjectKey, Query};
 
 use crate::Mode;
-use crate::inbox::Feed;
 use crate::steps::{Observers, Step, Steps};
+use crate::work_queue::Feed;
 
 /// A mistake in naming an index.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -159,8 +159,8 @@ pub struct Delivery {
 pub enum Task {
     /// An event of this subscription.
     Event(SubscriptionId, Event),
-    /// Everything queued before [`Inbox::announce_synced`](crate::Inbox::announce_synced) has been tried once.
+    /// Everything queued before [`WorkQueue::announce_synced`](crate::WorkQueue::announce_synced) has been tried once.
     Synced,
-    /// What [`Inbox::request`](crate::Inbox::request) asked for under this name.
+    /// What [`WorkQueue::request`](crate::WorkQueue::request) asked for under this name.
     Named(Arc<str>),
 }

@@ -4,7 +4,7 @@ use futures::{Stream, StreamExt, future, stream};
 use serde::de::DeserializeOwned;
 
 use crate::typed::decode;
-use crate::{DEFAULT_QUEUE_LIMIT, Event, EventKind, Inbox, Informer, Interest, Mode, Outcome, Task};
+use crate::{DEFAULT_QUEUE_LIMIT, Event, EventFilter, EventKind, Informer, Mode, Outcome, Task, WorkQueue};
 
 /// One version of an object, from [`Informer::follow`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,13 +16,13 @@ pub struct Followed<T> {
 }
 
 impl Informer {
-    /// The cache as initial adds, then each change from this call on. The contract on [`Inbox`] holds.
+    /// The cache as initial adds, then each change from this call on. The contract on [`WorkQueue`] holds.
     ///
     /// The stream never ends, and keeps the informer running.
     pub fn events(&self) -> impl Stream<Item = Event> + Send + Unpin + use<> {
-        let inbox = Inbox::new(self.clock().clone(), Mode::Follow, DEFAULT_QUEUE_LIMIT);
+        let inbox = WorkQueue::new(self.clock().clone(), Mode::Follow, DEFAULT_QUEUE_LIMIT);
         let mut subscription = inbox.subscribe();
-        subscription.follow(vec![self.clone()], Interest::default());
+        subscription.follow(vec![self.clone()], EventFilter::default());
         Box::pin(stream::unfold((inbox, subscription), |(inbox, subscription)| async move {
             loop {
                 let task = inbox.next().await.task;

@@ -6,21 +6,23 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::{DEFAULT_QUEUE_LIMIT, Event, Inbox, Informer, Interest, Mode, Outcome, QueueStats, Subscription, Task};
+use crate::{
+    DEFAULT_QUEUE_LIMIT, Event, EventFilter, Informer, Mode, Outcome, QueueStats, Subscription, Task, WorkQueue,
+};
 
 /// How one handler is served.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct HandlerOptions {
     /// Which events it gets.
-    pub interest: Interest,
+    pub interest: EventFilter,
     /// How many changes may wait before they merge.
     pub queue_limit: usize,
 }
 
 impl Default for HandlerOptions {
     fn default() -> Self {
-        Self { interest: Interest::default(), queue_limit: DEFAULT_QUEUE_LIMIT }
+        Self { interest: EventFilter::default(), queue_limit: DEFAULT_QUEUE_LIMIT }
     }
 }
 
@@ -36,7 +38,7 @@ impl HandlerOptions {
 /// A handler's place on an informer. Dropping it removes the handler.
 #[must_use = "dropping a registration removes its handler"]
 pub struct Registration {
-    inbox: Inbox,
+    inbox: WorkQueue,
     subscription: Mutex<Option<Subscription>>,
     synced: watch::Receiver<bool>,
     removed: CancellationToken,
@@ -45,13 +47,13 @@ pub struct Registration {
 impl Informer {
     /// Calls `handle` with the cache as initial adds, then with each change, on a task of its own.
     ///
-    /// It can be added at any time. The contract on [`Inbox`] holds. A panic ends this handler alone.
+    /// It can be added at any time. The contract on [`WorkQueue`] holds. A panic ends this handler alone.
     pub fn add_handler<F, Call>(&self, options: HandlerOptions, mut handle: F) -> Registration
     where
         F: FnMut(Event) -> Call + Send + 'static,
         Call: Future<Output = Outcome> + Send,
     {
-        let inbox = Inbox::new(self.clock().clone(), Mode::Follow, options.queue_limit);
+        let inbox = WorkQueue::new(self.clock().clone(), Mode::Follow, options.queue_limit);
         let mut subscription = inbox.subscribe();
         subscription.follow(vec![self.clone()], options.interest);
         let (announce, synced) = watch::channel(false);

@@ -8,9 +8,9 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::cache::{Cache, TapFn};
-use crate::inbox::Feed;
 use crate::reflector::{Progress, Reflector};
 use crate::steps::Steps;
+use crate::work_queue::Feed;
 use crate::{CacheSize, IndexError, InformerStats, Mode, Options, Part};
 
 /// The objects that match one [`Query`], kept current by one list and one watch.
@@ -119,10 +119,13 @@ impl Informer {
     /// Calls `on_change` with the old and the new object at each change to the cache, until the result is dropped.
     ///
     /// It runs while the cache is locked, so it must be quick, and must not call this informer.
-    pub fn tap(&self, on_change: impl Fn(Option<&Object>, Option<&Object>) + Send + Sync + 'static) -> Tap {
+    pub fn on_change(
+        &self,
+        on_change: impl Fn(Option<&Object>, Option<&Object>) + Send + Sync + 'static,
+    ) -> ChangeListener {
         let on_change: TapFn = Arc::new(on_change);
         self.0.cache.lock().taps.push(Arc::clone(&on_change));
-        Tap { informer: self.clone(), on_change }
+        ChangeListener { informer: self.clone(), on_change }
     }
 
     /// Up to `limit` objects that pass `keep`, from `part` of the cache, sorted by namespace and name.
@@ -184,14 +187,14 @@ impl PartialEq for Informer {
     }
 }
 
-/// What [`Informer::tap`] returns. It keeps its informer running.
+/// What [`Informer::on_change`] returns. It keeps its informer running.
 #[must_use]
-pub struct Tap {
+pub struct ChangeListener {
     informer: Informer,
     on_change: TapFn,
 }
 
-impl Drop for Tap {
+impl Drop for ChangeListener {
     fn drop(&mut self) {
         self.informer.0.cache.lock().taps.retain(|other| !Arc::ptr_eq(other, &self.on_change));
     }

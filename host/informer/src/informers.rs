@@ -54,7 +54,10 @@ impl Informers {
     }
 
     /// Gives up on a request that stays silent for as long as an informer's own may.
-    pub async fn patiently<T>(&self, request: impl Future<Output = Result<T, SourceError>>) -> Result<T, SourceError> {
+    pub async fn with_timeout<T>(
+        &self,
+        request: impl Future<Output = Result<T, SourceError>>,
+    ) -> Result<T, SourceError> {
         let patience = self.options.silence;
         let silent = |_| SourceError::new(Reason::Silent, format!("the API server did not answer within {patience:?}"));
         tokio::time::timeout(patience, request).await.map_err(silent)?

@@ -24,8 +24,8 @@
 //! # }
 //! ```
 //!
-//! [`Informer::add_handler`] serves one informer. An [`Inbox`] puts the events of several in one
-//! order. What either of them promises is written on [`Inbox`].
+//! [`Informer::add_handler`] serves one informer. An [`WorkQueue`] puts the events of several in one
+//! order. What either of them promises is written on [`WorkQueue`].
 //!
 //! [`Informers::await_object`] and [`Informer::await_list`] wait until a condition holds, and
 //! [`Informer::follow`] is a stream of objects.
@@ -33,28 +33,28 @@
 mod backoff;
 mod cache;
 mod event;
+mod filter;
 mod follow;
 mod handler;
-mod inbox;
 mod informer;
 mod informers;
-mod interest;
 mod queue;
 mod reflector;
 mod steps;
 mod typed;
 mod wait;
+mod work_queue;
 
 pub use backoff::Backoff;
 pub use cache::{CacheSize, IndexError, Part};
 pub use event::{Cause, Change, Delivery, Event, EventKind, Outcome, SubscriptionId, Task};
+pub use filter::{EventFilter, KeyFilter};
 pub use follow::Followed;
 pub use handler::{HandlerOptions, Registration};
-pub use inbox::{Inbox, Subscription};
-pub use informer::{Informer, Tap};
+pub use informer::{ChangeListener, Informer};
 pub use informers::{Informers, Options};
-pub use interest::{Interest, KeyFilter};
 pub use kubehook_cluster as cluster;
-pub use queue::{DEFAULT_QUEUE_LIMIT, Mode, Outstanding, QueueStats};
+pub use queue::{DEFAULT_QUEUE_LIMIT, Mode, PendingWork, QueueStats};
 pub use reflector::{InformerStats, PROGRESS_TARGET};
 pub use wait::{Presence, WaitError, WaitOptions, absent, present};
+pub use work_queue::{Subscription, WorkQueue};

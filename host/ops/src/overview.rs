@@ -8,7 +8,7 @@ use kubehook_informer::{CacheSize, Informer, InformerStats, Informers};
 use kubehook_runtime::{LoadState, Monitor, PluginStatus};
 use sha2::{Digest, Sha256};
 
-use crate::Seat;
+use crate::ElectionHandle;
 use crate::election::Standing;
 
 /// The parts of a host that can be looked at.
@@ -19,7 +19,7 @@ pub struct Overview {
     /// Its caches.
     pub informers: Informers,
     /// Its place in an election, if it takes part in one.
-    pub seat: Option<Seat>,
+    pub seat: Option<ElectionHandle>,
     /// Its share of the work.
     pub shard: Option<Shard>,
 }
@@ -48,7 +48,7 @@ impl Overview {
         Snapshot {
             plugins: self.plugins.status(),
             informers,
-            standing: self.seat.as_ref().map(Seat::standing),
+            standing: self.seat.as_ref().map(ElectionHandle::standing),
             shard: self.shard,
         }
     }

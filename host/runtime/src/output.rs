@@ -73,8 +73,8 @@ impl Output {
         }
     }
 
-    pub(crate) fn port(&self) -> Port {
-        Port { messages: self.messages.clone(), backlog: Arc::default() }
+    pub(crate) fn port(&self) -> OutputWriter {
+        OutputWriter { messages: self.messages.clone(), backlog: Arc::default() }
     }
 }
 
@@ -110,12 +110,12 @@ impl<W: Write> Sink<W> {
 }
 
 /// One plugin's share of the output.
-pub(crate) struct Port {
+pub(crate) struct OutputWriter {
     messages: Option<mpsc::Sender<Message>>,
     backlog: Arc<Backlog>,
 }
 
-impl Port {
+impl OutputWriter {
     pub fn write(&self, lines: Vec<u8>) {
         if let Some(messages) = &self.messages {
             self.backlog.bytes.fetch_add(lines.len(), SeqCst);

@@ -8,7 +8,7 @@ use kubehook_cluster::{Kind, Resource};
 use serde_json::{Value, json};
 
 use crate::plugin::route;
-use crate::{Blueprint, Reports, ServiceAccount, ValueSource};
+use crate::{PreparedPlugin, Reports, ServiceAccount, ValueSource};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 
@@ -39,8 +39,8 @@ pub struct Rbac {
 
 impl Rbac {
     /// Adds one plugin. A verb that its module has no import for is left out.
-    pub fn add(&mut self, plugin: &Blueprint) {
-        let (settings, authority) = (&plugin.settings, plugin.authority());
+    pub fn add(&mut self, plugin: &PreparedPlugin) {
+        let (settings, authorizer) = (&plugin.settings, plugin.authorizer());
         let writes = |kinds: &Kinds| {
             settings
                 .allow
@@ -56,7 +56,7 @@ impl Rbac {
             let (kinds, mut verbs) = (Kinds::One(spec.kind.clone()), Vec::from(WATCHING));
             verbs.extend((spec.finalizer || gets(&kinds)).then_some(Verb::Get));
             let namespaces =
-                route::namespaces(spec, authority, spec.kind.is_secret()).filter(|_| is_namespaced(&kinds));
+                route::namespaces(spec, authorizer, spec.kind.is_secret()).filter(|_| is_namespaced(&kinds));
             let target = self.target(&kinds, "");
             self.host.allow(namespaces.as_ref(), &target, verbs);
             // The host itself writes finalizers, where the subscription and a grant for `patch` meet.
@@ -67,13 +67,13 @@ impl Rbac {
                     && rule.verbs.contains(&Verb::Patch)
             };
             for rule in settings.allow.kubernetes.iter().filter(finalizes) {
-                let Some(granted) = reach(rule, &kinds, authority.namespace.as_deref()) else { continue };
+                let Some(granted) = reach(rule, &kinds, authorizer.namespace.as_deref()) else { continue };
                 let both = [namespaces.clone(), granted].into_iter().flatten().reduce(|a, b| &a & &b);
                 self.host.allow(both.as_ref(), &(target.0.clone(), target.1.clone(), names(rule)), [Verb::Patch]);
             }
         }
         for rule in &settings.allow.kubernetes {
-            let Some(namespaces) = reach(rule, &rule.kinds, authority.namespace.as_deref()) else { continue };
+            let Some(namespaces) = reach(rule, &rule.kinds, authorizer.namespace.as_deref()) else { continue };
             let target = self.target(&rule.kinds, if rule.subresource.is_some() { "/status" } else { "" });
             if plugin.imports("subscriptions", "subscribe") && rule.verbs.contains(&Verb::Watch) {
                 let verbs = WATCHING.into_iter().chain(gets(&rule.kinds).then_some(Verb::Get));
@@ -164,7 +164,7 @@ impl Rbac {
     }
 }
 
-fn may_use(plugin: &Blueprint, verb: Verb) -> bool {
+fn may_use(plugin: &PreparedPlugin, verb: Verb) -> bool {
     let imports_any = |functions: &[&str]| functions.iter().any(|function| plugin.imports("writes", function));
     match verb {
         Verb::Get => plugin.imports("reads", "live"),

@@ -15,7 +15,8 @@ use tracing::{info, warn};
 use crate::findings::Findings;
 use crate::plugin::Plugin;
 use crate::{
-    Audience, Doors, LoadError, Loader, Mandate, Monitor, Output, PluginFiles, PluginStatus, Registry, Verdict,
+    Evaluation, FindingsSink, InboundEndpoints, Leadership, LoadError, Loader, Monitor, Output, PluginFiles,
+    PluginStatus, Registry,
 };
 
 /// How a [`Runtime`] runs its plugins.
@@ -29,7 +30,7 @@ pub struct RuntimeOptions {
     /// Makes every plugin a dry run.
     pub dry_run: bool,
     /// Who learns of findings.
-    pub audience: Audience,
+    pub findings_sink: FindingsSink,
     /// Hears what the plugins do.
     pub observer: Option<Observer>,
     /// Answers HTTP requests in place of the network.
@@ -37,7 +38,7 @@ pub struct RuntimeOptions {
     /// What `configFrom` reads in place of the process's environment.
     pub environment: Option<BTreeMap<String, String>>,
     /// When this host may act.
-    pub mandate: Mandate,
+    pub leadership: Leadership,
     /// Runs only this share of the plugins and namespaces.
     pub shard: Option<Shard>,
     /// Where modules that are not files come from.
@@ -74,7 +75,7 @@ pub struct Runtime {
     shared: Arc<Shared>,
     plugins: BTreeMap<Arc<str>, Plugin>,
     dispatchers: TaskTracker,
-    doors: Doors,
+    endpoints: InboundEndpoints,
     monitor: Monitor,
     reporter: Option<AbortOnDropHandle<()>>,
 }
@@ -88,15 +89,15 @@ impl Runtime {
         output: Output,
         options: RuntimeOptions,
     ) -> Result<Self, LoadError> {
-        let cluster = options.mandate.fence_cluster(cluster);
+        let cluster = options.leadership.fence_cluster(cluster);
         let loader = Loader::new(sandbox, Arc::clone(&cluster), informers.clone(), options.clone())?;
-        let findings = Arc::new(Findings::new(options.audience.clone()));
+        let findings = Arc::new(Findings::new(options.findings_sink.clone()));
         let shared = Arc::new(Shared { loader, informers, cluster, findings, output, options });
         Ok(Self {
             shared,
             plugins: BTreeMap::new(),
             dispatchers: TaskTracker::new(),
-            doors: Doors::default(),
+            endpoints: InboundEndpoints::default(),
             monitor: Monitor::default(),
             reporter: None,
         })
@@ -116,9 +117,9 @@ impl Runtime {
             };
             self.plugins.insert(name, plugin);
         }
-        self.doors.replace(self.plugins.iter().map(|(name, plugin)| (Arc::clone(name), plugin.door())).collect());
+        self.endpoints.replace(self.plugins.iter().map(|(name, plugin)| (Arc::clone(name), plugin.door())).collect());
         self.monitor.replace(self.plugins.values().map(Plugin::window).collect());
-        if let (Audience::Reports(reports), None) = (&self.shared.options.audience, &self.reporter) {
+        if let (FindingsSink::Reports(reports), None) = (&self.shared.options.findings_sink, &self.reporter) {
             let keep = reports.clone().keep(Arc::clone(&self.shared.findings), self.monitor());
             self.reporter = Some(AbortOnDropHandle::new(tokio::spawn(keep)));
         }
@@ -148,12 +149,12 @@ impl Runtime {
     }
 
     /// Where HTTP requests for the plugins go in.
-    pub fn doors(&self) -> Doors {
-        self.doors.clone()
+    pub fn endpoints(&self) -> InboundEndpoints {
+        self.endpoints.clone()
     }
 
     /// What the plugins say of the objects now, sorted by object.
-    pub fn verdicts(&self) -> Vec<Verdict> {
+    pub fn evaluations(&self) -> Vec<Evaluation> {
         self.shared.findings.all()
     }
 

@@ -16,7 +16,7 @@ use wasmtime::{Cache, CacheConfig, Config, Engine};
 use wasmtime_wasi_http::WasiHttpHooks;
 
 use crate::Guest;
-use crate::cell::MAX_STACK_BYTES;
+use crate::store::MAX_STACK_BYTES;
 use crate::ticker::Ticker;
 use crate::turns::Turns;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::StreamExt;
-use kubehook_capabilities::Happening;
+use kubehook_capabilities::TraceEvent;
 use kubehook_cluster::{
     Clock, Kind, MemoryCluster, Object, ObjectKey, Page, PageRequest, Projection, Query, Resource, Source, SourceError,
     WatchStream,
@@ -46,11 +46,11 @@ impl Simulation {
         let cluster = MemoryCluster::new(clock.clone());
         let (lines, log) = (Arc::<Mutex<Vec<Value>>>::default(), Arc::<Mutex<String>>::default());
         let (mut options, heard) = (RuntimeOptions::default(), (Arc::clone(&lines), Arc::clone(&log)));
-        options.observer = Some(Arc::new(move |happening| match happening {
-            Happening::Printed(text) => {
+        options.observer = Some(Arc::new(move |event| match event {
+            TraceEvent::Printed(text) => {
                 heard.0.lock().extend(serde_json::Deserializer::from_slice(text).into_iter().map(Result::unwrap));
             }
-            Happening::Logged(_, message) | Happening::Failed { message, .. } => {
+            TraceEvent::Logged(_, message) | TraceEvent::Failed { message, .. } => {
                 *heard.1.lock() += &format!("{message}\n")
             }
             _ => {}

@@ -1,9 +1,9 @@
 //! What a plugin may do beyond reading what it subscribes to.
 //!
 //! Grants come from the operator's settings alone. A manifest's `needs` has the same form, and is
-//! only ever compared with them. While a plugin runs, its [`Authority`] makes every decision.
+//! only ever compared with them. While a plugin runs, its [`Authorizer`] makes every decision.
 
-mod authority;
+mod authorizer;
 mod origin;
 mod rule;
 
@@ -14,7 +14,7 @@ use kubehook_cluster::{Kind, ObjectKey};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-pub use self::authority::{Authority, Terms};
+pub use self::authorizer::{Authorizer, Permissions};
 pub use self::origin::Origin;
 pub use self::rule::{Kinds, Rule, Subresource, Verb};
 use crate::Pattern;

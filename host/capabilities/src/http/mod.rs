@@ -88,10 +88,10 @@ impl Host {
             )
         };
         let origin = Origin::of(uri).ok_or_else(unfit)?;
-        self.surroundings.authority.check_origin(&origin).map_err(|why| (Error::HttpRequestDenied, why))?;
+        self.context.authorizer.check_origin(&origin).map_err(|why| (Error::HttpRequestDenied, why))?;
         let crowded =
             |_| (Error::ConnectionLimitReached, format!("may not have more than {MAX_OPEN_REQUESTS} requests open"));
-        Ok((origin, Arc::clone(&self.surroundings.http.open).try_acquire_owned().map_err(crowded)?))
+        Ok((origin, Arc::clone(&self.context.http.open).try_acquire_owned().map_err(crowded)?))
     }
 
     /// Sends an admitted request once it is whole, or in a dry run describes it.
@@ -101,13 +101,13 @@ impl Host {
         origin: Origin,
         own_timeout: Option<Duration>,
     ) -> impl Future<Output = Result<Response<Bytes>, Error>> + use<Whole> {
-        let (Http { transport, timeout, .. }, reports) = (self.surroundings.http.clone(), self.reports.clone());
-        let (voice, authority) = (self.surroundings.voice.clone(), self.surroundings.authority.clone());
+        let (Http { transport, timeout, .. }, reports) = (self.context.http.clone(), self.reports.clone());
+        let (logger, authorizer) = (self.context.logger.clone(), self.context.authorizer.clone());
         let timeout = own_timeout.map_or(timeout, |own| own.min(timeout));
         let exchange = async move {
             let request = request.await?;
-            if authority.is_dry_run() {
-                reports.add(&dry_run::describe_request(&request, &origin, &voice));
+            if authorizer.is_dry_run() {
+                reports.add(&dry_run::describe_request(&request, &origin, &logger));
                 return Ok(Response::default());
             }
             transport.send(request).await.map_err(|why| Error::InternalError(Some(format!("{origin}: {why}"))))

@@ -11,7 +11,7 @@ use crate::bindings::kubehook::plugin::events;
 use crate::{Finding, MAX_FINDINGS};
 
 /// What stands behind the WIT's `event`.
-pub struct Occasion {
+pub struct EventResource {
     pub subscription: Arc<str>,
     pub event: Event,
     pub attempt: u32,
@@ -20,52 +20,48 @@ pub struct Occasion {
 impl events::Host for Host {}
 
 impl events::HostEvent for Host {
-    fn subscription(&mut self, occasion: Resource<Occasion>) -> Result<String> {
+    fn subscription(&mut self, occasion: Resource<EventResource>) -> Result<String> {
         Ok(self.handles.get(&occasion)?.subscription.to_string())
     }
 
-    fn initial(&mut self, occasion: Resource<Occasion>) -> Result<bool> {
+    fn initial(&mut self, occasion: Resource<EventResource>) -> Result<bool> {
         Ok(matches!(self.handles.get(&occasion)?.event.change, Change::Add { initial: true }))
     }
 
-    fn merged(&mut self, occasion: Resource<Occasion>) -> Result<bool> {
+    fn merged(&mut self, occasion: Resource<EventResource>) -> Result<bool> {
         Ok(self.handles.get(&occasion)?.event.merged)
     }
 
-    fn final_state_unknown(&mut self, occasion: Resource<Occasion>) -> Result<bool> {
+    fn final_state_unknown(&mut self, occasion: Resource<EventResource>) -> Result<bool> {
         Ok(matches!(self.handles.get(&occasion)?.event.change, Change::Delete { final_state_unknown: true }))
     }
 
-    fn cause(&mut self, occasion: Resource<Occasion>) -> Result<Option<String>> {
+    fn cause(&mut self, occasion: Resource<EventResource>) -> Result<Option<String>> {
         Ok(match self.handles.get(&occasion)?.event.change {
             Change::Resync { cause } => Some(cause.as_str().to_owned()),
             _ => None,
         })
     }
 
-    fn attempt(&mut self, occasion: Resource<Occasion>) -> Result<u32> {
+    fn attempt(&mut self, occasion: Resource<EventResource>) -> Result<u32> {
         Ok(self.handles.get(&occasion)?.attempt)
     }
 
-    async fn still_exists(&mut self, occasion: Resource<Occasion>) -> Result<Result<bool, String>> {
+    async fn still_exists(&mut self, occasion: Resource<EventResource>) -> Result<Result<bool, String>> {
         let object = self.handles.get(&occasion)?.event.object.clone();
-        let live = self
-            .surroundings
-            .informers
-            .source()
-            .get(object.resource(), object.key(), &Projection::metadata_only())
-            .await;
+        let live =
+            self.context.informers.source().get(object.resource(), object.key(), &Projection::metadata_only()).await;
         Ok(live.map(|live| live.is_some_and(|live| live.uid() == object.uid())).map_err(|error| error.to_string()))
     }
 
-    fn requeue_after(&mut self, _: Resource<Occasion>, milliseconds: u64) -> Result<()> {
+    fn requeue_after(&mut self, _: Resource<EventResource>, milliseconds: u64) -> Result<()> {
         self.effects.requeue_after = Some(Duration::from_millis(milliseconds));
         Ok(())
     }
 
-    fn report(&mut self, _: Resource<Occasion>, json: String) -> Result<()> {
-        match Finding::parse(&json, &self.surroundings.voice) {
-            _ if !self.surroundings.is_policy => {
+    fn report(&mut self, _: Resource<EventResource>, json: String) -> Result<()> {
+        match Finding::parse(&json, &self.context.logger) {
+            _ if !self.context.is_policy => {
                 self.lost_finding =
                     Some("its manifest says that it is no policy; set `policy` to true there".to_owned());
             }
@@ -78,7 +74,7 @@ impl events::HostEvent for Host {
         Ok(())
     }
 
-    fn drop(&mut self, occasion: Resource<Occasion>) -> Result<()> {
+    fn drop(&mut self, occasion: Resource<EventResource>) -> Result<()> {
         self.handles.delete(occasion)?;
         Ok(())
     }

@@ -78,10 +78,10 @@ fn is_name(word: &str) -> bool {
 
 impl metrics::Host for Host {
     fn count(&mut self, name: String, labels: Vec<(String, String)>, amount: f64) -> Answer<()> {
-        self.answer(self.surroundings.lasting.metrics.update(name, labels, true, amount).map_err(Problem::invalid))
+        self.answer(self.context.plugin_state.metrics.update(name, labels, true, amount).map_err(Problem::invalid))
     }
 
     fn gauge(&mut self, name: String, labels: Vec<(String, String)>, value: f64) -> Answer<()> {
-        self.answer(self.surroundings.lasting.metrics.update(name, labels, false, value).map_err(Problem::invalid))
+        self.answer(self.context.plugin_state.metrics.update(name, labels, false, value).map_err(Problem::invalid))
     }
 }

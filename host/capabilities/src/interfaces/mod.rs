@@ -21,14 +21,14 @@ use wasmtime::component::ResourceTable;
 use crate::bindings::kubehook::plugin::types;
 use crate::dry_run::Reports;
 use crate::problem::Problem;
-use crate::{Effects, Surroundings};
+use crate::{Effects, InstanceContext};
 
 /// What the WIT's fallible functions return. The outer error would be a trap.
 type Answer<T> = wasmtime::Result<Result<T, types::Problem>>;
 
 /// What the host's functions work on, for one instance.
 pub struct Host {
-    pub surroundings: Surroundings,
+    pub context: InstanceContext,
     pub handles: ResourceTable,
     pub log: log::Log,
     /// What the running call is about.
@@ -49,10 +49,10 @@ pub enum Call {
 }
 
 impl Host {
-    pub fn new(surroundings: Surroundings, has_hooks: bool) -> Self {
-        let (log, handles) = (log::Log::new(surroundings.voice.clone()), ResourceTable::new());
+    pub fn new(context: InstanceContext, has_hooks: bool) -> Self {
+        let (log, handles) = (log::Log::new(context.logger.clone()), ResourceTable::new());
         Self {
-            surroundings,
+            context,
             handles,
             log,
             call: Call::Setup,
@@ -83,7 +83,7 @@ impl Host {
     /// Finds a kind's resource. A namespace must be given exactly if it has them, or a grant for one
     /// namespace could reach a cluster-scoped object.
     pub async fn locate(&mut self, kind: &Kind, namespace: Option<&str>) -> Result<Arc<Resource>, Problem> {
-        let resource = self.surroundings.resolve(kind).await.map_err(|error| self.unresolved(error))?;
+        let resource = self.context.resolve(kind).await.map_err(|error| self.unresolved(error))?;
         match (resource.namespaced, namespace) {
             (true, None) => Err(Problem::invalid(format!("a {} needs a namespace", kind.name()))),
             (false, Some(_)) => Err(Problem::invalid(format!("a {} is in no namespace", kind.name()))),

@@ -3,11 +3,11 @@ use serde::Deserialize;
 use wasmtime::component::Resource;
 
 use super::{Answer, Host};
-use crate::Surroundings;
+use crate::InstanceContext;
 use crate::bindings::kubehook::plugin::{reads, types};
-use crate::bookmarks::Bookmark;
 use crate::caches::Choice;
 use crate::grants::Verb;
+use crate::page_tokens::ListPosition;
 use crate::problem::{self, Problem};
 
 const DEFAULT_PAGE: usize = 250;
@@ -55,7 +55,7 @@ impl Selection {
 
 impl reads::Host for Host {
     fn cluster_url(&mut self) -> wasmtime::Result<String> {
-        Ok(self.surroundings.informers.source().url().trim_end_matches('/').to_owned())
+        Ok(self.context.informers.source().url().trim_end_matches('/').to_owned())
     }
 
     async fn cached(&mut self, subscription: String, key: types::Key) -> Answer<Option<Resource<Object>>> {
@@ -88,29 +88,29 @@ impl reads::Host for Host {
 impl Host {
     async fn get_cached(&mut self, subscription: &str, key: &types::Key) -> Result<Option<Object>, Problem> {
         self.check_started()?;
-        let (lasting, key) = (&self.surroundings.lasting, problem::key(key)?);
-        self.surroundings.authority.check_cached(key.namespace()).map_err(Problem::invalid)?;
-        lasting.lookups.note_get(subscription, &key);
-        let view = lasting.caches.synced(subscription)?;
+        let (plugin_state, key) = (&self.context.plugin_state, problem::key(key)?);
+        self.context.authorizer.check_cached(key.namespace()).map_err(Problem::invalid)?;
+        plugin_state.lookups.note_get(subscription, &key);
+        let view = plugin_state.caches.synced(subscription)?;
         let Some(informer) = view.informer_for(&key) else { return Ok(None) };
-        if !lasting.ledger.lock().is_ahead_of(informer, &key) {
+        if !plugin_state.write_tracker.lock().is_ahead_of(informer, &key) {
             return Ok(informer.get(key.namespace(), key.name()));
         }
         // A field selector may test what the subscription does not keep.
         let query = informer.query();
         let keep = query.projection.keep.clone().filter(|_| query.fields.is_empty());
         let projection = Projection { keep, ..query.projection };
-        let live = self.surroundings.informers.source().get(&query.resource, &key, &projection).await?;
+        let live = self.context.informers.source().get(&query.resource, &key, &projection).await?;
         let held = live.filter(|object| query.selects(object));
         held.map(|object| query.decoder().decode(object.json()).map_err(Problem::unavailable)).transpose()
     }
 
     fn list_cached(&self, subscription: &str, selection: &str, after: Option<&str>) -> Result<Page, Problem> {
         self.check_started()?;
-        let (lasting, selection) = (&self.surroundings.lasting, Selection::parse(selection)?);
-        self.surroundings.authority.check_cached(selection.namespace.as_deref()).map_err(Problem::invalid)?;
-        lasting.lookups.note_list(subscription, &selection.in_cache()?);
-        let view = lasting.caches.synced(subscription)?;
+        let (plugin_state, selection) = (&self.context.plugin_state, Selection::parse(selection)?);
+        self.context.authorizer.check_cached(selection.namespace.as_deref()).map_err(Problem::invalid)?;
+        plugin_state.lookups.note_list(subscription, &selection.in_cache()?);
+        let view = plugin_state.caches.synced(subscription)?;
         let after = after.map(|token| match token.split_once('/') {
             Some((namespace, name)) => ObjectKey::new(Some(namespace), name),
             None => ObjectKey::new(None, token),
@@ -123,9 +123,9 @@ impl Host {
     async fn get_live(&mut self, target: &types::Target) -> Result<Option<Object>, Problem> {
         self.check_started()?;
         let (kind, key) = problem::target(target)?;
-        self.surroundings.authority.check(Verb::Get, &kind, None, &key).map_err(Problem::forbidden)?;
+        self.context.authorizer.check(Verb::Get, &kind, None, &key).map_err(Problem::forbidden)?;
         let resource = self.locate(&kind, key.namespace()).await?;
-        Ok(self.surroundings.writer.get(&resource, &key, &Projection::default()).await?)
+        Ok(self.context.writer.get(&resource, &key, &Projection::default()).await?)
     }
 
     async fn list_live(
@@ -141,21 +141,21 @@ impl Host {
             return Err(Problem::invalid("only a cache has indexes"));
         }
         let (limit, asked) = (selection.limit(), selection.namespace);
-        self.surroundings.authority.check_some(Verb::List, &kind, asked.as_deref()).map_err(Problem::forbidden)?;
-        let resource = self.surroundings.resolve(&kind).await.map_err(|error| self.unresolved(error))?;
-        let Surroundings { authority, lasting, writer, .. } = &self.surroundings;
+        self.context.authorizer.check_some(Verb::List, &kind, asked.as_deref()).map_err(Problem::forbidden)?;
+        let resource = self.context.resolve(&kind).await.map_err(|error| self.unresolved(error))?;
+        let InstanceContext { authorizer, plugin_state, writer, .. } = &self.context;
         // Namespaces that a grant names are listed one by one, which needs no cluster-wide rights.
         let named = match (resource.namespaced, asked) {
             (true, Some(namespace)) => Some([namespace].into()),
-            (true, None) => authority.named_namespaces(Verb::List, &kind),
+            (true, None) => authorizer.named_namespaces(Verb::List, &kind),
             (false, Some(_)) => return Err(Problem::invalid(format!("a {} is in no namespace", kind.name()))),
             (false, None) => {
-                authority.check_outside_namespaces(Verb::List, &kind).map_err(Problem::forbidden)?;
+                authorizer.check_outside_namespaces(Verb::List, &kind).map_err(Problem::forbidden)?;
                 None
             }
         };
-        let start = || Bookmark { namespace: named.iter().flatten().next().cloned(), after: None };
-        let place = after.map_or_else(|| Ok(start()), |token| lasting.bookmarks.lock().get(token))?;
+        let start = || ListPosition { namespace: named.iter().flatten().next().cloned(), after: None };
+        let place = after.map_or_else(|| Ok(start()), |token| plugin_state.page_tokens.lock().get(token))?;
         let is_granted =
             named.as_ref().is_none_or(|named| place.namespace.as_ref().is_some_and(|own| named.contains(own)));
 
@@ -163,13 +163,13 @@ impl Host {
         let query = Query { namespace, labels, fields, ..Query::all(resource) };
         let request = PageRequest { limit, after: place.after.as_deref() };
         let mut page = if is_granted { writer.list(&query, request).await? } else { Default::default() };
-        page.objects.retain(|object| authority.allows(Verb::List, &kind, None, object.key()));
+        page.objects.retain(|object| authorizer.allows(Verb::List, &kind, None, object.key()));
         let later = named.into_iter().flatten().map(Some).find(|other| *other > query.namespace);
         let next = match page.next {
-            None => later.map(|namespace| Bookmark { namespace, after: None }),
-            after => Some(Bookmark { namespace: query.namespace, after }),
+            None => later.map(|namespace| ListPosition { namespace, after: None }),
+            after => Some(ListPosition { namespace: query.namespace, after }),
         };
-        Ok((page.objects, lasting.bookmarks.lock().advance(after, next)))
+        Ok((page.objects, plugin_state.page_tokens.lock().advance(after, next)))
     }
 
     fn hand_one(&mut self, found: Result<Option<Object>, Problem>) -> Answer<Option<Resource<Object>>> {

@@ -6,7 +6,7 @@ use super::reads::Selection;
 use super::{Answer, Host};
 use crate::bindings::kubehook::plugin::{schedule, types};
 use crate::problem::{self, Problem};
-use crate::{Timer, View};
+use crate::{CacheView, Timer};
 
 const MAX_TIMERS: usize = 1000;
 const MAX_TIMER_NAME_BYTES: usize = 512;
@@ -21,7 +21,7 @@ impl schedule::Host for Host {
     }
 
     fn resync_selected(&mut self, subscription: String, selection: String) -> Answer<()> {
-        let select = |view: &View| view.page(&Selection::parse(&selection)?.in_cache()?, None, usize::MAX);
+        let select = |view: &CacheView| view.page(&Selection::parse(&selection)?.in_cache()?, None, usize::MAX);
         let asked = self.ask_for_resyncs(subscription, select);
         self.answer(asked)
     }
@@ -31,12 +31,12 @@ impl schedule::Host for Host {
     }
 
     fn cron(&mut self, name: String, expression: String, time_zone: String) -> Answer<()> {
-        self.set_timer(name, Timer::cron(&expression, &time_zone, self.surroundings.informers.clock().date()))
+        self.set_timer(name, Timer::cron(&expression, &time_zone, self.context.informers.clock().date()))
     }
 
     fn cancel(&mut self, name: String) -> Answer<()> {
         self.effects.timers.remove(&name);
-        if self.surroundings.lasting.timers.lock().contains(&name) {
+        if self.context.plugin_state.timers.lock().contains(&name) {
             self.effects.timers.insert(name, None);
         }
         Ok(Ok(()))
@@ -47,14 +47,15 @@ impl Host {
     fn ask_for_resyncs(
         &mut self,
         subscription: String,
-        select: impl FnOnce(&View) -> Result<Vec<Object>, Problem>,
+        select: impl FnOnce(&CacheView) -> Result<Vec<Object>, Problem>,
     ) -> Result<(), Problem> {
         self.check_started()?;
-        let (lasting, echo) = (&self.surroundings.lasting, self.echo());
-        let objects = select(&*lasting.caches.synced(&subscription)?)?;
-        let (keys, mut ledger) = (self.effects.resyncs.entry(subscription).or_default(), lasting.ledger.lock());
+        let (plugin_state, echo) = (&self.context.plugin_state, self.echo());
+        let objects = select(&*plugin_state.caches.synced(&subscription)?)?;
+        let (keys, mut write_tracker) =
+            (self.effects.resyncs.entry(subscription).or_default(), plugin_state.write_tracker.lock());
         for object in objects {
-            ledger.resync_asked(object.kind(), object.key(), echo);
+            write_tracker.resync_asked(object.kind(), object.key(), echo);
             keys.insert(object.key().clone());
         }
         Ok(())
@@ -67,7 +68,7 @@ impl Host {
     }
 
     fn check_room_for(&self, name: &str) -> Result<(), String> {
-        let running = self.surroundings.lasting.timers.lock();
+        let running = self.context.plugin_state.timers.lock();
         let count = running.len() + self.effects.timers.keys().filter(|name| !running.contains(*name)).count();
         match name {
             _ if !self.has_hooks => Err("a plugin with timers must export kubehook:plugin/hooks".to_owned()),

@@ -14,7 +14,7 @@ const ENTRY_OVERHEAD: usize = 64;
 
 /// A plugin's keys and values. Clones are the same state.
 #[derive(Clone, Default)]
-pub struct State(Arc<Mutex<Entries>>);
+pub struct KeyValueStore(Arc<Mutex<Entries>>);
 
 #[derive(Clone, Default)]
 struct Entries {
@@ -27,7 +27,7 @@ struct Entries {
     used: bool,
 }
 
-impl State {
+impl KeyValueStore {
     /// A copy for a version that starts beside the running one, and may never replace it.
     pub fn draft(&self) -> Self {
         let entries = self.0.lock();
@@ -76,11 +76,11 @@ fn weight(key: &str, value: &[u8]) -> usize {
 
 impl state::Host for Host {
     fn get(&mut self, key: String) -> Result<Option<Vec<u8>>> {
-        Ok(self.surroundings.state.with(|entries| entries.map.get(&key).map(|value| value.to_vec())))
+        Ok(self.context.state.with(|entries| entries.map.get(&key).map(|value| value.to_vec())))
     }
 
     fn set(&mut self, key: String, value: Vec<u8>) -> Result<Result<(), String>> {
-        Ok(self.surroundings.state.with(|entries| {
+        Ok(self.context.state.with(|entries| {
             let bytes = entries.bytes_without(&key) + weight(&key, &value);
             if bytes > MAX_STATE_BYTES {
                 return Err(format!("the plugin's state would grow past its limit of {} MiB", MAX_STATE_BYTES >> 20));
@@ -91,12 +91,12 @@ impl state::Host for Host {
     }
 
     fn delete(&mut self, key: String) -> Result<()> {
-        self.surroundings.state.with(|entries| entries.edit(entries.bytes_without(&key)).remove(&key));
+        self.context.state.with(|entries| entries.edit(entries.bytes_without(&key)).remove(&key));
         Ok(())
     }
 
     fn keys(&mut self, prefix: String) -> Result<Vec<String>> {
-        Ok(self.surroundings.state.with(|entries| {
+        Ok(self.context.state.with(|entries| {
             let from_prefix = entries.map.range::<str, _>((Bound::Included(prefix.as_str()), Bound::Unbounded));
             from_prefix.map(|(key, _)| key).take_while(|key| key.starts_with(&prefix)).cloned().collect()
         }))

@@ -5,7 +5,7 @@ use crate::bindings::kubehook::plugin::{subscriptions, types};
 use crate::grants::{Verb, WATCHING};
 use crate::problem::{self, Problem};
 use crate::subscription::Entry;
-use crate::{Alteration, Opening, Pattern};
+use crate::{Pattern, SubscriptionChange, SubscriptionRequest};
 
 const MAX_SUBSCRIPTIONS: usize = 1000;
 const MAX_ADMITTED: usize = 100_000;
@@ -25,8 +25,10 @@ impl subscriptions::Host for Host {
     fn unsubscribe(&mut self, name: String) -> Answer<()> {
         let closed = self.check_dynamic(&name).map(|()| {
             self.effects.subscriptions.remove(&name);
-            if self.surroundings.lasting.caches.get(&name).is_some() {
-                self.effects.subscriptions.insert(name, Alteration { closed: true, ..Alteration::default() });
+            if self.context.plugin_state.caches.get(&name).is_some() {
+                self.effects
+                    .subscriptions
+                    .insert(name, SubscriptionChange { closed: true, ..SubscriptionChange::default() });
             }
         });
         self.answer(closed)
@@ -45,18 +47,18 @@ impl subscriptions::Host for Host {
 
 impl Host {
     async fn granted_kinds(&mut self) -> Result<Vec<subscriptions::ServedKind>, Problem> {
-        let authority = &self.surroundings.authority;
-        if authority.own.grants.kubernetes.is_empty() {
-            let path = authority.settings_path.display();
+        let authorizer = &self.context.authorizer;
+        if authorizer.own.grants.kubernetes.is_empty() {
+            let path = authorizer.settings_path.display();
             return Err(Problem::forbidden(format!(
                 "may not list the cluster's kinds\nallow.kubernetes in {path} grants none"
             )));
         }
-        let served = self.surroundings.informers.source().kinds().await?.into_iter().map(|resource| {
+        let served = self.context.informers.source().kinds().await?.into_iter().map(|resource| {
             // A grant for some namespaces reaches nothing of a cluster-scoped kind.
             let is_granted = |verb: &Verb| match resource.namespaced {
-                true => authority.allows_some(*verb, &resource.kind, None),
-                false => authority.check_outside_namespaces(*verb, &resource.kind).is_ok(),
+                true => authorizer.allows_some(*verb, &resource.kind, None),
+                false => authorizer.check_outside_namespaces(*verb, &resource.kind).is_ok(),
             };
             subscriptions::ServedKind {
                 granted: Verb::ALL.into_iter().filter(is_granted).map(|verb| verb.to_string()).collect(),
@@ -80,27 +82,27 @@ impl Host {
             return Err(Problem::invalid("only a subscription in the manifest or the settings can have a finalizer"));
         }
         for namespace in spec.namespaces.iter().map(Pattern::literal).chain([None]) {
-            let check = |verb: &Verb| self.surroundings.authority.check_some(*verb, &spec.kind, namespace);
+            let check = |verb: &Verb| self.context.authorizer.check_some(*verb, &spec.kind, namespace);
             WATCHING.iter().try_for_each(check).map_err(Problem::forbidden)?;
         }
-        let caches = &self.surroundings.lasting.caches;
+        let caches = &self.context.plugin_state.caches;
         let opening = self.effects.subscriptions.keys().filter(|name| caches.get(name).is_none()).count();
         if caches.get(&spec.name).is_none() && caches.count() + opening >= MAX_SUBSCRIPTIONS {
             return Err(Problem::invalid(format!("a plugin cannot have more than {MAX_SUBSCRIPTIONS} subscriptions")));
         }
-        let resource = self.surroundings.informers.resolve(&spec.kind).await.map_err(|error| self.unresolved(error))?;
+        let resource = self.context.informers.resolve(&spec.kind).await.map_err(|error| self.unresolved(error))?;
         spec.check_scope(&resource).map_err(Problem::invalid)?;
         if !resource.namespaced {
-            let check = |verb: &Verb| self.surroundings.authority.check_outside_namespaces(*verb, &spec.kind);
+            let check = |verb: &Verb| self.context.authorizer.check_outside_namespaces(*verb, &spec.kind);
             WATCHING.iter().try_for_each(check).map_err(Problem::forbidden)?;
         }
         let alteration = self.effects.subscriptions.entry(spec.name.clone()).or_default();
-        alteration.opened = Some(Opening { spec, resource, filtered });
+        alteration.opened = Some(SubscriptionRequest { spec, resource, filtered });
         Ok(())
     }
 
     fn check_dynamic(&self, name: &str) -> Result<(), Problem> {
-        match self.surroundings.lasting.caches.get(name) {
+        match self.context.plugin_state.caches.get(name) {
             Some(view) if !view.is_dynamic => Err(Problem::invalid(format!(
                 "subscription `{name}` is in the manifest or the settings, so only they can change it"
             ))),
@@ -111,11 +113,11 @@ impl Host {
     fn filter(&mut self, name: String, keys: &[types::Key], admit: bool) -> Result<(), Problem> {
         let keys =
             keys.iter().map(|key| Ok((problem::key(key)?, admit))).collect::<Result<BTreeMap<_, _>, Problem>>()?;
-        let (view, pending) = (self.surroundings.lasting.caches.get(&name), self.effects.subscriptions.get(&name));
+        let (view, pending) = (self.context.plugin_state.caches.get(&name), self.effects.subscriptions.get(&name));
         let held = view.and_then(|view| Some(view.admitted.as_ref()?.read().len()));
         let is_filtered = match pending {
-            Some(Alteration { opened: Some(opening), .. }) => opening.filtered,
-            Some(Alteration { closed: true, .. }) => false,
+            Some(SubscriptionChange { opened: Some(opening), .. }) => opening.filtered,
+            Some(SubscriptionChange { closed: true, .. }) => false,
             _ => held.is_some(),
         };
         if !is_filtered {

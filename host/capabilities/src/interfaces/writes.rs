@@ -44,7 +44,7 @@ impl writes::Host for Host {
     ) -> Answer<()> {
         let about = self.handles.get(&about)?.clone();
         let recorded =
-            self.record(&about, Note::new(&about, warning, reason, &self.surroundings.voice.masked(&message))).await;
+            self.record(&about, Note::new(&about, warning, reason, &self.context.logger.masked(&message))).await;
         self.answer(recorded)
     }
 }

@@ -1,7 +1,7 @@
 //! The way of every write that a plugin makes: pin it, check it, pace it, send it, and note it.
 
-mod ledger;
 mod notes;
+mod write_tracker;
 
 use std::sync::Arc;
 
@@ -10,12 +10,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tracing::Level;
 
-pub use self::ledger::{Echo, Ledger};
 pub use self::notes::Note;
-use crate::grants::{Authority, Subresource, Verb};
+pub use self::write_tracker::{Echo, WriteTracker};
+use crate::grants::{Authorizer, Subresource, Verb};
 use crate::interfaces::{Call, Host};
 use crate::problem::Problem;
-use crate::{Happening, dry_run};
+use crate::{TraceEvent, dry_run};
 
 /// The most that an API server takes.
 const MAX_MANAGER_BYTES: usize = 128;
@@ -42,19 +42,19 @@ impl Host {
     pub async fn perform(&mut self, mut request: Request) -> Result<Option<Object>, Problem> {
         self.check_started()?;
         self.pin(&mut request)?;
-        authorize(&self.surroundings.authority, &request).map_err(Problem::forbidden)?;
+        authorize(&self.context.authorizer, &request).map_err(Problem::forbidden)?;
         let Request { kind, key, action, options } = request;
         let resource = self.locate(&kind, key.namespace()).await?;
-        let may_read = self.surroundings.authority.allows(Verb::Get, &kind, None, &key);
+        let may_read = self.context.authorizer.allows(Verb::Get, &kind, None, &key);
 
-        let manager = format!("kubehook/{}", self.surroundings.voice.plugin);
+        let manager = format!("kubehook/{}", self.context.logger.plugin);
         let mut write = Write::new(resource, key, action, &manager[..manager.floor_char_boundary(MAX_MANAGER_BYTES)]);
         (write.status, write.uid, write.version) =
             (options.subresource.is_some(), options.uid, options.resource_version);
         write.check_shape()?;
         let depth = self.pace(&write).await?;
-        let sent = match self.surroundings.authority.is_dry_run() {
-            true => self.rehearse(&mut write).await,
+        let sent = match self.context.authorizer.is_dry_run() {
+            true => self.dry_run(&mut write).await,
             false => self.send(&write, depth).await,
         };
         match sent {
@@ -85,14 +85,14 @@ impl Host {
     /// The write of the plugin's own that led to the running call, if one did.
     pub fn echo(&self) -> Option<Echo> {
         match &self.call {
-            Call::Event(event) => self.surroundings.lasting.ledger.lock().echo_of(event),
+            Call::Event(event) => self.context.plugin_state.write_tracker.lock().echo_of(event),
             _ => None,
         }
     }
 
     /// Waits for the plugin's turn, and returns how many of its own writes led to this one.
     async fn pace(&mut self, write: &Write) -> Result<u32, Problem> {
-        let (clock, ledger) = (self.surroundings.informers.clock(), &self.surroundings.lasting.ledger);
+        let (clock, write_tracker) = (self.context.informers.clock(), &self.context.plugin_state.write_tracker);
         let echo = self.echo();
         if let Some(wait) = echo.and_then(|echo| echo.wait(clock.now())) {
             let message = format!(
@@ -100,33 +100,35 @@ impl Host {
                  write only when something differs, or give the subscription `changes`"
             );
             self.log.write(Level::WARN, &message);
-            self.surroundings.voice.tell(Happening::Throttled);
+            self.context.logger.trace(TraceEvent::Throttled);
             self.effects.retry_after = wait;
             return Err(Problem { reason: "throttled", message, detail: None });
         }
-        let wait = ledger.lock().take_turn(clock.now(), self.surroundings.writes_per_second);
+        let wait = write_tracker.lock().take_turn(clock.now(), self.context.writes_per_second);
         if !wait.is_zero() {
             clock.sleep(wait).await;
         }
         Ok(match (echo, &self.call) {
-            (Some(echo), Call::Event(event)) => self.surroundings.lasting.ledger.lock().depth_of(write, event, echo),
+            (Some(echo), Call::Event(event)) => {
+                self.context.plugin_state.write_tracker.lock().depth_of(write, event, echo)
+            }
             _ => 0,
         })
     }
 
     async fn send(&mut self, write: &Write, depth: u32) -> Result<Option<Object>, SourceError> {
-        let (lasting, clock) = (&self.surroundings.lasting, self.surroundings.informers.clock());
-        let holders = lasting.caches.holding(&write.resource.kind, &write.key);
+        let (plugin_state, clock) = (&self.context.plugin_state, self.context.informers.clock());
+        let holders = plugin_state.caches.holding(&write.resource.kind, &write.key);
         let reached = holders.iter().filter_map(kubehook_informer::Informer::version).collect::<Vec<_>>();
         // If the call times out here, the write may still have been made.
-        lasting.ledger.lock().sending(write, clock.now(), &lasting.caches);
-        let written = self.surroundings.writer.write(write).await?;
-        lasting.ledger.lock().sent(write, written.as_ref(), &reached, depth, clock.now());
+        plugin_state.write_tracker.lock().sending(write, clock.now(), &plugin_state.caches);
+        let written = self.context.writer.write(write).await?;
+        plugin_state.write_tracker.lock().sent(write, written.as_ref(), &reached, depth, clock.now());
         Ok(written)
     }
 
-    async fn rehearse(&mut self, write: &mut Write) -> Result<Option<Object>, SourceError> {
-        let writer = &self.surroundings.writer;
+    async fn dry_run(&mut self, write: &mut Write) -> Result<Option<Object>, SourceError> {
+        let writer = &self.context.writer;
         write.dry_run = true;
         let before = match write.action {
             Action::Create(_) | Action::Delete { .. } => None,
@@ -136,27 +138,26 @@ impl Host {
             },
         };
         let after = writer.write(write).await?;
-        if let Some(report) = dry_run::describe_write(write, before.as_ref(), after.as_ref(), &self.surroundings.voice)
-        {
+        if let Some(report) = dry_run::describe_write(write, before.as_ref(), after.as_ref(), &self.context.logger) {
             self.reports.add(&report);
         }
         Ok(after)
     }
 }
 
-fn authorize(authority: &Authority, request: &Request) -> Result<(), String> {
+fn authorize(authorizer: &Authorizer, request: &Request) -> Result<(), String> {
     let Request { kind, key, action, options } = request;
-    let check = |verb| authority.check(verb, kind, None, key);
+    let check = |verb| authorizer.check(verb, kind, None, key);
     let because = |reason: &'static str| move |refusal: String| format!("{refusal}\n{reason}");
     match action {
         Action::Create(body) if key.name().is_empty() => {
             // No grant can name the random part, so only a pattern covers it.
             let name = format!("{}?????", body["metadata"]["generateName"].as_str().unwrap_or_default());
-            return authority.check(Verb::Create, kind, None, &ObjectKey::new(key.namespace(), &name));
+            return authorizer.check(Verb::Create, kind, None, &ObjectKey::new(key.namespace(), &name));
         }
         Action::Create(_) => return check(Verb::Create),
         Action::Delete { .. } => return check(Verb::Delete),
-        _ => authority.check(Verb::Patch, kind, options.subresource, key)?,
+        _ => authorizer.check(Verb::Patch, kind, options.subresource, key)?,
     }
     if matches!(action, Action::Apply { .. }) && options.uid.is_none() && options.subresource.is_none() {
         check(Verb::Create).map_err(because("an apply with no `uid` may create the object"))?;

@@ -39,10 +39,10 @@ impl Host {
         if note.reason.is_empty() || note.reason.len() > MAX_REASON_BYTES || note.reason.contains(char::is_whitespace) {
             return Err(Problem::invalid("an Event's reason is one short word, such as Rolled"));
         }
-        let (kind, now) = (problem::kind("v1", "Event")?, self.surroundings.informers.clock().timestamp());
+        let (kind, now) = (problem::kind("v1", "Event")?, self.context.informers.clock().timestamp());
         let request = |key, action| Request { kind: kind.clone(), key, action, options: Options::default() };
-        let earlier = self.surroundings.lasting.ledger.lock().notes.get(&note).cloned();
-        let earlier = earlier.filter(|(key, _)| self.surroundings.authority.allows(Verb::Patch, &kind, None, key));
+        let earlier = self.context.plugin_state.write_tracker.lock().notes.get(&note).cloned();
+        let earlier = earlier.filter(|(key, _)| self.context.authorizer.allows(Verb::Patch, &kind, None, key));
         if let Some((key, count)) = earlier {
             let repeat = Action::Merge(json!({"count": count + 1, "lastTimestamp": now}));
             match self.perform(request(key.clone(), repeat)).await {
@@ -53,7 +53,7 @@ impl Host {
         }
         // An Event about a cluster-scoped object belongs in `default`.
         let key = ObjectKey::new(about.key().namespace().or(Some("default")), "");
-        let event = describe(about, &note, &self.surroundings.voice.plugin, &now);
+        let event = describe(about, &note, &self.context.logger.plugin, &now);
         if let Some(created) = self.perform(request(key, Action::Create(event))).await? {
             self.remember(note, created.key().clone(), 1);
         }
@@ -61,7 +61,7 @@ impl Host {
     }
 
     fn remember(&self, note: Note, key: ObjectKey, count: u32) {
-        let notes = &mut self.surroundings.lasting.ledger.lock().notes;
+        let notes = &mut self.context.plugin_state.write_tracker.lock().notes;
         if notes.len() >= REMEMBERED {
             notes.clear();
         }

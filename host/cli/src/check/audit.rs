@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use kubehook_capabilities::{Finding, FindingResult, Severity};
 use kubehook_cluster::MemoryCluster;
 use kubehook_cluster::manifests::Origin;
-use kubehook_runtime::{LoadState, PluginStatus, Ruling, Runtime, Verdict};
+use kubehook_runtime::{Evaluation, LoadState, PluginStatus, PolicyResult, Runtime};
 
 use crate::Exit;
 
@@ -18,23 +18,23 @@ pub struct Audit {
 
 /// A verdict, and where its object was written.
 pub struct Placed {
-    pub verdict: Verdict,
+    pub verdict: Evaluation,
     pub origin: Option<Origin>,
 }
 
 pub struct Breakdown {
     pub policy: String,
-    pub ruling: Ruling,
+    pub ruling: PolicyResult,
     exit: Exit,
 }
 
 impl Audit {
     pub fn of(runtime: &Runtime, manifests: Option<&MemoryCluster>, fail_on: Option<Severity>) -> Result<Self> {
-        let place = |verdict: Verdict| Placed {
+        let place = |verdict: Evaluation| Placed {
             origin: manifests.and_then(|files| files.origin(verdict.object.kind(), verdict.object.key())),
             verdict,
         };
-        let (all, plugins) = (runtime.verdicts(), runtime.status());
+        let (all, plugins) = (runtime.evaluations(), runtime.status());
         let breakdowns: Vec<_> = plugins.iter().filter_map(|plugin| breakdown(plugin, &all)).collect();
         ensure!(
             plugins.iter().any(|plugin| plugin.reports_findings) || !breakdowns.is_empty(),
@@ -45,11 +45,11 @@ impl Audit {
     }
 
     /// Each ruling on an object.
-    pub fn rulings(&self) -> impl Iterator<Item = (&Placed, &Ruling)> {
-        self.verdicts.iter().flat_map(|placed| placed.verdict.rulings.iter().map(move |ruling| (placed, ruling)))
+    pub fn results(&self) -> impl Iterator<Item = (&Placed, &PolicyResult)> {
+        self.verdicts.iter().flat_map(|placed| placed.verdict.results.iter().map(move |ruling| (placed, ruling)))
     }
 
-    pub fn fails_check(&self, ruling: &Ruling) -> bool {
+    pub fn fails_check(&self, ruling: &PolicyResult) -> bool {
         match ruling.result() {
             FindingResult::Error => true,
             FindingResult::Fail => self.fail_on.is_some_and(|least| ruling.finding.severity >= least),
@@ -58,13 +58,13 @@ impl Audit {
     }
 
     pub fn exit(&self) -> Exit {
-        let failed = self.rulings().any(|(_, ruling)| self.fails_check(ruling)).then_some(Exit::Failed);
+        let failed = self.results().any(|(_, ruling)| self.fails_check(ruling)).then_some(Exit::Failed);
         self.breakdowns.iter().map(|breakdown| breakdown.exit).chain(failed).max().unwrap_or(Exit::Success)
     }
 }
 
-fn breakdown(plugin: &PluginStatus, verdicts: &[Verdict]) -> Option<Breakdown> {
-    let own = verdicts.iter().filter(|verdict| verdict.policy == plugin.name).flat_map(|verdict| &verdict.rulings);
+fn breakdown(plugin: &PluginStatus, verdicts: &[Evaluation]) -> Option<Breakdown> {
+    let own = verdicts.iter().filter(|verdict| verdict.policy == plugin.name).flat_map(|verdict| &verdict.results);
     let shown = own.filter(|ruling| ruling.finding.rule == Finding::PLUGIN_FAILED).count() as u64;
     let (message, exit) = match (&plugin.load, plugin.queue.permanent_failures.saturating_sub(shown)) {
         (LoadState::Running, 0) => return None,
@@ -74,5 +74,9 @@ fn breakdown(plugin: &PluginStatus, verdicts: &[Verdict]) -> Option<Breakdown> {
         }
         (LoadState::Loading(_) | LoadState::Elsewhere(_), _) => ("it did not load".to_owned(), Exit::BadSetUp),
     };
-    Some(Breakdown { policy: plugin.name.to_string(), ruling: Ruling::of(Finding::plugin_failed(&message)), exit })
+    Some(Breakdown {
+        policy: plugin.name.to_string(),
+        ruling: PolicyResult::of(Finding::plugin_failed(&message)),
+        exit,
+    })
 }

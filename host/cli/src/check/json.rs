@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kubehook_capabilities::{FindingResult, Severity};
-use kubehook_runtime::Ruling;
+use kubehook_runtime::PolicyResult;
 use serde::Serialize;
 
 use super::audit::{Audit, Placed};
@@ -44,14 +44,14 @@ struct Waiver<'a> {
 }
 
 pub fn render(audit: &Audit) -> Result<String> {
-    let on_objects = audit.rulings().map(|(placed, ruling)| entry(&placed.verdict.policy, ruling, Some(placed)));
+    let on_objects = audit.results().map(|(placed, ruling)| entry(&placed.verdict.policy, ruling, Some(placed)));
     let on_plugins = audit.breakdowns.iter().map(|breakdown| entry(&breakdown.policy, &breakdown.ruling, None));
     let lines =
         on_objects.chain(on_plugins).map(|entry| serde_json::to_string(&entry)).collect::<Result<Vec<_>, _>>()?;
     Ok(if lines.is_empty() { "[]\n".to_owned() } else { format!("[\n{}\n]\n", lines.join(",\n")) })
 }
 
-fn entry<'a>(policy: &'a str, ruling: &'a Ruling, placed: Option<&'a Placed>) -> Entry<'a> {
+fn entry<'a>(policy: &'a str, ruling: &'a PolicyResult, placed: Option<&'a Placed>) -> Entry<'a> {
     let (finding, origin) = (&ruling.finding, placed.and_then(|placed| placed.origin.as_ref()));
     Entry {
         policy,

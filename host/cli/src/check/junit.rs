@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use kubehook_capabilities::FindingResult;
-use kubehook_runtime::Ruling;
+use kubehook_runtime::PolicyResult;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::audit::{Audit, Placed};
@@ -13,8 +13,8 @@ pub fn render(audit: &Audit) -> Result<String> {
     let mut cases = BTreeMap::<&str, Vec<TestCase>>::new();
     for Placed { verdict, origin } in &audit.verdicts {
         let object = verdict.object.to_string();
-        let clean = verdict.rulings.is_empty().then(|| TestCase::new(&object, TestCaseStatus::success()));
-        let own = verdict.rulings.iter().map(|ruling| case(audit, &object, ruling)).chain(clean);
+        let clean = verdict.results.is_empty().then(|| TestCase::new(&object, TestCaseStatus::success()));
+        let own = verdict.results.iter().map(|ruling| case(audit, &object, ruling)).chain(clean);
         cases.entry(&verdict.policy).or_default().extend(own.map(|mut case| {
             let place =
                 origin.iter().flat_map(|origin| [("file", origin.file.to_string()), ("line", origin.line.to_string())]);
@@ -37,7 +37,7 @@ pub fn render(audit: &Audit) -> Result<String> {
     Ok(report.to_string()?)
 }
 
-fn case(audit: &Audit, subject: &str, ruling: &Ruling) -> TestCase {
+fn case(audit: &Audit, subject: &str, ruling: &PolicyResult) -> TestCase {
     let mut status = match ruling.result() {
         FindingResult::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
         FindingResult::Skip => TestCaseStatus::skipped(),

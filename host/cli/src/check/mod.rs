@@ -14,7 +14,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use kubehook_capabilities::Severity;
 use kubehook_informer::{Informers, Options};
-use kubehook_runtime::{Audience, Once, Output, Runtime};
+use kubehook_runtime::{FindingsSink, Once, Output, Runtime};
 
 use self::audit::Audit;
 use self::input::Input;
@@ -85,7 +85,7 @@ pub async fn check(args: Args) -> Result<Exit> {
     let Input { cluster, manifests } = Input::open(&args.cluster, args.over_cluster, &informer_options.clock).await?;
 
     let mut options = args.plugins.runtime_options();
-    (options.namespace, options.dry_run, options.audience) = (args.cluster.namespace, true, Audience::Caller);
+    (options.namespace, options.dry_run, options.findings_sink) = (args.cluster.namespace, true, FindingsSink::Caller);
     options.once = Some(Once { sync_timeout: args.timeout, retry_sync: manifests.is_none() || args.over_cluster });
     // Stdout is for the findings alone.
     let (output, informers) = (Output::new(io::stderr())?, Informers::new(Arc::clone(&cluster) as _, informer_options));

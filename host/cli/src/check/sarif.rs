@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kubehook_capabilities::{FindingResult, Severity};
 use kubehook_cluster::manifests::Origin;
-use kubehook_runtime::Ruling;
+use kubehook_runtime::PolicyResult;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').r
 
 pub fn render(audit: &Audit) -> String {
     // A waived failure stays, as a result that is suppressed.
-    let problems = || audit.rulings().filter(|(_, ruling)| ruling.finding.result < FindingResult::Skip);
+    let problems = || audit.results().filter(|(_, ruling)| ruling.finding.result < FindingResult::Skip);
     let ids: BTreeSet<_> = problems().map(|(placed, ruling)| rule_id(placed, ruling)).collect();
     let rules: Vec<_> = ids.iter().map(|id| json!({"id": id, "shortDescription": {"text": id}})).collect();
     let notifications = audit.breakdowns.iter().map(|breakdown| {
@@ -33,11 +33,11 @@ pub fn render(audit: &Audit) -> String {
     format!("{log:#}\n")
 }
 
-fn rule_id(placed: &Placed, ruling: &Ruling) -> String {
+fn rule_id(placed: &Placed, ruling: &PolicyResult) -> String {
     format!("{}/{}", placed.verdict.policy, ruling.finding.rule)
 }
 
-fn result(placed: &Placed, ruling: &Ruling) -> Value {
+fn result(placed: &Placed, ruling: &PolicyResult) -> Value {
     let (finding, object) = (&ruling.finding, placed.verdict.object.to_string());
     let level = match (finding.result, finding.severity) {
         (FindingResult::Error, _) | (FindingResult::Fail, Severity::High | Severity::Critical) => "error",

@@ -4,21 +4,21 @@ use std::fmt::Write;
 
 use kubehook_capabilities::FindingResult;
 use kubehook_cluster::text::one_line;
-use kubehook_runtime::Ruling;
+use kubehook_runtime::PolicyResult;
 
 use super::audit::{Audit, Placed};
 
 pub fn render(audit: &Audit) -> String {
-    let is_shown = |ruling: &&Ruling| ruling.result() != FindingResult::Pass;
+    let is_shown = |ruling: &&PolicyResult| ruling.result() != FindingResult::Pass;
     let of_plugins = || audit.breakdowns.iter().map(|breakdown| (breakdown.policy.as_str(), &breakdown.ruling));
-    let all = || audit.rulings().map(|(placed, ruling)| (&*placed.verdict.policy, ruling)).chain(of_plugins());
-    let name = |policy: &str, ruling: &Ruling| one_line(&format!("{policy}/{}", ruling.finding.rule));
+    let all = || audit.results().map(|(placed, ruling)| (&*placed.verdict.policy, ruling)).chain(of_plugins());
+    let name = |policy: &str, ruling: &PolicyResult| one_line(&format!("{policy}/{}", ruling.finding.rule));
     let widths =
         all().filter(|(_, ruling)| is_shown(ruling)).map(|(policy, ruling)| name(policy, ruling).chars().count());
     let width = widths.max().unwrap_or_default();
 
     let mut text = String::new();
-    let mut section = |heading: &str, rows: Vec<(&str, &Ruling)>| {
+    let mut section = |heading: &str, rows: Vec<(&str, &PolicyResult)>| {
         if rows.is_empty() {
             return;
         }
@@ -34,7 +34,7 @@ pub fn render(audit: &Audit) -> String {
     for on_object in audit.verdicts.chunk_by(is_same_object) {
         let Placed { verdict, origin } = &on_object[0];
         let rows = on_object.iter().flat_map(|Placed { verdict, .. }| {
-            verdict.rulings.iter().filter(is_shown).map(|ruling| (&*verdict.policy, ruling))
+            verdict.results.iter().filter(is_shown).map(|ruling| (&*verdict.policy, ruling))
         });
         let place = origin.as_ref().map(|origin| format!("  ({origin})")).unwrap_or_default();
         section(&format!("{}{place}", verdict.object), rows.collect());

@@ -15,7 +15,7 @@ use futures::future::FusedFuture;
 use kubehook_cluster::Shard;
 use kubehook_informer::{Informers, Options};
 use kubehook_ops::{Election, Listener, Overview};
-use kubehook_runtime::{Audience, LoadState, Name, Once, Output, PluginFiles, PluginStatus, Reports, Runtime};
+use kubehook_runtime::{FindingsSink, LoadState, Name, Once, Output, PluginFiles, PluginStatus, Reports, Runtime};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -137,7 +137,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let (seat, shard) = (election.as_ref().map(Election::seat), args.replicas.shard);
     let mut options = args.plugins.runtime_options();
     (options.namespace, options.dry_run, options.shard) = (namespace.map(str::to_owned), args.dry_run, shard);
-    options.mandate = seat.as_ref().map(|seat| seat.mandate()).unwrap_or_default();
+    options.leadership = seat.as_ref().map(|seat| seat.leadership()).unwrap_or_default();
     options.once = args.once.then_some(Once { sync_timeout: args.timeout, retry_sync: cluster.files.is_none() });
     let informers = Informers::new(Arc::clone(&cluster.source) as _, informer_options);
     if args.reports {
@@ -148,16 +148,16 @@ pub async fn run(args: Args) -> Result<Exit> {
         };
         let reports = reports.context("cannot keep reports")?;
         info!("findings become reports of the kind {}", reports.kind());
-        options.audience = Audience::Reports(reports);
+        options.findings_sink = FindingsSink::Reports(reports);
     }
-    let (output, audience) = (Output::new(Stdout::open())?, options.audience.clone());
+    let (output, findings_sink) = (Output::new(Stdout::open())?, options.findings_sink.clone());
     let mut runtime =
         Runtime::new(args.plugins.cache.sandbox()?, cluster.source, informers.clone(), output.clone(), options)?;
     let (listener, stop_listening) = (args.inbound.listen(&plugins).await?, CancellationToken::new());
     let health = args.listen().await?;
     runtime.set_plugins(plugins);
     let serving =
-        listener.map(|listener| tokio::spawn(listener.serve_plugins(runtime.doors(), stop_listening.clone())));
+        listener.map(|listener| tokio::spawn(listener.serve_plugins(runtime.endpoints(), stop_listening.clone())));
     if let Some(health) = health {
         tokio::spawn(health.serve_health(Overview { plugins: runtime.monitor(), informers, seat, shard }));
     }
@@ -170,7 +170,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         }
         runtime.settled().await;
         output.flush().await;
-        let unwritten = if let Audience::Reports(reports) = &audience { reports.written().await } else { 0 };
+        let unwritten = if let FindingsSink::Reports(reports) = &findings_sink { reports.written().await } else { 0 };
         verdict(&runtime.status()).max(if unwritten > 0 { Exit::Failed } else { Exit::Success })
     };
     let exit = tokio::select! {

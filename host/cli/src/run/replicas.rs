@@ -69,7 +69,7 @@ impl Candidacy {
         Self { task: tokio::spawn(election.run(resign.clone())), resign }
     }
 
-    /// Ends the mandate, and waits until the Lease is free for another.
+    /// Ends the leadership, and waits until the Lease is free for another.
     pub async fn resign(self) {
         self.resign.cancel();
         self.task.await.ok();

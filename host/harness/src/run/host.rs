@@ -6,7 +6,7 @@ use std::time::Duration;
 use kubehook_capabilities::Finding;
 use kubehook_cluster::{Object, PageRequest, SourceError};
 use kubehook_informer::{Informer, Informers, Options};
-use kubehook_runtime::{Output, PluginFiles, Ruling, Runtime, RuntimeOptions, Verdict};
+use kubehook_runtime::{Evaluation, Output, PluginFiles, PolicyResult, Runtime, RuntimeOptions};
 use kubehook_sandbox::Sandbox;
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -88,7 +88,7 @@ impl Host {
     }
 
     pub fn findings(&self) -> Vec<Value> {
-        let record = |verdict: &Verdict, ruling: &Ruling| {
+        let record = |verdict: &Evaluation, ruling: &PolicyResult| {
             let Finding { rule, severity, message, category, .. } = &ruling.finding;
             let mut record = json!({
                 "rule": rule, "object": verdict.object.to_string(), "result": ruling.result(), "severity": severity,
@@ -97,8 +97,8 @@ impl Host {
             record.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
             record
         };
-        let verdicts = self.runtime.verdicts();
-        verdicts.iter().flat_map(|verdict| verdict.rulings.iter().map(|ruling| record(verdict, ruling))).collect()
+        let verdicts = self.runtime.evaluations();
+        verdicts.iter().flat_map(|verdict| verdict.results.iter().map(|ruling| record(verdict, ruling))).collect()
     }
 
     pub fn metrics(&self) -> Vec<Value> {

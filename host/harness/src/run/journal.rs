@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kubehook_capabilities::{Finding, Happening, Observer};
+use kubehook_capabilities::{Finding, Observer, TraceEvent};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -69,7 +69,7 @@ impl Journal {
 
     pub fn observer(&self) -> Observer {
         let journal = self.clone();
-        Arc::new(move |happening| journal.update(|state| state.observe(happening)))
+        Arc::new(move |event| journal.update(|state| state.observe(event)))
     }
 
     pub fn begin_step(&self, line: u64, text: &str, allows_failures: bool) {
@@ -157,27 +157,27 @@ impl Journal {
 }
 
 impl State {
-    fn observe(&mut self, happening: Happening<'_>) {
-        match happening {
-            Happening::Called { handler, subject, detail, attempt } => {
+    fn observe(&mut self, event: TraceEvent<'_>) {
+        match event {
+            TraceEvent::Called { handler, subject, detail, attempt } => {
                 let call = [Some(handler), subject].into_iter().flatten().collect::<Vec<_>>().join(" ");
                 let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
                 self.timeline.add_call(&format!("{call}{detail}"), attempt);
                 self.count_call(subject.unwrap_or(handler));
             }
-            Happening::Returned => self.last_return = Instant::now(),
-            Happening::Printed(bytes) => {
+            TraceEvent::Returned => self.last_return = Instant::now(),
+            TraceEvent::Printed(bytes) => {
                 for line in String::from_utf8_lossy(bytes).lines() {
                     self.timeline.add(Depth::Effect, &format!("prints {line}"));
                     self.records.output.push(line.into());
                 }
             }
-            Happening::Logged(level, message) => {
+            TraceEvent::Logged(level, message) => {
                 let level = level.as_str().to_lowercase();
                 self.timeline.add(Depth::Effect, &format!("logs {level}: {message}"));
                 self.records.logs.push(json!({"level": level, "message": message}));
             }
-            Happening::Failed { handler, subject, message, permanent } => {
+            TraceEvent::Failed { handler, subject, message, permanent } => {
                 let how = if permanent { "fails for good" } else { "fails" };
                 self.timeline.add(Depth::Effect, &format!("{handler} {how}: {message}"));
                 let record = json!({"handler": handler, "object": subject, "message": message, "permanent": permanent});
@@ -188,12 +188,12 @@ impl State {
                     self.alarm = Some(failure.with_detail(message));
                 }
             }
-            Happening::Reported(findings) => {
+            TraceEvent::Reported(findings) => {
                 for Finding { result, rule, message, .. } in findings {
                     self.timeline.add(Depth::Effect, &format!("reports {result} {rule}: {message}"));
                 }
             }
-            Happening::Throttled => {
+            TraceEvent::Throttled => {
                 self.records.failures.push(json!({"handler": "loop", "message": OWN_WRITES, "permanent": false}));
                 if !self.allows_failures {
                     self.alarm = Some(self.in_loop(&format!("the plugin never settles: {OWN_WRITES}")));

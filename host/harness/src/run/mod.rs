@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use kubehook_cluster::{Clock, Writer};
 use kubehook_informer::Options;
-use kubehook_runtime::{Audience, PluginFiles, Refusal, RuntimeOptions};
+use kubehook_runtime::{FindingsSink, PluginFiles, Refusal, RuntimeOptions};
 use kubehook_sandbox::Sandbox;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -149,11 +149,11 @@ impl<'a> Run<'a> {
     }
 
     async fn post(&self, post: &Post) -> Result<(), String> {
-        let doors = self.host.as_ref().map(|host| host.runtime.doors()).unwrap_or_default();
-        let response = match doors.of(&self.plan.plugin).and_then(|door| door.ticket()) {
+        let endpoints = self.host.as_ref().map(|host| host.runtime.endpoints()).unwrap_or_default();
+        let response = match endpoints.get(&self.plan.plugin).and_then(|endpoint| endpoint.acquire()) {
             Err(Refusal::Closed) => return Err("a `post` needs `inbound` in the settings".to_owned()),
             Err(refusal) => refusal.response(),
-            Ok(ticket) => ticket.hand_in(post.request()?).await.unwrap_or_else(Refusal::response),
+            Ok(permit) => permit.submit(post.request()?).await.unwrap_or_else(Refusal::response),
         };
         let (status, mut record) = (response.status().as_u16(), message(response.headers(), response.body()));
         record["status"] = status.into();
@@ -192,7 +192,7 @@ impl<'a> Run<'a> {
             informers.silence = FOR_EVER;
         }
         let mut options = RuntimeOptions::default();
-        options.audience = Audience::Caller;
+        options.findings_sink = FindingsSink::Caller;
         options.observer = Some(self.journal.observer());
         options.transport = Some(Arc::<Web>::clone(&self.web));
         options.environment = Some(self.plan.env.clone());

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::backlog::{Backlog, Pushed, Step, StepKind};
 use super::round::Round;
 use super::schedule::{Alarm, Place, Schedule, Slot, Ticket};
-use crate::{Cause, EventKind, Interest, QueueStats, SubscriptionId};
+use crate::{Cause, EventFilter, EventKind, QueueStats, SubscriptionId};
 
 /// The fewest resyncs of a round that join the line together.
 const BATCH: usize = 16;
@@ -24,7 +24,7 @@ pub struct Books {
 
 pub struct Lane {
     id: SubscriptionId,
-    pub interest: Interest,
+    pub interest: EventFilter,
     pub next_resync: Option<Instant>,
     /// Each call looks its name up three times, which in a tree would cost more than the call.
     names: IndexMap<ObjectKey, Tracked, foldhash::fast::RandomState>,
@@ -78,7 +78,7 @@ impl Tracked {
         (self.pending().failures, self.pending().glimpsed) = (0, None);
     }
 
-    fn push(&mut self, kind: StepKind, object: Object, interest: &Interest, books: &mut Books) {
+    fn push(&mut self, kind: StepKind, object: Object, interest: &EventFilter, books: &mut Books) {
         let step = Step { ticket: books.schedule.draw(), kind, object, merged: false };
         match self.pending().backlog.push(step, books.stats.queued >= books.limit, interest.wants(EventKind::Add)) {
             Pushed::Queued => books.stats.added += 1,
@@ -91,7 +91,7 @@ impl Tracked {
 impl Lane {
     pub fn new(id: SubscriptionId) -> Self {
         let (names, requeues, reservations, round, failing) = Default::default();
-        Self { id, interest: Interest::default(), next_resync: None, names, requeues, reservations, round, failing }
+        Self { id, interest: EventFilter::default(), next_resync: None, names, requeues, reservations, round, failing }
     }
 
     /// Sorted, so that what is done to many names has the same order in every run.
@@ -241,7 +241,7 @@ impl Lane {
         &mut self,
         key: &ObjectKey,
         books: &mut Books,
-        change: impl FnOnce(&mut Tracked, &Interest, &mut Books) -> T,
+        change: impl FnOnce(&mut Tracked, &EventFilter, &mut Books) -> T,
     ) -> T {
         let index = self.names.get_index_of(key);
         let index = index.unwrap_or_else(|| self.names.insert_full(key.clone(), Tracked::default()).0);

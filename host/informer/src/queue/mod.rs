@@ -1,6 +1,6 @@
 //! One handler's queue, as a state machine with no I/O and no clock of its own.
 //!
-//! It keeps the contract that is written on [`Inbox`](crate::Inbox). A [`Lane`] per subscription
+//! It keeps the contract that is written on [`WorkQueue`](crate::WorkQueue). A [`Lane`] per subscription
 //! turns what the cache holds into steps; a backlog per name merges them; the schedule picks the name
 //! whose first step is oldest. At most one call runs, and its step is out of the backlog meanwhile, so
 //! nothing can merge into a call that has started.
@@ -23,8 +23,8 @@ pub(crate) use self::chores::Chore;
 use self::chores::Chores;
 use self::lane::{Books, Lane, Tracked};
 use self::schedule::{Name, Place, Schedule, Slot, take_due};
-pub use self::stats::{Outstanding, QueueStats};
-use crate::{Cause, Change, Delivery, Event, EventKind, Interest, Outcome, SubscriptionId, Task};
+pub use self::stats::{PendingWork, QueueStats};
+use crate::{Cause, Change, Delivery, Event, EventFilter, EventKind, Outcome, SubscriptionId, Task};
 
 /// How many changes wait on their own before they start to merge, unless a handler sets its own limit.
 pub const DEFAULT_QUEUE_LIMIT: usize = 10_000;
@@ -124,10 +124,10 @@ impl Queue {
         self.books.stats
     }
 
-    pub fn outstanding(&self) -> Outstanding {
+    pub fn pending(&self) -> PendingWork {
         let lanes = || self.lanes.values();
         let first_failing = lanes().flat_map(Lane::failing).take(FAILING_SHOWN);
-        Outstanding {
+        PendingWork {
             due: self.books.schedule.line.len() + lanes().map(Lane::held_back).sum::<usize>(),
             failing: lanes().map(|lane| lane.failing().len()).sum(),
             first_failing: first_failing.map(|(key, failures)| (key.clone(), failures)).collect(),
@@ -157,7 +157,7 @@ impl Queue {
     }
 
     /// Sets a lane's interest, and withdraws the names that it no longer admits.
-    pub fn configure(&mut self, id: SubscriptionId, interest: Interest, now: Instant) {
+    pub fn configure(&mut self, id: SubscriptionId, interest: EventFilter, now: Instant) {
         let Some(lane) = self.lanes.get_mut(&id) else { return };
         if interest.period() != lane.interest.period() && self.mode == Mode::Follow {
             lane.next_resync = interest.period().and_then(|period| now.checked_add(period));
@@ -361,7 +361,7 @@ impl Queue {
 }
 
 /// Takes a name's first work and makes its event. Work that the handler does not want is concluded unseen.
-fn begin(tracked: &mut Tracked, interest: &Interest) -> Option<(Work, Event, u32)> {
+fn begin(tracked: &mut Tracked, interest: &EventFilter) -> Option<(Work, Event, u32)> {
     tracked.pending().place = Place::Nowhere;
     let work = tracked.pending().backlog.take()?;
     let (change, object, merged) = match &work {

@@ -27,7 +27,7 @@ pub struct QueueStats {
 /// The work that a queue has not finished.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Outstanding {
+pub struct PendingWork {
     /// Objects and tasks that are due, and wait for their turn. An object's changes count as one, and one more if its
     /// initial add or a resync of everything has yet to reach it.
     pub due: usize,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_informer::Outcome::{Done, Permanent, Retry};
-use kubehook_informer::{Cause, EventKind, Interest};
+use kubehook_informer::{Cause, EventFilter, EventKind};
 
 use crate::rig::{Reader, Rig, pass, settle};
 
@@ -12,7 +12,7 @@ use crate::rig::{Reader, Rig, pass, settle};
 async fn below_the_limit_every_change_is_a_call_in_the_order_of_the_changes() {
     let rig = Rig::new();
     (0..10).for_each(|index| drop(rig.put(&format!("initial-{index}"), 0)));
-    let reader = rig.reader(5, Interest::default()).await;
+    let reader = rig.reader(5, EventFilter::default()).await;
     reader.inbox.announce_synced();
     drop((rig.put("b", 1), rig.put("a", 1), rig.put("b", 2), rig.put("b", 3), rig.delete("a")));
     assert_eq!(
@@ -24,7 +24,7 @@ async fn below_the_limit_every_change_is_a_call_in_the_order_of_the_changes() {
 #[tokio::test(start_paused = true)]
 async fn a_stuck_handler_costs_its_limit_plus_its_objects_however_many_updates_come() {
     let rig = Rig::new();
-    let reader = rig.reader(50, Interest::default()).await;
+    let reader = rig.reader(50, EventFilter::default()).await;
     for round in 0..200 {
         (0..100).for_each(|index| drop(rig.put(&format!("map-{index}"), round)));
         drop((rig.put(&format!("fleeting-{round}"), 0), rig.delete(&format!("fleeting-{round}"))));
@@ -39,7 +39,7 @@ async fn a_stuck_handler_costs_its_limit_plus_its_objects_however_many_updates_c
 async fn an_object_is_seen_once_a_call_for_it_has_started() {
     for (outcome, delete) in [(Done, "delete a 1"), (Retry, "delete a 1 merged")] {
         let rig = Rig::new();
-        let reader = rig.reader(1, Interest::default()).await;
+        let reader = rig.reader(1, EventFilter::default()).await;
         drop((rig.put("a", 1), rig.put("filler", 1)));
         assert_eq!(reader.start().await.unwrap(), "add a 1");
         rig.delete("a");
@@ -53,7 +53,7 @@ async fn an_object_is_seen_once_a_call_for_it_has_started() {
 #[tokio::test(start_paused = true)]
 async fn backoff_doubles_from_milliseconds_to_five_minutes_and_a_success_resets_it() {
     let rig = Rig::new();
-    let reader = rig.reader(10, Interest::default()).await;
+    let reader = rig.reader(10, EventFilter::default()).await;
     rig.put("a", 1);
     for failures in 0..20 {
         assert_eq!(reader.inbox.next().await.attempt, failures + 1);
@@ -72,7 +72,7 @@ async fn backoff_doubles_from_milliseconds_to_five_minutes_and_a_success_resets_
 #[tokio::test(start_paused = true)]
 async fn a_permanent_failure_is_counted_and_finishes_with_its_version() {
     let rig = Rig::new();
-    let reader = rig.reader(10, Interest::default()).await;
+    let reader = rig.reader(10, EventFilter::default()).await;
     drop((rig.put("a", 1), rig.put("a", 2)));
     reader.answer(Permanent).await;
     assert_eq!((reader.drain().await, reader.inbox.stats().permanent_failures), (vec!["update a 1>2".to_owned()], 1));
@@ -83,7 +83,7 @@ async fn only_the_oldest_failing_deletes_are_dropped_and_only_past_the_limit() {
     let rig = Rig::new();
     let names = ["a", "b", "c"];
     names.iter().for_each(|name| drop(rig.put(name, 1)));
-    let reader = rig.reader(2, Interest::default()).await;
+    let reader = rig.reader(2, EventFilter::default()).await;
     reader.drain().await;
     for name in names {
         rig.delete(name);
@@ -100,7 +100,7 @@ async fn only_the_oldest_failing_deletes_are_dropped_and_only_past_the_limit() {
 async fn resyncs_never_pile_up_and_a_failing_one_does_not_hold_up_a_change() {
     let rig = Rig::new();
     rig.put("a", 1);
-    let reader = rig.reader(10, Interest { resync: Some(Duration::from_secs(10)), ..Interest::default() }).await;
+    let reader = rig.reader(10, EventFilter { resync: Some(Duration::from_secs(10)), ..EventFilter::default() }).await;
     reader.start().await;
     for _ in 0..5 {
         pass(10).await;
@@ -118,7 +118,8 @@ async fn resyncs_never_pile_up_and_a_failing_one_does_not_hold_up_a_change() {
 async fn a_resync_shows_the_changes_that_were_filtered_out() {
     let rig = Rig::new();
     rig.put("a", 1);
-    let reader = rig.reader(10, Interest { changes: vec!["/other".parse().unwrap()], ..Interest::default() }).await;
+    let reader =
+        rig.reader(10, EventFilter { changes: vec!["/other".parse().unwrap()], ..EventFilter::default() }).await;
     rig.put("a", 2);
     settle().await;
     reader.inbox.announce_reload();
@@ -128,7 +129,7 @@ async fn a_resync_shows_the_changes_that_were_filtered_out() {
 #[tokio::test(start_paused = true)]
 async fn past_the_limit_an_update_does_not_vanish_into_an_add_that_is_not_delivered() {
     let rig = Rig::new();
-    let reader = rig.reader(1, Interest { events: [EventKind::Update].into(), ..Interest::default() }).await;
+    let reader = rig.reader(1, EventFilter { events: [EventKind::Update].into(), ..EventFilter::default() }).await;
     (1..=3).for_each(|value| drop(rig.put("a", value)));
     assert_eq!(reader.drain().await, ["update a 1>3 merged"]);
 }
@@ -136,7 +137,7 @@ async fn past_the_limit_an_update_does_not_vanish_into_an_add_that_is_not_delive
 #[tokio::test(start_paused = true)]
 async fn a_newer_requeue_replaces_the_older_and_a_delete_cancels_it() {
     let rig = Rig::new();
-    let reader = rig.reader(10, Interest::default()).await;
+    let reader = rig.reader(10, EventFilter::default()).await;
     for (name, value, seconds) in [("a", 1, 10), ("a", 2, 20), ("b", 1, 10)] {
         rig.put(name, value);
         reader.start().await;
@@ -155,13 +156,13 @@ async fn a_newer_requeue_replaces_the_older_and_a_delete_cancels_it() {
 async fn a_narrower_filter_drops_what_was_queued_and_deletes_what_was_shown() {
     let rig = Rig::new();
     rig.put("shown", 1);
-    let mut reader = rig.reader(10, Interest::default()).await;
+    let mut reader = rig.reader(10, EventFilter::default()).await;
     reader.drain().await;
     drop((rig.put("shown", 2), rig.put("queued", 1)));
     settle().await;
     reader
         .subscription
-        .follow(vec![rig.informer()], Interest { filter: Some(Arc::new(|_| false)), ..Interest::default() });
+        .follow(vec![rig.informer()], EventFilter { filter: Some(Arc::new(|_| false)), ..EventFilter::default() });
     assert_eq!(reader.drain().await, ["delete shown 1 unknown"]);
 }
 
@@ -173,7 +174,7 @@ fn resynced(calls: &[String], cause: &str) -> Vec<String> {
 async fn hundred_objects(rig: &Rig) -> (Reader, Vec<String>) {
     let names = Vec::from_iter((100..200).map(|index| format!("map-{index}")));
     names.iter().for_each(|name| drop(rig.put(name, 0)));
-    let reader = rig.reader(1000, Interest::default()).await;
+    let reader = rig.reader(1000, EventFilter::default()).await;
     (reader, names)
 }
 
@@ -239,26 +240,26 @@ async fn a_resync_of_everything_gets_half_the_calls_of_a_handler_that_is_behind(
 async fn a_call_says_how_long_it_was_due_and_a_backoff_is_no_part_of_that() {
     let rig = Rig::new();
     rig.put("initial", 0);
-    let reader = rig.reader(10, Interest::default()).await;
+    let reader = rig.reader(10, EventFilter::default()).await;
     pass(5).await;
     rig.put("later", 0);
     pass(2).await;
-    assert_eq!(reader.inbox.outstanding().due, 2);
+    assert_eq!(reader.inbox.pending().due, 2);
     let mut waited = Vec::new();
     for outcome in [Done, Retry, Done] {
         waited.push(reader.inbox.next().await.waited.as_secs_f64().round());
         reader.inbox.finish_and_wait(outcome, Duration::from_secs(60));
     }
     assert_eq!(waited, [7.0, 2.0, 0.0]);
-    assert_eq!((reader.inbox.stats().added, reader.inbox.outstanding().due), (3, 0));
+    assert_eq!((reader.inbox.stats().added, reader.inbox.pending().due), (3, 0));
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_object_is_failing_until_a_call_ends_its_retries_and_clearing_drops_all_work() {
     let rig = Rig::new();
-    let reader = rig.reader(10, Interest::default()).await;
+    let reader = rig.reader(10, EventFilter::default()).await;
     let failing =
-        || Vec::from_iter(reader.inbox.outstanding().first_failing.iter().map(|(key, count)| format!("{key} {count}")));
+        || Vec::from_iter(reader.inbox.pending().first_failing.iter().map(|(key, count)| format!("{key} {count}")));
     rig.put("a", 1);
     for outcome in [Retry, Retry] {
         reader.answer(outcome).await;
@@ -275,7 +276,7 @@ async fn an_object_is_failing_until_a_call_ends_its_retries_and_clearing_drops_a
     reader.inbox.clear();
     rig.put("d", 1);
     pass(10).await;
-    assert_eq!((reader.inbox.outstanding(), reader.inbox.stats().queued), (Default::default(), 0));
+    assert_eq!((reader.inbox.pending(), reader.inbox.stats().queued), (Default::default(), 0));
     assert!(reader.inbox.is_idle() && reader.start().await.is_none());
 }
 

@@ -11,7 +11,7 @@ use kubehook_informer::cluster::{
     SourceError, WatchStream,
 };
 use kubehook_informer::{
-    Change, Delivery, Event, Inbox, Informer, Informers, Interest, Mode, Options, Outcome, Subscription, Task,
+    Change, Delivery, Event, EventFilter, Informer, Informers, Mode, Options, Outcome, Subscription, Task, WorkQueue,
 };
 use parking_lot::Mutex;
 use serde_json::json;
@@ -160,8 +160,8 @@ impl Rig {
     }
 
     /// A synced inbox on all ConfigMaps.
-    pub async fn reader(&self, limit: usize, interest: Interest) -> Reader {
-        let inbox = Inbox::new(self.clock.clone(), Mode::Follow, limit);
+    pub async fn reader(&self, limit: usize, interest: EventFilter) -> Reader {
+        let inbox = WorkQueue::new(self.clock.clone(), Mode::Follow, limit);
         let mut subscription = inbox.subscribe();
         subscription.follow(vec![self.informer()], interest);
         settle().await;
@@ -185,7 +185,7 @@ pub async fn pass(seconds: u64) {
 
 /// A handler that the test drives by hand.
 pub struct Reader {
-    pub inbox: Inbox,
+    pub inbox: WorkQueue,
     pub subscription: Subscription,
 }
 

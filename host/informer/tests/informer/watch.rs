@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kubehook_informer::Interest;
+use kubehook_informer::EventFilter;
 use kubehook_informer::cluster::{MemoryCluster, Reason, SourceError};
 use tokio::time::Instant;
 
@@ -11,7 +11,7 @@ use crate::rig::{Link, Reader, Rig, pass};
 async fn synced_on(names: &[&str]) -> (Rig, Reader) {
     let rig = Rig::new();
     names.iter().for_each(|name| drop(rig.put(name, 1)));
-    let reader = rig.reader(100, Interest::default()).await;
+    let reader = rig.reader(100, EventFilter::default()).await;
     assert_eq!(reader.drain().await.len(), names.len());
     (rig, reader)
 }

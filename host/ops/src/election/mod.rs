@@ -3,7 +3,7 @@
 //! - Every write has the version that was read as its precondition.
 //! - A Lease has expired when it has not changed for its duration, by this process's monotonic clock. The times in it
 //!   are for people.
-//! - The mandate ends one renew deadline after the last successful renewal *began*. Nobody saw that renewal earlier,
+//! - The leadership ends one renew deadline after the last successful renewal *began*. Nobody saw that renewal earlier,
 //!   so it ends before anyone else can think the Lease expired.
 
 mod record;
@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use kubehook_cluster::{FieldSelector, Kind, ObjectKey, Query, Reason, Resource, SourceError, Writer};
 use kubehook_informer::{Informers, Options};
-use kubehook_runtime::{Mandate, Mandator};
+use kubehook_runtime::{Leadership, LeadershipSender};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -36,8 +36,8 @@ pub struct Lease {
 
 /// A view of a running [`Election`].
 #[derive(Clone)]
-pub struct Seat {
-    mandate: Mandate,
+pub struct ElectionHandle {
+    leadership: Leadership,
     standing: watch::Receiver<Standing>,
 }
 
@@ -50,14 +50,14 @@ pub(crate) struct Standing {
     pub problem: Option<String>,
 }
 
-impl Seat {
+impl ElectionHandle {
     /// It is held while this host leads.
-    pub fn mandate(&self) -> Mandate {
-        self.mandate.clone()
+    pub fn leadership(&self) -> Leadership {
+        self.leadership.clone()
     }
 
     pub(crate) fn standing(&self) -> Standing {
-        Standing { is_leader: self.mandate.is_held(), ..self.standing.borrow().clone() }
+        Standing { is_leader: self.leadership.is_held(), ..self.standing.borrow().clone() }
     }
 }
 
@@ -66,7 +66,7 @@ pub struct Election {
     lock: Lock,
     times: LeaseTimes,
     identity: String,
-    mandator: Mandator,
+    sender: LeadershipSender,
     standing: watch::Sender<Standing>,
     /// The Lease as it was last read, and since when it has been so.
     observed: Option<(Spec, Instant)>,
@@ -92,31 +92,31 @@ impl Election {
             lock: Lock { cluster, resource: Arc::new(resource), key },
             times,
             identity,
-            mandator: Mandator::default(),
+            sender: LeadershipSender::default(),
             standing: watch::Sender::new(standing),
             observed: None,
         })
     }
 
-    /// A view of it, with the mandate that it gives.
-    pub fn seat(&self) -> Seat {
-        Seat { mandate: self.mandator.mandate(), standing: self.standing.subscribe() }
+    /// A view of it, with the leadership that it gives.
+    pub fn seat(&self) -> ElectionHandle {
+        ElectionHandle { leadership: self.sender.leadership(), standing: self.standing.subscribe() }
     }
 
-    /// Stands by and leads in turns until `resign`. Then it ends the mandate, and frees the Lease if it holds it.
+    /// Stands by and leads in turns until `resign`. Then it ends the leadership, and frees the Lease if it holds it.
     pub async fn run(mut self, resign: CancellationToken) {
         let contend = async {
             loop {
                 let until = self.stand_by().await;
                 info!("leading: this host holds the Lease {} as {}", self.lock.key, self.identity);
-                self.mandator.grant(until);
+                self.sender.grant(until);
                 let why = self.lead(until).await;
-                self.mandator.revoke();
+                self.sender.revoke();
                 warn!("no longer leading: the Lease {} {why}", self.lock.key);
             }
         };
         resign.run_until_cancelled(contend).await;
-        self.mandator.revoke();
+        self.sender.revoke();
         match timeout(RELEASE_WITHIN, self.release()).await.unwrap_or_else(|_| Err(unanswered())) {
             Ok(true) => info!("gave up the Lease {}", self.lock.key),
             Err(error) if self.standing.borrow().holder.as_ref() == Some(&self.identity) => {
@@ -126,7 +126,7 @@ impl Election {
         }
     }
 
-    /// Returns the end of the first mandate. The watch only shortens the wait: all works without it.
+    /// Returns the end of the first leadership. The watch only shortens the wait: all works without it.
     async fn stand_by(&mut self) -> Instant {
         let Lock { cluster, resource, key } = &self.lock;
         let (namespace, fields) = (key.namespace().map(str::to_owned), FieldSelector::name(key.name()));
@@ -134,7 +134,7 @@ impl Election {
         let (informers, changed) =
             (Informers::new(Arc::clone(cluster) as _, Options::default()), Arc::new(Notify::new()));
         let signal = Arc::clone(&changed);
-        let _watch = informers.informer(query).tap(move |_, _| signal.notify_one());
+        let _watch = informers.informer(query).on_change(move |_, _| signal.notify_one());
         loop {
             let began = Instant::now();
             let next_try = began + self.times.jittered_retry();
@@ -160,7 +160,7 @@ impl Election {
                 Some(Attempt::Lost(_)) => return "has another holder".to_owned(),
                 None => continue,
             }
-            self.mandator.grant(until);
+            self.sender.grant(until);
         }
     }
 

@@ -1,4 +1,4 @@
-//! From an HTTP request to a plugin's door. Nothing is read or counted before the token is right.
+//! From an HTTP request to a plugin's endpoint. Nothing is read or counted before the token is right.
 
 use std::time::Duration;
 
@@ -7,29 +7,29 @@ use http::header::AUTHORIZATION;
 use http::{Method, Request, Response};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
-use kubehook_runtime::{Doors, Refusal};
+use kubehook_runtime::{InboundEndpoints, Refusal};
 use percent_encoding::percent_decode_str;
 use tokio::time::timeout;
 
 const BODY_WITHIN: Duration = Duration::from_secs(30);
 
-pub async fn answer(doors: &Doors, request: Request<Incoming>) -> Result<Response<Bytes>, Refusal> {
+pub async fn answer(endpoints: &InboundEndpoints, request: Request<Incoming>) -> Result<Response<Bytes>, Refusal> {
     let (head, body) = request.into_parts();
     let name = head.uri.path().strip_prefix("/plugins/").ok_or(Refusal::Closed)?;
-    let door = doors.of(&percent_decode_str(name).decode_utf8_lossy())?;
-    door.check_token(head.headers.get(AUTHORIZATION).and_then(|value| bearer_token(value.as_bytes())))?;
+    let endpoint = endpoints.get(&percent_decode_str(name).decode_utf8_lossy())?;
+    endpoint.check_token(head.headers.get(AUTHORIZATION).and_then(|value| bearer_token(value.as_bytes())))?;
     if head.method != Method::POST {
         return Err(Refusal::NotPost);
     }
-    let ticket = door.ticket()?;
-    let too_large = Refusal::TooLarge(ticket.max_body());
-    if body.size_hint().lower() > ticket.max_body() {
+    let permit = endpoint.acquire()?;
+    let too_large = Refusal::TooLarge(permit.max_body());
+    if body.size_hint().lower() > permit.max_body() {
         return Err(too_large);
     }
-    let body = Limited::new(body, ticket.max_body().try_into().unwrap_or(usize::MAX)).collect();
+    let body = Limited::new(body, permit.max_body().try_into().unwrap_or(usize::MAX)).collect();
     let body = timeout(BODY_WITHIN, body).await.map_err(|_| Refusal::Incomplete)?;
     let body = body.map_err(|error| if error.is::<LengthLimitError>() { too_large } else { Refusal::Incomplete })?;
-    ticket.hand_in(Request::from_parts(head, body.to_bytes())).await
+    permit.submit(Request::from_parts(head, body.to_bytes())).await
 }
 
 fn bearer_token(authorization: &[u8]) -> Option<&[u8]> {

@@ -19,7 +19,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use kubehook_runtime::{Doors, Refusal};
+use kubehook_runtime::{InboundEndpoints, Refusal};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
@@ -74,7 +74,7 @@ pub struct Listener {
 
 #[derive(Clone)]
 enum Routes {
-    Plugins(Doors),
+    Plugins(InboundEndpoints),
     Health(Overview),
 }
 
@@ -82,7 +82,7 @@ impl Routes {
     async fn answer(&self, request: Request<Incoming>, peer: SocketAddr) -> Response<Bytes> {
         match self {
             Self::Health(overview) => health::answer(overview, &request),
-            Self::Plugins(doors) => inbound::answer(doors, request).await.unwrap_or_else(|refusal: Refusal| {
+            Self::Plugins(endpoints) => inbound::answer(endpoints, request).await.unwrap_or_else(|refusal: Refusal| {
                 // Anyone who can connect could fill the log with these.
                 debug!("refused a request from {peer}: {refusal}");
                 refusal.response()
@@ -112,8 +112,8 @@ impl Listener {
     }
 
     /// Hands each request to the plugin that its path names, until `stop` and the end of those that have begun.
-    pub async fn serve_plugins(self, doors: Doors, stop: CancellationToken) {
-        self.serve(Routes::Plugins(doors), stop).await;
+    pub async fn serve_plugins(self, endpoints: InboundEndpoints, stop: CancellationToken) {
+        self.serve(Routes::Plugins(endpoints), stop).await;
     }
 
     /// Serves `/healthz`, `/readyz`, `/status` and `/metrics`, for as long as it is polled.

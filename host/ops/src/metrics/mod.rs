@@ -43,13 +43,13 @@ fn host(host: &Snapshot, encoder: &mut DescriptorEncoder) -> fmt::Result {
 /// The names, and the label, of client-go's work queues.
 fn work_queues(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Result {
     let mut of = Families::new(encoder, plugins.iter().map(|plugin| (vec![("name", plugin.name.to_string())], plugin)));
-    of.gauge("workqueue_depth", "Objects and tasks that wait for their turn.", |plugin| plugin.outstanding.due)?;
+    of.gauge("workqueue_depth", "Objects and tasks that wait for their turn.", |plugin| plugin.pending.due)?;
     of.counter("workqueue_adds", "Work that has become due.", |plugin| plugin.queue.added)?;
     of.counter("workqueue_retries", "Calls that failed and are repeated.", |plugin| plugin.queue.retries)?;
-    of.histogram("workqueue_queue_duration_seconds", "How long calls were due.", |plugin| plugin.tally.waited)?;
-    of.histogram("workqueue_work_duration_seconds", "How long calls took.", |plugin| plugin.tally.worked)?;
+    of.histogram("workqueue_queue_duration_seconds", "How long calls were due.", |plugin| plugin.stats.waited)?;
+    of.histogram("workqueue_work_duration_seconds", "How long calls took.", |plugin| plugin.stats.worked)?;
     // A plugin has one call at a time, so the sum is the longest.
-    let running = |plugin: &&PluginStatus| plugin.tally.busy_since.map_or(0.0, |since| since.elapsed().as_secs_f64());
+    let running = |plugin: &&PluginStatus| plugin.stats.busy_since.map_or(0.0, |since| since.elapsed().as_secs_f64());
     of.gauge("workqueue_unfinished_work_seconds", "How long the running call has taken.", running)?;
     of.gauge("workqueue_longest_running_processor_seconds", "How long the running call has taken.", running)
 }
@@ -61,14 +61,12 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
     of.gauge("kubehook_plugin_stale", "Whether that is an old one, since the newest cannot load.", |plugin| {
         plugin.is_stale()
     })?;
-    of.gauge("kubehook_plugin_memory_bytes", "The memory of its instance.", |plugin| plugin.tally.memory)?;
-    of.gauge("kubehook_plugin_failing_objects", "Objects that are being retried.", |plugin| {
-        plugin.outstanding.failing
-    })?;
+    of.gauge("kubehook_plugin_memory_bytes", "The memory of its instance.", |plugin| plugin.stats.memory)?;
+    of.gauge("kubehook_plugin_failing_objects", "Objects that are being retried.", |plugin| plugin.pending.failing)?;
     of.counter("kubehook_plugin_calls", "Calls that have ended.", |plugin| plugin.queue.calls)?;
-    of.counter("kubehook_plugin_traps", "Calls that ended in a trap or a timeout.", |plugin| plugin.tally.traps)?;
-    of.counter("kubehook_plugin_reloads", "Versions that replaced another.", |plugin| plugin.tally.reloads)?;
-    of.counter("kubehook_plugin_load_failures", "Versions that did not load.", |plugin| plugin.tally.failed_loads)?;
+    of.counter("kubehook_plugin_traps", "Calls that ended in a trap or a timeout.", |plugin| plugin.stats.traps)?;
+    of.counter("kubehook_plugin_reloads", "Versions that replaced another.", |plugin| plugin.stats.reloads)?;
+    of.counter("kubehook_plugin_load_failures", "Versions that did not load.", |plugin| plugin.stats.failed_loads)?;
     of.counter("kubehook_plugin_merged_events", "Changes that merged with another.", |plugin| plugin.queue.merged)?;
 
     let split = |label: &'static str, parts: fn(&PluginStatus) -> Vec<(String, u64)>| {

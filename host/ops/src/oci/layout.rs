@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use kubehook_runtime::Blueprint;
+use kubehook_runtime::PreparedPlugin;
 use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -25,9 +25,9 @@ pub struct Artifact {
 
 impl Artifact {
     /// The same module and time always give the same digest.
-    pub fn new(module: Module, blueprint: &Blueprint, created: SystemTime) -> Self {
-        let (name, version) = (blueprint.manifest.name.clone(), blueprint.manifest.version.clone());
-        Self { module, created: created.max(SystemTime::UNIX_EPOCH), name, version, interfaces: blueprint.interfaces() }
+    pub fn new(module: Module, prepared: &PreparedPlugin, created: SystemTime) -> Self {
+        let (name, version) = (prepared.manifest.name.clone(), prepared.manifest.version.clone());
+        Self { module, created: created.max(SystemTime::UNIX_EPOCH), name, version, interfaces: prepared.interfaces() }
     }
 
     /// The JSON of its config, and of its manifest.

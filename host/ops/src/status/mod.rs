@@ -146,25 +146,25 @@ impl Status {
 
 impl Plugin {
     fn of(plugin: &PluginStatus, is_standby: bool) -> Self {
-        let PluginStatus { queue, outstanding, tally, .. } = plugin;
+        let PluginStatus { queue, pending, stats, .. } = plugin;
         let (state, reason) = state(plugin, is_standby);
-        let failing_objects = outstanding.first_failing.iter();
+        let failing_objects = pending.first_failing.iter();
         Self {
             name: plugin.name.to_string(),
             state: state.to_owned(),
             reason,
             version: plugin.version.clone(),
             digest: plugin.running.clone(),
-            queue: outstanding.due,
+            queue: pending.due,
             calls: queue.calls,
             failures: queue.retries + queue.permanent_failures,
-            failing: outstanding.failing,
+            failing: pending.failing,
             failing_objects: failing_objects
                 .map(|(key, attempts)| FailingObject { key: key.to_string(), attempts: *attempts })
                 .collect(),
-            memory_bytes: tally.memory,
+            memory_bytes: stats.memory,
             findings: plugin.findings.iter().map(|(result, count)| (result.to_string(), *count)).collect(),
-            last_error: tally.last_error.clone().map(|(time, message)| LastError {
+            last_error: stats.last_error.clone().map(|(time, message)| LastError {
                 time: humantime::format_rfc3339_seconds(time).to_string(),
                 message,
             }),

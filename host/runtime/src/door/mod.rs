@@ -9,7 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{Request, Response};
 use kubehook_cluster::Clock;
-use kubehook_informer::Inbox;
+use kubehook_informer::WorkQueue;
 use parking_lot::{Mutex, RwLock};
 use sha2::{Digest, Sha256};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
@@ -25,27 +25,27 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// After a rest, this many seconds' worth of requests are taken at once.
 const BURST: Duration = Duration::from_secs(1);
 
-/// The [`Door`] of each plugin, as plugins come and go. Clones are the same.
+/// The [`InboundEndpoint`] of each plugin, as plugins come and go. Clones are the same.
 #[derive(Clone, Default)]
-pub struct Doors(Arc<RwLock<BTreeMap<Arc<str>, Door>>>);
+pub struct InboundEndpoints(Arc<RwLock<BTreeMap<Arc<str>, InboundEndpoint>>>);
 
-impl Doors {
+impl InboundEndpoints {
     /// The door of the plugin of this name.
-    pub fn of(&self, plugin: &str) -> Result<Door, Refusal> {
+    pub fn get(&self, plugin: &str) -> Result<InboundEndpoint, Refusal> {
         self.0.read().get(plugin).cloned().ok_or(Refusal::Closed)
     }
 
-    pub(crate) fn replace(&self, doors: BTreeMap<Arc<str>, Door>) {
-        *self.0.write() = doors;
+    pub(crate) fn replace(&self, endpoints: BTreeMap<Arc<str>, InboundEndpoint>) {
+        *self.0.write() = endpoints;
     }
 }
 
 /// The way to one plugin.
 #[derive(Clone)]
-pub struct Door(Arc<Shared>);
+pub struct InboundEndpoint(Arc<Shared>);
 
 struct Shared {
-    inbox: Inbox,
+    inbox: WorkQueue,
     clock: Clock,
     open: Arc<Semaphore>,
     state: Mutex<State>,
@@ -59,7 +59,7 @@ struct State {
     /// When all requests so far would be over, had they come evenly.
     paid_until: Option<Instant>,
     tickets: u64,
-    waiting: BTreeMap<String, Visit>,
+    waiting: BTreeMap<String, PendingRequest>,
 }
 
 /// What a running version asks of a request.
@@ -71,21 +71,21 @@ pub(crate) struct Lock {
 }
 
 /// A request whose turn has come.
-pub(crate) struct Visit {
+pub(crate) struct PendingRequest {
     pub request: Request<Bytes>,
     pub answer: oneshot::Sender<Result<Response<Bytes>, Refusal>>,
 }
 
 /// Room for one request, whose body has yet to be read.
-pub struct Ticket {
-    door: Door,
+pub struct RequestPermit {
+    door: InboundEndpoint,
     task: String,
     max_body: u64,
     _room: OwnedSemaphorePermit,
 }
 
-impl Door {
-    pub(crate) fn new(inbox: Inbox, clock: Clock) -> Self {
+impl InboundEndpoint {
+    pub(crate) fn new(inbox: WorkQueue, clock: Clock) -> Self {
         Self(Arc::new(Shared { inbox, clock, open: Arc::new(Semaphore::new(MAX_OPEN)), state: Mutex::default() }))
     }
 
@@ -98,7 +98,7 @@ impl Door {
     }
 
     /// Counts one request against the limits.
-    pub fn ticket(&self) -> Result<Ticket, Refusal> {
+    pub fn acquire(&self) -> Result<RequestPermit, Refusal> {
         let (Inbound { max_body, rate, .. }, now) = (self.lock()?.inbound, self.0.clock.now());
         let room = Arc::clone(&self.0.open).try_acquire_owned().map_err(|_| Refusal::TooMany)?;
         let mut state = self.0.state.lock();
@@ -108,7 +108,7 @@ impl Door {
             return Err(Refusal::TooMany);
         }
         (state.paid_until, state.tickets) = (Some(paid_until), state.tickets + 1);
-        Ok(Ticket { door: self.clone(), task: format!("{TASK_PREFIX}{}", state.tickets), max_body, _room: room })
+        Ok(RequestPermit { door: self.clone(), task: format!("{TASK_PREFIX}{}", state.tickets), max_body, _room: room })
     }
 
     pub(crate) fn set_newest(&self, inbound: Option<Inbound>) {
@@ -132,7 +132,7 @@ impl Door {
     }
 
     /// `None` if its sender has given up.
-    pub(crate) fn take(&self, task: &str) -> Option<Visit> {
+    pub(crate) fn take(&self, task: &str) -> Option<PendingRequest> {
         self.0.state.lock().waiting.remove(task)
     }
 
@@ -143,20 +143,20 @@ impl Door {
     }
 }
 
-impl Ticket {
+impl RequestPermit {
     /// The most that its body may have.
     pub fn max_body(&self) -> u64 {
         self.max_body
     }
 
     /// Queues the request behind the plugin's events. If the future is dropped before its turn, it has none.
-    pub async fn hand_in(self, request: Request<Bytes>) -> Result<Response<Bytes>, Refusal> {
+    pub async fn submit(self, request: Request<Bytes>) -> Result<Response<Bytes>, Refusal> {
         if request.body().len() as u64 > self.max_body {
             return Err(Refusal::TooLarge(self.max_body));
         }
         let (Shared { inbox, clock, state, .. }, (answer, mut answered)) = (&*self.door.0, oneshot::channel());
         self.door.lock()?;
-        state.lock().waiting.insert(self.task.clone(), Visit { request, answer });
+        state.lock().waiting.insert(self.task.clone(), PendingRequest { request, answer });
         inbox.request(&self.task, None);
         let answer = tokio::select! {
             biased;
@@ -177,7 +177,7 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for RequestPermit {
     fn drop(&mut self) {
         self.withdraw();
     }

@@ -19,40 +19,40 @@ use crate::Waiver;
 /// Who learns of findings.
 #[derive(Clone, Default)]
 #[non_exhaustive]
-pub enum Audience {
+pub enum FindingsSink {
     /// The log, at each change.
     #[default]
     Log,
     /// The cluster, as reports. The log gets those that cannot go there.
     Reports(Reports),
-    /// Whoever asks for [`Runtime::verdicts`](crate::Runtime::verdicts), which then has those with no finding too.
+    /// Whoever asks for [`Runtime::evaluations`](crate::Runtime::evaluations), which then has those with no finding too.
     Caller,
 }
 
 /// What one plugin says of one object.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Verdict {
+pub struct Evaluation {
     /// The plugin's name.
     pub policy: Arc<str>,
     /// The object, as far as its subscription keeps it.
     pub object: Object,
     /// Sorted by rule.
-    pub rulings: Vec<Ruling>,
+    pub results: Vec<PolicyResult>,
     pub(crate) is_dry_run: bool,
 }
 
 /// A finding, after the waivers.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Ruling {
+pub struct PolicyResult {
     /// As the plugin reported it.
     pub finding: Finding,
     /// What makes it a skip.
     pub waiver: Option<Arc<Waiver>>,
 }
 
-impl Ruling {
+impl PolicyResult {
     /// One that no waiver covers.
     pub fn of(finding: Finding) -> Self {
         Self { finding, waiver: None }
@@ -72,15 +72,15 @@ impl Ruling {
 
 /// One subscription of one run of one plugin. A plugin that is removed and added again has others.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Docket {
+pub(crate) struct FindingOwner {
     pub judge: u64,
     pub subscription: SubscriptionId,
 }
 
-type OnObject = Vec<(Docket, Verdict)>;
+type OnObject = Vec<(FindingOwner, Evaluation)>;
 
 pub(crate) struct Findings {
-    audience: Audience,
+    findings_sink: FindingsSink,
     judges: AtomicU64,
     /// By UID.
     verdicts: Mutex<BTreeMap<Box<str>, OnObject>>,
@@ -89,8 +89,8 @@ pub(crate) struct Findings {
 }
 
 impl Findings {
-    pub fn new(audience: Audience) -> Self {
-        Self { audience, judges: AtomicU64::new(0), verdicts: Mutex::default(), counts: Mutex::default() }
+    pub fn new(findings_sink: FindingsSink) -> Self {
+        Self { findings_sink, judges: AtomicU64::new(0), verdicts: Mutex::default(), counts: Mutex::default() }
     }
 
     pub fn new_judge(&self) -> u64 {
@@ -98,10 +98,10 @@ impl Findings {
     }
 
     /// Sorted by object, and then by plugin.
-    pub fn all(&self) -> Vec<Verdict> {
+    pub fn all(&self) -> Vec<Evaluation> {
         let mut all: Vec<_> = self.verdicts.lock().values().flatten().map(|(_, verdict)| verdict.clone()).collect();
         all.sort_by(|a, b| {
-            let [a, b] = [a, b].map(|Verdict { object, policy, .. }| {
+            let [a, b] = [a, b].map(|Evaluation { object, policy, .. }| {
                 (object.key().namespace(), object.kind().name(), object.key(), policy)
             });
             a.cmp(&b)
@@ -115,10 +115,16 @@ impl Findings {
     }
 
     /// Puts what `change` makes of the verdict on `object` in its place.
-    pub fn amend(&self, docket: Docket, object: &Object, change: impl FnOnce(Option<&Verdict>) -> Option<Verdict>) {
+    pub fn amend(
+        &self,
+        owner: FindingOwner,
+        object: &Object,
+        change: impl FnOnce(Option<&Evaluation>) -> Option<Evaluation>,
+    ) {
         let mut verdicts = self.verdicts.lock();
         // Manifests that were copied from each other may share a UID.
-        let is_this = |(own, verdict): &(Docket, Verdict)| *own == docket && verdict.object.key() == object.key();
+        let is_this =
+            |(own, verdict): &(FindingOwner, Evaluation)| *own == owner && verdict.object.key() == object.key();
         let (uid, mut on_object) =
             verdicts.remove_entry(object.uid()).unwrap_or_else(|| (object.uid().into(), Vec::new()));
         let old = on_object.iter().position(is_this).map(|index| on_object.swap_remove(index).1);
@@ -126,26 +132,27 @@ impl Findings {
         self.announce(old.as_ref(), new.as_ref());
         old.iter().for_each(|old| self.count(old, -1));
         new.iter().for_each(|new| self.count(new, 1));
-        let is_kept = |verdict: &Verdict| !verdict.rulings.is_empty() || matches!(self.audience, Audience::Caller);
-        on_object.extend(new.filter(is_kept).map(|verdict| (docket, verdict)));
+        let is_kept =
+            |verdict: &Evaluation| !verdict.results.is_empty() || matches!(self.findings_sink, FindingsSink::Caller);
+        on_object.extend(new.filter(is_kept).map(|verdict| (owner, verdict)));
         if !on_object.is_empty() {
             verdicts.insert(uid, on_object);
         }
     }
 
-    /// The objects that have a verdict from a docket that passes `pick`.
-    pub fn objects(&self, pick: impl Fn(Docket) -> bool) -> Vec<(Docket, Object)> {
+    /// The objects that have a verdict from a owner that passes `pick`.
+    pub fn objects(&self, pick: impl Fn(FindingOwner) -> bool) -> Vec<(FindingOwner, Object)> {
         let verdicts = self.verdicts.lock();
-        let picked = verdicts.values().flatten().filter(|(docket, _)| pick(*docket));
-        picked.map(|(docket, verdict)| (*docket, verdict.object.clone())).collect()
+        let picked = verdicts.values().flatten().filter(|(owner, _)| pick(*owner));
+        picked.map(|(owner, verdict)| (*owner, verdict.object.clone())).collect()
     }
 
     /// Drops verdicts with no line in the log, since nothing was mended: nobody judges them any more.
-    pub fn withdraw(&self, pick: impl Fn(Docket) -> bool) {
+    pub fn withdraw(&self, pick: impl Fn(FindingOwner) -> bool) {
         self.verdicts.lock().retain(|uid, on_object| {
-            let withdrawn = on_object.extract_if(.., |(docket, _)| pick(*docket));
+            let withdrawn = on_object.extract_if(.., |(owner, _)| pick(*owner));
             if withdrawn.inspect(|(_, verdict)| self.count(verdict, -1)).count() > 0
-                && let Audience::Reports(reports) = &self.audience
+                && let FindingsSink::Reports(reports) = &self.findings_sink
             {
                 reports.review(uid);
             }
@@ -153,8 +160,8 @@ impl Findings {
         });
     }
 
-    fn count(&self, verdict: &Verdict, step: isize) {
-        for ruling in &verdict.rulings {
+    fn count(&self, verdict: &Evaluation, step: isize) {
+        for ruling in &verdict.results {
             let mut counts = self.counts.lock();
             let count = counts.entry(Arc::clone(&verdict.policy)).or_default().entry(ruling.result()).or_default();
             *count = count.saturating_add_signed(step);
@@ -165,32 +172,33 @@ impl Findings {
         self.verdicts.lock().keys().cloned().collect()
     }
 
-    fn on(&self, uid: &str) -> Vec<Verdict> {
+    fn on(&self, uid: &str) -> Vec<Evaluation> {
         self.verdicts.lock().get(uid).into_iter().flatten().map(|(_, verdict)| verdict.clone()).collect()
     }
 
-    fn announce(&self, old: Option<&Verdict>, new: Option<&Verdict>) {
-        let [before, after] = [old, new].map(|verdict| verdict.map_or(&[][..], |verdict| &verdict.rulings));
+    fn announce(&self, old: Option<&Evaluation>, new: Option<&Evaluation>) {
+        let [before, after] = [old, new].map(|verdict| verdict.map_or(&[][..], |verdict| &verdict.results));
         let has_moved = old.zip(new).is_some_and(|(old, new)| old.is_dry_run != new.is_dry_run);
         let Some(verdict) = new.or(old).filter(|_| before != after || has_moved) else { return };
-        match &self.audience {
-            Audience::Caller => return,
-            Audience::Reports(reports) => {
+        match &self.findings_sink {
+            FindingsSink::Caller => return,
+            FindingsSink::Reports(reports) => {
                 reports.review(verdict.object.uid());
                 if reports.takes(verdict) {
                     return;
                 }
             }
-            Audience::Log => {}
+            FindingsSink::Log => {}
         }
         log_changes(verdict, before, after);
     }
 }
 
-fn log_changes(verdict: &Verdict, before: &[Ruling], after: &[Ruling]) {
+fn log_changes(verdict: &Evaluation, before: &[PolicyResult], after: &[PolicyResult]) {
     let (plugin, object) = (&*verdict.policy, display(&verdict.object));
-    let place =
-        |ruling: &Ruling, among: &[Ruling]| among.binary_search_by(|other| other.finding.cmp(&ruling.finding)).ok();
+    let place = |ruling: &PolicyResult, among: &[PolicyResult]| {
+        among.binary_search_by(|other| other.finding.cmp(&ruling.finding)).ok()
+    };
     for ruling in
         before.iter().filter(|ruling| ruling.result() != FindingResult::Pass && place(ruling, after).is_none())
     {

@@ -8,7 +8,7 @@ use kubehook_cluster::Object;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Ruling, Verdict};
+use super::{Evaluation, PolicyResult};
 
 /// The label that tells one host's reports from all others.
 pub const SET_LABEL: &str = "kubehook.io/reports";
@@ -24,19 +24,19 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn on(object: &Object, verdicts: &[Verdict]) -> Self {
-        let mut rulings: Vec<_> = verdicts
+    pub fn on(object: &Object, verdicts: &[Evaluation]) -> Self {
+        let mut results: Vec<_> = verdicts
             .iter()
-            .flat_map(|verdict| verdict.rulings.iter().map(|ruling| (&*verdict.policy, ruling)))
+            .flat_map(|verdict| verdict.results.iter().map(|ruling| (&*verdict.policy, ruling)))
             .collect();
-        rulings.sort_by_key(|(policy, ruling)| {
+        results.sort_by_key(|(policy, ruling)| {
             (ruling.result(), Reverse(ruling.finding.severity), *policy, &ruling.finding)
         });
         let count = |result: FindingResult| {
-            (result.to_string(), rulings.iter().filter(|(_, ruling)| ruling.result() == result).count().into())
+            (result.to_string(), results.iter().filter(|(_, ruling)| ruling.result() == result).count().into())
         };
         let summary: Map<_, _> = FindingResult::ALL.into_iter().map(count).collect();
-        let results: Vec<_> = rulings.iter().take(MAX_RESULTS).map(|(policy, ruling)| result(policy, ruling)).collect();
+        let results: Vec<_> = results.iter().take(MAX_RESULTS).map(|(policy, ruling)| result(policy, ruling)).collect();
 
         let (kind, key) = (object.kind(), object.key());
         let mut scope =
@@ -64,7 +64,7 @@ impl Report {
 }
 
 /// Only the newer API has a `source` for the whole report, so each result has its own.
-fn result(policy: &str, ruling: &Ruling) -> Value {
+fn result(policy: &str, ruling: &PolicyResult) -> Value {
     let Finding { rule, severity, category, .. } = &ruling.finding;
     let mut result = json!({
         "source": SOURCE, "policy": policy, "rule": rule,

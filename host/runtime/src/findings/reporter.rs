@@ -8,13 +8,13 @@ use std::time::Duration;
 use kubehook_cluster::{
     Action, Kind, LabelSelector, Object, ObjectKey, Projection, Query, Reason, SourceError, Write, Writer,
 };
-use kubehook_informer::{Inbox, Informer, Informers, Mode, Outcome, Tap, Task};
+use kubehook_informer::{ChangeListener, Informer, Informers, Mode, Outcome, Task, WorkQueue};
 use tracing::{error, warn};
 
 use super::report::{DIGEST_ANNOTATION, Report, SET_LABEL};
-use super::{Findings, Verdict};
+use super::{Evaluation, Findings};
 use crate::plugin::SNAPSHOT_ATTEMPTS;
-use crate::{HOST_MANAGER, Mandate, Monitor, RuntimeOptions};
+use crate::{HOST_MANAGER, Leadership, Monitor, RuntimeOptions};
 
 const BY_NAME: &str = "name";
 /// Several plugins judge a new object within a moment, which should be one write.
@@ -30,21 +30,21 @@ struct Inner {
     cluster: Arc<dyn Writer>,
     informers: Informers,
     agenda: Agenda,
-    _taps: Vec<Tap>,
+    _taps: Vec<ChangeListener>,
 }
 
 /// The UIDs whose report is to be looked at. A standby keeps none.
 #[derive(Clone)]
 struct Agenda {
     set: String,
-    inbox: Inbox,
+    inbox: WorkQueue,
     delay: Option<Duration>,
-    mandate: Mandate,
+    leadership: Leadership,
 }
 
 impl Agenda {
     fn add(&self, uid: &str) {
-        if self.mandate.is_held() {
+        if self.leadership.is_held() {
             self.inbox.request(uid, self.delay);
         }
     }
@@ -71,8 +71,9 @@ impl Reports {
     ) -> Result<Self, SourceError> {
         let labels: LabelSelector = format!("{SET_LABEL}={set}").parse().map_err(invalid)?;
         let mode = options.once.map_or(Mode::Follow, |_| Mode::Snapshot { attempts: SNAPSHOT_ATTEMPTS });
-        let (inbox, delay) = (Inbox::new(informers.clock().clone(), mode, 1), options.once.is_none().then_some(GATHER));
-        let agenda = Agenda { set: set.to_owned(), inbox, delay, mandate: options.mandate.clone() };
+        let (inbox, delay) =
+            (WorkQueue::new(informers.clock().clone(), mode, 1), options.once.is_none().then_some(GATHER));
+        let agenda = Agenda { set: set.to_owned(), inbox, delay, leadership: options.leadership.clone() };
         let [version, kinds @ ..] = installed(informers).await?;
         let (mut caches, mut taps) = (Vec::new(), Vec::new());
         for kind in &kinds[..if options.namespace.is_some() { 1 } else { 2 }] {
@@ -84,7 +85,9 @@ impl Reports {
             cache.add_index(BY_NAME, |report| vec![report.key().name().to_owned()]).ok();
             let agenda = agenda.clone();
             taps.push(
-                cache.tap(move |old, new| new.or(old).into_iter().for_each(|report| agenda.add_subject_of(report))),
+                cache.on_change(move |old, new| {
+                    new.or(old).into_iter().for_each(|report| agenda.add_subject_of(report))
+                }),
             );
             caches.push(cache);
         }
@@ -113,15 +116,15 @@ impl Reports {
     }
 
     /// A report on a report would be judged in turn, without end.
-    pub(super) fn takes(&self, Verdict { object, is_dry_run, .. }: &Verdict) -> bool {
+    pub(super) fn takes(&self, Evaluation { object, is_dry_run, .. }: &Evaluation) -> bool {
         !is_dry_run && self.cache_for(object).is_some() && object.label(SET_LABEL).is_none()
     }
 
     pub(crate) async fn keep(self, findings: Arc<Findings>, plugins: Monitor) {
-        let Agenda { mandate, inbox, .. } = &self.0.agenda;
+        let Agenda { leadership, inbox, .. } = &self.0.agenda;
         loop {
-            mandate.next_term(None).await;
-            mandate.during_term(self.keep_for_term(&findings, &plugins)).await;
+            leadership.next_term(None).await;
+            leadership.during_term(self.keep_for_term(&findings, &plugins)).await;
             inbox.clear();
         }
     }
@@ -137,7 +140,7 @@ impl Reports {
             let write =
                 if let Task::Named(uid) = &delivery.task { self.next_write(uid, findings.on(uid)) } else { None };
             let failure = match &write {
-                Some(write) => informers.patiently(cluster.write(write)).await.err(),
+                Some(write) => informers.with_timeout(cluster.write(write)).await.err(),
                 None => None,
             };
             let failure = write.zip(failure).filter(|(write, error)| {
@@ -153,7 +156,7 @@ impl Reports {
         }
     }
 
-    fn next_write(&self, uid: &str, mut verdicts: Vec<Verdict>) -> Option<Write> {
+    fn next_write(&self, uid: &str, mut verdicts: Vec<Evaluation>) -> Option<Write> {
         let Inner { agenda: Agenda { set, .. }, caches, informers, .. } = &*self.0;
         let name = format!("{set}-{uid}");
         let existing = caches.iter().find_map(|cache| cache.by_index(BY_NAME, &name).ok()?.pop());

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kubehook_capabilities::Voice;
+use kubehook_capabilities::PluginLogger;
 use kubehook_cluster::{FieldSelector, Kind, ObjectKey, Pointer, Query, Resource};
-use kubehook_informer::{Inbox, Informer, Informers, Interest, Subscription};
+use kubehook_informer::{EventFilter, Informer, Informers, Subscription, WorkQueue};
 use serde_json::{Value, json};
 use tracing::Level;
 
@@ -98,27 +98,27 @@ impl Feeds {
     }
 
     /// Has every change to them queued in `inbox`.
-    pub fn follow(&self, inbox: &Inbox) -> Vec<Subscription> {
+    pub fn follow(&self, inbox: &WorkQueue) -> Vec<Subscription> {
         let follow = |informer: &Informer| {
             let mut subscription = inbox.subscribe();
-            subscription.follow(vec![informer.clone()], Interest::default());
+            subscription.follow(vec![informer.clone()], EventFilter::default());
             subscription
         };
         self.informers.values().map(follow).collect()
     }
 
     /// What they hold now. What has gone is taken from `last`, or else is an error that names it.
-    pub fn read(&self, last: &Inputs, voice: &Voice) -> Result<Inputs, String> {
+    pub fn read(&self, last: &Inputs, logger: &PluginLogger) -> Result<Inputs, String> {
         let mut inputs = Inputs::default();
         for (index, source) in self.settings.config_from.values().enumerate() {
             let value = match (self.value("configFrom", source), last.values.get(index)) {
                 (Err(missing), Some(last)) => {
-                    voice.log(Level::WARN, None, &format!("{missing}; its last value stays in force"));
+                    logger.log(Level::WARN, None, &format!("{missing}; its last value stays in force"));
                     last.clone()
                 }
                 (value, _) => value?,
             };
-            voice.keep_secret(&value);
+            logger.add_secret(&value);
             inputs.values.push(value);
         }
         for (index, map) in self.settings.config_maps.iter().enumerate() {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use kubehook_capabilities::{Effects, Failure, Happening, Instance};
+use kubehook_capabilities::{Effects, Failure, Instance, TraceEvent};
 use kubehook_cluster::{Resource, Shard, SourceError};
-use kubehook_informer::{Backoff, Inbox, Informers, Mode, Outcome};
+use kubehook_informer::{Backoff, Informers, Mode, Outcome, WorkQueue};
 use kubehook_sandbox::Module;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -15,7 +15,7 @@ use tracing::{error, warn};
 
 use super::feeds::{Feeds, Inputs};
 use super::route::{Opener, Route};
-use super::{Blueprint, Links, LoadError, LoadState, LoadStep, SNAPSHOT_ATTEMPTS};
+use super::{Links, LoadError, LoadState, LoadStep, PreparedPlugin, SNAPSHOT_ATTEMPTS};
 use crate::{FetchError, PluginFiles, SubscriptionSpec};
 
 /// What a load that has succeeded sends to the dispatcher.
@@ -27,7 +27,7 @@ pub enum Arrival {
 
 /// A version that is compiled, initialised and synced.
 pub struct Version {
-    pub blueprint: Blueprint,
+    pub prepared: PreparedPlugin,
     pub feeds: Feeds,
     pub inputs: Inputs,
     /// An instance with a draft of the plugin's state, and the effects of its `init`. Without, the first call makes one.
@@ -71,7 +71,7 @@ impl Load {
     }
 
     pub fn fail(&self, error: &LoadError) {
-        self.links.tally.lock().failed_loads += 1;
+        self.links.stats.lock().failed_loads += 1;
         self.tell(&error.0, true);
         error!(
             "plugin `{}` {}: {error}",
@@ -100,7 +100,7 @@ impl Load {
     fn tell(&self, message: &str, permanent: bool) {
         self.links.mark_heard();
         self.links.note_error(message);
-        self.links.voice.tell(Happening::Failed { handler: "load", subject: None, message, permanent });
+        self.links.logger.trace(TraceEvent::Failed { handler: "load", subject: None, message, permanent });
     }
 
     fn choose(&self, first_load: &'static str, reload: &'static str) -> &'static str {
@@ -108,25 +108,26 @@ impl Load {
     }
 
     async fn prepare(&self, files: &PluginFiles) -> Result<Arrival, LoadError> {
-        let Links { shared, voice, lasting, newest_terms, .. } = &self.links;
+        let Links { shared, logger, plugin_state, newest_terms, .. } = &self.links;
         let module = self.fetch(files).await?;
         self.reach(LoadState::Loading(LoadStep::Compiling));
-        let blueprint =
-            shared.loader.draw_up(files, &module, voice.clone(), Arc::clone(lasting), newest_terms.clone()).await?;
-        if let Some(owner) = shared.options.shard.and_then(|shard| blueprint.other_owner(&files.name, shard)) {
+        let prepared = shared
+            .loader
+            .prepare(files, &module, logger.clone(), Arc::clone(plugin_state), newest_terms.clone())
+            .await?;
+        if let Some(owner) = shared.options.shard.and_then(|shard| prepared.other_owner(&files.name, shard)) {
             return Ok(Arrival::Elsewhere(owner, self.clone()));
         }
-        blueprint.check_grants(files)?;
-        let feeds = Feeds::open(&blueprint.settings, &shared.informers, &shared.options)?;
+        prepared.check_grants(files)?;
+        let feeds = Feeds::open(&prepared.settings, &shared.informers, &shared.options)?;
         self.reach(LoadState::Loading(LoadStep::Syncing));
         self.in_time(self.sync(&feeds)).await?;
-        let (inputs, instance, init_effects) = self.configure(&blueprint, &feeds).await?;
+        let (inputs, instance, init_effects) = self.configure(&prepared, &feeds).await?;
         self.reach(LoadState::Loading(LoadStep::Syncing));
-        let routes = self
-            .in_time(try_join_all(blueprint.subscriptions.iter().map(|spec| self.connect(spec, &blueprint))))
-            .await?;
+        let routes =
+            self.in_time(try_join_all(prepared.subscriptions.iter().map(|spec| self.connect(spec, &prepared)))).await?;
         let started = Some((instance, init_effects));
-        Ok(Arrival::Version(Box::new(Version { blueprint, feeds, inputs, started, routes, load: self.clone() })))
+        Ok(Arrival::Version(Box::new(Version { prepared, feeds, inputs, started, routes, load: self.clone() })))
     }
 
     /// A registry that cannot answer is asked until it does, except by a snapshot.
@@ -163,16 +164,20 @@ impl Load {
     }
 
     /// Starts an instance on the live configuration. If that is missing or rejected, each change is another try.
-    async fn configure(&self, blueprint: &Blueprint, feeds: &Feeds) -> Result<(Inputs, Instance, Effects), LoadError> {
-        let changes = Inbox::new(self.links.shared.informers.clock().clone(), Mode::Follow, 1);
+    async fn configure(
+        &self,
+        prepared: &PreparedPlugin,
+        feeds: &Feeds,
+    ) -> Result<(Inputs, Instance, Effects), LoadError> {
+        let changes = WorkQueue::new(self.links.shared.informers.clock().clone(), Mode::Follow, 1);
         let following = feeds.follow(&changes);
-        let read = || feeds.token().and_then(|_| feeds.read(&Inputs::default(), &self.links.voice)).map_err(LoadError);
+        let read = || feeds.token().and_then(|_| feeds.read(&Inputs::default(), &self.links.logger)).map_err(LoadError);
         loop {
             self.reach(LoadState::Loading(LoadStep::Starting));
             let inputs = read();
             let attempt = async {
                 let error = match inputs.clone() {
-                    Ok(inputs) => match self.init(blueprint, &inputs).await {
+                    Ok(inputs) => match self.init(prepared, &inputs).await {
                         Ok((instance, effects)) => return Ok((inputs, instance, effects)),
                         Err(error) => error,
                     },
@@ -201,10 +206,10 @@ impl Load {
         }
     }
 
-    async fn init(&self, blueprint: &Blueprint, inputs: &Inputs) -> Result<(Instance, Effects), LoadError> {
+    async fn init(&self, prepared: &PreparedPlugin, inputs: &Inputs) -> Result<(Instance, Effects), LoadError> {
         let (clock, mut failures) = (self.links.shared.informers.clock(), 0);
         loop {
-            let failure = match blueprint.start(self.links.state.draft(), inputs).await {
+            let failure = match prepared.start(self.links.state.draft(), inputs).await {
                 (Ok(instance), effects) => return Ok((instance, effects)),
                 (Err(failure), _) => failure,
             };
@@ -224,7 +229,7 @@ impl Load {
     async fn connect(
         &self,
         spec: &SubscriptionSpec,
-        blueprint: &Blueprint,
+        prepared: &PreparedPlugin,
     ) -> Result<Result<Route, SourceError>, LoadError> {
         let shared = &self.links.shared;
         let resource = match shared.informers.resolve(&spec.kind).await {
@@ -236,8 +241,8 @@ impl Load {
                 resolve_again(&shared.informers, spec, error, |error| drop(self.cannot_sync(spec, error))).await
             }
         };
-        let route = Route::open(spec, &resource, Opener::Declaration, blueprint.authority(), &shared.informers)?;
-        if route.view.informers.is_empty() && blueprint.authority().shard.is_none() {
+        let route = Route::open(spec, &resource, Opener::Declaration, prepared.authorizer(), &shared.informers)?;
+        if route.view.informers.is_empty() && prepared.authorizer().shard.is_none() {
             let (plugin, name) = (&self.links.name, &spec.name);
             warn!("plugin `{plugin}` gets nothing from its subscription `{name}`: all its namespaces are ruled out");
         }

@@ -5,38 +5,38 @@
 //! calls. The dispatcher owns what outlives a version: the queue, the state and the subscriptions.
 //! On a standby it keeps the version aside, and swaps it in when the host comes to lead.
 
-mod blueprint;
 mod dispatch;
 mod feeds;
 mod load;
+mod prepared;
 pub(crate) mod route;
+mod stats;
 mod status;
 mod subscriptions;
-mod tally;
 mod timers;
 mod verdicts;
 
 use std::sync::Arc;
 
-use kubehook_capabilities::grants::Terms;
-use kubehook_capabilities::{Lasting, State, Voice};
+use kubehook_capabilities::grants::Permissions;
+use kubehook_capabilities::{KeyValueStore, PluginLogger, PluginState};
 use kubehook_cluster::text::shortened;
-use kubehook_informer::{DEFAULT_QUEUE_LIMIT, Inbox, Mode};
+use kubehook_informer::{DEFAULT_QUEUE_LIMIT, Mode, WorkQueue};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-pub use self::blueprint::{Blueprint, LoadError, Loader};
 use self::dispatch::Dispatcher;
 use self::load::{Arrival, Load};
+pub use self::prepared::{LoadError, Loader, PreparedPlugin};
+pub use self::stats::{Durations, PluginStats};
+pub(crate) use self::status::PluginHandle;
 use self::status::Running;
-pub(crate) use self::status::Window;
 pub use self::status::{LoadState, LoadStep, PluginStatus};
-pub use self::tally::{Durations, Tally};
-use crate::mandate::Term;
+use crate::leadership::Term;
 use crate::runtime::Shared;
-use crate::{Door, PluginFiles};
+use crate::{InboundEndpoint, PluginFiles};
 
 /// In a snapshot, how often a call or an `init` is tried.
 pub(crate) const SNAPSHOT_ATTEMPTS: u32 = 3;
@@ -48,7 +48,7 @@ pub(crate) struct Plugin {
     files: PluginFiles,
     load: watch::Receiver<LoadState>,
     abandon_load: DropGuard,
-    newest_terms: watch::Sender<Arc<Terms>>,
+    newest_terms: watch::Sender<Arc<Permissions>>,
     stop: DropGuard,
 }
 
@@ -57,29 +57,29 @@ pub(crate) struct Plugin {
 struct Links {
     name: Arc<str>,
     shared: Arc<Shared>,
-    inbox: Inbox,
-    door: Door,
-    state: State,
-    voice: Voice,
-    lasting: Arc<Lasting>,
+    inbox: WorkQueue,
+    door: InboundEndpoint,
+    state: KeyValueStore,
+    logger: PluginLogger,
+    plugin_state: Arc<PluginState>,
     /// Those of the newest settings that could be read, which bind even an older version.
-    newest_terms: watch::Receiver<Arc<Terms>>,
+    newest_terms: watch::Receiver<Arc<Permissions>>,
     running: watch::Sender<Option<Running>>,
     /// The last term in which it judged all that existed, or was found not to do so soon.
     heard: watch::Sender<Option<Term>>,
-    tally: Arc<Mutex<Tally>>,
+    stats: Arc<Mutex<PluginStats>>,
     versions: mpsc::UnboundedSender<Arrival>,
 }
 
 impl Links {
     /// Lets the reports be written without waiting for this plugin any longer.
     fn mark_heard(&self) {
-        self.heard.send_replace(self.shared.options.mandate.term());
+        self.heard.send_replace(self.shared.options.leadership.term());
     }
 
     fn note_error(&self, message: &str) {
         let message = shortened(message, LAST_ERROR_BYTES);
-        self.tally.lock().last_error = Some((self.shared.informers.clock().date(), message));
+        self.stats.lock().last_error = Some((self.shared.informers.clock().date(), message));
     }
 }
 
@@ -87,24 +87,24 @@ impl Plugin {
     pub fn start(files: PluginFiles, shared: Arc<Shared>, tasks: &TaskTracker) -> Self {
         let mode =
             if shared.options.once.is_some() { Mode::Snapshot { attempts: SNAPSHOT_ATTEMPTS } } else { Mode::Follow };
-        let inbox = Inbox::new(shared.informers.clock().clone(), mode, DEFAULT_QUEUE_LIMIT);
+        let inbox = WorkQueue::new(shared.informers.clock().clone(), mode, DEFAULT_QUEUE_LIMIT);
         let (versions, arriving) = mpsc::unbounded_channel();
-        let newest_terms = watch::Sender::new(Arc::new(terms(&files, &Terms::default())));
+        let newest_terms = watch::Sender::new(Arc::new(terms(&files, &Permissions::default())));
         let stop = CancellationToken::new();
-        let door = Door::new(inbox.clone(), shared.informers.clock().clone());
+        let door = InboundEndpoint::new(inbox.clone(), shared.informers.clock().clone());
         door.set_newest(files.settings.as_ref().ok().and_then(|settings| settings.inbound.clone()));
         let links = Links {
             name: Arc::clone(&files.name),
-            voice: Voice::new(Arc::clone(&files.name), shared.options.observer.clone()),
-            lasting: Arc::default(),
+            logger: PluginLogger::new(Arc::clone(&files.name), shared.options.observer.clone()),
+            plugin_state: Arc::default(),
             newest_terms: newest_terms.subscribe(),
             shared,
             inbox,
             door,
-            state: State::default(),
+            state: KeyValueStore::default(),
             running: watch::Sender::default(),
             heard: watch::Sender::default(),
-            tally: Arc::default(),
+            stats: Arc::default(),
             versions,
         };
         tasks.spawn(Dispatcher::new(links.clone()).run(arriving, stop.clone()));
@@ -128,20 +128,20 @@ impl Plugin {
         self.files = files;
     }
 
-    pub fn window(&self) -> Window {
-        Window { links: self.links.clone(), load: self.load.clone(), stopped: self.stop.token().clone() }
+    pub fn window(&self) -> PluginHandle {
+        PluginHandle { links: self.links.clone(), load: self.load.clone(), stopped: self.stop.token().clone() }
     }
 
-    pub fn door(&self) -> Door {
+    pub fn door(&self) -> InboundEndpoint {
         self.links.door.clone()
     }
 
-    pub fn inbox(&self) -> &Inbox {
+    pub fn inbox(&self) -> &WorkQueue {
         &self.links.inbox
     }
 
     pub fn has_finalizers(&self) -> bool {
-        self.links.lasting.caches.has_finalizers()
+        self.links.plugin_state.caches.has_finalizers()
     }
 
     pub fn is_settled(&self) -> bool {
@@ -164,7 +164,7 @@ impl Plugin {
 }
 
 /// What can be read of the terms in `files`. Broken settings cannot end a dry run.
-fn terms(files: &PluginFiles, earlier: &Terms) -> Terms {
+fn terms(files: &PluginFiles, earlier: &Permissions) -> Permissions {
     let grants = files.grants.as_deref().unwrap_or(&earlier.grants).clone();
-    Terms { grants, dry_run: files.dry_run || files.settings.is_err() && earlier.dry_run }
+    Permissions { grants, dry_run: files.dry_run || files.settings.is_err() && earlier.dry_run }
 }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use kubehook_capabilities::grants::{Authority, Verb};
-use kubehook_capabilities::{Admitted, Pattern, View};
+use kubehook_capabilities::grants::{Authorizer, Verb};
+use kubehook_capabilities::{AdmittedKeys, CacheView, Pattern};
 use kubehook_cluster::{Object, ObjectKey, Pointer, Query, Resource, Shard};
-use kubehook_informer::{Change, Event, EventKind, Informers, Interest, KeyFilter};
+use kubehook_informer::{Change, Event, EventFilter, EventKind, Informers, KeyFilter};
 use parking_lot::Mutex;
 
 use crate::{LoadError, SubscriptionSpec};
@@ -17,7 +17,7 @@ pub enum Opener {
     /// The manifest or the settings.
     Declaration,
     /// The plugin, at run time, perhaps for some objects only.
-    Plugin(Option<Admitted>),
+    Plugin(Option<AdmittedKeys>),
 }
 
 /// How far the plugin has got with an object that is being deleted.
@@ -33,7 +33,7 @@ pub struct Route {
     /// The subscription's name in events.
     pub name: Arc<str>,
     pub resource: Arc<Resource>,
-    pub view: Arc<View>,
+    pub view: Arc<CacheView>,
     /// The shard whose objects it handles, if the plugin is spread by namespace.
     shard: Option<Shard>,
     /// With a finalizer: by UID, the objects that are on their way out, until their delete.
@@ -46,7 +46,7 @@ impl Route {
         spec: &SubscriptionSpec,
         resource: &Arc<Resource>,
         opener: Opener,
-        authority: &Authority,
+        authorizer: &Authorizer,
         informers: &Informers,
     ) -> Result<Self, LoadError> {
         spec.check_scope(resource).map_err(LoadError)?;
@@ -55,7 +55,7 @@ impl Route {
             Opener::Plugin(admitted) => (true, admitted),
         };
         let needs_grant = is_dynamic || spec.kind.is_secret();
-        let shard = authority.shard;
+        let shard = authorizer.shard;
         let informer = |namespace: Option<&str>| {
             informers.informer(Query {
                 resource: Arc::clone(resource),
@@ -66,21 +66,21 @@ impl Route {
                 shard: shard.filter(|_| resource.namespaced && namespace.is_none()),
             })
         };
-        let informers = match namespaces(spec, authority, needs_grant).filter(|_| resource.namespaced) {
+        let informers = match namespaces(spec, authorizer, needs_grant).filter(|_| resource.namespaced) {
             Some(mut namespaces) => {
                 namespaces.retain(|namespace| shard.is_none_or(|shard| shard.owns(namespace)));
                 namespaces.into_iter().map(Some).map(informer).collect()
             }
             None => vec![informer(None)],
         };
-        let (own, authority, only) = (spec.clone(), authority.clone(), admitted.clone());
+        let (own, authorizer, only) = (spec.clone(), authorizer.clone(), admitted.clone());
         let filter = move |key: &ObjectKey| {
             key.namespace().is_none_or(|namespace| own.covers(namespace))
-                && (!needs_grant || authority.may_watch(&own.kind, key))
-                && (!own.finalizer || authority.allows(Verb::Patch, &own.kind, None, key))
+                && (!needs_grant || authorizer.may_watch(&own.kind, key))
+                && (!own.finalizer || authorizer.allows(Verb::Patch, &own.kind, None, key))
                 && only.as_ref().is_none_or(|only| only.read().contains(key))
         };
-        let view = View { spec: spec.clone(), informers, filter: Arc::new(filter), is_dynamic, admitted };
+        let view = CacheView { spec: spec.clone(), informers, filter: Arc::new(filter), is_dynamic, admitted };
         view.build_indexes();
         let name = if spec.is_named { &spec.name } else { &resource.plural };
         Ok(Self {
@@ -98,7 +98,7 @@ impl Route {
     }
 
     /// What the queue lets through. A finalizer, or keeping findings current, needs more than a plugin may have asked for.
-    pub fn interest(&self, is_judged: bool) -> Interest {
+    pub fn interest(&self, is_judged: bool) -> EventFilter {
         let spec = &self.view.spec;
         let (mut events, mut metadata) = (spec.events.clone(), Vec::new());
         if spec.finalizer {
@@ -115,7 +115,7 @@ impl Route {
             .filter(|_| !spec.changes.is_empty())
             .map(|field| Pointer::from_steps(["metadata", field]));
         let changes = spec.changes.iter().cloned().chain(extra).collect();
-        Interest { events, changes, resync: spec.resync, filter: Some(self.event_filter()) }
+        EventFilter { events, changes, resync: spec.resync, filter: Some(self.event_filter()) }
     }
 
     /// Every shard caches the objects that are in no namespace, and only one gets their events.
@@ -143,13 +143,13 @@ impl Route {
 /// The namespaces to watch one by one, which needs no cluster-wide rights. `None` if they cannot be named.
 pub fn namespaces<'a>(
     spec: &'a SubscriptionSpec,
-    authority: &'a Authority,
+    authorizer: &'a Authorizer,
     needs_grant: bool,
 ) -> Option<BTreeSet<&'a str>> {
     let subscribed =
         (!spec.namespaces.is_empty()).then(|| spec.namespaces.iter().map(Pattern::literal).collect()).flatten();
-    let granted = needs_grant.then(|| authority.own.grants.named_namespaces(Verb::Watch, &spec.kind)).flatten();
-    let bounds = [subscribed, granted, authority.namespace.as_deref().map(|namespace| [namespace].into())];
+    let granted = needs_grant.then(|| authorizer.own.grants.named_namespaces(Verb::Watch, &spec.kind)).flatten();
+    let bounds = [subscribed, granted, authorizer.namespace.as_deref().map(|namespace| [namespace].into())];
     let mut named = bounds.into_iter().flatten().reduce(|a: BTreeSet<&str>, b| &a & &b)?;
     named.retain(|namespace| spec.covers(namespace));
     Some(named)

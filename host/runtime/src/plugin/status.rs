@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use kubehook_capabilities::{FindingResult, Sample};
 use kubehook_cluster::Shard;
-use kubehook_informer::{Outstanding, QueueStats};
+use kubehook_informer::{PendingWork, QueueStats};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{Links, Tally};
+use super::{Links, PluginStats};
 
 /// How far the newest version of a plugin's files has got.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,9 +71,9 @@ pub struct PluginStatus {
     /// What its queue has done.
     pub queue: QueueStats,
     /// What its queue has yet to do.
-    pub outstanding: Outstanding,
+    pub pending: PendingWork,
     /// What else the host has counted.
-    pub tally: Tally,
+    pub stats: PluginStats,
     /// How many of its findings stand, by result.
     pub findings: BTreeMap<FindingResult, usize>,
     /// Its own counters and gauges.
@@ -98,17 +98,17 @@ pub(super) struct Running {
 
 /// A view of a plugin that does not keep it running.
 #[derive(Clone)]
-pub(crate) struct Window {
+pub(crate) struct PluginHandle {
     pub(super) links: Links,
     pub(super) load: watch::Receiver<LoadState>,
     pub(super) stopped: CancellationToken,
 }
 
-impl Window {
+impl PluginHandle {
     pub fn status(&self) -> PluginStatus {
-        let Links { name, inbox, shared, tally, lasting, running, .. } = &self.links;
+        let Links { name, inbox, shared, stats, plugin_state, running, .. } = &self.links;
         let (load, running) = (self.load.borrow().clone(), running.borrow().clone());
-        let tally = tally.lock().clone();
+        let stats = stats.lock().clone();
         PluginStatus {
             name: Arc::clone(name),
             load,
@@ -117,10 +117,10 @@ impl Window {
             shard: running.as_ref().and_then(|running| running.shard),
             running: running.map(|running| running.digest),
             queue: inbox.stats(),
-            outstanding: inbox.outstanding(),
-            tally,
+            pending: inbox.pending(),
+            stats,
             findings: shared.findings.counts(name),
-            metrics: lasting.metrics.samples(),
+            metrics: plugin_state.metrics.samples(),
         }
     }
 
@@ -128,7 +128,7 @@ impl Window {
     pub async fn heard(&self) {
         let is_loading = matches!(*self.load.borrow(), LoadState::Loading(_));
         if is_loading || self.links.running.borrow().is_some() {
-            let (term, mut heard) = (self.links.shared.options.mandate.term(), self.links.heard.subscribe());
+            let (term, mut heard) = (self.links.shared.options.leadership.term(), self.links.heard.subscribe());
             self.stopped.run_until_cancelled(heard.wait_for(|heard| *heard == term)).await;
         }
     }

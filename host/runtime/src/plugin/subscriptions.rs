@@ -6,8 +6,8 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use kubehook_capabilities::grants::Authority;
-use kubehook_capabilities::{Alteration, Opening};
+use kubehook_capabilities::grants::Authorizer;
+use kubehook_capabilities::{SubscriptionChange, SubscriptionRequest};
 use kubehook_cluster::{ObjectKey, SourceError};
 use kubehook_informer::{Subscription, SubscriptionId};
 use tokio_util::task::AbortOnDropHandle;
@@ -15,7 +15,7 @@ use tracing::{error, info, warn};
 
 use super::load::{report_missing, resolve_again};
 use super::route::{Opener, Route};
-use super::{Blueprint, Links};
+use super::{Links, PreparedPlugin};
 use crate::{LoadError, SubscriptionSpec};
 
 const SWEEP_PREFIX: &str = "sweep:";
@@ -28,16 +28,16 @@ struct Live {
 }
 
 /// An optional subscription whose kind has appeared.
-pub struct Latecomer(SubscriptionSpec, Result<Route, LoadError>);
+pub struct LateSubscription(SubscriptionSpec, Result<Route, LoadError>);
 
 pub struct Subscriptions {
     links: Links,
     live: Vec<Live>,
-    late: FuturesUnordered<BoxFuture<'static, Latecomer>>,
+    late: FuturesUnordered<BoxFuture<'static, LateSubscription>>,
     /// The optional ones that have not joined, by name, and why.
     absent: BTreeMap<String, SourceError>,
     /// That of the running version.
-    authority: Option<Authority>,
+    authorizer: Option<Authorizer>,
     /// Whether that version reports findings.
     are_judged: bool,
 }
@@ -49,7 +49,7 @@ impl Subscriptions {
             live: Vec::new(),
             late: FuturesUnordered::new(),
             absent: BTreeMap::new(),
-            authority: None,
+            authorizer: None,
             are_judged: false,
         }
     }
@@ -78,21 +78,21 @@ impl Subscriptions {
     }
 
     /// Moves to a new version's subscriptions. One that keeps its name and kind keeps its queue.
-    pub async fn switch(&mut self, blueprint: &Blueprint, routes: Vec<Result<Route, SourceError>>) {
-        let authority = blueprint.authority().clone();
-        let same_terms = self.authority.replace(authority.clone()).is_some_and(|old| old.own == authority.own);
-        let were_judged = std::mem::replace(&mut self.are_judged, blueprint.reports_findings());
+    pub async fn switch(&mut self, prepared: &PreparedPlugin, routes: Vec<Result<Route, SourceError>>) {
+        let authorizer = prepared.authorizer().clone();
+        let same_terms = self.authorizer.replace(authorizer.clone()).is_some_and(|old| old.own == authorizer.own);
+        let were_judged = std::mem::replace(&mut self.are_judged, prepared.reports_findings());
         let same_terms = same_terms && were_judged == self.are_judged;
         self.late.clear();
         self.absent.clear();
         let (dynamic, mut old): (Vec<_>, Vec<_>) = self.live.drain(..).partition(|live| live.route.view.is_dynamic);
         let mut newcomers = Vec::new();
-        for (spec, route) in blueprint.subscriptions.iter().zip(routes) {
+        for (spec, route) in prepared.subscriptions.iter().zip(routes) {
             let is_earlier = |live: &Live| {
                 live.route.view.spec.name == spec.name && live.route.view.spec.kind.same_objects(&spec.kind)
             };
             match (route, old.iter().position(is_earlier).map(|index| old.swap_remove(index))) {
-                (Err(error), _) => self.await_kind(spec.clone(), error, authority.clone()),
+                (Err(error), _) => self.await_kind(spec.clone(), error, authorizer.clone()),
                 (Ok(route), None) => newcomers.push(route),
                 (Ok(_), Some(live)) if live.route.view.spec == *spec && same_terms => self.live.push(live),
                 (Ok(route), Some(live)) => self.reroute(live, route).await,
@@ -101,7 +101,7 @@ impl Subscriptions {
         old.drain(..).for_each(|live| self.warn_of_finalizers(&live.route));
         for live in dynamic {
             let Route { name, resource, view, .. } = live.route.clone();
-            if blueprint.subscriptions.iter().any(|spec| *spec.name == *name) {
+            if prepared.subscriptions.iter().any(|spec| *spec.name == *name) {
                 continue;
             }
             match self.open(&view.spec, &resource, Opener::Plugin(view.admitted.clone())).filter(|_| !same_terms) {
@@ -117,8 +117,8 @@ impl Subscriptions {
         self.publish();
     }
 
-    /// Ends them all, with no events. Returns the routes that `blueprint` declares, to start again with.
-    pub fn close(mut self, blueprint: &Blueprint) -> Vec<Result<Route, SourceError>> {
+    /// Ends them all, with no events. Returns the routes that `prepared` declares, to start again with.
+    pub fn close(mut self, prepared: &PreparedPlugin) -> Vec<Result<Route, SourceError>> {
         let (live, mut absent) = (std::mem::take(&mut self.live), std::mem::take(&mut self.absent));
         self.publish();
         let route = |spec: &SubscriptionSpec| {
@@ -126,7 +126,7 @@ impl Subscriptions {
             let route = found.map(|live| live.route.clone()).inspect(|route| route.leaving.lock().clear());
             route.map(Ok).or_else(|| absent.remove(&spec.name).map(Err))
         };
-        blueprint.subscriptions.iter().filter_map(route).collect()
+        prepared.subscriptions.iter().filter_map(route).collect()
     }
 
     /// Asks every filter again, after the grants have changed.
@@ -138,9 +138,9 @@ impl Subscriptions {
 
     /// Opens, changes and ends run-time subscriptions, as a call has asked. Returns the objects that a
     /// filtered one has gained or lost.
-    pub async fn alter(&mut self, alterations: BTreeMap<String, Alteration>) -> Vec<(String, ObjectKey)> {
+    pub async fn alter(&mut self, alterations: BTreeMap<String, SubscriptionChange>) -> Vec<(String, ObjectKey)> {
         let (mut has_changed, mut refiltered) = (false, Vec::new());
-        for (name, Alteration { closed, opened, keys }) in alterations {
+        for (name, SubscriptionChange { closed, opened, keys }) in alterations {
             // An `init` asks before its version's own subscriptions are known.
             if self.absent.contains_key(&name)
                 || self.position(&name).is_some_and(|index| !self.live[index].route.view.is_dynamic)
@@ -170,11 +170,11 @@ impl Subscriptions {
     }
 
     /// Waits until the kind of an optional subscription appears. Dropping the future loses nothing.
-    pub async fn next_latecomer(&mut self) -> Option<Latecomer> {
+    pub async fn next_latecomer(&mut self) -> Option<LateSubscription> {
         self.late.next().await
     }
 
-    pub fn admit(&mut self, Latecomer(spec, route): Latecomer) {
+    pub fn admit(&mut self, LateSubscription(spec, route): LateSubscription) {
         match route {
             Ok(route) => {
                 info!("plugin `{}` now has its optional subscription `{}`", self.links.name, spec.name);
@@ -196,10 +196,10 @@ impl Subscriptions {
         resource: &Arc<kubehook_cluster::Resource>,
         opener: Opener,
     ) -> Option<Route> {
-        Route::open(spec, resource, opener, self.authority.as_ref()?, &self.links.shared.informers).ok()
+        Route::open(spec, resource, opener, self.authorizer.as_ref()?, &self.links.shared.informers).ok()
     }
 
-    async fn open_dynamic(&mut self, Opening { spec, resource, filtered }: Opening) {
+    async fn open_dynamic(&mut self, SubscriptionRequest { spec, resource, filtered }: SubscriptionRequest) {
         let earlier = self.position(&spec.name).map(|index| self.live.remove(index));
         let earlier = earlier.filter(|live| live.route.view.spec.kind.same_objects(&spec.kind));
         let view = earlier.as_ref().map(|live| Arc::clone(&live.route.view));
@@ -264,7 +264,7 @@ impl Subscriptions {
 
     fn publish(&self) {
         let views = self.live.iter().map(|live| (Arc::clone(&live.route.name), Arc::clone(&live.route.view)));
-        self.links.lasting.caches.publish(views.collect(), self.absent.keys().cloned().collect());
+        self.links.plugin_state.caches.publish(views.collect(), self.absent.keys().cloned().collect());
     }
 
     fn warn_of_finalizers(&self, route: &Route) {
@@ -277,17 +277,17 @@ impl Subscriptions {
         }
     }
 
-    fn await_kind(&mut self, spec: SubscriptionSpec, error: SourceError, authority: Authority) {
+    fn await_kind(&mut self, spec: SubscriptionSpec, error: SourceError, authorizer: Authorizer) {
         self.absent.insert(spec.name.clone(), error.clone());
         let Links { name, shared, .. } = self.links.clone();
         let appears = async move {
             let report = |error: &SourceError| report_missing(&name, &spec, error);
             let resource = resolve_again(&shared.informers, &spec, error, report).await;
-            let route = Route::open(&spec, &resource, Opener::Declaration, &authority, &shared.informers);
+            let route = Route::open(&spec, &resource, Opener::Declaration, &authorizer, &shared.informers);
             for informer in route.iter().flat_map(|route| &route.view.informers) {
                 informer.sync_or_error(None).await.inspect_err(report).ok();
             }
-            Latecomer(spec, route)
+            LateSubscription(spec, route)
         };
         if self.links.shared.options.once.is_none() {
             self.late.push(appears.boxed());

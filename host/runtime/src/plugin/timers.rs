@@ -38,7 +38,7 @@ impl Timers {
                 (Some(timer), Some(running)) if running.timer == timer => running.is_from_setup = is_from_setup,
                 (Some(timer), _) => {
                     let due = self.links.shared.informers.clock().date();
-                    self.links.lasting.timers.lock().insert(name.clone());
+                    self.links.plugin_state.timers.lock().insert(name.clone());
                     self.running.insert(name.clone(), Running { timer, due, is_from_setup });
                     self.arm(&name);
                 }
@@ -82,7 +82,7 @@ impl Timers {
 
     fn cancel(&mut self, name: &str) {
         self.running.remove(name);
-        self.links.lasting.timers.lock().remove(name);
+        self.links.plugin_state.timers.lock().remove(name);
         self.links.inbox.cancel(&format!("{TASK_PREFIX}{name}"));
     }
 }

@@ -4,15 +4,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use kubehook_capabilities::{Finding, Reader, View};
+use kubehook_capabilities::{CacheView, Dependent, Finding};
 use kubehook_cluster::{Object, ObjectKey};
-use kubehook_informer::{Cause, Inbox, Informer, SubscriptionId, Tap};
+use kubehook_informer::{Cause, ChangeListener, Informer, SubscriptionId, WorkQueue};
 use tracing::warn;
 
 use super::Links;
 use super::route::Route;
-use crate::findings::Docket;
-use crate::{Ruling, Settings, Verdict, Waiver};
+use crate::findings::FindingOwner;
+use crate::{Evaluation, PolicyResult, Settings, Waiver};
 
 const EXPIRY_TASK: &str = "waivers";
 
@@ -28,8 +28,8 @@ pub struct Verdicts {
 
 struct Tapped {
     name: Arc<str>,
-    view: Arc<View>,
-    _taps: Vec<Tap>,
+    view: Arc<CacheView>,
+    _taps: Vec<ChangeListener>,
 }
 
 impl Verdicts {
@@ -47,8 +47,8 @@ impl Verdicts {
             self.subscriptions.insert(id, tapped);
         }
         for (subscription, Tapped { name, .. }) in earlier {
-            self.links.shared.findings.withdraw(|docket| docket == self.docket(subscription));
-            self.links.lasting.lookups.forget_all(subscription);
+            self.links.shared.findings.withdraw(|owner| owner == self.owner(subscription));
+            self.links.plugin_state.lookups.forget_all(subscription);
             self.doubt(&name);
         }
     }
@@ -57,7 +57,7 @@ impl Verdicts {
     pub fn refiltered(&self, subscription: &str, key: &ObjectKey) {
         for Tapped { name, view, .. } in self.subscriptions.values().filter(|tapped| *tapped.name == *subscription) {
             let cached = view.informers.iter().find_map(|informer| informer.get(key.namespace(), key.name()));
-            judge_again(&self.links.inbox, self.links.lasting.lookups.touched_by(name, view, cached.iter()));
+            judge_again(&self.links.inbox, self.links.plugin_state.lookups.touched_by(name, view, cached.iter()));
         }
     }
 
@@ -98,22 +98,22 @@ impl Verdicts {
     /// From here to [`close`](Self::close), the plugin's lookups are for this object.
     pub fn open(&self, subscription: SubscriptionId, object: &Object) {
         if self.links.shared.options.once.is_none() {
-            self.links.lasting.lookups.begin((subscription, object.key().clone()));
+            self.links.plugin_state.lookups.begin((subscription, object.key().clone()));
         }
     }
 
     pub fn close(&self) {
-        self.links.lasting.lookups.end();
+        self.links.plugin_state.lookups.end();
     }
 
     pub fn enter(&self, subscription: SubscriptionId, object: &Object, findings: Vec<Finding>) {
-        self.links.shared.findings.amend(self.docket(subscription), object, |_| Some(self.verdict(object, findings)));
+        self.links.shared.findings.amend(self.owner(subscription), object, |_| Some(self.verdict(object, findings)));
     }
 
     /// The earlier findings stay, and an error beside them says that they may be outdated.
     pub fn enter_failure(&self, subscription: SubscriptionId, object: &Object, message: &str) {
         let failure = Finding::plugin_failed(message);
-        self.links.shared.findings.amend(self.docket(subscription), object, |old| {
+        self.links.shared.findings.amend(self.owner(subscription), object, |old| {
             let mut findings: Vec<_> =
                 old.into_iter().flat_map(findings).filter(|old| old.rule != failure.rule).collect();
             findings.push(failure);
@@ -126,43 +126,48 @@ impl Verdicts {
         self.links
             .shared
             .findings
-            .amend(self.docket(subscription), object, |old| Some(self.verdict(object, findings(old?).collect())));
+            .amend(self.owner(subscription), object, |old| Some(self.verdict(object, findings(old?).collect())));
     }
 
     pub fn strike(&self, subscription: SubscriptionId, object: &Object) {
-        self.links.lasting.lookups.forget(&(subscription, object.key().clone()));
-        self.links.shared.findings.amend(self.docket(subscription), object, |_| None);
+        self.links.plugin_state.lookups.forget(&(subscription, object.key().clone()));
+        self.links.shared.findings.amend(self.owner(subscription), object, |_| None);
     }
 
     fn doubt(&self, subscription: &str) {
-        judge_again(&self.links.inbox, self.links.lasting.lookups.readers_of(subscription));
+        judge_again(&self.links.inbox, self.links.plugin_state.lookups.readers_of(subscription));
     }
 
     fn review_all(&self) {
         if !self.subscriptions.is_empty() {
-            let judged = self.links.shared.findings.objects(|docket| docket.judge == self.judge);
-            judged.iter().for_each(|(docket, object)| self.review(docket.subscription, object));
+            let judged = self.links.shared.findings.objects(|owner| owner.judge == self.judge);
+            judged.iter().for_each(|(owner, object)| self.review(owner.subscription, object));
         }
     }
 
-    fn verdict(&self, object: &Object, mut findings: Vec<Finding>) -> Verdict {
+    fn verdict(&self, object: &Object, mut findings: Vec<Finding>) -> Evaluation {
         findings.sort();
         findings.dedup();
-        let rule = |finding| Ruling {
+        let rule = |finding| PolicyResult {
             waiver: self.waivers.iter().find(|waiver| waiver.covers(&finding, object)).cloned(),
             finding,
         };
-        let rulings = findings.into_iter().map(rule).collect();
-        Verdict { policy: Arc::clone(&self.links.name), object: object.clone(), rulings, is_dry_run: self.is_dry_run }
+        let results = findings.into_iter().map(rule).collect();
+        Evaluation {
+            policy: Arc::clone(&self.links.name),
+            object: object.clone(),
+            results,
+            is_dry_run: self.is_dry_run,
+        }
     }
 
-    fn tap(&self, name: &Arc<str>, view: &Arc<View>) -> Tapped {
+    fn tap(&self, name: &Arc<str>, view: &Arc<CacheView>) -> Tapped {
         let tap = |informer: &Informer| {
             let (name, view) = (Arc::clone(name), Arc::clone(view));
-            let (inbox, lasting) = (self.links.inbox.clone(), Arc::clone(&self.links.lasting));
-            informer.tap(move |old, new| {
+            let (inbox, plugin_state) = (self.links.inbox.clone(), Arc::clone(&self.links.plugin_state));
+            informer.on_change(move |old, new| {
                 let versions = old.into_iter().chain(new).filter(|object| (view.filter)(object.key()));
-                judge_again(&inbox, lasting.lookups.touched_by(&name, &view, versions));
+                judge_again(&inbox, plugin_state.lookups.touched_by(&name, &view, versions));
             })
         };
         let _taps = view.informers.iter().map(tap).collect();
@@ -170,21 +175,21 @@ impl Verdicts {
         Tapped { name: Arc::clone(name), view: Arc::clone(view), _taps }
     }
 
-    fn docket(&self, subscription: SubscriptionId) -> Docket {
-        Docket { judge: self.judge, subscription }
+    fn owner(&self, subscription: SubscriptionId) -> FindingOwner {
+        FindingOwner { judge: self.judge, subscription }
     }
 }
 
 impl Drop for Verdicts {
     fn drop(&mut self) {
-        self.links.shared.findings.withdraw(|docket| docket.judge == self.judge);
+        self.links.shared.findings.withdraw(|owner| owner.judge == self.judge);
     }
 }
 
-fn findings(verdict: &Verdict) -> impl Iterator<Item = Finding> {
-    verdict.rulings.iter().map(|ruling| ruling.finding.clone())
+fn findings(verdict: &Evaluation) -> impl Iterator<Item = Finding> {
+    verdict.results.iter().map(|ruling| ruling.finding.clone())
 }
 
-fn judge_again(inbox: &Inbox, readers: BTreeSet<Reader>) {
+fn judge_again(inbox: &WorkQueue, readers: BTreeSet<Dependent>) {
     readers.iter().for_each(|(subscription, key)| inbox.resync(*subscription, key, Cause::Lookup));
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_informer::cluster::{Object, ObjectKey, PageRequest, Source};
-use kubehook_informer::{Interest, Outcome, Task};
+use kubehook_informer::{EventFilter, Outcome, Task};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -126,7 +126,7 @@ impl Run {
             Step::Wait(milliseconds) => tokio::time::sleep(Duration::from_millis(milliseconds)).await,
             Step::AddHandler { limit, resync } => {
                 let resync = resync.then_some(Duration::from_secs(1));
-                let reader = self.rig.reader(limit, Interest { resync, ..Interest::default() }).await;
+                let reader = self.rig.reader(limit, EventFilter { resync, ..EventFilter::default() }).await;
                 self.handlers.push(Handler { reader, witness: Witness::new(limit), selector: 0, hidden: None, resync });
             }
             Step::Start(handler) => drop(self.handlers[handler % count].start()),
@@ -149,7 +149,8 @@ impl Run {
                 if informer.has_synced() {
                     let filter =
                         Arc::new(move |key: &ObjectKey| hidden.is_none_or(|hidden| NAMES[hidden] != key.name()));
-                    let interest = Interest { resync: handler.resync, filter: Some(filter), ..Interest::default() };
+                    let interest =
+                        EventFilter { resync: handler.resync, filter: Some(filter), ..EventFilter::default() };
                     handler.reader.subscription.hand_over(vec![informer], interest).await;
                     handler.witness.resubscribed(hidden.map(|hidden| NAMES[hidden]), selector != handler.selector);
                     (handler.selector, handler.hidden) = (selector, hidden);

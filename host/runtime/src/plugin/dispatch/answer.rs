@@ -7,12 +7,12 @@ use kubehook_capabilities::Failure;
 use super::Dispatcher;
 use super::call::{Call, Failed};
 use crate::Refusal;
-use crate::door::Visit;
+use crate::door::PendingRequest;
 
 impl Dispatcher {
     /// It is never repeated: whether to try again is up to the sender.
     pub(super) async fn answer(&mut self, task: &str) -> Result<(), Failed> {
-        let Some(Visit { request, answer }) = self.links.door.take(task) else { return Ok(()) };
+        let Some(PendingRequest { request, answer }) = self.links.door.take(task) else { return Ok(()) };
         let response = OnceLock::new();
         let result = self.call(Call::Request(&request, &response), 1).await;
         let refusal =

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Request, Response};
-use kubehook_capabilities::{Failure, Finished, Happening, Instance};
+use kubehook_capabilities::{CallResult, Failure, Instance, TraceEvent};
 use kubehook_informer::{Change, Event, Outcome};
 use tracing::{error, warn};
 
@@ -76,10 +76,10 @@ impl Failed {
     }
 
     pub(super) fn report(&self, links: &Links, attempt: u32, retry_in: Option<Duration>) {
-        let voice = &links.voice;
-        let (plugin, handler, object) = (&*voice.plugin, self.handler, self.subject.as_deref());
-        let message = &voice.fit(&self.failure.to_string());
-        voice.tell(Happening::Failed { handler, subject: object, message, permanent: retry_in.is_none() });
+        let logger = &links.logger;
+        let (plugin, handler, object) = (&*logger.plugin, self.handler, self.subject.as_deref());
+        let message = &logger.sanitize(&self.failure.to_string());
+        logger.trace(TraceEvent::Failed { handler, subject: object, message, permanent: retry_in.is_none() });
         let about = object.map(|object| format!(" for {object}")).unwrap_or_default();
         links.note_error(&format!("{handler} failed{about}: {message}"));
         match retry_in {
@@ -95,13 +95,13 @@ impl Dispatcher {
             Some(instance) => instance,
             None => Box::pin(self.fresh_instance()).await.map_err(|failure| call.failed(failure))?,
         };
-        let voice = &self.links.voice;
-        if voice.is_observed() {
+        let logger = &self.links.logger;
+        if logger.is_observed() {
             let (handler, subject, detail) = (call.handler(), call.subject(), call.detail());
-            voice.tell(Happening::Called { handler, subject: subject.as_deref(), detail, attempt });
+            logger.trace(TraceEvent::Called { handler, subject: subject.as_deref(), detail, attempt });
         }
         let case = self.case(call).inspect(|(id, event)| self.verdicts.open(*id, &event.object));
-        let Finished { result, mut effects } = match call {
+        let CallResult { result, mut effects } = match call {
             Call::Event(subscription, event) => instance.on_event(subscription, event, attempt).await,
             Call::Finalize(subscription, event) => instance.on_finalize(subscription, event, attempt).await,
             Call::Synced => instance.on_synced().await,
@@ -112,7 +112,7 @@ impl Dispatcher {
         if let Some((id, event)) = case {
             self.verdicts.close();
             if result.is_ok() {
-                voice.tell(Happening::Reported(&effects.findings));
+                logger.trace(TraceEvent::Reported(&effects.findings));
                 self.verdicts.enter(id, &event.object, std::mem::take(&mut effects.findings));
             }
         }
@@ -121,9 +121,9 @@ impl Dispatcher {
         }
         let retry_after = effects.retry_after;
         self.apply(effects, matches!(call, Call::Configure(..))).await;
-        self.links.voice.tell(Happening::Returned);
+        self.links.logger.trace(TraceEvent::Returned);
         match result {
-            Err(Failure::Fault(_)) => self.links.tally.lock().traps += 1,
+            Err(Failure::Fault(_)) => self.links.stats.lock().traps += 1,
             _ => self.instance = Some(instance),
         }
         result.map_err(|failure| Failed { retry_after, ..call.failed(failure) })
@@ -131,7 +131,7 @@ impl Dispatcher {
 
     async fn fresh_instance(&mut self) -> Result<Instance, Failure> {
         let current = self.current.as_ref().ok_or_else(|| Failure::Retry("no version has loaded".to_owned()))?;
-        let (instance, effects) = current.blueprint.start(self.links.state.clone(), &current.inputs).await;
+        let (instance, effects) = current.prepared.start(self.links.state.clone(), &current.inputs).await;
         self.apply(effects, true).await;
         // Whatever `init` said, the object itself has not been tried.
         instance.map_err(|failure| Failure::Retry(LoadError::in_init(&failure).to_string()))

@@ -10,19 +10,19 @@ use super::call::{Call, Failed};
 impl Dispatcher {
     /// `event` says only that it is time to look. After any failure the last good configuration stays.
     pub(super) async fn reconfigure(&mut self, id: SubscriptionId, event: &Event, attempt: u32) -> Result<(), Failed> {
-        let (voice, is_feed) = (&self.links.voice, |feed: &kubehook_informer::Subscription| feed.id() == id);
+        let (logger, is_feed) = (&self.links.logger, |feed: &kubehook_informer::Subscription| feed.id() == id);
         let Some(current) = self.current.as_ref().filter(|current| current.feed_subscriptions.iter().any(is_feed))
         else {
             return Ok(());
         };
         if matches!(event.change, Change::Delete { .. }) && !event.object.kind().is_secret() {
-            voice.log(
+            logger.log(
                 Level::WARN,
                 Some(&event.object),
                 &format!("{} was deleted; its last content stays in force", event.object),
             );
         }
-        let Some(inputs) = current.feeds.read(&current.inputs, voice).ok().filter(|inputs| *inputs != current.inputs)
+        let Some(inputs) = current.feeds.read(&current.inputs, logger).ok().filter(|inputs| *inputs != current.inputs)
         else {
             return Ok(());
         };
@@ -32,7 +32,7 @@ impl Dispatcher {
             self.call(call, attempt).await
         } else {
             // `config` is read in `init`, so a new value takes a new instance.
-            let (started, effects) = current.blueprint.start(self.links.state.clone(), &inputs).await;
+            let (started, effects) = current.prepared.start(self.links.state.clone(), &inputs).await;
             self.apply(effects, true).await;
             started.map(|instance| self.instance = Some(instance)).map_err(|failure| call.failed(failure))
         };

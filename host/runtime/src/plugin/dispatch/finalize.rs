@@ -43,7 +43,7 @@ impl Dispatcher {
             return self.finalize_once(route, event, attempt).await;
         }
         if !self.is_dry_run() {
-            let secured = self.links.shared.informers.patiently(secure(&self.finalizer(route), event)).await;
+            let secured = self.links.shared.informers.with_timeout(secure(&self.finalizer(route), event)).await;
             secured.map_err(|error| stalled(call, "add", &error))?;
         }
         if is_wanted { self.call(call, attempt).await } else { Ok(()) }
@@ -55,13 +55,13 @@ impl Dispatcher {
         let unlisted = |error: SourceError| Failed { handler: "sweep", ..stalled(Call::Synced, "look for", &error) };
         for informer in &route.view.informers {
             for holder in
-                self.links.shared.informers.patiently(holders(&finalizer, informer)).await.map_err(unlisted)?
+                self.links.shared.informers.with_timeout(holders(&finalizer, informer)).await.map_err(unlisted)?
             {
                 let stray = self
                     .links
                     .shared
                     .informers
-                    .patiently(stray(&self.links, &finalizer, route, informer, &holder))
+                    .with_timeout(stray(&self.links, &finalizer, route, informer, &holder))
                     .await;
                 if let Some(stray) = stray.map_err(unlisted)? {
                     let event = Event::new(Change::Delete { final_state_unknown: false }, stray);
@@ -74,7 +74,7 @@ impl Dispatcher {
         let deciding = failures.pop();
         for Failed { subject, failure, .. } in failures {
             let message = format!("finalize failed for {}: {failure}", subject.unwrap_or_default());
-            self.links.voice.log(Level::WARN, None, &message);
+            self.links.logger.log(Level::WARN, None, &message);
         }
         deciding.map_or(Ok(()), Err)
     }
@@ -86,7 +86,9 @@ impl Dispatcher {
         }
         let newest = match event.change {
             // If it is still there, it has only left the subscription.
-            Change::Delete { .. } => self.links.shared.informers.patiently(self.finalizer(route).reread(object)).await,
+            Change::Delete { .. } => {
+                self.links.shared.informers.with_timeout(self.finalizer(route).reread(object)).await
+            }
             _ => Ok(Some(object.clone())),
         };
         let newest = newest.map_err(|error| stalled(Call::Finalize(&route.name, event), "look up", &error))?;
@@ -117,7 +119,7 @@ impl Dispatcher {
         self.links
             .shared
             .informers
-            .patiently(finalizer.release(holder))
+            .with_timeout(finalizer.release(holder))
             .await
             .map_err(|error| stalled(call, "release", &error))
     }
@@ -127,7 +129,7 @@ impl Dispatcher {
     }
 
     pub(super) fn is_dry_run(&self) -> bool {
-        self.current.as_ref().is_none_or(|current| current.blueprint.authority().is_dry_run())
+        self.current.as_ref().is_none_or(|current| current.prepared.authorizer().is_dry_run())
     }
 }
 

@@ -33,7 +33,7 @@ impl Dispatcher {
             && !is_delete
             && (!failed.is_retried() || attempt >= SNAPSHOT_ATTEMPTS)
         {
-            self.verdicts.enter_failure(id, &event.object, &self.links.voice.fit(&failed.failure.to_string()));
+            self.verdicts.enter_failure(id, &event.object, &self.links.logger.sanitize(&failed.failure.to_string()));
         }
         result
     }

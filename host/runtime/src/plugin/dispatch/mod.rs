@@ -14,7 +14,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kubehook_capabilities::{Effects, Happening, Instance};
+use kubehook_capabilities::{Effects, Instance, TraceEvent};
 use kubehook_informer::{Delivery, Outcome, QueueStats, Subscription, Task};
 use kubehook_sandbox::Folder;
 use tokio::sync::mpsc;
@@ -27,14 +27,14 @@ use super::load::{Arrival, Load, Version};
 use super::subscriptions::Subscriptions;
 use super::timers::Timers;
 use super::verdicts::Verdicts;
-use super::{Blueprint, Links};
-use crate::Door;
-use crate::mandate::Term;
-use crate::output::Port;
+use super::{Links, PreparedPlugin};
+use crate::InboundEndpoint;
+use crate::leadership::Term;
+use crate::output::OutputWriter;
 
 /// The version that gets the calls.
 struct Current {
-    blueprint: Blueprint,
+    prepared: PreparedPlugin,
     feeds: Feeds,
     /// The changes to `feeds`, which take their turn in the inbox.
     feed_subscriptions: Vec<Subscription>,
@@ -50,7 +50,7 @@ pub struct Dispatcher {
     subscriptions: Subscriptions,
     timers: Timers,
     verdicts: Verdicts,
-    port: Port,
+    port: OutputWriter,
     /// `None` while the host stands by.
     term: Option<Term>,
     current: Option<Current>,
@@ -66,13 +66,13 @@ impl Dispatcher {
     pub(super) fn new(links: Links) -> Self {
         let (subscriptions, timers) = (Subscriptions::new(links.clone()), Timers::new(links.clone()));
         let (verdicts, port) = (Verdicts::new(links.clone()), links.shared.output.port());
-        let (term, current, aside, instance) = (links.shared.options.mandate.term(), None, None, None);
+        let (term, current, aside, instance) = (links.shared.options.leadership.term(), None, None, None);
         Self { links, subscriptions, timers, verdicts, port, term, current, aside, instance, drops_reported: 0 }
     }
 
     pub async fn run(mut self, mut versions: mpsc::UnboundedReceiver<Arrival>, stop: CancellationToken) {
         let (mut stopped, mut terms) = (pin!(stop.cancelled()), self.links.newest_terms.clone());
-        let mandate = self.links.shared.options.mandate.clone();
+        let leadership = self.links.shared.options.leadership.clone();
         loop {
             let (port, inbox) = (&self.port, &self.links.inbox);
             let next_call = async {
@@ -83,13 +83,13 @@ impl Dispatcher {
                 biased;
                 () = &mut stopped => return self.links.door.shut(),
                 Ok(()) = terms.changed() => self.obey_new_terms(),
-                term = mandate.next_term(self.term) => self.enter(term).await,
+                term = leadership.next_term(self.term) => self.enter(term).await,
                 Some(arrival) = versions.recv() => self.receive(arrival).await,
                 Some(latecomer) = self.subscriptions.next_latecomer() => {
                     self.subscriptions.admit(latecomer);
                     self.follow_subscriptions();
                 }
-                delivery = next_call => match mandate.term() {
+                delivery = next_call => match leadership.term() {
                     term if term == self.term => self.deliver(&delivery).await,
                     term => self.enter(term).await,
                 },
@@ -103,8 +103,8 @@ impl Dispatcher {
         self.verdicts.doubt_all();
         self.verdicts.set_dry_run(self.is_dry_run());
         // A folder that an instance has opened cannot be taken back.
-        if let Some(Current { blueprint, folders, .. }) = &mut self.current
-            && std::mem::replace(folders, blueprint.authority().folders()) != *folders
+        if let Some(Current { prepared, folders, .. }) = &mut self.current
+            && std::mem::replace(folders, prepared.authorizer().folders()) != *folders
         {
             self.instance = None;
         }
@@ -113,7 +113,7 @@ impl Dispatcher {
 
     async fn deliver(&mut self, Delivery { task, attempt, waited, .. }: &Delivery) {
         let started = self.links.shared.informers.clock().now();
-        self.links.tally.lock().begin_call(started, *waited);
+        self.links.stats.lock().begin_call(started, *waited);
         let timer = if let Task::Named(task) = task { Timers::name_in(task) } else { None };
         let armed_for = timer.and_then(|name| self.timers.due(name));
         let result = match (task, timer) {
@@ -122,7 +122,7 @@ impl Dispatcher {
                 self.links.mark_heard();
                 self.call(Call::Synced, *attempt).await
             }
-            (Task::Named(task), _) if Door::is_turn(task) => self.answer(task).await,
+            (Task::Named(task), _) if InboundEndpoint::is_turn(task) => self.answer(task).await,
             (Task::Named(task), _) if Verdicts::is_expiry(task) => {
                 self.verdicts.expire_waivers();
                 Ok(())
@@ -141,7 +141,7 @@ impl Dispatcher {
             },
         };
         let memory = self.instance.as_ref().map_or(0, Instance::memory);
-        self.links.tally.lock().end_call(self.links.shared.informers.clock().now() - started, memory);
+        self.links.stats.lock().end_call(self.links.shared.informers.clock().now() - started, memory);
         let (outcome, wait) = match &result {
             Ok(()) => (Outcome::Done, Duration::ZERO),
             Err(Failed { failure, retry_after, .. }) => (failure.outcome(), *retry_after),
@@ -158,7 +158,7 @@ impl Dispatcher {
 
     async fn apply(&mut self, effects: Effects, is_from_setup: bool) {
         if !effects.output.is_empty() {
-            self.links.voice.tell(Happening::Printed(&effects.output));
+            self.links.logger.trace(TraceEvent::Printed(&effects.output));
             self.port.write(effects.output);
         }
         if let Some(delay) = effects.requeue_after {

@@ -11,7 +11,7 @@ pub type KeyFilter = Arc<dyn Fn(&ObjectKey) -> bool + Send + Sync>;
 
 /// Which of an informer's events one handler wants. The default is all of them, with no periodic resync.
 #[derive(Clone)]
-pub struct Interest {
+pub struct EventFilter {
     /// The kinds of event to deliver. With none, the subscription only keeps its informers running.
     pub events: BTreeSet<EventKind>,
     /// Deliver an update only when one of these fields differs. Empty delivers every update.
@@ -22,13 +22,13 @@ pub struct Interest {
     pub filter: Option<KeyFilter>,
 }
 
-impl Default for Interest {
+impl Default for EventFilter {
     fn default() -> Self {
         Self { events: EventKind::ALL.into(), changes: Vec::new(), resync: None, filter: None }
     }
 }
 
-impl Interest {
+impl EventFilter {
     pub(crate) fn wants(&self, kind: EventKind) -> bool {
         self.events.contains(&kind)
     }

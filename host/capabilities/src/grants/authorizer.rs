@@ -13,7 +13,7 @@ use crate::Pattern;
 
 /// The part of a plugin's settings that limits its power.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Terms {
+pub struct Permissions {
     /// `allow`.
     pub grants: Grants,
     /// `dryRun`.
@@ -24,11 +24,11 @@ pub struct Terms {
 ///
 /// So narrower settings bind it at once, even if they never load.
 #[derive(Clone)]
-pub struct Authority {
+pub struct Authorizer {
     /// Those of its own settings.
-    pub own: Arc<Terms>,
+    pub own: Arc<Permissions>,
     /// Those of the newest settings that could be read.
-    pub newest: watch::Receiver<Arc<Terms>>,
+    pub newest: watch::Receiver<Arc<Permissions>>,
     /// The one namespace that the whole host is confined to.
     pub namespace: Option<String>,
     /// The shard whose namespaces its subscriptions keep to, if it is spread by namespace.
@@ -37,7 +37,7 @@ pub struct Authority {
     pub settings_path: PathBuf,
 }
 
-impl Authority {
+impl Authorizer {
     /// Whether writes and requests are shown instead of made.
     pub fn is_dry_run(&self) -> bool {
         self.own.dry_run || self.newest.borrow().dry_run

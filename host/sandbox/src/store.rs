@@ -96,7 +96,7 @@ impl<T: WasiHttpHooks> WasiHttpView for Guest<T> {
 }
 
 /// What WASI shows of the world.
-pub struct Outside {
+pub struct WasiOptions {
     /// The date.
     pub date: DateFn,
     /// Makes a run repeatable: random numbers follow from it, and a call that computes keeps its thread.
@@ -117,33 +117,33 @@ pub struct Folder {
 }
 
 /// The home of one instance. It has no sockets, environment or stdin.
-pub struct Cell<T: 'static> {
+pub struct SandboxStore<T: 'static> {
     store: Store<Guest<T>>,
     printed: Arc<Mutex<Printed>>,
     ticker: Arc<Ticker>,
     timeout: Duration,
 }
 
-impl<T: Send + 'static> Cell<T> {
+impl<T: Send + 'static> SandboxStore<T> {
     /// An empty cell, or which folder cannot be opened. Instantiating into it is a [`call`](Self::call) like any other.
-    pub fn new(sandbox: &Sandbox, limits: Limits, outside: Outside, host: T) -> Result<Self, String> {
+    pub fn new(sandbox: &Sandbox, limits: Limits, wasi_options: WasiOptions, host: T) -> Result<Self, String> {
         let (printed, mut wasi) = (Arc::<Mutex<Printed>>::default(), WasiCtx::builder());
         wasi.stdout(Capture::Stdout(Arc::clone(&printed)))
             .stderr(Capture::Stderr(Arc::clone(&printed)))
-            .wall_clock(clocks::Wall(outside.date))
+            .wall_clock(clocks::Wall(wasi_options.date))
             .monotonic_clock(clocks::Monotonic(tokio::time::Instant::now()))
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false);
-        if let Some(mut random) = outside.seed.map(StdRng::seed_from_u64) {
+        if let Some(mut random) = wasi_options.seed.map(StdRng::seed_from_u64) {
             wasi.insecure_random_seed(random.random()).insecure_random(StdRng::from_rng(&mut random));
             wasi.secure_random(random);
         }
-        for Folder { path, guest_path, writable } in &outside.folders {
+        for Folder { path, guest_path, writable } in &wasi_options.folders {
             wasi.preopened_dir(path, guest_path, if *writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly })
                 .map_err(|error| format!("cannot open the folder {}: {}", path.display(), error.root_cause()))?;
         }
-        let (wasi, http, is_repeatable) = (wasi.build(), WasiHttpCtx::new(), outside.seed.is_some());
+        let (wasi, http, is_repeatable) = (wasi.build(), WasiHttpCtx::new(), wasi_options.seed.is_some());
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
         let guest =

@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use kubehook_capabilities::grants::{Authority, Grants, Kinds, Rule, Terms, Verb};
+use kubehook_capabilities::grants::{Authorizer, Grants, Kinds, Permissions, Rule, Verb};
 use kubehook_capabilities::http::{Http, Network, Transport};
 use kubehook_capabilities::{
-    Code, Effects, Failure, Finished, Instance, Lasting, PluginLinker, State, Surroundings, Voice,
+    CallResult, Effects, Failure, Instance, InstanceContext, KeyValueStore, LinkedComponent, PluginLinker,
+    PluginLogger, PluginState,
 };
 use kubehook_cluster::{Kind, Resource, Shard, Writer};
 use kubehook_informer::{Informers, PROGRESS_TARGET};
@@ -34,7 +35,7 @@ impl From<FetchError> for LoadError {
     }
 }
 
-/// Turns files into [`Blueprint`]s.
+/// Turns files into [`PreparedPlugin`]s.
 pub struct Loader {
     sandbox: Sandbox,
     linker: PluginLinker,
@@ -46,7 +47,7 @@ pub struct Loader {
 
 /// One version of a plugin, compiled and checked.
 #[non_exhaustive]
-pub struct Blueprint {
+pub struct PreparedPlugin {
     /// What the module says of itself.
     pub manifest: Manifest,
     /// What the operator says of it.
@@ -55,8 +56,8 @@ pub struct Blueprint {
     pub subscriptions: Vec<SubscriptionSpec>,
     /// The digest of its module.
     pub digest: String,
-    code: Code,
-    surroundings: Surroundings,
+    code: LinkedComponent,
+    context: InstanceContext,
 }
 
 impl Loader {
@@ -72,12 +73,12 @@ impl Loader {
     }
 
     /// Compiles a plugin and checks all that can be checked before its `init`. It will be a dry run.
-    pub async fn examine(&self, files: &PluginFiles) -> Result<Blueprint, LoadError> {
-        let terms = Terms { grants: files.grants.as_deref().cloned().unwrap_or_default(), dry_run: true };
-        self.draw_up(
+    pub async fn examine(&self, files: &PluginFiles) -> Result<PreparedPlugin, LoadError> {
+        let terms = Permissions { grants: files.grants.as_deref().cloned().unwrap_or_default(), dry_run: true };
+        self.prepare(
             files,
             &self.module(files).await?,
-            Voice::new(Arc::clone(&files.name), None),
+            PluginLogger::new(Arc::clone(&files.name), None),
             Arc::default(),
             watch::channel(Arc::new(terms)).1,
         )
@@ -97,14 +98,14 @@ impl Loader {
     }
 
     /// Like [`examine`](Self::examine), for a version of a plugin that is to run.
-    pub(crate) async fn draw_up(
+    pub(crate) async fn prepare(
         &self,
         files: &PluginFiles,
         module: &Module,
-        voice: Voice,
-        lasting: Arc<Lasting>,
-        newest: watch::Receiver<Arc<Terms>>,
-    ) -> Result<Blueprint, LoadError> {
+        logger: PluginLogger,
+        plugin_state: Arc<PluginState>,
+        newest: watch::Receiver<Arc<Permissions>>,
+    ) -> Result<PreparedPlugin, LoadError> {
         let settings = files.settings.clone().map_err(LoadError)?;
         let _compiling = info_span!(target: PROGRESS_TARGET, "compiling", what = &*files.name);
         let in_module =
@@ -112,31 +113,32 @@ impl Loader {
         let compiled = self.sandbox.compile(module).await.map_err(|error| in_module(&error))?;
         let code = self.linker.link(compiled).map_err(|error| in_module(&error))?;
 
-        let own = Arc::new(Terms { grants: settings.allow.clone(), dry_run: settings.dry_run || self.options.dry_run });
+        let own =
+            Arc::new(Permissions { grants: settings.allow.clone(), dry_run: settings.dry_run || self.options.dry_run });
         let (namespace, settings_path) = (self.options.namespace.clone(), files.settings_path.clone());
-        let transport = self.options.mandate.fence_http(self.transport(&settings, &files.settings_path)?);
+        let transport = self.options.leadership.fence_http(self.transport(&settings, &files.settings_path)?);
         let account = settings.service_account.as_ref();
-        let mut surroundings = Surroundings {
-            voice,
+        let mut context = InstanceContext {
+            logger,
             is_policy: false,
             limits: kubehook_sandbox::Limits { memory: settings.limits.memory, timeout: settings.limits.timeout },
             writes_per_second: settings.limits.writes,
-            state: State::default(),
-            lasting,
-            authority: Authority { own, newest, namespace, shard: None, settings_path },
+            state: KeyValueStore::default(),
+            plugin_state,
+            authorizer: Authorizer { own, newest, namespace, shard: None, settings_path },
             informers: self.informers.clone(),
             writer: account
                 .map_or_else(|| Arc::clone(&self.cluster), |account| self.cluster.impersonating(&account.user())),
             http: Http::new(transport, settings.http.timeout),
         };
         // Until its needs have been compared with its grants, it gets nothing.
-        let authority = Authority { own: Arc::default(), ..surroundings.authority.clone() };
-        let instance = Instance::new(&code, Surroundings { authority, ..surroundings.clone() }).await;
+        let authorizer = Authorizer { own: Arc::default(), ..context.authorizer.clone() };
+        let instance = Instance::new(&code, InstanceContext { authorizer, ..context.clone() }).await;
         let manifest = instance.map_err(|failure| in_module(&format!("it cannot start: {failure}")))?.manifest().await;
         let manifest = manifest.map_err(|failure| failure.to_string()).and_then(|json| Manifest::parse(&json));
         let manifest = manifest.map_err(|problem| in_module(&format!("its manifest cannot be read: {problem}")))?;
-        surroundings.is_policy = manifest.policy.unwrap_or_else(|| code.imports("events", "[method]event.report"));
-        surroundings.authority.shard =
+        context.is_policy = manifest.policy.unwrap_or_else(|| code.imports("events", "[method]event.report"));
+        context.authorizer.shard =
             self.options.shard.filter(|shard| shard.has_siblings() && settings.is_namespace_local(&manifest));
 
         let subscriptions = settings.subscriptions(&manifest).map_err(|error| match error.line {
@@ -152,7 +154,7 @@ impl Loader {
                 &"`inbound`, `configMaps` and `finalizer` need it to export kubehook:plugin/hooks, and it does not",
             ));
         }
-        Ok(Blueprint { manifest, settings, subscriptions, digest: module.digest().to_owned(), code, surroundings })
+        Ok(PreparedPlugin { manifest, settings, subscriptions, digest: module.digest().to_owned(), code, context })
     }
 
     fn transport(&self, settings: &Settings, settings_path: &Path) -> Result<Arc<dyn Transport>, LoadError> {
@@ -167,7 +169,7 @@ impl Loader {
     }
 }
 
-impl Blueprint {
+impl PreparedPlugin {
     /// The permissions that it needs: those in its manifest, and those for its subscriptions.
     ///
     /// Settings that drop the manifest's subscriptions to a kind drop its needs on that kind too.
@@ -188,7 +190,7 @@ impl Blueprint {
 
     /// Fails unless the settings allow all that it [`needs`](Self::needs), and no way to allow itself more.
     pub fn check_grants(&self, files: &PluginFiles) -> Result<(), LoadError> {
-        self.authority().check_folders().map_err(LoadError)?;
+        self.authorizer().check_folders().map_err(LoadError)?;
         let unmet = self.settings.allow.unmet(&self.needs());
         if unmet.is_empty() {
             return Ok(());
@@ -204,17 +206,17 @@ impl Blueprint {
         if !self.settings.config_from.is_empty() {
             return Ok(());
         }
-        match self.start(State::default(), &Inputs::default()).await.0 {
+        match self.start(KeyValueStore::default(), &Inputs::default()).await.0 {
             Ok(_) | Err(Failure::Retry(_)) => Ok(()),
             Err(failure) => Err(LoadError::in_init(&failure)),
         }
     }
 
     /// A new instance, and the effects of its `init`.
-    pub(crate) async fn start(&self, state: State, inputs: &Inputs) -> (Result<Instance, Failure>, Effects) {
-        match Instance::new(&self.code, Surroundings { state, ..self.surroundings.clone() }).await {
+    pub(crate) async fn start(&self, state: KeyValueStore, inputs: &Inputs) -> (Result<Instance, Failure>, Effects) {
+        match Instance::new(&self.code, InstanceContext { state, ..self.context.clone() }).await {
             Ok(mut instance) => {
-                let Finished { result, effects } =
+                let CallResult { result, effects } =
                     instance.init(&inputs.config(&self.settings), inputs.config_maps().as_deref()).await;
                 (result.map(|()| instance), effects)
             }
@@ -225,7 +227,7 @@ impl Blueprint {
     /// The shard that runs all of the plugin `name`, unless that is `own`, or every shard runs a part.
     pub(crate) fn other_owner(&self, name: &str, own: Shard) -> Option<Shard> {
         let owner = self.settings.shard.map_or_else(|| own.owner_of(name), |index| own.sibling(index));
-        (owner != own && self.authority().shard.is_none()).then_some(owner)
+        (owner != own && self.authorizer().shard.is_none()).then_some(owner)
     }
 
     /// The names of the interfaces that its module imports, and of those that it exports.
@@ -233,8 +235,8 @@ impl Blueprint {
         self.code.interfaces()
     }
 
-    pub(crate) fn authority(&self) -> &Authority {
-        &self.surroundings.authority
+    pub(crate) fn authorizer(&self) -> &Authorizer {
+        &self.context.authorizer
     }
 
     pub(crate) fn imports(&self, interface: &str, function: &str) -> bool {
@@ -243,7 +245,7 @@ impl Blueprint {
 
     /// Whether it is a policy: whether it can report a finding.
     pub fn reports_findings(&self) -> bool {
-        self.surroundings.is_policy
+        self.context.is_policy
     }
 
     /// Whether nothing could ever call it, once it has synced.

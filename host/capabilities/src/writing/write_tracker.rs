@@ -8,7 +8,7 @@ use kubehook_informer::{Cause, Change, Event, Informer};
 use tokio::time::Instant;
 
 use super::notes::Notes;
-use crate::Caches;
+use crate::CacheViews;
 
 /// Past this many writes that each triggered the next, it is a loop.
 const LONGEST_CHAIN: u32 = 20;
@@ -70,7 +70,7 @@ impl Echo {
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct WriteTracker {
     last_writes: HashMap<Address, LastWrite>,
     kept_at_last_sweep: usize,
     echoes: HashMap<(Address, Mark), Echo>,
@@ -80,7 +80,7 @@ pub struct Ledger {
     pub(super) notes: Notes,
 }
 
-impl Ledger {
+impl WriteTracker {
     /// Whether the plugin has written something to `key` that this informer may not hold yet.
     pub fn is_ahead_of(&self, informer: &Informer, key: &ObjectKey) -> bool {
         !self.last_writes.is_empty()
@@ -126,7 +126,7 @@ impl Ledger {
         (*paid_until - now).saturating_sub(BURST)
     }
 
-    pub fn sending(&mut self, write: &Write, now: Instant, caches: &Caches) {
+    pub fn sending(&mut self, write: &Write, now: Instant, caches: &CacheViews) {
         if self.last_writes.len() > 2 * self.kept_at_last_sweep + 100 {
             self.last_writes.retain(|(_, _, key), last| {
                 let holders = caches.holding(&last.kind, key);

@@ -12,28 +12,28 @@ use kubehook_cluster::{
     Write, Writer,
 };
 
-use super::Mandate;
+use super::Leadership;
 
 const DEPOSED: &str = "this host is no longer the leader";
 
 struct Fenced<T: ?Sized> {
-    mandate: Mandate,
+    leadership: Leadership,
     inner: Arc<T>,
 }
 
-impl Mandate {
+impl Leadership {
     pub(crate) fn fence_cluster(&self, inner: Arc<dyn Writer>) -> Arc<dyn Writer> {
-        Arc::new(Fenced { mandate: self.clone(), inner })
+        Arc::new(Fenced { leadership: self.clone(), inner })
     }
 
     pub(crate) fn fence_http(&self, inner: Arc<dyn Transport>) -> Arc<dyn Transport> {
-        Arc::new(Fenced { mandate: self.clone(), inner })
+        Arc::new(Fenced { leadership: self.clone(), inner })
     }
 }
 
 impl Fenced<dyn Writer> {
     async fn ask<T>(&self, request: impl Future<Output = Result<T, SourceError>>) -> Result<T, SourceError> {
-        self.mandate.during_term(request).await.ok_or_else(|| SourceError::new(Reason::Unavailable, DEPOSED))?
+        self.leadership.during_term(request).await.ok_or_else(|| SourceError::new(Reason::Unavailable, DEPOSED))?
     }
 }
 
@@ -68,13 +68,13 @@ impl Writer for Fenced<dyn Writer> {
     }
 
     fn impersonating(&self, user: &str) -> Arc<dyn Writer> {
-        self.mandate.fence_cluster(self.inner.impersonating(user))
+        self.leadership.fence_cluster(self.inner.impersonating(user))
     }
 }
 
 #[async_trait]
 impl Transport for Fenced<dyn Transport> {
     async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, String> {
-        self.mandate.during_term(self.inner.send(request)).await.ok_or_else(|| DEPOSED.to_owned())?
+        self.leadership.during_term(self.inner.send(request)).await.ok_or_else(|| DEPOSED.to_owned())?
     }
 }

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 /// It outlives the plugin's versions.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Tally {
+pub struct PluginStats {
     /// How long calls were due before they started.
     pub waited: Durations,
     /// How long they took.
@@ -26,7 +26,7 @@ pub struct Tally {
     pub last_error: Option<(SystemTime, String)>,
 }
 
-impl Tally {
+impl PluginStats {
     pub(crate) fn begin_call(&mut self, now: Instant, waited: Duration) {
         self.busy_since = Some(now);
         self.waited.add(waited);

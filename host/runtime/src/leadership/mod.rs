@@ -32,16 +32,16 @@ impl Tenure {
 ///
 /// Without it, a [`Runtime`](crate::Runtime) stands by: it loads plugins and syncs their caches, and queues nothing.
 #[derive(Clone, Default)]
-pub struct Mandate(Option<watch::Receiver<Tenure>>);
+pub struct Leadership(Option<watch::Receiver<Tenure>>);
 
-/// Gives a [`Mandate`] and takes it away. It starts with none given.
+/// Gives a [`Leadership`] and takes it away. It starts with none given.
 #[derive(Default)]
-pub struct Mandator(watch::Sender<Tenure>);
+pub struct LeadershipSender(watch::Sender<Tenure>);
 
-impl Mandator {
+impl LeadershipSender {
     /// The other end.
-    pub fn mandate(&self) -> Mandate {
-        Mandate(Some(self.0.subscribe()))
+    pub fn leadership(&self) -> Leadership {
+        Leadership(Some(self.0.subscribe()))
     }
 
     /// Lets the host act until then. If its last term has lapsed, this starts another.
@@ -59,7 +59,7 @@ impl Mandator {
     }
 }
 
-impl Mandate {
+impl Leadership {
     /// Whether the host may act now.
     pub fn is_held(&self) -> bool {
         self.term().is_some()
@@ -109,30 +109,30 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_renewal_in_time_keeps_the_term_and_a_late_one_starts_another() {
-        let mandator = Mandator::default();
-        let mandate = mandator.mandate();
-        assert!(!mandate.is_held());
-        mandator.grant(Instant::now() + 2 * SECOND);
-        let first = mandate.term();
+        let sender = LeadershipSender::default();
+        let leadership = sender.leadership();
+        assert!(!leadership.is_held());
+        sender.grant(Instant::now() + 2 * SECOND);
+        let first = leadership.term();
         advance(SECOND).await;
-        mandator.grant(Instant::now() + 2 * SECOND);
-        assert_eq!(mandate.term(), first);
+        sender.grant(Instant::now() + 2 * SECOND);
+        assert_eq!(leadership.term(), first);
 
         advance(2 * SECOND).await;
-        assert!(!mandate.is_held());
-        mandator.grant(Instant::now() + SECOND);
-        assert!(mandate.is_held() && mandate.term() != first);
+        assert!(!leadership.is_held());
+        sender.grant(Instant::now() + SECOND);
+        assert!(leadership.is_held() && leadership.term() != first);
     }
 
     #[tokio::test(start_paused = true)]
     async fn work_takes_no_step_after_the_deadline_even_if_nobody_revokes() {
-        let mandator = Mandator::default();
-        mandator.grant(Instant::now() + 2 * SECOND);
-        assert_eq!(mandator.mandate().during_term(sleep(SECOND)).await, Some(()));
+        let sender = LeadershipSender::default();
+        sender.grant(Instant::now() + 2 * SECOND);
+        assert_eq!(sender.leadership().during_term(sleep(SECOND)).await, Some(()));
         let late = async {
             sleep(2 * SECOND).await;
             unreachable!("a request went out after the deadline")
         };
-        assert_eq!(mandator.mandate().during_term(late).await, None::<()>);
+        assert_eq!(sender.leadership().during_term(late).await, None::<()>);
     }
 }

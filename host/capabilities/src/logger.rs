@@ -20,7 +20,7 @@ const MAX_MESSAGE_BYTES: usize = 16 << 10;
 /// Something that a plugin did, or that was done to it.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub enum Happening<'a> {
+pub enum TraceEvent<'a> {
     /// A call starts.
     Called {
         /// Such as `add` or `timer`.
@@ -56,11 +56,11 @@ pub enum Happening<'a> {
 }
 
 /// Hears what plugins do, as it happens.
-pub type Observer = Arc<dyn Fn(Happening<'_>) + Send + Sync>;
+pub type Observer = Arc<dyn Fn(TraceEvent<'_>) + Send + Sync>;
 
 /// One plugin's way to the log and to an observer. Clones know the same secrets.
 #[derive(Clone)]
-pub struct Voice {
+pub struct PluginLogger {
     /// The plugin's name.
     pub plugin: Arc<str>,
     observer: Option<Observer>,
@@ -68,14 +68,14 @@ pub struct Voice {
     secrets: Arc<RwLock<Vec<String>>>,
 }
 
-impl Voice {
-    /// A voice that knows no secrets yet.
+impl PluginLogger {
+    /// A logger that knows no secrets yet.
     pub fn new(plugin: Arc<str>, observer: Option<Observer>) -> Self {
         Self { plugin, observer, secrets: Arc::default() }
     }
 
     /// Masks `value` from now on, as it is and as JSON would quote it.
-    pub fn keep_secret(&self, value: &str) {
+    pub fn add_secret(&self, value: &str) {
         let quoted = serde_json::Value::from(value.trim()).to_string();
         let mut secrets = self.secrets.write();
         for form in [value.trim(), &quoted[1..quoted.len() - 1]] {
@@ -100,7 +100,7 @@ impl Voice {
     }
 
     /// As much of a message as is fit for a log.
-    pub fn fit(&self, message: &str) -> String {
+    pub fn sanitize(&self, message: &str) -> String {
         let message = self.masked(message);
         match message.floor_char_boundary(MAX_MESSAGE_BYTES) {
             end if end == message.len() => message.into_owned(),
@@ -108,22 +108,22 @@ impl Voice {
         }
     }
 
-    /// Whether anyone listens to [`tell`](Self::tell).
+    /// Whether anyone listens to [`trace`](Self::trace).
     pub fn is_observed(&self) -> bool {
         self.observer.is_some()
     }
 
     /// Tells the observer, if there is one.
-    pub fn tell(&self, happening: Happening<'_>) {
+    pub fn trace(&self, event: TraceEvent<'_>) {
         if let Some(observer) = &self.observer {
-            observer(happening);
+            observer(event);
         }
     }
 
     /// Logs one line, and tells the observer.
     pub fn log(&self, level: Level, object: Option<&Object>, message: &str) {
         let (plugin, object, message) = (&*self.plugin, object.map(display), self.fit(message));
-        self.tell(Happening::Logged(level, &message));
+        self.trace(TraceEvent::Logged(level, &message));
         match level {
             Level::ERROR => tracing::error!(target: PLUGIN_TARGET, plugin, object, "{message}"),
             Level::WARN => tracing::warn!(target: PLUGIN_TARGET, plugin, object, "{message}"),

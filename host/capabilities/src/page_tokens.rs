@@ -10,7 +10,7 @@ use crate::problem::Problem;
 const MAX_BOOKMARKS: usize = 1000;
 
 #[derive(Clone)]
-pub struct Bookmark {
+pub struct ListPosition {
     /// `None` is all of them.
     pub namespace: Option<String>,
     /// The server's token; `None` is the start.
@@ -18,19 +18,19 @@ pub struct Bookmark {
 }
 
 #[derive(Default)]
-pub struct Bookmarks {
-    by_number: BTreeMap<u64, Bookmark>,
+pub struct PageTokens {
+    by_number: BTreeMap<u64, ListPosition>,
     issued: u64,
 }
 
-impl Bookmarks {
-    pub fn get(&self, token: &str) -> Result<Bookmark, Problem> {
+impl PageTokens {
+    pub fn get(&self, token: &str) -> Result<ListPosition, Problem> {
         let found = token.parse().ok().and_then(|number| self.by_number.get(&number).cloned());
         found.ok_or_else(|| Problem::invalid("that is not the token of a page, or it has been used"))
     }
 
     /// Forgets the token that has been used, and returns one for `next`.
-    pub fn advance(&mut self, used: Option<&str>, next: Option<Bookmark>) -> Option<String> {
+    pub fn advance(&mut self, used: Option<&str>, next: Option<ListPosition>) -> Option<String> {
         if let Some(number) = used.and_then(|token| token.parse().ok()) {
             self.by_number.remove(&number);
         }

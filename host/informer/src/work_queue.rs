@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::queue::{Chore, Queue};
-use crate::{Backoff, Cause, Delivery, Informer, Interest, Mode, Outcome, Outstanding, QueueStats, SubscriptionId};
+use crate::{Backoff, Cause, Delivery, EventFilter, Informer, Mode, Outcome, PendingWork, QueueStats, SubscriptionId};
 
 /// How long a new informer gets to reach the version of the one that it replaces.
 const HANDOVER: Duration = Duration::from_millis(100);
@@ -33,7 +33,7 @@ const HANDOVER: Duration = Duration::from_millis(100);
 /// - **Retried per name.** [`Outcome::Retry`] backs off that name alone, and its later changes merge
 ///   into the retry.
 #[derive(Clone)]
-pub struct Inbox(Arc<Shared>);
+pub struct WorkQueue(Arc<Shared>);
 
 struct Shared {
     queue: Mutex<Queue>,
@@ -42,7 +42,7 @@ struct Shared {
     drained: Notify,
 }
 
-impl Inbox {
+impl WorkQueue {
     /// An empty inbox, whose changes start to merge when `limit` of them wait.
     pub fn new(clock: Clock, mode: Mode, limit: usize) -> Self {
         let queue = Mutex::new(Queue::new(mode, limit));
@@ -164,8 +164,8 @@ impl Inbox {
     }
 
     /// What waits, and what is failing.
-    pub fn outstanding(&self) -> Outstanding {
-        self.0.queue.lock().outstanding()
+    pub fn pending(&self) -> PendingWork {
+        self.0.queue.lock().pending()
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Queue) -> T) -> T {
@@ -181,7 +181,7 @@ impl Inbox {
 /// Where an informer puts the changes for one subscription.
 #[derive(Clone)]
 pub(crate) struct Feed {
-    inbox: Inbox,
+    inbox: WorkQueue,
     id: SubscriptionId,
 }
 
@@ -197,7 +197,7 @@ impl PartialEq for Feed {
     }
 }
 
-/// One sequence of events in an [`Inbox`]. Dropping it drops what it has queued.
+/// One sequence of events in an [`WorkQueue`]. Dropping it drops what it has queued.
 pub struct Subscription {
     feed: Feed,
     informers: Vec<Informer>,
@@ -214,7 +214,7 @@ impl Subscription {
     /// It can be called again at any time. The caches are compared with what the handler has seen,
     /// so it gets an initial add for what is new to it, a delete for what has left, and no event
     /// for the rest. An informer that was followed before is followed without a gap.
-    pub fn follow(&mut self, informers: Vec<Informer>, interest: Interest) {
+    pub fn follow(&mut self, informers: Vec<Informer>, interest: EventFilter) {
         self.leave_all_but(&informers);
         let inbox = &self.feed.inbox;
         let mode = inbox.change(|queue| {
@@ -232,7 +232,7 @@ impl Subscription {
     /// Like [`follow`](Self::follow), but first lets the new informers catch up with those that they replace.
     ///
     /// Two watches of one cluster are a moment apart, and a switch to the slower would show an object going back.
-    pub async fn hand_over(&mut self, informers: Vec<Informer>, interest: Interest) {
+    pub async fn hand_over(&mut self, informers: Vec<Informer>, interest: EventFilter) {
         let left = self.leave_all_but(&informers);
         let caught_up = async {
             for new in informers.iter().filter(|new| new.has_synced() && !self.informers.contains(new)) {
