@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use kubehook_cluster::{ObjectKey, Resource};
+use kubehook_cluster::{Object, ObjectKey, Resource};
 use kubehook_informer::Outcome;
 
 use crate::{Finding, SubscriptionSpec, Timer};
@@ -19,6 +19,8 @@ pub struct Effects {
     pub response: Option<Box<http::Response<bytes::Bytes>>>,
     /// What the call says of its object.
     pub findings: Vec<Finding>,
+    /// Each version of an object that the call's writes produced.
+    pub written: Vec<Object>,
     /// Resync the call's object after this long.
     pub requeue_after: Option<Duration>,
     /// If the call is repeated, not before this long.
@@ -83,6 +85,6 @@ impl Failure {
 pub struct CallResult {
     /// How it ended.
     pub result: Result<(), Failure>,
-    /// To apply however it ended. A failed call has only its output and `retry_after`.
+    /// To apply however it ended. A failed call has only `output`, `written` and `retry_after`.
     pub effects: Effects,
 }

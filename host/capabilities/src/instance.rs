@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kubehook_cluster::Object;
 use kubehook_informer::{Change, Event};
-use kubehook_sandbox::{Fault, Guest, SandboxStore, WasiOptions};
+use kubehook_sandbox::{Fault, Folder, Guest, SandboxStore, WasiOptions};
 use wasmtime::Store;
 use wasmtime::component::{ComponentExportIndex, Resource, TypedFunc};
 
@@ -54,6 +54,7 @@ pub struct Instance {
     cell: SandboxStore<Host>,
     plugin: Plugin,
     hooks: Option<Hooks>,
+    folders: Vec<Folder>,
 }
 
 impl Instance {
@@ -61,7 +62,7 @@ impl Instance {
     pub async fn new(code: &LinkedComponent, context: InstanceContext) -> Result<Self, Failure> {
         let (limits, logger, clock) = (context.limits, context.logger.clone(), context.informers.clock().clone());
         let (seed, folders) = (clock.draw_seed(), context.authorizer.folders());
-        let wasi_options = WasiOptions { date: Arc::new(move || clock.date()), seed, folders };
+        let wasi_options = WasiOptions { date: Arc::new(move || clock.date()), seed, folders: folders.clone() };
         let host = Host::new(context, code.has_hooks());
         let mut cell = SandboxStore::new(&code.sandbox, limits, wasi_options, host).map_err(Failure::Permanent)?;
         let started = cell.call(|store| async move {
@@ -71,7 +72,7 @@ impl Instance {
             Ok(Plugin::new(store, &instance).and_then(|plugin| Ok((plugin, hooks?))))
         });
         match started.await {
-            Ok(Ok((plugin, hooks))) => Ok(Self { cell, plugin, hooks }),
+            Ok(Ok((plugin, hooks))) => Ok(Self { cell, plugin, hooks, folders }),
             Ok(Err(error)) => Err(Failure::Permanent(LinkError::Mismatch(format!("{error:#}")).to_string())),
             Err(fault) => Err(explain(&fault, &cell.take_printed().stderr, &logger)),
         }
@@ -132,6 +133,11 @@ impl Instance {
     /// The bytes that count against its limit.
     pub fn memory(&self) -> u64 {
         self.cell.memory()
+    }
+
+    /// The folders that the instance was started with. They cannot be taken from it.
+    pub fn folders(&self) -> &[Folder] {
+        &self.folders
     }
 
     /// Gives the instance another state, and returns the one that it had.
@@ -217,8 +223,11 @@ impl Instance {
         }
         output.append(&mut host.reports.take());
         let asked = std::mem::take(&mut host.effects);
-        let asked =
-            if result.is_ok() { asked } else { Effects { retry_after: asked.retry_after, ..Effects::default() } };
+        let asked = if result.is_ok() {
+            asked
+        } else {
+            Effects { retry_after: asked.retry_after, written: asked.written, ..Effects::default() }
+        };
         CallResult { effects: Effects { output, ..asked }, result }
     }
 }

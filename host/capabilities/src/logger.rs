@@ -122,7 +122,7 @@ impl PluginLogger {
 
     /// Logs one line, and tells the observer.
     pub fn log(&self, level: Level, object: Option<&Object>, message: &str) {
-        let (plugin, object, message) = (&*self.plugin, object.map(display), self.fit(message));
+        let (plugin, object, message) = (&*self.plugin, object.map(display), self.sanitize(message));
         self.trace(TraceEvent::Logged(level, &message));
         match level {
             Level::ERROR => tracing::error!(target: PLUGIN_TARGET, plugin, object, "{message}"),

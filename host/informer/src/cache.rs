@@ -10,8 +10,8 @@ use std::sync::Arc;
 use kubehook_cluster::{Object, ObjectKey, Query};
 
 use crate::Mode;
+use crate::sink::EventSink;
 use crate::steps::{Observers, Step, Steps};
-use crate::work_queue::Feed;
 
 /// A mistake in naming an index.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -77,8 +77,8 @@ pub(crate) struct Cache {
     indexes: HashMap<String, Index>,
     filled: bool,
     /// Those that wait for the first list.
-    newcomers: Vec<(Feed, Mode)>,
-    followers: Vec<Feed>,
+    newcomers: Vec<(EventSink, Mode)>,
+    followers: Vec<EventSink>,
     observers: Observers,
     pub taps: Vec<TapFn>,
 }
@@ -124,20 +124,20 @@ impl Cache {
         Ok(objects.take_while(move |object| part.namespace.is_none() || object.key().namespace() == part.namespace))
     }
 
-    pub fn attach(&mut self, feed: &Feed, mode: Mode, query: &Query) {
-        self.detach(feed);
+    pub fn attach(&mut self, sink: &EventSink, mode: Mode, query: &Query) {
+        self.detach(sink);
         if !self.filled {
-            return self.newcomers.push((feed.clone(), mode));
+            return self.newcomers.push((sink.clone(), mode));
         }
-        feed.send(|queue, id| queue.replace(id, |key| query.spans(key), &self.objects));
+        sink.replace(|key| query.spans(key), &self.objects);
         if mode == Mode::Follow {
-            self.followers.push(feed.clone());
+            self.followers.push(sink.clone());
         }
     }
 
-    pub fn detach(&mut self, feed: &Feed) {
-        self.newcomers.retain(|(other, _)| other != feed);
-        self.followers.retain(|other| other != feed);
+    pub fn detach(&mut self, sink: &EventSink) {
+        self.newcomers.retain(|(other, _)| other != sink);
+        self.followers.retain(|other| other != sink);
     }
 
     /// The whole cache, once it is filled, and then each change.
@@ -153,8 +153,8 @@ impl Cache {
             old.iter().for_each(|old| index.remove(old));
             index.insert(&object);
         }
-        for feed in &self.followers {
-            feed.send(|queue, id| queue.apply(id, &object));
+        for sink in &self.followers {
+            sink.apply(&object);
         }
         self.observers.send(|| Step::Applied(object.clone()));
         self.taps.iter().for_each(|tap| tap(old.as_ref(), Some(&object)));
@@ -164,8 +164,8 @@ impl Cache {
         let Some(old) = self.objects.remove(key) else { return };
         self.bytes -= old.json().len();
         self.indexes.values_mut().for_each(|index| index.remove(&old));
-        for feed in &self.followers {
-            feed.send(|queue, id| queue.delete(id, key, final_state));
+        for sink in &self.followers {
+            sink.delete(key, final_state);
         }
         self.observers.send(|| Step::Deleted(key.clone()));
         self.taps.iter().for_each(|tap| tap(Some(&old), None));
@@ -185,8 +185,8 @@ impl Cache {
         self.filled = true;
         observers.send(|| Step::Whole(self.objects().cloned().collect()));
         self.observers = observers;
-        for (feed, mode) in std::mem::take(&mut self.newcomers) {
-            self.attach(&feed, mode, query);
+        for (sink, mode) in std::mem::take(&mut self.newcomers) {
+            self.attach(&sink, mode, query);
         }
     }
 }

@@ -1,9 +1,10 @@
 //! What a handler is given, and what it answers.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_cluster::Object;
+
+use crate::cause::Cause;
 
 /// Something that happened to one object.
 #[derive(Clone, Debug)]
@@ -29,7 +30,7 @@ impl Event {
 pub enum Change {
     /// The handler learns of the object.
     Add {
-        /// It was in the cache already when the handler subscribed.
+        /// The object was in the cache already when the handler subscribed.
         initial: bool,
     },
     /// The object changed.
@@ -44,7 +45,7 @@ pub enum Change {
     },
     /// Nothing changed; look at the object again.
     Resync {
-        /// Why.
+        /// Why the object is resynced. Of several causes, this is the strongest that the handler wants.
         cause: Cause,
     },
 }
@@ -67,62 +68,25 @@ impl Change {
 pub enum EventKind {
     /// The object is new to the handler.
     Add,
-    /// It changed.
+    /// The object changed.
     Update,
-    /// It was deleted, or left the subscription.
+    /// The object was deleted, or left the subscription.
     Delete,
-    /// Nothing changed; look at it again.
+    /// Nothing changed; look at the object again.
     Resync,
 }
 
 impl EventKind {
-    /// All four.
+    /// All four kinds.
     pub const ALL: [Self; 4] = [Self::Add, Self::Update, Self::Delete, Self::Resync];
 
-    /// Its name in lower case.
+    /// The kind's name in lower case.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Add => "add",
             Self::Update => "update",
             Self::Delete => "delete",
             Self::Resync => "resync",
-        }
-    }
-}
-
-/// Why there is a resync. When two meet in the queue, the later variant stands for both.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Cause {
-    /// The handler's resync period has passed.
-    Periodic,
-    /// The handler's live configuration changed.
-    Configuration,
-    /// Something changed that the handler had looked up for this object.
-    Lookup,
-    /// The handler asked for it, in a call about something else.
-    Requested,
-    /// The handler asked to see this object again.
-    Requeue,
-    /// The handler's code or settings were replaced.
-    Reload,
-}
-
-impl Cause {
-    /// Whether the handler brought it about itself, and so gets it even if it wants no other resync.
-    pub fn is_own(self) -> bool {
-        matches!(self, Self::Lookup | Self::Requested | Self::Requeue)
-    }
-
-    /// Its name in lower case.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Periodic => "periodic",
-            Self::Configuration => "configuration",
-            Self::Lookup => "lookup",
-            Self::Requested => "requested",
-            Self::Requeue => "requeue",
-            Self::Reload => "reload",
         }
     }
 }
@@ -134,33 +98,40 @@ pub enum Outcome {
     Done,
     /// Repeat the call after a backoff. Other objects go on meanwhile.
     Retry,
-    /// It failed, and would fail again: count it and go on.
+    /// The call failed, and would fail again. The queue counts it and goes on.
     Permanent,
 }
 
-/// Tells the subscriptions of one inbox apart.
+/// Identifies one subscription of a work queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SubscriptionId(pub(crate) u64);
 
-/// One call to make.
+/// One call to make. `K` is the key of the queue's tasks.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Delivery {
+pub struct Delivery<K> {
     /// What the call is about.
-    pub task: Task,
-    /// 1, plus the failures in a row for this object.
+    pub item: WorkItem<K>,
+    /// 1, plus the consecutive failures for this object or task.
     pub attempt: u32,
-    /// How long it was due before it started.
+    /// How long the call was due before it started.
     pub waited: Duration,
 }
 
 /// What a call is about.
 #[derive(Clone, Debug)]
-pub enum Task {
-    /// An event of this subscription.
-    Event(SubscriptionId, Event),
+pub enum WorkItem<K> {
+    /// An event of one subscription.
+    Event {
+        /// The subscription that the event belongs to.
+        subscription: SubscriptionId,
+        /// The event.
+        event: Event,
+        /// False if only [`EventFilter::observed`](crate::EventFilter::observed) asked for the event.
+        wanted: bool,
+    },
     /// Everything queued before [`WorkQueue::announce_synced`](crate::WorkQueue::announce_synced) has been tried once.
     Synced,
-    /// What [`WorkQueue::request`](crate::WorkQueue::request) asked for under this name.
-    Named(Arc<str>),
+    /// A task that was passed to [`WorkQueue::schedule`](crate::WorkQueue::schedule).
+    Task(K),
 }

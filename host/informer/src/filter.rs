@@ -1,10 +1,13 @@
+//! The one place that decides which events a subscription delivers.
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_cluster::{Object, ObjectKey, Pointer};
 
-use crate::EventKind;
+use crate::cause::{Cause, Causes};
+use crate::event::EventKind;
 
 /// Decides by namespace and name which objects a handler may see.
 pub type KeyFilter = Arc<dyn Fn(&ObjectKey) -> bool + Send + Sync>;
@@ -18,13 +21,25 @@ pub struct EventFilter {
     pub changes: Vec<Pointer>,
     /// Resync every object this often.
     pub resync: Option<Duration>,
-    /// Only objects that pass.
-    pub filter: Option<KeyFilter>,
+    /// Deliver resyncs with these causes even if `events` has no resync. The default is those that a handler asks for.
+    pub resync_causes: Causes,
+    /// Deliver only the objects whose key passes.
+    pub keys: Option<KeyFilter>,
+    /// For a consumer that keeps its own records on the objects, such as finalizers. The queue then also delivers
+    /// every add, delete and reload resync, and each update of these fields, with `wanted` set to false.
+    pub observed: Option<Vec<Pointer>>,
 }
 
 impl Default for EventFilter {
     fn default() -> Self {
-        Self { events: EventKind::ALL.into(), changes: Vec::new(), resync: None, filter: None }
+        Self {
+            events: EventKind::ALL.into(),
+            changes: Vec::new(),
+            resync: None,
+            resync_causes: Causes::of(&[Cause::Lookup, Cause::Requested, Cause::Requeue]),
+            keys: None,
+            observed: None,
+        }
     }
 }
 
@@ -33,16 +48,42 @@ impl EventFilter {
         self.events.contains(&kind)
     }
 
+    pub(crate) fn is_observed(&self) -> bool {
+        self.observed.is_some()
+    }
+
+    /// Whether the queue tracks the object with this key.
     pub(crate) fn admits(&self, key: &ObjectKey) -> bool {
-        !self.events.is_empty() && self.filter.as_ref().is_none_or(|filter| filter(key))
+        let has_consumer = !self.events.is_empty() || self.is_observed();
+        has_consumer && self.keys.as_ref().is_none_or(|keys| keys(key))
     }
 
-    pub(crate) fn wants_update(&self, old: &Object, new: &Object) -> bool {
-        let differs = |pointer: &Pointer| pointer.differs(old.json(), new.json());
-        self.wants(EventKind::Update) && (self.changes.is_empty() || self.changes.iter().any(differs))
+    /// Whether an update passes `changes`.
+    pub(crate) fn is_relevant(&self, old: &Object, new: &Object) -> bool {
+        self.changes.is_empty() || differs(&self.changes, old, new)
     }
 
-    pub(crate) fn period(&self) -> Option<Duration> {
+    /// Whether an update changes an observed field.
+    pub(crate) fn observes(&self, old: &Object, new: &Object) -> bool {
+        self.observed.as_ref().is_some_and(|fields| differs(fields, old, new))
+    }
+
+    /// The strongest of `causes` that the handler wants.
+    pub(crate) fn wanted_cause(&self, causes: Causes) -> Option<Cause> {
+        let wanted = if self.wants(EventKind::Resync) { causes } else { causes & self.resync_causes };
+        wanted.strongest()
+    }
+
+    /// Whether a resync of every object with this cause is worth queueing.
+    pub(crate) fn needs_full_resync(&self, cause: Cause) -> bool {
+        self.wanted_cause(cause.into()).is_some() || self.is_observed() && cause == Cause::Reload
+    }
+
+    pub(crate) fn resync_period(&self) -> Option<Duration> {
         self.resync.filter(|period| !period.is_zero() && self.wants(EventKind::Resync))
     }
+}
+
+fn differs(fields: &[Pointer], old: &Object, new: &Object) -> bool {
+    fields.iter().any(|field| field.differs(old.json(), new.json()))
 }

@@ -4,7 +4,7 @@ use futures::{Stream, StreamExt, future, stream};
 use serde::de::DeserializeOwned;
 
 use crate::typed::decode;
-use crate::{DEFAULT_QUEUE_LIMIT, Event, EventFilter, EventKind, Informer, Mode, Outcome, Task, WorkQueue};
+use crate::{DEFAULT_QUEUE_LIMIT, Event, EventFilter, EventKind, Informer, Mode, Outcome, WorkItem, WorkQueue};
 
 /// One version of an object, from [`Informer::follow`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,15 +20,15 @@ impl Informer {
     ///
     /// The stream never ends, and keeps the informer running.
     pub fn events(&self) -> impl Stream<Item = Event> + Send + Unpin + use<> {
-        let inbox = WorkQueue::new(self.clock().clone(), Mode::Follow, DEFAULT_QUEUE_LIMIT);
-        let mut subscription = inbox.subscribe();
+        let queue: WorkQueue = WorkQueue::new(self.clock().clone(), Mode::Follow, DEFAULT_QUEUE_LIMIT);
+        let mut subscription = queue.subscribe();
         subscription.follow(vec![self.clone()], EventFilter::default());
-        Box::pin(stream::unfold((inbox, subscription), |(inbox, subscription)| async move {
+        Box::pin(stream::unfold((queue, subscription), |(queue, subscription)| async move {
             loop {
-                let task = inbox.next().await.task;
-                inbox.finish(Outcome::Done);
-                if let Task::Event(_, event) = task {
-                    return Some((event, (inbox, subscription)));
+                let item = queue.next().await.item;
+                queue.finish(Outcome::Done);
+                if let WorkItem::Event { event, .. } = item {
+                    return Some((event, (queue, subscription)));
                 }
             }
         }))

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    DEFAULT_QUEUE_LIMIT, Event, EventFilter, Informer, Mode, Outcome, QueueStats, Subscription, Task, WorkQueue,
+    DEFAULT_QUEUE_LIMIT, Event, EventFilter, Informer, Mode, Outcome, QueueStats, Subscription, WorkItem, WorkQueue,
 };
 
 /// How one handler is served.
@@ -15,14 +15,14 @@ use crate::{
 #[non_exhaustive]
 pub struct HandlerOptions {
     /// Which events it gets.
-    pub interest: EventFilter,
+    pub filter: EventFilter,
     /// How many changes may wait before they merge.
     pub queue_limit: usize,
 }
 
 impl Default for HandlerOptions {
     fn default() -> Self {
-        Self { interest: EventFilter::default(), queue_limit: DEFAULT_QUEUE_LIMIT }
+        Self { filter: EventFilter::default(), queue_limit: DEFAULT_QUEUE_LIMIT }
     }
 }
 
@@ -30,7 +30,7 @@ impl HandlerOptions {
     /// Resyncs every object this often, for this handler alone.
     #[must_use]
     pub fn resync(mut self, period: Duration) -> Self {
-        self.interest.resync = Some(period);
+        self.filter.resync = Some(period);
         self
     }
 }
@@ -38,7 +38,7 @@ impl HandlerOptions {
 /// A handler's place on an informer. Dropping it removes the handler.
 #[must_use = "dropping a registration removes its handler"]
 pub struct Registration {
-    inbox: WorkQueue,
+    queue: WorkQueue,
     subscription: Mutex<Option<Subscription>>,
     synced: watch::Receiver<bool>,
     removed: CancellationToken,
@@ -53,13 +53,13 @@ impl Informer {
         F: FnMut(Event) -> Call + Send + 'static,
         Call: Future<Output = Outcome> + Send,
     {
-        let inbox = WorkQueue::new(self.clock().clone(), Mode::Follow, options.queue_limit);
-        let mut subscription = inbox.subscribe();
-        subscription.follow(vec![self.clone()], options.interest);
+        let queue: WorkQueue = WorkQueue::new(self.clock().clone(), Mode::Follow, options.queue_limit);
+        let mut subscription = queue.subscribe();
+        subscription.follow(vec![self.clone()], options.filter);
         let (announce, synced) = watch::channel(false);
         let removed = CancellationToken::new();
         let registration = Registration {
-            inbox: inbox.clone(),
+            queue: queue.clone(),
             subscription: Mutex::new(Some(subscription)),
             synced,
             removed: removed.clone(),
@@ -68,12 +68,12 @@ impl Informer {
         let informer = self.clone();
         tokio::spawn(async move {
             removed.run_until_cancelled(async move { informer.wait_for_sync().await }).await;
-            inbox.announce_synced();
-            while let Some(delivery) = removed.run_until_cancelled(inbox.next()).await {
-                inbox.finish(match delivery.task {
-                    Task::Event(_, event) => handle(event).await,
-                    Task::Named(_) => Outcome::Done,
-                    Task::Synced => {
+            queue.announce_synced();
+            while let Some(delivery) = removed.run_until_cancelled(queue.next()).await {
+                queue.finish(match delivery.item {
+                    WorkItem::Event { event, .. } => handle(event).await,
+                    WorkItem::Task(never) => match never {},
+                    WorkItem::Synced => {
                         announce.send_replace(true);
                         Outcome::Done
                     }
@@ -97,7 +97,7 @@ impl Registration {
 
     /// What the handler's queue holds, and what it has done.
     pub fn stats(&self) -> QueueStats {
-        self.inbox.stats()
+        self.queue.stats()
     }
 
     /// Drops the handler's queue. A call that is running finishes. Removing it again does nothing.

@@ -9,8 +9,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::cache::{Cache, TapFn};
 use crate::reflector::{Progress, Reflector};
+use crate::sink::EventSink;
 use crate::steps::Steps;
-use crate::work_queue::Feed;
+use crate::supervisor::Supervisor;
 use crate::{CacheSize, IndexError, InformerStats, Mode, Options, Part};
 
 /// The objects that match one [`Query`], kept current by one list and one watch.
@@ -28,16 +29,11 @@ pub(crate) struct Running {
 }
 
 impl Informer {
-    pub(crate) fn start(source: Arc<dyn Source>, query: Query, options: Options) -> Self {
+    pub(crate) fn start(source: Arc<dyn Source>, query: Query, options: Options, supervisor: &Supervisor) -> Self {
         let (cache, progress, clock) = (Arc::default(), watch::Sender::default(), options.clock.clone());
         let reflector = Reflector::new(source, query.clone(), options, Arc::clone(&cache), progress.clone());
-        Self(Arc::new(Running {
-            query,
-            clock,
-            cache,
-            progress,
-            _reflector: AbortOnDropHandle::new(tokio::spawn(reflector.run())),
-        }))
+        let task = supervisor.spawn(format!("the watch of {query}"), reflector.run());
+        Self(Arc::new(Running { query, clock, cache, progress, _reflector: AbortOnDropHandle::new(task) }))
     }
 
     /// What it lists and watches.
@@ -155,21 +151,21 @@ impl Informer {
         &self.0.clock
     }
 
-    pub(crate) fn attach(&self, feed: &Feed, mode: Mode) {
-        self.0.cache.lock().attach(feed, mode, &self.0.query);
+    pub(crate) fn attach(&self, sink: &EventSink, mode: Mode) {
+        self.0.cache.lock().attach(sink, mode, &self.0.query);
     }
 
     pub(crate) fn observe(&self) -> Steps {
         self.0.cache.lock().observe()
     }
 
-    pub(crate) fn reconsider(&self, feed: &Feed, key: &ObjectKey) {
+    pub(crate) fn refilter(&self, sink: &EventSink, key: &ObjectKey) {
         let cache = self.0.cache.lock();
-        feed.send(|queue, id| queue.reconsider(id, key, cache.get(key)));
+        sink.refilter(key, cache.get(key));
     }
 
-    pub(crate) fn detach(&self, feed: &Feed) {
-        self.0.cache.lock().detach(feed);
+    pub(crate) fn detach(&self, sink: &EventSink) {
+        self.0.cache.lock().detach(sink);
     }
 
     pub(crate) fn downgrade(&self) -> Weak<Running> {

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use crate::Informer;
 use crate::informer::Running;
 use crate::reflector::within;
+use crate::supervisor::Supervisor;
 
 /// How informers talk to their source.
 #[derive(Clone, Debug)]
@@ -34,18 +35,24 @@ impl Default for Options {
 pub struct Informers {
     source: Arc<dyn Source>,
     options: Options,
+    supervisor: Supervisor,
     running: Arc<Mutex<HashMap<Query, Weak<Running>>>>,
 }
 
 impl Informers {
     /// A registry with no informers yet.
     pub fn new(source: Arc<dyn Source>, options: Options) -> Self {
-        Self { source, options, running: Arc::default() }
+        Self { source, options, supervisor: Supervisor::default(), running: Arc::default() }
     }
 
     /// Where the objects come from.
     pub fn source(&self) -> &Arc<dyn Source> {
         &self.source
+    }
+
+    /// Runs the informers' watches, and reports if one panics. A program can give it its own tasks too.
+    pub fn supervisor(&self) -> &Supervisor {
+        &self.supervisor
     }
 
     /// The clock that the informers use.
@@ -81,7 +88,8 @@ impl Informers {
         let mut running = self.running.lock();
         running.get(&query).and_then(Informer::upgrade).unwrap_or_else(|| {
             running.retain(|_, informer| informer.strong_count() > 0);
-            let informer = Informer::start(Arc::clone(&self.source), query.clone(), self.options.clone());
+            let informer =
+                Informer::start(Arc::clone(&self.source), query.clone(), self.options.clone(), &self.supervisor);
             running.insert(query, informer.downgrade());
             informer
         })

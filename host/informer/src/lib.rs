@@ -24,7 +24,7 @@
 //! # }
 //! ```
 //!
-//! [`Informer::add_handler`] serves one informer. An [`WorkQueue`] puts the events of several in one
+//! [`Informer::add_handler`] serves one informer. A [`WorkQueue`] puts the events of several in one
 //! order. What either of them promises is written on [`WorkQueue`].
 //!
 //! [`Informers::await_object`] and [`Informer::await_list`] wait until a condition holds, and
@@ -32,6 +32,7 @@
 
 mod backoff;
 mod cache;
+mod cause;
 mod event;
 mod filter;
 mod follow;
@@ -40,14 +41,18 @@ mod informer;
 mod informers;
 mod queue;
 mod reflector;
+mod sink;
 mod steps;
+mod subscription;
+mod supervisor;
 mod typed;
 mod wait;
 mod work_queue;
 
 pub use backoff::Backoff;
 pub use cache::{CacheSize, IndexError, Part};
-pub use event::{Cause, Change, Delivery, Event, EventKind, Outcome, SubscriptionId, Task};
+pub use cause::{Cause, Causes};
+pub use event::{Change, Delivery, Event, EventKind, Outcome, SubscriptionId, WorkItem};
 pub use filter::{EventFilter, KeyFilter};
 pub use follow::Followed;
 pub use handler::{HandlerOptions, Registration};
@@ -56,5 +61,7 @@ pub use informers::{Informers, Options};
 pub use kubehook_cluster as cluster;
 pub use queue::{DEFAULT_QUEUE_LIMIT, Mode, PendingWork, QueueStats};
 pub use reflector::{InformerStats, PROGRESS_TARGET};
+pub use subscription::Subscription;
+pub use supervisor::{Supervisor, TaskPanic};
 pub use wait::{Presence, WaitError, WaitOptions, absent, present};
-pub use work_queue::{Subscription, WorkQueue};
+pub use work_queue::WorkQueue;

@@ -123,7 +123,10 @@ impl Host {
         // If the call times out here, the write may still have been made.
         plugin_state.write_tracker.lock().sending(write, clock.now(), &plugin_state.caches);
         let written = self.context.writer.write(write).await?;
-        plugin_state.write_tracker.lock().sent(write, written.as_ref(), &reached, depth, clock.now());
+        let has_changed = plugin_state.write_tracker.lock().sent(write, written.as_ref(), &reached, depth, clock.now());
+        if has_changed {
+            self.effects.written.extend(written.clone());
+        }
         Ok(written)
     }
 

@@ -142,7 +142,16 @@ impl WriteTracker {
     }
 
     /// `reached` has the versions that the plugin's caches had before the write.
-    pub fn sent(&mut self, write: &Write, written: Option<&Object>, reached: &[String], depth: u32, now: Instant) {
+    ///
+    /// Returns whether the write changed the object.
+    pub fn sent(
+        &mut self,
+        write: &Write,
+        written: Option<&Object>,
+        reached: &[String],
+        depth: u32,
+        now: Instant,
+    ) -> bool {
         let (kind, version) = (write.resource.kind.clone(), written.map(Object::version));
         let address = address(&kind, written.map_or(&write.key, Object::key));
         let changed_nothing = version.is_some_and(|version| reached.iter().any(|seen| !is_older(seen, version)))
@@ -157,6 +166,7 @@ impl WriteTracker {
         let has_gone = written.is_some_and(|object| object.is_terminating() && object.finalizers().is_empty());
         let version = version.filter(|_| !has_gone).map(str::to_owned);
         self.last_writes.insert(address, LastWrite { kind, version, at: now, depth });
+        !changed_nothing
     }
 
     fn remember(&mut self, event: (Address, Mark), echo: Echo) {

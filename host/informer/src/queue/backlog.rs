@@ -1,68 +1,111 @@
-//! What is still to be told about one name, and the rules by which it merges.
+//! The undelivered changes of one object name, and the rules by which they merge.
 
 use std::collections::VecDeque;
 
 use kubehook_cluster::Object;
 
-use super::schedule::Ticket;
-use crate::Cause;
+use super::schedule::Sequence;
+use crate::cause::Causes;
+use crate::event::EventKind;
+use crate::filter::EventFilter;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum StepKind {
-    Add { initial: bool },
-    Update,
-    Delete { final_state_unknown: bool },
+pub enum DeltaKind {
+    Add {
+        initial: bool,
+    },
+    Update {
+        /// The update passed the filter's `changes` when it arrived.
+        is_relevant: bool,
+    },
+    Delete {
+        final_state_unknown: bool,
+    },
 }
 
 /// One change that waits for its call.
-pub struct Step {
-    pub ticket: Ticket,
-    pub kind: StepKind,
+pub struct Delta {
+    pub sequence: Sequence,
+    pub kind: DeltaKind,
     pub object: Object,
     pub merged: bool,
 }
 
-impl Step {
+impl Delta {
     pub fn is_add(&self) -> bool {
-        matches!(self.kind, StepKind::Add { .. })
+        matches!(self.kind, DeltaKind::Add { .. })
+    }
+
+    pub fn is_update(&self) -> bool {
+        matches!(self.kind, DeltaKind::Update { .. })
     }
 
     pub fn is_delete(&self) -> bool {
-        matches!(self.kind, StepKind::Delete { .. })
+        matches!(self.kind, DeltaKind::Delete { .. })
     }
 
+    pub fn is_wanted(&self, filter: &EventFilter) -> bool {
+        match self.kind {
+            DeltaKind::Add { .. } => filter.wants(EventKind::Add),
+            DeltaKind::Update { is_relevant } => is_relevant && filter.wants(EventKind::Update),
+            DeltaKind::Delete { .. } => filter.wants(EventKind::Delete),
+        }
+    }
+
+    /// How much the delta counts against the queue's limit.
     fn weight(&self) -> usize {
-        usize::from(self.kind != StepKind::Add { initial: true })
+        usize::from(self.kind != DeltaKind::Add { initial: true })
+    }
+
+    fn merge(&mut self, update: Self) {
+        if self.is_update() && update.kind == (DeltaKind::Update { is_relevant: true }) {
+            self.kind = update.kind;
+        }
+        self.object = update.object;
+        self.merged = true;
     }
 }
 
-/// A call that is owed.
+/// A resync that waits for its call.
+#[derive(Clone, Copy)]
+pub struct Resync {
+    pub sequence: Sequence,
+    pub causes: Causes,
+    pub has_failed: bool,
+}
+
+/// The work behind one call.
 pub enum Work {
-    Step(Step),
-    Resync(Ticket, Cause),
+    Delta(Delta),
+    Resync(Resync),
 }
 
-/// The steps follow `(add update* delete)*`, from wherever the handler has got to.
-#[derive(Default)]
-pub struct Backlog {
-    steps: VecDeque<Step>,
-    /// Not a step, so there is at most one.
-    resync: Option<(Ticket, Cause)>,
-    /// How many steps count against the queue's limit.
-    weight: usize,
-    /// A call for this name has failed, and what stands first is its retry.
-    retrying: bool,
-    /// That call was for the delete itself, and not for a change that the delete has since swallowed.
-    delete_failed: bool,
+impl Work {
+    pub fn is_delete(&self) -> bool {
+        matches!(self, Self::Delta(delta) if delta.is_delete())
+    }
 }
 
-/// What became of a pushed step.
+/// What became of a pushed delta.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pushed {
     Queued,
     Merged,
-    /// It was the delete of an object that the handler never saw, and took the add with it.
+    /// The delta was the delete of an object that the handler never saw, so it and the add were dropped.
     Cancelled,
+}
+
+/// The deltas follow `(add update* delete)*`, from wherever the handler has got to.
+#[derive(Default)]
+pub struct Backlog {
+    deltas: VecDeque<Delta>,
+    resync: Option<Resync>,
+    /// How many deltas count against the queue's limit.
+    weight: usize,
+    /// The last call for this name failed, and the first work here is its retry.
+    is_retrying: bool,
+    /// The failed call was for the delete itself, and not for a change that has since merged into the delete.
+    delete_failed: bool,
 }
 
 impl Backlog {
@@ -70,109 +113,138 @@ impl Backlog {
         self.weight
     }
 
-    /// The place in line of what stands first; `None` if nothing is owed.
-    pub fn ticket(&self) -> Option<Ticket> {
-        self.steps.front().map(|step| step.ticket).into_iter().chain(self.resync.map(|(ticket, _)| ticket)).min()
+    /// The sequence number of the oldest work, or `None` if the backlog is empty.
+    pub fn first_sequence(&self) -> Option<Sequence> {
+        let first_delta = self.deltas.front().map(|delta| delta.sequence);
+        first_delta.into_iter().chain(self.resync.map(|resync| resync.sequence)).min()
     }
 
-    pub fn has_steps(&self) -> bool {
-        !self.steps.is_empty()
+    pub fn has_deltas(&self) -> bool {
+        !self.deltas.is_empty()
     }
 
-    /// The ticket of the delete that has failed, if one has.
-    pub fn failing_delete(&self) -> Option<Ticket> {
-        self.steps.front().filter(|_| self.delete_failed).map(|step| step.ticket)
+    pub fn has_delete(&self) -> bool {
+        self.deltas.iter().any(Delta::is_delete)
     }
 
-    pub fn request_resync(&mut self, ticket: Ticket, cause: Cause) {
-        let (_, standing) = self.resync.get_or_insert((ticket, cause));
-        *standing = cause.max(*standing);
+    pub fn has_failed_resync(&self) -> bool {
+        self.resync.is_some_and(|resync| resync.has_failed)
     }
 
-    /// Merges a resync into the one that waits, if one does.
-    pub fn join_resync(&mut self, cause: Cause) -> bool {
-        self.resync.as_mut().map(|(_, standing)| *standing = cause.max(*standing)).is_some()
+    /// The sequence number of the delete that has failed, if one has.
+    pub fn failing_delete(&self) -> Option<Sequence> {
+        self.deltas.front().filter(|_| self.delete_failed).map(|delta| delta.sequence)
     }
 
-    /// Appends a step. It merges if the queue is `full`, or if it continues the life of an object that is failing.
-    ///
-    /// Where adds are not delivered, an update must not disappear into one.
-    pub fn push(&mut self, mut step: Step, full: bool, adds_delivered: bool) -> Pushed {
-        let merging = full || self.retrying && !self.steps.front().is_some_and(Step::is_delete);
-        if step.is_delete() {
+    /// Queues a resync, or merges it into the one that waits.
+    pub fn push_resync(&mut self, resync: Resync) {
+        let waiting = self.resync.get_or_insert(resync);
+        waiting.causes = waiting.causes | resync.causes;
+        waiting.has_failed |= resync.has_failed;
+    }
+
+    /// Adds `causes` to the resync that waits, and returns whether there is one.
+    pub fn extend_resync(&mut self, causes: Causes) -> bool {
+        let Some(waiting) = &mut self.resync else { return false };
+        waiting.causes = waiting.causes | causes;
+        true
+    }
+
+    /// Appends a delta. It merges if the queue is full, or if its object is being retried.
+    pub fn push(&mut self, delta: Delta, is_full: bool, filter: &EventFilter) -> Pushed {
+        if delta.is_delete() {
             self.resync = None;
         }
-        match (step.kind, self.steps.back_mut()) {
-            (StepKind::Update, Some(last)) if merging && (adds_delivered || !last.is_add()) => {
-                (last.object, last.merged) = (step.object, true);
-                return Pushed::Merged;
-            }
-            (StepKind::Delete { .. }, Some(_)) if merging => {
-                while self.steps.back().is_some_and(|last| last.kind == StepKind::Update) {
-                    self.pop_back();
-                }
-                if self.steps.back().is_some_and(Step::is_add) {
-                    let add_was_seen = self.retrying && self.steps.len() == 1;
-                    self.pop_back();
-                    if !add_was_seen {
-                        return Pushed::Cancelled;
-                    }
-                }
-                step.merged = true;
-                self.push_back(step);
-                return Pushed::Merged;
-            }
-            _ => self.push_back(step),
+        let joins_retry = self.is_retrying && !self.deltas.front().is_some_and(Delta::is_delete);
+        match delta.kind {
+            DeltaKind::Update { .. } if is_full || joins_retry => self.merge_update(delta, filter),
+            DeltaKind::Delete { .. } if is_full || joins_retry => self.merge_delete(delta, filter),
+            _ => self.push_back(delta),
         }
-        Pushed::Queued
     }
 
-    /// Takes what stands first. A change goes before a resync that has failed, since it may be the cure.
-    pub fn take(&mut self) -> Option<Work> {
-        let retrying = std::mem::take(&mut self.retrying);
+    /// Removes the next work. A change goes before a resync that has failed, since the change may fix the failure.
+    pub fn pop(&mut self) -> Option<Work> {
+        let was_retrying = std::mem::take(&mut self.is_retrying);
         self.delete_failed = false;
-        let goes_first = |(ticket, _): &mut (Ticket, Cause)| {
-            self.steps.front().is_none_or(|step| !retrying && *ticket < step.ticket)
+        let goes_first = |resync: &mut Resync| {
+            self.deltas.front().is_none_or(|delta| !was_retrying && resync.sequence < delta.sequence)
         };
-        if let Some((ticket, cause)) = self.resync.take_if(goes_first) {
-            return Some(Work::Resync(ticket, cause));
+        if let Some(resync) = self.resync.take_if(goes_first) {
+            return Some(Work::Resync(resync));
         }
-        let step = self.steps.pop_front()?;
-        self.weight -= step.weight();
-        Some(Work::Step(step))
+        let delta = self.deltas.pop_front()?;
+        self.weight -= delta.weight();
+        Some(Work::Delta(delta))
     }
 
-    /// Puts back work that failed, merges into it what came since, and returns how many steps merged.
-    pub fn put_back(&mut self, failed: Work, adds_delivered: bool) -> u64 {
-        let later = std::mem::take(&mut self.steps);
-        let resync = self.resync.take();
-        (self.weight, self.retrying) = (0, true);
+    /// Puts back work that failed, and merges the later changes into it. Returns how many merged.
+    pub fn put_back(&mut self, failed: Work, filter: &EventFilter) -> u64 {
+        let later =
+            std::mem::replace(self, Self { is_retrying: true, delete_failed: failed.is_delete(), ..Self::default() });
         match failed {
-            Work::Step(step) => {
-                self.delete_failed = step.is_delete();
-                self.push_back(step);
-            }
-            Work::Resync(ticket, cause) => self.request_resync(ticket, cause),
+            Work::Delta(delta) => drop(self.push_back(delta)),
+            Work::Resync(resync) => self.push_resync(Resync { has_failed: true, ..resync }),
         }
-        let merged = later
-            .into_iter()
-            .map(|step| self.push(step, false, adds_delivered))
-            .filter(|pushed| *pushed == Pushed::Merged);
-        let merged = merged.count() as u64;
-        if let Some((ticket, cause)) = resync {
-            self.request_resync(ticket, cause);
+        let mut merged = 0;
+        for delta in later.deltas {
+            merged += u64::from(self.push(delta, false, filter) == Pushed::Merged);
+        }
+        if let Some(resync) = later.resync {
+            self.push_resync(resync);
         }
         merged
     }
 
-    fn push_back(&mut self, step: Step) {
-        self.weight += step.weight();
-        // Most names only ever have one.
-        self.steps.reserve_exact(usize::from(self.steps.is_empty()));
-        self.steps.push_back(step);
+    fn merge_update(&mut self, update: Delta, filter: &EventFilter) -> Pushed {
+        // A wanted update would be lost inside an add that the handler does not get.
+        let would_hide = |last: &Delta| last.is_add() && !last.is_wanted(filter) && update.is_wanted(filter);
+        match self.deltas.back_mut().filter(|last| !would_hide(last)) {
+            Some(last) => {
+                last.merge(update);
+                Pushed::Merged
+            }
+            None => self.push_back(update),
+        }
+    }
+
+    fn merge_delete(&mut self, delete: Delta, filter: &EventFilter) -> Pushed {
+        if self.deltas.is_empty() || self.delete_would_hide_update(filter) {
+            return self.push_back(delete);
+        }
+        while self.deltas.back().is_some_and(Delta::is_update) {
+            self.pop_back();
+        }
+        if self.deltas.back().is_some_and(Delta::is_add) {
+            let add_was_seen = self.is_retrying && self.deltas.len() == 1;
+            self.pop_back();
+            if !add_was_seen {
+                return Pushed::Cancelled;
+            }
+        }
+        self.push_back(Delta { merged: true, ..delete });
+        Pushed::Merged
+    }
+
+    /// Whether the last state of a seen object would be lost inside a delete that the handler does not get.
+    ///
+    /// A delete still ends a retry, which could otherwise go on for ever for an object that has gone.
+    fn delete_would_hide_update(&self, filter: &EventFilter) -> bool {
+        !self.is_retrying
+            && !filter.wants(EventKind::Delete)
+            && self.deltas.iter().all(Delta::is_update)
+            && self.deltas.iter().any(|update| update.is_wanted(filter))
+    }
+
+    fn push_back(&mut self, delta: Delta) -> Pushed {
+        self.weight += delta.weight();
+        // Most names only ever have one delta.
+        self.deltas.reserve_exact(usize::from(self.deltas.is_empty()));
+        self.deltas.push_back(delta);
+        Pushed::Queued
     }
 
     fn pop_back(&mut self) {
-        self.weight -= self.steps.pop_back().map_or(0, |step| step.weight());
+        self.weight -= self.deltas.pop_back().map_or(0, |delta| delta.weight());
     }
 }

@@ -1,131 +1,140 @@
-//! Whose turn it is, and who waits for a time.
+//! The order in which work is due, and the work that waits for a time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU64;
 use std::time::Duration;
 
 use kubehook_cluster::ObjectKey;
 use tokio::time::Instant;
 
-use super::chores::Chore;
-use crate::SubscriptionId;
+use crate::event::SubscriptionId;
 
-/// Short enough that drawing a ticket takes about as long, and long enough that they never run out.
-const NANOS_PER_TICKET: u64 = 50;
+/// Taking a sequence number takes about this long, and 64 bits of them last for millennia.
+const NANOS_PER_SEQUENCE: u64 = 50;
 
-/// A place in line. Every change draws one, so calls keep the order of changes across objects.
+/// A position in the order of all work. Every change takes one, so calls keep the order of changes across objects.
 ///
-/// Their numbers keep pace with the clock, so a ticket also says how long it has waited, at no cost in memory.
+/// The numbers keep pace with the clock, so a number also says how long its work has waited, at no cost in memory.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Ticket(NonZeroU64);
+pub struct Sequence(NonZeroU64);
 
-/// It comes before all that are drawn.
-impl Default for Ticket {
+/// The default comes before every number that a schedule hands out.
+impl Default for Sequence {
     fn default() -> Self {
         Self(NonZeroU64::MIN)
     }
 }
 
-/// One name in one subscription.
-pub type Name = (SubscriptionId, ObjectKey);
+/// One object name in one subscription.
+pub type ObjectId = (SubscriptionId, ObjectKey);
 
-/// Something that takes turns.
+/// One task. The queue maps it to the task's key.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TaskId(pub Sequence);
+
+/// Something that can be scheduled.
 #[derive(Clone)]
-pub enum Slot {
-    Name(Name),
-    Chore(Chore),
+pub enum Entry {
+    Object(ObjectId),
+    Task(TaskId),
 }
 
-/// A time, made unique.
-pub type Alarm = (Instant, Ticket);
+/// A time, made unique by a sequence number.
+pub type Deadline = (Instant, Sequence);
 
-/// Where a slot is.
+/// Where an entry is in the schedule.
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
-pub enum Place {
+pub enum Position {
     #[default]
-    Nowhere,
-    InLine(Ticket),
+    Unscheduled,
+    Ready(Sequence),
     Running,
-    /// Its backoff has not passed.
-    Waiting(Alarm),
-    /// It is not due yet.
-    Timed(Alarm),
+    /// The entry failed, and its backoff has not passed.
+    Backoff(Deadline),
+    /// The entry is a task that is not due yet.
+    Delayed(Deadline),
 }
 
 #[derive(Default)]
 pub struct Schedule {
-    last_ticket: Ticket,
+    last_sequence: Sequence,
     origin: Option<Instant>,
-    /// The number of a ticket that would be drawn now, by the clock alone.
-    present: u64,
-    pub line: BTreeMap<Ticket, Slot>,
-    pub retries: BTreeMap<Alarm, Slot>,
-    pub timers: BTreeMap<Alarm, Slot>,
-    pub requeues: BTreeMap<Alarm, Name>,
-    /// Oldest first.
-    pub failing_deletes: BTreeMap<Ticket, Name>,
+    /// The current time, as a sequence number.
+    now: u64,
+    pub ready: BTreeMap<Sequence, Entry>,
+    pub retries: BTreeMap<Deadline, Entry>,
+    pub delayed: BTreeMap<Deadline, Entry>,
+    pub requeues: BTreeMap<Deadline, ObjectId>,
+    /// The deletes that are being retried, oldest first.
+    pub failing_deletes: BTreeMap<Sequence, ObjectId>,
+    /// The objects that changed during their backoff. The queue examines them before it starts the next call.
+    pub changed_in_backoff: BTreeSet<ObjectId>,
 }
 
 impl Schedule {
     pub fn set_time(&mut self, now: Instant) {
         let age = now.saturating_duration_since(*self.origin.get_or_insert(now));
-        self.present =
-            age.as_secs() * (1_000_000_000 / NANOS_PER_TICKET) + u64::from(age.subsec_nanos()) / NANOS_PER_TICKET;
+        let per_second = 1_000_000_000 / NANOS_PER_SEQUENCE;
+        self.now = age.as_secs() * per_second + u64::from(age.subsec_nanos()) / NANOS_PER_SEQUENCE;
     }
 
-    pub fn draw(&mut self) -> Ticket {
-        let last = self.last_ticket.0;
-        self.last_ticket.0 = last.saturating_add(self.present.saturating_sub(last.get()).max(1));
-        self.last_ticket
+    pub fn next_sequence(&mut self) -> Sequence {
+        let last = self.last_sequence.0;
+        let step = self.now.saturating_sub(last.get()).max(1);
+        self.last_sequence = Sequence(last.saturating_add(step));
+        self.last_sequence
     }
 
-    pub fn waited(&self, ticket: Ticket) -> Duration {
-        Duration::from_nanos(self.present.saturating_sub(ticket.0.get()).saturating_mul(NANOS_PER_TICKET))
+    /// How long ago `sequence` was handed out.
+    pub fn age(&self, sequence: Sequence) -> Duration {
+        Duration::from_nanos(self.now.saturating_sub(sequence.0.get()).saturating_mul(NANOS_PER_SEQUENCE))
     }
 
-    /// Whether nothing in the line comes before `ticket`.
-    pub fn has_reached(&self, ticket: Ticket) -> bool {
-        self.line.first_key_value().is_none_or(|(first, _)| *first >= ticket)
+    /// Whether no ready entry comes before `sequence`.
+    pub fn has_reached(&self, sequence: Sequence) -> bool {
+        self.ready.first_key_value().is_none_or(|(first, _)| *first >= sequence)
     }
 
-    pub fn line_up(&mut self, ticket: Ticket, slot: Slot) -> Place {
-        self.line.insert(ticket, slot);
-        Place::InLine(ticket)
+    pub fn insert_ready(&mut self, sequence: Sequence, entry: Entry) -> Position {
+        self.ready.insert(sequence, entry);
+        Position::Ready(sequence)
     }
 
-    pub fn line_up_last(&mut self, slot: Slot) -> Place {
-        let ticket = self.draw();
-        self.line_up(ticket, slot)
+    /// Makes `entry` ready, behind everything that is ready now.
+    pub fn push_ready(&mut self, entry: Entry) -> Position {
+        let sequence = self.next_sequence();
+        self.insert_ready(sequence, entry)
     }
 
-    pub fn set_timer(&mut self, time: Instant, slot: Slot) -> Place {
-        let alarm = (time, self.draw());
-        self.timers.insert(alarm, slot);
-        Place::Timed(alarm)
+    pub fn delay_until(&mut self, time: Instant, entry: Entry) -> Position {
+        let deadline = (time, self.next_sequence());
+        self.delayed.insert(deadline, entry);
+        Position::Delayed(deadline)
     }
 
-    pub fn wait_until(&mut self, time: Instant, slot: Slot) -> Place {
-        let alarm = (time, self.draw());
-        self.retries.insert(alarm, slot);
-        Place::Waiting(alarm)
+    pub fn retry_at(&mut self, time: Instant, entry: Entry) -> Position {
+        let deadline = (time, self.next_sequence());
+        self.retries.insert(deadline, entry);
+        Position::Backoff(deadline)
     }
 
-    pub fn leave(&mut self, place: &mut Place) {
-        match std::mem::take(place) {
-            Place::InLine(ticket) => drop(self.line.remove(&ticket)),
-            Place::Waiting(alarm) => drop(self.retries.remove(&alarm)),
-            Place::Timed(alarm) => drop(self.timers.remove(&alarm)),
-            Place::Nowhere | Place::Running => {}
+    /// Removes the entry at `position`, and sets `position` to [`Position::Unscheduled`].
+    pub fn remove(&mut self, position: &mut Position) {
+        match std::mem::take(position) {
+            Position::Ready(sequence) => drop(self.ready.remove(&sequence)),
+            Position::Backoff(deadline) => drop(self.retries.remove(&deadline)),
+            Position::Delayed(deadline) => drop(self.delayed.remove(&deadline)),
+            Position::Unscheduled | Position::Running => {}
         }
     }
 
-    pub fn next_alarm(&self) -> Option<Instant> {
-        let firsts = [self.retries.keys().next(), self.timers.keys().next(), self.requeues.keys().next()];
+    pub fn next_deadline(&self) -> Option<Instant> {
+        let firsts = [self.retries.keys().next(), self.delayed.keys().next(), self.requeues.keys().next()];
         firsts.into_iter().flatten().map(|(time, _)| *time).min()
     }
 }
 
 /// Removes the earliest entry, if its time has come.
-pub fn take_due<T>(alarms: &mut BTreeMap<Alarm, T>, now: Instant) -> Option<T> {
-    alarms.first_entry().filter(|entry| entry.key().0 <= now).map(|entry| entry.remove())
+pub fn pop_due<T>(entries: &mut BTreeMap<Deadline, T>, now: Instant) -> Option<T> {
+    entries.first_entry().filter(|entry| entry.key().0 <= now).map(|entry| entry.remove())
 }

@@ -1,4 +1,4 @@
-//! What a queue tells of itself.
+//! What a queue reports about itself.
 
 use kubehook_cluster::ObjectKey;
 
@@ -10,13 +10,13 @@ pub struct QueueStats {
     pub queued: usize,
     /// Changes, resyncs, tasks and retries that have become due, less those that merged on arrival.
     pub added: u64,
-    /// Calls that have ended, however they did.
+    /// Calls that have ended, with any outcome.
     pub calls: u64,
     /// Changes that were merged with another.
     pub merged: u64,
     /// Calls that failed and were repeated.
     pub retries: u64,
-    /// Calls that failed for good.
+    /// Calls that failed permanently.
     pub permanent_failures: u64,
     /// Objects that came and went, past the limit, before the handler saw them.
     pub dropped_unseen: u64,
@@ -28,11 +28,15 @@ pub struct QueueStats {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PendingWork {
-    /// Objects and tasks that are due, and wait for their turn. An object's changes count as one, and one more if its
-    /// initial add or a resync of everything has yet to reach it.
+    /// Objects and tasks that are due. An object's changes count as one, and one more if its initial add or a full
+    /// resync has yet to reach it.
     pub due: usize,
     /// Objects whose last call failed, and is to be repeated.
     pub failing: usize,
-    /// The first ten of those, each with its failures in a row.
+    /// The first ten failing objects, each with its consecutive failures.
     pub first_failing: Vec<(ObjectKey, u32)>,
+    /// Objects that still exist, and whose last call failed permanently.
+    pub given_up: usize,
+    /// The first ten objects that were given up on.
+    pub first_given_up: Vec<ObjectKey>,
 }

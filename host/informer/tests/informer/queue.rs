@@ -13,7 +13,7 @@ async fn below_the_limit_every_change_is_a_call_in_the_order_of_the_changes() {
     let rig = Rig::new();
     (0..10).for_each(|index| drop(rig.put(&format!("initial-{index}"), 0)));
     let reader = rig.reader(5, EventFilter::default()).await;
-    reader.inbox.announce_synced();
+    reader.queue.announce_synced();
     drop((rig.put("b", 1), rig.put("a", 1), rig.put("b", 2), rig.put("b", 3), rig.delete("a")));
     assert_eq!(
         reader.drain().await[10..],
@@ -30,7 +30,7 @@ async fn a_stuck_handler_costs_its_limit_plus_its_objects_however_many_updates_c
         drop((rig.put(&format!("fleeting-{round}"), 0), rig.delete(&format!("fleeting-{round}"))));
         settle().await;
     }
-    let stats = reader.inbox.stats();
+    let stats = reader.queue.stats();
     assert_eq!((stats.queued, stats.merged, stats.dropped_unseen), (100, 19_900, 200));
     assert!(reader.drain().await.iter().all(|call| call.ends_with(" 199 merged")));
 }
@@ -44,7 +44,7 @@ async fn an_object_is_seen_once_a_call_for_it_has_started() {
         assert_eq!(reader.start().await.unwrap(), "add a 1");
         rig.delete("a");
         settle().await;
-        reader.inbox.finish(outcome);
+        reader.queue.finish(outcome);
         pass(1).await;
         assert_eq!(reader.drain().await, ["add filler 1", delete]);
     }
@@ -56,9 +56,9 @@ async fn backoff_doubles_from_milliseconds_to_five_minutes_and_a_success_resets_
     let reader = rig.reader(10, EventFilter::default()).await;
     rig.put("a", 1);
     for failures in 0..20 {
-        assert_eq!(reader.inbox.next().await.attempt, failures + 1);
+        assert_eq!(reader.queue.next().await.attempt, failures + 1);
         let (delay, longest) =
-            (reader.inbox.finish(Retry).unwrap(), Duration::from_millis((10 << failures).min(300_000)));
+            (reader.queue.finish(Retry).unwrap(), Duration::from_millis((10 << failures).min(300_000)));
         assert!(delay >= longest / 2 && delay < longest, "{delay:?} after {failures}");
     }
     rig.put("b", 1);
@@ -66,7 +66,7 @@ async fn backoff_doubles_from_milliseconds_to_five_minutes_and_a_success_resets_
     pass(300).await;
     assert_eq!(reader.drain().await, ["add a 1"]);
     rig.put("a", 2);
-    assert_eq!(reader.inbox.next().await.attempt, 1);
+    assert_eq!(reader.queue.next().await.attempt, 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -75,7 +75,7 @@ async fn a_permanent_failure_is_counted_and_finishes_with_its_version() {
     let reader = rig.reader(10, EventFilter::default()).await;
     drop((rig.put("a", 1), rig.put("a", 2)));
     reader.answer(Permanent).await;
-    assert_eq!((reader.drain().await, reader.inbox.stats().permanent_failures), (vec!["update a 1>2".to_owned()], 1));
+    assert_eq!((reader.drain().await, reader.queue.stats().permanent_failures), (vec!["update a 1>2".to_owned()], 1));
 }
 
 #[tokio::test(start_paused = true)]
@@ -87,13 +87,13 @@ async fn only_the_oldest_failing_deletes_are_dropped_and_only_past_the_limit() {
     reader.drain().await;
     for name in names {
         rig.delete(name);
-        assert_eq!(reader.inbox.stats().dropped_deletes, 0);
+        assert_eq!(reader.queue.stats().dropped_deletes, 0);
         reader.answer(Retry).await;
     }
     pass(1).await;
     let mut calls = reader.drain().await;
     calls.sort();
-    assert_eq!((calls.join(", "), reader.inbox.stats().dropped_deletes), ("delete b 1, delete c 1".to_owned(), 1));
+    assert_eq!((calls.join(", "), reader.queue.stats().dropped_deletes), ("delete b 1, delete c 1".to_owned(), 1));
 }
 
 #[tokio::test(start_paused = true)]
@@ -106,8 +106,8 @@ async fn resyncs_never_pile_up_and_a_failing_one_does_not_hold_up_a_change() {
         pass(10).await;
         assert!(reader.try_next().is_none());
     }
-    reader.inbox.announce_reload();
-    reader.inbox.finish(Done);
+    reader.queue.announce_reload();
+    reader.queue.finish(Done);
     assert_eq!(reader.answer(Retry).await, "resync a 1 reload");
     rig.put("a", 2);
     pass(1).await;
@@ -122,7 +122,7 @@ async fn a_resync_shows_the_changes_that_were_filtered_out() {
         rig.reader(10, EventFilter { changes: vec!["/other".parse().unwrap()], ..EventFilter::default() }).await;
     rig.put("a", 2);
     settle().await;
-    reader.inbox.announce_reload();
+    reader.queue.announce_reload();
     assert_eq!(reader.drain().await, ["add a 1 initial", "resync a 2 reload"]);
 }
 
@@ -141,13 +141,13 @@ async fn a_newer_requeue_replaces_the_older_and_a_delete_cancels_it() {
     for (name, value, seconds) in [("a", 1, 10), ("a", 2, 20), ("b", 1, 10)] {
         rig.put(name, value);
         reader.start().await;
-        reader.inbox.requeue_after(Duration::from_secs(seconds));
-        reader.inbox.finish(Done);
+        reader.queue.requeue_after(Duration::from_secs(seconds));
+        reader.queue.finish(Done);
     }
     drop((rig.delete("b"), rig.put("b", 2)));
     assert_eq!(reader.drain().await, ["delete b 1", "add b 2"]);
     pass(15).await;
-    assert!(reader.inbox.is_idle());
+    assert!(reader.queue.is_idle());
     pass(100).await;
     assert_eq!(reader.drain().await, ["resync a 2 requeue"]);
 }
@@ -162,7 +162,7 @@ async fn a_narrower_filter_drops_what_was_queued_and_deletes_what_was_shown() {
     settle().await;
     reader
         .subscription
-        .follow(vec![rig.informer()], EventFilter { filter: Some(Arc::new(|_| false)), ..EventFilter::default() });
+        .follow(vec![rig.informer()], EventFilter { keys: Some(Arc::new(|_| false)), ..EventFilter::default() });
     assert_eq!(reader.drain().await, ["delete shown 1 unknown"]);
 }
 
@@ -183,7 +183,7 @@ async fn a_change_waits_for_every_initial_add_and_leaves_that_of_its_object_in_p
     let rig = Rig::new();
     let (reader, names) = hundred_objects(&rig).await;
     drop((rig.put("map-150", 1), rig.delete("map-199")));
-    assert!(!reader.inbox.is_idle());
+    assert!(!reader.queue.is_idle());
     let calls = reader.drain().await;
     assert_eq!(calls[..100], Vec::from_iter(names.iter().map(|name| format!("add {name} 0 initial"))));
     assert_eq!(calls[100..], ["update map-150 0>1", "delete map-199 0"]);
@@ -194,8 +194,8 @@ async fn a_change_does_not_wait_for_all_the_resyncs_of_a_reload_and_synced_does(
     let rig = Rig::new();
     let (reader, names) = hundred_objects(&rig).await;
     reader.drain().await;
-    reader.inbox.announce_reload();
-    reader.inbox.announce_synced();
+    reader.queue.announce_reload();
+    reader.queue.announce_synced();
     rig.put("map-199", 1);
     let calls = reader.drain().await;
     assert_eq!(calls.iter().position(|call| call == "update map-199 0>1"), Some(16));
@@ -207,12 +207,12 @@ async fn resyncs_of_everything_that_overlap_reach_every_object_and_do_not_pile_u
     let rig = Rig::new();
     let (reader, names) = hundred_objects(&rig).await;
     reader.drain().await;
-    reader.inbox.announce_reload();
+    reader.queue.announce_reload();
     let mut calls = Vec::new();
     for _ in 0..100 {
         calls.extend(reader.start().await);
-        reader.inbox.finish(Done);
-        reader.inbox.resync_all(Cause::Periodic);
+        reader.queue.finish(Done);
+        reader.queue.resync_all(Cause::Periodic);
     }
     assert_eq!(resynced(&calls, "reload"), names);
     assert_eq!(resynced(&reader.drain().await, "periodic"), names);
@@ -223,12 +223,12 @@ async fn a_resync_of_everything_gets_half_the_calls_of_a_handler_that_is_behind(
     let rig = Rig::new();
     let (reader, names) = hundred_objects(&rig).await;
     reader.drain().await;
-    reader.inbox.resync_all(Cause::Periodic);
+    reader.queue.resync_all(Cause::Periodic);
     (1..=200).for_each(|value| drop(rig.put("busy", value)));
     let mut calls = Vec::new();
     for value in 201..=500 {
         calls.extend(reader.start().await);
-        reader.inbox.finish(Done);
+        reader.queue.finish(Done);
         rig.put("busy", value);
     }
     assert!(resynced(&calls, "periodic").len() > 80, "{calls:?}");
@@ -244,14 +244,14 @@ async fn a_call_says_how_long_it_was_due_and_a_backoff_is_no_part_of_that() {
     pass(5).await;
     rig.put("later", 0);
     pass(2).await;
-    assert_eq!(reader.inbox.pending().due, 2);
+    assert_eq!(reader.queue.pending().due, 2);
     let mut waited = Vec::new();
     for outcome in [Done, Retry, Done] {
-        waited.push(reader.inbox.next().await.waited.as_secs_f64().round());
-        reader.inbox.finish_and_wait(outcome, Duration::from_secs(60));
+        waited.push(reader.queue.next().await.waited.as_secs_f64().round());
+        reader.queue.finish_with_min_delay(outcome, Duration::from_secs(60));
     }
     assert_eq!(waited, [7.0, 2.0, 0.0]);
-    assert_eq!((reader.inbox.stats().added, reader.inbox.pending().due), (3, 0));
+    assert_eq!((reader.queue.stats().added, reader.queue.pending().due), (3, 0));
 }
 
 #[tokio::test(start_paused = true)]
@@ -259,7 +259,7 @@ async fn an_object_is_failing_until_a_call_ends_its_retries_and_clearing_drops_a
     let rig = Rig::new();
     let reader = rig.reader(10, EventFilter::default()).await;
     let failing =
-        || Vec::from_iter(reader.inbox.pending().first_failing.iter().map(|(key, count)| format!("{key} {count}")));
+        || Vec::from_iter(reader.queue.pending().first_failing.iter().map(|(key, count)| format!("{key} {count}")));
     rig.put("a", 1);
     for outcome in [Retry, Retry] {
         reader.answer(outcome).await;
@@ -271,13 +271,13 @@ async fn an_object_is_failing_until_a_call_ends_its_retries_and_clearing_drops_a
 
     drop((rig.put("b", 1), rig.put("c", 1)));
     reader.answer(Retry).await;
-    reader.inbox.request("timer", Some(Duration::from_secs(1)));
+    reader.queue.schedule("timer", Some(Duration::from_secs(1)));
     reader.start().await.unwrap();
-    reader.inbox.clear();
+    reader.queue.clear();
     rig.put("d", 1);
     pass(10).await;
-    assert_eq!((reader.inbox.pending(), reader.inbox.stats().queued), (Default::default(), 0));
-    assert!(reader.inbox.is_idle() && reader.start().await.is_none());
+    assert_eq!((reader.queue.pending(), reader.queue.stats().queued), (Default::default(), 0));
+    assert!(reader.queue.is_idle() && reader.start().await.is_none());
 }
 
 #[tokio::test(start_paused = true)]

@@ -11,7 +11,8 @@ use kubehook_informer::cluster::{
     SourceError, WatchStream,
 };
 use kubehook_informer::{
-    Change, Delivery, Event, EventFilter, Informer, Informers, Mode, Options, Outcome, Subscription, Task, WorkQueue,
+    Change, Delivery, Event, EventFilter, Informer, Informers, Mode, Options, Outcome, Subscription, WorkItem,
+    WorkQueue,
 };
 use parking_lot::Mutex;
 use serde_json::json;
@@ -159,13 +160,13 @@ impl Rig {
         self.source.requests.lock().iter().filter(|(name, _)| *name == request).map(|(_, time)| *time).collect()
     }
 
-    /// A synced inbox on all ConfigMaps.
-    pub async fn reader(&self, limit: usize, interest: EventFilter) -> Reader {
-        let inbox = WorkQueue::new(self.clock.clone(), Mode::Follow, limit);
-        let mut subscription = inbox.subscribe();
-        subscription.follow(vec![self.informer()], interest);
+    /// A synced queue on all ConfigMaps.
+    pub async fn reader(&self, limit: usize, filter: EventFilter) -> Reader {
+        let queue = WorkQueue::new(self.clock.clone(), Mode::Follow, limit);
+        let mut subscription = queue.subscribe();
+        subscription.follow(vec![self.informer()], filter);
         settle().await;
-        Reader { inbox, subscription }
+        Reader { queue, subscription }
     }
 }
 
@@ -185,29 +186,30 @@ pub async fn pass(seconds: u64) {
 
 /// A handler that the test drives by hand.
 pub struct Reader {
-    pub inbox: WorkQueue,
+    pub queue: WorkQueue<&'static str>,
     pub subscription: Subscription,
 }
 
 impl Reader {
-    pub fn try_next(&self) -> Option<Delivery> {
-        tokio::task::unconstrained(self.inbox.next()).now_or_never()
+    pub fn try_next(&self) -> Option<Delivery<&'static str>> {
+        tokio::task::unconstrained(self.queue.next()).now_or_never()
     }
 
     /// Starts the next call, and describes it.
     pub async fn start(&self) -> Option<String> {
         settle().await;
-        self.try_next().map(|delivery| match delivery.task {
-            Task::Event(_, event) => describe(&event),
-            Task::Synced => "synced".to_owned(),
-            Task::Named(name) => name.to_string(),
+        self.try_next().map(|delivery| match delivery.item {
+            WorkItem::Event { event, wanted: true, .. } => describe(&event),
+            WorkItem::Event { event, .. } => format!("observed {}", describe(&event)),
+            WorkItem::Synced => "synced".to_owned(),
+            WorkItem::Task(name) => name.to_owned(),
         })
     }
 
     /// Makes one call that ends with `outcome`.
     pub async fn answer(&self, outcome: Outcome) -> String {
         let call = self.start().await.unwrap();
-        self.inbox.finish(outcome);
+        self.queue.finish(outcome);
         call
     }
 
@@ -215,7 +217,7 @@ impl Reader {
     pub async fn drain(&self) -> Vec<String> {
         let mut calls = Vec::new();
         while let Some(call) = self.start().await {
-            self.inbox.finish(Outcome::Done);
+            self.queue.finish(Outcome::Done);
             calls.push(call);
         }
         calls

@@ -45,7 +45,7 @@ impl InboundEndpoints {
 pub struct InboundEndpoint(Arc<Shared>);
 
 struct Shared {
-    inbox: WorkQueue,
+    inbox: WorkQueue<Arc<str>>,
     clock: Clock,
     open: Arc<Semaphore>,
     state: Mutex<State>,
@@ -85,7 +85,7 @@ pub struct RequestPermit {
 }
 
 impl InboundEndpoint {
-    pub(crate) fn new(inbox: WorkQueue, clock: Clock) -> Self {
+    pub(crate) fn new(inbox: WorkQueue<Arc<str>>, clock: Clock) -> Self {
         Self(Arc::new(Shared { inbox, clock, open: Arc::new(Semaphore::new(MAX_OPEN)), state: Mutex::default() }))
     }
 
@@ -157,7 +157,7 @@ impl RequestPermit {
         let (Shared { inbox, clock, state, .. }, (answer, mut answered)) = (&*self.door.0, oneshot::channel());
         self.door.lock()?;
         state.lock().waiting.insert(self.task.clone(), PendingRequest { request, answer });
-        inbox.request(&self.task, None);
+        inbox.schedule(self.task.as_str().into(), None);
         let answer = tokio::select! {
             biased;
             answer = &mut answered => answer,
@@ -172,7 +172,7 @@ impl RequestPermit {
 
     fn withdraw(&self) {
         if self.door.take(&self.task).is_some() {
-            self.door.0.inbox.cancel(&self.task);
+            self.door.0.inbox.cancel(self.task.as_str().into());
         }
     }
 }

@@ -91,7 +91,7 @@ impl<T: Clone> Memo<T> {
 }
 
 fn read_within(path: &Path, metadata: &Metadata, limit: u64) -> io::Result<Vec<u8>> {
-    // SubscriptionRequest a pipe would wait for ever.
+    // Opening a pipe would wait for ever.
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a file"));
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use kubehook_cluster::{
     Action, Kind, LabelSelector, Object, ObjectKey, Projection, Query, Reason, SourceError, Write, Writer,
 };
-use kubehook_informer::{ChangeListener, Informer, Informers, Mode, Outcome, Task, WorkQueue};
+use kubehook_informer::{ChangeListener, Informer, Informers, Mode, Outcome, WorkItem, WorkQueue};
 use tracing::{error, warn};
 
 use super::report::{DIGEST_ANNOTATION, Report, SET_LABEL};
@@ -37,7 +37,7 @@ struct Inner {
 #[derive(Clone)]
 struct Agenda {
     set: String,
-    inbox: WorkQueue,
+    inbox: WorkQueue<Arc<str>>,
     delay: Option<Duration>,
     leadership: Leadership,
 }
@@ -45,7 +45,7 @@ struct Agenda {
 impl Agenda {
     fn add(&self, uid: &str) {
         if self.leadership.is_held() {
-            self.inbox.request(uid, self.delay);
+            self.inbox.schedule(uid.into(), self.delay);
         }
     }
 
@@ -138,7 +138,7 @@ impl Reports {
         loop {
             let delivery = inbox.next().await;
             let write =
-                if let Task::Named(uid) = &delivery.task { self.next_write(uid, findings.on(uid)) } else { None };
+                if let WorkItem::Task(uid) = &delivery.item { self.next_write(uid, findings.on(uid)) } else { None };
             let failure = match &write {
                 Some(write) => informers.with_timeout(cluster.write(write)).await.err(),
                 None => None,

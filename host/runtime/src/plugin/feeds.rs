@@ -98,7 +98,7 @@ impl Feeds {
     }
 
     /// Has every change to them queued in `inbox`.
-    pub fn follow(&self, inbox: &WorkQueue) -> Vec<Subscription> {
+    pub fn follow(&self, inbox: &WorkQueue<Arc<str>>) -> Vec<Subscription> {
         let follow = |informer: &Informer| {
             let mut subscription = inbox.subscribe();
             subscription.follow(vec![informer.clone()], EventFilter::default());

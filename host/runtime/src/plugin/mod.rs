@@ -57,7 +57,7 @@ pub(crate) struct Plugin {
 struct Links {
     name: Arc<str>,
     shared: Arc<Shared>,
-    inbox: WorkQueue,
+    inbox: WorkQueue<Arc<str>>,
     door: InboundEndpoint,
     state: KeyValueStore,
     logger: PluginLogger,
@@ -136,7 +136,7 @@ impl Plugin {
         self.links.door.clone()
     }
 
-    pub fn inbox(&self) -> &WorkQueue {
+    pub fn inbox(&self) -> &WorkQueue<Arc<str>> {
         &self.links.inbox
     }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use kubehook_capabilities::grants::{Authorizer, Verb};
 use kubehook_capabilities::{AdmittedKeys, CacheView, Pattern};
-use kubehook_cluster::{Object, ObjectKey, Pointer, Query, Resource, Shard};
-use kubehook_informer::{Change, Event, EventFilter, EventKind, Informers, KeyFilter};
+use kubehook_cluster::{ObjectKey, Pointer, Query, Resource, Shard};
+use kubehook_informer::{Cause, Causes, EventFilter, Informers, KeyFilter};
 use parking_lot::Mutex;
 
 use crate::{LoadError, SubscriptionSpec};
@@ -97,25 +97,35 @@ impl Route {
         self.shard.is_none_or(|shard| shard.handles(key))
     }
 
-    /// What the queue lets through. A finalizer, or keeping findings current, needs more than a plugin may have asked for.
-    pub fn interest(&self, is_judged: bool) -> EventFilter {
+    /// The queue's filter. Finalizers and findings need events that the plugin may not have asked for.
+    pub fn interest(&self, is_policy: bool) -> EventFilter {
         let spec = &self.view.spec;
-        let (mut events, mut metadata) = (spec.events.clone(), Vec::new());
+        let mut filter = EventFilter {
+            events: spec.events.clone(),
+            changes: spec.changes.clone(),
+            resync: spec.resync,
+            keys: Some(self.event_filter()),
+            ..EventFilter::default()
+        };
+        let mut observed = Vec::new();
         if spec.finalizer {
-            events = EventKind::ALL.into();
-            metadata.extend(["deletionTimestamp", "finalizers"]);
+            observed.extend(["deletionTimestamp", "finalizers"]);
         }
-        if is_judged && !events.is_empty() {
-            events = EventKind::ALL.into();
-            // A waiver may select by them.
-            metadata.push("labels");
+        if is_policy {
+            // A waiver may select by labels.
+            observed.push("labels");
         }
-        let extra = metadata
-            .into_iter()
-            .filter(|_| !spec.changes.is_empty())
-            .map(|field| Pointer::from_steps(["metadata", field]));
-        let changes = spec.changes.iter().cloned().chain(extra).collect();
-        EventFilter { events, changes, resync: spec.resync, filter: Some(self.event_filter()) }
+        if is_policy && !spec.events.is_empty() {
+            filter.resync_causes = filter.resync_causes | Causes::of(&[Cause::Reload, Cause::Configuration]);
+        }
+        if spec.events.is_empty() && !spec.finalizer {
+            // The deletes of what this withdraws still clear a policy's findings.
+            filter.keys = Some(Arc::new(|_| false));
+        }
+        if !observed.is_empty() {
+            filter.observed = Some(observed.iter().map(|field| Pointer::from_steps(["metadata", field])).collect());
+        }
+        filter
     }
 
     /// Every shard caches the objects that are in no namespace, and only one gets their events.
@@ -124,18 +134,6 @@ impl Route {
         match self.shard.filter(|_| !self.resource.namespaced) {
             Some(shard) => Arc::new(move |key| shard.handles(key) && in_view(key)),
             None => in_view,
-        }
-    }
-
-    /// Whether the plugin asked for an event that the queue let through.
-    pub fn wants(&self, event: &Event) -> bool {
-        let spec = &self.view.spec;
-        let differs =
-            |old: &Object| spec.changes.iter().any(|pointer| pointer.differs(old.json(), event.object.json()));
-        match &event.change {
-            Change::Resync { cause } if cause.is_own() => true,
-            Change::Update { old } if !spec.changes.is_empty() && !differs(old) => false,
-            change => spec.events.contains(&change.kind()),
         }
     }
 }

@@ -163,6 +163,12 @@ impl Subscriptions {
         refiltered
     }
 
+    pub fn record_own_write(&self, written: &kubehook_cluster::Object) {
+        for live in self.live.iter().filter(|live| live.route.view.spec.kind.same_objects(written.kind())) {
+            live.subscription.record_own_write(written);
+        }
+    }
+
     pub fn resync(&self, name: &str, keys: &BTreeSet<ObjectKey>) {
         if let Some(index) = self.position(name) {
             keys.iter().for_each(|key| self.live[index].subscription.resync(key));
@@ -220,7 +226,7 @@ impl Subscriptions {
         for (key, admit) in keys {
             let has_changed = if admit { admitted.write().insert(key.clone()) } else { admitted.write().remove(&key) };
             if has_changed {
-                subscription.reconsider(&key);
+                subscription.refilter(&key);
                 changed.push(key);
             }
         }
@@ -243,7 +249,7 @@ impl Subscriptions {
 
     fn keep(&mut self, route: Route, subscription: Subscription) {
         if route.view.spec.finalizer {
-            self.links.inbox.request(&format!("{SWEEP_PREFIX}{}", route.name), None);
+            self.links.inbox.schedule(format!("{SWEEP_PREFIX}{}", route.name).into(), None);
         }
         let (plugin, view) = (Arc::clone(&self.links.name), Arc::clone(&route.view));
         let look_out = async move {

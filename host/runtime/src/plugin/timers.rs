@@ -77,12 +77,14 @@ impl Timers {
         let Some(running) = self.running.get_mut(name) else { return };
         let Some(due) = running.timer.next(running.due, now) else { return self.cancel(name) };
         running.due = due;
-        self.links.inbox.request(&format!("{TASK_PREFIX}{name}"), Some(due.duration_since(now).unwrap_or_default()));
+        self.links
+            .inbox
+            .schedule(format!("{TASK_PREFIX}{name}").into(), Some(due.duration_since(now).unwrap_or_default()));
     }
 
     fn cancel(&mut self, name: &str) {
         self.running.remove(name);
         self.links.plugin_state.timers.lock().remove(name);
-        self.links.inbox.cancel(&format!("{TASK_PREFIX}{name}"));
+        self.links.inbox.cancel(format!("{TASK_PREFIX}{name}").into());
     }
 }

@@ -89,8 +89,8 @@ impl Verdicts {
             warn!("a waiver of plugin `{plugin}` has expired ({waiver})");
         }
         match self.waivers.iter().filter_map(|waiver| waiver.expires()?.duration_since(now).ok()).min() {
-            Some(delay) => self.links.inbox.request(EXPIRY_TASK, Some(delay)),
-            None => self.links.inbox.cancel(EXPIRY_TASK),
+            Some(delay) => self.links.inbox.schedule(EXPIRY_TASK.into(), Some(delay)),
+            None => self.links.inbox.cancel(EXPIRY_TASK.into()),
         }
         self.review_all();
     }
@@ -190,6 +190,6 @@ fn findings(verdict: &Evaluation) -> impl Iterator<Item = Finding> {
     verdict.results.iter().map(|ruling| ruling.finding.clone())
 }
 
-fn judge_again(inbox: &WorkQueue, readers: BTreeSet<Dependent>) {
+fn judge_again(inbox: &WorkQueue<Arc<str>>, readers: BTreeSet<Dependent>) {
     readers.iter().for_each(|(subscription, key)| inbox.resync(*subscription, key, Cause::Lookup));
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_informer::cluster::{Object, ObjectKey, PageRequest, Source};
-use kubehook_informer::{EventFilter, Outcome, Task};
+use kubehook_informer::{EventFilter, Outcome, WorkItem};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -79,17 +79,17 @@ impl Handler {
             return false;
         }
         let Some(delivery) = self.reader.try_next() else {
-            self.witness.nothing_is_due(self.reader.inbox.stats());
+            self.witness.nothing_is_due(self.reader.queue.stats());
             return false;
         };
-        let Task::Event(_, event) = delivery.task else { unreachable!("nothing announces synced") };
-        self.witness.start(event, delivery.attempt, self.reader.inbox.stats());
+        let WorkItem::Event { event, .. } = delivery.item else { unreachable!("nothing announces synced") };
+        self.witness.start(event, delivery.attempt, self.reader.queue.stats());
         true
     }
 
     fn finish(&mut self, outcome: Outcome) {
         if self.witness.is_in_call() {
-            let delay = self.reader.inbox.finish(outcome);
+            let delay = self.reader.queue.finish(outcome);
             self.witness.finish(outcome, delay);
         }
     }
@@ -136,7 +136,7 @@ impl Run {
                 self.handlers[handler % count].finish(outcome);
             }
             Step::Reload(handler) => {
-                self.handlers[handler % count].reader.inbox.announce_reload();
+                self.handlers[handler % count].reader.queue.announce_reload();
                 self.handlers[handler % count].witness.reloaded();
             }
             Step::Resubscribe { handler, selector, hidden } => {
@@ -147,11 +147,9 @@ impl Run {
                 settle().await;
                 // The runtime swaps only to informers that have synced.
                 if informer.has_synced() {
-                    let filter =
-                        Arc::new(move |key: &ObjectKey| hidden.is_none_or(|hidden| NAMES[hidden] != key.name()));
-                    let interest =
-                        EventFilter { resync: handler.resync, filter: Some(filter), ..EventFilter::default() };
-                    handler.reader.subscription.hand_over(vec![informer], interest).await;
+                    let keys = Arc::new(move |key: &ObjectKey| hidden.is_none_or(|hidden| NAMES[hidden] != key.name()));
+                    let filter = EventFilter { resync: handler.resync, keys: Some(keys), ..EventFilter::default() };
+                    handler.reader.subscription.hand_over(vec![informer], filter).await;
                     handler.witness.resubscribed(hidden.map(|hidden| NAMES[hidden]), selector != handler.selector);
                     (handler.selector, handler.hidden) = (selector, hidden);
                 }
@@ -164,7 +162,7 @@ impl Run {
         settle().await;
         for handler in &mut self.handlers {
             let cached = handler.cached(&self.rig);
-            handler.witness.observe(cached, handler.reader.inbox.stats());
+            handler.witness.observe(cached, handler.reader.queue.stats());
         }
     }
 

@@ -15,6 +15,8 @@ struct Name {
     /// The last call, if it is to be repeated, and not before when.
     retry: Option<(Change, Instant)>,
     failures: u32,
+    /// Whether the cache has changed or dropped the object since its last call started.
+    has_changed: bool,
     /// Whether its changes may have merged into a retry.
     has_failed: bool,
     cached: Option<Object>,
@@ -22,6 +24,23 @@ struct Name {
     newest: u64,
     /// Versions that were in the cache, and that no call has shown or passed over yet.
     owed: VecDeque<Object>,
+}
+
+impl Name {
+    /// Whether a failed call must still wait. A change ends the wait, except that of a delete.
+    fn is_backing_off(&self) -> bool {
+        let is_unchanged = !self.has_changed && self.is_cached();
+        self.retry.as_ref().is_some_and(|(_, due)| *due > Instant::now()) && (is_unchanged || self.is_delete_failing())
+    }
+
+    fn is_delete_failing(&self) -> bool {
+        matches!(self.retry, Some((Change::Delete { .. }, _)))
+    }
+
+    /// Whether the cache holds the object that the handler has seen.
+    fn is_cached(&self) -> bool {
+        self.cached.as_ref().is_some_and(|cached| Some(cached.uid()) == self.seen.as_deref())
+    }
 }
 
 pub struct Witness {
@@ -32,6 +51,7 @@ pub struct Witness {
     dropped_deletes_met: u64,
     /// Two informers may be at different versions.
     switched_informers: bool,
+    has_resubscribed: bool,
 }
 
 fn version(object: &Object) -> u64 {
@@ -47,6 +67,7 @@ impl Witness {
             call: None,
             dropped_deletes_met: 0,
             switched_informers: false,
+            has_resubscribed: false,
         }
     }
 
@@ -74,6 +95,7 @@ impl Witness {
                 name.newest = version(newer);
                 name.owed.push_back(newer.clone());
             }
+            name.has_changed |= name.is_cached() && name.cached.as_ref().map(version) != now.as_ref().map(version);
             name.cached = now;
         }
     }
@@ -84,6 +106,7 @@ impl Witness {
 
     pub fn resubscribed(&mut self, hidden: Option<&str>, switched_informers: bool) {
         self.switched_informers |= switched_informers;
+        self.has_resubscribed = true;
         if let Some(name) = hidden.and_then(|hidden| self.names.get_mut(hidden)) {
             name.owed.clear();
         }
@@ -91,8 +114,7 @@ impl Witness {
 
     /// Promise 6: only a name's own backoff can hold back its calls.
     pub fn nothing_is_due(&self, stats: QueueStats) {
-        let backing_off = |name: &Name| name.retry.as_ref().is_some_and(|(_, due)| *due > Instant::now());
-        for (text, name) in self.names.iter().filter(|(_, name)| !backing_off(name)) {
+        for (text, name) in self.names.iter().filter(|(_, name)| !name.is_backing_off()) {
             let known = name
                 .finished
                 .as_ref()
@@ -114,10 +136,11 @@ impl Witness {
 
         // Promise 6.
         assert_eq!(attempt, name.failures + 1, "{event:?}");
-        assert!(
-            name.retry.as_ref().is_none_or(|(_, due)| *due <= Instant::now()),
-            "retried before its backoff: {event:?}"
-        );
+        // The cache does not show the delete of an object that has come back, or that a new filter withdrew again.
+        let is_new_delete =
+            matches!(event.change, Change::Delete { .. }) && (!name.is_delete_failing() || self.has_resubscribed);
+        assert!(!name.is_backing_off() || is_new_delete, "retried before its backoff: {event:?}");
+        name.has_changed = false;
 
         // Promise 3.
         let retried_add = matches!(name.retry, Some((Change::Add { .. }, _)));

@@ -18,9 +18,14 @@ use crate::plugin::Links;
 use crate::plugin::route::{Leaving, Route};
 
 impl Dispatcher {
-    pub(super) async fn guard(&mut self, route: &Route, event: &Event, attempt: u32) -> Result<(), Failed> {
+    pub(super) async fn guard(
+        &mut self,
+        route: &Route,
+        event: &Event,
+        is_wanted: bool,
+        attempt: u32,
+    ) -> Result<(), Failed> {
         let (object, call) = (&event.object, Call::Event(&route.name, event));
-        let is_wanted = route.wants(event);
         if matches!(event.change, Change::Delete { .. }) {
             let finalized = self.finalize_once(route, event, attempt).await;
             if finalized.as_ref().is_err_and(Failed::is_retried) {

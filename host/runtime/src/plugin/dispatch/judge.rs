@@ -1,6 +1,6 @@
 //! The events of a plugin that reports findings.
 
-use kubehook_informer::{Cause, Change, Event, SubscriptionId};
+use kubehook_informer::{Change, Event, SubscriptionId};
 
 use super::Dispatcher;
 use super::call::{Call, Failed};
@@ -14,18 +14,17 @@ impl Dispatcher {
         id: SubscriptionId,
         route: &Route,
         event: &Event,
+        is_called: bool,
         attempt: u32,
     ) -> Result<(), Failed> {
         let is_delete = matches!(event.change, Change::Delete { .. });
-        let is_new_law = matches!(event.change, Change::Resync { cause: Cause::Reload | Cause::Configuration });
-        let is_called = is_new_law || route.wants(event);
         if is_delete {
             self.verdicts.strike(id, &event.object);
         } else if !is_called {
             self.verdicts.review(id, &event.object);
         }
         let result = match (route.view.spec.finalizer, is_called) {
-            (true, _) => self.guard(route, event, attempt).await,
+            (true, _) => self.guard(route, event, is_called, attempt).await,
             (false, true) => self.call(Call::Event(&route.name, event), attempt).await,
             (false, false) => Ok(()),
         };

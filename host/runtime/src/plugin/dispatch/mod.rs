@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_capabilities::{Effects, Instance, TraceEvent};
-use kubehook_informer::{Delivery, Outcome, QueueStats, Subscription, Task};
+use kubehook_informer::{Delivery, Outcome, QueueStats, Subscription, WorkItem};
 use kubehook_sandbox::Folder;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -111,31 +111,32 @@ impl Dispatcher {
         self.aside.iter_mut().for_each(|version| version.started = None);
     }
 
-    async fn deliver(&mut self, Delivery { task, attempt, waited, .. }: &Delivery) {
+    async fn deliver(&mut self, Delivery { item: task, attempt, waited, .. }: &Delivery<Arc<str>>) {
         let started = self.links.shared.informers.clock().now();
         self.links.stats.lock().begin_call(started, *waited);
-        let timer = if let Task::Named(task) = task { Timers::name_in(task) } else { None };
+        let timer = if let WorkItem::Task(task) = task { Timers::name_in(task) } else { None };
         let armed_for = timer.and_then(|name| self.timers.due(name));
         let result = match (task, timer) {
             (_, Some(name)) => self.call(Call::Timer(name), *attempt).await,
-            (Task::Synced, _) => {
+            (WorkItem::Synced, _) => {
                 self.links.mark_heard();
                 self.call(Call::Synced, *attempt).await
             }
-            (Task::Named(task), _) if InboundEndpoint::is_turn(task) => self.answer(task).await,
-            (Task::Named(task), _) if Verdicts::is_expiry(task) => {
+            (WorkItem::Task(task), _) if InboundEndpoint::is_turn(task) => self.answer(task).await,
+            (WorkItem::Task(task), _) if Verdicts::is_expiry(task) => {
                 self.verdicts.expire_waivers();
                 Ok(())
             }
-            (Task::Named(task), _) => match self.subscriptions.to_sweep(task).cloned() {
+            (WorkItem::Task(task), _) => match self.subscriptions.to_sweep(task).cloned() {
                 Some(route) => self.sweep(&route, *attempt).await,
                 None => Ok(()),
             },
-            (Task::Event(id, event), _) => match self.subscriptions.route(*id) {
+            (WorkItem::Event { subscription: id, event, wanted }, _) => match self.subscriptions.route(*id) {
                 Some(route) if self.subscriptions.are_judged() => {
-                    self.judge(*id, &route.clone(), event, *attempt).await
+                    self.judge(*id, &route.clone(), event, *wanted, *attempt).await
                 }
-                Some(route) if route.view.spec.finalizer => self.guard(&route.clone(), event, *attempt).await,
+                Some(route) if route.view.spec.finalizer => self.guard(&route.clone(), event, *wanted, *attempt).await,
+                Some(_) if !wanted => Ok(()),
                 Some(route) => self.call(Call::Event(&Arc::clone(&route.name), event), *attempt).await,
                 None => self.reconfigure(*id, event, *attempt).await,
             },
@@ -146,7 +147,7 @@ impl Dispatcher {
             Ok(()) => (Outcome::Done, Duration::ZERO),
             Err(Failed { failure, retry_after, .. }) => (failure.outcome(), *retry_after),
         };
-        let retry_in = self.links.inbox.finish_and_wait(outcome, wait);
+        let retry_in = self.links.inbox.finish_with_min_delay(outcome, wait);
         if let Some(name) = timer.filter(|_| retry_in.is_none()) {
             self.timers.ticked(name, armed_for);
         }
@@ -164,6 +165,7 @@ impl Dispatcher {
         if let Some(delay) = effects.requeue_after {
             self.links.inbox.requeue_after(delay);
         }
+        effects.written.iter().for_each(|object| self.subscriptions.record_own_write(object));
         self.timers.apply(effects.timers, is_from_setup);
         if !effects.subscriptions.is_empty() {
             let refiltered = Box::pin(self.subscriptions.alter(effects.subscriptions)).await;

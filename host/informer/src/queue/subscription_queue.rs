@@ -1,0 +1,392 @@
+//! One subscription's part of the queue: the state of each of its objects, kept in step with the schedule.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use indexmap::IndexMap;
+use kubehook_cluster::{Object, ObjectKey};
+use tokio::time::Instant;
+
+use super::backlog::Resync;
+use super::context::{Mode, QueueContext, RetryDelay};
+use super::object_state::{ObjectState, StartedCall};
+use super::resync_round::ResyncRound;
+use super::schedule::{Deadline, Entry, Position, Sequence};
+use crate::cause::{Cause, Causes};
+use crate::event::{Event, Outcome, SubscriptionId};
+use crate::filter::EventFilter;
+
+/// The fewest resyncs of a round that are enqueued together.
+const MIN_BATCH: usize = 16;
+
+pub struct SubscriptionQueue {
+    id: SubscriptionId,
+    filter: EventFilter,
+    /// When the next periodic resync is due.
+    next_resync: Option<Instant>,
+    /// Each call looks its object up three times, which in a tree would cost more than the call.
+    objects: IndexMap<ObjectKey, ObjectState, foldhash::fast::RandomState>,
+    requeues: BTreeMap<ObjectKey, Deadline>,
+    /// The initial adds that have a sequence number and are not in the schedule yet, oldest first.
+    initial_adds: VecDeque<(Sequence, ObjectKey)>,
+    round: ResyncRound,
+    /// The objects whose last call failed, and is to be repeated.
+    failing: BTreeSet<ObjectKey>,
+    /// The objects whose last call failed permanently.
+    given_up: BTreeSet<ObjectKey>,
+}
+
+/// What the cache and the subscription's owner report.
+impl SubscriptionQueue {
+    pub fn new(id: SubscriptionId) -> Self {
+        Self {
+            id,
+            filter: EventFilter::default(),
+            next_resync: None,
+            objects: IndexMap::default(),
+            requeues: BTreeMap::new(),
+            initial_adds: VecDeque::new(),
+            round: ResyncRound::default(),
+            failing: BTreeSet::new(),
+            given_up: BTreeSet::new(),
+        }
+    }
+
+    /// Replaces the filter, and withdraws the objects that it no longer admits.
+    pub fn set_filter(&mut self, filter: EventFilter, now: Instant, context: &mut QueueContext) {
+        if filter.resync_period() != self.filter.resync_period() && context.mode == Mode::Follow {
+            self.next_resync = filter.resync_period().and_then(|period| now.checked_add(period));
+        }
+        self.filter = filter;
+        for key in self.sorted_keys(|key| !self.filter.admits(key)) {
+            self.edit(&key, context, ObjectState::withdraw);
+        }
+    }
+
+    /// The cache now holds `object`.
+    pub fn apply(&mut self, object: &Object, initial: bool, context: &mut QueueContext) {
+        let key = object.key();
+        if !self.filter.admits(key) {
+            return;
+        }
+        if initial && let indexmap::map::Entry::Vacant(entry) = self.objects.entry(key.clone()) {
+            let sequence = context.schedule.next_sequence();
+            context.stats.added += 1;
+            entry.insert(ObjectState::with_initial_add(object.clone(), sequence));
+            self.initial_adds.push_back((sequence, key.clone()));
+            return;
+        }
+        self.edit(key, context, |state, filter, context| state.apply(object, initial, filter, context));
+    }
+
+    /// The cache no longer holds `key`. `final_state` is known if the deletion itself was seen.
+    pub fn delete(&mut self, key: &ObjectKey, final_state: Option<&Object>, context: &mut QueueContext) {
+        self.edit(key, context, |state, filter, context| state.delete(final_state, filter, context));
+    }
+
+    /// Of the keys within `span`, exactly `objects` exist. New ones are initial adds.
+    pub fn replace(
+        &mut self,
+        span: impl Fn(&ObjectKey) -> bool,
+        objects: &BTreeMap<ObjectKey, Object>,
+        context: &mut QueueContext,
+    ) {
+        for key in self.sorted_keys(|key| span(key) && !objects.contains_key(key)) {
+            self.delete(&key, None, context);
+        }
+        // For a first list, growing in steps would leave as much memory again unused.
+        if self.objects.is_empty() {
+            let admitted = objects.keys().filter(|key| self.filter.admits(key)).count();
+            self.objects.reserve_exact(admitted);
+            self.initial_adds.reserve_exact(admitted);
+        }
+        for object in objects.values() {
+            self.apply(object, true, context);
+        }
+    }
+
+    /// Asks the filter about `key` again. `cached` is what the cache holds under that key.
+    pub fn refilter(&mut self, key: &ObjectKey, cached: Option<&Object>, context: &mut QueueContext) {
+        if !self.filter.admits(key) {
+            self.edit(key, context, ObjectState::withdraw);
+        } else if let Some(object) = cached {
+            self.apply(object, true, context);
+        }
+    }
+
+    pub fn record_own_write(&mut self, written: &Object) {
+        if let Some(state) = self.objects.get_mut(written.key()) {
+            state.record_own_write(written.version());
+        }
+    }
+
+    pub fn resync(&mut self, key: &ObjectKey, causes: Causes, context: &mut QueueContext) {
+        let sequence = context.schedule.next_sequence();
+        let causes = causes | self.round.remove(key);
+        if causes.contains(Cause::Reload) {
+            self.round.last_reload = sequence;
+        }
+        self.edit(key, context, |state, _, context| {
+            if state.latest.is_some() {
+                context.stats.added += 1;
+                state.pending().backlog.push_resync(Resync { sequence, causes, has_failed: false });
+            }
+        });
+    }
+
+    pub fn resync_all(&mut self, cause: Cause, context: &mut QueueContext) {
+        if !self.filter.needs_full_resync(cause) {
+            return;
+        }
+        let without_resync = self.objects.iter_mut().filter_map(|(key, state)| {
+            let has_resync = state.pending.as_mut().is_some_and(|pending| pending.backlog.extend_resync(cause.into()));
+            (!has_resync && state.latest.is_some()).then(|| key.clone())
+        });
+        self.round.start(without_resync, cause);
+        self.enqueue_batch(MIN_BATCH, context);
+    }
+
+    /// Sets or cancels the one requeue that an object can have.
+    pub fn set_requeue(&mut self, key: &ObjectKey, time: Option<Instant>, context: &mut QueueContext) {
+        if let Some(deadline) = self.requeues.remove(key) {
+            context.schedule.requeues.remove(&deadline);
+        }
+        if let Some(time) = time {
+            let deadline = (time, context.schedule.next_sequence());
+            context.schedule.requeues.insert(deadline, (self.id, key.clone()));
+            self.requeues.insert(key.clone(), deadline);
+        }
+    }
+
+    /// Forgets every object, with no events.
+    pub fn clear(&mut self, context: &mut QueueContext) {
+        for key in self.sorted_keys(|_| true) {
+            self.edit(&key, context, |state, _, context| state.clear(context));
+        }
+    }
+}
+
+/// The calls.
+impl SubscriptionQueue {
+    pub fn next_resync(&self) -> Option<Instant> {
+        self.next_resync
+    }
+
+    pub fn resync_if_due(&mut self, now: Instant, context: &mut QueueContext) {
+        if self.next_resync.is_some_and(|due| due <= now) {
+            self.next_resync = self.filter.resync_period().and_then(|period| now.checked_add(period));
+            self.resync_all(Cause::Periodic, context);
+        }
+    }
+
+    /// Enqueues the initial adds and full resyncs that the queue has reached. Until then they cost little memory,
+    /// and a full resync does not delay live changes.
+    pub fn enqueue_deferred(&mut self, context: &mut QueueContext) {
+        while let Some((_, key)) =
+            self.initial_adds.pop_front_if(|(sequence, _)| context.schedule.has_reached(*sequence))
+        {
+            self.edit(&key, context, |_, _, _| ());
+            if self.initial_adds.is_empty() {
+                self.initial_adds.shrink_to_fit();
+            }
+        }
+        // A batch is as large as the changes that wait, so that a round gets half of a busy handler's calls.
+        while self.round.remaining() > 0 && context.schedule.has_reached(self.round.batch_end) {
+            self.enqueue_batch(MIN_BATCH.max(context.stats.queued), context);
+        }
+    }
+
+    pub fn set_position(&mut self, key: &ObjectKey, position: Position, context: &mut QueueContext) {
+        self.edit(key, context, |state, _, _| state.pending().position = position);
+    }
+
+    /// Ends the object's backoff, if someone else has changed or deleted the object.
+    pub fn retry_if_changed(&mut self, key: &ObjectKey, now: Instant, context: &mut QueueContext) {
+        let entry = Entry::Object((self.id, key.clone()));
+        self.edit(key, context, |state, _, context| {
+            let Some(pending) = state.pending.as_mut().filter(|pending| pending.has_changed_in_backoff()) else {
+                return;
+            };
+            pending.retry_state().forget_changes();
+            context.schedule.remove(&mut pending.position);
+            pending.position = context.schedule.retry_at(pending.earliest_retry(now), entry);
+        });
+    }
+
+    /// Starts the object's next call, and returns it with its event and attempt.
+    pub fn start(&mut self, key: &ObjectKey, context: &mut QueueContext) -> Option<(StartedCall, Event, u32)> {
+        self.edit(key, context, |state, filter, _| {
+            let (call, event) = state.start(filter)?;
+            Some((call, event, state.failures().saturating_add(1)))
+        })
+    }
+
+    /// Ends a call, and returns the delay if the call is to be repeated.
+    pub fn finish(
+        &mut self,
+        call: StartedCall,
+        outcome: Outcome,
+        now: Instant,
+        delay: impl FnOnce(u32) -> RetryDelay,
+        context: &mut QueueContext,
+    ) -> Option<RetryDelay> {
+        let id = self.id;
+        let key = call.object.key().clone();
+        if call.work.is_delete() {
+            self.set_requeue(&key, None, context);
+        }
+        if call.wanted {
+            self.given_up.remove(&key);
+        }
+        let is_delete = call.work.is_delete();
+        let delay = self.edit(&key, context, |state, filter, context| {
+            let attempt = state.failures().saturating_add(1);
+            if !context.record_outcome(outcome, attempt) {
+                state.complete(call);
+                return None;
+            }
+            let delay = delay(attempt);
+            let pending = state.pending();
+            pending.failures = attempt;
+            context.stats.merged += pending.backlog.put_back(call.work, filter);
+            if pending.backlog.has_delete() {
+                pending.retry_state().record_delete();
+            }
+            pending.retry_state().not_before = now.checked_add(delay.minimum);
+            pending.position = context.schedule.retry_at(now + delay.backoff, Entry::Object((id, key.clone())));
+            Some(delay)
+        });
+        if delay.is_none() && outcome != Outcome::Done && !is_delete && self.objects.contains_key(&key) {
+            self.given_up.insert(key);
+        }
+        delay
+    }
+
+    pub fn drop_failing_delete(&mut self, key: &ObjectKey, context: &mut QueueContext) {
+        self.edit(key, context, |state, _, context| state.drop_failing_delete(context));
+        context.stats.dropped_deletes += 1;
+    }
+
+    /// Whether a reload resync comes after this sequence number.
+    pub fn has_reload_after(&self, sequence: Sequence) -> bool {
+        self.round.has_reload_after(sequence)
+    }
+
+    /// How many initial adds and full resyncs are not in the schedule yet.
+    pub fn deferred(&self) -> usize {
+        self.initial_adds.len() + self.round.remaining()
+    }
+
+    /// Each failing object, with its consecutive failures.
+    pub fn failing(&self) -> impl ExactSizeIterator<Item = (&ObjectKey, u32)> {
+        self.failing.iter().map(|key| (key, self.objects.get(key).map_or(0, ObjectState::failures)))
+    }
+
+    pub fn given_up(&self) -> &BTreeSet<ObjectKey> {
+        &self.given_up
+    }
+}
+
+/// The part of an object's state that the queue counts or indexes.
+#[derive(Default)]
+struct Footprint {
+    weight: usize,
+    failing_delete: Option<Sequence>,
+    is_failing: bool,
+}
+
+impl Footprint {
+    fn of(state: &ObjectState) -> Self {
+        state.pending.as_ref().map_or_else(Self::default, |pending| Self {
+            weight: pending.backlog.weight(),
+            failing_delete: pending.backlog.failing_delete(),
+            is_failing: pending.failures > 0,
+        })
+    }
+}
+
+impl SubscriptionQueue {
+    /// Changes one object's state, then updates the counts and the schedule. Every change of its work goes through here.
+    fn edit<T>(
+        &mut self,
+        key: &ObjectKey,
+        context: &mut QueueContext,
+        change: impl FnOnce(&mut ObjectState, &EventFilter, &mut QueueContext) -> T,
+    ) -> T {
+        let index = self.objects.get_index_of(key);
+        let index = index.unwrap_or_else(|| self.objects.insert_full(key.clone(), ObjectState::default()).0);
+        let state = &mut self.objects[index];
+        state.queue_initial_add(&self.filter);
+
+        let before = Footprint::of(state);
+        let result = change(state, &self.filter, context);
+        reschedule(state, self.id, key, context);
+        let after = Footprint::of(state);
+
+        if !self.given_up.is_empty() && state.seen().is_none() {
+            self.given_up.remove(key);
+        }
+        if state.latest.is_none() && state.pending.is_none() {
+            self.remove(index, key, context);
+        }
+        self.update_counts(key, &before, &after, context);
+        result
+    }
+
+    fn update_counts(&mut self, key: &ObjectKey, before: &Footprint, after: &Footprint, context: &mut QueueContext) {
+        context.stats.queued = context.stats.queued - before.weight + after.weight;
+        if let Some(sequence) = before.failing_delete {
+            context.schedule.failing_deletes.remove(&sequence);
+        }
+        if let Some(sequence) = after.failing_delete {
+            context.schedule.failing_deletes.insert(sequence, (self.id, key.clone()));
+        }
+        match (before.is_failing, after.is_failing) {
+            (false, true) => drop(self.failing.insert(key.clone())),
+            (true, false) => drop(self.failing.remove(key)),
+            _ => {}
+        }
+    }
+
+    fn remove(&mut self, index: usize, key: &ObjectKey, context: &mut QueueContext) {
+        self.objects.swap_remove_index(index);
+        if self.objects.len() < self.objects.capacity() / 4 {
+            self.objects.shrink_to(2 * self.objects.len());
+        }
+        self.given_up.remove(key);
+        self.set_requeue(key, None, context);
+    }
+
+    fn enqueue_batch(&mut self, size: usize, context: &mut QueueContext) {
+        for _ in 0..size {
+            let Some((key, causes)) = self.round.pop() else { break };
+            self.resync(&key, causes, context);
+        }
+        self.round.batch_end = context.schedule.next_sequence();
+    }
+
+    /// The keys are sorted, so that work on many objects has the same order in every run.
+    fn sorted_keys(&self, pick: impl Fn(&ObjectKey) -> bool) -> Vec<ObjectKey> {
+        let mut keys = Vec::from_iter(self.objects.keys().filter(|key| pick(key)).cloned());
+        keys.sort();
+        keys
+    }
+}
+
+/// Moves an object to where its backlog belongs in the schedule, and drops a backlog that is empty.
+fn reschedule(state: &mut ObjectState, id: SubscriptionId, key: &ObjectKey, context: &mut QueueContext) {
+    let Some(pending) = state.pending.as_mut().filter(|pending| pending.position != Position::Running) else { return };
+    let Some(sequence) = pending.backlog.first_sequence() else {
+        context.schedule.remove(&mut pending.position);
+        state.pending = None;
+        return;
+    };
+    // A retry keeps its position, so that a failing object cannot get ahead of the others.
+    let is_retry = pending.failures > 0 && pending.position != Position::Unscheduled;
+    if !is_retry && pending.position != Position::Ready(sequence) {
+        context.schedule.remove(&mut pending.position);
+        pending.position = context.schedule.insert_ready(sequence, Entry::Object((id, key.clone())));
+    }
+    if pending.has_changed_in_backoff() {
+        context.schedule.changed_in_backoff.insert((id, key.clone()));
+    }
+}
