@@ -56,7 +56,7 @@ fn a_permanent_failure_is_logged_and_not_repeated() {
     let (namespace, host, _workspace) = scripted("");
     order(&namespace, "a", 1, "give-up");
     host.logged(&format!(
-        "ERROR plugin=scripted object=ConfigMap/{namespace}/a attempt=1: add failed for good: no use"
+        "ERROR plugin=scripted object=ConfigMap/{namespace}/a attempt=1: add failed permanently: no use"
     ));
     order(&namespace, "b", 1, "retry 3");
     host.line(json!({"name": "b", "attempt": 4}));

@@ -131,7 +131,7 @@ fn a_call_that_fails_is_answered_once_and_its_cause_stays_in_the_log() {
             "{answer}"
         );
     }
-    let ended = listening.host.stop().expect(0, &["request failed for good: a private reason", "its status is 99"]);
+    let ended = listening.host.stop().expect(0, &["request failed permanently: a private reason", "its status is 99"]);
     assert_eq!(ended.stdout.lines().count(), cases.len());
 }
 

@@ -18,7 +18,7 @@ pub fn fails_alone(plugin: &str, settings: &str, messages: &[&str]) -> Ended {
     let workspace = Workspace::with(plugin, settings);
     workspace.save("cluster.json", config_maps(&["a", "bad", "c"]));
     let ended = workspace.run("run plugins --once --from cluster.json").expect(1, messages);
-    assert!(ended.log.contains("object=ConfigMap/default/bad attempt=3: add failed for good"), "{}", ended.log);
+    assert!(ended.log.contains("object=ConfigMap/default/bad attempt=3: add failed permanently"), "{}", ended.log);
     assert_eq!(brief(&ended.lines, "handled"), ["a", "c"]);
     ended
 }

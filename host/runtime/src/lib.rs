@@ -1,34 +1,44 @@
 //! Loads plugins from files, hands them events, and reloads them.
 //!
-//! A [`PluginFolder`] says which plugins there are. For each, the [`Runtime`] keeps one task that
-//! makes its calls, and loads every new version beside it.
+//! This crate is internal to kubehook: any of its names may change in any release.
+//!
+//! The modules form one pipeline, and each imports only those before it:
+//!
+//! 1. `spec` is what the administrator asked for: settings, modules and the plugin folder.
+//! 2. `pool` owns the instances of one version, and turns a call into a `CallRecord`.
+//! 3. `load` turns a spec into an immutable `Version` and its pool, beside the version that runs.
+//! 4. `dispatch` takes work from the plugin's queue, calls the pool, and commits each record.
+//! 5. `plugin` wires those together for one plugin, and [`Runtime`] keeps the set of plugins.
 
-mod door;
-mod files;
+mod dispatch;
 mod finalizer;
 mod findings;
+mod inbound;
 mod leadership;
-mod monitor;
+mod load;
+mod options;
 mod output;
 mod plugin;
+mod pool;
 mod rbac;
-mod remote;
 mod runtime;
-mod settings;
+mod spec;
+mod stats;
+mod task;
 
-pub use door::{InboundEndpoint, InboundEndpoints, Refusal, RequestPermit};
-pub use files::{FileWatch, ManifestFiles, ModuleSource, PluginFiles, PluginFolder};
 pub use finalizer::{Finalizer, HOST_MANAGER};
-pub use findings::{Evaluation, FindingsSink, PolicyResult, Reports};
+pub use findings::{Evaluation, FindingsSink, PolicyResult, ReportOptions, Reports};
+pub use inbound::{InboundEndpoint, InboundEndpoints, Refusal, RequestPermit};
 pub use kubehook_capabilities::SubscriptionSpec;
 pub use leadership::{Leadership, LeadershipSender};
-pub use monitor::Monitor;
+pub use load::{LoadError, LoadState, LoadStep, Loader, PreparedPlugin};
+pub use options::{Once, RuntimeOptions};
 pub use output::Output;
-pub use plugin::{Durations, LoadError, LoadState, LoadStep, Loader, PluginStats, PluginStatus, PreparedPlugin};
+pub use plugin::{Monitor, PluginStatus};
 pub use rbac::{Rbac, Subject};
-pub use remote::{FetchError, OCI_SCHEME, Registry};
-pub use runtime::{Once, Runtime, RuntimeOptions};
-pub use settings::{
-    ConfigKey, ConfigMapRef, HttpSettings, Inbound, Limits, Manifest, Name, ServiceAccount, Settings, ValueSource,
-    Waiver,
+pub use runtime::Runtime;
+pub use spec::{
+    ConfigKey, ConfigMapRef, FetchError, FileWatch, HttpSettings, Inbound, Limits, Manifest, ManifestFiles,
+    ModuleSource, Name, OCI_SCHEME, PluginFiles, PluginFolder, Registry, ServiceAccount, Settings, ValueSource, Waiver,
 };
+pub use stats::{Durations, PluginStats};

@@ -1,4 +1,4 @@
-//! The plugins' way to the host's stdout.
+//! Writes the plugins' output to the host's stdout.
 
 use std::io::{self, BufWriter, Write};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -11,17 +11,17 @@ use tokio::sync::{Notify, oneshot, watch};
 /// With this much of its output unwritten, a plugin gets no further call.
 const BUFFER_PER_PLUGIN: usize = 1 << 20;
 /// A pause after each write, so that a burst of events costs few system calls.
-const GATHER: Duration = Duration::from_millis(1);
+const WRITE_INTERVAL: Duration = Duration::from_millis(1);
 
 enum Message {
-    Lines(Vec<u8>, Arc<Backlog>),
+    Lines(Vec<u8>, Arc<Unwritten>),
     Flush(oneshot::Sender<()>),
 }
 
 #[derive(Default)]
-struct Backlog {
+struct Unwritten {
     bytes: AtomicUsize,
-    shrunk: Notify,
+    decreased: Notify,
 }
 
 /// Writes the plugins' lines, whole and in order, from a thread of its own. Nothing is dropped: a
@@ -36,19 +36,19 @@ impl Output {
     /// Starts the thread that writes to `sink`.
     pub fn new(sink: impl Write + Send + 'static) -> io::Result<Self> {
         let (messages, received) = mpsc::channel();
-        let (report, failure) = watch::channel(None);
+        let (set_failure, failure) = watch::channel(None);
         thread::Builder::new().name("output".to_owned()).spawn(move || {
-            let mut sink = Sink { writer: BufWriter::with_capacity(1 << 16, sink), report };
+            let mut sink = Sink { writer: BufWriter::with_capacity(1 << 16, sink), failure: set_failure };
             while let Ok(first) = received.recv() {
-                std::iter::once(first).chain(received.try_iter()).for_each(|message| sink.take(message));
-                sink.attempt(Write::flush);
-                thread::sleep(GATHER);
+                std::iter::once(first).chain(received.try_iter()).for_each(|message| sink.handle(message));
+                sink.try_write(Write::flush);
+                thread::sleep(WRITE_INTERVAL);
             }
         })?;
         Ok(Self { messages: Some(messages), failure })
     }
 
-    /// An output that takes everything, and has no thread.
+    /// An output that discards everything, and has no thread.
     pub fn nowhere() -> Self {
         Self { messages: None, failure: watch::channel(None).1 }
     }
@@ -61,7 +61,7 @@ impl Output {
         }
     }
 
-    /// Why writing stopped, if it has. Later lines go nowhere, so the host should end.
+    /// Why writing stopped, if it has. Later lines are discarded, so the host should end.
     pub fn failure(&self) -> Option<Arc<io::Error>> {
         self.failure.borrow().clone()
     }
@@ -73,60 +73,60 @@ impl Output {
         }
     }
 
-    pub(crate) fn port(&self) -> OutputWriter {
-        OutputWriter { messages: self.messages.clone(), backlog: Arc::default() }
+    pub(crate) fn writer(&self) -> OutputWriter {
+        OutputWriter { messages: self.messages.clone(), unwritten: Arc::default() }
     }
 }
 
 struct Sink<W: Write> {
     writer: BufWriter<W>,
-    report: watch::Sender<Option<Arc<io::Error>>>,
+    failure: watch::Sender<Option<Arc<io::Error>>>,
 }
 
 impl<W: Write> Sink<W> {
-    fn take(&mut self, message: Message) {
+    fn handle(&mut self, message: Message) {
         match message {
-            Message::Lines(lines, backlog) => {
-                self.attempt(|writer| writer.write_all(&lines));
-                if backlog.bytes.fetch_sub(lines.len(), SeqCst) >= BUFFER_PER_PLUGIN {
-                    backlog.shrunk.notify_one();
+            Message::Lines(lines, unwritten) => {
+                self.try_write(|writer| writer.write_all(&lines));
+                if unwritten.bytes.fetch_sub(lines.len(), SeqCst) >= BUFFER_PER_PLUGIN {
+                    unwritten.decreased.notify_one();
                 }
             }
             Message::Flush(done) => {
-                self.attempt(Write::flush);
+                self.try_write(Write::flush);
                 done.send(()).ok();
             }
         }
     }
 
-    fn attempt(&mut self, write: impl FnOnce(&mut BufWriter<W>) -> io::Result<()>) {
-        if self.report.borrow().is_some() {
+    fn try_write(&mut self, write: impl FnOnce(&mut BufWriter<W>) -> io::Result<()>) {
+        if self.failure.borrow().is_some() {
             return;
         }
         if let Err(error) = write(&mut self.writer) {
-            self.report.send_replace(Some(Arc::new(error)));
+            self.failure.send_replace(Some(Arc::new(error)));
         }
     }
 }
 
 /// One plugin's share of the output.
-pub(crate) struct OutputWriter {
+pub struct OutputWriter {
     messages: Option<mpsc::Sender<Message>>,
-    backlog: Arc<Backlog>,
+    unwritten: Arc<Unwritten>,
 }
 
 impl OutputWriter {
     pub fn write(&self, lines: Vec<u8>) {
         if let Some(messages) = &self.messages {
-            self.backlog.bytes.fetch_add(lines.len(), SeqCst);
+            self.unwritten.bytes.fetch_add(lines.len(), SeqCst);
             // The thread lives for as long as any sender does.
-            messages.send(Message::Lines(lines, Arc::clone(&self.backlog))).ok();
+            messages.send(Message::Lines(lines, Arc::clone(&self.unwritten))).ok();
         }
     }
 
-    pub async fn has_room(&self) {
-        while self.backlog.bytes.load(SeqCst) >= BUFFER_PER_PLUGIN {
-            self.backlog.shrunk.notified().await;
+    pub async fn wait_for_room(&self) {
+        while self.unwritten.bytes.load(SeqCst) >= BUFFER_PER_PLUGIN {
+            self.unwritten.decreased.notified().await;
         }
     }
 }

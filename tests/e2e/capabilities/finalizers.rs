@@ -1,6 +1,6 @@
 //! Finalizers that the host keeps for a plugin.
 
-use kubehook_tests::{Cluster, eventually};
+use kubehook_tests::{Cluster, Probe, eventually};
 use serde_json::{Value, json};
 
 use super::Stage;
@@ -69,7 +69,7 @@ fn others_stay_and_after_its_own_is_off_the_plugin_hears_only_the_delete() {
 }
 
 #[test]
-fn a_deletion_that_began_while_the_host_was_down_is_finalized_even_if_the_add_fails() {
+fn a_deletion_that_began_while_the_host_was_down_is_finalized_with_no_add_before_it() {
     let stage = Stage::real(&settings("", ""));
     stage.put_map("name: a", "1");
     stage.once("").expect(0, &[]);
@@ -77,7 +77,7 @@ fn a_deletion_that_began_while_the_host_was_down_is_finalized_even_if_the_add_fa
     assert_eq!(finalizers(&stage, "a"), json!([OURS]));
     stage.set(&settings("", "maps/add: [[fail]]"));
     let ended = stage.once("").expect(0, &[]);
-    assert_eq!(brief(&only(&ended.lines, "name", "a"), "call"), ["add", "finalize"]);
+    assert_eq!(brief(&only(&ended.lines, "name", "a"), "call"), ["finalize"]);
     assert_eq!(stage.stored("a"), Value::Null);
 }
 
@@ -96,7 +96,7 @@ fn while_the_host_cannot_write_it_the_add_waits_unless_the_object_is_going_anywa
     assert_eq!(stage.calls("maps"), [""; 0]);
     stage.remove("a");
     stage.called("call: finalize");
-    assert_eq!(stage.calls("maps"), ["add a", "finalize a"]);
+    assert_eq!(stage.calls("maps"), ["finalize a"]);
 }
 
 #[test]
@@ -166,15 +166,20 @@ fn an_object_that_goes_without_the_finalizer_is_still_finalized_before_its_delet
 }
 
 #[test]
-fn when_the_plugin_gives_up_the_finalizer_stays_and_the_delete_still_arrives() {
+fn when_the_plugin_gives_up_the_finalizer_stays_the_call_is_retried_and_the_delete_still_arrives() {
     let mut stage = Stage::real(&settings("labelSelector: app", "maps/finalize: [[give-up]]"));
     stage.put_map(LABELLED, "1");
-    stage.start();
+    stage.start_as("admin", Probe::FLAG);
     stage.put_map("name: a", "1");
-    stage.called("call: delete");
-    stage.logged("finalize failed for good");
+    stage.called("call: finalize, attempt: 3");
+    stage.logged("finalize failed, and is retried");
     stage.logged("kubehook release puppet");
     assert_eq!(finalizers(&stage, "a"), json!([OURS]));
+    Probe::of(stage.host()).shows("/plugins/0/failingObjects/0/key", stage.fill("$here/a"));
+
+    stage.reload(&settings("labelSelector: app", ""));
+    stage.called("call: delete");
+    assert_eq!(finalizers(&stage, "a"), Value::Null);
 }
 
 #[test]
@@ -192,7 +197,7 @@ fn a_dry_run_makes_the_calls_and_neither_adds_nor_releases() {
     stage.called("call: delete");
     assert_eq!(
         stage.calls("maps"),
-        ["add a", "add dying", "finalize dying", "finalize stray", "finalize a", "delete a"]
+        ["add a", "finalize dying", "finalize stray", "finalize a", "delete a"]
     );
 }
 

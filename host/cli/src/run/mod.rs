@@ -143,7 +143,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     if args.reports {
         let name = args.reports_name()?;
         let reports = tokio::select! {
-            reports = Reports::open(&name, Arc::clone(&cluster.source), &informers, &options) => reports,
+            reports = Reports::open(Arc::clone(&cluster.source), &informers, options.report_options(&name)) => reports,
             () = signals.next() => return Ok(Exit::Success),
         };
         let reports = reports.context("cannot keep reports")?;

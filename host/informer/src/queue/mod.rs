@@ -24,6 +24,7 @@ pub use self::context::Mode;
 pub(crate) use self::context::{QueueContext, RetryDelay};
 use self::object_state::StartedCall;
 use self::schedule::{Entry, ObjectId, Schedule, Sequence, TaskId, pop_due};
+use self::stats::MAX_LISTED;
 pub use self::stats::{PendingWork, QueueStats};
 pub(crate) use self::subscription_queue::SubscriptionQueue;
 pub(crate) use self::tasks::{TaskKey, Tasks};
@@ -34,8 +35,6 @@ use crate::event::{Delivery, Outcome, SubscriptionId, WorkItem};
 pub const DEFAULT_QUEUE_LIMIT: usize = 10_000;
 /// How often a snapshot resyncs one object. It must end, even if two objects keep requesting each other.
 const MAX_SNAPSHOT_RESYNCS: u32 = 10;
-/// How many objects [`PendingWork`] names in each of its lists.
-const MAX_LISTED: usize = 10;
 
 enum RunningCall {
     Object(SubscriptionId, StartedCall),

@@ -2,6 +2,9 @@
 
 use kubehook_cluster::ObjectKey;
 
+/// How many objects [`PendingWork`] names in each of its lists.
+pub(super) const MAX_LISTED: usize = 10;
+
 /// What a queue holds, and what it has done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -39,4 +42,13 @@ pub struct PendingWork {
     pub given_up: usize,
     /// The first ten objects that were given up on.
     pub first_given_up: Vec<ObjectKey>,
+}
+
+impl PendingWork {
+    /// Adds objects that fail in one of the handler's tasks, where the queue cannot see them.
+    pub fn add_failing(&mut self, objects: &[(ObjectKey, u32)]) {
+        self.failing += objects.len();
+        let room = MAX_LISTED.saturating_sub(self.first_failing.len());
+        self.first_failing.extend(objects.iter().take(room).cloned());
+    }
 }

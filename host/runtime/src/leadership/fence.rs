@@ -1,4 +1,4 @@
-//! The ways out of the host, open only during a term.
+//! Fencing: requests to the cluster and over HTTP are made only during a term.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use kubehook_cluster::{
 
 use super::Leadership;
 
-const DEPOSED: &str = "this host is no longer the leader";
+const NOT_LEADER: &str = "this host is no longer the leader";
 
 struct Fenced<T: ?Sized> {
     leadership: Leadership,
@@ -32,23 +32,29 @@ impl Leadership {
 }
 
 impl Fenced<dyn Writer> {
-    async fn ask<T>(&self, request: impl Future<Output = Result<T, SourceError>>) -> Result<T, SourceError> {
-        self.leadership.during_term(request).await.ok_or_else(|| SourceError::new(Reason::Unavailable, DEPOSED))?
+    async fn during_term<T>(&self, request: impl Future<Output = Result<T, SourceError>>) -> Result<T, SourceError> {
+        self.leadership.during_term(request).await.ok_or_else(|| SourceError::new(Reason::Unavailable, NOT_LEADER))?
     }
 }
 
+// A method that is left to its default would answer for the trait, and not for the cluster.
+#[deny(clippy::missing_trait_methods)]
 #[async_trait]
 impl Source for Fenced<dyn Writer> {
     async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
-        self.ask(self.inner.resolve(kind)).await
+        self.during_term(self.inner.resolve(kind)).await
+    }
+
+    async fn kinds(&self) -> Result<Vec<Resource>, SourceError> {
+        self.during_term(self.inner.kinds()).await
     }
 
     async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
-        self.ask(self.inner.list(query, page)).await
+        self.during_term(self.inner.list(query, page)).await
     }
 
     async fn watch(&self, query: &Query, version: &str, duration: Duration) -> Result<WatchStream, SourceError> {
-        self.ask(self.inner.watch(query, version, duration)).await
+        self.during_term(self.inner.watch(query, version, duration)).await
     }
 
     async fn get(
@@ -57,14 +63,23 @@ impl Source for Fenced<dyn Writer> {
         key: &ObjectKey,
         projection: &Projection,
     ) -> Result<Option<Object>, SourceError> {
-        self.ask(self.inner.get(resource, key, projection)).await
+        self.during_term(self.inner.get(resource, key, projection)).await
+    }
+
+    fn url(&self) -> &str {
+        self.inner.url()
+    }
+
+    fn newest_version(&self) -> Option<String> {
+        self.inner.newest_version()
     }
 }
 
+#[deny(clippy::missing_trait_methods)]
 #[async_trait]
 impl Writer for Fenced<dyn Writer> {
     async fn write(&self, write: &Write) -> Result<Option<Object>, SourceError> {
-        self.ask(self.inner.write(write)).await
+        self.during_term(self.inner.write(write)).await
     }
 
     fn impersonating(&self, user: &str) -> Arc<dyn Writer> {
@@ -75,6 +90,30 @@ impl Writer for Fenced<dyn Writer> {
 #[async_trait]
 impl Transport for Fenced<dyn Transport> {
     async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, String> {
-        self.leadership.during_term(self.inner.send(request)).await.ok_or_else(|| DEPOSED.to_owned())?
+        self.leadership.during_term(self.inner.send(request)).await.ok_or_else(|| NOT_LEADER.to_owned())?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kubehook_cluster::{Clock, MemoryCluster};
+    use serde_json::json;
+    use tokio::time::Instant;
+
+    use super::*;
+    use crate::leadership::LeadershipSender;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_fenced_cluster_answers_as_the_cluster_does_but_makes_requests_only_during_a_term() {
+        let cluster = MemoryCluster::new(Clock::system());
+        cluster.apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}})).unwrap();
+        let sender = LeadershipSender::default();
+        let fenced = sender.leadership().fence_cluster(Arc::new(cluster.clone()));
+        assert_eq!(fenced.kinds().await.unwrap_err().message, NOT_LEADER);
+
+        sender.grant(Instant::now() + Duration::from_secs(10));
+        assert_eq!(fenced.kinds().await.unwrap(), cluster.kinds().await.unwrap());
+        assert!(cluster.newest_version().is_some());
+        assert_eq!(fenced.newest_version(), cluster.newest_version());
     }
 }

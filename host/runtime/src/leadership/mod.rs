@@ -1,7 +1,7 @@
-//! Whether this host may act, and until when. How it comes to have that right is not known here.
+//! Leader election gives the runtime a deadline. Every call, write and request checks it.
 //!
-//! The end of a term is read from the clock at each use. A process that was frozen past it has had no chance to
-//! be told.
+//! Each check reads the clock, because nobody can tell a frozen process that its term has ended. The election itself
+//! is in `kubehook-ops`.
 
 mod fence;
 
@@ -12,17 +12,17 @@ use std::task::Poll;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-/// One unbroken stretch of acting. Nothing that a plugin knew in one carries over to the next.
+/// One uninterrupted period of leadership. Nothing that a plugin knew in one term carries over to the next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Term(u64);
+pub struct Term(u64);
 
 #[derive(Clone, Copy, Default)]
-struct Tenure {
+struct TermState {
     term: Term,
     until: Option<Instant>,
 }
 
-impl Tenure {
+impl TermState {
     fn term(&self) -> Option<Term> {
         self.until.is_some_and(|until| Instant::now() < until).then_some(self.term)
     }
@@ -32,30 +32,30 @@ impl Tenure {
 ///
 /// Without it, a [`Runtime`](crate::Runtime) stands by: it loads plugins and syncs their caches, and queues nothing.
 #[derive(Clone, Default)]
-pub struct Leadership(Option<watch::Receiver<Tenure>>);
+pub struct Leadership(Option<watch::Receiver<TermState>>);
 
-/// Gives a [`Leadership`] and takes it away. It starts with none given.
+/// Grants and revokes a [`Leadership`]. At first none is granted.
 #[derive(Default)]
-pub struct LeadershipSender(watch::Sender<Tenure>);
+pub struct LeadershipSender(watch::Sender<TermState>);
 
 impl LeadershipSender {
-    /// The other end.
+    /// The leadership that this sender controls.
     pub fn leadership(&self) -> Leadership {
         Leadership(Some(self.0.subscribe()))
     }
 
-    /// Lets the host act until then. If its last term has lapsed, this starts another.
+    /// Lets the host act until this deadline. If its last term has expired, this starts another.
     pub fn grant(&self, until: Instant) {
-        self.0.send_if_modified(|tenure| {
-            let is_new = tenure.term().is_none();
-            *tenure = Tenure { term: Term(tenure.term.0 + u64::from(is_new)), until: Some(until) };
+        self.0.send_if_modified(|state| {
+            let is_new = state.term().is_none();
+            *state = TermState { term: Term(state.term.0 + u64::from(is_new)), until: Some(until) };
             is_new
         });
     }
 
     /// Ends the term, and abandons the requests that are under way.
     pub fn revoke(&self) {
-        self.0.send_if_modified(|tenure| tenure.until.take().is_some());
+        self.0.send_if_modified(|state| state.until.take().is_some());
     }
 }
 
@@ -66,29 +66,30 @@ impl Leadership {
     }
 
     pub(crate) fn term(&self) -> Option<Term> {
-        self.0.as_ref().map_or(Some(Term::default()), |tenure| tenure.borrow().term())
+        self.0.as_ref().map_or(Some(Term::default()), |state| state.borrow().term())
     }
 
-    /// Waits until the term is another than `known`, and returns it.
+    /// Waits until the term differs from `known`, and returns it.
     pub(crate) async fn next_term(&self, known: Option<Term>) -> Option<Term> {
-        let Some(mut tenure) = self.0.clone() else {
+        let Some(mut state) = self.0.clone() else {
             return if known.is_none() { self.term() } else { pending().await };
         };
         loop {
-            let term = tenure.borrow_and_update().term();
+            let term = state.borrow_and_update().term();
             if term != known {
                 return term;
             }
-            if tenure.changed().await.is_err() {
+            if state.changed().await.is_err() {
                 return pending().await;
             }
         }
     }
 
-    /// Does `work` unless this term ends first. It takes no step after that, such as sending on a late connection.
+    /// Runs `work` unless this term ends first. After that `work` is not polled, so it cannot send on a late connection.
     pub(crate) async fn during_term<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let term = Some(self.term()?);
-        let (mut work, mut ended) = (pin!(work), pin!(self.next_term(term)));
+        let mut work = pin!(work);
+        let mut ended = pin!(self.next_term(term));
         poll_fn(|context| {
             let is_over = self.term() != term || ended.as_mut().poll(context).is_ready();
             if is_over { Poll::Ready(None) } else { work.as_mut().poll(context).map(Some) }

@@ -1,64 +1,26 @@
-//! One plugin, as seen from outside.
+//! One plugin, as other tasks see it.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 
-use kubehook_capabilities::{FindingResult, Sample};
+use kubehook_capabilities::{FindingResult, PluginState, Sample};
 use kubehook_cluster::Shard;
 use kubehook_informer::{PendingWork, QueueStats};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{Links, PluginStats};
-
-/// How far the newest version of a plugin's files has got.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum LoadState {
-    /// It is at this step.
-    Loading(LoadStep),
-    /// It cannot start yet, for this reason, and keeps trying.
-    Waiting(String),
-    /// It will not start, for this reason.
-    Failed(String),
-    /// It gets the events, or will when this host leads.
-    Running,
-    /// It is that shard's to run.
-    Elsewhere(Shard),
-}
-
-/// What a load is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum LoadStep {
-    /// Getting its module.
-    Fetching,
-    /// Compiling it, and reading its manifest.
-    Compiling,
-    /// Running its `init`.
-    Starting,
-    /// Filling its caches.
-    Syncing,
-}
-
-impl fmt::Display for LoadStep {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Fetching => "its module is being fetched",
-            Self::Compiling => "its module is being compiled",
-            Self::Starting => "its init is running",
-            Self::Syncing => "its caches are being filled",
-        })
-    }
-}
+use crate::findings::{FindingsStore, InitialEvaluation};
+use crate::load::{LoadState, Version};
+use crate::stats::{PluginStats, StatsRecorder};
+use crate::task::PluginQueue;
 
 /// One plugin at one moment.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct PluginStatus {
-    /// The name of its file.
+    /// The name of the plugin's file.
     pub name: Arc<str>,
-    /// The newest version of its files.
+    /// How far the newest version of its files has got.
     pub load: LoadState,
     /// The digest of the module that gets the events, or will when this host leads.
     pub running: Option<String>,
@@ -66,17 +28,17 @@ pub struct PluginStatus {
     pub version: Option<String>,
     /// Whether that module can report findings.
     pub reports_findings: bool,
-    /// The shard whose namespaces it handles here, if it is spread by namespace.
+    /// The shard whose namespaces the plugin handles here, if it is split by namespace.
     pub shard: Option<Shard>,
-    /// What its queue has done.
+    /// What the plugin's queue has done.
     pub queue: QueueStats,
-    /// What its queue has yet to do.
+    /// What is due, failing or given up on.
     pub pending: PendingWork,
     /// What else the host has counted.
     pub stats: PluginStats,
-    /// How many of its findings stand, by result.
+    /// How many current findings the plugin has, by result.
     pub findings: BTreeMap<FindingResult, usize>,
-    /// Its own counters and gauges.
+    /// The plugin's own counters and gauges.
     pub metrics: Vec<Sample>,
 }
 
@@ -87,49 +49,46 @@ impl PluginStatus {
     }
 }
 
-/// The version that gets the events, or will when this host leads.
-#[derive(Clone)]
-pub(super) struct Running {
-    pub digest: String,
-    pub version: Option<String>,
-    pub reports_findings: bool,
-    pub shard: Option<Shard>,
-}
-
-/// A view of a plugin that does not keep it running.
-#[derive(Clone)]
-pub(crate) struct PluginHandle {
-    pub(super) links: Links,
-    pub(super) load: watch::Receiver<LoadState>,
-    pub(super) stopped: CancellationToken,
+/// A view of a plugin that does not keep the plugin running.
+pub struct PluginHandle {
+    pub name: Arc<str>,
+    pub load: watch::Receiver<LoadState>,
+    pub version: watch::Receiver<Option<Arc<Version>>>,
+    pub queue: PluginQueue,
+    pub stats: StatsRecorder,
+    pub plugin_state: Arc<PluginState>,
+    pub findings: Arc<FindingsStore>,
+    pub initial_evaluation: InitialEvaluation,
+    pub stopped: CancellationToken,
 }
 
 impl PluginHandle {
     pub fn status(&self) -> PluginStatus {
-        let Links { name, inbox, shared, stats, plugin_state, running, .. } = &self.links;
-        let (load, running) = (self.load.borrow().clone(), running.borrow().clone());
-        let stats = stats.lock().clone();
+        let load = self.load.borrow().clone();
+        let version = self.version.borrow().clone();
+        let stats = self.stats.snapshot();
+        let mut pending = self.queue.pending();
+        pending.add_failing(&stats.failing_sweeps);
         PluginStatus {
-            name: Arc::clone(name),
+            name: Arc::clone(&self.name),
             load,
-            version: running.as_ref().and_then(|running| running.version.clone()),
-            reports_findings: running.as_ref().is_some_and(|running| running.reports_findings),
-            shard: running.as_ref().and_then(|running| running.shard),
-            running: running.map(|running| running.digest),
-            queue: inbox.stats(),
-            pending: inbox.pending(),
+            running: version.as_ref().map(|version| version.digest.clone()),
+            version: version.as_ref().and_then(|version| version.module_version.clone()),
+            reports_findings: version.as_ref().is_some_and(|version| version.is_policy),
+            shard: version.as_ref().and_then(|version| version.authorizer.shard),
+            queue: self.queue.stats(),
+            pending,
             stats,
-            findings: shared.findings.counts(name),
-            metrics: plugin_state.metrics.samples(),
+            findings: self.findings.counts(&self.name),
+            metrics: self.plugin_state.metrics.samples(),
         }
     }
 
-    /// Waits until it has judged all that existed at the start of this term, or will not do so soon.
-    pub async fn heard(&self) {
+    /// Waits until the plugin has evaluated all that existed at the start of this term, or will not do so soon.
+    pub async fn evaluated(&self) {
         let is_loading = matches!(*self.load.borrow(), LoadState::Loading(_));
-        if is_loading || self.links.running.borrow().is_some() {
-            let (term, mut heard) = (self.links.shared.options.leadership.term(), self.links.heard.subscribe());
-            self.stopped.run_until_cancelled(heard.wait_for(|heard| *heard == term)).await;
+        if is_loading || self.version.borrow().is_some() {
+            self.stopped.run_until_cancelled(self.initial_evaluation.wait()).await;
         }
     }
 }

@@ -1,0 +1,47 @@
+//! Hands a running plugin a change to its live configuration.
+
+use kubehook_capabilities::Failure;
+use kubehook_informer::{Cause, Change, Event};
+use tracing::{Level, info};
+
+use super::caller::Caller;
+use super::error::WorkError;
+use crate::pool::{Call, Pool};
+
+/// Reads the configuration again, after `event` on one of its objects. After any failure the last good one stays.
+pub async fn reconfigure<P: Pool>(caller: &mut Caller<'_, P>, event: &Event) -> Result<(), WorkError> {
+    let logger = caller.committer.logger.clone();
+    let object = &event.object;
+    if matches!(event.change, Change::Delete { .. }) && !object.kind().is_secret() {
+        logger.log(Level::WARN, Some(object), &format!("{object} was deleted; its last content stays in force"));
+    }
+    let last = &caller.active.config;
+    let Some(config) = caller.active.version.live_config.read(last, &logger).ok().filter(|config| config != last)
+    else {
+        return Ok(());
+    };
+
+    let result = if config.has_same_config(last) {
+        caller
+            .call(Call::Configure { event: event.clone(), config_maps: config.config_maps().unwrap_or_default() })
+            .await
+    } else {
+        // A plugin reads `config` only in `init`, so a new value takes a new instance.
+        caller.start_instance(&config).await
+    };
+    if let Err(error) = result {
+        // The instance may have taken in half of the change.
+        caller.active.pool.discard_instances();
+        let message = format!("{}\nthe last good configuration stays", error.failure);
+        let failure = match error.failure {
+            Failure::Retry(_) => Failure::Retry(message),
+            Failure::Permanent(_) | Failure::Fault(_) => Failure::Permanent(message),
+        };
+        return Err(WorkError { handler: "configure", subject: Some(object.to_string()), failure, ..error });
+    }
+
+    info!("plugin `{}` took the new content of {object}", logger.plugin);
+    caller.active.config = config;
+    caller.committer.queue.resync_all(Cause::Configuration);
+    Ok(())
+}

@@ -1,0 +1,349 @@
+//! A plugin's loop: it takes the next item of the queue, a new version, new permissions or a change of leadership.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use kubehook_capabilities::grants::Permissions;
+use kubehook_capabilities::{Failure, KeyValueStore, PluginLogger, PluginState};
+use kubehook_cluster::{Shard, Writer};
+use kubehook_informer::{Delivery, Informers, Mode, Outcome, QueueStats, Subscription, WorkItem};
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+use super::caller::{ActiveVersion, Caller};
+use super::commit::Committer;
+use super::dependencies::Dependencies;
+use super::evaluations::Evaluations;
+use super::finalizers::Finalizers;
+use super::subscriptions::Subscriptions;
+use super::timers::Timers;
+use super::work;
+use crate::findings::{FindingsStore, InitialEvaluation};
+use crate::inbound::InboundEndpoint;
+use crate::leadership::{Leadership, Term};
+use crate::load::{Candidate, Handover, LoadState, Reply, Route, Version};
+use crate::options::RuntimeOptions;
+use crate::output::OutputWriter;
+use crate::pool::{Call, Pool};
+use crate::stats::StatsRecorder;
+use crate::task::{PluginQueue, Task};
+
+/// The arguments of [`Dispatcher::new`], which gives each part of the dispatcher only those that it needs.
+pub struct DispatcherParts<'a> {
+    pub options: &'a RuntimeOptions,
+    pub informers: &'a Informers,
+    pub cluster: Arc<dyn Writer>,
+    pub findings: Arc<FindingsStore>,
+    pub output: OutputWriter,
+    pub logger: PluginLogger,
+    pub queue: PluginQueue,
+    pub endpoint: InboundEndpoint,
+    pub stats: StatsRecorder,
+    pub state: KeyValueStore,
+    pub plugin_state: Arc<PluginState>,
+    pub initial_evaluation: InitialEvaluation,
+}
+
+pub struct Dispatcher<P> {
+    leadership: Leadership,
+    /// The current term, or `None` while the host stands by.
+    term: Option<Term>,
+    role: Role<P>,
+    /// Publishes the version that is active or stands by.
+    published: watch::Sender<Option<Arc<Version>>>,
+    committer: Committer,
+    finalizers: Finalizers,
+    endpoint: InboundEndpoint,
+    state: KeyValueStore,
+    initial_evaluation: InitialEvaluation,
+    /// The subscriptions to the active version's live configuration.
+    config_subscriptions: Vec<Subscription>,
+    /// How many events the queue had dropped when that was last logged.
+    logged_drops: u64,
+}
+
+/// What the dispatcher does with the last version that it accepted.
+enum Role<P> {
+    /// No version has loaded, or another shard runs the plugin.
+    None,
+    /// The host does not lead. The version's caches stay synced, and nothing is queued.
+    Standby {
+        candidate: Box<Candidate<P>>,
+        /// The routes of the last term, which include the optional subscriptions that joined late.
+        routes: Vec<Arc<Route>>,
+    },
+    Active(ActiveVersion<P>),
+}
+
+/// The loop.
+impl<P: Pool> Dispatcher<P> {
+    pub fn new(parts: DispatcherParts<'_>) -> Self {
+        let DispatcherParts { options, informers, logger, queue, stats, plugin_state, .. } = parts;
+        let name = &logger.plugin;
+        let clock = informers.clock();
+        let follows_changes = options.queue_mode() == Mode::Follow;
+        let finalizers = Finalizers::new(logger.clone(), stats.clone(), parts.cluster, informers.clone());
+        let committer = Committer {
+            subscriptions: Subscriptions::new(
+                Arc::clone(name),
+                queue.clone(),
+                informers.clone(),
+                Arc::clone(&plugin_state),
+                follows_changes,
+            ),
+            timers: Timers::new(queue.clone(), clock.clone(), Arc::clone(&plugin_state)),
+            evaluations: Evaluations::new(Arc::clone(name), parts.findings, queue.clone(), clock.clone()),
+            dependencies: Dependencies::new(queue.clone(), plugin_state, follows_changes),
+            output: parts.output,
+            queue,
+            logger,
+            stats,
+        };
+        Self {
+            leadership: options.leadership.clone(),
+            term: options.leadership.term(),
+            role: Role::None,
+            published: watch::Sender::default(),
+            committer,
+            finalizers,
+            endpoint: parts.endpoint,
+            state: parts.state,
+            initial_evaluation: parts.initial_evaluation,
+            config_subscriptions: Vec::new(),
+            logged_drops: 0,
+        }
+    }
+
+    /// The version that gets the events, or will when this host leads.
+    pub fn version(&self) -> watch::Receiver<Option<Arc<Version>>> {
+        self.published.subscribe()
+    }
+
+    /// Runs until `stop`. A call that has started is finished first.
+    pub async fn run(
+        mut self,
+        mut handovers: mpsc::UnboundedReceiver<(Handover<P>, Reply)>,
+        mut permissions: watch::Receiver<Arc<Permissions>>,
+        stop: CancellationToken,
+    ) {
+        let mut stopped = pin!(stop.cancelled());
+        loop {
+            let Committer { output, queue, subscriptions, .. } = &mut self.committer;
+            let next_item = async {
+                output.wait_for_room().await;
+                queue.next().await
+            };
+            tokio::select! {
+                biased;
+                () = &mut stopped => break,
+                Ok(()) = permissions.changed() => self.apply_permissions(),
+                term = self.leadership.next_term(self.term) => Box::pin(self.change_term(term)).await,
+                Some((handover, reply)) = handovers.recv() => Box::pin(self.receive(handover, reply)).await,
+                Some(late) = subscriptions.next_late() => {
+                    self.committer.subscriptions.add_late(late);
+                    self.committer.track_subscriptions();
+                }
+                // A process that was frozen may be past its term, and not have been told.
+                delivery = next_item => match self.leadership.term() {
+                    term if term == self.term => self.dispatch(delivery).await,
+                    term => Box::pin(self.change_term(term)).await,
+                },
+            }
+        }
+        // This is not left to `Drop`: after a panic, removing the findings would delete their reports.
+        self.endpoint.close();
+        self.committer.subscriptions.close();
+        self.committer.track_subscriptions();
+    }
+
+    async fn dispatch(&mut self, Delivery { item, attempt, waited, .. }: Delivery<Task>) {
+        let Role::Active(active) = &mut self.role else {
+            // An inbound request can be queued just as the last version ends.
+            self.endpoint.close();
+            self.committer.queue.finish(Outcome::Done);
+            return;
+        };
+        self.committer.stats.start_work(waited);
+        let tick = match &item {
+            WorkItem::Task(Task::Timer(name)) => self.committer.timers.due(name).map(|due| (name.clone(), due)),
+            _ => None,
+        };
+        if matches!(item, WorkItem::Synced) {
+            self.initial_evaluation.finish();
+        }
+
+        let mut caller = Caller { active, committer: &mut self.committer, attempt };
+        let result = work::perform(item, &mut caller, &mut self.finalizers, &self.endpoint).await;
+
+        let Committer { queue, logger, stats, timers, .. } = &mut self.committer;
+        stats.finish_work(active.pool.memory());
+        let retry_in = match &result {
+            Ok(()) => queue.finish(Outcome::Done),
+            Err(error) => queue.finish_with_min_delay(error.failure.outcome(), error.min_delay),
+        };
+        if let Some((name, due)) = tick.filter(|_| retry_in.is_none()) {
+            timers.finish_tick(&name, due);
+        }
+        if let Err(error) = result {
+            error.report(logger, stats, attempt, retry_in);
+        }
+        self.log_drops();
+    }
+
+    /// Restricts the active version to newer settings, whether or not those ever load.
+    fn apply_permissions(&mut self) {
+        if let Role::Active(active) = &self.role {
+            self.committer.subscriptions.refilter();
+            self.committer.dependencies.invalidate_all();
+            self.committer.evaluations.set_dry_run(active.version.authorizer.is_dry_run());
+        }
+    }
+
+    /// Logs the first drop, and then each time that the total has doubled.
+    fn log_drops(&mut self) {
+        let QueueStats { dropped_unseen, dropped_deletes, .. } = self.committer.queue.stats();
+        if dropped_unseen + dropped_deletes > 2 * self.logged_drops {
+            self.logged_drops = dropped_unseen + dropped_deletes;
+            warn!(
+                "plugin `{}` is behind by more than limits.queue: so far {dropped_unseen} objects came and went unseen, \
+                 and {dropped_deletes} failing deletes were dropped",
+                self.name()
+            );
+        }
+    }
+
+    fn name(&self) -> &str {
+        &self.committer.logger.plugin
+    }
+}
+
+/// Which version is active.
+impl<P: Pool> Dispatcher<P> {
+    async fn receive(&mut self, handover: Handover<P>, reply: Reply) {
+        match handover {
+            _ if reply.is_abandoned() => {}
+            Handover::Elsewhere(owner) => {
+                self.leave_to(owner);
+                reply.accept(LoadState::Elsewhere(owner));
+            }
+            Handover::Version(candidate) if self.term.is_none() => {
+                self.stand_by(candidate);
+                reply.accept(LoadState::Running);
+            }
+            Handover::Version(candidate) => match self.swap(*candidate).await {
+                Ok(()) => reply.accept(LoadState::Running),
+                Err(failure) => reply.reject(failure),
+            },
+        }
+    }
+
+    /// Another host may have acted since the last term, so each term starts as after a restart.
+    async fn change_term(&mut self, term: Option<Term>) {
+        self.term = term;
+        self.deactivate();
+        if term.is_some()
+            && let Role::Standby { candidate, routes } = std::mem::replace(&mut self.role, Role::None)
+        {
+            self.activate(*candidate, &routes).await;
+        }
+    }
+
+    fn leave_to(&mut self, owner: Shard) {
+        info!("plugin `{}` is left to shard {owner}", self.name());
+        self.deactivate();
+        self.role = Role::None;
+        self.published.send_replace(None);
+        self.initial_evaluation.finish();
+    }
+
+    fn stand_by(&mut self, candidate: Box<Candidate<P>>) {
+        info!("plugin `{}` stands by: {}", self.name(), candidate.version.label);
+        self.committer.stats.update(|stats| stats.memory = candidate.pool.memory());
+        self.published.send_replace(Some(Arc::clone(&candidate.version)));
+        self.role = Role::Standby { candidate, routes: Vec::new() };
+    }
+
+    /// Replaces the active version, if there is one. After a failure that version stays.
+    async fn swap(&mut self, mut candidate: Candidate<P>) -> Result<(), Failure> {
+        if let Role::Active(active) = &self.role {
+            if active.version.authorizer.shard != candidate.version.authorizer.shard {
+                // Objects that go to another shard have not been deleted, and a reload would say that they have.
+                self.deactivate();
+            } else if !candidate.pool.adopt_state() {
+                // The new `init` read state that the active version has changed since. Now nothing else can change it.
+                let arguments = candidate.config.init_arguments(&candidate.version.settings);
+                let init = candidate.pool.call(Call::Init(arguments), 1).await;
+                init.result.clone()?;
+                candidate.init = Some(init);
+            }
+        }
+        self.activate(candidate, &[]).await;
+        Ok(())
+    }
+
+    async fn activate(&mut self, candidate: Candidate<P>, routes: &[Arc<Route>]) {
+        let Candidate { version, mut pool, config, mut init } = candidate;
+        let is_reload = matches!(self.role, Role::Active(_));
+        if !pool.adopt_state() {
+            // The first call starts another instance, on the real state.
+            pool.adopt_state();
+            init = None;
+        }
+
+        let committer = &mut self.committer;
+        committer.queue.set_limit(version.settings.limits.queue);
+        // These come first, so that a change since the load is handed over before any event.
+        self.config_subscriptions = version.live_config.follow(|| committer.queue.subscribe());
+        committer.subscriptions.switch(&version, routes).await;
+        committer.track_subscriptions();
+        self.finalizers.retain(|id| committer.subscriptions.route(id).is_some_and(|route| route.spec().finalizer));
+        committer.evaluations.set_dry_run(version.authorizer.is_dry_run());
+        committer.evaluations.set_waivers(&version.settings.waivers);
+        committer
+            .timers
+            .cancel_from_setup(|name| init.as_ref().is_some_and(|init| init.effects.timers.contains_key(name)));
+        if let Some(init) = init {
+            // A candidate's `init` has succeeded.
+            committer.commit(init).await.ok();
+        }
+        committer.queue.announce_synced();
+        committer.stats.update(|stats| stats.reloads += u64::from(is_reload));
+
+        self.endpoint.set_running(version.live_config.request_policy());
+        self.published.send_replace(Some(Arc::clone(&version)));
+        if !version.is_policy {
+            self.initial_evaluation.finish();
+        }
+        self.log_activation(&version, is_reload);
+        self.role = Role::Active(ActiveVersion { version, pool, config });
+    }
+
+    /// Forgets all but the counts, and tells the plugin nothing. The version then stands by.
+    fn deactivate(&mut self) {
+        let ActiveVersion { version, mut pool, config } = match std::mem::replace(&mut self.role, Role::None) {
+            Role::Active(active) => active,
+            other => return self.role = other,
+        };
+        self.endpoint.close();
+        self.config_subscriptions.clear();
+        self.finalizers.retain(|_| false);
+        let routes = self.committer.subscriptions.close();
+        self.committer.track_subscriptions();
+        self.committer.timers.cancel_all();
+        self.committer.queue.clear();
+        self.committer.stats.update(|stats| stats.memory = 0);
+        self.state.clear();
+        pool.discard_instances();
+        self.role = Role::Standby { candidate: Box::new(Candidate { version, pool, config, init: None }), routes };
+    }
+
+    fn log_activation(&self, version: &Version, is_reload: bool) {
+        let verb = if is_reload { "reloaded" } else { "started" };
+        let mode = if version.authorizer.is_dry_run() { ", as a dry run" } else { "" };
+        info!("plugin `{}` {verb}: {}{mode}", self.name(), version.label);
+        if version.is_idle {
+            warn!("plugin `{}` has no subscriptions, so it gets no events", self.name());
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! Takes work from a plugin's queue, calls its pool, and commits each call's record.
+//!
+//! One task does all three, so calls cannot overlap and no lock is held across one. Everything else that the task
+//! does, a swap of versions included, happens between two calls.
+//!
+//! | module | job |
+//! |---|---|
+//! | `dispatcher` | The loop, and which version is active. |
+//! | `work` | What each item of the queue leads to. |
+//! | `caller` | One call: start an instance if there is none, call the pool, commit. |
+//! | `commit` | Applies a record to the queue, the output, and the four modules below. |
+//! | `subscriptions`, `timers`, `evaluations`, `dependencies` | State that calls change, and that outlives a version. |
+//! | `finalizers`, `configure` | Work that takes several steps around a call. |
+
+mod caller;
+mod commit;
+mod configure;
+mod dependencies;
+mod dispatcher;
+mod error;
+mod evaluations;
+mod finalizers;
+mod subscriptions;
+mod timers;
+mod work;
+
+pub use self::dispatcher::{Dispatcher, DispatcherParts};

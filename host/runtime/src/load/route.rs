@@ -1,0 +1,169 @@
+//! From a subscription to the informers that serve it, and the filter on their events.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use kubehook_capabilities::grants::{Authorizer, Verb};
+use kubehook_capabilities::{AdmittedKeys, CacheView, Pattern, SubscriptionSpec};
+use kubehook_cluster::{ObjectKey, Pointer, Query, Resource, Shard};
+use kubehook_informer::{Cause, Causes, EventFilter, Informer, Informers, KeyFilter};
+
+use super::error::LoadError;
+
+/// Who asked for a subscription.
+pub enum RouteOrigin {
+    /// The manifest or the settings.
+    Declared,
+    /// The plugin, at run time. A filtered subscription holds only the admitted objects.
+    Dynamic { admitted: Option<AdmittedKeys> },
+}
+
+/// One subscription's connection to the shared caches.
+pub struct Route {
+    /// The subscription's name in events.
+    pub name: Arc<str>,
+    pub resource: Arc<Resource>,
+    pub view: Arc<CacheView>,
+    /// The shard whose objects the subscription handles, if the plugin is split by namespace.
+    shard: Option<Shard>,
+}
+
+impl Route {
+    /// Starts the informers that are not running yet.
+    pub fn open(
+        spec: &SubscriptionSpec,
+        resource: &Arc<Resource>,
+        origin: RouteOrigin,
+        authorizer: &Authorizer,
+        informers: &Informers,
+    ) -> Result<Arc<Self>, LoadError> {
+        spec.check_scope(resource).map_err(LoadError)?;
+        let is_dynamic = matches!(origin, RouteOrigin::Dynamic { .. });
+        let admitted = match origin {
+            RouteOrigin::Declared => None,
+            RouteOrigin::Dynamic { admitted } => admitted,
+        };
+        let needs_grant = is_dynamic || spec.kind.is_secret();
+        let informers = start_informers(spec, resource, authorizer, needs_grant, informers);
+        let filter = visible_keys(spec.clone(), authorizer.clone(), needs_grant, admitted.clone());
+        let view = CacheView { spec: spec.clone(), informers, filter, is_dynamic, admitted };
+        view.build_indexes();
+
+        let name = if spec.is_named { &spec.name } else { &resource.plural };
+        Ok(Arc::new(Self {
+            name: name.as_str().into(),
+            resource: Arc::clone(resource),
+            view: Arc::new(view),
+            shard: authorizer.shard,
+        }))
+    }
+
+    pub fn spec(&self) -> &SubscriptionSpec {
+        &self.view.spec
+    }
+
+    /// Whether this host's shard handles the object.
+    pub fn is_in_shard(&self, key: &ObjectKey) -> bool {
+        self.shard.is_none_or(|shard| shard.handles(key))
+    }
+
+    /// The queue's filter: what the plugin wants, and what the host observes to keep finalizers and findings current.
+    pub fn event_filter(&self, is_policy: bool) -> EventFilter {
+        let spec = self.spec();
+        let mut filter = EventFilter {
+            events: spec.events.clone(),
+            changes: spec.changes.clone(),
+            resync: spec.resync,
+            keys: Some(self.delivered_keys()),
+            observed: observed_fields(spec.finalizer, is_policy),
+            ..EventFilter::default()
+        };
+        if is_policy && !spec.events.is_empty() {
+            // New rules or configuration outdate every finding.
+            filter.resync_causes = filter.resync_causes | Causes::of(&[Cause::Reload, Cause::Configuration]);
+        }
+        filter
+    }
+
+    fn delivered_keys(&self) -> KeyFilter {
+        if self.spec().events.is_empty() && !self.spec().finalizer {
+            // The subscription is only a cache. Objects that it delivered earlier leave it, and so do their findings.
+            return Arc::new(|_| false);
+        }
+        let is_visible = Arc::clone(&self.view.filter);
+        // Every shard caches the objects that are in no namespace, and only one gets their events.
+        match self.shard.filter(|_| !self.resource.namespaced) {
+            Some(shard) => Arc::new(move |key| shard.handles(key) && is_visible(key)),
+            None => is_visible,
+        }
+    }
+}
+
+/// The namespaces to watch one by one, which needs no cluster-wide rights. `None` if they cannot be named.
+pub fn watched_namespaces<'a>(
+    spec: &'a SubscriptionSpec,
+    authorizer: &'a Authorizer,
+    needs_grant: bool,
+) -> Option<BTreeSet<&'a str>> {
+    let subscribed =
+        (!spec.namespaces.is_empty()).then(|| spec.namespaces.iter().map(Pattern::literal).collect()).flatten();
+    let granted = needs_grant.then(|| authorizer.own.grants.named_namespaces(Verb::Watch, &spec.kind)).flatten();
+    let confined = authorizer.namespace.as_deref().map(|namespace| [namespace].into());
+    let mut named = [subscribed, granted, confined].into_iter().flatten().reduce(|a: BTreeSet<&str>, b| &a & &b)?;
+    named.retain(|namespace| spec.covers(namespace));
+    Some(named)
+}
+
+fn start_informers(
+    spec: &SubscriptionSpec,
+    resource: &Arc<Resource>,
+    authorizer: &Authorizer,
+    needs_grant: bool,
+    informers: &Informers,
+) -> Vec<Informer> {
+    let shard = authorizer.shard;
+    let informer = |namespace: Option<&str>| {
+        informers.informer(Query {
+            resource: Arc::clone(resource),
+            namespace: namespace.map(str::to_owned),
+            labels: spec.labels.clone(),
+            fields: spec.fields.clone(),
+            projection: spec.projection.clone(),
+            shard: shard.filter(|_| resource.namespaced && namespace.is_none()),
+        })
+    };
+    match watched_namespaces(spec, authorizer, needs_grant).filter(|_| resource.namespaced) {
+        Some(mut namespaces) => {
+            namespaces.retain(|namespace| shard.is_none_or(|shard| shard.owns(namespace)));
+            namespaces.into_iter().map(Some).map(informer).collect()
+        }
+        None => vec![informer(None)],
+    }
+}
+
+/// Which cached objects the plugin may see, in events and in lookups.
+fn visible_keys(
+    spec: SubscriptionSpec,
+    authorizer: Authorizer,
+    needs_grant: bool,
+    admitted: Option<AdmittedKeys>,
+) -> KeyFilter {
+    Arc::new(move |key: &ObjectKey| {
+        key.namespace().is_none_or(|namespace| spec.covers(namespace))
+            && (!needs_grant || authorizer.may_watch(&spec.kind, key))
+            && (!spec.finalizer || authorizer.allows(Verb::Patch, &spec.kind, None, key))
+            && admitted.as_ref().is_none_or(|admitted| admitted.read().contains(key))
+    })
+}
+
+fn observed_fields(has_finalizer: bool, is_policy: bool) -> Option<Vec<Pointer>> {
+    let mut fields = Vec::new();
+    if has_finalizer {
+        fields.extend(["deletionTimestamp", "finalizers"]);
+    }
+    if is_policy {
+        // A waiver may select by labels.
+        fields.push("labels");
+    }
+    (!fields.is_empty()).then(|| fields.into_iter().map(|field| Pointer::from_steps(["metadata", field])).collect())
+}

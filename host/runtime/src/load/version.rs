@@ -1,0 +1,38 @@
+//! One version of a plugin, ready to run.
+
+use std::sync::Arc;
+
+use kubehook_capabilities::SubscriptionSpec;
+use kubehook_capabilities::grants::Authorizer;
+use kubehook_cluster::SourceError;
+
+use super::config::LiveConfig;
+use super::route::Route;
+use crate::spec::Settings;
+
+/// One module with one set of settings, and the synced caches of its subscriptions. It never changes.
+///
+/// The dispatcher publishes the version that it has accepted on a watch channel, on a standby too.
+pub struct Version {
+    /// The module's name and version, and the start of its digest.
+    pub label: String,
+    /// The module's digest.
+    pub digest: String,
+    /// What the module's manifest gives as its version.
+    pub module_version: Option<String>,
+    pub settings: Arc<Settings>,
+    pub authorizer: Authorizer,
+    pub subscriptions: Vec<DeclaredSubscription>,
+    pub live_config: LiveConfig,
+    /// Whether the plugin can report findings.
+    pub is_policy: bool,
+    /// Whether nothing could ever call the plugin, once it has synced.
+    pub is_idle: bool,
+}
+
+/// A subscription of the manifest or the settings.
+pub struct DeclaredSubscription {
+    pub spec: SubscriptionSpec,
+    /// The error is that of an optional subscription whose kind was not there at the load.
+    pub route: Result<Arc<Route>, SourceError>,
+}

@@ -1,0 +1,75 @@
+//! How a runtime runs its plugins.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kubehook_capabilities::Observer;
+use kubehook_capabilities::http::Transport;
+use kubehook_cluster::Shard;
+use kubehook_informer::Mode;
+
+use crate::findings::{FindingsSink, ReportOptions};
+use crate::leadership::Leadership;
+use crate::spec::Registry;
+
+/// How often a run that ends tries a call or an `init`.
+pub const ONCE_ATTEMPTS: u32 = 3;
+
+/// How a [`Runtime`](crate::Runtime) runs its plugins.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct RuntimeOptions {
+    /// Confines all that plugins do with namespaced kinds to this namespace.
+    pub namespace: Option<String>,
+    /// Handles what exists, and no later change.
+    pub once: Option<Once>,
+    /// Makes every plugin a dry run.
+    pub dry_run: bool,
+    /// Where findings go.
+    pub findings_sink: FindingsSink,
+    /// Receives a trace of what the plugins do.
+    pub observer: Option<Observer>,
+    /// Answers HTTP requests in place of the network.
+    pub transport: Option<Arc<dyn Transport>>,
+    /// What `configFrom` reads in place of the process's environment.
+    pub environment: Option<BTreeMap<String, String>>,
+    /// When this host may act.
+    pub leadership: Leadership,
+    /// Runs only this share of the plugins and namespaces.
+    pub shard: Option<Shard>,
+    /// Where modules that are not files come from.
+    pub registry: Option<Arc<dyn Registry>>,
+}
+
+impl RuntimeOptions {
+    /// How a runtime with these options keeps the reports that are called `name`.
+    pub fn report_options(&self, name: &str) -> ReportOptions {
+        ReportOptions {
+            name: name.to_owned(),
+            namespace: self.namespace.clone(),
+            mode: self.queue_mode(),
+            leadership: self.leadership.clone(),
+        }
+    }
+
+    pub(crate) fn queue_mode(&self) -> Mode {
+        if self.once.is_some() { Mode::Snapshot { attempts: ONCE_ATTEMPTS } } else { Mode::Follow }
+    }
+
+    pub(crate) fn variable(&self, name: &str) -> Option<String> {
+        match &self.environment {
+            Some(environment) => environment.get(name).cloned(),
+            None => std::env::var(name).ok(),
+        }
+    }
+}
+
+/// A run that ends: timers are ignored, and each object is tried three times.
+#[derive(Clone, Copy, Debug)]
+pub struct Once {
+    /// A plugin whose subscriptions take longer than this to sync does not load.
+    pub sync_timeout: Duration,
+    /// Whether a failed sync is retried until the timeout. That is pointless if the cluster cannot change.
+    pub retry_sync: bool,
+}

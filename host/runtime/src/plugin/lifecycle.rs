@@ -1,0 +1,166 @@
+//! Starts a plugin's dispatcher, and a load for each change to its files.
+
+use std::sync::Arc;
+
+use kubehook_capabilities::grants::Permissions;
+use kubehook_capabilities::{KeyValueStore, PluginLogger, PluginState};
+use kubehook_informer::DEFAULT_QUEUE_LIMIT;
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use super::status::PluginHandle;
+use crate::dispatch::{Dispatcher, DispatcherParts};
+use crate::findings::{FindingsStore, InitialEvaluation};
+use crate::inbound::InboundEndpoint;
+use crate::load::{LoadHandle, LoadState, Loader, PluginLoader};
+use crate::output::Output;
+use crate::spec::PluginFiles;
+use crate::stats::StatsRecorder;
+use crate::task::PluginQueue;
+
+/// A running plugin. Dropping it stops the plugin once its running call has ended.
+pub struct Plugin {
+    /// The files of the current load.
+    files: PluginFiles,
+    loader: Arc<PluginLoader>,
+    load: LoadHandle,
+    /// The permissions of the newest readable settings. They restrict an older version too.
+    permissions: watch::Sender<Arc<Permissions>>,
+    queue: PluginQueue,
+    endpoint: InboundEndpoint,
+    findings: Arc<FindingsStore>,
+    stop: DropGuard,
+}
+
+impl Plugin {
+    pub fn start(
+        files: PluginFiles,
+        loader: &Arc<Loader>,
+        findings: &Arc<FindingsStore>,
+        output: &Output,
+        dispatchers: &TaskTracker,
+    ) -> Self {
+        let Loader { informers, options, cluster, .. } = &**loader;
+        let clock = informers.clock();
+        let logger = PluginLogger::new(Arc::clone(&files.name), options.observer.clone());
+        let queue = PluginQueue::new(clock.clone(), options.queue_mode(), DEFAULT_QUEUE_LIMIT);
+        let stats = StatsRecorder::new(clock.clone());
+        let state = KeyValueStore::default();
+        let plugin_state = Arc::new(PluginState::default());
+        let initial_evaluation = InitialEvaluation::new(options.leadership.clone());
+        let permissions = watch::Sender::new(Arc::new(readable_permissions(&files, &Permissions::default())));
+        let endpoint = InboundEndpoint::new(queue.clone(), clock.clone());
+        endpoint.set_newest(files.settings.as_ref().ok().and_then(|settings| settings.inbound.clone()));
+
+        let dispatcher = Dispatcher::new(DispatcherParts {
+            options,
+            informers,
+            cluster: Arc::clone(cluster),
+            findings: Arc::clone(findings),
+            output: output.writer(),
+            logger: logger.clone(),
+            queue: queue.clone(),
+            endpoint: endpoint.clone(),
+            stats: stats.clone(),
+            state: state.clone(),
+            plugin_state: Arc::clone(&plugin_state),
+            initial_evaluation: initial_evaluation.clone(),
+        });
+        let (to_dispatcher, handovers) = mpsc::unbounded_channel();
+        let plugin_loader = Arc::new(PluginLoader {
+            loader: Arc::clone(loader),
+            logger,
+            state,
+            plugin_state,
+            permissions: permissions.subscribe(),
+            stats,
+            initial_evaluation,
+            running: dispatcher.version(),
+            dispatcher: to_dispatcher,
+        });
+
+        let stop = CancellationToken::new();
+        let run = dispatcher.run(handovers, permissions.subscribe(), stop.clone());
+        informers
+            .supervisor()
+            .spawn(format!("the dispatcher of plugin `{}`", files.name), dispatchers.track_future(run));
+        Self {
+            load: plugin_loader.spawn(files.clone()),
+            loader: plugin_loader,
+            files,
+            permissions,
+            queue,
+            endpoint,
+            findings: Arc::clone(findings),
+            stop: stop.drop_guard(),
+        }
+    }
+
+    /// Starts to load `files`, unless they are those of the current load.
+    pub fn update(&mut self, files: PluginFiles) {
+        if files == self.files {
+            return;
+        }
+        self.permissions.send_if_modified(|newest| {
+            let permissions = Arc::new(readable_permissions(&files, newest));
+            std::mem::replace(newest, permissions) != *newest
+        });
+        if let Ok(settings) = &files.settings {
+            self.endpoint.set_newest(settings.inbound.clone());
+        }
+        self.load = self.loader.spawn(files.clone());
+        self.files = files;
+    }
+
+    pub fn handle(&self) -> PluginHandle {
+        PluginHandle {
+            name: Arc::clone(&self.files.name),
+            load: self.load.state.clone(),
+            version: self.loader.running.clone(),
+            queue: self.queue.clone(),
+            stats: self.loader.stats.clone(),
+            plugin_state: Arc::clone(&self.loader.plugin_state),
+            findings: Arc::clone(&self.findings),
+            initial_evaluation: self.loader.initial_evaluation.clone(),
+            stopped: self.stop.token().clone(),
+        }
+    }
+
+    pub fn endpoint(&self) -> InboundEndpoint {
+        self.endpoint.clone()
+    }
+
+    pub fn queue(&self) -> &PluginQueue {
+        &self.queue
+    }
+
+    pub fn has_finalizers(&self) -> bool {
+        self.loader.plugin_state.caches.has_finalizers()
+    }
+
+    /// Whether the load has ended or waits, and no call runs or is due.
+    pub fn is_settled(&self) -> bool {
+        self.is_load_settled(&self.load.state.borrow()) && self.queue.is_idle()
+    }
+
+    pub async fn settled(&self) {
+        self.load.state.clone().wait_for(|state| self.is_load_settled(state)).await.ok();
+        self.queue.idle().await;
+    }
+
+    fn is_load_settled(&self, state: &LoadState) -> bool {
+        match state {
+            LoadState::Loading(_) => false,
+            // In a run that ends, a load waits only until its timeout, so its end can be awaited.
+            LoadState::Waiting(_) => self.loader.loader.options.once.is_none(),
+            LoadState::Failed(_) | LoadState::Running | LoadState::Elsewhere(_) => true,
+        }
+    }
+}
+
+/// The permissions in `files`, as far as they can be read. Broken settings cannot end a dry run.
+fn readable_permissions(files: &PluginFiles, earlier: &Permissions) -> Permissions {
+    let grants = files.grants.as_deref().unwrap_or(&earlier.grants).clone();
+    Permissions { grants, dry_run: files.dry_run || files.settings.is_err() && earlier.dry_run }
+}

@@ -1,0 +1,224 @@
+//! Works out which requests the host makes for its plugins, and as which user.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kubehook_capabilities::grants::{Authorizer, Kinds, Rule, Verb, WATCHING};
+use kubehook_capabilities::{Pattern, SubscriptionSpec};
+use kubehook_cluster::{Kind, Resource};
+use serde_json::Value;
+
+use super::roles::{Roles, Scope, Subject, Target};
+use crate::findings::ReportApi;
+use crate::load::{PreparedPlugin, watched_namespaces};
+use crate::spec::{Name, ServiceAccount, Settings, ValueSource};
+
+/// Collects what plugins need, and writes it as Roles and ClusterRoles.
+#[derive(Default)]
+pub struct Rbac {
+    host: Roles,
+    /// The roles of the plugins' own service accounts, by the suffix of the roles' name.
+    accounts: BTreeMap<String, (ServiceAccount, Roles)>,
+    warnings: BTreeSet<String>,
+}
+
+/// The parts of a plugin that decide its RBAC.
+pub(super) struct PluginUsage<'a> {
+    pub settings: &'a Settings,
+    pub subscriptions: &'a [SubscriptionSpec],
+    pub authorizer: &'a Authorizer,
+    /// Whether the module imports this function of this interface.
+    pub imports: &'a dyn Fn(&str, &str) -> bool,
+}
+
+impl Rbac {
+    /// Adds one plugin. A verb that its module has no import for is left out.
+    pub fn add(&mut self, plugin: &PreparedPlugin) {
+        self.add_usage(&PluginUsage {
+            settings: &plugin.settings,
+            subscriptions: &plugin.subscriptions,
+            authorizer: plugin.authorizer(),
+            imports: &|interface, function| plugin.imports(interface, function),
+        });
+    }
+
+    /// Adds what `run --reports` needs, with whichever API is installed.
+    pub fn add_reports(&mut self, confined_to: Option<&str>) {
+        let scope = confined_to.map_or(Scope::Cluster, Scope::namespace);
+        for kind in ReportApi::ALL.into_iter().flat_map(|api| api.kinds(confined_to.is_some())) {
+            let verbs = [Verb::List, Verb::Watch, Verb::Create, Verb::Patch, Verb::Delete];
+            self.host.allow(&scope, &Target::new(kind.group(), &kind.likely_plural()), verbs);
+        }
+    }
+
+    /// Adds what holding one of these Leases takes. The watch lets a standby take over at once.
+    pub fn add_leases<'a>(&mut self, namespace: &str, names: impl IntoIterator<Item = &'a str>) {
+        let scope = Scope::namespace(namespace);
+        let leases = Target::new("coordination.k8s.io", "leases");
+        self.host.allow(&scope, &leases, [Verb::Create]);
+        self.host.allow(&scope, &leases.named(names), [Verb::Get, Verb::List, Verb::Watch, Verb::Patch]);
+    }
+
+    /// The roles, called `name`, with their bindings. The host's roles are bound only if there is a `subject`.
+    pub fn manifests(&self, name: &str, subject: Option<&Subject>) -> Vec<Value> {
+        let mut manifests = self.host.manifests(name, subject);
+        for (suffix, (account, roles)) in &self.accounts {
+            let subject = Subject::ServiceAccount(account.clone());
+            manifests.extend(roles.manifests(&format!("{name}:{suffix}"), Some(&subject)));
+        }
+        manifests
+    }
+
+    /// Where the roles may be wrong, or are wider than the grants.
+    pub fn warnings(&self) -> &BTreeSet<String> {
+        &self.warnings
+    }
+
+    pub(super) fn add_usage(&mut self, plugin: &PluginUsage<'_>) {
+        let settings = plugin.settings;
+        for spec in plugin.subscriptions {
+            self.add_subscription(plugin, spec);
+        }
+        for rule in &settings.allow.kubernetes {
+            self.add_grant(plugin, rule);
+        }
+        for map in &settings.config_maps {
+            self.add_object("configmaps", &map.namespace, &map.name, WATCHING);
+        }
+        for (_, source) in settings.value_sources() {
+            if let ValueSource::Secret { namespace, name, .. } = source {
+                self.add_object("secrets", namespace, name, WATCHING);
+            }
+        }
+        if let Some(ServiceAccount { namespace, name }) = &settings.service_account {
+            self.add_object("serviceaccounts", namespace, name, ["impersonate"]);
+        }
+    }
+
+    /// The host watches, and writes finalizers, as itself.
+    fn add_subscription(&mut self, plugin: &PluginUsage<'_>, spec: &SubscriptionSpec) {
+        let kinds = Kinds::One(spec.kind.clone());
+        let target = self.target(&kinds, "");
+        let namespaces = watched_namespaces(spec, plugin.authorizer, spec.kind.is_secret());
+        let scope = Scope::of(namespaces.filter(|_| is_namespaced(&kinds)));
+        let get = (spec.finalizer || plugin.gets_as_host(&kinds)).then_some(Verb::Get);
+        self.host.allow(&scope, &target, WATCHING.into_iter().chain(get));
+
+        let allows_finalizer = |rule: &&Rule| {
+            spec.finalizer
+                && rule.kinds.include(&spec.kind)
+                && rule.subresource.is_none()
+                && rule.verbs.contains(&Verb::Patch)
+        };
+        for rule in plugin.settings.allow.kubernetes.iter().filter(allows_finalizer) {
+            let both = scope.intersection(&plugin.scope_of(rule, &kinds));
+            self.host.allow(&both, &target.named(literal_names(rule)), [Verb::Patch]);
+        }
+    }
+
+    fn add_grant(&mut self, plugin: &PluginUsage<'_>, rule: &Rule) {
+        let scope = plugin.scope_of(rule, &rule.kinds);
+        if scope.is_nowhere() {
+            return;
+        }
+        let target = self.target(&rule.kinds, if rule.subresource.is_some() { "/status" } else { "" });
+        if (plugin.imports)("subscriptions", "subscribe") && rule.verbs.contains(&Verb::Watch) {
+            let get = plugin.gets_as_host(&rule.kinds).then_some(Verb::Get);
+            self.host.allow(&scope, &target, WATCHING.into_iter().chain(get));
+        }
+        for verb in rule.verbs.iter().filter(|verb| plugin.can_use(**verb)) {
+            // RBAC cannot limit these two verbs by name.
+            let names = if matches!(verb, Verb::Create | Verb::List) { Vec::new() } else { literal_names(rule) };
+            self.roles_of(plugin.settings.service_account.as_ref()).allow(&scope, &target.named(names), [verb]);
+        }
+    }
+
+    /// Lets the host use one object of the core group.
+    fn add_object(
+        &mut self,
+        resource: &str,
+        namespace: &Name,
+        name: &Name,
+        verbs: impl IntoIterator<Item = impl ToString>,
+    ) {
+        self.host.allow(
+            &Scope::namespace(namespace.as_str()),
+            &Target::new("", resource).named([name.as_str()]),
+            verbs,
+        );
+    }
+
+    fn roles_of(&mut self, account: Option<&ServiceAccount>) -> &mut Roles {
+        let Some(account) = account else { return &mut self.host };
+        let suffix = format!("{}:{}", account.namespace.as_str(), account.name.as_str());
+        &mut self.accounts.entry(suffix).or_insert_with(|| (account.clone(), Roles::default())).1
+    }
+
+    /// The resource of some kinds. It adds a warning if that is a guess, or wider than the kinds.
+    fn target(&mut self, kinds: &Kinds, subresource: &str) -> Target {
+        let (group, plural) = match kinds {
+            Kinds::All => ("*", "*".to_owned()),
+            Kinds::GroupOf(member) => (member.group(), "*".to_owned()),
+            Kinds::One(kind) => (kind.group(), kind.likely_plural()),
+        };
+        self.warnings.extend(match kinds {
+            Kinds::One(kind) if built_in(kind).is_none() => {
+                Some(format!("{plural}.{group} is a guess from its kind: compare it with `kubectl api-resources`"))
+            }
+            Kinds::All | Kinds::GroupOf(_) if matches!(group, "*" | "") => Some(
+                "in RBAC, `*` includes Secrets and subresources: only the host keeps plugins from those".to_owned(),
+            ),
+            _ => None,
+        });
+        Target::new(group, &(plural + subresource))
+    }
+}
+
+impl<'a> PluginUsage<'a> {
+    /// Whether the module imports a function that needs this verb.
+    fn can_use(&self, verb: Verb) -> bool {
+        let imports_write = |functions: &[&str]| functions.iter().any(|function| (self.imports)("writes", function));
+        match verb {
+            Verb::Get => (self.imports)("reads", "live"),
+            Verb::List => (self.imports)("reads", "live-page"),
+            Verb::Watch | Verb::Update => false,
+            Verb::Create => imports_write(&["create", "apply", "record-event"]),
+            Verb::Patch => imports_write(&["apply", "merge-patch", "json-patch", "record-event"]),
+            // Some clusters require it of whoever sets an object's owners.
+            Verb::Delete => imports_write(&["delete", "apply", "merge-patch", "json-patch"]),
+        }
+    }
+
+    /// Whether the host gets subscribed objects from the cluster: for `still-exists`, or to read back a write.
+    fn gets_as_host(&self, kinds: &Kinds) -> bool {
+        let writes = |rule: &Rule| rule.kinds.overlap(kinds) && rule.verbs.iter().any(|verb| verb.writes());
+        (self.imports)("events", "[method]event.still-exists")
+            || (self.imports)("reads", "cached") && self.settings.allow.kubernetes.iter().any(writes)
+    }
+
+    /// Where a grant applies to `kinds`, on a host that may be confined to one namespace.
+    fn scope_of(&self, rule: &'a Rule, kinds: &Kinds) -> Scope<'a> {
+        if rule.names.as_ref().is_some_and(Vec::is_empty) {
+            return Scope::nowhere();
+        }
+        if !is_namespaced(kinds) {
+            return if rule.namespaces.is_none() { Scope::Cluster } else { Scope::nowhere() };
+        }
+        let Some(confined) = self.authorizer.namespace.as_deref() else { return Scope::of(rule.named_namespaces()) };
+        let is_included = rule.namespaces.as_ref().is_none_or(|patterns| Pattern::any(patterns, confined));
+        let is_excluded = Pattern::any(&rule.exclude_namespaces, confined);
+        if is_included && !is_excluded { Scope::namespace(confined) } else { Scope::nowhere() }
+    }
+}
+
+/// The only names that a rule covers. It is empty if the rule has a pattern, since RBAC has none.
+fn literal_names(rule: &Rule) -> Vec<&str> {
+    rule.names.iter().flatten().map(Pattern::literal).collect::<Option<_>>().unwrap_or_default()
+}
+
+fn built_in(kind: &Kind) -> Option<Resource> {
+    Resource::all_built_in().find(|resource| resource.kind.same_objects(kind))
+}
+
+fn is_namespaced(kinds: &Kinds) -> bool {
+    !matches!(kinds, Kinds::One(kind) if built_in(kind).is_some_and(|resource| !resource.namespaced))
+}

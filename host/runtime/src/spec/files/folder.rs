@@ -1,0 +1,187 @@
+//! Which plugins a folder holds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
+
+use super::file_cache::FileCache;
+use super::paths::{folder_of, folders_to_watch, listable};
+use super::plugin_files::{ModuleSource, PluginFiles};
+use super::settings_file::SettingsFile;
+use super::warnings::Warnings;
+use crate::spec::registry;
+use crate::spec::settings::{MAX_SETTINGS_BYTES, Settings};
+
+/// A folder of plugins, or the one plugin that a `.wasm` or settings file stands for.
+pub struct PluginFolder {
+    folder: PathBuf,
+    only: Option<String>,
+    settings_files: FileCache<SettingsFile>,
+    modules: FileCache<Module>,
+    /// Each plugin of the last scan, with the path of its last readable module.
+    known: BTreeMap<String, Option<PathBuf>>,
+    warnings: Warnings,
+}
+
+impl PluginFolder {
+    /// Fails if `path` is not a folder, a `.wasm` file or a settings file.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let (folder, only) = if path.metadata()?.is_dir() {
+            (path, None)
+        } else {
+            let (name, _) = file_type(path)
+                .ok_or_else(|| io::Error::other("it is not a folder, a .wasm file or a plugin's .yaml file"))?;
+            (path.parent().unwrap_or(path), Some(name))
+        };
+        Ok(Self {
+            folder: folder.to_owned(),
+            only,
+            settings_files: FileCache::new(MAX_SETTINGS_BYTES, SettingsFile::parse),
+            modules: FileCache::new(MAX_MODULE_BYTES, |_, bytes| Module::new(bytes)),
+            known: BTreeMap::new(),
+            warnings: Warnings::default(),
+        })
+    }
+
+    /// The plugins that are there now, sorted by name. This blocks on the file system.
+    pub fn scan(&mut self) -> io::Result<Vec<PluginFiles>> {
+        let mut warnings = Vec::new();
+        let entries = self.entries()?;
+        let settings: BTreeMap<&str, _> =
+            entries.iter().filter_map(|(name, entry)| Some((name.as_str(), self.settings_of(entry)?))).collect();
+        let named_modules = settings.values().filter_map(|(_, file)| file.module.as_ref());
+        let claimed: BTreeSet<PathBuf> =
+            named_modules.map(|module| canonical_entry(&self.folder.join(module))).collect();
+
+        let mut plugins = Vec::new();
+        for (name, entry) in &entries {
+            let found = settings.get(name.as_str()).cloned();
+            let own_module = entry.module.clone().unwrap_or_else(|| self.folder.join(format!("{name}.wasm")));
+            if found.is_some() || !claimed.contains(&canonical_entry(&own_module)) {
+                plugins.extend(self.plugin(name, found, own_module, &mut warnings));
+            }
+        }
+        let last_read = |plugin: &PluginFiles| match &plugin.module {
+            Ok(_) => Some(plugin.module_path.clone()),
+            Err(_) => self.known.get(&*plugin.name).cloned().flatten(),
+        };
+        self.known = plugins.iter().map(|plugin| (plugin.name.to_string(), last_read(plugin))).collect();
+        self.settings_files.forget_unused();
+        self.modules.forget_unused();
+        self.warnings.replace(warnings);
+        Ok(plugins)
+    }
+
+    /// The folders in which a change can matter.
+    pub fn folders(&self) -> BTreeSet<PathBuf> {
+        let files = self.settings_files.paths().chain(self.modules.paths());
+        files.flat_map(|file| folders_to_watch(file)).chain([listable(&self.folder).to_owned()]).collect()
+    }
+
+    /// The files of each name that may be a plugin, including those that have only just gone.
+    fn entries(&self) -> io::Result<BTreeMap<String, Entry>> {
+        let remembered = self.settings_files.paths().chain(self.modules.paths());
+        let mut files: BTreeSet<PathBuf> =
+            remembered.filter(|file| file.parent() == Some(&self.folder)).cloned().collect();
+        match listable(&self.folder).read_dir() {
+            Ok(listing) => {
+                for entry in listing {
+                    files.insert(self.folder.join(entry?.file_name()));
+                }
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => return Err(error),
+        }
+        let mut entries = BTreeMap::<String, Entry>::new();
+        for file in files {
+            match file_type(&file).filter(|(name, _)| self.only.as_ref().is_none_or(|only| only == name)) {
+                Some((name, FileType::Module)) => entries.entry(name).or_default().module = Some(file),
+                Some((name, FileType::Settings)) => entries.entry(name).or_default().settings.push(file),
+                None => {}
+            }
+        }
+        Ok(entries)
+    }
+
+    fn settings_of(&mut self, entry: &Entry) -> Option<(PathBuf, SettingsFile)> {
+        let mut found = entry.settings.iter().filter_map(|path| Some((path.clone(), self.settings_files.read(path)?)));
+        let (path, file) = found.next()?;
+        let mut file = file.unwrap_or_else(SettingsFile::unreadable);
+        if let Some((other, _)) = found.next() {
+            file.settings = Err(format!("both {} and {} exist; remove one", path.display(), other.display()));
+        }
+        Some((path, file))
+    }
+
+    /// The plugin of this name, if there is one. Settings that look like a plugin's and have no module get a warning.
+    fn plugin(
+        &mut self,
+        name: &str,
+        found: Option<(PathBuf, SettingsFile)>,
+        own_module: PathBuf,
+        warnings: &mut Vec<String>,
+    ) -> Option<PluginFiles> {
+        let (settings_path, file) = found
+            .unwrap_or_else(|| (self.folder.join(format!("{name}.yaml")), SettingsFile::valid(Settings::default())));
+        let last_module = self.known.get(name).cloned().flatten();
+        // While its settings are broken, a plugin is taken to have the module that it had.
+        let locate =
+            |module: &PathBuf| registry::reference(module).map_or_else(|| self.folder.join(module), Into::into);
+        let module_path = file.module.as_ref().map(locate);
+        let module_path = module_path.or(last_module.clone().filter(|_| file.settings.is_err())).unwrap_or(own_module);
+        let found = match registry::reference(&module_path) {
+            Some(reference) => Some(Ok(ModuleSource::Registry(reference.to_owned()))),
+            None => self.modules.read(&module_path).map(|read| read.map(ModuleSource::File)),
+        };
+        let module = match found {
+            Some(module) => module,
+            // Removing a module stops its plugin. Naming one that is not there is a mistake, and stops nothing.
+            None if last_module.as_ref() == Some(&module_path) => return None,
+            None if file.module.is_some() || self.only.is_some() && file.bytes.is_some() => {
+                Err(format!("{} does not exist", module_path.display()))
+            }
+            None => {
+                if file.bytes.is_some() && file.settings.is_ok() {
+                    let path = settings_path.display();
+                    warnings
+                        .push(format!("{path} is ignored: it has no `module` key, and {name}.wasm is not beside it"));
+                }
+                return None;
+            }
+        };
+        Some(PluginFiles::from_parts(name, settings_path, file, module_path, module))
+    }
+}
+
+enum FileType {
+    Module,
+    Settings,
+}
+
+/// The files that share one name.
+#[derive(Default)]
+struct Entry {
+    module: Option<PathBuf>,
+    settings: Vec<PathBuf>,
+}
+
+/// The plugin that a file would belong to, and whether it is its module or its settings.
+fn file_type(path: &Path) -> Option<(String, FileType)> {
+    let (name, extension) = path.file_name()?.to_str()?.rsplit_once('.')?;
+    let file_type = match extension.to_ascii_lowercase().as_str() {
+        "wasm" => FileType::Module,
+        "yaml" | "yml" if !name.ends_with(".test") => FileType::Settings,
+        _ => return None,
+    };
+    // Hidden files include an editor's locks, and the `..data` of a mounted ConfigMap.
+    (!name.is_empty() && !name.starts_with('.')).then(|| (name.to_owned(), file_type))
+}
+
+/// One spelling for each directory entry. A link to a module is another entry, and so another plugin.
+fn canonical_entry(file: &Path) -> PathBuf {
+    folder_of(file)
+        .canonicalize()
+        .map_or_else(|_| file.to_owned(), |folder| folder.join(file.file_name().unwrap_or_default()))
+}

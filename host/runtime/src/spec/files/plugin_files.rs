@@ -1,0 +1,74 @@
+//! The settings and the module of one plugin, as they were read.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use kubehook_capabilities::grants::Grants;
+use kubehook_sandbox::Module;
+
+use super::settings_file::SettingsFile;
+use crate::spec::settings::Settings;
+
+/// What is on disk for one plugin. Two are equal if loading them would give the same version.
+#[derive(Clone)]
+pub struct PluginFiles {
+    /// The name of the settings file or the module, without the extension.
+    pub name: Arc<str>,
+    /// Where the settings are, or would be.
+    pub settings_path: PathBuf,
+    /// The settings, or what is wrong with them.
+    pub settings: Result<Arc<Settings>, String>,
+    /// The grants, which can often be read even if the rest of the settings cannot.
+    pub grants: Option<Arc<Grants>>,
+    /// `dryRun`, which can often be read too.
+    pub dry_run: bool,
+    /// Where the module is: a path, or a registry reference.
+    pub module_path: PathBuf,
+    /// The module, or why it cannot be read.
+    pub module: Result<ModuleSource, String>,
+    settings_bytes: Option<Arc<[u8]>>,
+}
+
+/// Where a plugin's module comes from.
+#[derive(Clone, PartialEq)]
+pub enum ModuleSource {
+    /// A file that has been read.
+    File(Module),
+    /// A registry reference that has yet to be fetched.
+    Registry(String),
+}
+
+impl PluginFiles {
+    /// A plugin whose settings were not read from a file of their own. Their paths are relative to `settings_path`.
+    ///
+    /// It differs from another only by its module and `revision`.
+    pub fn new(
+        name: &str,
+        settings_path: PathBuf,
+        settings: Settings,
+        (module_path, module): (PathBuf, Module),
+        revision: u64,
+    ) -> Self {
+        let file = SettingsFile { bytes: Some(revision.to_le_bytes().into()), ..SettingsFile::valid(settings) };
+        Self::from_parts(name, settings_path, file, module_path, Ok(ModuleSource::File(module)))
+    }
+
+    pub(super) fn from_parts(
+        name: &str,
+        settings_path: PathBuf,
+        file: SettingsFile,
+        module_path: PathBuf,
+        module: Result<ModuleSource, String>,
+    ) -> Self {
+        let SettingsFile { bytes: settings_bytes, settings, grants, dry_run, .. } = file;
+        Self { name: name.into(), settings_path, settings, grants, dry_run, module_path, module, settings_bytes }
+    }
+}
+
+impl PartialEq for PluginFiles {
+    fn eq(&self, other: &Self) -> bool {
+        self.settings_bytes == other.settings_bytes
+            && self.settings.as_ref().err() == other.settings.as_ref().err()
+            && self.module == other.module
+    }
+}

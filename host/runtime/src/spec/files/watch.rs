@@ -1,0 +1,61 @@
+//! Notices changes in some folders.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::sync::Notify;
+use tokio::time::timeout;
+use tracing::{debug, warn};
+
+/// Some file systems send no events, and a watch can fail, so the folders are also scanned this often.
+const RESCAN_INTERVAL: Duration = Duration::from_secs(1);
+/// A save is several events. It counts as finished after this long without one.
+const DEBOUNCE: Duration = Duration::from_millis(50);
+
+/// Says when to scan some folders again.
+pub struct FileWatch {
+    watcher: Option<RecommendedWatcher>,
+    watched: BTreeSet<PathBuf>,
+    changed: Arc<Notify>,
+}
+
+impl Default for FileWatch {
+    fn default() -> Self {
+        let changed = Arc::new(Notify::new());
+        let signal = Arc::clone(&changed);
+        // By default a read is an event too, and every scan would cause the next.
+        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        let watcher = RecommendedWatcher::new(move |_: notify::Result<notify::Event>| signal.notify_one(), config);
+        let watcher = watcher.inspect_err(|error| {
+            warn!("cannot watch files ({error}), so looking for changes every {RESCAN_INTERVAL:?}")
+        });
+        Self { watcher: watcher.ok(), watched: BTreeSet::new(), changed }
+    }
+}
+
+impl FileWatch {
+    /// Waits until something in `folders` may have changed and is no longer being written.
+    pub async fn changed(&mut self, folders: &BTreeSet<PathBuf>) {
+        self.watch(folders);
+        if timeout(RESCAN_INTERVAL, self.changed.notified()).await.is_ok() {
+            let quiet = async { while timeout(DEBOUNCE, self.changed.notified()).await.is_ok() {} };
+            timeout(RESCAN_INTERVAL, quiet).await.ok();
+        }
+    }
+
+    fn watch(&mut self, folders: &BTreeSet<PathBuf>) {
+        let Some(watcher) = &mut self.watcher else { return };
+        for folder in self.watched.extract_if(.., |folder| !folders.contains(folder)) {
+            watcher.unwatch(&folder).ok();
+        }
+        for folder in folders - &self.watched {
+            match watcher.watch(&folder, RecursiveMode::NonRecursive) {
+                Ok(()) => drop(self.watched.insert(folder)),
+                Err(error) => debug!("cannot watch {}: {error}", folder.display()),
+            }
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! What the administrator asked for: settings, modules, and the folder that holds them.
+
+mod files;
+mod registry;
+mod settings;
+
+pub use self::files::{FileWatch, ManifestFiles, ModuleSource, PluginFiles, PluginFolder};
+pub use self::registry::{FetchError, OCI_SCHEME, Registry};
+pub use self::settings::{
+    ConfigKey, ConfigMapRef, HttpSettings, Inbound, Limits, Manifest, Name, ServiceAccount, Settings, ValueSource,
+    Waiver,
+};

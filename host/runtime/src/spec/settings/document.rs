@@ -1,0 +1,192 @@
+//! A plugin's settings file.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kubehook_capabilities::grants::{Grants, blank_is_default};
+use kubehook_capabilities::subscription::Entry;
+use kubehook_capabilities::{SubscriptionSpec, units};
+use kubehook_cluster::yaml;
+use kubehook_informer::DEFAULT_QUEUE_LIMIT;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use serde_saphyr::Spanned;
+
+use super::manifest::Manifest;
+use super::references::{ConfigKey, ConfigMapRef, ServiceAccount, ValueSource};
+use super::waiver::Waiver;
+use crate::spec::registry;
+
+/// The size limit of a settings file.
+pub const MAX_SETTINGS_BYTES: u64 = 1 << 20;
+
+/// A plugin's settings.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Settings {
+    /// The `.wasm` file, relative to the settings file, or `oci://REPOSITORY@sha256:DIGEST`.
+    pub module: Option<PathBuf>,
+    /// Replaces the manifest's list. An entry inherits from the one of its name there.
+    #[schemars(with = "Option<Vec<Entry>>")]
+    subscriptions: Option<Vec<Spanned<Entry>>>,
+    /// The configuration that the plugin gets in `init`.
+    config: Option<Value>,
+    /// Values of `config` that come from elsewhere, and are never logged.
+    pub config_from: BTreeMap<ConfigKey, ValueSource>,
+    /// ConfigMaps that the plugin gets before its first event, and again on each change.
+    pub config_maps: Vec<ConfigMapRef>,
+    /// What the plugin may do.
+    #[serde(deserialize_with = "blank_is_default")]
+    pub allow: Grants,
+    /// Show the plugin's writes and HTTP requests instead of making them.
+    pub dry_run: bool,
+    /// Make the plugin's writes and live reads as this service account, written as `NAMESPACE/NAME`.
+    pub service_account: Option<ServiceAccount>,
+    /// How the plugin's HTTP requests are made.
+    pub http: HttpSettings,
+    /// Lets the plugin take HTTP requests, at the host's `--inbound-listen`.
+    pub inbound: Option<Inbound>,
+    /// Findings that count as skips.
+    pub waivers: Vec<Waiver>,
+    /// Whether shards may split the plugin by namespace. The default is what its manifest says.
+    namespace_local: Option<bool>,
+    /// The one shard that runs the plugin, in place of the one that its name hashes to.
+    pub shard: Option<u32>,
+    /// Limits on the plugin's memory, time, queue and writes.
+    pub limits: Limits,
+}
+
+/// `http` in a settings file.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct HttpSettings {
+    /// A PEM file, relative to the settings file, with the only certificate authorities to trust.
+    pub ca: Option<PathBuf>,
+    /// The time for one request, from connecting to the end of the response.
+    #[serde(deserialize_with = "units::timeout")]
+    #[schemars(with = "String")]
+    pub timeout: Duration,
+}
+
+impl Default for HttpSettings {
+    fn default() -> Self {
+        Self { ca: None, timeout: Duration::from_secs(5) }
+    }
+}
+
+/// `inbound` in a settings file.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Inbound {
+    /// The bearer token that each request must have.
+    pub token: ValueSource,
+    /// The largest body of one request, such as `1Mi`.
+    #[serde(default = "Inbound::default_max_body", deserialize_with = "units::bytes")]
+    #[schemars(schema_with = "units::text_or_number")]
+    pub max_body: u64,
+    /// Requests in a second.
+    #[serde(default = "Inbound::default_rate", deserialize_with = "units::count")]
+    pub rate: usize,
+}
+
+impl Inbound {
+    fn default_max_body() -> u64 {
+        1 << 20
+    }
+
+    fn default_rate() -> usize {
+        50
+    }
+}
+
+/// `limits` in a settings file.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The memory of one instance, such as `128Mi`.
+    #[serde(deserialize_with = "units::bytes")]
+    #[schemars(schema_with = "units::text_or_number")]
+    pub memory: u64,
+    /// The time for one call, such as `10s`.
+    #[serde(deserialize_with = "units::timeout")]
+    #[schemars(with = "String")]
+    pub timeout: Duration,
+    /// Changes that wait on their own before they merge.
+    #[serde(deserialize_with = "units::count")]
+    pub queue: usize,
+    /// Writes to the cluster in a second.
+    #[serde(deserialize_with = "units::count")]
+    pub writes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { memory: 128 << 20, timeout: Duration::from_secs(10), queue: DEFAULT_QUEUE_LIMIT, writes: 200 }
+    }
+}
+
+impl Settings {
+    /// Reads the text of a settings file.
+    pub fn parse(text: &str) -> Result<Self, yaml::Error> {
+        let mut documents = yaml::documents::<Spanned<Self>>(text)?.into_iter();
+        let settings = documents.next().map(|document| document.value).unwrap_or_default();
+        match documents.next() {
+            None => Ok(settings),
+            Some(second) => Err(yaml::Error {
+                line: Some(second.referenced.line()),
+                problem: "a settings file holds one plugin, so it cannot have a second document".to_owned(),
+            }),
+        }
+    }
+
+    /// `module`, if it is in a registry.
+    pub fn remote_module(&self) -> Option<&str> {
+        self.module.as_deref().and_then(registry::reference)
+    }
+
+    /// Whether shards split the plugin by namespace. Naming a shard keeps it whole.
+    pub fn is_namespace_local(&self, manifest: &Manifest) -> bool {
+        self.shard.is_none() && self.namespace_local.unwrap_or(manifest.namespace_local)
+    }
+
+    /// Each secret value that the host reads for the plugin, with the settings key that names it.
+    pub fn value_sources(&self) -> impl Iterator<Item = (&'static str, &ValueSource)> {
+        let token = self.inbound.iter().map(|inbound| ("inbound", &inbound.token));
+        self.config_from.values().map(|source| ("configFrom", source)).chain(token)
+    }
+
+    /// `config`, without the values of `configFrom`. It may hold secrets.
+    pub fn config(&self) -> Value {
+        self.config.clone().unwrap_or_else(|| json!({}))
+    }
+
+    /// The subscriptions in force: this file's, completed from the manifest's, or else the manifest's.
+    ///
+    /// An error has a line if the fault is in this file.
+    pub fn subscriptions(&self, manifest: &Manifest) -> Result<Vec<SubscriptionSpec>, yaml::Error> {
+        let entries: Vec<(Option<u64>, Entry)> = match &self.subscriptions {
+            None => manifest.subscriptions.iter().map(|entry| (None, entry.clone())).collect(),
+            Some(entries) => {
+                let complete = |entry: &Spanned<Entry>| {
+                    (Some(entry.referenced.line()), entry.value.inheriting(&manifest.subscriptions))
+                };
+                entries.iter().map(complete).collect()
+            }
+        };
+        let mut specs: Vec<SubscriptionSpec> = Vec::new();
+        for (line, entry) in entries {
+            let spec = entry.into_spec().map_err(|problem| yaml::Error { line, problem })?;
+            if specs.iter().any(|other| other.name == spec.name) {
+                let problem = format!("two subscriptions are called `{}`; give one of them another `name`", spec.name);
+                return Err(yaml::Error { line, problem });
+            }
+            specs.push(spec);
+        }
+        Ok(specs)
+    }
+}

@@ -1,0 +1,45 @@
+//! What a plugin's module says about itself.
+
+use kubehook_capabilities::grants::Grants;
+use kubehook_capabilities::subscription::Entry;
+use kubehook_cluster::Kind;
+use serde::Deserialize;
+
+const MAX_MANIFEST_BYTES: usize = 1 << 20;
+
+/// What a plugin's `manifest` export returns.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Manifest {
+    /// What the module calls itself. A running plugin goes by the name of its file.
+    pub name: String,
+    /// The module's own version.
+    #[serde(default)]
+    pub version: Option<String>,
+    #[serde(default)]
+    pub(super) subscriptions: Vec<Entry>,
+    /// The permissions that the plugin cannot work without.
+    #[serde(default)]
+    pub needs: Grants,
+    /// Whether the plugin reports findings. Without this, its imports decide.
+    #[serde(default)]
+    pub policy: Option<bool>,
+    /// Whether handling an object depends on no other namespace.
+    #[serde(default)]
+    pub(super) namespace_local: bool,
+}
+
+impl Manifest {
+    /// Whether the manifest declares a subscription to this kind.
+    pub(crate) fn subscribes_to(&self, kind: &Kind) -> bool {
+        self.subscriptions.iter().flat_map(|entry| entry.clone().into_spec()).any(|spec| spec.kind.same_objects(kind))
+    }
+
+    /// Reads a manifest's JSON.
+    pub fn parse(json: &str) -> Result<Self, String> {
+        if json.len() > MAX_MANIFEST_BYTES {
+            return Err(format!("it is larger than the limit of {} MiB", MAX_MANIFEST_BYTES >> 20));
+        }
+        serde_json::from_str(json).map_err(|error| error.to_string())
+    }
+}

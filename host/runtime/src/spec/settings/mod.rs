@@ -1,0 +1,11 @@
+//! What a plugin's manifest says about it, and what the administrator's settings say.
+
+mod document;
+mod manifest;
+mod references;
+mod waiver;
+
+pub use self::document::{HttpSettings, Inbound, Limits, MAX_SETTINGS_BYTES, Settings};
+pub use self::manifest::Manifest;
+pub use self::references::{ConfigKey, ConfigMapRef, Name, ServiceAccount, ValueSource};
+pub use self::waiver::Waiver;

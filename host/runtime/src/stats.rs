@@ -1,0 +1,111 @@
+//! What is counted and timed for one plugin, beside what its queue counts.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use kubehook_cluster::text::shortened;
+use kubehook_cluster::{Clock, ObjectKey};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+const MAX_ERROR_BYTES: usize = 1024;
+
+/// One plugin's counters. They outlive its versions.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct PluginStats {
+    /// How long calls were due before they started.
+    pub waited: Durations,
+    /// How long calls took.
+    pub worked: Durations,
+    /// When the running call started.
+    pub busy_since: Option<Instant>,
+    /// Calls that ended in a trap or a timeout.
+    pub traps: u64,
+    /// Versions that replaced another.
+    pub reloads: u64,
+    /// Versions that did not load.
+    pub failed_loads: u64,
+    /// The memory of the plugin's instance after the last call, in bytes.
+    pub memory: u64,
+    /// When the last call or load failed, and why.
+    pub last_error: Option<(SystemTime, String)>,
+    /// The objects that a sweep could not finalize, each with its attempts. The queue does not know them.
+    pub(crate) failing_sweeps: Vec<(ObjectKey, u32)>,
+}
+
+/// Updates one plugin's [`PluginStats`]. Clones update the same ones.
+#[derive(Clone)]
+pub struct StatsRecorder {
+    stats: Arc<Mutex<PluginStats>>,
+    clock: Clock,
+}
+
+impl StatsRecorder {
+    pub fn new(clock: Clock) -> Self {
+        Self { stats: Arc::default(), clock }
+    }
+
+    pub fn snapshot(&self) -> PluginStats {
+        self.stats.lock().clone()
+    }
+
+    pub fn update(&self, change: impl FnOnce(&mut PluginStats)) {
+        change(&mut self.stats.lock());
+    }
+
+    pub fn start_work(&self, waited: Duration) {
+        let now = self.clock.now();
+        self.update(|stats| {
+            stats.busy_since = Some(now);
+            stats.waited.add(waited);
+        });
+    }
+
+    pub fn finish_work(&self, memory: u64) {
+        let now = self.clock.now();
+        self.update(|stats| {
+            stats.memory = memory;
+            if let Some(started) = stats.busy_since.take() {
+                stats.worked.add(now - started);
+            }
+        });
+    }
+
+    pub fn record_error(&self, message: &str) {
+        let error = (self.clock.date(), shortened(message, MAX_ERROR_BYTES));
+        self.update(|stats| stats.last_error = Some(error));
+    }
+}
+
+/// A histogram with the buckets of client-go's work queue.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Durations {
+    counts: [u64; Self::BOUNDS.len()],
+    sum: Duration,
+}
+
+impl Durations {
+    const BOUNDS: [f64; 13] = [1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1000.0, f64::INFINITY];
+
+    fn add(&mut self, duration: Duration) {
+        let seconds = duration.as_secs_f64();
+        self.counts[Self::BOUNDS.partition_point(|bound| *bound < seconds)] += 1;
+        self.sum = self.sum.saturating_add(duration);
+    }
+
+    /// Each upper bound in seconds, with how many durations fell between it and the one before.
+    pub fn buckets(&self) -> Vec<(f64, u64)> {
+        Self::BOUNDS.into_iter().zip(self.counts).collect()
+    }
+
+    /// How many durations were added.
+    pub fn count(&self) -> u64 {
+        self.counts.iter().sum()
+    }
+
+    /// The total of all durations.
+    pub fn sum(&self) -> Duration {
+        self.sum
+    }
+}
