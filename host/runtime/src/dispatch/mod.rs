@@ -21,6 +21,8 @@ mod error;
 mod evaluations;
 mod finalizers;
 mod subscriptions;
+#[cfg(test)]
+mod tests;
 mod timers;
 mod work;
 

@@ -2,6 +2,8 @@
 
 mod plan;
 mod roles;
+#[cfg(test)]
+mod tests;
 
 pub use self::plan::Rbac;
 pub use self::roles::Subject;

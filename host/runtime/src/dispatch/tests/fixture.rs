@@ -1,0 +1,310 @@
+//! A running dispatcher, its cluster, and the controls of a test.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use kubehook_capabilities::grants::{Authorizer, Permissions};
+use kubehook_capabilities::{Failure, PluginLogger};
+use kubehook_cluster::{Action, Clock, Kind, MemoryCluster, Object, ObjectKey, Resource, Source, Write, Writer};
+use kubehook_informer::{DEFAULT_QUEUE_LIMIT, EventKind, Informers, Mode, Options};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::fake::{Behaviour, FakePool, LoggedCall, Script};
+use crate::dispatch::dispatcher::{Dispatcher, DispatcherParts};
+use crate::findings::{FindingsSink, FindingsStore, InitialEvaluation};
+use crate::inbound::InboundEndpoint;
+use crate::leadership::LeadershipSender;
+use crate::load::{
+    Candidate, ConfigValues, DeclaredSubscription, Handover, LiveConfig, LoadState, Reply, Route, RouteOrigin, Version,
+};
+use crate::options::RuntimeOptions;
+use crate::output::Output;
+use crate::spec::{Manifest, Settings};
+use crate::stats::StatsRecorder;
+use crate::task::PluginQueue;
+
+pub const FINALIZER: &str = "fake.kubehook.io/maps";
+/// The label that [`Setup::has_selector`] selects by.
+pub const SELECTED_LABEL: &str = "selected";
+/// The label that every version's waiver selects by.
+pub const WAIVED_LABEL: &str = "waived";
+const TERM: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// What varies between the versions of the fake plugin. Each has one subscription, to ConfigMaps.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub events: Vec<EventKind>,
+    /// Sets `changes: [/data]`.
+    pub only_data_changes: bool,
+    pub has_selector: bool,
+    pub has_finalizer: bool,
+    pub is_policy: bool,
+    pub queue_limit: usize,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Self {
+            events: EventKind::ALL.into(),
+            only_data_changes: false,
+            has_selector: false,
+            has_finalizer: false,
+            is_policy: false,
+            queue_limit: DEFAULT_QUEUE_LIMIT,
+        }
+    }
+}
+
+impl Setup {
+    pub fn wants(&self, kind: EventKind) -> bool {
+        self.events.contains(&kind)
+    }
+
+    pub fn selects(&self, object: &Object) -> bool {
+        !self.has_selector || object.label(SELECTED_LABEL).is_some()
+    }
+
+    fn settings(&self) -> Settings {
+        let settings = json!({
+            "subscriptions": [{
+                "apiVersion": "v1", "kind": "ConfigMap", "name": "maps",
+                "events": Vec::from_iter(self.events.iter().map(|kind| kind.as_str())),
+                "changes": Vec::from_iter(self.only_data_changes.then_some("/data")),
+                "labelSelector": if self.has_selector { SELECTED_LABEL } else { "" },
+                "finalizer": self.has_finalizer,
+            }],
+            "allow": {"kubernetes": [{"apiVersion": "v1", "kind": "ConfigMap", "verbs": ["patch"]}]},
+            "waivers": [{"labelSelector": WAIVED_LABEL, "reason": "a test"}],
+            "limits": {"queue": self.queue_limit},
+        });
+        Settings::parse(&settings.to_string()).unwrap()
+    }
+}
+
+pub struct Fixture {
+    pub cluster: MemoryCluster,
+    pub informers: Informers,
+    pub script: Arc<Mutex<Script>>,
+    pub queue: PluginQueue,
+    pub stats: StatsRecorder,
+    pub findings: Arc<FindingsStore>,
+    pub version: watch::Receiver<Option<Arc<Version>>>,
+    pub stop: CancellationToken,
+    /// The setup of each revision that has been offered.
+    pub setups: Vec<Setup>,
+    leadership: LeadershipSender,
+    permissions: watch::Sender<Arc<Permissions>>,
+    handovers: mpsc::UnboundedSender<(Handover<FakePool>, Reply)>,
+    config_maps: Arc<Resource>,
+}
+
+impl Fixture {
+    /// A dispatcher that leads, and has no version yet.
+    pub fn new() -> Self {
+        let clock = Clock::simulated(SystemTime::UNIX_EPOCH, 1);
+        let cluster = MemoryCluster::new(clock.clone());
+        let mut informer_options = Options::default();
+        informer_options.clock = clock.clone();
+        informer_options.silence = TERM;
+        let informers = Informers::new(Arc::new(cluster.clone()), informer_options);
+        let leadership = LeadershipSender::default();
+        leadership.grant(Instant::now() + TERM);
+        let queue = PluginQueue::new(clock.clone(), Mode::Follow, DEFAULT_QUEUE_LIMIT);
+        let stats = StatsRecorder::new(clock.clone());
+        let findings = Arc::new(FindingsStore::new(FindingsSink::Caller));
+
+        let dispatcher = Dispatcher::new(DispatcherParts {
+            options: &RuntimeOptions { leadership: leadership.leadership(), ..RuntimeOptions::default() },
+            informers: &informers,
+            cluster: Arc::new(cluster.clone()),
+            findings: Arc::clone(&findings),
+            output: Output::nowhere().writer(),
+            logger: PluginLogger::new("fake".into(), None),
+            queue: queue.clone(),
+            endpoint: InboundEndpoint::new(queue.clone(), clock),
+            stats: stats.clone(),
+            state: Default::default(),
+            plugin_state: Arc::default(),
+            initial_evaluation: InitialEvaluation::new(leadership.leadership()),
+        });
+        let version = dispatcher.version();
+        let (handovers, received) = mpsc::unbounded_channel();
+        let grants = Setup::default().settings().allow;
+        let permissions = watch::Sender::new(Arc::new(Permissions { grants, dry_run: false }));
+        let stop = CancellationToken::new();
+        informers.supervisor().spawn("the dispatcher", dispatcher.run(received, permissions.subscribe(), stop.clone()));
+
+        Self {
+            cluster,
+            informers,
+            script: Arc::default(),
+            queue,
+            stats,
+            findings,
+            version,
+            stop,
+            setups: Vec::new(),
+            leadership,
+            permissions,
+            handovers,
+            config_maps: Arc::new(Resource::built_in(&Kind::new("v1", "ConfigMap").unwrap()).unwrap()),
+        }
+    }
+
+    pub async fn running(setup: Setup) -> Self {
+        let mut fixture = Self::new();
+        fixture.load(setup).await.unwrap();
+        fixture
+    }
+
+    /// Offers a new version, and waits for the dispatcher's answer. A paused plugin ends as few calls as that takes.
+    pub async fn load(&mut self, setup: Setup) -> Result<(), Failure> {
+        let version = self.new_version(&setup).await;
+        let pool = FakePool {
+            script: Arc::clone(&self.script),
+            cluster: self.cluster.clone(),
+            revision: self.setups.len(),
+            has_instance: true,
+        };
+        self.setups.push(setup);
+        let candidate = Candidate { version, pool, config: ConfigValues::default(), init: None };
+        let state = watch::Sender::new(LoadState::Waiting(String::new()));
+        let (reply, mut rejected) = Reply::new(state, CancellationToken::new());
+        assert!(self.handovers.send((Handover::Version(Box::new(candidate)), reply)).is_ok());
+        let result = loop {
+            tokio::select! {
+                biased;
+                answer = &mut rejected => break answer.map_or(Ok(()), Err),
+                () = sleep(Duration::from_millis(150)) => self.end_one_call(),
+            }
+        };
+        settle().await;
+        result
+    }
+
+    async fn new_version(&self, setup: &Setup) -> Arc<Version> {
+        let settings = Arc::new(setup.settings());
+        let authorizer = Authorizer {
+            own: Arc::new(Permissions { grants: settings.allow.clone(), dry_run: false }),
+            newest: self.permissions.subscribe(),
+            namespace: None,
+            shard: None,
+            settings_path: "fake.yaml".into(),
+        };
+        let spec = settings.subscriptions(&Manifest::parse(r#"{"name": "fake"}"#).unwrap()).unwrap().remove(0);
+        let route = Route::open(&spec, &self.config_maps, RouteOrigin::Declared, &authorizer, &self.informers).unwrap();
+        self.informers.wait_for_sync().await;
+        Arc::new(Version {
+            label: "fake".to_owned(),
+            digest: self.setups.len().to_string(),
+            module_version: None,
+            live_config: LiveConfig::open(&settings, &self.informers, &RuntimeOptions::default()).unwrap(),
+            settings,
+            authorizer,
+            subscriptions: vec![DeclaredSubscription { spec, route: Ok(route) }],
+            is_policy: setup.is_policy,
+            is_idle: false,
+        })
+    }
+
+    pub async fn stand_by(&self) {
+        self.leadership.revoke();
+        settle().await;
+    }
+
+    pub async fn lead(&self) {
+        self.leadership.grant(Instant::now() + TERM);
+        settle().await;
+    }
+
+    pub fn behave(&self, name: &str, behaviour: Behaviour) {
+        self.script.lock().behaviours.insert(name.to_owned(), behaviour);
+    }
+
+    /// From now on a call ends only when the test lets it, so the queue fills.
+    pub fn pause(&self) {
+        self.script.lock().gate.get_or_insert_with(|| Arc::new(Semaphore::new(0)));
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.script.lock().gate.is_some()
+    }
+
+    pub fn end_one_call(&self) {
+        if let Some(gate) = &self.script.lock().gate {
+            gate.add_permits(1);
+        }
+    }
+
+    pub async fn resume(&self) {
+        if let Some(gate) = self.script.lock().gate.take() {
+            gate.close();
+        }
+        settle().await;
+    }
+
+    /// Takes the calls that have ended.
+    pub fn take_calls(&self) -> Vec<LoggedCall> {
+        assert_eq!(self.informers.supervisor().failure(), None);
+        std::mem::take(&mut self.script.lock().calls)
+    }
+
+    /// Takes the calls that have ended, each as a short description.
+    pub fn calls(&self) -> Vec<String> {
+        self.take_calls().iter().map(LoggedCall::describe).collect()
+    }
+
+    pub async fn get(&self, name: &str) -> Option<Object> {
+        self.cluster.get(&self.config_maps, &key(name), &Default::default()).await.unwrap()
+    }
+
+    /// Sets the value of a ConfigMap. A new one has the selected label.
+    pub async fn put(&self, name: &str, value: u32) {
+        let data = json!({"value": value.to_string()});
+        match self.get(name).await {
+            Some(_) => self.patch(name, json!({"data": data})).await,
+            None => {
+                self.write(name, Action::Create(json!({"metadata": {"labels": {SELECTED_LABEL: "yes"}}, "data": data})))
+                    .await
+            }
+        }
+    }
+
+    pub async fn set_label(&self, name: &str, label: &str, is_set: bool) {
+        self.patch(name, json!({"metadata": {"labels": {label: is_set.then_some("yes")}}})).await;
+    }
+
+    pub async fn patch(&self, name: &str, patch: Value) {
+        self.write(name, Action::Merge(patch)).await;
+    }
+
+    pub async fn delete(&self, name: &str) {
+        self.write(name, Action::Delete { orphan: false }).await;
+    }
+
+    async fn write(&self, name: &str, action: Action) {
+        self.cluster.write(&Write::new(Arc::clone(&self.config_maps), key(name), action, "test")).await.unwrap();
+        settle().await;
+    }
+}
+
+fn key(name: &str) -> ObjectKey {
+    ObjectKey::new(Some("default"), name)
+}
+
+pub fn has_finalizer(object: &Object) -> bool {
+    object.finalizers().iter().any(|finalizer| finalizer == FINALIZER)
+}
+
+/// Lets every task run until it waits. Paused time moves only then, and this is less than the shortest backoff.
+pub async fn settle() {
+    sleep(Duration::from_millis(1)).await;
+}
+
+pub async fn advance(seconds: u64) {
+    sleep(Duration::from_secs(seconds)).await;
+}
