@@ -134,11 +134,11 @@ impl Harness {
         let played = tokio::time::timeout(self.time_limit, self.unless_stopped(&journal, run.play())).await;
         let (result, timeline) = (played.unwrap_or_else(|_| Err(journal.overtime())), journal.timeline());
 
-        run.stop_host().await;
+        let stopped = run.stop_host().await.map_err(|problem| Failure::new(plan.line, problem));
         let cleared = tokio::time::timeout(CLEAN_UP_WITHIN, fence.clear()).await;
         let late = |_| Err(format!("the test's namespaces were not removed within {CLEAN_UP_WITHIN:?}"));
         let cleared = cleared.unwrap_or_else(late).map_err(|problem| Failure::new(plan.line, problem));
-        Ok((result.and(cleared), timeline))
+        Ok((result.and(stopped).and(cleared), timeline))
     }
 
     async fn unless_stopped(

@@ -1,17 +1,18 @@
-//! What a host needs in production.
+//! Assembles and operates a kubehook host. This crate is internal to kubehook, and has no stable API.
 //!
-//! A [`Listener`] serves the [`Status`] and metrics that an [`Overview`] gathers, or requests to plugins. An
-//! [`Election`] gives the runtime its leadership, and [`Registries`] its modules.
+//! [`Host::builder`] puts together the informers, the plugin runtime, policy reports, leader election and the
+//! [`Listener`]s, which serve the [`Status`], metrics and requests to plugins. [`Registries`] pushes and pulls modules.
 
 mod election;
+mod host;
 mod listener;
 mod metrics;
 mod oci;
-mod overview;
+mod snapshot;
 pub mod status;
 
-pub use election::{Election, ElectionHandle, Lease, LeaseTimes};
+pub use election::{LeaseOptions, LeaseTimes};
+pub use host::{Host, HostBuilder, HostFailure, InboundOptions, OnceSummary, StartError};
 pub use listener::{ListenError, Listener, TlsFiles};
 pub use oci::{Artifact, Reference, Registries, RegistryOptions};
-pub use overview::Overview;
 pub use status::Status;

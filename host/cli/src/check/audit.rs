@@ -4,7 +4,8 @@ use anyhow::{Result, ensure};
 use kubehook_capabilities::{Finding, FindingResult, Severity};
 use kubehook_cluster::MemoryCluster;
 use kubehook_cluster::manifests::Origin;
-use kubehook_runtime::{Evaluation, LoadState, PluginStatus, PolicyResult, Runtime};
+use kubehook_ops::Host;
+use kubehook_runtime::{Evaluation, LoadState, PluginStatus, PolicyResult};
 
 use crate::Exit;
 
@@ -29,12 +30,16 @@ pub struct Breakdown {
 }
 
 impl Audit {
-    pub fn of(runtime: &Runtime, manifests: Option<&MemoryCluster>, fail_on: Option<Severity>) -> Result<Self> {
+    /// Waits until `host` has evaluated every object. If one of its tasks has panicked, there is no result at all.
+    pub async fn run(host: &Host, manifests: Option<&MemoryCluster>, fail_on: Option<Severity>) -> Result<Self> {
+        let plugins = host.finish_once().await?.plugins;
+        let all = host.runtime().evaluations();
+        host.check_health()?;
+
         let place = |verdict: Evaluation| Placed {
             origin: manifests.and_then(|files| files.origin(verdict.object.kind(), verdict.object.key())),
             verdict,
         };
-        let (all, plugins) = (runtime.evaluations(), runtime.status());
         let breakdowns: Vec<_> = plugins.iter().filter_map(|plugin| breakdown(plugin, &all)).collect();
         ensure!(
             plugins.iter().any(|plugin| plugin.reports_findings) || !breakdowns.is_empty(),
@@ -79,4 +84,23 @@ fn breakdown(plugin: &PluginStatus, verdicts: &[Evaluation]) -> Option<Breakdown
         ruling: PolicyResult::of(Finding::plugin_failed(&message)),
         exit,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use kubehook_cluster::Clock;
+    use kubehook_sandbox::Sandbox;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_gives_an_error_and_no_result() {
+        let cluster = Arc::new(MemoryCluster::new(Clock::system()));
+        let host = Host::builder(cluster, Sandbox::new(None).unwrap()).start().await.unwrap();
+        host.informers().supervisor().spawn("a dispatcher", async { panic!("on purpose") }).await.unwrap();
+        let error = Audit::run(&host, None, None).await.err().unwrap().to_string();
+        assert!(error.starts_with("the host has failed: a dispatcher panicked\n"), "{error}");
+    }
 }

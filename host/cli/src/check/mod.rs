@@ -8,13 +8,13 @@ mod sarif;
 mod table;
 
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use kubehook_capabilities::Severity;
-use kubehook_informer::{Informers, Options};
-use kubehook_runtime::{FindingsSink, Once, Output, Runtime};
+use kubehook_informer::Options;
+use kubehook_ops::Host;
+use kubehook_runtime::{FindingsSink, Once, Output};
 
 use self::audit::Audit;
 use self::input::Input;
@@ -85,18 +85,22 @@ pub async fn check(args: Args) -> Result<Exit> {
     let Input { cluster, manifests } = Input::open(&args.cluster, args.over_cluster, &informer_options.clock).await?;
 
     let mut options = args.plugins.runtime_options();
-    (options.namespace, options.dry_run, options.findings_sink) = (args.cluster.namespace, true, FindingsSink::Caller);
+    options.namespace = args.cluster.namespace;
+    options.dry_run = true;
+    options.findings_sink = FindingsSink::Caller;
     options.once = Some(Once { sync_timeout: args.timeout, retry_sync: manifests.is_none() || args.over_cluster });
-    // Stdout is for the findings alone.
-    let (output, informers) = (Output::new(io::stderr())?, Informers::new(Arc::clone(&cluster) as _, informer_options));
-    let mut runtime = Runtime::new(args.plugins.cache.sandbox()?, cluster, informers, output.clone(), options)?;
-    runtime.set_plugins(plugins);
-    runtime.settled().await;
-    output.flush().await;
+    let host = Host::builder(cluster, args.plugins.cache.sandbox()?)
+        .plugins(plugins)
+        .informer_options(informer_options)
+        .runtime_options(options)
+        // Stdout is for the findings alone.
+        .output(Output::new(io::stderr())?)
+        .start()
+        .await?;
 
-    let audit = Audit::of(&runtime, manifests.as_ref(), args.fail_on.severity())?;
-    // The process ends here, and taking a large cluster apart object by object would only delay that.
-    std::mem::forget((runtime, manifests));
+    let audit = Audit::run(&host, manifests.as_ref(), args.fail_on.severity()).await?;
+    // The process ends here, and freeing a large cluster object by object would only delay that.
+    std::mem::forget((host, manifests));
     stdout::print(&match args.output {
         Format::Table => table::render(&audit),
         Format::Json => json::render(&audit)?,

@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use kubehook_ops::{Listener, TlsFiles};
+use kubehook_ops::{InboundOptions, TlsFiles};
 use kubehook_runtime::PluginFiles;
-use tracing::{info, warn};
+use tracing::warn;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Requests to plugins")]
@@ -24,24 +23,21 @@ pub struct InboundArgs {
 }
 
 impl InboundArgs {
-    pub async fn listen(&self, plugins: &[PluginFiles]) -> Result<Option<Listener>> {
-        let Some(address) = &self.inbound_listen else {
-            let expects_requests =
-                |plugin: &&PluginFiles| plugin.settings.as_ref().is_ok_and(|own| own.inbound.is_some());
-            for plugin in plugins.iter().filter(expects_requests) {
-                warn!(
-                    "plugin `{}` has `inbound` in its settings, and gets no requests without --inbound-listen",
-                    plugin.name
-                );
-            }
-            return Ok(None);
-        };
+    pub fn options(&self) -> Option<InboundOptions> {
         let tls = self.inbound_cert.clone().zip(self.inbound_key.clone());
-        let listener = Listener::bind(address, tls.map(|(certificate, key)| TlsFiles { certificate, key })).await?;
-        info!("taking requests at {}", listener.url());
-        if listener.is_exposed() {
-            warn!("bearer tokens reach the listener in the clear; --inbound-cert and --inbound-key turn TLS on");
+        let tls = tls.map(|(certificate, key)| TlsFiles { certificate, key });
+        Some(InboundOptions { address: self.inbound_listen.clone()?, tls })
+    }
+
+    /// Warns about each plugin that expects requests, if there is no listener for them.
+    pub fn warn_if_missing(&self, plugins: &[PluginFiles]) {
+        if self.inbound_listen.is_some() {
+            return;
         }
-        Ok(Some(listener))
+        for PluginFiles { name, settings, .. } in plugins {
+            if settings.as_ref().is_ok_and(|settings| settings.inbound.is_some()) {
+                warn!("plugin `{name}` has `inbound` in its settings, and gets no requests without --inbound-listen");
+            }
+        }
     }
 }

@@ -1,39 +1,25 @@
 //! `kubehook run`.
 
-mod follow;
 mod inbound;
 mod replicas;
 
 use std::io;
-use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use futures::FutureExt;
-use futures::future::FusedFuture;
 use kubehook_cluster::Shard;
-use kubehook_informer::{Informers, Options};
-use kubehook_ops::{Election, Listener, Overview};
-use kubehook_runtime::{FindingsSink, LoadState, Name, Once, Output, PluginFiles, PluginStatus, Reports, Runtime};
-use tokio::task::JoinHandle;
-use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
+use kubehook_informer::Options;
+use kubehook_ops::{Host, OnceSummary};
+use kubehook_runtime::{LoadState, Name, Once, Output, PluginFiles, PluginFolder, PluginStatus};
 use tracing::{error, info, warn};
 
-use self::follow::{follow_manifests, follow_plugins};
 use self::inbound::InboundArgs;
-use self::replicas::{Candidacy, ReplicaArgs};
+use self::replicas::ReplicaArgs;
 use crate::Exit;
 use crate::cluster::ClusterArgs;
 use crate::plugins::PluginArgs;
 use crate::signals::Signals;
 use crate::stdout::Stdout;
-
-/// After a signal, how long a running call can keep the Lease from a standby.
-const HAND_OVER_WITHIN: Duration = Duration::from_secs(1);
-/// After a signal, how long a stdout or an HTTP answer that nobody reads can hold up the exit.
-const LAST_OUTPUT_WITHIN: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -104,13 +90,6 @@ impl Args {
         parse_reports_name(&format!("{}-{}", self.reports_name, shard.index()))
             .context("--reports-name is too long for a shard")
     }
-
-    async fn listen(&self) -> Result<Option<Listener>> {
-        let Some(address) = &self.listen else { return Ok(None) };
-        let listener = Listener::bind(address, None).await?;
-        info!("serving health, status and metrics at {}", listener.url());
-        Ok(Some(listener))
-    }
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
@@ -133,61 +112,66 @@ pub async fn run(args: Args) -> Result<Exit> {
     info!("running on {}; plugins that may write: {}", cluster.description, writers(&plugins, args.dry_run));
 
     let namespace = args.cluster.namespace.as_deref();
-    let election = lease_times.map(|times| args.replicas.election(times, &cluster, namespace)).transpose()?;
-    let (seat, shard) = (election.as_ref().map(Election::seat), args.replicas.shard);
+    let lease = lease_times.map(|times| args.replicas.lease(times, namespace.unwrap_or(&cluster.default_namespace)));
     let mut options = args.plugins.runtime_options();
-    (options.namespace, options.dry_run, options.shard) = (namespace.map(str::to_owned), args.dry_run, shard);
-    options.leadership = seat.as_ref().map(|seat| seat.leadership()).unwrap_or_default();
+    options.namespace = namespace.map(str::to_owned);
+    options.dry_run = args.dry_run;
+    options.shard = args.replicas.shard;
     options.once = args.once.then_some(Once { sync_timeout: args.timeout, retry_sync: cluster.files.is_none() });
-    let informers = Informers::new(Arc::clone(&cluster.source) as _, informer_options);
-    if args.reports {
-        let name = args.reports_name()?;
-        let reports = tokio::select! {
-            reports = Reports::open(Arc::clone(&cluster.source), &informers, options.report_options(&name)) => reports,
-            () = signals.next() => return Ok(Exit::Success),
-        };
-        let reports = reports.context("cannot keep reports")?;
-        info!("findings become reports of the kind {}", reports.kind());
-        options.findings_sink = FindingsSink::Reports(reports);
-    }
-    let (output, findings_sink) = (Output::new(Stdout::open())?, options.findings_sink.clone());
-    let mut runtime =
-        Runtime::new(args.plugins.cache.sandbox()?, cluster.source, informers.clone(), output.clone(), options)?;
-    let (listener, stop_listening) = (args.inbound.listen(&plugins).await?, CancellationToken::new());
-    let health = args.listen().await?;
-    runtime.set_plugins(plugins);
-    let serving =
-        listener.map(|listener| tokio::spawn(listener.serve_plugins(runtime.endpoints(), stop_listening.clone())));
-    if let Some(health) = health {
-        tokio::spawn(health.serve_health(Overview { plugins: runtime.monitor(), informers, seat, shard }));
-    }
-    let candidacy = election.map(Candidacy::start);
+    let reports_name = args.reports.then(|| args.reports_name()).transpose()?;
+    let output = Output::new(Stdout::open())?;
+    args.inbound.warn_if_missing(&plugins);
 
+    let builder = Host::builder(cluster.source, args.plugins.cache.sandbox()?)
+        .plugins(plugins)
+        .informer_options(informer_options)
+        .runtime_options(options)
+        .output(output.clone())
+        .lease(lease)
+        .reports(reports_name)
+        .inbound_listener(args.inbound.options())
+        .health_listener(args.listen)
+        .follow_manifests(cluster.files.filter(|_| !args.once));
+    let host = tokio::select! {
+        // A signal interrupts only a start that has to wait. It must not hide an error that is found at once.
+        biased;
+        host = builder.start() => host?,
+        () = signals.next() => return Ok(Exit::Success),
+    };
+    let mode = if args.once { Mode::Once } else { Mode::Follow(folder) };
+    run_host(host, mode, &output, async || signals.next().await).await
+}
+
+enum Mode {
+    /// Handles the objects that exist, and exits.
+    Once,
+    /// Runs until a signal, and reloads the plugins when this folder changes.
+    Follow(PluginFolder),
+}
+
+/// Runs `host` until it is done, fails or gets a signal, and then shuts it down. A further signal cuts that short.
+async fn run_host(mut host: Host, mode: Mode, output: &Output, mut next_signal: impl AsyncFnMut()) -> Result<Exit> {
     let work = async {
-        if !args.once {
-            tokio::spawn(follow_manifests(cluster.files));
-            match follow_plugins(folder, &mut runtime).await {}
+        match mode {
+            Mode::Once => host.finish_once().await.map(|summary| exit_code(&summary)),
+            Mode::Follow(folder) => Err(host.follow_plugins(folder).await),
         }
-        runtime.settled().await;
-        output.flush().await;
-        let unwritten = if let FindingsSink::Reports(reports) = &findings_sink { reports.written().await } else { 0 };
-        verdict(&runtime.status()).max(if unwritten > 0 { Exit::Failed } else { Exit::Success })
     };
-    let exit = tokio::select! {
-        exit = work => exit,
-        () = output.failed() => Exit::Success,
-        () = signals.next() => {
+    let result = tokio::select! {
+        result = work => result,
+        () = output.failed() => Ok(Exit::Success),
+        () = next_signal() => {
             info!("stopping once the running calls have ended");
-            Exit::Success
+            Ok(Exit::Success)
         }
     };
-    stop_listening.cancel();
     tokio::select! {
-        () = wind_down(runtime, candidacy, &output, serving) => {}
-        () = signals.next() => warn!("stopping at once"),
+        stopped = host.shut_down() => stopped?,
+        () = next_signal() => warn!("stopping at once"),
     }
+    let exit = result?;
     match output.failure() {
-        // The reader has what it wanted, as with `| head`.
+        // A broken pipe means that the reader has what it wanted, as with `| head`.
         Some(error) if error.kind() != io::ErrorKind::BrokenPipe => bail!("cannot write to stdout: {error}"),
         _ => Ok(exit),
     }
@@ -204,31 +188,42 @@ fn writers(plugins: &[PluginFiles], dry_run: bool) -> String {
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }
 
-fn verdict(plugins: &[PluginStatus]) -> Exit {
-    let judge = |plugin: &PluginStatus| match (&plugin.load, plugin.queue.permanent_failures) {
+fn exit_code(summary: &OnceSummary) -> Exit {
+    let of_reports = if summary.unwritten_reports > 0 { Exit::Failed } else { Exit::Success };
+    summary.plugins.iter().map(plugin_exit_code).fold(of_reports, Exit::max)
+}
+
+fn plugin_exit_code(plugin: &PluginStatus) -> Exit {
+    match (&plugin.load, plugin.queue.permanent_failures) {
         (LoadState::Running, 0) | (LoadState::Elsewhere(_), _) => Exit::Success,
         (LoadState::Running, failures) => {
             error!("plugin `{}` gave up on {failures} of its calls", plugin.name);
             Exit::Failed
         }
         _ => Exit::BadSetUp,
-    };
-    plugins.iter().map(judge).max().unwrap_or(Exit::Success)
+    }
 }
 
-async fn wind_down(runtime: Runtime, candidacy: Option<Candidacy>, output: &Output, serving: Option<JoinHandle<()>>) {
-    let mut calls_ended = pin!(runtime.shut_down().fuse());
-    if let Some(candidacy) = candidacy {
-        timeout(HAND_OVER_WITHIN, &mut calls_ended).await.ok();
-        candidacy.resign().await;
-    }
-    if !calls_ended.is_terminated() {
-        calls_ended.await;
-    }
-    if let Some(serving) = serving {
-        timeout(LAST_OUTPUT_WITHIN, serving).await.ok();
-    }
-    if timeout(LAST_OUTPUT_WITHIN, output.flush()).await.is_err() {
-        warn!("nobody reads stdout, so the last of the plugins' output is lost");
+#[cfg(test)]
+mod tests {
+    use std::future::pending;
+    use std::sync::Arc;
+
+    use kubehook_cluster::{Clock, MemoryCluster};
+    use kubehook_sandbox::Sandbox;
+
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_panic_ends_the_run_with_an_error_that_names_the_task() {
+        let folder = tempfile::tempdir().unwrap();
+        for mode in [Mode::Once, Mode::Follow(PluginFolder::open(folder.path()).unwrap())] {
+            let cluster = Arc::new(MemoryCluster::new(Clock::system()));
+            let host = Host::builder(cluster, Sandbox::new(None).unwrap()).start().await.unwrap();
+            host.informers().supervisor().spawn("a dispatcher", async { panic!("on purpose") }).await.unwrap();
+            let result = run_host(host, mode, &Output::nowhere(), async || pending().await).await;
+            let error = result.err().unwrap().to_string();
+            assert!(error.starts_with("the host has failed: a dispatcher panicked\n"), "{error}");
+        }
     }
 }

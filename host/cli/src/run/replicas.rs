@@ -1,17 +1,13 @@
 //! The arguments that make a host one of several.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use clap::ArgGroup;
 use humantime::parse_duration;
 use kubehook_cluster::{ObjectKey, Shard};
-use kubehook_ops::{Election, Lease, LeaseTimes};
-use tokio::task::JoinHandle;
-use tokio_util::sync::CancellationToken;
+use kubehook_ops::{LeaseOptions, LeaseTimes};
 
-use crate::cluster::Cluster;
 use crate::lease::LeaseName;
 
 #[derive(clap::Args)]
@@ -50,28 +46,9 @@ impl ReplicaArgs {
         Ok((self.leader_elect || self.shard.is_some()).then_some(times))
     }
 
-    pub fn election(&self, times: LeaseTimes, cluster: &Cluster, confined_to: Option<&str>) -> Result<Election> {
-        let namespace = self.lease.namespace().or(confined_to).unwrap_or(&cluster.default_namespace);
-        let key = ObjectKey::new(Some(namespace), &self.lease.name(self.shard));
-        Ok(Election::new(Arc::clone(&cluster.source), Lease { key, times })?)
-    }
-}
-
-/// An election that runs.
-pub struct Candidacy {
-    resign: CancellationToken,
-    task: JoinHandle<()>,
-}
-
-impl Candidacy {
-    pub fn start(election: Election) -> Self {
-        let resign = CancellationToken::new();
-        Self { task: tokio::spawn(election.run(resign.clone())), resign }
-    }
-
-    /// Ends the leadership, and waits until the Lease is free for another.
-    pub async fn resign(self) {
-        self.resign.cancel();
-        self.task.await.ok();
+    /// The Lease to compete for. It is in `default_namespace`, unless `--lease` names another.
+    pub fn lease(&self, times: LeaseTimes, default_namespace: &str) -> LeaseOptions {
+        let namespace = self.lease.namespace().unwrap_or(default_namespace);
+        LeaseOptions { key: ObjectKey::new(Some(namespace), &self.lease.name(self.shard)), times }
     }
 }

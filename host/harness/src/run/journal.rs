@@ -136,13 +136,19 @@ impl Journal {
         self.state.lock().overtime()
     }
 
-    pub fn alarm(&self) -> Option<Failure> {
-        self.state.lock().alarm.clone()
+    /// Fails the test at the current step, unless it has failed already.
+    pub fn abort(&self, problem: String) {
+        self.update(|state| state.alarm = Some(Failure::new(state.line, problem)));
     }
 
-    /// Waits until there is an [`alarm`](Self::alarm).
-    pub async fn rings(&self) {
-        self.rung.cancelled().await;
+    /// Runs `steps` until they end or the test is aborted. The cause of an abort wins over the result of `steps`.
+    pub async fn unless_aborted(&self, steps: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+        let result = tokio::select! {
+            biased;
+            () = self.rung.cancelled() => Ok(()),
+            result = steps => result,
+        };
+        self.state.lock().alarm.clone().map_or(result, Err)
     }
 
     fn update(&self, change: impl FnOnce(&mut State)) {

@@ -11,11 +11,12 @@ use std::time::Duration;
 
 use kubehook_cluster::{Clock, Writer};
 use kubehook_informer::Options;
+use kubehook_ops::Host;
 use kubehook_runtime::{FindingsSink, PluginFiles, Refusal, RuntimeOptions};
 use kubehook_sandbox::Sandbox;
 use tokio::time::{Instant, sleep, timeout};
 
-use self::host::Host;
+use self::host::TestHost;
 pub use self::journal::Journal;
 use crate::Failure;
 use crate::format::{Expect, Located, Overlay, Post, Step};
@@ -44,7 +45,7 @@ pub struct Run<'a> {
     stage: Stage,
     web: Arc<Web>,
     disk: Disk,
-    host: Option<Host>,
+    host: Option<TestHost>,
     version: &'a Version,
     later_versions: slice::Iter<'a, Version>,
     saves: u64,
@@ -71,18 +72,14 @@ impl<'a> Run<'a> {
     /// Plays the steps, up to the first thing that fails the test.
     pub async fn play(&mut self) -> Result<(), Failure> {
         let journal = self.journal.clone();
-        let result = tokio::select! {
-            biased;
-            () = journal.rings() => Ok(()),
-            result = self.play_steps() => result,
-        };
-        journal.alarm().map_or(result, Err)
+        journal.unless_aborted(self.play_steps()).await
     }
 
     /// Stops the host, once its running call has ended.
-    pub async fn stop_host(&mut self) {
-        if let Some(host) = self.host.take() {
-            host.runtime.shut_down().await;
+    pub async fn stop_host(&mut self) -> Result<(), String> {
+        match self.host.take() {
+            Some(host) => host.shut_down().await,
+            None => Ok(()),
         }
     }
 
@@ -97,7 +94,7 @@ impl<'a> Run<'a> {
             let allows_failures = next_expect(&plan.steps[index..]).is_some_and(Expect::allows_failures);
             if first_deed == Some(index) {
                 journal.begin_step(plan.line, "the host starts", allows_failures);
-                self.start_host().map_err(fail)?;
+                self.start_host().await.map_err(fail)?;
                 self.settle().await?;
             }
             journal.begin_step(*line, &describe(step), allows_failures);
@@ -109,6 +106,7 @@ impl<'a> Run<'a> {
                 }
             }
         }
+        self.host.iter().try_for_each(TestHost::check_health).map_err(fail)?;
         let unused = (self.web.unused().map(|line| (line, "no request got this reply")))
             .or(self.stage.unused().map(|line| (line, "no write came that could fail")));
         unused.map_or(Ok(()), |(line, problem)| Err(Failure::new(line, problem)))
@@ -119,7 +117,7 @@ impl<'a> Run<'a> {
             Step::Apply(objects) => self.actor.apply(objects.bodies()).await?,
             Step::Patch(body) => self.actor.patch(body).await?,
             Step::Delete(reference) => self.actor.delete(reference).await?,
-            Step::Resync => self.host.iter().for_each(|host| host.runtime.resync()),
+            Step::Resync => self.host.iter().for_each(|host| host.runtime().resync()),
             Step::Advance(span) => {
                 sleep(span.0).await;
                 // What is due at this very moment may have been woken after this task.
@@ -130,10 +128,10 @@ impl<'a> Run<'a> {
                 self.reload()?;
             }
             Step::Reload => self.reload()?,
-            Step::Stop => self.stop_host().await,
+            Step::Stop => self.stop_host().await?,
             Step::Start | Step::Restart => {
-                self.stop_host().await;
-                self.start_host()?;
+                self.stop_host().await?;
+                self.start_host().await?;
             }
             Step::DropWatch => self.stage.drop_watches(),
             Step::RestoreWatch => match &self.host {
@@ -149,7 +147,7 @@ impl<'a> Run<'a> {
     }
 
     async fn post(&self, post: &Post) -> Result<(), String> {
-        let endpoints = self.host.as_ref().map(|host| host.runtime.endpoints()).unwrap_or_default();
+        let endpoints = self.host.as_ref().map(|host| host.runtime().endpoints()).unwrap_or_default();
         let response = match endpoints.get(&self.plan.plugin).and_then(|endpoint| endpoint.acquire()) {
             Err(Refusal::Closed) => return Err("a `post` needs `inbound` in the settings".to_owned()),
             Err(refusal) => refusal.response(),
@@ -178,13 +176,15 @@ impl<'a> Run<'a> {
 
     async fn settle(&self) -> Result<(), Failure> {
         let Some(host) = &self.host else { return Ok(()) };
-        if self.venue.is_real {
-            return host.settle_on_cluster(&self.journal).await.map_err(|error| self.journal.failure(error.message));
-        }
-        timeout(FOR_EVER, host.runtime.settled()).await.map_err(|_| self.journal.failure("the plugin never settles"))
+        let settled = if self.venue.is_real {
+            host.settle_on_cluster(&self.journal).await
+        } else {
+            timeout(FOR_EVER, host.settle()).await.unwrap_or_else(|_| Err("the plugin never settles".to_owned()))
+        };
+        settled.map_err(|problem| self.journal.failure(problem))
     }
 
-    fn start_host(&mut self) -> Result<(), String> {
+    async fn start_host(&mut self) -> Result<(), String> {
         let mut informers = Options::default();
         informers.clock = self.venue.clock.clone();
         if !self.venue.is_real {
@@ -197,14 +197,18 @@ impl<'a> Run<'a> {
         options.transport = Some(Arc::<Web>::clone(&self.web));
         options.environment = Some(self.plan.env.clone());
         let plugin = self.save()?;
-        self.host = Some(Host::start(self.sandbox, &self.stage, informers, options, plugin)?);
+        let builder = Host::builder(Arc::new(self.stage.clone()), self.sandbox.clone())
+            .plugins(vec![plugin])
+            .informer_options(informers)
+            .runtime_options(options);
+        self.host = Some(TestHost::start(builder, self.journal.clone()).await?);
         Ok(())
     }
 
     fn reload(&mut self) -> Result<(), String> {
         let plugin = self.save()?;
         if let Some(host) = &mut self.host {
-            host.runtime.set_plugins(vec![plugin]);
+            host.reload(plugin);
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use kubehook_cluster::Object;
 use serde_json::{Map, Value};
 
 use super::Run;
+use super::host::TestHost;
 use super::journal::Records;
 use crate::Failure;
 use crate::format::{Body, Expect, Located, Reference};
@@ -39,11 +40,11 @@ impl Run<'_> {
             check_list("the responses are", *line, &value.patterns, &records.responses, order)?;
         }
         if let Some(Located { line, value }) = &expect.findings {
-            let findings = self.host.as_ref().map(super::Host::findings).unwrap_or_default();
+            let findings = self.host.as_ref().map(TestHost::findings).unwrap_or_default();
             check_list("the findings are", *line, &value.patterns, &findings, Order::Any)?;
         }
         if let Some(Located { line, value }) = &expect.metrics {
-            let metrics = self.host.as_ref().map(super::Host::metrics).unwrap_or_default();
+            let metrics = self.host.as_ref().map(TestHost::metrics).unwrap_or_default();
             check_list("the metrics are", *line, &value.patterns, &metrics, Order::Any)?;
         }
         for Located { line, value } in &expect.objects {

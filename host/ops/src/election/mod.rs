@@ -9,177 +9,220 @@
 mod record;
 mod times;
 
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_cluster::{FieldSelector, Kind, ObjectKey, Query, Reason, Resource, SourceError, Writer};
-use kubehook_informer::{Informers, Options};
+use kubehook_informer::{Informers, Options, Supervisor};
 use kubehook_runtime::{Leadership, LeadershipSender};
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Mutex, Notify, watch};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
-use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
 
-use self::record::{Lock, Spec};
+use self::record::{LeaseLock, LeaseSpec};
 pub use self::times::LeaseTimes;
 
-const RELEASE_WITHIN: Duration = Duration::from_secs(2);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Which Lease to contend for, and how.
+/// Which Lease a host competes for, and how.
 #[derive(Clone, Debug)]
-pub struct Lease {
-    /// Its namespace and name.
+pub struct LeaseOptions {
+    /// The namespace and name of the Lease.
     pub key: ObjectKey,
-    /// How long it lasts, and how often it is renewed.
+    /// How long the Lease lasts, and how often it is renewed.
     pub times: LeaseTimes,
 }
 
-/// A view of a running [`Election`].
+/// A read-only view of an [`Election`].
 #[derive(Clone)]
 pub struct ElectionHandle {
     leadership: Leadership,
-    standing: watch::Receiver<Standing>,
+    status: watch::Receiver<ElectionStatus>,
 }
 
+/// What one candidate knows about the election.
 #[derive(Clone, Debug)]
-pub(crate) struct Standing {
+pub struct ElectionStatus {
     pub lease: ObjectKey,
     pub identity: String,
     pub is_leader: bool,
+    /// The holder of the Lease when it was last read.
     pub holder: Option<String>,
+    /// Why the last attempt to read or write the Lease failed.
     pub problem: Option<String>,
 }
 
 impl ElectionHandle {
-    /// It is held while this host leads.
+    /// The right to act, which is held while this host leads.
     pub fn leadership(&self) -> Leadership {
         self.leadership.clone()
     }
 
-    pub(crate) fn standing(&self) -> Standing {
-        Standing { is_leader: self.leadership.is_held(), ..self.standing.borrow().clone() }
+    pub fn status(&self) -> ElectionStatus {
+        ElectionStatus { is_leader: self.leadership.is_held(), ..self.status.borrow().clone() }
     }
 }
 
-/// One candidate.
+/// An election whose task has started. Dropping it stops the renewals, and does not release the Lease.
+pub struct RunningElection {
+    /// The task holds this lock for as long as it lives. So the Lease can still be released after the task panics.
+    election: Arc<Mutex<Election>>,
+    task: AbortOnDropHandle<()>,
+}
+
+impl RunningElection {
+    /// Ends the leadership, and releases the Lease if this host holds it.
+    pub async fn resign(self, supervisor: &Supervisor) {
+        let Self { election, task } = self;
+        task.abort();
+        task.await.ok();
+        let resign = async move { election.lock().await.resign().await };
+        supervisor.spawn("the release of the Lease", resign).await.ok();
+    }
+}
+
+/// One candidate's part in the election.
 pub struct Election {
-    lock: Lock,
+    lock: LeaseLock,
     times: LeaseTimes,
     identity: String,
-    sender: LeadershipSender,
-    standing: watch::Sender<Standing>,
-    /// The Lease as it was last read, and since when it has been so.
-    observed: Option<(Spec, Instant)>,
+    leadership: LeadershipSender,
+    status: watch::Sender<ElectionStatus>,
+    /// The Lease as it was last read, and when this candidate first saw it in that state.
+    observed: Option<(LeaseSpec, Instant)>,
 }
 
 enum Attempt {
     Won,
-    /// Another has it, until then unless it renews.
+    /// Another candidate holds the Lease, which expires at this instant unless it is renewed.
     Lost(Instant),
 }
 
 impl Election {
-    /// A candidate that is called after its machine, which for a Pod is its name, and some random digits.
-    pub fn new(cluster: Arc<dyn Writer>, Lease { key, times }: Lease) -> Result<Self, SourceError> {
+    /// Creates a candidate. Its identity is the host name, which in a Pod is the Pod's name, and a random suffix.
+    pub fn new(cluster: Arc<dyn Writer>, LeaseOptions { key, times }: LeaseOptions) -> Result<Self, SourceError> {
         let kind = Kind::new("coordination.k8s.io/v1", "Lease").ok();
         let resource = kind.as_ref().and_then(Resource::built_in);
         let resource = resource.ok_or_else(|| SourceError::new(Reason::NotFound, "Lease is not a built-in kind"))?;
         let identity = format!("{}_{:016x}", rustix::system::uname().nodename().to_string_lossy(), fastrand::u64(..));
-        let problem = Some("it has not been read yet".to_owned());
-        let standing =
-            Standing { lease: key.clone(), identity: identity.clone(), is_leader: false, holder: None, problem };
+        let status = ElectionStatus {
+            lease: key.clone(),
+            identity: identity.clone(),
+            is_leader: false,
+            holder: None,
+            problem: Some("it has not been read yet".to_owned()),
+        };
         Ok(Self {
-            lock: Lock { cluster, resource: Arc::new(resource), key },
+            lock: LeaseLock { cluster, resource: Arc::new(resource), key },
             times,
             identity,
-            sender: LeadershipSender::default(),
-            standing: watch::Sender::new(standing),
+            leadership: LeadershipSender::default(),
+            status: watch::Sender::new(status),
             observed: None,
         })
     }
 
-    /// A view of it, with the leadership that it gives.
-    pub fn seat(&self) -> ElectionHandle {
-        ElectionHandle { leadership: self.sender.leadership(), standing: self.standing.subscribe() }
+    pub fn handle(&self) -> ElectionHandle {
+        ElectionHandle { leadership: self.leadership.leadership(), status: self.status.subscribe() }
     }
 
-    /// Stands by and leads in turns until `resign`. Then it ends the leadership, and frees the Lease if it holds it.
-    pub async fn run(mut self, resign: CancellationToken) {
-        let contend = async {
-            loop {
-                let until = self.stand_by().await;
-                info!("leading: this host holds the Lease {} as {}", self.lock.key, self.identity);
-                self.sender.grant(until);
-                let why = self.lead(until).await;
-                self.sender.revoke();
-                warn!("no longer leading: the Lease {} {why}", self.lock.key);
-            }
-        };
-        resign.run_until_cancelled(contend).await;
-        self.sender.revoke();
-        match timeout(RELEASE_WITHIN, self.release()).await.unwrap_or_else(|_| Err(unanswered())) {
+    /// Starts the task that competes for the Lease.
+    pub fn start(self, supervisor: &Supervisor) -> RunningElection {
+        let election = Arc::new(Mutex::new(self));
+        let candidate = Arc::clone(&election);
+        let task = supervisor.spawn("the leader election", async move { candidate.lock().await.run().await });
+        RunningElection { election, task: AbortOnDropHandle::new(task) }
+    }
+
+    /// Alternates between standing by and leading, and never returns.
+    async fn run(&mut self) {
+        loop {
+            let deadline = self.acquire().await;
+            info!("leading: this host holds the Lease {} as {}", self.lock.key, self.identity);
+            self.leadership.grant(deadline);
+            let reason = self.renew(deadline).await;
+            self.leadership.revoke();
+            warn!("no longer leading: the Lease {} {reason}", self.lock.key);
+        }
+    }
+
+    async fn resign(&self) {
+        self.leadership.revoke();
+        match timeout(RELEASE_TIMEOUT, self.release()).await.unwrap_or_else(|_| Err(timed_out())) {
             Ok(true) => info!("gave up the Lease {}", self.lock.key),
-            Err(error) if self.standing.borrow().holder.as_ref() == Some(&self.identity) => {
+            Err(error) if self.status.borrow().holder.as_ref() == Some(&self.identity) => {
                 warn!("cannot give up the Lease {}, so a standby waits until it expires: {error}", self.lock.key);
             }
             _ => {}
         }
     }
 
-    /// Returns the end of the first leadership. The watch only shortens the wait: all works without it.
-    async fn stand_by(&mut self) -> Instant {
-        let Lock { cluster, resource, key } = &self.lock;
-        let (namespace, fields) = (key.namespace().map(str::to_owned), FieldSelector::name(key.name()));
-        let query = Query { namespace, fields, ..Query::all(Arc::clone(resource)) };
-        let (informers, changed) =
-            (Informers::new(Arc::clone(cluster) as _, Options::default()), Arc::new(Notify::new()));
+    /// Stands by until this candidate has the Lease, and returns the deadline of its leadership.
+    ///
+    /// A watch on the Lease shortens the wait. The election also works while that watch fails.
+    async fn acquire(&mut self) -> Instant {
+        let LeaseLock { cluster, resource, key } = &self.lock;
+        let query = Query {
+            namespace: key.namespace().map(str::to_owned),
+            fields: FieldSelector::name(key.name()),
+            ..Query::all(Arc::clone(resource))
+        };
+        // The host's own informers would list this watch in the status, and wait for it to sync.
+        let informers = Informers::new(Arc::clone(cluster) as _, Options::default());
+        let changed = Arc::new(Notify::new());
         let signal = Arc::clone(&changed);
         let _watch = informers.informer(query).on_change(move |_, _| signal.notify_one());
         loop {
             let began = Instant::now();
             let next_try = began + self.times.jittered_retry();
-            let next_try = match self.attempt(began + self.times.patience()).await {
+            let next_try = match self.attempt(began + self.times.attempt_timeout()).await {
                 Some(Attempt::Won) => return began + self.times.renew_deadline,
                 Some(Attempt::Lost(expiry)) => next_try.min(expiry),
                 None => next_try,
             };
             timeout_at(next_try, changed.notified()).await.ok();
+            if let Some(panic) = informers.supervisor().failure() {
+                // The host's supervisor sees this task, and not the watch.
+                resume_unwind(Box::new(panic));
+            }
         }
     }
 
-    /// Renews for as long as it can, and says why it stopped.
-    async fn lead(&mut self, mut until: Instant) -> String {
+    /// Renews the Lease for as long as it can, and returns the reason why it stopped.
+    async fn renew(&mut self, mut deadline: Instant) -> String {
         loop {
-            sleep_until(until.min(Instant::now() + self.times.retry_period)).await;
+            sleep_until(deadline.min(Instant::now() + self.times.retry_period)).await;
             let began = Instant::now();
-            if began >= until {
+            if began >= deadline {
                 return format!("was not renewed within {:?}", self.times.renew_deadline);
             }
-            match self.attempt(until.min(began + self.times.patience())).await {
-                Some(Attempt::Won) => until = began + self.times.renew_deadline,
+            match self.attempt(deadline.min(began + self.times.attempt_timeout())).await {
+                Some(Attempt::Won) => deadline = began + self.times.renew_deadline,
                 Some(Attempt::Lost(_)) => return "has another holder".to_owned(),
                 None => continue,
             }
-            self.sender.grant(until);
+            self.leadership.grant(deadline);
         }
     }
 
-    /// `None` if it failed, or another candidate wrote first.
+    /// Tries once to acquire or renew the Lease. Returns `None` if a request failed, or another candidate wrote first.
     async fn attempt(&mut self, deadline: Instant) -> Option<Attempt> {
-        let result = timeout_at(deadline, self.take_or_renew()).await.unwrap_or_else(|_| Err(unanswered()));
+        let result = timeout_at(deadline, self.try_acquire_or_renew()).await.unwrap_or_else(|_| Err(timed_out()));
         let problem = result.as_ref().err().filter(|error| error.reason != Reason::Conflict).map(ToString::to_string);
-        self.standing.send_modify(|standing| {
-            if let Some(new) = problem.as_ref().filter(|_| problem != standing.problem) {
+        self.status.send_modify(|status| {
+            if let Some(new) = problem.as_ref().filter(|_| problem != status.problem) {
                 warn!("cannot use the Lease {}, and will try again: {new}", self.lock.key);
             }
-            standing.problem = problem;
+            status.problem = problem;
         });
         result.ok()
     }
 
-    async fn take_or_renew(&mut self) -> Result<Attempt, SourceError> {
+    async fn try_acquire_or_renew(&mut self) -> Result<Attempt, SourceError> {
         let record = self.lock.read().await?;
-        // The holder of a Lease that was deleted does not know yet, so the last one seen still counts.
+        // If the Lease was deleted, its holder may not know yet. So the last observed state still has to expire.
         record.iter().for_each(|record| self.observe(&record.spec));
         if let Some((spec, since)) = &self.observed
             && spec.holder().is_some_and(|holder| holder != self.identity)
@@ -187,27 +230,27 @@ impl Election {
         {
             return Ok(Attempt::Lost(*since + spec.duration()));
         }
-        let claim = Spec::claim(record.as_ref().map(|record| &record.spec), &self.identity, self.times.duration);
+        let claim = LeaseSpec::claim(record.as_ref().map(|record| &record.spec), &self.identity, self.times.duration);
         self.lock.write(record.as_ref(), &claim).await?;
         self.observe(&claim);
         Ok(Attempt::Won)
     }
 
-    fn observe(&mut self, spec: &Spec) {
+    fn observe(&mut self, spec: &LeaseSpec) {
         if self.observed.as_ref().is_none_or(|(known, _)| known != spec) {
             self.observed = Some((spec.clone(), Instant::now()));
         }
-        self.standing.send_modify(|standing| {
+        self.status.send_modify(|status| {
             if let Some(holder) =
-                spec.holder().filter(|new| *new != self.identity && Some(*new) != standing.holder.as_deref())
+                spec.holder().filter(|new| *new != self.identity && Some(*new) != status.holder.as_deref())
             {
                 info!("standing by: the Lease {} is held by {holder}", self.lock.key);
             }
-            standing.holder = spec.holder().map(str::to_owned);
+            status.holder = spec.holder().map(str::to_owned);
         });
     }
 
-    /// Whether there was anything to release. A renewal that was cut short may still get in between.
+    /// Returns whether this candidate held the Lease. It retries a conflict, since an aborted renewal may still arrive.
     async fn release(&self) -> Result<bool, SourceError> {
         while let Some(record) = self.lock.read().await?.filter(|record| record.spec.holder() == Some(&self.identity)) {
             match self.lock.write(Some(&record), &record.spec.released()).await {
@@ -219,6 +262,6 @@ impl Election {
     }
 }
 
-fn unanswered() -> SourceError {
+fn timed_out() -> SourceError {
     SourceError::new(Reason::Silent, "the API server did not answer in time")
 }

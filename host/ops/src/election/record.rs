@@ -10,7 +10,7 @@ use serde_json::json;
 
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Spec {
+pub struct LeaseSpec {
     holder_identity: String,
     lease_duration_seconds: u32,
     acquire_time: Option<String>,
@@ -18,7 +18,7 @@ pub struct Spec {
     lease_transitions: i32,
 }
 
-impl Spec {
+impl LeaseSpec {
     pub fn holder(&self) -> Option<&str> {
         Some(self.holder_identity.as_str()).filter(|holder| !holder.is_empty())
     }
@@ -59,30 +59,30 @@ fn now() -> Option<String> {
 }
 
 #[derive(Deserialize)]
-pub struct Record {
+pub struct LeaseRecord {
     #[serde(skip)]
     version: String,
     #[serde(default)]
-    pub spec: Spec,
+    pub spec: LeaseSpec,
 }
 
-pub struct Lock {
+pub struct LeaseLock {
     pub cluster: Arc<dyn Writer>,
     pub resource: Arc<Resource>,
     pub key: ObjectKey,
 }
 
-impl Lock {
-    pub async fn read(&self) -> Result<Option<Record>, SourceError> {
+impl LeaseLock {
+    pub async fn read(&self) -> Result<Option<LeaseRecord>, SourceError> {
         let Some(lease) = self.cluster.get(&self.resource, &self.key, &Projection::default()).await? else {
             return Ok(None);
         };
         let record = lease.parse().map_err(|error| SourceError::new(Reason::Invalid, error.to_string()))?;
-        Ok(Some(Record { version: lease.version().to_owned(), ..record }))
+        Ok(Some(LeaseRecord { version: lease.version().to_owned(), ..record }))
     }
 
     /// Fails as a conflict unless the Lease is still `over`, or still missing.
-    pub async fn write(&self, over: Option<&Record>, spec: &Spec) -> Result<(), SourceError> {
+    pub async fn write(&self, over: Option<&LeaseRecord>, spec: &LeaseSpec) -> Result<(), SourceError> {
         let action = if over.is_some() { Action::Merge } else { Action::Create };
         let mut write =
             Write::new(Arc::clone(&self.resource), self.key.clone(), action(json!({"spec": spec})), HOST_MANAGER);

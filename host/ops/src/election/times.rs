@@ -34,7 +34,7 @@ impl LeaseTimes {
     }
 
     /// For one attempt, so that a connection that hangs leaves time for another.
-    pub(super) fn patience(self) -> Duration {
+    pub(super) fn attempt_timeout(self) -> Duration {
         self.renew_deadline / 2
     }
 }

@@ -3,27 +3,33 @@
 use bytes::Bytes;
 use http::header::{ALLOW, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
+use kubehook_cluster::text::one_line;
 
-use crate::{Overview, Status, metrics};
+use crate::metrics;
+use crate::snapshot::HostMonitor;
+use crate::status::Status;
 
 const TEXT: &str = "text/plain; charset=utf-8";
 const METRICS: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-pub fn answer<Body>(overview: &Overview, request: &Request<Body>) -> Response<Bytes> {
+pub fn answer<Body>(monitor: &HostMonitor, request: &Request<Body>) -> Response<Bytes> {
     if ![Method::GET, Method::HEAD].contains(request.method()) {
         let mut refusal = respond(StatusCode::METHOD_NOT_ALLOWED, TEXT, "only GET and HEAD are taken\n");
         refusal.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
         return refusal;
     }
     match request.uri().path() {
-        // A restart mends neither a plugin nor the API server, so an answer is all that health takes.
-        "/healthz" => respond(StatusCode::OK, TEXT, "ok\n"),
-        "/readyz" => match overview.snapshot().hindrances() {
-            none if none.is_empty() => respond(StatusCode::OK, TEXT, "ok\n"),
-            hindrances => respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, hindrances.join("\n") + "\n"),
+        // Only a panic fails this check, since a restart fixes neither a plugin nor the API server.
+        "/healthz" => match monitor.panic() {
+            None => respond(StatusCode::OK, TEXT, "ok\n"),
+            Some(panic) => respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, one_line(&panic.to_string()) + "\n"),
         },
-        "/status" => encoded("application/json", serde_json::to_string(&Status::of(&overview.snapshot()))),
-        "/metrics" => encoded(METRICS, metrics::encode(overview.snapshot())),
+        "/readyz" => match monitor.snapshot().not_ready_reasons() {
+            reasons if reasons.is_empty() => respond(StatusCode::OK, TEXT, "ok\n"),
+            reasons => respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, reasons.join("\n") + "\n"),
+        },
+        "/status" => encoded("application/json", serde_json::to_string(&Status::of(&monitor.snapshot()))),
+        "/metrics" => encoded(METRICS, metrics::encode(monitor.snapshot())),
         _ => respond(StatusCode::NOT_FOUND, TEXT, "there are /healthz, /readyz, /status and /metrics\n"),
     }
 }

@@ -30,7 +30,7 @@ use tracing::{debug, warn};
 
 use self::tls::Tls;
 pub use self::tls::TlsFiles;
-use crate::Overview;
+use crate::snapshot::HostMonitor;
 
 /// Further ones wait in the kernel's backlog.
 const MAX_CONNECTIONS: usize = 512;
@@ -75,13 +75,13 @@ pub struct Listener {
 #[derive(Clone)]
 enum Routes {
     Plugins(InboundEndpoints),
-    Health(Overview),
+    Health(HostMonitor),
 }
 
 impl Routes {
     async fn answer(&self, request: Request<Incoming>, peer: SocketAddr) -> Response<Bytes> {
         match self {
-            Self::Health(overview) => health::answer(overview, &request),
+            Self::Health(monitor) => health::answer(monitor, &request),
             Self::Plugins(endpoints) => inbound::answer(endpoints, request).await.unwrap_or_else(|refusal: Refusal| {
                 // Anyone who can connect could fill the log with these.
                 debug!("refused a request from {peer}: {refusal}");
@@ -117,8 +117,8 @@ impl Listener {
     }
 
     /// Serves `/healthz`, `/readyz`, `/status` and `/metrics`, for as long as it is polled.
-    pub async fn serve_health(self, overview: Overview) {
-        self.serve(Routes::Health(overview), CancellationToken::new()).await;
+    pub(crate) async fn serve_health(self, monitor: HostMonitor) {
+        self.serve(Routes::Health(monitor), CancellationToken::new()).await;
     }
 
     async fn serve(mut self, routes: Routes, stop: CancellationToken) {

@@ -12,7 +12,7 @@ use prometheus_client::encoding::{DescriptorEncoder, prometheus_text};
 use prometheus_client::registry::Registry;
 
 use self::family::{Families, Labels};
-use crate::overview::{Cache, Snapshot};
+use crate::snapshot::{InformerSnapshot, Snapshot};
 
 pub fn encode(snapshot: Snapshot) -> Result<String, fmt::Error> {
     let (mut registry, mut text) = (Registry::default(), String::new());
@@ -34,10 +34,10 @@ fn host(host: &Snapshot, encoder: &mut DescriptorEncoder) -> fmt::Result {
     let version = vec![("version", env!("CARGO_PKG_VERSION").to_owned())];
     Families::new(encoder, [(version, ())]).gauge("kubehook_build_info", "Always 1.", |()| 1)?;
     let mut of = Families::new(encoder, [(Labels::new(), host)]);
-    of.gauge("kubehook_ready", "Whether /readyz succeeds.", |host| host.hindrances().is_empty())?;
-    let leases = host.standing.iter().map(|standing| (vec![("name", standing.lease.name().to_owned())], standing));
+    of.gauge("kubehook_ready", "Whether /readyz succeeds.", |host| host.is_ready())?;
+    let leases = host.election.iter().map(|election| (vec![("name", election.lease.name().to_owned())], election));
     let mut of = Families::new(encoder, leases);
-    of.gauge("leader_election_master_status", "Whether this host holds its Lease.", |standing| standing.is_leader)
+    of.gauge("leader_election_master_status", "Whether this host holds its Lease.", |election| election.is_leader)
 }
 
 /// The names, and the label, of client-go's work queues.
@@ -97,16 +97,18 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
     Families::new(encoder, versions).gauge("kubehook_plugin_info", "Always 1.", |()| 1)
 }
 
-fn informers(caches: &[Cache], encoder: &mut DescriptorEncoder) -> fmt::Result {
-    let named = |cache: &Cache| vec![("resource", cache.resource()), ("informer", cache.id())];
-    let mut of = Families::new(encoder, caches.iter().map(|cache| (named(cache), cache)));
-    of.gauge("kubehook_informer_synced", "Whether it has had a complete list.", |cache| cache.is_synced)?;
-    of.gauge("kubehook_informer_objects", "Objects in its cache.", |cache| cache.size.objects)?;
-    of.gauge("kubehook_informer_bytes", "The length of their JSON.", |cache| cache.size.bytes)?;
-    of.counter("kubehook_informer_relists", "Lists after the first.", |cache| cache.relists())?;
-    of.counter("kubehook_informer_failures", "Requests and watches that failed.", |cache| cache.stats.failures)?;
-    of.counter("kubehook_informer_stalls", "Those that stayed open and went silent.", |cache| cache.stats.stalls)?;
-    let heard = caches.iter().filter_map(|cache| Some((named(cache), cache.since_contact()?)));
+fn informers(informers: &[InformerSnapshot], encoder: &mut DescriptorEncoder) -> fmt::Result {
+    let named = |informer: &InformerSnapshot| vec![("resource", informer.resource()), ("informer", informer.id())];
+    let mut of = Families::new(encoder, informers.iter().map(|informer| (named(informer), informer)));
+    of.gauge("kubehook_informer_synced", "Whether it has had a complete list.", |informer| informer.is_synced)?;
+    of.gauge("kubehook_informer_objects", "Objects in its cache.", |informer| informer.size.objects)?;
+    of.gauge("kubehook_informer_bytes", "The length of their JSON.", |informer| informer.size.bytes)?;
+    of.counter("kubehook_informer_relists", "Lists after the first.", |informer| informer.relists())?;
+    of.counter("kubehook_informer_failures", "Requests and watches that failed.", |informer| informer.stats.failures)?;
+    of.counter("kubehook_informer_stalls", "Those that stayed open and went silent.", |informer| {
+        informer.stats.stalls
+    })?;
+    let heard = informers.iter().filter_map(|informer| Some((named(informer), informer.since_contact()?)));
     let mut of = Families::new(encoder, heard);
     of.gauge("kubehook_informer_since_contact_seconds", "Since its last list, event or bookmark.", |since| {
         since.as_secs_f64()

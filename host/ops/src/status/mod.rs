@@ -8,7 +8,7 @@ use kubehook_runtime::{LoadState, PluginStatus};
 use serde::{Deserialize, Serialize};
 
 pub use self::fetch::{StatusError, fetch};
-use crate::overview::{Cache, Snapshot};
+use crate::snapshot::{InformerSnapshot, Snapshot};
 
 /// A running host. Later versions add fields and states, and remove none.
 #[derive(Debug, Deserialize, Serialize)]
@@ -126,16 +126,16 @@ pub struct Informer {
 
 impl Status {
     pub(crate) fn of(host: &Snapshot) -> Self {
-        let lease = host.standing.clone().map(|standing| Lease {
-            name: standing.lease.to_string(),
-            identity: standing.identity,
-            leader: standing.is_leader,
-            holder: standing.holder,
-            error: standing.problem,
+        let lease = host.election.clone().map(|election| Lease {
+            name: election.lease.to_string(),
+            identity: election.identity,
+            leader: election.is_leader,
+            holder: election.holder,
+            error: election.problem,
         });
         Self {
             version: env!("CARGO_PKG_VERSION").to_owned(),
-            ready: host.hindrances().is_empty(),
+            ready: host.is_ready(),
             shard: host.shard.map(|shard| shard.to_string()),
             lease,
             plugins: host.plugins.iter().map(|plugin| Plugin::of(plugin, host.is_standby())).collect(),
@@ -186,17 +186,17 @@ fn state(plugin: &PluginStatus, is_standby: bool) -> (&'static str, Option<Strin
 }
 
 impl Informer {
-    fn of(cache: &Cache) -> Self {
+    fn of(informer: &InformerSnapshot) -> Self {
         Self {
-            id: cache.id(),
-            resource: cache.resource(),
-            query: cache.query.to_string(),
-            synced: cache.is_synced,
-            objects: cache.size.objects,
-            bytes: cache.size.bytes,
-            relists: cache.relists(),
-            seconds_since_contact: cache.since_contact().map(|since| since.as_secs_f64()),
-            error: cache.error.as_ref().map(ToString::to_string),
+            id: informer.id(),
+            resource: informer.resource(),
+            query: informer.query.to_string(),
+            synced: informer.is_synced,
+            objects: informer.size.objects,
+            bytes: informer.size.bytes,
+            relists: informer.relists(),
+            seconds_since_contact: informer.since_contact().map(|since| since.as_secs_f64()),
+            error: informer.error.as_ref().map(ToString::to_string),
         }
     }
 }

@@ -1,0 +1,214 @@
+//! The options of a host, and the order in which its parts start.
+
+use std::sync::Arc;
+
+use kubehook_cluster::{SourceError, Writer};
+use kubehook_informer::{Informers, Options};
+use kubehook_runtime::{FindingsSink, LoadError, ManifestFiles, Output, PluginFiles, Reports, Runtime, RuntimeOptions};
+use kubehook_sandbox::Sandbox;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::{info, warn};
+
+use super::follow::follow_manifests;
+use super::running::{HealthServer, Host, HostFailure, InboundServer};
+use crate::election::{Election, LeaseOptions};
+use crate::listener::{ListenError, Listener, TlsFiles};
+use crate::snapshot::HostMonitor;
+
+/// Why a host did not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// Leader election cannot be set up.
+    #[error(transparent)]
+    Election(SourceError),
+    /// The cluster has no API for policy reports, or the existing reports cannot be listed.
+    #[error("cannot keep reports")]
+    Reports(#[source] SourceError),
+    /// The plugin runtime cannot be created.
+    #[error(transparent)]
+    Runtime(#[from] LoadError),
+    /// A listener cannot be opened.
+    #[error(transparent)]
+    Listen(#[from] ListenError),
+    /// A background task panicked during start-up.
+    #[error(transparent)]
+    Failed(HostFailure),
+}
+
+/// Where a host takes HTTP requests for its plugins.
+#[derive(Clone, Debug)]
+pub struct InboundOptions {
+    /// The address to listen at, as `HOST:PORT` or `:PORT`.
+    pub address: String,
+    /// The certificate to serve. Without one, the listener speaks plain HTTP.
+    pub tls: Option<TlsFiles>,
+}
+
+/// Collects the options of a [`Host`]. Nothing runs before [`start`](Self::start).
+#[must_use]
+pub struct HostBuilder {
+    cluster: Arc<dyn Writer>,
+    sandbox: Sandbox,
+    plugins: Vec<PluginFiles>,
+    informer_options: Options,
+    runtime_options: RuntimeOptions,
+    output: Output,
+    lease: Option<LeaseOptions>,
+    reports_name: Option<String>,
+    inbound: Option<InboundOptions>,
+    health_address: Option<String>,
+    manifest_files: Option<ManifestFiles>,
+}
+
+impl Host {
+    /// Begins a host for `cluster`. By default it has no plugins, Lease, reports or listeners, and discards output.
+    pub fn builder(cluster: Arc<dyn Writer>, sandbox: Sandbox) -> HostBuilder {
+        HostBuilder {
+            cluster,
+            sandbox,
+            plugins: Vec::new(),
+            informer_options: Options::default(),
+            runtime_options: RuntimeOptions::default(),
+            output: Output::nowhere(),
+            lease: None,
+            reports_name: None,
+            inbound: None,
+            health_address: None,
+            manifest_files: None,
+        }
+    }
+}
+
+impl HostBuilder {
+    /// Sets the plugins that the host starts with.
+    pub fn plugins(self, plugins: Vec<PluginFiles>) -> Self {
+        Self { plugins, ..self }
+    }
+
+    /// Sets how the informers list and watch. The whole host uses the clock in these options.
+    pub fn informer_options(self, informer_options: Options) -> Self {
+        Self { informer_options, ..self }
+    }
+
+    /// Sets how plugins run. A [`lease`](Self::lease) replaces `leadership`, and [`reports`](Self::reports) replace
+    /// `findings_sink`.
+    pub fn runtime_options(self, runtime_options: RuntimeOptions) -> Self {
+        Self { runtime_options, ..self }
+    }
+
+    /// Sets where the lines that plugins print go.
+    pub fn output(self, output: Output) -> Self {
+        Self { output, ..self }
+    }
+
+    /// Turns on leader election: the host acts only while it holds this Lease.
+    pub fn lease(self, lease: Option<LeaseOptions>) -> Self {
+        Self { lease, ..self }
+    }
+
+    /// Keeps findings in the cluster, as policy reports with this name.
+    pub fn reports(self, reports_name: Option<String>) -> Self {
+        Self { reports_name, ..self }
+    }
+
+    /// Serves `POST /plugins/NAME`.
+    pub fn inbound_listener(self, inbound: Option<InboundOptions>) -> Self {
+        Self { inbound, ..self }
+    }
+
+    /// Serves `/healthz`, `/readyz`, `/status` and `/metrics` at `HOST:PORT` or `:PORT`.
+    pub fn health_listener(self, health_address: Option<String>) -> Self {
+        Self { health_address, ..self }
+    }
+
+    /// Keeps an in-memory cluster equal to its manifest files. This needs tokio's multi-threaded runtime.
+    pub fn follow_manifests(self, manifest_files: Option<ManifestFiles>) -> Self {
+        Self { manifest_files, ..self }
+    }
+
+    /// Starts the host, and returns without waiting for its plugins to load.
+    ///
+    /// Every step that can fail or wait comes before the first plugin loads and before the Lease is requested. So
+    /// neither an error nor dropping this future leaves anything to shut down.
+    pub async fn start(self) -> Result<Host, StartError> {
+        let cluster = self.cluster;
+        let mut options = self.runtime_options;
+
+        let election = self.lease.map(|lease| Election::new(Arc::clone(&cluster), lease));
+        let election = election.transpose().map_err(StartError::Election)?;
+        if let Some(election) = &election {
+            options.leadership = election.handle().leadership();
+        }
+
+        let informers = Informers::new(Arc::clone(&cluster) as _, self.informer_options);
+        let supervisor = informers.supervisor();
+        let mut reports = None;
+        if let Some(name) = &self.reports_name {
+            let opened = tokio::select! {
+                biased;
+                panic = supervisor.failed() => return Err(StartError::Failed(panic.into())),
+                opened = Reports::open(Arc::clone(&cluster), &informers, options.report_options(name)) => opened,
+            };
+            let opened = opened.map_err(StartError::Reports)?;
+            info!("findings become reports of the kind {}", opened.kind());
+            options.findings_sink = FindingsSink::Reports(opened.clone());
+            reports = Some(opened);
+        }
+
+        let shard = options.shard;
+        let mut runtime = Runtime::new(self.sandbox, cluster, informers.clone(), self.output.clone(), options)?;
+        let inbound_listener = bind_inbound(self.inbound).await?;
+        let health_listener = bind_health(self.health_address).await?;
+
+        runtime.set_plugins(self.plugins);
+        let monitor = HostMonitor {
+            plugins: runtime.monitor(),
+            informers: informers.clone(),
+            election: election.as_ref().map(Election::handle),
+            shard,
+        };
+        let inbound = inbound_listener.map(|listener| {
+            let stop = CancellationToken::new();
+            let serve = listener.serve_plugins(runtime.endpoints(), stop.clone());
+            InboundServer { stop, task: AbortOnDropHandle::new(supervisor.spawn("the inbound listener", serve)) }
+        });
+        let health = health_listener.map(|listener| {
+            let url = listener.url();
+            let serve = listener.serve_health(monitor.clone());
+            HealthServer { url, _task: AbortOnDropHandle::new(supervisor.spawn("the health listener", serve)) }
+        });
+        let election = election.map(|election| election.start(supervisor));
+        let manifest_watch = self.manifest_files.map(|files| {
+            AbortOnDropHandle::new(supervisor.spawn("the watch of the manifest files", follow_manifests(files)))
+        });
+        Ok(Host {
+            runtime,
+            monitor,
+            output: self.output,
+            reports,
+            election,
+            inbound,
+            health,
+            _manifest_watch: manifest_watch,
+        })
+    }
+}
+
+async fn bind_inbound(options: Option<InboundOptions>) -> Result<Option<Listener>, ListenError> {
+    let Some(InboundOptions { address, tls }) = options else { return Ok(None) };
+    let listener = Listener::bind(&address, tls).await?;
+    info!("taking requests at {}", listener.url());
+    if listener.is_exposed() {
+        warn!("bearer tokens reach the listener in the clear; --inbound-cert and --inbound-key turn TLS on");
+    }
+    Ok(Some(listener))
+}
+
+async fn bind_health(address: Option<String>) -> Result<Option<Listener>, ListenError> {
+    let Some(address) = address else { return Ok(None) };
+    let listener = Listener::bind(&address, None).await?;
+    info!("serving health, status and metrics at {}", listener.url());
+    Ok(Some(listener))
+}

@@ -1,0 +1,121 @@
+//! The state of a running host at one moment. Status, readiness and metrics are all made from it, so they agree.
+
+use std::time::Duration;
+
+use kubehook_cluster::text::one_line;
+use kubehook_cluster::{Query, Shard, SourceError};
+use kubehook_informer::{CacheSize, Informer, InformerStats, Informers, TaskPanic};
+use kubehook_runtime::{LoadState, Monitor, PluginStatus};
+use sha2::{Digest, Sha256};
+
+use crate::election::{ElectionHandle, ElectionStatus};
+
+/// Takes snapshots of a host, from any task.
+#[derive(Clone)]
+pub struct HostMonitor {
+    pub plugins: Monitor,
+    pub informers: Informers,
+    pub election: Option<ElectionHandle>,
+    pub shard: Option<Shard>,
+}
+
+#[derive(Debug)]
+pub struct Snapshot {
+    pub plugins: Vec<PluginStatus>,
+    pub informers: Vec<InformerSnapshot>,
+    pub election: Option<ElectionStatus>,
+    pub shard: Option<Shard>,
+    pub panic: Option<TaskPanic>,
+}
+
+#[derive(Debug)]
+pub struct InformerSnapshot {
+    pub query: Query,
+    pub is_synced: bool,
+    pub size: CacheSize,
+    pub stats: InformerStats,
+    pub error: Option<SourceError>,
+}
+
+impl HostMonitor {
+    pub fn snapshot(&self) -> Snapshot {
+        let mut informers: Vec<_> = self.informers.running().iter().map(InformerSnapshot::of).collect();
+        informers.sort_by_cached_key(|informer| (informer.query.to_string(), informer.id()));
+        Snapshot {
+            plugins: self.plugins.status(),
+            informers,
+            election: self.election.as_ref().map(ElectionHandle::status),
+            shard: self.shard,
+            panic: self.panic(),
+        }
+    }
+
+    /// The first background task that panicked, if any has.
+    pub fn panic(&self) -> Option<TaskPanic> {
+        self.informers.supervisor().failure()
+    }
+}
+
+impl Snapshot {
+    pub fn is_standby(&self) -> bool {
+        self.election.as_ref().is_some_and(|election| !election.is_leader)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.not_ready_reasons().is_empty()
+    }
+
+    /// Why the host is not ready, one line for each reason.
+    pub fn not_ready_reasons(&self) -> Vec<String> {
+        let panic = self.panic.iter().map(ToString::to_string);
+        let plugins = self.plugins.iter().filter_map(plugin_not_ready_reason);
+        let lease = self.election.iter().filter_map(standby_not_ready_reason);
+        panic.chain(plugins).chain(lease).map(|line| one_line(&line)).collect()
+    }
+}
+
+/// A stale plugin counts as ready, since its old version keeps working.
+fn plugin_not_ready_reason(plugin: &PluginStatus) -> Option<String> {
+    let reason = match &plugin.load {
+        LoadState::Loading(step) => step.to_string(),
+        LoadState::Waiting(why) | LoadState::Failed(why) => why.lines().next().unwrap_or_default().to_owned(),
+        LoadState::Running | LoadState::Elsewhere(_) => return None,
+    };
+    plugin.running.is_none().then(|| format!("plugin `{}`: {reason}", plugin.name))
+}
+
+/// A standby that cannot read its Lease could not take over.
+fn standby_not_ready_reason(election: &ElectionStatus) -> Option<String> {
+    let problem = election.problem.as_ref().filter(|_| !election.is_leader)?;
+    Some(format!("Lease {}: {problem}", election.lease))
+}
+
+impl InformerSnapshot {
+    fn of(informer: &Informer) -> Self {
+        Self {
+            query: informer.query().clone(),
+            is_synced: informer.has_synced(),
+            size: informer.size(),
+            stats: informer.stats(),
+            error: informer.last_error(),
+        }
+    }
+
+    /// Identifies the informer in metrics. The query itself cannot, since a selector may hold an object's name.
+    pub fn id(&self) -> String {
+        format!("{:.8x}", Sha256::digest(format!("{:?}", self.query)))
+    }
+
+    /// The resource as kubectl spells it, such as `deployments.apps`.
+    pub fn resource(&self) -> String {
+        Query::all(self.query.resource.clone()).to_string()
+    }
+
+    pub fn relists(&self) -> u64 {
+        self.stats.lists.saturating_sub(1)
+    }
+
+    pub fn since_contact(&self) -> Option<Duration> {
+        self.stats.last_contact.map(|contact| contact.elapsed())
+    }
+}
