@@ -84,6 +84,34 @@ fn status_shows_each_plugin_with_its_queue_its_failing_objects_and_its_last_erro
 }
 
 #[test]
+fn status_lists_an_object_that_was_given_up_on_until_it_is_handled_or_deleted() {
+    let settings = "subscriptions: [{apiVersion: v1, kind: ConfigMap, name: maps}]\nconfig: {maps/add: [[give-up]]}";
+    let workspace = Workspace::with("puppet", settings);
+    let maps =
+        |first: u32| String::from_iter((first..22).map(|index| format!("{}\n", config_map(&format!("m{index}"), 1))));
+    let gauge = r#"kubehook_plugin_given_up_objects{plugin="puppet"}"#;
+    workspace.save("cluster.json", maps(10));
+    let Watched { host, probe } = Watched::on_files(&workspace, "");
+    let table = || workspace.run(&format!("status --addr {}", probe.address)).expect(0, &[]).stdout;
+
+    let puppet = probe.shows("/plugins/0/givenUp", 12)["plugins"][0].take();
+    let first_ten: Vec<_> = (10..20).map(|index| format!("default/m{index}")).collect();
+    assert_eq!(puppet["givenUpObjects"], Value::from_iter(first_ten.iter().map(|key| json!({"key": key}))));
+    assert_eq!(puppet["failing"], 0);
+    probe.measures(gauge, 12);
+    let listed = table();
+    assert!(listed.contains(&format!("\n  given up: {}, and 2 more\n", first_ten.join(", "))), "{listed}");
+
+    workspace.save("cluster.json", maps(21));
+    probe.shows("/plugins/0/givenUpObjects", json!([{"key": "default/m21"}]));
+    workspace.save("cluster.json", config_map("m21", 2).to_string());
+    probe.shows("/plugins/0/givenUpObjects", json!([]));
+    probe.measures(gauge, 0);
+    assert!(!table().contains("given up"));
+    host.stop();
+}
+
+#[test]
 fn an_address_that_cannot_be_had_or_has_no_host_is_named() {
     let (web, workspace, [free]) = (Web::start(), Workspace::with("event-log", ""), free_ports());
     workspace.save("cluster.json", config_maps(&["a"]));

@@ -50,14 +50,22 @@ fn plugin_row(plugin: &Plugin) -> [String; 9] {
 }
 
 fn plugin_notes(plugin: &Plugin) -> Vec<String> {
-    let mut failing: Vec<_> =
-        plugin.failing_objects.iter().map(|object| format!("{} ({}x)", object.key, object.attempts)).collect();
-    failing.extend((plugin.failing > failing.len()).then(|| format!("and {} more", plugin.failing - failing.len())));
     let reason = plugin.reason.clone();
+    let failing = plugin.failing_objects.iter().map(|object| format!("{} ({}x)", object.key, object.attempts));
+    let failing = object_list("failing", failing.collect(), plugin.failing);
+    let given_up = plugin.given_up_objects.iter().map(|object| object.key.clone());
+    let given_up = object_list("given up", given_up.collect(), plugin.given_up);
     let last_error = plugin.last_error.as_ref().filter(|error| Some(&error.message) != reason.as_ref());
     let last_error = last_error.map(|error| format!("last error, at {}: {}", error.time, error.message));
-    let failing = (!failing.is_empty()).then(|| format!("failing: {}", failing.join(", ")));
-    [reason, failing, last_error].into_iter().flatten().collect()
+    [reason, failing, given_up, last_error].into_iter().flatten().collect()
+}
+
+/// A note that names the first of `total` objects and counts the others, or `None` if there are no objects.
+fn object_list(label: &str, mut named: Vec<String>, total: usize) -> Option<String> {
+    if total > named.len() {
+        named.push(format!("and {} more", total - named.len()));
+    }
+    (!named.is_empty()).then(|| format!("{label}: {}", named.join(", ")))
 }
 
 fn informer_row(informer: &Informer) -> [String; 6] {

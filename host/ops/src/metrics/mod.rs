@@ -63,6 +63,9 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
     })?;
     of.gauge("kubehook_plugin_memory_bytes", "The memory of its instance.", |plugin| plugin.stats.memory)?;
     of.gauge("kubehook_plugin_failing_objects", "Objects that are being retried.", |plugin| plugin.pending.failing)?;
+    of.gauge("kubehook_plugin_given_up_objects", "Objects whose last call failed permanently.", |plugin| {
+        plugin.pending.given_up
+    })?;
     of.counter("kubehook_plugin_calls", "Calls that have ended.", |plugin| plugin.queue.calls)?;
     of.counter("kubehook_plugin_traps", "Calls that ended in a trap or a timeout.", |plugin| plugin.stats.traps)?;
     of.counter("kubehook_plugin_reloads", "Versions that replaced another.", |plugin| plugin.stats.reloads)?;

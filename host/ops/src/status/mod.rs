@@ -71,6 +71,12 @@ pub struct Plugin {
     pub failing: usize,
     /// The first ten of those.
     pub failing_objects: Vec<FailingObject>,
+    /// The number of objects that still exist, and whose last call failed permanently. An older host leaves it out.
+    #[serde(default)]
+    pub given_up: usize,
+    /// The first ten objects that were given up on. An older host leaves them out.
+    #[serde(default)]
+    pub given_up_objects: Vec<GivenUpObject>,
     /// The bytes of its instance.
     pub memory_bytes: u64,
     /// How many of its findings stand, by result.
@@ -87,6 +93,14 @@ pub struct FailingObject {
     pub key: String,
     /// Its failures in a row.
     pub attempts: u32,
+}
+
+/// An object whose last call failed permanently.
+#[derive(Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct GivenUpObject {
+    /// `NAMESPACE/NAME`, or the name alone.
+    pub key: String,
 }
 
 /// A failure.
@@ -162,6 +176,8 @@ impl Plugin {
             failing_objects: failing_objects
                 .map(|(key, attempts)| FailingObject { key: key.to_string(), attempts: *attempts })
                 .collect(),
+            given_up: pending.given_up,
+            given_up_objects: pending.first_given_up.iter().map(|key| GivenUpObject { key: key.to_string() }).collect(),
             memory_bytes: stats.memory,
             findings: plugin.findings.iter().map(|(result, count)| (result.to_string(), *count)).collect(),
             last_error: stats.last_error.clone().map(|(time, message)| LastError {
@@ -198,5 +214,26 @@ impl Informer {
             seconds_since_contact: informer.since_contact().map(|since| since.as_secs_f64()),
             error: informer.error.as_ref().map(ToString::to_string),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_plugin_in_the_answer_of_the_first_release_can_be_read() {
+        let answer = json!({
+            "name": "notify", "state": "running", "reason": null, "version": "0.1.0", "digest": "sha256:00",
+            "queue": 0, "calls": 11, "failures": 10, "failing": 1,
+            "failingObjects": [{"key": "default/nightly", "attempts": 10}],
+            "memoryBytes": 65536, "findings": {}, "lastError": null,
+        });
+        let plugin = Plugin::deserialize(answer).unwrap();
+        assert_eq!(plugin.failing, 1);
+        assert_eq!(plugin.given_up, 0);
+        assert!(plugin.given_up_objects.is_empty());
     }
 }
