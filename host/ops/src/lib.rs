@@ -5,6 +5,7 @@
 
 mod election;
 mod host;
+mod informer_id;
 mod listener;
 mod metrics;
 mod oci;

@@ -6,9 +6,9 @@ use kubehook_cluster::text::one_line;
 use kubehook_cluster::{Query, Shard, SourceError};
 use kubehook_informer::{CacheSize, Informer, InformerStats, Informers, TaskPanic};
 use kubehook_runtime::{LoadState, Monitor, PluginStatus};
-use sha2::{Digest, Sha256};
 
 use crate::election::{ElectionHandle, ElectionStatus};
+use crate::informer_id::informer_id;
 
 /// Takes snapshots of a host, from any task.
 #[derive(Clone)]
@@ -101,9 +101,8 @@ impl InformerSnapshot {
         }
     }
 
-    /// Identifies the informer in metrics. The query itself cannot, since a selector may hold an object's name.
     pub fn id(&self) -> String {
-        format!("{:.8x}", Sha256::digest(format!("{:?}", self.query)))
+        informer_id(&self.query)
     }
 
     /// The resource as kubectl spells it, such as `deployments.apps`.
