@@ -1,10 +1,10 @@
-//! Leader election on a Lease, by client-go's rules, so that its tools and candidates understand ours.
+//! Leader election on a Lease, by client-go's rules, so that client-go's tools and candidates can share the Lease.
 //!
-//! - Every write has the version that was read as its precondition.
-//! - A Lease has expired when it has not changed for its duration, by this process's monotonic clock. The times in it
-//!   are for people.
-//! - The leadership ends one renew deadline after the last successful renewal *began*. Nobody saw that renewal earlier,
-//!   so it ends before anyone else can think the Lease expired.
+//! - Every write has the resourceVersion that was last read as its precondition.
+//! - A Lease has expired when it has not changed for its duration, by this process's monotonic clock. The timestamps
+//!   in the Lease are only for people.
+//! - The leadership ends one renew deadline after the last successful renewal *began*. No other candidate saw that
+//!   renewal earlier, so the leadership ends before any of them can consider the Lease expired.
 
 mod record;
 mod times;

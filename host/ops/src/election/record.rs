@@ -1,4 +1,4 @@
-//! The Lease object.
+//! Reads and writes the Lease object.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -27,7 +27,7 @@ impl LeaseSpec {
         Duration::from_secs(self.lease_duration_seconds.into())
     }
 
-    /// What follows `current` when `identity` takes or renews it.
+    /// The spec that replaces `current` when `identity` acquires or renews the Lease.
     pub fn claim(current: Option<&Self>, identity: &str, duration: Duration) -> Self {
         let (acquire_time, lease_transitions) = match current {
             Some(own) if own.holder_identity == identity => (own.acquire_time.clone(), own.lease_transitions),
@@ -58,6 +58,7 @@ fn now() -> Option<String> {
     Some(humantime::format_rfc3339_micros(SystemTime::now()).to_string())
 }
 
+/// A Lease as it was read, with its resourceVersion.
 #[derive(Deserialize)]
 pub struct LeaseRecord {
     #[serde(skip)]
@@ -66,6 +67,7 @@ pub struct LeaseRecord {
     pub spec: LeaseSpec,
 }
 
+/// The Lease that candidates compete for, like client-go's `LeaseLock`.
 pub struct LeaseLock {
     pub cluster: Arc<dyn Writer>,
     pub resource: Arc<Resource>,
@@ -81,12 +83,12 @@ impl LeaseLock {
         Ok(Some(LeaseRecord { version: lease.version().to_owned(), ..record }))
     }
 
-    /// Fails as a conflict unless the Lease is still `over`, or still missing.
-    pub async fn write(&self, over: Option<&LeaseRecord>, spec: &LeaseSpec) -> Result<(), SourceError> {
-        let action = if over.is_some() { Action::Merge } else { Action::Create };
+    /// Fails with a conflict if the Lease has changed since `current` was read. `None` creates the Lease.
+    pub async fn write(&self, current: Option<&LeaseRecord>, spec: &LeaseSpec) -> Result<(), SourceError> {
+        let action = if current.is_some() { Action::Merge } else { Action::Create };
         let mut write =
             Write::new(Arc::clone(&self.resource), self.key.clone(), action(json!({"spec": spec})), HOST_MANAGER);
-        write.version = over.map(|record| record.version.clone());
+        write.version = current.map(|record| record.version.clone());
         self.cluster.write(&write).await.map(drop)
     }
 }

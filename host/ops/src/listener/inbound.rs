@@ -1,4 +1,4 @@
-//! From an HTTP request to a plugin's endpoint. Nothing is read or counted before the token is right.
+//! Passes an HTTP request to a plugin's endpoint. The token is checked before anything is read or counted.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use kubehook_runtime::{InboundEndpoints, Refusal};
 use percent_encoding::percent_decode_str;
 use tokio::time::timeout;
 
-const BODY_WITHIN: Duration = Duration::from_secs(30);
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub async fn answer(endpoints: &InboundEndpoints, request: Request<Incoming>) -> Result<Response<Bytes>, Refusal> {
     let (head, body) = request.into_parts();
@@ -27,7 +27,7 @@ pub async fn answer(endpoints: &InboundEndpoints, request: Request<Incoming>) ->
         return Err(too_large);
     }
     let body = Limited::new(body, permit.max_body().try_into().unwrap_or(usize::MAX)).collect();
-    let body = timeout(BODY_WITHIN, body).await.map_err(|_| Refusal::Incomplete)?;
+    let body = timeout(BODY_TIMEOUT, body).await.map_err(|_| Refusal::Incomplete)?;
     let body = body.map_err(|error| if error.is::<LengthLimitError>() { too_large } else { Refusal::Incomplete })?;
     permit.submit(Request::from_parts(head, body.to_bytes())).await
 }

@@ -11,29 +11,36 @@ use rustls::pki_types::pem::PemObject;
 use tokio_rustls::TlsAcceptor;
 use tracing::warn;
 
-use super::ListenError;
+use super::error::ListenError;
 
-/// Two PEM files.
+/// The PEM files that a listener serves TLS with.
 #[derive(Clone, Debug)]
 pub struct TlsFiles {
     /// The certificate, and after it any intermediate ones.
     pub certificate: PathBuf,
-    /// Its private key.
+    /// The certificate's private key.
     pub key: PathBuf,
 }
 
-pub struct Tls {
+#[derive(Clone, Copy, PartialEq)]
+struct ModifiedTimes {
+    certificate: Option<SystemTime>,
+    key: Option<SystemTime>,
+}
+
+pub struct ReloadingTls {
     files: TlsFiles,
-    modified: [Option<SystemTime>; 2],
+    modified: ModifiedTimes,
     acceptor: TlsAcceptor,
 }
 
-impl Tls {
+impl ReloadingTls {
     pub fn open(files: TlsFiles) -> Result<Self, ListenError> {
         Ok(Self { modified: files.modified(), acceptor: files.read()?, files })
     }
 
-    /// While the files are broken, as they are between the writes of a renewal, the last good pair serves.
+    /// Reads the files again if they have changed. While they are invalid, as in the middle of a renewal, the last good
+    /// certificate stays in use.
     pub fn acceptor(&mut self) -> TlsAcceptor {
         let modified = self.files.modified();
         if std::mem::replace(&mut self.modified, modified) != modified {
@@ -47,14 +54,15 @@ impl Tls {
 }
 
 impl TlsFiles {
-    fn modified(&self) -> [Option<SystemTime>; 2] {
-        [&self.certificate, &self.key].map(|path| path.metadata().and_then(|metadata| metadata.modified()).ok())
+    fn modified(&self) -> ModifiedTimes {
+        let modified = |path: &PathBuf| path.metadata().and_then(|metadata| metadata.modified()).ok();
+        ModifiedTimes { certificate: modified(&self.certificate), key: modified(&self.key) }
     }
 
     fn read(&self) -> Result<TlsAcceptor, ListenError> {
         let unusable = |path: &PathBuf, problem: String| ListenError::Tls { path: path.clone(), problem };
         let chain = certificates_in(&self.certificate).map_err(|problem| unusable(&self.certificate, problem))?;
-        // A PEM error can quote a line of the file.
+        // The PEM parser's error is left out, since it can quote a line of the key.
         let key = std::fs::read(&self.key).map_err(|error| unusable(&self.key, error.to_string()))?;
         let key = PrivateKeyDer::from_pem_slice(&key)
             .map_err(|_| unusable(&self.key, "it holds no PEM private key".to_owned()))?;

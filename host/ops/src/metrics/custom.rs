@@ -1,4 +1,4 @@
-//! The plugins' own metrics. One duplicate series or family would fail a whole scrape, so no choice of names makes one.
+//! The plugins' own metrics. A duplicate series or family would fail the whole scrape, so equal names are merged.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -20,8 +20,12 @@ pub fn encode(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt:
         }
     }
     families.into_iter().try_for_each(|((name, is_counter), series)| {
-        let mut of = Families::new(encoder, series);
-        if is_counter { of.counter(&name, HELP, |value| *value) } else { of.gauge(&name, HELP, |value| *value) }
+        let mut metrics = Families::new(encoder, series);
+        if is_counter {
+            metrics.counter(&name, HELP, |value| *value)
+        } else {
+            metrics.gauge(&name, HELP, |value| *value)
+        }
     })
 }
 
@@ -35,7 +39,7 @@ fn name(Sample { name, is_counter, .. }: &Sample) -> String {
     }
 }
 
-/// To Prometheus an empty label is none. One that is taken gets the prefix that Prometheus itself would give it.
+/// Drops empty labels, which Prometheus treats as absent. Renames a label `plugin` as Prometheus itself would.
 fn labels<'a>(plugin: &str, sample: &'a Sample) -> Labels<'a> {
     let own = sample.labels.iter().filter(|(_, value)| !value.is_empty());
     let own = own.map(|(key, value)| (if key == "plugin" { "exported_plugin" } else { key }, value.clone()));

@@ -1,4 +1,4 @@
-//! Metric families that have one series for each of the same subjects.
+//! Encodes metric families that share their label sets, such as one series for each plugin.
 
 use std::fmt;
 
@@ -9,15 +9,15 @@ use prometheus_client::metrics::counter::ConstCounter;
 
 pub type Labels<'a> = Vec<(&'a str, String)>;
 
-/// What a series can show.
+/// A value that can be a sample.
 pub trait Number {
-    fn float(self) -> f64;
+    fn to_f64(self) -> f64;
 }
 
 macro_rules! numbers {
     ($($number:ty),*) => {$(
         impl Number for $number {
-            fn float(self) -> f64 {
+            fn to_f64(self) -> f64 {
                 self as f64
             }
         }
@@ -26,7 +26,7 @@ macro_rules! numbers {
 numbers!(f64, i32, u64, usize);
 
 impl Number for bool {
-    fn float(self) -> f64 {
+    fn to_f64(self) -> f64 {
         self.into()
     }
 }
@@ -45,13 +45,13 @@ impl<'a, 'e, 'l, Subject> Families<'a, 'e, 'l, Subject> {
     }
 
     pub fn gauge<N: Number>(&mut self, name: &str, help: &str, value: impl Fn(&Subject) -> N) -> fmt::Result {
-        self.family(name, help, MetricType::Gauge, |subject, mut series| series.encode_gauge(&value(subject).float()))
+        self.family(name, help, MetricType::Gauge, |subject, mut series| series.encode_gauge(&value(subject).to_f64()))
     }
 
-    /// Its name gains `_total`.
+    /// The encoder appends `_total` to `name`.
     pub fn counter<N: Number>(&mut self, name: &str, help: &str, value: impl Fn(&Subject) -> N) -> fmt::Result {
         let encode =
-            |subject: &Subject, series: MetricEncoder| ConstCounter::new(value(subject).float()).encode(series);
+            |subject: &Subject, series: MetricEncoder| ConstCounter::new(value(subject).to_f64()).encode(series);
         self.family(name, help, MetricType::Counter, encode)
     }
 

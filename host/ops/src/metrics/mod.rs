@@ -1,4 +1,4 @@
-//! A [`Snapshot`] as Prometheus metrics. Nothing is counted here, so a series ends with its plugin or informer.
+//! Encodes a [`Snapshot`] as Prometheus metrics. Nothing is counted here, so a series ends with its plugin or informer.
 
 mod custom;
 mod family;
@@ -15,7 +15,8 @@ use self::family::{Families, Labels};
 use crate::snapshot::{InformerSnapshot, Snapshot};
 
 pub fn encode(snapshot: Snapshot) -> Result<String, fmt::Error> {
-    let (mut registry, mut text) = (Registry::default(), String::new());
+    let mut registry = Registry::default();
+    let mut text = String::new();
     registry.register_collector(Box::new(snapshot));
     prometheus_text::encode(&mut text, &registry).map(|()| text)
 }
@@ -33,48 +34,57 @@ impl Collector for Snapshot {
 fn host(host: &Snapshot, encoder: &mut DescriptorEncoder) -> fmt::Result {
     let version = vec![("version", env!("CARGO_PKG_VERSION").to_owned())];
     Families::new(encoder, [(version, ())]).gauge("kubehook_build_info", "Always 1.", |()| 1)?;
-    let mut of = Families::new(encoder, [(Labels::new(), host)]);
-    of.gauge("kubehook_ready", "Whether /readyz succeeds.", |host| host.is_ready())?;
+    let mut metrics = Families::new(encoder, [(Labels::new(), host)]);
+    metrics.gauge("kubehook_ready", "Whether /readyz succeeds.", |host| host.is_ready())?;
     let leases = host.election.iter().map(|election| (vec![("name", election.lease.name().to_owned())], election));
-    let mut of = Families::new(encoder, leases);
-    of.gauge("leader_election_master_status", "Whether this host holds its Lease.", |election| election.is_leader)
+    let mut metrics = Families::new(encoder, leases);
+    metrics.gauge("leader_election_master_status", "Whether this host holds its Lease.", |election| election.is_leader)
 }
 
-/// The names, and the label, of client-go's work queues.
+/// These metrics have the names and the label that client-go's work queues use.
 fn work_queues(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Result {
-    let mut of = Families::new(encoder, plugins.iter().map(|plugin| (vec![("name", plugin.name.to_string())], plugin)));
-    of.gauge("workqueue_depth", "Objects and tasks that wait for their turn.", |plugin| plugin.pending.due)?;
-    of.counter("workqueue_adds", "Work that has become due.", |plugin| plugin.queue.added)?;
-    of.counter("workqueue_retries", "Calls that failed and are repeated.", |plugin| plugin.queue.retries)?;
-    of.histogram("workqueue_queue_duration_seconds", "How long calls were due.", |plugin| plugin.stats.waited)?;
-    of.histogram("workqueue_work_duration_seconds", "How long calls took.", |plugin| plugin.stats.worked)?;
-    // A plugin has one call at a time, so the sum is the longest.
+    let mut metrics =
+        Families::new(encoder, plugins.iter().map(|plugin| (vec![("name", plugin.name.to_string())], plugin)));
+    metrics.gauge("workqueue_depth", "Objects and tasks that wait for their turn.", |plugin| plugin.pending.due)?;
+    metrics.counter("workqueue_adds", "Work that has become due.", |plugin| plugin.queue.added)?;
+    metrics.counter("workqueue_retries", "Calls that failed and are repeated.", |plugin| plugin.queue.retries)?;
+    metrics.histogram("workqueue_queue_duration_seconds", "How long calls were due.", |plugin| plugin.stats.waited)?;
+    metrics.histogram("workqueue_work_duration_seconds", "How long calls took.", |plugin| plugin.stats.worked)?;
+    // A plugin has one call at a time, so the total of its running calls equals the longest one.
     let running = |plugin: &&PluginStatus| plugin.stats.busy_since.map_or(0.0, |since| since.elapsed().as_secs_f64());
-    of.gauge("workqueue_unfinished_work_seconds", "How long the running call has taken.", running)?;
-    of.gauge("workqueue_longest_running_processor_seconds", "How long the running call has taken.", running)
+    metrics.gauge("workqueue_unfinished_work_seconds", "How long the running call has taken.", running)?;
+    metrics.gauge("workqueue_longest_running_processor_seconds", "How long the running call has taken.", running)
 }
 
 fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Result {
-    let named = |plugin: &PluginStatus| vec![("plugin", plugin.name.to_string())];
-    let mut of = Families::new(encoder, plugins.iter().map(|plugin| (named(plugin), plugin)));
-    of.gauge("kubehook_plugin_loaded", "Whether a version runs or stands by.", |plugin| plugin.running.is_some())?;
-    of.gauge("kubehook_plugin_stale", "Whether that is an old one, since the newest cannot load.", |plugin| {
-        plugin.is_stale()
-    })?;
-    of.gauge("kubehook_plugin_memory_bytes", "The memory of its instance.", |plugin| plugin.stats.memory)?;
-    of.gauge("kubehook_plugin_failing_objects", "Objects that are being retried.", |plugin| plugin.pending.failing)?;
-    of.gauge("kubehook_plugin_given_up_objects", "Objects whose last call failed permanently.", |plugin| {
+    let labels = |plugin: &PluginStatus| vec![("plugin", plugin.name.to_string())];
+    let mut metrics = Families::new(encoder, plugins.iter().map(|plugin| (labels(plugin), plugin)));
+    metrics
+        .gauge("kubehook_plugin_loaded", "Whether a version runs or stands by.", |plugin| plugin.running.is_some())?;
+    metrics.gauge(
+        "kubehook_plugin_stale",
+        "Whether an old version runs because the newest cannot load.",
+        |plugin| plugin.is_stale(),
+    )?;
+    metrics
+        .gauge("kubehook_plugin_memory_bytes", "The memory of the plugin's instance.", |plugin| plugin.stats.memory)?;
+    metrics
+        .gauge("kubehook_plugin_failing_objects", "Objects that are being retried.", |plugin| plugin.pending.failing)?;
+    metrics.gauge("kubehook_plugin_given_up_objects", "Objects whose last call failed permanently.", |plugin| {
         plugin.pending.given_up
     })?;
-    of.counter("kubehook_plugin_calls", "Calls that have ended.", |plugin| plugin.queue.calls)?;
-    of.counter("kubehook_plugin_traps", "Calls that ended in a trap or a timeout.", |plugin| plugin.stats.traps)?;
-    of.counter("kubehook_plugin_reloads", "Versions that replaced another.", |plugin| plugin.stats.reloads)?;
-    of.counter("kubehook_plugin_load_failures", "Versions that did not load.", |plugin| plugin.stats.failed_loads)?;
-    of.counter("kubehook_plugin_merged_events", "Changes that merged with another.", |plugin| plugin.queue.merged)?;
+    metrics.counter("kubehook_plugin_calls", "Calls that have ended.", |plugin| plugin.queue.calls)?;
+    metrics
+        .counter("kubehook_plugin_traps", "Calls that ended in a trap or a timeout.", |plugin| plugin.stats.traps)?;
+    metrics.counter("kubehook_plugin_reloads", "Versions that replaced another.", |plugin| plugin.stats.reloads)?;
+    metrics
+        .counter("kubehook_plugin_load_failures", "Versions that did not load.", |plugin| plugin.stats.failed_loads)?;
+    metrics
+        .counter("kubehook_plugin_merged_events", "Changes that merged with another.", |plugin| plugin.queue.merged)?;
 
     let split = |label: &'static str, parts: fn(&PluginStatus) -> Vec<(String, u64)>| {
         plugins.iter().flat_map(move |plugin| {
-            let series = move |(value, number)| ([named(plugin), vec![(label, value)]].concat(), number);
+            let series = move |(value, number)| ([labels(plugin), vec![(label, value)]].concat(), number);
             parts(plugin).into_iter().map(series)
         })
     };
@@ -85,35 +95,46 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
     let dropped = split("reason", |PluginStatus { queue, .. }| {
         vec![("unseen".into(), queue.dropped_unseen), ("failing_delete".into(), queue.dropped_deletes)]
     });
-    let mut of = Families::new(encoder, dropped);
-    of.counter("kubehook_plugin_dropped_events", "What was dropped past the queue's limit.", |number| *number)?;
+    let mut metrics = Families::new(encoder, dropped);
+    metrics.counter(
+        "kubehook_plugin_dropped_events",
+        "Events that were dropped past the queue's limit.",
+        |number| *number,
+    )?;
     let findings = split("result", |plugin| {
         let count =
             |result: FindingResult| (result.to_string(), plugin.findings.get(&result).map_or(0, |count| *count as u64));
         FindingResult::ALL.into_iter().filter(|_| plugin.reports_findings).map(count).collect()
     });
-    Families::new(encoder, findings).gauge("kubehook_findings", "Findings that stand.", |number| *number)?;
+    Families::new(encoder, findings).gauge("kubehook_findings", "Current findings.", |number| *number)?;
     let versions = plugins.iter().filter_map(|plugin| {
         let version = [("version", plugin.version.clone().unwrap_or_default()), ("digest", plugin.running.clone()?)];
-        Some(([named(plugin), version.into()].concat(), ()))
+        Some(([labels(plugin), version.into()].concat(), ()))
     });
     Families::new(encoder, versions).gauge("kubehook_plugin_info", "Always 1.", |()| 1)
 }
 
 fn informers(informers: &[InformerSnapshot], encoder: &mut DescriptorEncoder) -> fmt::Result {
-    let named = |informer: &InformerSnapshot| vec![("resource", informer.resource()), ("informer", informer.id())];
-    let mut of = Families::new(encoder, informers.iter().map(|informer| (named(informer), informer)));
-    of.gauge("kubehook_informer_synced", "Whether it has had a complete list.", |informer| informer.is_synced)?;
-    of.gauge("kubehook_informer_objects", "Objects in its cache.", |informer| informer.size.objects)?;
-    of.gauge("kubehook_informer_bytes", "The length of their JSON.", |informer| informer.size.bytes)?;
-    of.counter("kubehook_informer_relists", "Lists after the first.", |informer| informer.relists())?;
-    of.counter("kubehook_informer_failures", "Requests and watches that failed.", |informer| informer.stats.failures)?;
-    of.counter("kubehook_informer_stalls", "Those that stayed open and went silent.", |informer| {
-        informer.stats.stalls
+    let labels = |informer: &InformerSnapshot| vec![("resource", informer.resource()), ("informer", informer.id())];
+    let mut metrics = Families::new(encoder, informers.iter().map(|informer| (labels(informer), informer)));
+    metrics.gauge("kubehook_informer_synced", "Whether the informer has had a complete list.", |informer| {
+        informer.is_synced
     })?;
-    let heard = informers.iter().filter_map(|informer| Some((named(informer), informer.since_contact()?)));
-    let mut of = Families::new(encoder, heard);
-    of.gauge("kubehook_informer_since_contact_seconds", "Since its last list, event or bookmark.", |since| {
+    metrics.gauge("kubehook_informer_objects", "Objects in the informer's cache.", |informer| informer.size.objects)?;
+    metrics
+        .gauge("kubehook_informer_bytes", "The length of the cached objects' JSON.", |informer| informer.size.bytes)?;
+    metrics.counter("kubehook_informer_relists", "Lists after the first.", |informer| informer.relists())?;
+    metrics.counter("kubehook_informer_failures", "Requests and watches that failed.", |informer| {
+        informer.stats.failures
+    })?;
+    metrics.counter(
+        "kubehook_informer_stalls",
+        "Requests and watches that stayed open and went silent.",
+        |informer| informer.stats.stalls,
+    )?;
+    let contacted = informers.iter().filter_map(|informer| Some((labels(informer), informer.since_contact()?)));
+    let mut metrics = Families::new(encoder, contacted);
+    metrics.gauge("kubehook_informer_since_contact_seconds", "Time since the last list, event or bookmark.", |since| {
         since.as_secs_f64()
     })
 }

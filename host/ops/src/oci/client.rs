@@ -1,4 +1,4 @@
-//! The requests to one repository. Errors are for a person.
+//! The requests to one repository. Each error is a message for the user.
 
 use std::net::Ipv4Addr;
 use std::time::Duration;
@@ -13,24 +13,28 @@ use oci_client::manifest::{IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, RegistryOperation};
 
+use super::credentials;
+use super::digest::digest_of;
 use super::layout::{Layer, MANIFEST};
-use super::{Reference, RegistryOptions, credentials, digest_of};
+use super::options::RegistryOptions;
+use super::reference::Reference;
 
-const CONNECT_WITHIN: Duration = Duration::from_secs(10);
-const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub struct Connection {
+pub struct RepositoryClient {
     client: Client,
     reference: oci_client::Reference,
     credentials: RegistryAuth,
 }
 
-impl Connection {
+impl RepositoryClient {
     pub async fn open(Reference(reference): &Reference, options: &RegistryOptions) -> Result<Self, String> {
-        let (reference, options) = (reference.clone(), options.clone());
+        let reference = reference.clone();
+        let options = options.clone();
         let open = move || {
-            let (client, credentials) =
-                (client(reference.registry(), &options)?, credentials::find(reference.registry())?);
+            let client = client(reference.registry(), &options)?;
+            let credentials = credentials::find(reference.registry())?;
             Ok(Self { client, reference, credentials })
         };
         tokio::task::spawn_blocking(open).await.map_err(|error| error.to_string())?
@@ -50,7 +54,7 @@ impl Connection {
 
     pub async fn manifest(&self) -> Result<Vec<u8>, String> {
         let Self { client, reference, credentials } = self;
-        // With the types of images too, naming one is not taken for naming nothing.
+        // Image types are accepted too. Otherwise a reference to a container image would be reported as not found.
         let types = [MANIFEST, OCI_IMAGE_INDEX_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, IMAGE_MANIFEST_LIST_MEDIA_TYPE];
         let pull = async {
             client.auth(reference, credentials, RegistryOperation::Pull).await?;
@@ -59,10 +63,11 @@ impl Connection {
         pull.await.map(|(manifest, _)| manifest.into()).map_err(|error| self.explain(error))
     }
 
-    /// It goes by the digest alone, so a manifest cannot send the host to a URL of its choice.
+    /// Fetches a layer by its digest alone, so a manifest cannot send the host to a URL of its choice.
     pub async fn blob(&self, layer: &Layer, progress: impl Fn(usize)) -> Result<Vec<u8>, String> {
         let opened = self.client.pull_blob_stream(&self.reference, layer.digest.as_str()).await;
-        let (mut chunks, mut bytes) = (opened.map_err(|error| self.explain(error))?, Vec::new());
+        let mut chunks = opened.map_err(|error| self.explain(error))?;
+        let mut bytes = Vec::new();
         while let Some(chunk) = chunks.try_next().await.map_err(|error| root_cause(&error))? {
             bytes.extend_from_slice(&chunk);
             if bytes.len() as u64 > layer.size {
@@ -87,7 +92,7 @@ impl Connection {
                 format!("the registry answered: {}", messages.join("; "))
             }
             Error::ServerError { code, .. } => format!("the registry answered {code}"),
-            // Its text quotes the answer, which may hold a token.
+            // This error's text quotes the response, which may hold a token.
             Error::RegistryTokenDecodeError(_) => "the registry's token cannot be read".to_owned(),
             Error::RequestError(error) => match error.status() {
                 Some(status) => format!("the registry answered {status}"),
@@ -99,7 +104,7 @@ impl Connection {
 }
 
 fn client(registry: &str, options: &RegistryOptions) -> Result<Client, String> {
-    // The library takes the process's provider, and panics without one, or with no authority to trust.
+    // oci-client panics if the process has no default crypto provider, or trusts no certificate authority.
     #[expect(deprecated, reason = "kube uses ring too, and one provider is enough")]
     rustls::crypto::ring::default_provider().install_default().ok();
     if rustls_native_certs::load_native_certs().certs.is_empty() {
@@ -113,8 +118,8 @@ fn client(registry: &str, options: &RegistryOptions) -> Result<Client, String> {
     let config = ClientConfig {
         protocol: if is_plain { ClientProtocol::Http } else { ClientProtocol::Https },
         extra_root_certificates: authorities(options)?,
-        connect_timeout: Some(CONNECT_WITHIN),
-        read_timeout: Some(LONGEST_SILENCE),
+        connect_timeout: Some(CONNECT_TIMEOUT),
+        read_timeout: Some(READ_TIMEOUT),
         user_agent: concat!("kubehook/", env!("CARGO_PKG_VERSION")),
         ..ClientConfig::default()
     };

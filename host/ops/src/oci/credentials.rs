@@ -1,4 +1,4 @@
-//! What `docker login` has stored, or an image pull Secret holds.
+//! Finds the registry credentials that `docker login` has stored, or that an image pull Secret holds.
 
 use std::io;
 use std::path::PathBuf;
@@ -7,7 +7,7 @@ use docker_credential::{CredentialRetrievalError as Error, DockerCredential};
 use kubehook_cluster::yaml;
 use oci_client::secrets::RegistryAuth;
 
-/// It blocks, and may run a credential helper.
+/// This function blocks, and may run a credential helper.
 pub fn find(registry: &str) -> Result<RegistryAuth, String> {
     let folder = std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     let Some(folder) = folder.or_else(|| Some(std::env::home_dir()?.join(".docker"))) else {
@@ -21,7 +21,7 @@ pub fn find(registry: &str) -> Result<RegistryAuth, String> {
         read => read.map_err(|error| unusable(&error))?,
     };
     let text = yaml::decode(&bytes).map_err(|error| unusable(&error))?;
-    // Docker files its own registry under an old URL.
+    // Docker stores the credentials for Docker Hub under an old URL.
     let old_url = (registry == "docker.io").then_some("https://index.docker.io/v1/");
     for server in old_url.into_iter().chain([registry]).filter(|_| !text.trim().is_empty()) {
         return match docker_credential::get_credential_from_reader(text.as_bytes(), server) {

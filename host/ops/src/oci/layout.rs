@@ -7,8 +7,7 @@ use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::digest_of;
-use super::reference::is_sha256;
+use super::digest::{digest_of, is_sha256};
 
 pub const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
@@ -20,29 +19,41 @@ pub struct Artifact {
     created: SystemTime,
     name: String,
     version: Option<String>,
-    interfaces: [Vec<String>; 2],
+    imports: Vec<String>,
+    exports: Vec<String>,
+}
+
+/// The two JSON documents that describe an [`Artifact`].
+pub(super) struct ArtifactJson {
+    pub config: Vec<u8>,
+    pub manifest: Vec<u8>,
 }
 
 impl Artifact {
     /// The same module and time always give the same digest.
     pub fn new(module: Module, prepared: &PreparedPlugin, created: SystemTime) -> Self {
-        let (name, version) = (prepared.manifest.name.clone(), prepared.manifest.version.clone());
-        Self { module, created: created.max(SystemTime::UNIX_EPOCH), name, version, interfaces: prepared.interfaces() }
+        let [imports, exports] = prepared.interfaces();
+        Self {
+            module,
+            created: created.max(SystemTime::UNIX_EPOCH),
+            name: prepared.manifest.name.clone(),
+            version: prepared.manifest.version.clone(),
+            imports,
+            exports,
+        }
     }
 
-    /// The JSON of its config, and of its manifest.
-    pub(super) fn describe(&self) -> (Vec<u8>, Vec<u8>) {
-        let [imports, exports] = &self.interfaces;
+    pub(super) fn to_json(&self) -> ArtifactJson {
         let config = json!({
             "created": humantime::format_rfc3339_seconds(self.created).to_string(),
             "architecture": "wasm", "os": "wasip2", "layerDigests": [self.module.digest()],
-            "component": {"imports": imports, "exports": exports},
+            "component": {"imports": self.imports, "exports": self.exports},
         });
         let config = config.to_string().into_bytes();
         let descriptor =
             |kind: &str, digest: &str, bytes: &[u8]| json!({"mediaType": kind, "digest": digest, "size": bytes.len()});
         let mut layer = descriptor(LAYER, self.module.digest(), self.module.bytes());
-        // Other tools save the layer under this, so a plugin's own text must not make it a path.
+        // Other tools use the title as a file name, so a plugin's name must not turn it into a path.
         let file = self.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
         layer["annotations"] = json!({"org.opencontainers.image.title": format!("{file}.wasm")});
         let mut manifest = json!({
@@ -52,7 +63,7 @@ impl Artifact {
         if let Some(version) = &self.version {
             manifest["annotations"] = json!({"org.opencontainers.image.version": version});
         }
-        (config, manifest.to_string().into_bytes())
+        ArtifactJson { config, manifest: manifest.to_string().into_bytes() }
     }
 }
 
@@ -62,7 +73,7 @@ pub struct Layer {
     pub size: u64,
 }
 
-/// The component that a manifest names.
+/// The layer of an OCI manifest that holds the component.
 pub fn layer(manifest: &[u8]) -> Result<Layer, String> {
     let unreadable = |error| format!("its manifest cannot be read: {error}");
     let manifest: Value = serde_json::from_slice(manifest).map_err(unreadable)?;

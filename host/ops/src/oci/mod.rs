@@ -3,61 +3,51 @@
 mod cache;
 mod client;
 mod credentials;
+mod digest;
 mod layout;
+mod options;
 mod reference;
-
-use std::path::PathBuf;
 
 use async_trait::async_trait;
 use kubehook_informer::PROGRESS_TARGET;
 use kubehook_runtime::{FetchError, Registry};
 use kubehook_sandbox::Module;
-use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 use tracing::info_span;
 
-use self::cache::Cache;
-use self::client::Connection;
+use self::cache::PullCache;
+use self::client::RepositoryClient;
+use self::digest::digest_of;
 pub use self::layout::Artifact;
+use self::layout::ArtifactJson;
+pub use self::options::RegistryOptions;
 pub use self::reference::Reference;
 
-/// How to reach registries.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct RegistryOptions {
-    /// Where to keep what was pulled by digest.
-    pub cache: Option<PathBuf>,
-    /// Each `HOST[:PORT]` that has no TLS. Those on loopback have none either, unless there is a `ca`.
-    pub plain_http: Vec<String>,
-    /// A PEM file with authorities to trust beside the system's.
-    pub ca: Option<PathBuf>,
-}
-
-/// Every registry. Credentials are Docker's, and are read for each push or pull, so a changed Secret takes effect.
+/// A client for any registry. It reads Docker's credentials at each push or pull, so a changed Secret takes effect.
 pub struct Registries {
     options: RegistryOptions,
-    cache: Cache,
+    cache: PullCache,
 }
 
 impl Registries {
-    /// It makes no request yet.
+    /// Creates the client, without making a request.
     pub fn new(options: RegistryOptions) -> Self {
-        Self { cache: Cache::new(options.cache.as_deref()), options }
+        Self { cache: PullCache::new(options.cache.as_deref()), options }
     }
 
     /// Stores a plugin under a tag, and returns its reference by digest.
     pub async fn push(&self, reference: &Reference, artifact: &Artifact) -> Result<Reference, String> {
         let _pushing = info_span!(target: PROGRESS_TARGET, "pushing", what = %reference);
-        let (config, manifest) = artifact.describe();
+        let ArtifactJson { config, manifest } = artifact.to_json();
         let push = async {
-            let registry = Connection::open(reference, &self.options).await?;
+            let registry = RepositoryClient::open(reference, &self.options).await?;
             registry.push(&[artifact.module.bytes(), &config], &manifest).await
         };
         push.await.map_err(|problem| format!("cannot push {reference}: {problem}"))?;
-        Ok(reference.pinned_to(&digest_of(&manifest)))
+        Ok(reference.with_digest(&digest_of(&manifest)))
     }
 
-    /// The module, checked against its digests, and its reference by digest.
+    /// Fetches a module and verifies its digests. Also returns its reference by digest.
     pub async fn pull(&self, reference: &Reference) -> Result<(Reference, Module), FetchError> {
         let explain = |problem| format!("cannot pull {reference}: {problem}");
         if let Some(module) = self.cached(reference).await {
@@ -76,7 +66,7 @@ impl Registries {
 
     async fn download(&self, reference: &Reference) -> Result<(Reference, Module), FetchError> {
         let pulling = info_span!(target: PROGRESS_TARGET, "pulling", what = %reference, done = 0);
-        let registry = Connection::open(reference, &self.options).await.map_err(FetchError::Unavailable)?;
+        let registry = RepositoryClient::open(reference, &self.options).await.map_err(FetchError::Unavailable)?;
         let manifest = registry.manifest().await.map_err(FetchError::Unavailable)?;
         let digest = digest_of(&manifest);
         reference.digest().map_or(Ok(()), |wanted| verify("manifest", &digest, wanted))?;
@@ -86,7 +76,7 @@ impl Registries {
         verify("module", module.digest(), &layer.digest)?;
         self.cache.write(&layer.digest, module.bytes()).await;
         self.cache.write(&digest, &manifest).await;
-        Ok((reference.pinned_to(&digest), module))
+        Ok((reference.with_digest(&digest), module))
     }
 }
 
@@ -108,11 +98,7 @@ impl Registry for Registries {
     }
 }
 
-fn digest_of(bytes: &[u8]) -> String {
-    format!("sha256:{:x}", Sha256::digest(bytes))
-}
-
-/// The wrong bytes may be a proxy's, or a registry's that will be mended.
+/// A mismatch is retried, since the wrong bytes may come from a proxy, or from a registry that will be fixed.
 fn verify(what: &str, found: &str, wanted: &str) -> Result<(), FetchError> {
     if found == wanted {
         return Ok(());

@@ -5,23 +5,26 @@ use std::str::FromStr;
 
 use kubehook_runtime::OCI_SCHEME;
 
+use super::digest::is_sha256;
+
 /// `oci://REGISTRY/REPOSITORY`, then `:TAG`, `@sha256:DIGEST` or both. The scheme may be left out.
 #[derive(Clone, Debug)]
 pub struct Reference(pub(super) oci_client::Reference);
 
 impl Reference {
-    /// That of its manifest, if it names one.
+    /// The digest of the OCI manifest, if the reference has one.
     pub fn digest(&self) -> Option<&str> {
         self.0.digest()
     }
 
-    /// The last part of its repository.
+    /// The last part of the repository's path.
     pub fn name(&self) -> &str {
         self.0.repository().rsplit('/').next().unwrap_or_default()
     }
 
-    pub(super) fn pinned_to(&self, digest: &str) -> Self {
-        let (registry, repository) = (self.0.registry().to_owned(), self.0.repository().to_owned());
+    pub(super) fn with_digest(&self, digest: &str) -> Self {
+        let registry = self.0.registry().to_owned();
+        let repository = self.0.repository().to_owned();
         Self(oci_client::Reference::with_digest(registry, repository, digest.to_owned()))
     }
 }
@@ -31,17 +34,17 @@ impl FromStr for Reference {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.strip_prefix(OCI_SCHEME).unwrap_or(text);
-        let unfit = |problem: &dyn fmt::Display| {
+        let invalid = |problem: &dyn fmt::Display| {
             format!("{problem}\nwrite {OCI_SCHEME}REGISTRY/REPOSITORY in lower case, and then :TAG or @sha256:DIGEST")
         };
-        // Docker's default would send a plugin to a public registry over a slip.
+        // Docker's default registry is public, and a typo must not push a plugin there.
         let names_host = |(host, _): (&str, &str)| host == "localhost" || host.contains(['.', ':']);
         if !text.split_once('/').is_some_and(names_host) {
-            return Err(unfit(&"the reference names no registry"));
+            return Err(invalid(&"the reference names no registry"));
         }
-        let reference = Self(text.parse().map_err(|error| unfit(&error))?);
+        let reference = Self(text.parse().map_err(|error| invalid(&error))?);
         if reference.digest().is_some_and(|digest| !is_sha256(digest)) {
-            return Err(unfit(&"the digest is not SHA-256"));
+            return Err(invalid(&"the digest is not SHA-256"));
         }
         Ok(reference)
     }
@@ -51,10 +54,4 @@ impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{OCI_SCHEME}{}", self.0)
     }
-}
-
-/// Only such text may become part of a path or a URL.
-pub(super) fn is_sha256(digest: &str) -> bool {
-    let is_hex = |hex: &str| hex.len() == 64 && hex.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
-    digest.strip_prefix("sha256:").is_some_and(is_hex)
 }

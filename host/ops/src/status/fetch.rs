@@ -1,4 +1,4 @@
-//! Asking a running host for its status.
+//! Asks a running host for its status.
 
 use std::time::Duration;
 
@@ -7,11 +7,11 @@ use http::Request;
 use kubehook_capabilities::http::{Network, Transport};
 use serde_json::Value;
 
-use super::Status;
+use super::document::Status;
 
-const ANSWER_WITHIN: Duration = Duration::from_secs(10);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Why there is no status.
+/// Why the status cannot be fetched.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot get the status at {url}: {problem}\ngive --addr the address of a host's --listen")]
 pub struct StatusError {
@@ -19,21 +19,23 @@ pub struct StatusError {
     problem: String,
 }
 
-/// The status of the host at `HOST:PORT`, `:PORT` or a URL, and its JSON with the fields that this version does not know.
+/// Fetches the status of the host at `HOST:PORT`, `:PORT` or a URL.
+///
+/// Also returns the raw JSON, which keeps the fields that this version does not know.
 pub async fn fetch(address: &str) -> Result<(Status, Value), StatusError> {
-    let start = match address {
+    let prefix = match address {
         _ if address.contains("://") => "",
         _ if address.starts_with(':') => "http://127.0.0.1",
         _ => "http://",
     };
-    let url = format!("{start}{}/status", address.trim_end_matches('/'));
+    let url = format!("{prefix}{}/status", address.trim_end_matches('/'));
     get(&url).await.map_err(|problem| StatusError { url, problem })
 }
 
 async fn get(url: &str) -> Result<(Status, Value), String> {
     let request = Request::get(url).body(Bytes::new()).map_err(|error| error.to_string())?;
-    let answer = tokio::time::timeout(ANSWER_WITHIN, Network::default().send(request)).await;
-    let answer = answer.map_err(|_| format!("there was no answer within {ANSWER_WITHIN:?}"))??;
+    let answer = tokio::time::timeout(RESPONSE_TIMEOUT, Network::default().send(request)).await;
+    let answer = answer.map_err(|_| format!("there was no answer within {RESPONSE_TIMEOUT:?}"))??;
     if !answer.status().is_success() {
         return Err(format!("the answer was {}", answer.status()));
     }

@@ -1,0 +1,238 @@
+//! The JSON document that `/status` serves.
+
+use std::collections::BTreeMap;
+
+use kubehook_runtime::{LoadState, PluginStatus};
+use serde::{Deserialize, Serialize};
+
+use crate::snapshot::{InformerSnapshot, Snapshot};
+
+/// A running host. Later versions add fields and states, and remove none.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Status {
+    /// The version of kubehook.
+    pub version: String,
+    /// Whether `/readyz` succeeds.
+    pub ready: bool,
+    /// The host's shard as `I/N`, if it has one.
+    pub shard: Option<String>,
+    /// The host's Lease, if it uses leader election.
+    pub lease: Option<Lease>,
+    /// Every plugin, sorted by name.
+    pub plugins: Vec<Plugin>,
+    /// Every informer, sorted by query.
+    pub informers: Vec<Informer>,
+}
+
+/// A host's view of its leader election.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Lease {
+    /// The Lease, as `NAMESPACE/NAME`.
+    pub name: String,
+    /// This host's identity in the election.
+    pub identity: String,
+    /// Whether this host leads now.
+    pub leader: bool,
+    /// The holder of the Lease when it was last read.
+    pub holder: Option<String>,
+    /// Why the last attempt to read or write the Lease failed.
+    pub error: Option<String>,
+}
+
+/// One plugin.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Plugin {
+    /// The name of the plugin's file, without the extension.
+    pub name: String,
+    /// `running`, `standby`, `stale`, `loading`, `waiting`, `failed` or `elsewhere`.
+    pub state: String,
+    /// The reason for the state, unless the plugin simply runs or stands by.
+    pub reason: Option<String>,
+    /// The version that the running module declares.
+    pub version: Option<String>,
+    /// The digest of the running module.
+    pub digest: Option<String>,
+    /// Objects and tasks that wait for their turn.
+    pub queue: usize,
+    /// Calls that have ended.
+    pub calls: u64,
+    /// Calls that failed.
+    pub failures: u64,
+    /// The number of objects whose last call failed, and will be retried.
+    pub failing: usize,
+    /// The first ten objects that are being retried.
+    pub failing_objects: Vec<FailingObject>,
+    /// The number of objects that still exist, and whose last call failed permanently. An older host leaves it out.
+    #[serde(default)]
+    pub given_up: usize,
+    /// The first ten objects that were given up on. An older host leaves them out.
+    #[serde(default)]
+    pub given_up_objects: Vec<GivenUpObject>,
+    /// The memory of the plugin's instance.
+    pub memory_bytes: u64,
+    /// The number of the plugin's current findings, by result.
+    pub findings: BTreeMap<String, usize>,
+    /// The last call or load that failed.
+    pub last_error: Option<LastError>,
+}
+
+/// An object that is being retried.
+#[derive(Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct FailingObject {
+    /// `NAMESPACE/NAME`, or the name alone.
+    pub key: String,
+    /// The object's failed calls in a row.
+    pub attempts: u32,
+}
+
+/// An object whose last call failed permanently.
+#[derive(Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct GivenUpObject {
+    /// `NAMESPACE/NAME`, or the name alone.
+    pub key: String,
+}
+
+/// A plugin's most recent failure.
+#[derive(Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct LastError {
+    /// The time of the failure, in RFC 3339.
+    pub time: String,
+    /// What failed, and why.
+    pub message: String,
+}
+
+/// One list and watch, and its cache.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Informer {
+    /// The value of the metric label `informer`.
+    pub id: String,
+    /// The resource, such as `deployments.apps`.
+    pub resource: String,
+    /// The resource, with its namespace and selectors.
+    pub query: String,
+    /// Whether the informer has had a complete list.
+    pub synced: bool,
+    /// The number of cached objects.
+    pub objects: usize,
+    /// The length of the cached objects' JSON.
+    pub bytes: usize,
+    /// Lists after the first.
+    pub relists: u64,
+    /// The time since the last list, event or bookmark.
+    pub seconds_since_contact: Option<f64>,
+    /// Why the last request failed, unless one has succeeded since.
+    pub error: Option<String>,
+}
+
+impl Status {
+    pub(crate) fn of(host: &Snapshot) -> Self {
+        let lease = host.election.clone().map(|election| Lease {
+            name: election.lease.to_string(),
+            identity: election.identity,
+            leader: election.is_leader,
+            holder: election.holder,
+            error: election.problem,
+        });
+        Self {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            ready: host.is_ready(),
+            shard: host.shard.map(|shard| shard.to_string()),
+            lease,
+            plugins: host.plugins.iter().map(|plugin| Plugin::of(plugin, host.is_standby())).collect(),
+            informers: host.informers.iter().map(Informer::of).collect(),
+        }
+    }
+}
+
+impl Plugin {
+    fn of(plugin: &PluginStatus, is_standby: bool) -> Self {
+        let PluginStatus { queue, pending, stats, .. } = plugin;
+        let (state, reason) = state(plugin, is_standby);
+        let failing_objects = pending.first_failing.iter();
+        Self {
+            name: plugin.name.to_string(),
+            state: state.to_owned(),
+            reason,
+            version: plugin.version.clone(),
+            digest: plugin.running.clone(),
+            queue: pending.due,
+            calls: queue.calls,
+            failures: queue.retries + queue.permanent_failures,
+            failing: pending.failing,
+            failing_objects: failing_objects
+                .map(|(key, attempts)| FailingObject { key: key.to_string(), attempts: *attempts })
+                .collect(),
+            given_up: pending.given_up,
+            given_up_objects: pending.first_given_up.iter().map(|key| GivenUpObject { key: key.to_string() }).collect(),
+            memory_bytes: stats.memory,
+            findings: plugin.findings.iter().map(|(result, count)| (result.to_string(), *count)).collect(),
+            last_error: stats.last_error.clone().map(|(time, message)| LastError {
+                time: humantime::format_rfc3339_seconds(time).to_string(),
+                message,
+            }),
+        }
+    }
+}
+
+fn state(plugin: &PluginStatus, is_standby: bool) -> (&'static str, Option<String>) {
+    let loaded_state = if is_standby { "standby" } else { "running" };
+    match (&plugin.load, plugin.running.is_some()) {
+        (LoadState::Running, _) => {
+            (loaded_state, plugin.shard.map(|shard| format!("for the namespaces of shard {shard}")))
+        }
+        (LoadState::Loading(step), true) => (loaded_state, Some(format!("a new version is loading: {step}"))),
+        (LoadState::Loading(step), false) => ("loading", Some(step.to_string())),
+        (LoadState::Waiting(why) | LoadState::Failed(why), true) => ("stale", Some(why.clone())),
+        (LoadState::Waiting(why), false) => ("waiting", Some(why.clone())),
+        (LoadState::Failed(why), false) => ("failed", Some(why.clone())),
+        (LoadState::Elsewhere(owner), _) => ("elsewhere", Some(format!("shard {owner} runs it"))),
+    }
+}
+
+impl Informer {
+    fn of(informer: &InformerSnapshot) -> Self {
+        Self {
+            id: informer.id(),
+            resource: informer.resource(),
+            query: informer.query.to_string(),
+            synced: informer.is_synced,
+            objects: informer.size.objects,
+            bytes: informer.size.bytes,
+            relists: informer.relists(),
+            seconds_since_contact: informer.since_contact().map(|since| since.as_secs_f64()),
+            error: informer.error.as_ref().map(ToString::to_string),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_plugin_in_the_answer_of_the_first_release_can_be_read() {
+        let answer = json!({
+            "name": "notify", "state": "running", "reason": null, "version": "0.1.0", "digest": "sha256:00",
+            "queue": 0, "calls": 11, "failures": 10, "failing": 1,
+            "failingObjects": [{"key": "default/nightly", "attempts": 10}],
+            "memoryBytes": 65536, "findings": {}, "lastError": null,
+        });
+        let plugin = Plugin::deserialize(answer).unwrap();
+        assert_eq!(plugin.failing, 1);
+        assert_eq!(plugin.given_up, 0);
+        assert!(plugin.given_up_objects.is_empty());
+    }
+}
