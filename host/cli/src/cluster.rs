@@ -44,11 +44,11 @@ impl ServerArgs {
 
 pub struct Cluster {
     pub source: Arc<dyn Writer>,
-    /// For the first line of the log.
+    /// Names the cluster in the first line of the log.
     pub description: String,
-    /// That of the context or the Pod.
+    /// The namespace of the kubeconfig context, or of the Pod.
     pub default_namespace: String,
-    /// What fills it, if it is in memory.
+    /// The manifest files that fill the cluster, if it is in memory.
     pub files: Option<ManifestFiles>,
 }
 
@@ -57,23 +57,24 @@ impl ClusterArgs {
         if self.from.is_empty() {
             return self.connect().await;
         }
-        self.refuse_server("give one or the other")?;
-        let (from, clock) = (self.from.clone(), clock.clone());
-        tokio::task::spawn_blocking(move || fill(from, clock)).await?
+        self.reject_server_flags("give one or the other")?;
+        let from = self.from.clone();
+        let clock = clock.clone();
+        tokio::task::spawn_blocking(move || open_in_memory(from, clock)).await?
     }
 
     pub fn has_files(&self) -> bool {
         !self.from.is_empty()
     }
 
-    /// Reads all of `--from`, for a command that does not follow it.
+    /// Reads all of `--from`, for a command that does not watch the files.
     pub fn read_files(&self) -> Result<Manifests> {
         read(&self.from)
     }
 
-    pub fn refuse_server(&self, way_out: &str) -> Result<()> {
+    pub fn reject_server_flags(&self, hint: &str) -> Result<()> {
         let is_named = self.server.kubeconfig.is_some() || self.server.context.is_some();
-        ensure!(!is_named, "--from cannot be used with --kubeconfig or --context\n{way_out}");
+        ensure!(!is_named, "--from cannot be used with --kubeconfig or --context\n{hint}");
         Ok(())
     }
 
@@ -90,7 +91,7 @@ impl ClusterArgs {
     }
 }
 
-fn fill(from: Vec<PathBuf>, clock: Clock) -> Result<Cluster> {
+fn open_in_memory(from: Vec<PathBuf>, clock: Clock) -> Result<Cluster> {
     let names: Vec<_> = from.iter().map(|path| path.to_string_lossy()).collect();
     let description = format!("an in-memory cluster from {}", names.join(", "));
     // Stdin and the pipe behind `<(helm template …)` can be read only once.

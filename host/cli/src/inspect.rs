@@ -13,8 +13,10 @@ use kubehook_runtime::{
     Limits, LoadError, Loader, PluginFiles, PreparedPlugin, Settings, SubscriptionSpec, ValueSource,
 };
 
+use crate::exit::Exit;
+use crate::logging::print_error;
 use crate::plugins::PluginArgs;
-use crate::{Exit, print_error, stdout};
+use crate::stdout;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,32 +26,37 @@ pub struct Args {
 
 pub async fn inspect(args: Args) -> Result<Exit> {
     let (plugins, loader) = args.plugins.offline(args.plugins.runtime_options())?;
-    let reports = join_all(plugins.iter().map(|files| examine(&loader, files))).await;
+    let inspections = join_all(plugins.iter().map(|files| inspect_plugin(&loader, files))).await;
 
-    let blocks: Vec<String> = reports.iter().map(|(lines, _)| printable(&lines.join("\n"))).collect();
+    let blocks: Vec<String> = inspections.iter().map(|inspection| printable(&inspection.lines.join("\n"))).collect();
     stdout::print(&(blocks.join("\n\n") + "\n"))?;
     let mut exit = Exit::Success;
-    for (files, (_, verdict)) in plugins.iter().zip(reports) {
-        if let Err(error) = verdict {
+    for (files, inspection) in plugins.iter().zip(inspections) {
+        if let Some(error) = inspection.load_error {
             print_error(format!("plugin `{}` would not load: {error}", files.name));
-            exit = Exit::BadSetUp;
+            exit = Exit::Error;
         }
     }
     Ok(exit)
 }
 
-/// The lines to show for one plugin, and whether it would load.
-async fn examine(loader: &Loader, files: &PluginFiles) -> (Vec<String>, Result<(), LoadError>) {
+/// What `inspect` found out about one plugin.
+struct Inspection {
+    lines: Vec<String>,
+    load_error: Option<LoadError>,
+}
+
+async fn inspect_plugin(loader: &Loader, files: &PluginFiles) -> Inspection {
     let mut lines = vec![files.name.to_string(), row("module", files.module_path.display())];
-    let verdict = async {
+    let load = async {
         let prepared = loader.examine(files).await?;
         lines.extend(describe(&prepared));
         prepared.check_grants(files)?;
         prepared.try_init().await
     };
-    let verdict = verdict.await;
-    lines.push(row("loads", if verdict.is_ok() { "yes" } else { "no" }));
-    (lines, verdict)
+    let load_error = load.await.err();
+    lines.push(row("loads", if load_error.is_none() { "yes" } else { "no" }));
+    Inspection { lines, load_error }
 }
 
 fn describe(prepared: &PreparedPlugin) -> Vec<String> {
@@ -58,7 +65,7 @@ fn describe(prepared: &PreparedPlugin) -> Vec<String> {
     lines.extend(rows("subscribes", prepared.subscriptions.iter().flat_map(subscription).collect()));
     lines.extend(rows("needs", grants(&prepared.needs())));
     lines.extend(rows("is granted", grants(&prepared.settings.allow)));
-    lines.extend(extras(&prepared.settings));
+    lines.extend(optional_rows(&prepared.settings));
     lines.extend(prepared.settings.shard.map(|index| row("shards", format!("only number {index} runs it"))));
     lines.extend(
         prepared.settings.is_namespace_local(&prepared.manifest).then(|| row("shards", "split it by namespace")),
@@ -71,7 +78,7 @@ fn describe(prepared: &PreparedPlugin) -> Vec<String> {
 }
 
 /// The rows that most plugins do not have.
-fn extras(settings: &Settings) -> impl Iterator<Item = String> {
+fn optional_rows(settings: &Settings) -> impl Iterator<Item = String> {
     let maps = settings.config_maps.iter().map(|map| {
         format!("ConfigMap {}{}", map.name.within(&map.namespace), if map.optional { ", if it exists" } else { "" })
     });

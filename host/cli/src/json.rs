@@ -2,7 +2,7 @@
 
 use kubehook_cluster::text::acts_on_terminal;
 
-/// The same JSON, with all that acts on a terminal escaped. JSON itself escapes only what is below a space.
+/// Escapes every character that a terminal would act on. JSON itself escapes only the characters below U+0020.
 pub fn printable(json: &str) -> String {
     let mut text = String::with_capacity(json.len());
     for c in json.chars() {

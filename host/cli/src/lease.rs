@@ -1,4 +1,4 @@
-//! What a Lease is called on the command line.
+//! The value of `--lease`.
 
 use std::str::FromStr;
 
@@ -7,7 +7,7 @@ use kubehook_runtime::Name;
 
 use crate::cluster::parse_namespace;
 
-/// It leaves room for a shard's suffix.
+/// This limit leaves room for a shard's suffix.
 const MAX_LENGTH: usize = 240;
 
 /// `NAME` or `NAMESPACE/NAME`.
@@ -22,7 +22,7 @@ impl LeaseName {
         self.namespace.as_deref()
     }
 
-    /// The only shard of one is the same as none, so the two must contend for one Lease.
+    /// The name, with the shard's suffix. Shard 0/1 does the same work as an unsharded host, so it gets no suffix.
     pub fn name(&self, shard: Option<Shard>) -> String {
         let suffix = shard.filter(Shard::has_siblings).map(|shard| format!("-{}-of-{}", shard.index(), shard.count()));
         self.name.as_str().to_owned() + &suffix.unwrap_or_default()

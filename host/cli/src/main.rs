@@ -3,6 +3,7 @@
 mod allocator;
 mod check;
 mod cluster;
+mod exit;
 mod inspect;
 mod json;
 mod lease;
@@ -23,14 +24,14 @@ mod test;
 mod wait;
 mod watch;
 
-use std::fmt::Display;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
-use kubehook_cluster::text;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
+
+use crate::exit::Exit;
 
 /// Runs sandboxed WASM plugins on Kubernetes events, and reloads them live.
 ///
@@ -89,19 +90,6 @@ enum Command {
     },
 }
 
-/// How a command ended.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Exit {
-    Success = 0,
-    Failed = 1,
-    BadSetUp = 2,
-}
-
-/// Prints an error and its causes to stderr, whatever the log's level.
-fn print_error(error: impl Display) {
-    logging::progress::above(|| eprintln!("error: {}", text::printable(&format!("{error:#}"))));
-}
-
 fn completions(shell: Shell) -> anyhow::Result<Exit> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "kubehook", &mut script);
@@ -109,17 +97,17 @@ fn completions(shell: Shell) -> anyhow::Result<Exit> {
 }
 
 fn main() -> ExitCode {
-    allocator::give_back_promptly();
+    allocator::purge_freed_memory_promptly();
     let cli = Cli::parse();
-    // A test's report has what its plugin logged.
-    let usual = match cli.command {
+    // `test` needs no log, since its report shows what the plugin logged.
+    let default_level = match cli.command {
         Command::Test(_) => LevelFilter::OFF,
         Command::Check(_) => LevelFilter::WARN,
         _ => LevelFilter::INFO,
     };
-    let log = logging::Log::start(cli.log.unwrap_or_else(|| logging::own_lines(usual)), cli.log_format);
-    let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|threads| {
-        let result = threads.block_on(async {
+    let log = logging::Log::start(cli.log.unwrap_or_else(|| logging::default_filter(default_level)), cli.log_format);
+    let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let result = runtime.block_on(async {
             match cli.command {
                 Command::Run(args) => run::run(args).await,
                 Command::Status(args) => status::status(args).await,
@@ -140,14 +128,14 @@ fn main() -> ExitCode {
         });
         // A watch that is torn down from here on would report a lost connection.
         log.close();
-        // Dropping it would wait for a compilation that nobody needs any more.
-        threads.shutdown_background();
+        // Dropping the runtime would wait for a compilation that nobody needs any more.
+        runtime.shutdown_background();
         result
     });
     log.flush();
     let exit = result.unwrap_or_else(|error| {
         log.print_fatal(&error);
-        Exit::BadSetUp
+        Exit::Error
     });
     ExitCode::from(exit as u8)
 }

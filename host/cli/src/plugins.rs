@@ -33,29 +33,29 @@ pub struct CacheArgs {
 }
 
 impl PluginArgs {
-    /// The folder, and what it holds now.
+    /// Opens the plugin folder, and returns it with the plugins that it holds now.
     pub fn open(&self) -> Result<(PluginFolder, Vec<PluginFiles>)> {
         let opened =
             PluginFolder::open(&self.path).and_then(|mut folder| folder.scan().map(|plugins| (folder, plugins)));
         opened.with_context(|| format!("cannot read plugins from {}", self.path.display()))
     }
 
-    pub fn none_found(&self) -> String {
+    pub fn no_plugins_message(&self) -> String {
         format!("{} holds no plugin: no NAME.wasm, and no NAME.yaml with a `module`", self.path.display())
     }
 
-    /// Options with which modules can be pulled.
+    /// The default runtime options, with a registry client for pulling modules.
     pub fn runtime_options(&self) -> RuntimeOptions {
         let mut options = RuntimeOptions::default();
         options.registry = Some(Arc::new(self.registry.open(self.cache.folder())));
         options
     }
 
-    /// The plugins, and a loader for them that has no cluster.
+    /// Reads the plugins, and creates a loader that needs no cluster.
     pub fn offline(&self, options: RuntimeOptions) -> Result<(Vec<PluginFiles>, Loader)> {
         let (_, plugins) = self.open()?;
         if plugins.is_empty() {
-            bail!(self.none_found());
+            bail!(self.no_plugins_message());
         }
         Ok((plugins, self.cache.loader(options)?))
     }
@@ -70,7 +70,7 @@ impl CacheArgs {
         Sandbox::new(self.folder().as_deref()).map_err(|error| anyhow!("cannot start the WASM engine: {error:#}"))
     }
 
-    /// A loader that has no cluster.
+    /// Creates a loader whose cluster is empty and in memory.
     pub fn loader(&self, options: RuntimeOptions) -> Result<Loader> {
         let cluster = Arc::new(MemoryCluster::new(Clock::system()));
         let informers = Informers::new(Arc::<MemoryCluster>::clone(&cluster), Options::default());

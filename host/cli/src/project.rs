@@ -9,14 +9,16 @@ use kubehook_project::{Language, Name, Project, Sdks, Sources};
 use kubehook_runtime::FileWatch;
 use tokio::task::block_in_place;
 
-use crate::{Exit, print_error, stdout};
+use crate::exit::Exit;
+use crate::logging::print_error;
+use crate::stdout;
 
 #[derive(clap::Args)]
 pub struct NewArgs {
-    /// The plugin's name, and that of its new folder
+    /// The plugin's name, which is also the name of its new folder
     name: Name,
 
-    /// Its language; `js` is for TypeScript too
+    /// The plugin's language; `js` is for TypeScript too
     #[arg(long, value_parser = languages())]
     lang: Language,
 
@@ -66,9 +68,10 @@ pub async fn build(args: BuildArgs) -> Result<Exit> {
     if !args.watch {
         return block_in_place(|| args.build_once());
     }
-    let (project, mut files) = (args.open()?, FileWatch::default());
+    let project = args.open()?;
+    let mut files = FileWatch::default();
     loop {
-        // Taken first, so that a save during the build leads to another.
+        // The sources are recorded before the build, so that a save during it starts another build.
         let built_from = Sources::of(&project);
         if let Err(error) = block_in_place(|| args.build_once()) {
             print_error(error);

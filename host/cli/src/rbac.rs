@@ -7,9 +7,10 @@ use kubehook_runtime::{Rbac, ServiceAccount, Subject};
 use tracing::{info, warn};
 
 use crate::cluster::parse_namespace;
+use crate::exit::Exit;
 use crate::lease::LeaseName;
 use crate::plugins::PluginArgs;
-use crate::{Exit, stdout};
+use crate::stdout;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,8 +11,9 @@ use kubehook_runtime::{PluginFiles, RuntimeOptions, Settings};
 use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
 use tracing::info;
 
+use crate::exit::Exit;
 use crate::plugins::CacheArgs;
-use crate::{Exit, stdout};
+use crate::stdout;
 
 #[derive(clap::Args)]
 pub struct RegistryArgs {
@@ -34,7 +35,9 @@ pub struct RegistryArgs {
 impl RegistryArgs {
     pub fn open(&self, cache: Option<PathBuf>) -> Registries {
         let mut options = RegistryOptions::default();
-        (options.cache, options.plain_http, options.ca) = (cache, self.plain_http.clone(), self.registry_ca.clone());
+        options.cache = cache;
+        options.plain_http = self.plain_http.clone();
+        options.ca = self.registry_ca.clone();
         Registries::new(options)
     }
 }
@@ -89,27 +92,27 @@ pub async fn push(PushArgs { file, reference, cache, registry }: PushArgs) -> Re
     let files = PluginFiles::new(reference.name(), file.clone(), Settings::default(), (file, module.clone()), 0);
     let prepared = cache.loader(RuntimeOptions::default())?.examine(&files).await.context("nothing was pushed")?;
     let artifact = Artifact::new(module, &prepared, metadata.modified()?);
-    let pinned = registry.open(None).push(&reference, &artifact).await.map_err(|problem| anyhow!(problem))?;
+    let by_digest = registry.open(None).push(&reference, &artifact).await.map_err(|problem| anyhow!(problem))?;
     info!("pushed {} as {reference}", prepared.label());
-    stdout::print(&format!("{pinned}\n")).map(|()| Exit::Success)
+    stdout::print(&format!("{by_digest}\n")).map(|()| Exit::Success)
 }
 
 pub async fn pull(PullArgs { reference, output, cache, registry }: PullArgs) -> Result<Exit> {
-    let (pinned, module) = registry.open(cache.folder()).pull(&reference).await?;
+    let (by_digest, module) = registry.open(cache.folder()).pull(&reference).await?;
     let is_folder = output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/");
     let path = if is_folder { output.join(format!("{}.wasm", reference.name())) } else { output };
     replace(&path, module.bytes()).with_context(|| format!("cannot write {}", path.display()))?;
     info!("pulled {reference} into {}", path.display());
-    stdout::print(&format!("{pinned}\n")).map(|()| Exit::Success)
+    stdout::print(&format!("{by_digest}\n")).map(|()| Exit::Success)
 }
 
-/// In one step, since a host may be running the file.
+/// Replaces the file atomically, since a host may be running it.
 fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     ensure!(!path.exists() || path.is_file(), "it is not a file");
     let folder = Path::new(".").join(path.parent().unwrap_or(path));
     fs::create_dir_all(&folder)?;
-    let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    draft.write_all(bytes)?;
-    draft.persist(path)?;
+    let mut temporary = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    temporary.write_all(bytes)?;
+    temporary.persist(path)?;
     Ok(())
 }

@@ -9,11 +9,12 @@ use kubehook_runtime::Finalizer;
 use tracing::{error, info, warn};
 
 use crate::cluster::{ServerArgs, parse_namespace};
-use crate::{Exit, stdout};
+use crate::exit::Exit;
+use crate::stdout;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The plugin's name: that of its file, without the extension
+    /// The plugin's name, which is its file's name without the extension
     plugin: String,
 
     /// Only the finalizer of this subscription
@@ -35,7 +36,9 @@ pub struct Args {
 pub async fn release(args: Args) -> Result<Exit> {
     let server = Arc::new(ApiServer::connect(&args.server.options()).await?);
     let finalizer = Finalizer::new(&args.plugin, args.subscription.as_deref(), Arc::<ApiServer>::clone(&server));
-    let (mut found, mut forbidden, mut exit) = (0, 0, Exit::Success);
+    let mut found = 0;
+    let mut forbidden = 0;
+    let mut exit = Exit::Success;
     for resource in server.kinds().await?.into_iter().filter(|resource| resource.namespaced || args.namespace.is_none())
     {
         let kind = resource.kind.clone();

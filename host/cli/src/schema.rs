@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use crate::{Exit, stdout};
+use crate::exit::Exit;
+use crate::stdout;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,13 +1,13 @@
-//! Showing an object without a Secret's values.
+//! Shows an object without a Secret's values.
 
 use kubehook_capabilities::MASK;
 use kubehook_cluster::Kind;
 use serde_json::Value;
 
-/// Where a Secret that the API server sends has its values.
+/// The field that holds the values of a Secret from the API server.
 pub const VALUES: &str = "data";
 
-/// `object`, with each value masked if it is a Secret.
+/// Returns `object`, with each value masked if it is a Secret.
 pub fn masked(kind: &Kind, mut object: Value) -> Value {
     if kind.is_secret()
         && let Some(Value::Object(entries)) = object.get_mut(VALUES)

@@ -1,4 +1,4 @@
-//! A command's results.
+//! Writes a command's results to stdout.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -7,7 +7,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::logging::progress;
 
-/// The process's stdout. On a terminal it keeps clear of the line of progress.
+/// The process's stdout. On a terminal it hides the progress line while it writes.
 pub struct Stdout {
     is_terminal: bool,
 }
@@ -29,13 +29,13 @@ impl Write for Stdout {
     }
 }
 
-/// A reader that has what it wanted, as with `| head`, is no error.
+/// Prints `text`. A closed pipe, as with `| head`, is not an error.
 pub fn print(text: &str) -> Result<()> {
-    offer(text).map(drop)
+    try_print(text).map(drop)
 }
 
 /// Like [`print()`], and says whether there still is a reader.
-pub fn offer(text: &str) -> Result<bool> {
+pub fn try_print(text: &str) -> Result<bool> {
     match Stdout::open().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => bail!("cannot write to stdout: {error}"),
         written => Ok(written.is_ok()),

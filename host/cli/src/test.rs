@@ -8,9 +8,11 @@ use kubehook_harness::{ConnectOptions, Harness, Loader, Outcome};
 use kubehook_runtime::FileWatch;
 use tokio::task::block_in_place;
 
+use crate::exit::Exit;
+use crate::logging::print_error;
 use crate::plugins::CacheArgs;
 use crate::signals::Signals;
-use crate::{Exit, print_error, stdout};
+use crate::stdout;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,15 +61,17 @@ pub struct Args {
 }
 
 pub async fn test(args: Args) -> Result<Exit> {
-    let (harness, mut loader) = (args.harness()?, args.loader());
-    let (mut signals, stopper) = (Signals::listen()?, harness.clone());
+    let harness = args.harness()?;
+    let mut loader = args.loader();
+    let mut signals = Signals::listen()?;
+    let stopper = harness.clone();
     let mut interrupted = tokio::spawn(async move {
         signals.next().await;
         stopper.stop();
-        // The first lets a test remove what it made on a cluster. The second does not wait for that.
+        // The first signal lets a test remove what it made on a cluster. The second does not wait for that.
         tokio::spawn(async move {
             signals.next().await;
-            std::process::exit(Exit::BadSetUp as i32)
+            std::process::exit(Exit::Error as i32)
         });
     });
     let mut files = args.watch.then(FileWatch::default);
@@ -114,7 +118,8 @@ impl Args {
     }
 
     fn run(&self, harness: &Harness, loader: &mut Loader) -> Result<Exit> {
-        let (mut last_file, mut printed) = (None, Ok(()));
+        let mut last_file = None;
+        let mut printed = Ok(());
         let print = |outcome: &Outcome| {
             let is_first = last_file.replace(outcome.file.clone()).as_ref() != Some(&outcome.file);
             let heading = if is_first { outcome.heading() } else { String::new() };

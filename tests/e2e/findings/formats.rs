@@ -19,7 +19,7 @@ fn the_table_has_each_finding_under_its_object() {
   skip   low       judge/old   it says so (waived until 2999-01-01T00:00:00Z: it goes soon)
   fail   high      judge/sour  <b>\u{1b}[2J & [x](y)
 
-2 objects judged: 1 fail, 1 skip, 1 pass";
+2 objects evaluated: 1 fail, 1 skip, 1 pass";
     assert_eq!(printed("table"), table);
 }
 

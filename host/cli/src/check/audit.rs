@@ -1,4 +1,4 @@
-//! What a check has found, before it takes the shape of any format.
+//! The results of a check, independent of the output format.
 
 use anyhow::{Result, ensure};
 use kubehook_capabilities::{Finding, FindingResult, Severity};
@@ -7,25 +7,26 @@ use kubehook_cluster::manifests::Origin;
 use kubehook_ops::Host;
 use kubehook_runtime::{Evaluation, LoadState, PluginStatus, PolicyResult};
 
-use crate::Exit;
+use crate::exit::Exit;
 
 pub struct Audit {
-    /// Sorted by object. Those with no finding are here too.
-    pub verdicts: Vec<Placed>,
-    /// The failures that are about no one object.
-    pub breakdowns: Vec<Breakdown>,
+    /// Every evaluation, sorted by object. Evaluations with no finding are included.
+    pub evaluations: Vec<LocatedEvaluation>,
+    /// The failures of a whole plugin, which belong to no object.
+    pub plugin_failures: Vec<PluginFailure>,
     fail_on: Option<Severity>,
 }
 
-/// A verdict, and where its object was written.
-pub struct Placed {
-    pub verdict: Evaluation,
+/// An evaluation, with the file and line of its object if that came from a manifest file.
+pub struct LocatedEvaluation {
+    pub evaluation: Evaluation,
     pub origin: Option<Origin>,
 }
 
-pub struct Breakdown {
+/// A plugin that did not load, or that gave up on calls which no finding shows.
+pub struct PluginFailure {
     pub policy: String,
-    pub ruling: PolicyResult,
+    pub result: PolicyResult,
     exit: Exit,
 }
 
@@ -36,52 +37,55 @@ impl Audit {
         let all = host.runtime().evaluations();
         host.check_health()?;
 
-        let place = |verdict: Evaluation| Placed {
-            origin: manifests.and_then(|files| files.origin(verdict.object.kind(), verdict.object.key())),
-            verdict,
+        let locate = |evaluation: Evaluation| LocatedEvaluation {
+            origin: manifests.and_then(|files| files.origin(evaluation.object.kind(), evaluation.object.key())),
+            evaluation,
         };
-        let breakdowns: Vec<_> = plugins.iter().filter_map(|plugin| breakdown(plugin, &all)).collect();
+        let plugin_failures: Vec<_> = plugins.iter().filter_map(|plugin| plugin_failure(plugin, &all)).collect();
         ensure!(
-            plugins.iter().any(|plugin| plugin.reports_findings) || !breakdowns.is_empty(),
+            plugins.iter().any(|plugin| plugin.reports_findings) || !plugin_failures.is_empty(),
             "none of these plugins reports findings, so nothing was checked"
         );
-        let verdicts = all.into_iter().map(place).filter(|placed| manifests.is_none() || placed.origin.is_some());
-        Ok(Self { verdicts: verdicts.collect(), breakdowns, fail_on })
+        let evaluations = all.into_iter().map(locate).filter(|located| manifests.is_none() || located.origin.is_some());
+        Ok(Self { evaluations: evaluations.collect(), plugin_failures, fail_on })
     }
 
-    /// Each ruling on an object.
-    pub fn results(&self) -> impl Iterator<Item = (&Placed, &PolicyResult)> {
-        self.verdicts.iter().flat_map(|placed| placed.verdict.results.iter().map(move |ruling| (placed, ruling)))
+    /// Every result, with the evaluation that it belongs to.
+    pub fn results(&self) -> impl Iterator<Item = (&LocatedEvaluation, &PolicyResult)> {
+        self.evaluations
+            .iter()
+            .flat_map(|located| located.evaluation.results.iter().map(move |result| (located, result)))
     }
 
-    pub fn fails_check(&self, ruling: &PolicyResult) -> bool {
-        match ruling.result() {
+    pub fn fails_check(&self, result: &PolicyResult) -> bool {
+        match result.result() {
             FindingResult::Error => true,
-            FindingResult::Fail => self.fail_on.is_some_and(|least| ruling.finding.severity >= least),
+            FindingResult::Fail => self.fail_on.is_some_and(|threshold| result.finding.severity >= threshold),
             _ => false,
         }
     }
 
     pub fn exit(&self) -> Exit {
-        let failed = self.results().any(|(_, ruling)| self.fails_check(ruling)).then_some(Exit::Failed);
-        self.breakdowns.iter().map(|breakdown| breakdown.exit).chain(failed).max().unwrap_or(Exit::Success)
+        let failed = self.results().any(|(_, result)| self.fails_check(result)).then_some(Exit::Failed);
+        self.plugin_failures.iter().map(|failure| failure.exit).chain(failed).max().unwrap_or(Exit::Success)
     }
 }
 
-fn breakdown(plugin: &PluginStatus, verdicts: &[Evaluation]) -> Option<Breakdown> {
-    let own = verdicts.iter().filter(|verdict| verdict.policy == plugin.name).flat_map(|verdict| &verdict.results);
-    let shown = own.filter(|ruling| ruling.finding.rule == Finding::PLUGIN_FAILED).count() as u64;
+fn plugin_failure(plugin: &PluginStatus, evaluations: &[Evaluation]) -> Option<PluginFailure> {
+    let own = evaluations
+        .iter()
+        .filter(|evaluation| evaluation.policy == plugin.name)
+        .flat_map(|evaluation| &evaluation.results);
+    let shown = own.filter(|result| result.finding.rule == Finding::PLUGIN_FAILED).count() as u64;
     let (message, exit) = match (&plugin.load, plugin.queue.permanent_failures.saturating_sub(shown)) {
         (LoadState::Running, 0) => return None,
         (LoadState::Running, calls) => (format!("it gave up on {calls} of its calls; see the log"), Exit::Failed),
-        (LoadState::Failed(cause) | LoadState::Waiting(cause), _) => {
-            (format!("it did not load: {cause}"), Exit::BadSetUp)
-        }
-        (LoadState::Loading(_) | LoadState::Elsewhere(_), _) => ("it did not load".to_owned(), Exit::BadSetUp),
+        (LoadState::Failed(cause) | LoadState::Waiting(cause), _) => (format!("it did not load: {cause}"), Exit::Error),
+        (LoadState::Loading(_) | LoadState::Elsewhere(_), _) => ("it did not load".to_owned(), Exit::Error),
     };
-    Some(Breakdown {
+    Some(PluginFailure {
         policy: plugin.name.to_string(),
-        ruling: PolicyResult::of(Finding::plugin_failed(&message)),
+        result: PolicyResult::of(Finding::plugin_failed(&message)),
         exit,
     })
 }

@@ -14,7 +14,7 @@ use crate::cluster::ClusterArgs;
 
 pub struct Input {
     pub cluster: Arc<dyn Writer>,
-    /// The objects from files, if those are what is checked.
+    /// The objects from manifest files. If there are any, only they are checked.
     pub manifests: Option<MemoryCluster>,
 }
 
@@ -25,18 +25,18 @@ impl Input {
         }
         let live = match is_over_cluster {
             true => Some(args.connect().await?.source),
-            false => args.refuse_server("--over-cluster lays the manifests over that cluster").map(|()| None)?,
+            false => args.reject_server_flags("--over-cluster lays the manifests over that cluster").map(|()| None)?,
         };
         let Manifests { mut objects, notes } = block_in_place(|| args.read_files())?;
         notes.iter().for_each(|note| warn!("{note}"));
         ensure!(!objects.is_empty(), "the input holds no Kubernetes object, so there is nothing to check");
         if let Some(namespace) = &args.namespace {
-            place_in(namespace, &mut objects)?;
+            apply_default_namespace(namespace, &mut objects)?;
         }
 
         let memory = MemoryCluster::new(clock.clone());
         if let Some(live) = &live {
-            learn_kinds(&memory, &**live, &objects).await?;
+            resolve_custom_kinds(&memory, &**live, &objects).await?;
         }
         block_in_place(|| memory.replace_all(objects))?.iter().for_each(|note| warn!("{note}"));
         let cluster: Arc<dyn Writer> = match live {
@@ -47,8 +47,9 @@ impl Input {
     }
 }
 
-/// As with kubectl, an object that names no namespace is in this one. Any other would pass unseen.
-fn place_in(namespace: &str, objects: &mut [Manifest]) -> Result<()> {
+/// Puts each object that names no namespace in `namespace`, as kubectl does. Warns about objects in other namespaces,
+/// which would otherwise seem to pass.
+fn apply_default_namespace(namespace: &str, objects: &mut [Manifest]) -> Result<()> {
     let mut outside = 0;
     for metadata in objects.iter_mut().filter_map(|object| object.body.get_mut("metadata")?.as_object_mut()) {
         match metadata.entry("namespace").or_insert(Value::Null) {
@@ -67,7 +68,7 @@ fn place_in(namespace: &str, objects: &mut [Manifest]) -> Result<()> {
 }
 
 /// Only the cluster knows whether a custom kind has namespaces.
-async fn learn_kinds(memory: &MemoryCluster, live: &dyn Writer, objects: &[Manifest]) -> Result<()> {
+async fn resolve_custom_kinds(memory: &MemoryCluster, live: &dyn Writer, objects: &[Manifest]) -> Result<()> {
     let kinds: BTreeSet<_> = objects.iter().map(|object| &object.kind).collect();
     for kind in kinds.into_iter().filter(|kind| Resource::built_in(kind).is_none()) {
         match live.resolve(kind).await {

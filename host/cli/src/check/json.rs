@@ -5,7 +5,7 @@ use kubehook_capabilities::{FindingResult, Severity};
 use kubehook_runtime::PolicyResult;
 use serde::Serialize;
 
-use super::audit::{Audit, Placed};
+use super::audit::{Audit, LocatedEvaluation};
 
 #[derive(Serialize)]
 struct Entry<'a> {
@@ -14,7 +14,7 @@ struct Entry<'a> {
     result: FindingResult,
     severity: Severity,
     message: &'a str,
-    /// Null if a whole plugin failed.
+    /// The object, or null if a whole plugin failed.
     resource: Option<Resource<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     category: Option<&'a str>,
@@ -44,29 +44,30 @@ struct Waiver<'a> {
 }
 
 pub fn render(audit: &Audit) -> Result<String> {
-    let on_objects = audit.results().map(|(placed, ruling)| entry(&placed.verdict.policy, ruling, Some(placed)));
-    let on_plugins = audit.breakdowns.iter().map(|breakdown| entry(&breakdown.policy, &breakdown.ruling, None));
+    let on_objects = audit.results().map(|(located, result)| entry(&located.evaluation.policy, result, Some(located)));
+    let on_plugins = audit.plugin_failures.iter().map(|failure| entry(&failure.policy, &failure.result, None));
     let lines =
         on_objects.chain(on_plugins).map(|entry| serde_json::to_string(&entry)).collect::<Result<Vec<_>, _>>()?;
     Ok(if lines.is_empty() { "[]\n".to_owned() } else { format!("[\n{}\n]\n", lines.join(",\n")) })
 }
 
-fn entry<'a>(policy: &'a str, ruling: &'a PolicyResult, placed: Option<&'a Placed>) -> Entry<'a> {
-    let (finding, origin) = (&ruling.finding, placed.and_then(|placed| placed.origin.as_ref()));
+fn entry<'a>(policy: &'a str, result: &'a PolicyResult, located: Option<&'a LocatedEvaluation>) -> Entry<'a> {
+    let finding = &result.finding;
+    let origin = located.and_then(|located| located.origin.as_ref());
     Entry {
         policy,
         rule: &finding.rule,
-        result: ruling.result(),
+        result: result.result(),
         severity: finding.severity,
         message: &finding.message,
-        resource: placed.map(|placed| &placed.verdict.object).map(|object| Resource {
+        resource: located.map(|located| &located.evaluation.object).map(|object| Resource {
             api_version: object.kind().api_version(),
             kind: object.kind().name(),
             namespace: object.key().namespace(),
             name: object.key().name(),
         }),
         category: finding.category.as_deref(),
-        waiver: ruling.waiver.as_ref().map(|waiver| Waiver { reason: waiver.reason(), expires: waiver.expiry_text() }),
+        waiver: result.waiver.as_ref().map(|waiver| Waiver { reason: waiver.reason(), expires: waiver.expiry_text() }),
         file: origin.map(|origin| &*origin.file),
         line: origin.map(|origin| origin.line),
     }

@@ -19,8 +19,9 @@ use kubehook_runtime::{FindingsSink, Once, Output};
 use self::audit::Audit;
 use self::input::Input;
 use crate::cluster::ClusterArgs;
+use crate::exit::Exit;
 use crate::plugins::PluginArgs;
-use crate::{Exit, stdout};
+use crate::stdout;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -80,7 +81,7 @@ impl Threshold {
 
 pub async fn check(args: Args) -> Result<Exit> {
     let (_, plugins) = args.plugins.open()?;
-    ensure!(!plugins.is_empty(), args.plugins.none_found());
+    ensure!(!plugins.is_empty(), args.plugins.no_plugins_message());
     let informer_options = Options::default();
     let Input { cluster, manifests } = Input::open(&args.cluster, args.over_cluster, &informer_options.clock).await?;
 

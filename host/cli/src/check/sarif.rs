@@ -8,59 +8,62 @@ use kubehook_runtime::PolicyResult;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::audit::{Audit, Placed};
+use super::audit::{Audit, LocatedEvaluation};
 
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
 pub fn render(audit: &Audit) -> String {
     // A waived failure stays, as a result that is suppressed.
-    let problems = || audit.results().filter(|(_, ruling)| ruling.finding.result < FindingResult::Skip);
-    let ids: BTreeSet<_> = problems().map(|(placed, ruling)| rule_id(placed, ruling)).collect();
+    let problems = || audit.results().filter(|(_, result)| result.finding.result < FindingResult::Skip);
+    let ids: BTreeSet<_> = problems().map(|(located, result)| rule_id(located, result)).collect();
     let rules: Vec<_> = ids.iter().map(|id| json!({"id": id, "shortDescription": {"text": id}})).collect();
-    let notifications = audit.breakdowns.iter().map(|breakdown| {
-        json!({"level": "error", "message": message(&format!("{}: {}", breakdown.policy, breakdown.ruling.finding.message))})
+    let notifications = audit.plugin_failures.iter().map(|failure| {
+        json!({"level": "error", "message": message(&format!("{}: {}", failure.policy, failure.result.finding.message))})
     });
-    let is_whole = audit.breakdowns.is_empty() && problems().all(|(_, ruling)| ruling.result() != FindingResult::Error);
+    let is_complete =
+        audit.plugin_failures.is_empty() && problems().all(|(_, result)| result.result() != FindingResult::Error);
     let mut log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
             "tool": {"driver": {"name": "kubehook", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
-            "invocations": [{"executionSuccessful": is_whole, "toolExecutionNotifications": Vec::from_iter(notifications)}],
+            "invocations": [{"executionSuccessful": is_complete, "toolExecutionNotifications": Vec::from_iter(notifications)}],
         }],
     });
-    log["runs"][0]["results"] = problems().map(|(placed, ruling)| result(placed, ruling)).collect();
+    log["runs"][0]["results"] = problems().map(|(located, result)| sarif_result(located, result)).collect();
     format!("{log:#}\n")
 }
 
-fn rule_id(placed: &Placed, ruling: &PolicyResult) -> String {
-    format!("{}/{}", placed.verdict.policy, ruling.finding.rule)
+fn rule_id(located: &LocatedEvaluation, result: &PolicyResult) -> String {
+    format!("{}/{}", located.evaluation.policy, result.finding.rule)
 }
 
-fn result(placed: &Placed, ruling: &PolicyResult) -> Value {
-    let (finding, object) = (&ruling.finding, placed.verdict.object.to_string());
+fn sarif_result(located: &LocatedEvaluation, result: &PolicyResult) -> Value {
+    let finding = &result.finding;
+    let object = located.evaluation.object.to_string();
     let level = match (finding.result, finding.severity) {
         (FindingResult::Error, _) | (FindingResult::Fail, Severity::High | Severity::Critical) => "error",
         (_, Severity::Info | Severity::Low) => "note",
         _ => "warning",
     };
     let mut location = json!({"logicalLocations": [{"kind": "resource", "fullyQualifiedName": object}]});
-    if let Some(Origin { file, line }) = &placed.origin {
-        let (scheme, path) = (if file.starts_with('/') { "file://" } else { "" }, file.trim_start_matches("./"));
+    if let Some(Origin { file, line }) = &located.origin {
+        let scheme = if file.starts_with('/') { "file://" } else { "" };
+        let path = file.trim_start_matches("./");
         let uri = format!("{scheme}{}", utf8_percent_encode(path, ESCAPED_IN_PATH));
         location["physicalLocation"] = json!({"artifactLocation": {"uri": uri}, "region": {"startLine": line}});
     }
-    let mut result = json!({
-        "ruleId": rule_id(placed, ruling),
+    let mut entry = json!({
+        "ruleId": rule_id(located, result),
         "level": level,
         "message": message(&format!("{object}: {}", finding.message)),
         "locations": [location],
         "properties": {"severity": finding.severity},
     });
-    if let Some(waiver) = &ruling.waiver {
-        result["suppressions"] = json!([{"kind": "external", "justification": waiver.to_string()}]);
+    if let Some(waiver) = &result.waiver {
+        entry["suppressions"] = json!([{"kind": "external", "justification": waiver.to_string()}]);
     }
-    result
+    entry
 }
 
 /// Even in plain text, SARIF takes `[a](b)` for a link.

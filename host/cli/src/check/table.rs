@@ -6,15 +6,15 @@ use kubehook_capabilities::FindingResult;
 use kubehook_cluster::text::one_line;
 use kubehook_runtime::PolicyResult;
 
-use super::audit::{Audit, Placed};
+use super::audit::{Audit, LocatedEvaluation};
 
 pub fn render(audit: &Audit) -> String {
-    let is_shown = |ruling: &&PolicyResult| ruling.result() != FindingResult::Pass;
-    let of_plugins = || audit.breakdowns.iter().map(|breakdown| (breakdown.policy.as_str(), &breakdown.ruling));
-    let all = || audit.results().map(|(placed, ruling)| (&*placed.verdict.policy, ruling)).chain(of_plugins());
-    let name = |policy: &str, ruling: &PolicyResult| one_line(&format!("{policy}/{}", ruling.finding.rule));
+    let is_shown = |result: &&PolicyResult| result.result() != FindingResult::Pass;
+    let of_plugins = || audit.plugin_failures.iter().map(|failure| (failure.policy.as_str(), &failure.result));
+    let all = || audit.results().map(|(located, result)| (&*located.evaluation.policy, result)).chain(of_plugins());
+    let name = |policy: &str, result: &PolicyResult| one_line(&format!("{policy}/{}", result.finding.rule));
     let widths =
-        all().filter(|(_, ruling)| is_shown(ruling)).map(|(policy, ruling)| name(policy, ruling).chars().count());
+        all().filter(|(_, result)| is_shown(result)).map(|(policy, result)| name(policy, result).chars().count());
     let width = widths.max().unwrap_or_default();
 
     let mut text = String::new();
@@ -23,33 +23,35 @@ pub fn render(audit: &Audit) -> String {
             return;
         }
         writeln!(text, "{}", one_line(heading)).ok();
-        for (policy, ruling) in rows {
-            let (result, severity) = (ruling.result().to_string(), ruling.finding.severity.to_string());
-            let message = one_line(&ruling.explanation().replace('\n', "; "));
-            writeln!(text, "  {result:<5}  {severity:<8}  {:<width$}  {message}", name(policy, ruling)).ok();
+        for (policy, result) in rows {
+            let outcome = result.result().to_string();
+            let severity = result.finding.severity.to_string();
+            let message = one_line(&result.explanation().replace('\n', "; "));
+            writeln!(text, "  {outcome:<5}  {severity:<8}  {:<width$}  {message}", name(policy, result)).ok();
         }
         text.push('\n');
     };
     let mut objects = 0;
-    for on_object in audit.verdicts.chunk_by(is_same_object) {
-        let Placed { verdict, origin } = &on_object[0];
-        let rows = on_object.iter().flat_map(|Placed { verdict, .. }| {
-            verdict.results.iter().filter(is_shown).map(|ruling| (&*verdict.policy, ruling))
+    for on_object in audit.evaluations.chunk_by(is_same_object) {
+        let LocatedEvaluation { evaluation, origin } = &on_object[0];
+        let rows = on_object.iter().flat_map(|LocatedEvaluation { evaluation, .. }| {
+            evaluation.results.iter().filter(is_shown).map(|result| (&*evaluation.policy, result))
         });
-        let place = origin.as_ref().map(|origin| format!("  ({origin})")).unwrap_or_default();
-        section(&format!("{}{place}", verdict.object), rows.collect());
+        let location = origin.as_ref().map(|origin| format!("  ({origin})")).unwrap_or_default();
+        section(&format!("{}{location}", evaluation.object), rows.collect());
         objects += 1;
     }
     section("plugins", of_plugins().collect());
 
-    let count = |result| Some((all().filter(|(_, ruling)| ruling.result() == result).count(), result));
+    let count = |outcome| Some((all().filter(|(_, result)| result.result() == outcome).count(), outcome));
     let counts = FindingResult::ALL.into_iter().filter_map(count).filter(|(count, _)| *count > 0);
     let counts: Vec<_> = counts.map(|(count, result)| format!("{count} {result}")).collect();
     let findings = if counts.is_empty() { "no findings".to_owned() } else { counts.join(", ") };
-    text + &format!("{objects} object{} judged: {findings}\n", if objects == 1 { "" } else { "s" })
+    text + &format!("{objects} object{} evaluated: {findings}\n", if objects == 1 { "" } else { "s" })
 }
 
-fn is_same_object(a: &Placed, b: &Placed) -> bool {
-    let (a, b) = (&a.verdict.object, &b.verdict.object);
+fn is_same_object(a: &LocatedEvaluation, b: &LocatedEvaluation) -> bool {
+    let a = &a.evaluation.object;
+    let b = &b.evaluation.object;
     a.key() == b.key() && a.kind().same_objects(b.kind())
 }

@@ -1,4 +1,4 @@
-//! One log record as a line. All text is made harmless here, in one place.
+//! One log record as a line. This is the one place that escapes terminal control characters in the log.
 
 use std::fmt;
 use std::time::SystemTime;
@@ -26,7 +26,7 @@ pub enum Style {
     Json,
 }
 
-/// What was said, in an event or a span.
+/// The message and the other fields of a tracing event or span.
 #[derive(Default)]
 pub struct Fields {
     pub message: String,
@@ -41,7 +41,8 @@ pub struct Record {
 
 impl Record {
     pub fn of(event: &Event<'_>) -> Self {
-        let (metadata, mut fields) = (event.metadata(), Fields::default());
+        let metadata = event.metadata();
+        let mut fields = Fields::default();
         event.record(&mut fields);
         Self { level: *metadata.level(), is_from_plugin: metadata.target() == PLUGIN_TARGET, fields }
     }
@@ -71,7 +72,8 @@ impl Style {
             Self::Plain => format!("{time} {level:>5} {fields}\n"),
             Self::Coloured => format!("\x1b[2m{time}\x1b[0m \x1b[{colour}m{level:>5}\x1b[0m {fields}\n"),
             Self::Json => {
-                let (level, source) = (level.as_str().to_lowercase(), if is_from_plugin { "plugin" } else { "host" });
+                let level = level.as_str().to_lowercase();
+                let source = if is_from_plugin { "plugin" } else { "host" };
                 let first = [
                     ("time", time.to_string()),
                     ("level", level),
@@ -88,14 +90,14 @@ impl Style {
 
 impl fmt::Display for Fields {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let pairs: Vec<_> = self.others.iter().map(|(name, value)| format!("{name}={}", bare(value))).collect();
+        let pairs: Vec<_> = self.others.iter().map(|(name, value)| format!("{name}={}", unquoted(value))).collect();
         let separator = if pairs.is_empty() { "" } else { ": " };
         f.write_str(&printable(&[&pairs.join(" "), separator, &self.message].concat()))
     }
 }
 
-/// Text with no quotes around it.
-pub fn bare(value: &Value) -> String {
+/// Formats a value, with no quotes around a string.
+pub fn unquoted(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 

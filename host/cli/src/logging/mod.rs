@@ -1,8 +1,9 @@
-//! The host's log, on stderr. Nothing ever waits for it: what stderr does not take is dropped and counted.
+//! The host's log, on stderr. Logging never blocks: records that stderr does not take in time are dropped and counted.
 
 mod format;
 pub mod progress;
 
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write as _};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
@@ -10,6 +11,7 @@ use std::thread;
 use std::time::Duration;
 
 use kubehook_capabilities::PLUGIN_TARGET;
+use kubehook_cluster::text::printable;
 use kubehook_informer::PROGRESS_TARGET;
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};
@@ -21,12 +23,12 @@ pub use self::format::Format;
 use self::format::{Record, Style};
 use self::progress::Progress;
 
-/// How much may wait for stderr. Plugins get half, so that a flood of theirs leaves room for the host.
+/// The most bytes that may wait for stderr. Plugins get half, so that they cannot crowd out the host.
 const BUFFER_BYTES: usize = 8 << 20;
-/// At exit, how long a stderr that nobody reads can hold things up.
-const LAST_RECORDS_WITHIN: Duration = Duration::from_secs(2);
+/// At exit, how long a stderr that nobody reads can delay the process.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// A bare level is that of the host and the plugins. Libraries stay off unless they are named: they
+/// A bare level applies to the host and the plugins. Libraries stay off unless they are named: they
 /// repeat errors that the host explains better, and at `debug` they show requests.
 pub fn parse_filter(text: &str) -> Result<Targets, String> {
     text.split(',').try_fold(Targets::new(), |targets, directive| {
@@ -36,17 +38,22 @@ pub fn parse_filter(text: &str) -> Result<Targets, String> {
             level.trim().parse().map_err(|_| format!("{level:?} is not error, warn, info or debug"))?;
         Ok(match named {
             Some(target) => targets.with_target(target.trim(), level),
-            None => with_own_level(targets, level),
+            None => with_kubehook_level(targets, level),
         })
     })
 }
 
-pub fn own_lines(level: LevelFilter) -> Targets {
-    with_own_level(Targets::new(), level)
+pub fn default_filter(level: LevelFilter) -> Targets {
+    with_kubehook_level(Targets::new(), level)
 }
 
-fn with_own_level(targets: Targets, level: LevelFilter) -> Targets {
+fn with_kubehook_level(targets: Targets, level: LevelFilter) -> Targets {
     targets.with_target("kubehook", level).with_target(PLUGIN_TARGET, level)
+}
+
+/// Prints an error and its causes to stderr, whatever the log's level.
+pub fn print_error(error: impl Display) {
+    progress::above(|| eprintln!("error: {}", printable(&format!("{error:#}"))));
 }
 
 enum Message {
@@ -70,39 +77,39 @@ pub struct Log {
 }
 
 impl Log {
-    /// Starts the thread that writes, and takes over `tracing`.
+    /// Starts the thread that writes, and installs the global `tracing` subscriber.
     pub fn start(mut filter: Targets, format: Format) -> Self {
         let (messages, received) = mpsc::channel();
-        let is_watched = io::stderr().is_terminal() && format == Format::Text;
-        let log = Self { messages, backlog: Arc::default(), style: Style::new(format, is_watched) };
-        if is_watched {
+        let is_interactive = io::stderr().is_terminal() && format == Format::Text;
+        let log = Self { messages, backlog: Arc::default(), style: Style::new(format, is_interactive) };
+        if is_interactive {
             filter = filter.with_target(PROGRESS_TARGET, Level::INFO);
         }
         let writer = log.clone();
         thread::spawn(move || received.into_iter().for_each(|message| writer.write(message)));
-        tracing_subscriber::registry().with(filter).with(log.clone()).with(is_watched.then(Progress::start)).init();
+        tracing_subscriber::registry().with(filter).with(log.clone()).with(is_interactive.then(Progress::start)).init();
         log
     }
 
-    /// Takes no more records.
+    /// Drops every later record.
     pub fn close(&self) {
         self.backlog.closed.store(true, Relaxed);
         progress::end();
     }
 
-    /// Prints what ended the command, whatever the level.
+    /// Prints the error that ended the command, whatever the level.
     pub fn print_fatal(&self, error: &anyhow::Error) {
         match self.style {
             Style::Json => eprint!("{}", self.style.line(Record::of_host(Level::ERROR, format!("{error:#}")))),
-            _ => crate::print_error(error),
+            _ => print_error(error),
         }
     }
 
-    /// Gives stderr a moment to take what is left.
+    /// Waits until the remaining records are written, for at most [`FLUSH_TIMEOUT`].
     pub fn flush(&self) {
         let (done, flushed) = mpsc::channel();
         self.messages.send(Message::Flush(done)).ok();
-        flushed.recv_timeout(LAST_RECORDS_WITHIN).ok();
+        flushed.recv_timeout(FLUSH_TIMEOUT).ok();
     }
 
     fn write(&self, message: Message) {

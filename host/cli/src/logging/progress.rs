@@ -13,13 +13,13 @@ use tracing::span::{Attributes, Id, Record};
 use tracing_subscriber::Layer;
 use tracing_subscriber::layer::Context;
 
-use super::format::{Fields, bare};
+use super::format::{Fields, unquoted};
 
-/// Quicker work would only flicker.
+/// Work is shown once it has taken this long. Quicker work would only flicker.
 const SHOWN_AFTER: Duration = Duration::from_millis(500);
 const FRAME: Duration = Duration::from_millis(100);
 
-/// By the id of its span. Apart from [`LINE`], so that no work waits for a terminal.
+/// The work in progress, by span id. Its lock is separate from [`LINE`], so that no work waits for a terminal.
 static WORK: Mutex<BTreeMap<u64, Work>> = Mutex::new(BTreeMap::new());
 static LINE: Mutex<Line> = Mutex::new(Line::Blank);
 
@@ -36,10 +36,10 @@ struct Work {
 }
 
 impl Work {
-    fn note(&mut self, record: &Record<'_>) {
+    fn record(&mut self, record: &Record<'_>) {
         let mut fields = Fields::default();
         record.record(&mut fields);
-        self.fields.extend(fields.others.iter().map(|(name, value)| (*name, bare(value))));
+        self.fields.extend(fields.others.iter().map(|(name, value)| (*name, unquoted(value))));
     }
 
     fn describe(&self) -> String {
@@ -54,7 +54,7 @@ pub struct Progress(Thread);
 
 impl Progress {
     pub fn start() -> Self {
-        let painter = thread::spawn(|| {
+        let draw_thread = thread::spawn(|| {
             loop {
                 draw();
                 if WORK.lock().is_empty() && !matches!(*LINE.lock(), Line::Shown(_)) {
@@ -63,7 +63,7 @@ impl Progress {
                 thread::sleep(FRAME);
             }
         });
-        Self(painter.thread().clone())
+        Self(draw_thread.thread().clone())
     }
 }
 
@@ -71,14 +71,14 @@ impl<S: Subscriber> Layer<S> for Progress {
     fn on_new_span(&self, span: &Attributes<'_>, id: &Id, _: Context<'_, S>) {
         if span.metadata().target() == PROGRESS_TARGET {
             let mut work = Work { verb: span.metadata().name(), began: Instant::now(), fields: BTreeMap::new() };
-            work.note(&Record::new(span.values()));
+            work.record(&Record::new(span.values()));
             WORK.lock().insert(id.into_u64(), work);
             self.0.unpark();
         }
     }
 
     fn on_record(&self, id: &Id, record: &Record<'_>, _: Context<'_, S>) {
-        WORK.lock().entry(id.into_u64()).and_modify(|work| work.note(record));
+        WORK.lock().entry(id.into_u64()).and_modify(|work| work.record(record));
     }
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {
@@ -108,20 +108,20 @@ fn draw() {
     }
 }
 
-/// Writes to the terminal without running into the line.
+/// Hides the progress line while `write` writes to the terminal.
 pub fn above<T>(write: impl FnOnce() -> T) -> T {
     let line = LINE.lock();
     match &*line {
         Line::Shown(bar) => bar.suspend(write),
         Line::Blank | Line::Ended => {
-            // A pipe that nobody reads must hold up nothing else.
+            // A pipe that nobody reads must not block other writers.
             drop(line);
             write()
         }
     }
 }
 
-/// Takes the line away for good.
+/// Removes the progress line permanently.
 pub fn end() {
     if let Line::Shown(bar) = std::mem::replace(&mut *LINE.lock(), Line::Ended) {
         bar.finish_and_clear();

@@ -15,8 +15,8 @@ use tracing::{error, info, warn};
 
 use self::inbound::InboundArgs;
 use self::replicas::ReplicaArgs;
-use crate::Exit;
 use crate::cluster::ClusterArgs;
+use crate::exit::Exit;
 use crate::plugins::PluginArgs;
 use crate::signals::Signals;
 use crate::stdout::Stdout;
@@ -64,14 +64,14 @@ pub struct Args {
     inbound: InboundArgs,
 }
 
-/// A watch is renewed after two thirds of it, which the API server takes in whole seconds.
+/// A watch is renewed after two thirds of this time, and the API server takes that timeout in whole seconds.
 fn parse_silence(text: &str) -> Result<Duration> {
     let silence = humantime::parse_duration(text)?;
     ensure!((2..=3600).contains(&silence.as_secs()), "it must be between 2s and 1h");
     Ok(silence)
 }
 
-/// It is a label's value, and the start of each report's name.
+/// The name must be valid as a label's value, and as the start of each report's name.
 fn parse_reports_name(text: &str) -> Result<String> {
     let name = Name::try_from(text.to_owned()).map_err(anyhow::Error::msg)?;
     ensure!(
@@ -94,14 +94,14 @@ impl Args {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let mut signals = Signals::listen()?;
-    // A run that ends or only pretends must not take the Lease from one that works.
+    // A single pass, a dry run or a run on files must not take the Lease from a host that does the real work.
     let lease_times = args.replicas.times()?.filter(|_| !args.once && !args.dry_run && !args.cluster.has_files());
     let (folder, plugins) = args.plugins.open()?;
     if plugins.is_empty() {
         if args.once {
-            bail!(args.plugins.none_found());
+            bail!(args.plugins.no_plugins_message());
         }
-        warn!("{}; waiting for one", args.plugins.none_found());
+        warn!("{}; waiting for one", args.plugins.no_plugins_message());
     }
     let mut informer_options = Options::default();
     informer_options.silence = args.watch_silence;
@@ -109,7 +109,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         cluster = args.cluster.open(&informer_options.clock) => cluster?,
         () = signals.next() => return Ok(Exit::Success),
     };
-    info!("running on {}; plugins that may write: {}", cluster.description, writers(&plugins, args.dry_run));
+    info!("running on {}; plugins that may write: {}", cluster.description, describe_writers(&plugins, args.dry_run));
 
     let namespace = args.cluster.namespace.as_deref();
     let lease = lease_times.map(|times| args.replicas.lease(times, namespace.unwrap_or(&cluster.default_namespace)));
@@ -177,7 +177,7 @@ async fn run_host(mut host: Host, mode: Mode, output: &Output, mut next_signal: 
     }
 }
 
-fn writers(plugins: &[PluginFiles], dry_run: bool) -> String {
+fn describe_writers(plugins: &[PluginFiles], dry_run: bool) -> String {
     if dry_run {
         return "none, since this is a dry run".to_owned();
     }
@@ -200,7 +200,7 @@ fn plugin_exit_code(plugin: &PluginStatus) -> Exit {
             error!("plugin `{}` gave up on {failures} of its calls", plugin.name);
             Exit::Failed
         }
-        _ => Exit::BadSetUp,
+        _ => Exit::Error,
     }
 }
 

@@ -39,7 +39,7 @@ pub struct ReplicaArgs {
 }
 
 impl ReplicaArgs {
-    /// `None` if no Lease is asked for.
+    /// Checks the election timings, and returns them if the flags ask for leader election.
     pub fn times(&self) -> Result<Option<LeaseTimes>> {
         let times = LeaseTimes::new(self.lease_duration, self.renew_deadline, self.retry_period)
             .map_err(|problem| anyhow!(problem))?;

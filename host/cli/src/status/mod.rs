@@ -4,7 +4,8 @@ mod table;
 
 use anyhow::Result;
 
-use crate::{Exit, json, stdout};
+use crate::exit::Exit;
+use crate::{json, stdout};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,7 +13,7 @@ pub struct Args {
     #[arg(long, env = "KUBEHOOK_ADDR", value_name = "ADDR", default_value = "127.0.0.1:8080")]
     addr: String,
 
-    /// How to print it
+    /// How to print the status
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
 }
@@ -24,10 +25,10 @@ enum Format {
 }
 
 pub async fn status(args: Args) -> Result<Exit> {
-    let (status, whole) = kubehook_ops::status::fetch(&args.addr).await?;
+    let (status, raw_json) = kubehook_ops::status::fetch(&args.addr).await?;
     stdout::print(&match args.output {
         Format::Table => table::render(&status),
-        Format::Json => json::printable(&format!("{whole:#}\n")),
+        Format::Json => json::printable(&format!("{raw_json:#}\n")),
     })?;
     Ok(Exit::Success)
 }

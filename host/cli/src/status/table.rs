@@ -1,4 +1,4 @@
-//! A host's status for a person: a line on the host, a table of plugins with what ails them, and one of informers.
+//! A host's status for a person: a line on the host, a table of plugins with their problems, and one of informers.
 
 use bytesize::ByteSize;
 use kubehook_cluster::text::{one_line, printable, shortened};
@@ -89,7 +89,8 @@ fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = ([String
     let rows = rows.map(|(cells, notes)| (cells.map(|cell| one_line(&cell)), notes));
     let rows: Vec<_> = std::iter::once((heading.map(str::to_owned), Vec::new())).chain(rows).collect();
     let width = |column: usize| rows.iter().map(|(cells, _)| cells[column].chars().count()).max().unwrap_or_default();
-    let (widths, mut text) = (std::array::from_fn::<_, N, _>(width), String::from("\n"));
+    let widths: [usize; N] = std::array::from_fn(width);
+    let mut text = String::from("\n");
     for (cells, notes) in &rows {
         let padded: Vec<_> = cells.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}")).collect();
         text = text + padded.join("  ").trim_end() + "\n";

@@ -1,4 +1,4 @@
-//! `--for jsonpath=PATH[=VALUE]`. kubectl's dialect is put into that of RFC 9535, which a library evaluates.
+//! `--for jsonpath=PATH[=VALUE]`. kubectl's dialect is translated to RFC 9535, which a library evaluates.
 
 use std::iter::Peekable;
 use std::str::{Chars, FromStr};
@@ -11,15 +11,15 @@ use kubehook_capabilities::MASK;
 use serde_json::Value;
 
 #[derive(Clone)]
-pub struct FieldTest {
-    /// As it was typed.
+pub struct JsonPathCondition {
+    /// The path as the user typed it.
     path: String,
     query: JpQuery,
-    /// Without one, any value will do.
+    /// The expected value. Without one, the field only has to exist.
     wanted: Option<String>,
 }
 
-impl FromStr for FieldTest {
+impl FromStr for JsonPathCondition {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -29,13 +29,13 @@ impl FromStr for FieldTest {
             wanted.is_none_or(|wanted| !wanted.is_empty() && !wanted.starts_with('=')),
             "write one = and then a value, as in jsonpath={{.status.phase}}=Running, or neither"
         );
-        let query = standard_form(path).and_then(|standard| parse_json_path(&standard).ok());
+        let query = to_rfc_9535(path).and_then(|standard| parse_json_path(&standard).ok());
         let query = query.with_context(|| format!("{path:?} is not a JSONPath, such as {{.status.phase}}"))?;
         Ok(Self { path: path.to_owned(), query, wanted: wanted.map(|wanted| wanted.trim().to_owned()) })
     }
 }
 
-impl FieldTest {
+impl JsonPathCondition {
     pub fn holds(&self, object: &Value) -> Result<bool> {
         Ok(match (self.find(object)?, &self.wanted) {
             (found, None) => found.is_some(),
@@ -49,7 +49,7 @@ impl FieldTest {
         })
     }
 
-    pub fn names(&self, field: &str) -> bool {
+    pub fn mentions(&self, field: &str) -> bool {
         self.path.contains(field)
     }
 
@@ -75,18 +75,19 @@ impl FieldTest {
     }
 }
 
-/// At the first `=` that is in no braces, brackets or quotes.
+/// Splits at the first `=` that is not inside braces, brackets or quotes.
 fn split_off_value(text: &str) -> (&str, Option<&str>) {
-    let (mut depth, mut quote) = (0, None);
+    let mut depth = 0;
+    let mut quote = None;
     let mut chars = text.char_indices();
-    while let Some((place, c)) = chars.next() {
+    while let Some((index, c)) = chars.next() {
         match (c, quote) {
             ('\\', _) => drop(chars.next()),
             (_, Some(open)) => quote = (c != open).then_some(open),
             ('\'' | '"', _) => quote = Some(c),
             ('{' | '[', _) => depth += 1,
             ('}' | ']', _) => depth -= 1,
-            ('=', _) if depth == 0 => return (&text[..place], Some(&text[place + 1..])),
+            ('=', _) if depth == 0 => return (&text[..index], Some(&text[index + 1..])),
             _ => {}
         }
     }
@@ -94,11 +95,12 @@ fn split_off_value(text: &str) -> (&str, Option<&str>) {
 }
 
 /// kubectl does not need the braces or the first dot, and takes names such as `.app\.kubernetes\.io/part-of`.
-fn standard_form(path: &str) -> Option<String> {
+fn to_rfc_9535(path: &str) -> Option<String> {
     let path = path.strip_prefix('{').and_then(|path| path.strip_suffix('}')).unwrap_or(path).trim();
     let path = path.strip_prefix(['$', '@']).unwrap_or(path);
     let path = format!(".{}", path.strip_prefix('.').unwrap_or(path));
-    let (mut standard, mut chars) = (String::from("$"), path.chars().peekable());
+    let mut standard = String::from("$");
+    let mut chars = path.chars().peekable();
     while let Some(c) = chars.next() {
         match c {
             '.' => {

@@ -30,8 +30,9 @@ impl fmt::Display for StatusCondition {
 
 impl StatusCondition {
     pub fn holds(&self, object: &Value) -> bool {
-        self.find(object)
-            .is_some_and(|found| equals_in_any_case(&found["status"], &self.status) && lag(object, found).is_none())
+        self.find(object).is_some_and(|found| {
+            equals_ignoring_case(&found["status"], &self.status) && outdated_generation(object, found).is_none()
+        })
     }
 
     pub fn state_of(&self, object: &Value) -> String {
@@ -43,7 +44,7 @@ impl StatusCondition {
             };
         };
         let mut state = type_and_status(found);
-        if let Some((observed, current)) = lag(object, found) {
+        if let Some((observed, current)) = outdated_generation(object, found) {
             state += &format!(" as of generation {observed}, and the object is at {current}");
         }
         let why: Vec<_> = ["reason", "message"].iter().filter_map(|field| found[field].as_str()).collect();
@@ -51,7 +52,7 @@ impl StatusCondition {
     }
 
     fn find<'a>(&self, object: &'a Value) -> Option<&'a Value> {
-        conditions(object).find(|condition| equals_in_any_case(&condition["type"], &self.name))
+        conditions(object).find(|condition| equals_ignoring_case(&condition["type"], &self.name))
     }
 }
 
@@ -63,12 +64,12 @@ fn type_and_status(condition: &Value) -> String {
     ["type", "status"].map(|field| condition[field].as_str().unwrap_or_default()).join("=")
 }
 
-fn equals_in_any_case(value: &Value, wanted: &str) -> bool {
+fn equals_ignoring_case(value: &Value, wanted: &str) -> bool {
     value.as_str().is_some_and(|text| text.to_lowercase() == wanted.to_lowercase())
 }
 
-/// The generation that `condition` speaks of and the object's own, if it speaks of an older one.
-fn lag(object: &Value, condition: &Value) -> Option<(i64, i64)> {
+/// The generation that `condition` observed and the object's current one, if the observed one is older.
+fn outdated_generation(object: &Value, condition: &Value) -> Option<(i64, i64)> {
     let observed = condition["observedGeneration"].as_i64().or(object["status"]["observedGeneration"].as_i64())?;
     let current = object["metadata"]["generation"].as_i64()?;
     (observed < current).then_some((observed, current))

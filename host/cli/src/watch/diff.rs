@@ -12,8 +12,8 @@ use similar::{ChangeTag, TextDiff};
 
 use crate::secret;
 
-/// The heading has them, or they say nothing of what changed.
-const NOISE: [&str; 8] = [
+/// These fields are left out: the heading shows them, or they say nothing about what changed.
+const IGNORED_FIELDS: [&str; 8] = [
     ".apiVersion",
     ".kind",
     ".metadata.creationTimestamp",
@@ -23,10 +23,10 @@ const NOISE: [&str; 8] = [
     ".metadata.resourceVersion",
     ".metadata.uid",
 ];
-/// After this long, the diff of a text settles for more lines than it needs.
-const SEARCH_FOR: Duration = Duration::from_millis(200);
+/// After this long, a text diff stops searching for the shortest result.
+const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 
-/// Its number is the terminal's code for it.
+/// Each discriminant is the style's ANSI code.
 #[derive(Clone, Copy)]
 enum Style {
     Plain = 0,
@@ -35,31 +35,32 @@ enum Style {
     Added = 32,
 }
 
-struct Page {
+struct DiffWriter {
     text: String,
     colour: bool,
     is_secret: bool,
 }
 
 pub fn render(event: &Event, time: SystemTime, colour: bool) -> String {
-    let mut page = Page { text: String::new(), colour, is_secret: event.object.kind().is_secret() };
+    let mut diff = DiffWriter { text: String::new(), colour, is_secret: event.object.kind().is_secret() };
     let note = match event.change {
         Change::Add { initial: true } => " (initial)",
         Change::Delete { final_state_unknown: true } => " (final state unknown)",
         _ if event.merged => " (several changes)",
         _ => "",
     };
-    let (time, what) = (humantime::format_rfc3339_seconds(time), event.change.kind().as_str());
-    page.line(Style::Heading, &format!("{time} {what} {}{note}", event.object));
+    let time = humantime::format_rfc3339_seconds(time);
+    let action = event.change.kind().as_str();
+    diff.line(Style::Heading, &format!("{time} {action} {}{note}", event.object));
     match &event.change {
-        Change::Add { initial: false } => page.objects(None, &event.object),
-        Change::Update { old } => page.objects(Some(old), &event.object),
+        Change::Add { initial: false } => diff.objects(None, &event.object),
+        Change::Update { old } => diff.objects(Some(old), &event.object),
         _ => {}
     }
-    page.text
+    diff.text
 }
 
-impl Page {
+impl DiffWriter {
     fn objects(&mut self, old: Option<&Object>, new: &Object) {
         match (old.map(Object::parse::<Value>).transpose(), new.parse::<Value>()) {
             (Ok(old), Ok(new)) => self.field("", old.as_ref(), Some(&new)),
@@ -68,7 +69,7 @@ impl Page {
     }
 
     fn field(&mut self, path: &str, old: Option<&Value>, new: Option<&Value>) {
-        if old == new || NOISE.contains(&path) {
+        if old == new || IGNORED_FIELDS.contains(&path) {
             return;
         }
         let sides = || old.into_iter().chain(new);
@@ -102,7 +103,7 @@ impl Page {
 
     fn lines_of_text(&mut self, path: &str, old: &str, new: &str) {
         self.line(Style::Plain, &format!("    {path}:"));
-        for change in TextDiff::configure().timeout(SEARCH_FOR).diff_lines(old, new).iter_all_changes() {
+        for change in TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new).iter_all_changes() {
             let style = match change.tag() {
                 ChangeTag::Equal => continue,
                 ChangeTag::Delete => Style::Removed,

@@ -51,6 +51,6 @@ pub fn render(Event { change, object, merged, .. }: &Event) -> Result<String> {
             false => Cow::Borrowed(object.parse()?),
         },
     };
-    // Unescaped, line ends can only be space between values.
+    // In JSON, an unescaped line break can only be white space between values, so it is safe to remove.
     Ok(json::printable(&serde_json::to_string(&line)?.replace(['\n', '\r'], "")) + "\n")
 }

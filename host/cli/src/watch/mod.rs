@@ -13,9 +13,10 @@ use kubehook_informer::Event;
 use tokio::task::spawn_blocking;
 use tracing::info;
 
+use crate::exit::Exit;
 use crate::selection::Selection;
 use crate::signals::Signals;
-use crate::{Exit, stdout};
+use crate::stdout;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,7 +51,7 @@ async fn follow(args: Args) -> Result<()> {
     let events = informer.events();
     informer.sync_or_refusal().await.with_context(|| format!("cannot list {}", informer.query()))?;
     info!("watching {}", informer.query());
-    // On a thread of its own, a reader that stalls holds up neither the watch nor a signal.
+    // Printing has a thread of its own, so a stalled reader blocks neither the watch nor a signal.
     spawn_blocking(move || print(block_on_stream(events), args.output)).await?
 }
 
@@ -61,7 +62,7 @@ fn print(events: impl Iterator<Item = Event>, format: Format) -> Result<()> {
             Format::Diff => diff::render(&event, SystemTime::now(), colour),
             Format::Json => json::render(&event)?,
         };
-        if !stdout::offer(&text)? {
+        if !stdout::try_print(&text)? {
             break;
         }
     }

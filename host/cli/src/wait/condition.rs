@@ -4,31 +4,30 @@ use std::collections::HashSet;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
-use kubehook_cluster::{Kind, Projection};
+use kubehook_cluster::{Kind, ObjectKey, Projection};
 use serde_json::Value;
 
-use super::json_path::FieldTest;
-use super::key;
+use super::json_path::JsonPathCondition;
 use super::status_condition::StatusCondition;
 
 #[derive(Clone)]
-pub enum Goal {
+pub enum WaitCondition {
     Present,
     Absent,
-    /// The objects of the first check are gone, whatever has come since.
-    Deleted(Option<Originals>),
+    /// The objects that the first check saw are gone. Objects that were created since do not count.
+    Deleted(Option<InitialObjects>),
     Count(usize),
     Condition(StatusCondition),
-    Field(FieldTest),
+    Field(JsonPathCondition),
 }
 
 #[derive(Clone)]
-pub struct Originals {
+pub struct InitialObjects {
     objects: Vec<Value>,
     uids: HashSet<Value>,
 }
 
-impl Originals {
+impl InitialObjects {
     fn new(objects: &[Value]) -> Self {
         Self {
             objects: objects.to_vec(),
@@ -36,12 +35,12 @@ impl Originals {
         }
     }
 
-    fn include(&self, object: &Value) -> bool {
+    fn contains(&self, object: &Value) -> bool {
         self.uids.contains(&object["metadata"]["uid"])
     }
 }
 
-impl FromStr for Goal {
+impl FromStr for WaitCondition {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -60,12 +59,12 @@ impl FromStr for Goal {
     }
 }
 
-impl Goal {
-    /// How much of each object it needs.
+impl WaitCondition {
+    /// How much of each object the condition needs.
     pub fn projection(&self) -> Projection {
         match self {
             Self::Condition(_) => Projection::default(),
-            Self::Field(test) => Projection { keep: None, managed_fields: test.names("managedFields") },
+            Self::Field(test) => Projection { keep: None, managed_fields: test.mentions("managedFields") },
             _ => Projection::metadata_only(),
         }
     }
@@ -75,33 +74,33 @@ impl Goal {
             Self::Present => Ok(!objects.is_empty()),
             Self::Absent => Ok(objects.is_empty()),
             Self::Count(count) => Ok(objects.len() == *count),
-            Self::Deleted(originals) => {
-                let originals = originals.get_or_insert_with(|| Originals::new(objects));
-                Ok(!objects.iter().any(|object| originals.include(object)))
+            Self::Deleted(initial) => {
+                let initial = initial.get_or_insert_with(|| InitialObjects::new(objects));
+                Ok(!objects.iter().any(|object| initial.contains(object)))
             }
-            Self::Condition(condition) => some_and_all(objects, |object| Ok(condition.holds(object))),
-            Self::Field(test) => some_and_all(objects, |object| test.holds(object)),
+            Self::Condition(condition) => any_exist_and_all_hold(objects, |object| Ok(condition.holds(object))),
+            Self::Field(test) => any_exist_and_all_hold(objects, |object| test.holds(object)),
         }
     }
 
-    /// The objects to report, given those with which it was met.
-    pub fn met_by<'a>(&'a self, objects: &'a [Value]) -> &'a [Value] {
+    /// The objects to report, given the objects that were selected when the condition was met.
+    pub fn objects_to_report<'a>(&'a self, objects: &'a [Value]) -> &'a [Value] {
         match self {
-            Self::Deleted(Some(originals)) => &originals.objects,
+            Self::Deleted(Some(initial)) => &initial.objects,
             _ => objects,
         }
     }
 
-    pub fn is_held_up_by(&self, object: &Value) -> bool {
+    pub fn is_blocked_by(&self, object: &Value) -> bool {
         match self {
-            Self::Deleted(Some(originals)) => originals.include(object),
+            Self::Deleted(Some(initial)) => initial.contains(object),
             Self::Condition(condition) => !condition.holds(object),
             Self::Field(test) => !test.holds(object).unwrap_or(false),
             _ => true,
         }
     }
 
-    /// The goal as `--for` has it, but for a value that is wanted of a Secret.
+    /// The condition as `--for` spells it. A value that is expected in a Secret is masked.
     pub fn describe(&self, kind: &Kind) -> String {
         match self {
             Self::Present => "present".to_owned(),
@@ -113,7 +112,7 @@ impl Goal {
         }
     }
 
-    /// The part of `object` that the goal is about.
+    /// The part of `object` that the condition is about.
     pub fn state_of(&self, object: &Value) -> String {
         let metadata = &object["metadata"];
         match (self, metadata["deletionTimestamp"].as_str(), &metadata["finalizers"]) {
@@ -126,11 +125,16 @@ impl Goal {
     }
 }
 
-fn some_and_all(objects: &[Value], holds: impl Fn(&Value) -> Result<bool>) -> Result<bool> {
+fn any_exist_and_all_hold(objects: &[Value], holds: impl Fn(&Value) -> Result<bool>) -> Result<bool> {
     for object in objects {
-        if !holds(object).with_context(|| format!("cannot check {}", key(object)))? {
+        if !holds(object).with_context(|| format!("cannot check {}", object_key(object)))? {
             return Ok(false);
         }
     }
     Ok(!objects.is_empty())
+}
+
+pub fn object_key(object: &Value) -> ObjectKey {
+    let metadata = &object["metadata"];
+    ObjectKey::new(metadata["namespace"].as_str(), metadata["name"].as_str().unwrap_or_default())
 }
