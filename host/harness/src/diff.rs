@@ -7,22 +7,23 @@ use similar::{Algorithm, TextDiff, capture_diff_slices};
 const MAX_LINES: usize = 200;
 
 pub fn of_values(expected: &Value, actual: &Value) -> String {
-    framed(lines(&yaml::to_text(expected), &yaml::to_text(actual)))
+    with_legend(lines(&yaml::to_text(expected), &yaml::to_text(actual)))
 }
 
-/// Entry against entry, since a diff of all lines would pair those of entries that have nothing to do with each other.
+/// Compares entry by entry. A diff of all lines would pair up lines from unrelated entries.
 pub fn of_lists(expected: &[Value], actual: &[Value]) -> String {
     let [expected, actual] =
         [expected, actual].map(|list| list.iter().map(|entry| yaml::to_text(&json!([entry]))).collect::<Vec<_>>());
     let mut all = Vec::new();
-    for stretch in capture_diff_slices(Algorithm::Myers, &expected, &actual) {
-        let (expected, actual) = (&expected[stretch.old_range()], &actual[stretch.new_range()]);
+    for operation in capture_diff_slices(Algorithm::Myers, &expected, &actual) {
+        let expected = &expected[operation.old_range()];
+        let actual = &actual[operation.new_range()];
         for index in 0..expected.len().max(actual.len()) {
             let [expected, actual] = [expected, actual].map(|entries| entries.get(index).map_or("", String::as_str));
             all.extend(lines(expected, actual));
         }
     }
-    framed(all)
+    with_legend(all)
 }
 
 fn lines(expected: &str, actual: &str) -> Vec<String> {
@@ -30,7 +31,7 @@ fn lines(expected: &str, actual: &str) -> Vec<String> {
     diff.iter_all_changes().map(|line| format!("{} {}", line.tag(), line.value().trim_end_matches('\n'))).collect()
 }
 
-fn framed(mut lines: Vec<String>) -> String {
+fn with_legend(mut lines: Vec<String>) -> String {
     if let Some(more @ 1..) = lines.len().checked_sub(MAX_LINES) {
         lines.truncate(MAX_LINES);
         lines.push(format!("and {more} more lines"));

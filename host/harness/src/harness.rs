@@ -1,4 +1,4 @@
-//! Running a suite: each test on a tokio runtime of its own, with the compiled code shared.
+//! Runs a suite: each test on a tokio runtime of its own, with the compiled code shared.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,17 +11,19 @@ use rayon::prelude::*;
 use tokio::runtime::Builder;
 use tokio_util::sync::CancellationToken;
 
-use crate::load::Plan;
-use crate::run::{Journal, Run, Venue};
-use crate::world::Fence;
-use crate::{Error, Failure, Outcome, Report, Suite, Verdict};
+use crate::error::Error;
+use crate::fixture::IsolatedCluster;
+use crate::journal::Journal;
+use crate::load::{Suite, TestPlan};
+use crate::report::{Failure, Outcome, Report, TestStatus};
+use crate::run::{TestCluster, TestRun};
 
-/// 2030-01-01T00:00:00Z, when a test starts unless it says otherwise.
-const FIRST_DATE: Duration = Duration::from_secs(1_893_456_000);
+/// A test starts at 2030-01-01T00:00:00Z, unless it sets a date.
+const DEFAULT_DATE: Duration = Duration::from_secs(1_893_456_000);
 const SEED: u64 = 1;
 /// How many tests in memory run side by side before their outcomes are passed on.
-const BATCH: usize = 64;
-const CLEAN_UP_WITHIN: Duration = Duration::from_secs(120);
+const BATCH_SIZE: usize = 64;
+const CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Runs tests. Clones share the engine, and are stopped together.
 #[derive(Clone)]
@@ -38,13 +40,13 @@ impl Harness {
         Self { sandbox, cluster: None, time_limit: Duration::from_secs(60), stopped: CancellationToken::new() }
     }
 
-    /// Runs them on a real cluster instead. The options must name a kubeconfig file or a context.
+    /// Runs the tests on a real cluster instead. The options must name a kubeconfig file or a context.
     #[must_use]
     pub fn on_cluster(self, options: ConnectOptions) -> Self {
         Self { cluster: Some(options), ..self }
     }
 
-    /// How much real time one test may take.
+    /// Sets how much real time one test may take.
     #[must_use]
     pub fn time_limit(self, time_limit: Duration) -> Self {
         Self { time_limit, ..self }
@@ -60,12 +62,12 @@ impl Harness {
         self.check_cluster(suite)?;
         let threads = rayon::ThreadPoolBuilder::new().thread_name(|_| "test".to_owned()).build();
         let threads = threads.map_err(|error| Error(format!("cannot start threads: {error}")))?;
-        let _shared_code = threads.install(|| block_on(false, self.compile(suite)))?;
+        let _shared_code = threads.install(|| block_on(Time::Real, self.compile(suite)))?;
         let mut outcomes = Vec::new();
-        // On a cluster, two tests could define the same kind.
-        for batch in suite.tests.chunks(if self.cluster.is_some() { 1 } else { BATCH }) {
+        // On a cluster, tests run one at a time, since two could install the same CRD.
+        for batch in suite.tests.chunks(if self.cluster.is_some() { 1 } else { BATCH_SIZE }) {
             let batch: Vec<_> =
-                threads.install(|| batch.par_iter().map(|plan| self.test(plan)).collect::<Result<_, _>>())?;
+                threads.install(|| batch.par_iter().map(|plan| self.run_test(plan)).collect::<Result<_, _>>())?;
             batch.iter().for_each(&mut progress);
             outcomes.extend(batch);
             if self.stopped.is_cancelled() {
@@ -88,72 +90,92 @@ impl Harness {
         Err(Error(problem.to_owned()))
     }
 
-    /// A module that does not compile is left to fail in each of its tests, as a load.
+    /// Compiles each module once. A module that does not compile fails to load in each of its tests.
     async fn compile(&self, suite: &Suite) -> Vec<Compiled> {
-        let versions = suite.tests.iter().flat_map(Plan::versions);
+        let versions = suite.tests.iter().flat_map(TestPlan::versions);
         let modules: HashMap<_, _> = versions.map(|version| (version.module.digest(), &version.module)).collect();
         let _compiling = tracing::info_span!(target: PROGRESS_TARGET, "compiling", what = "the plugins under test");
         let compiled = futures::future::join_all(modules.values().map(|module| self.sandbox.compile(module))).await;
         compiled.into_iter().flatten().collect()
     }
 
-    fn test(&self, plan: &Plan) -> Result<Outcome, Error> {
+    fn run_test(&self, plan: &TestPlan) -> Result<Outcome, Error> {
         let started = Instant::now();
-        let judge = |(result, timeline): Played| (result.map_or_else(Verdict::Failed, |()| Verdict::Passed), timeline);
-        let (verdict, timeline) = match (&self.cluster, &plan.memory_only) {
-            (None, _) => judge(block_on(true, self.in_memory(plan))?),
-            (Some(options), None) => judge(block_on(false, self.on(options, plan))??),
-            (Some(_), Some(reason)) => (Verdict::MemoryOnly(reason.clone()), Vec::new()),
+        let TestResult { status, timeline } = match (&self.cluster, &plan.memory_only) {
+            (None, _) => block_on(Time::Virtual, self.run_in_memory(plan))?,
+            (Some(options), None) => block_on(Time::Real, self.run_on_cluster(options, plan))??,
+            (Some(_), Some(reason)) => {
+                TestResult { status: TestStatus::MemoryOnly(reason.clone()), timeline: Vec::new() }
+            }
         };
-        let (file, module) = (plan.file.clone(), plan.first_version.module_path.clone());
         Ok(Outcome {
-            file,
+            file: plan.file.clone(),
             line: plan.line,
             name: plan.name.clone(),
-            module,
-            verdict,
+            module: plan.first_version.module_path.clone(),
+            status,
             timeline,
             duration: started.elapsed(),
         })
     }
 
-    async fn in_memory(&self, plan: &Plan) -> Played {
-        let clock = Clock::simulated(plan.date.unwrap_or(SystemTime::UNIX_EPOCH + FIRST_DATE), SEED);
-        let (cluster, journal) = (MemoryCluster::new(clock.clone()), Journal::new(plan.line, self.time_limit));
-        cluster.require_namespaces();
-        let venue = Venue { cluster: Arc::new(cluster), clock, is_real: false };
-        let result = self.unless_stopped(&journal, Run::new(plan, &self.sandbox, venue, journal.clone()).play()).await;
-        (result, journal.timeline())
+    async fn run_in_memory(&self, plan: &TestPlan) -> TestResult {
+        let clock = Clock::simulated(plan.date.unwrap_or(SystemTime::UNIX_EPOCH + DEFAULT_DATE), SEED);
+        let memory = MemoryCluster::new(clock.clone());
+        memory.require_namespaces();
+        let journal = Journal::new(plan.line, self.time_limit);
+        let cluster = TestCluster { api: Arc::new(memory), clock, is_real: false };
+        let result =
+            self.unless_stopped(&journal, TestRun::new(plan, &self.sandbox, cluster, journal.clone()).run()).await;
+        TestResult::new(result, journal.timeline())
     }
 
-    async fn on(&self, options: &ConnectOptions, plan: &Plan) -> Result<Played, Error> {
-        let fence = Fence::new(ApiServer::connect(options).await.map_err(|error| Error(error.to_string()))?);
+    async fn run_on_cluster(&self, options: &ConnectOptions, plan: &TestPlan) -> Result<TestResult, Error> {
+        let server = ApiServer::connect(options).await.map_err(|error| Error(error.to_string()))?;
+        let isolated = IsolatedCluster::new(server);
         let journal = Journal::new(plan.line, self.time_limit);
-        let venue = Venue { cluster: Arc::new(fence.clone()), clock: Clock::system(), is_real: true };
-        let mut run = Run::new(plan, &self.sandbox, venue, journal.clone());
-        let played = tokio::time::timeout(self.time_limit, self.unless_stopped(&journal, run.play())).await;
-        let (result, timeline) = (played.unwrap_or_else(|_| Err(journal.overtime())), journal.timeline());
+        let cluster = TestCluster { api: Arc::new(isolated.clone()), clock: Clock::system(), is_real: true };
+        let mut test = TestRun::new(plan, &self.sandbox, cluster, journal.clone());
+        let result = tokio::time::timeout(self.time_limit, self.unless_stopped(&journal, test.run())).await;
+        let result = result.unwrap_or_else(|_| Err(journal.timed_out()));
+        let timeline = journal.timeline();
 
-        let stopped = run.stop_host().await.map_err(|problem| Failure::new(plan.line, problem));
-        let cleared = tokio::time::timeout(CLEAN_UP_WITHIN, fence.clear()).await;
-        let late = |_| Err(format!("the test's namespaces were not removed within {CLEAN_UP_WITHIN:?}"));
-        let cleared = cleared.unwrap_or_else(late).map_err(|problem| Failure::new(plan.line, problem));
-        Ok((result.and(stopped).and(cleared), timeline))
+        let stopped = test.stop_host().await;
+        let cleaned = tokio::time::timeout(CLEAN_UP_TIMEOUT, isolated.clean_up()).await;
+        let late = |_| Err(format!("the test's namespaces were not removed within {CLEAN_UP_TIMEOUT:?}"));
+        let teardown = stopped.and(cleaned.unwrap_or_else(late)).map_err(|problem| Failure::new(plan.line, problem));
+        Ok(TestResult::new(result.and(teardown), timeline))
     }
 
     async fn unless_stopped(
         &self,
         journal: &Journal,
-        play: impl Future<Output = Result<(), Failure>>,
+        steps: impl Future<Output = Result<(), Failure>>,
     ) -> Result<(), Failure> {
-        self.stopped.run_until_cancelled(play).await.unwrap_or_else(|| Err(journal.failure("it was stopped")))
+        self.stopped.run_until_cancelled(steps).await.unwrap_or_else(|| Err(journal.failure("it was stopped")))
     }
 }
 
 /// How a test ended, and its timeline.
-type Played = (Result<(), Failure>, Vec<String>);
+struct TestResult {
+    status: TestStatus,
+    timeline: Vec<String>,
+}
 
-fn block_on<T>(has_virtual_time: bool, work: impl Future<Output = T>) -> Result<T, Error> {
-    let runtime = Builder::new_current_thread().enable_all().start_paused(has_virtual_time).build();
+impl TestResult {
+    fn new(result: Result<(), Failure>, timeline: Vec<String>) -> Self {
+        Self { status: result.map_or_else(TestStatus::Failed, |()| TestStatus::Passed), timeline }
+    }
+}
+
+#[derive(PartialEq)]
+enum Time {
+    Real,
+    /// tokio's clock is paused, and jumps ahead whenever every task waits.
+    Virtual,
+}
+
+fn block_on<T>(time: Time, work: impl Future<Output = T>) -> Result<T, Error> {
+    let runtime = Builder::new_current_thread().enable_all().start_paused(time == Time::Virtual).build();
     Ok(runtime.map_err(|error| Error(format!("cannot start a runtime: {error}")))?.block_on(work))
 }

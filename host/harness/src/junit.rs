@@ -2,10 +2,11 @@
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use crate::{Error, Outcome, Report, Verdict};
+use crate::error::Error;
+use crate::report::{Outcome, Report, TestStatus};
 
 impl Report {
-    /// JUnit XML, with a suite for each file.
+    /// Formats the report as JUnit XML, with a suite for each file.
     pub fn to_junit(&self) -> Result<String, Error> {
         let mut report = quick_junit::Report::new("kubehook");
         report.set_time(self.outcomes.iter().map(|outcome| outcome.duration).sum());
@@ -20,17 +21,18 @@ impl Report {
 }
 
 fn case(outcome: &Outcome) -> TestCase {
-    let mut status = match &outcome.verdict {
-        Verdict::Passed => TestCaseStatus::success(),
-        Verdict::Failed(_) => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Verdict::MemoryOnly(_) => TestCaseStatus::skipped(),
+    let mut status = match &outcome.status {
+        TestStatus::Passed => TestCaseStatus::success(),
+        TestStatus::Failed(_) => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        TestStatus::MemoryOnly(_) => TestCaseStatus::skipped(),
     };
-    match &outcome.verdict {
-        Verdict::Passed => &mut status,
-        Verdict::Failed(failure) => status.set_message(&failure.problem).set_description(outcome.explain(false)),
-        Verdict::MemoryOnly(reason) => status.set_message(format!("memory-only: {reason}")),
+    match &outcome.status {
+        TestStatus::Passed => &mut status,
+        TestStatus::Failed(failure) => status.set_message(&failure.problem).set_description(outcome.explain(false)),
+        TestStatus::MemoryOnly(reason) => status.set_message(format!("memory-only: {reason}")),
     };
-    let (mut case, file) = (TestCase::new(&outcome.name, status), outcome.file.display().to_string());
+    let mut case = TestCase::new(&outcome.name, status);
+    let file = outcome.file.display().to_string();
     case.set_classname(&file).set_time(outcome.duration);
     case.extra.extend([("file".into(), file.into()), ("line".into(), outcome.line.to_string().into())]);
     case

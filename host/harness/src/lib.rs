@@ -19,36 +19,39 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! # Stability
+//!
+//! [`assert_passes`], [`Loader`], [`Harness`], [`Report`] and [`Sandbox::new`] are stable, as the examples above use
+//! them. Every other name serves the `kubehook` command, and may change in any release.
 
 mod diff;
+mod error;
+mod fixture;
 mod format;
 mod harness;
+mod journal;
 mod junit;
 mod load;
 mod pattern;
 mod report;
 mod run;
-mod world;
 
 use std::path::Path;
 
+pub use error::Error;
 pub use format::{settings_schema, test_schema};
 pub use harness::Harness;
 pub use kubehook_cluster::ConnectOptions;
 pub use kubehook_sandbox::Sandbox;
 pub use load::{Loader, Suite};
-pub use report::{Failure, Outcome, Report, Verdict};
-
-/// Why tests cannot be run at all.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
+pub use report::{Failure, Outcome, Report, TestStatus};
 
 /// Runs the test files at or below `path` in memory.
 ///
 /// # Panics
 ///
-/// With the report, unless there are tests and all of them pass.
+/// Panics with the report, unless there are tests and all of them pass.
 #[track_caller]
 pub fn assert_passes(path: impl AsRef<Path>) {
     let run = || {

@@ -1,4 +1,4 @@
-//! Comparing what a test expects with what there is.
+//! Compares what a test expects with the actual values.
 //!
 //! A pattern is JSON. A map needs only its own keys, a null is a field that is not there, and `{}` and
 //! `[]` are empty or not there. A list is complete and in order. [`ANY`] is any value, and in a list any
@@ -27,7 +27,7 @@ pub fn containing(text: &str) -> Value {
 
 /// How `actual` differs from `pattern`, if it does.
 pub fn compare(pattern: &Value, actual: &Value) -> Option<String> {
-    (!matches(pattern, actual)).then(|| diff::of_values(pattern, &seen_through(pattern, actual)))
+    (!matches(pattern, actual)).then(|| diff::of_values(pattern, &project(pattern, actual)))
 }
 
 /// Like [`compare`], for a list.
@@ -35,18 +35,19 @@ pub fn compare_list(patterns: &[Value], actual: &[Value], order: Order) -> Optio
     let fits = match order {
         Order::Fixed => in_order(patterns, actual),
         Order::Any => {
-            let (owners, wanted) = (assign(patterns, actual), patterns.iter().filter(|entry| *entry != ANY).count());
-            owners.iter().flatten().count() == wanted && (wanted == actual.len() || wanted < patterns.len())
+            let pairing = assign(patterns, actual);
+            let wanted = patterns.iter().filter(|entry| *entry != ANY).count();
+            pairing.iter().flatten().count() == wanted && (wanted == actual.len() || wanted < patterns.len())
         }
     };
-    (!fits).then(|| diff::of_lists(patterns, &list_seen_through(patterns, actual, order)))
+    (!fits).then(|| diff::of_lists(patterns, &project_list(patterns, actual, order)))
 }
 
 fn matches(pattern: &Value, actual: &Value) -> bool {
     if let Some(part) = pattern.get(CONTAINS).and_then(Value::as_str) {
         return actual.as_str().is_some_and(|text| text.contains(part));
     }
-    match (pattern, &*unpacked(pattern, actual)) {
+    match (pattern, &*parse_embedded_json(pattern, actual)) {
         (Value::String(any), actual) if any == ANY => !actual.is_null(),
         (Value::Object(fields), actual) if fields.is_empty() => actual.is_null() || actual == pattern,
         (Value::Object(fields), actual @ (Value::Object(_) | Value::Null)) => {
@@ -61,7 +62,7 @@ fn matches(pattern: &Value, actual: &Value) -> bool {
     }
 }
 
-fn unpacked<'a>(pattern: &Value, actual: &'a Value) -> Cow<'a, Value> {
+fn parse_embedded_json<'a>(pattern: &Value, actual: &'a Value) -> Cow<'a, Value> {
     let wants_structure = pattern.is_array() || pattern.is_object() && pattern.get(CONTAINS).is_none();
     let json = actual.as_str().filter(|_| wants_structure).and_then(|text| serde_json::from_str(text).ok());
     json.map_or(Cow::Borrowed(actual), Cow::Owned)
@@ -74,8 +75,9 @@ fn in_order(patterns: &[Value], entries: &[Value]) -> bool {
     let runs: Vec<&[Value]> = patterns.split(|pattern| pattern == ANY).collect();
     let [first, middle @ .., last] = &runs[..] else { return fit(patterns, entries) };
     let Some(between) = entries.len().checked_sub(first.len() + last.len()) else { return false };
-    let (head, (mut rest, tail)) = (&entries[..first.len()], entries[first.len()..].split_at(between));
-    // Each run takes its earliest place, which leaves the most for the others.
+    let (head, after_head) = entries.split_at(first.len());
+    let (mut rest, tail) = after_head.split_at(between);
+    // Each run of patterns matches as early as it can, which leaves the most entries for the later runs.
     for run in middle.iter().filter(|run| !run.is_empty()) {
         match rest.windows(run.len()).position(|window| fit(run, window)) {
             Some(start) => rest = &rest[start + run.len()..],
@@ -85,51 +87,54 @@ fn in_order(patterns: &[Value], entries: &[Value]) -> bool {
     fit(first, head) && fit(last, tail)
 }
 
-/// For each entry, the pattern that it stands for, so that as many patterns as possible have one.
+/// Returns, for each entry, the index of the pattern that it is paired with.
+///
+/// This is a maximum bipartite matching, found by augmenting paths.
 fn assign(patterns: &[Value], entries: &[Value]) -> Vec<Option<usize>> {
-    fn place(pattern: usize, fits: &[Vec<usize>], owners: &mut [Option<usize>], tried: &mut [bool]) -> bool {
-        let free = fits[pattern].iter().find(|entry| owners[**entry].is_none());
+    fn augment(pattern: usize, fits: &[Vec<usize>], pairing: &mut [Option<usize>], tried: &mut [bool]) -> bool {
+        let free = fits[pattern].iter().find(|entry| pairing[**entry].is_none());
         let found = free.or_else(|| {
             fits[pattern].iter().find(|entry| {
                 !std::mem::replace(&mut tried[**entry], true)
-                    && owners[**entry].is_some_and(|owner| place(owner, fits, owners, tried))
+                    && pairing[**entry].is_some_and(|paired| augment(paired, fits, pairing, tried))
             })
         });
-        found.inspect(|entry| owners[**entry] = Some(pattern)).is_some()
+        found.inspect(|entry| pairing[**entry] = Some(pattern)).is_some()
     }
     let fitting = |pattern: &Value| -> Vec<usize> {
         (0..entries.len()).filter(|entry| pattern != ANY && matches(pattern, &entries[*entry])).collect()
     };
-    let (fits, mut owners): (Vec<_>, _) = (patterns.iter().map(fitting).collect(), vec![None; entries.len()]);
+    let fits: Vec<_> = patterns.iter().map(fitting).collect();
+    let mut pairing = vec![None; entries.len()];
     for pattern in 0..patterns.len() {
-        place(pattern, &fits, &mut owners, &mut vec![false; entries.len()]);
+        augment(pattern, &fits, &mut pairing, &mut vec![false; entries.len()]);
     }
-    owners
+    pairing
 }
 
-/// `actual`, cut down to what `pattern` speaks of, and written like it wherever the two agree.
-fn seen_through(pattern: &Value, actual: &Value) -> Value {
+/// Cuts `actual` down to the fields in `pattern`. Parts that match are copied from `pattern`, so a diff skips them.
+fn project(pattern: &Value, actual: &Value) -> Value {
     if matches(pattern, actual) {
         return pattern.clone();
     }
-    match (pattern, &*unpacked(pattern, actual)) {
+    match (pattern, &*parse_embedded_json(pattern, actual)) {
         (Value::Object(fields), actual @ Value::Object(_)) if !fields.is_empty() && !fields.contains_key(CONTAINS) => {
-            fields.iter().map(|(key, pattern)| (key.clone(), seen_through(pattern, &actual[key]))).collect()
+            fields.iter().map(|(key, pattern)| (key.clone(), project(pattern, &actual[key]))).collect()
         }
-        (Value::Array(patterns), Value::Array(entries)) => list_seen_through(patterns, entries, Order::Fixed).into(),
+        (Value::Array(patterns), Value::Array(entries)) => project_list(patterns, entries, Order::Fixed).into(),
         (_, actual) => actual.clone(),
     }
 }
 
-fn list_seen_through(patterns: &[Value], entries: &[Value], order: Order) -> Vec<Value> {
-    let owners = assign(patterns, entries);
+fn project_list(patterns: &[Value], entries: &[Value], order: Order) -> Vec<Value> {
+    let pairing = assign(patterns, entries);
     // An entry that nothing matches is most likely what an unmatched pattern was meant for.
-    let mut unmatched = (0..patterns.len()).filter(|index| patterns[*index] != ANY && !owners.contains(&Some(*index)));
-    let show = |(entry, owner): (&Value, &Option<usize>)| match owner.or_else(|| unmatched.next()) {
-        Some(index) => (index, seen_through(&patterns[index], entry)),
+    let mut unmatched = (0..patterns.len()).filter(|index| patterns[*index] != ANY && !pairing.contains(&Some(*index)));
+    let show = |(entry, paired): (&Value, &Option<usize>)| match paired.or_else(|| unmatched.next()) {
+        Some(index) => (index, project(&patterns[index], entry)),
         None => (patterns.len(), entry.clone()),
     };
-    let mut shown: Vec<_> = entries.iter().zip(&owners).map(show).collect();
+    let mut shown: Vec<_> = entries.iter().zip(&pairing).map(show).collect();
     if order == Order::Any {
         shown.sort_by_key(|(index, _)| *index);
     }
@@ -184,7 +189,8 @@ mod tests {
             (0..random.usize(..7)).map(|_| char::from(alphabet[random.usize(..alphabet.len())])).collect()
         };
         for _ in 0..5000 {
-            let (pattern, text) = (word(b"ab*"), word(b"ab"));
+            let pattern = word(b"ab*");
+            let text = word(b"ab");
             let expected = search(pattern.as_bytes(), text.as_bytes());
             assert_eq!(in_order(&letters(&pattern), &letters(&text)), expected, "{pattern} on {text}");
         }

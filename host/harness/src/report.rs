@@ -1,4 +1,4 @@
-//! How tests ended, and how that reads. It shows no real time, so the same run reads the same.
+//! The results of tests, and their text form. The text has no real times in it, so equal runs print the same.
 
 use std::fmt::{self, Write};
 use std::path::PathBuf;
@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use kubehook_cluster::text::one_line;
 
-/// How much of its timeline a failure shows.
-const LAST_EVENTS: usize = 40;
+/// A failure shows this many of the last lines of its timeline.
+const SHOWN_TIMELINE_LINES: usize = 40;
 const INDENT: &str = "        ";
 
 /// How the tests of a suite ended, in their order.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Report {
-    /// One for each test.
+    /// The outcome of each test.
     pub outcomes: Vec<Outcome>,
 }
 
@@ -22,31 +22,31 @@ pub struct Report {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// Its file.
+    /// The test's file.
     pub file: PathBuf,
-    /// Where it starts.
+    /// The line on which the test starts.
     pub line: u64,
-    /// Its name.
+    /// The test's name.
     pub name: String,
-    /// The module that it started with.
+    /// The module that the test started with.
     pub module: PathBuf,
-    /// Whether it passed.
-    pub verdict: Verdict,
-    /// Its steps, the calls that each caused, and what those did: the last 5,000 lines.
+    /// Whether the test passed.
+    pub status: TestStatus,
+    /// The steps, the calls that each step caused, and their effects. Only the last 5,000 lines are kept.
     pub timeline: Vec<String>,
-    /// The real time that it took.
+    /// The real time that the test took.
     pub duration: Duration,
 }
 
 /// Whether a test passed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Verdict {
+pub enum TestStatus {
     /// Every expectation held.
     Passed,
-    /// It ended at this.
+    /// The test stopped at this failure.
     Failed(Failure),
-    /// It did not run on the real cluster, for this reason.
+    /// The test did not run on the real cluster, for this reason.
     MemoryOnly(String),
 }
 
@@ -73,18 +73,18 @@ impl Failure {
 }
 
 impl Outcome {
-    /// The line that stands above the tests of its file.
+    /// The line that is printed above the tests of this test's file.
     pub fn heading(&self) -> String {
         one_line(&format!("{} ({})", self.file.display(), self.module.display())) + "\n"
     }
 
-    /// Its verdict and name, and for a failure the cause. If `verbose`, its whole timeline too.
+    /// The test's status and name, and the cause of a failure. With `verbose`, the whole timeline follows.
     pub fn describe(&self, verbose: bool) -> String {
         let name = one_line(&self.name);
-        let mut text = match &self.verdict {
-            Verdict::Passed => format!("  ok    {name}\n"),
-            Verdict::Failed(_) => format!("  FAIL  {name}\n"),
-            Verdict::MemoryOnly(reason) => format!("  skip  {name} (memory-only: {})\n", one_line(reason)),
+        let mut text = match &self.status {
+            TestStatus::Passed => format!("  ok    {name}\n"),
+            TestStatus::Failed(_) => format!("  FAIL  {name}\n"),
+            TestStatus::MemoryOnly(reason) => format!("  skip  {name} (memory-only: {})\n", one_line(reason)),
         };
         for line in self.explain(verbose).lines() {
             writeln!(text, "{}{line}", if line.is_empty() { "" } else { INDENT }).ok();
@@ -94,14 +94,14 @@ impl Outcome {
 
     pub(crate) fn explain(&self, verbose: bool) -> String {
         let mut lines = Vec::new();
-        if let Verdict::Failed(Failure { line, problem, detail }) = &self.verdict {
-            let place = format!("{}:{line}: {problem}", self.file.display());
-            for paragraph in [&place, detail].into_iter().filter(|paragraph| !paragraph.is_empty()) {
+        if let TestStatus::Failed(Failure { line, problem, detail }) = &self.status {
+            let summary = format!("{}:{line}: {problem}", self.file.display());
+            for paragraph in [&summary, detail].into_iter().filter(|paragraph| !paragraph.is_empty()) {
                 lines.extend(paragraph.lines().map(one_line).chain([String::new()]));
             }
         }
         if !self.timeline.is_empty() && (verbose || !lines.is_empty()) {
-            let hidden = if verbose { 0 } else { self.timeline.len().saturating_sub(LAST_EVENTS) };
+            let hidden = if verbose { 0 } else { self.timeline.len().saturating_sub(SHOWN_TIMELINE_LINES) };
             lines.push(match hidden {
                 0 => "what happened:".to_owned(),
                 _ => format!("what happened last (--verbose has the {hidden} lines before):"),
@@ -115,13 +115,13 @@ impl Outcome {
 impl Report {
     /// Whether no test failed.
     pub fn has_passed(&self) -> bool {
-        self.count(|verdict| matches!(verdict, Verdict::Failed(_))) == 0
+        self.count(|status| matches!(status, TestStatus::Failed(_))) == 0
     }
 
-    /// Such as `3 passed, 1 failed`.
+    /// The totals, such as `3 passed, 1 failed`.
     pub fn summary(&self) -> String {
-        let passed = self.count(|verdict| *verdict == Verdict::Passed);
-        let failed = self.count(|verdict| matches!(verdict, Verdict::Failed(_)));
+        let passed = self.count(|status| *status == TestStatus::Passed);
+        let failed = self.count(|status| matches!(status, TestStatus::Failed(_)));
         match self.outcomes.len() - passed - failed {
             0 => format!("{passed} passed, {failed} failed"),
             skipped => format!("{passed} passed, {failed} failed, {skipped} memory-only"),
@@ -132,8 +132,8 @@ impl Report {
         self.outcomes.chunk_by(|a, b| a.file == b.file)
     }
 
-    fn count(&self, is_counted: impl Fn(&Verdict) -> bool) -> usize {
-        self.outcomes.iter().filter(|outcome| is_counted(&outcome.verdict)).count()
+    fn count(&self, is_counted: impl Fn(&TestStatus) -> bool) -> usize {
+        self.outcomes.iter().filter(|outcome| is_counted(&outcome.status)).count()
     }
 }
 

@@ -15,8 +15,8 @@ use crate::pattern::containing;
 #[serde(deny_unknown_fields)]
 pub struct Log {
     level: Option<Level>,
-    /// Part of its message.
-    message: Option<Part>,
+    /// Part of the message.
+    message: Option<Substring>,
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -31,14 +31,15 @@ enum Level {
 /// A call or a load that failed.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Failure {
-    /// Such as `add`, `finalize`, `timer` or `load`. It is `loop` for a write that the host held back.
+#[schemars(rename = "Failure")]
+pub struct CallFailure {
+    /// The handler, such as `add`, `finalize`, `timer` or `load`. It is `loop` for a write that the host held back.
     handler: Option<String>,
-    /// As `Kind/namespace/name`, or the name of a timer.
+    /// The object, as `Kind/namespace/name`, or the name of a timer.
     object: Option<String>,
-    /// Part of its message.
-    message: Option<Part>,
-    /// Whether it is not retried.
+    /// Part of the message.
+    message: Option<Substring>,
+    /// Whether the call failed permanently.
     permanent: Option<bool>,
 }
 
@@ -47,13 +48,13 @@ pub struct Failure {
 #[serde(deny_unknown_fields)]
 pub struct Write {
     verb: Option<Verb>,
-    /// As `Kind/namespace/name`. A name that the cluster generates ends in `*`.
+    /// The object, as `Kind/namespace/name`. A name that the cluster generates ends in `*`.
     object: Option<Value>,
-    /// Whether it goes to the status subresource.
+    /// Whether the write goes to the status subresource.
     status: Option<bool>,
     /// Some fields of what is sent, or the operations of a JSON patch.
     body: Option<Value>,
-    /// Why the cluster refused it, such as `conflict`.
+    /// Why the cluster refused the write, such as `conflict`.
     error: Option<String>,
 }
 
@@ -70,14 +71,14 @@ enum Verb {
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
-    /// Such as `POST`.
+    /// The method, such as `POST`.
     method: Option<String>,
     /// The whole URL.
     url: Option<Value>,
-    /// Some of its headers.
+    /// Some of the headers.
     #[serde(default, serialize_with = "lower_case_keys")]
     headers: Option<BTreeMap<String, Value>>,
-    /// Its text, or some fields of its JSON.
+    /// The body's text, or some fields of its JSON.
     body: Option<Value>,
 }
 
@@ -86,10 +87,10 @@ pub struct Request {
 #[serde(deny_unknown_fields)]
 pub struct Response {
     status: Option<u16>,
-    /// Some of its headers.
+    /// Some of the headers.
     #[serde(default, serialize_with = "lower_case_keys")]
     headers: Option<BTreeMap<String, Value>>,
-    /// Its text, or some fields of its JSON.
+    /// The body's text, or some fields of its JSON.
     body: Option<Value>,
 }
 
@@ -105,16 +106,16 @@ fn lower_case_keys<S: Serializer>(map: &Option<BTreeMap<String, Value>>, seriali
 #[serde(deny_unknown_fields)]
 pub struct Finding {
     rule: Option<String>,
-    /// As `Kind/namespace/name`.
+    /// The object, as `Kind/namespace/name`.
     object: Option<String>,
-    /// After the waivers.
+    /// The result, after waivers are applied.
     result: Option<FindingResult>,
     severity: Option<Severity>,
-    /// Part of its message.
-    message: Option<Part>,
+    /// Part of the message.
+    message: Option<Substring>,
     category: Option<String>,
-    /// Part of the reason for which it is waived.
-    waiver: Option<Part>,
+    /// Part of the reason for which the finding is waived.
+    waiver: Option<Substring>,
 }
 
 /// One series.
@@ -122,16 +123,16 @@ pub struct Finding {
 #[serde(deny_unknown_fields)]
 pub struct Metric {
     name: String,
-    /// Some of its labels.
+    /// Some of the labels.
     labels: Option<BTreeMap<String, String>>,
     value: Option<f64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(inline)]
-struct Part(String);
+struct Substring(String);
 
-impl Serialize for Part {
+impl Serialize for Substring {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         containing(&self.0).serialize(serializer)
     }
@@ -149,7 +150,7 @@ impl Entry for Log {
     }
 }
 
-impl Entry for Failure {
+impl Entry for CallFailure {
     fn expand(text: &str) -> Result<Value, String> {
         Ok(json!({"message": text}))
     }

@@ -12,8 +12,9 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::entries::{Entry, Failure, Finding, Log, Metric, Request, Response, Write};
-use super::{Body, Located, Reference};
+use super::entries::{CallFailure, Entry, Finding, Log, Metric, Request, Response, Write};
+use super::located::Located;
+use super::objects::{Body, Reference};
 use crate::pattern::ANY;
 
 /// A list is complete and in order, so `[]` means none. In it, `...` stands for any number of other entries.
@@ -28,7 +29,7 @@ pub struct Expect {
     pub logs: Option<Located<Entries<Log>>>,
     /// Failed calls and loads, or part of the message of each. Without this key there must be none.
     #[serde(default, deserialize_with = "present")]
-    pub failures: Option<Located<Entries<Failure>>>,
+    pub failures: Option<Located<Entries<CallFailure>>>,
     /// The plugin's writes, or each as `VERB Kind/namespace/name`. Refused ones count only if an entry has an `error`.
     #[serde(default, deserialize_with = "present")]
     pub writes: Option<Located<Entries<Write>>>,
@@ -60,13 +61,13 @@ pub struct Expect {
 
 type Patterns = Vec<Value>;
 
-/// A key with nothing after it is a mistake, and must not pass for a key that is not there.
+/// A key with nothing after it is a mistake, and must not be read as a missing key.
 fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }
 
 impl Expect {
-    /// Whether nothing could make it fail.
+    /// Whether the expectation is so loose that it cannot fail.
     pub fn is_empty(&self) -> bool {
         let says_nothing = |list: &Patterns| !list.is_empty() && list.iter().all(|entry| entry == ANY);
         let lists = [

@@ -1,36 +1,36 @@
 //! What a `*.test.yaml` file holds.
 //!
 //! The types take the type of their settings as `S`. A file is read once with [`Settings`], which
-//! gives errors their lines and editors their schema, and once with an [`Overlay`], which can be merged.
+//! gives errors their lines and editors their schema, and once with [`RawSettings`], which can be merged.
 
 mod entries;
 mod expect;
+mod located;
 mod objects;
 mod step;
 mod stubs;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use kubehook_cluster::yaml;
 use kubehook_runtime::Settings;
+use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
-use serde_saphyr::Spanned;
 
 pub use self::expect::Expect;
+pub use self::located::Located;
 pub use self::objects::{Body, Objects, Reference};
 pub use self::step::Step;
-pub use self::stubs::{Post, Refusal, Reply};
+pub use self::stubs::{Post, Reply, WriteFault};
 
-/// Settings as written. Each key replaces the one beneath it.
-pub type Overlay = Map<String, Value>;
-/// Text by the path at which the plugin sees it.
+/// Settings as they are written. A test's key replaces the file's, which replaces the plugin's own.
+pub type RawSettings = Map<String, Value>;
+/// The content of files, by the path at which the plugin sees each.
 pub type Files = BTreeMap<PathBuf, String>;
 
 /// Tests of one kubehook plugin.
@@ -48,18 +48,18 @@ pub struct TestFile<S> {
     /// The environment that `configFrom` reads.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
-    /// Each runs on a cluster and a host of its own.
+    /// The tests. Each runs on a cluster and a host of its own.
     pub tests: Vec<Located<Test<S>>>,
 }
 
-/// One timeline.
+/// One test: its starting state, and its steps.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Test")]
 pub struct Test<S> {
-    /// What it shows.
+    /// The test's name, which says what it shows.
     pub name: String,
-    /// Each key replaces the one in the file's settings.
+    /// Settings for this test. Each key replaces the one in the file's settings.
     pub settings: Option<S>,
     /// More objects that exist before the host starts.
     #[serde(default)]
@@ -70,15 +70,15 @@ pub struct Test<S> {
     /// What the granted folders hold at first, by the path at which the plugin sees each file.
     #[serde(default)]
     pub files: Files,
-    /// When it starts, such as 2030-01-01T00:00:00Z, which is the default.
+    /// When the test starts, such as 2030-01-01T00:00:00Z, which is the default.
     pub date: Option<Date>,
-    /// Why it cannot run on a real cluster, where its steps do not show that.
+    /// Why the test cannot run on a real cluster, if its steps do not show that.
     pub memory_only: Option<String>,
     /// What happens, and what is expected, in order.
     pub steps: Vec<Located<Step<S>>>,
 }
 
-impl TestFile<Overlay> {
+impl TestFile<RawSettings> {
     pub fn parse(text: &str) -> Result<Self, yaml::Error> {
         only_document::<TestFile<Settings>>(text)?;
         only_document(text)
@@ -105,35 +105,8 @@ impl TryFrom<String> for Date {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let unfit = |_| format!("{text:?} is not a date in UTC, such as 2030-01-01T00:00:00Z");
-        humantime::parse_rfc3339(&text).map(Self).map_err(unfit)
-    }
-}
-
-/// A value, and the line on which it starts.
-#[derive(Clone)]
-pub struct Located<T> {
-    pub line: u64,
-    pub value: T,
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Located<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Spanned::deserialize(deserializer).map(|spanned| Self { line: spanned.referenced.line(), value: spanned.value })
-    }
-}
-
-impl<T: JsonSchema> JsonSchema for Located<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        T::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        generator.subschema_for::<T>()
+        let invalid = |_| format!("{text:?} is not a date in UTC, such as 2030-01-01T00:00:00Z");
+        humantime::parse_rfc3339(&text).map(Self).map_err(invalid)
     }
 }
 

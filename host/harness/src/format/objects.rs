@@ -81,7 +81,7 @@ impl Default for Objects {
 }
 
 impl Objects {
-    /// Puts in place of each path the objects that `read` finds there.
+    /// Replaces each path with the objects that `read` finds there.
     pub fn inline<E>(&mut self, read: &mut impl FnMut(&PathBuf) -> Result<Vec<Body>, E>) -> Result<(), E> {
         match self {
             Self::One(_) => {}

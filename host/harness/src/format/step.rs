@@ -8,7 +8,9 @@ use schemars::JsonSchema;
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::{Body, Expect, Objects, Post, Reference, Refusal, Reply};
+use super::expect::Expect;
+use super::objects::{Body, Objects, Reference};
+use super::stubs::{Post, Reply, WriteFault};
 
 /// One thing that happens, or is expected. The next step waits until the plugin has settled.
 #[derive(JsonSchema)]
@@ -34,12 +36,12 @@ pub enum Step<S> {
     Start,
     /// Stops the host, and starts it again.
     Restart,
-    /// From here on the host hears of no change.
+    /// From here on the host's watches deliver no change.
     DropWatch,
     /// The host lists again, and finds what it missed.
     RestoreWatch,
     /// The cluster refuses the plugin's next write.
-    FailNextWrite(Refusal),
+    FailNextWrite(WriteFault),
     /// Answers the plugin's next HTTP request. Any other gets an empty 200.
     Reply(Reply),
     /// Hands the plugin an HTTP request. Its settings need `inbound`.
@@ -67,7 +69,7 @@ const NAMES: &[&str] = &[
     "expect",
 ];
 
-// A derived one would speak of unit variants and mappings, where a person has only misplaced a colon or a dash.
+// A derived impl's errors would mention unit variants and mappings, when the user has only misplaced a colon or a dash.
 impl<'de, S: Deserialize<'de>> Deserialize<'de> for Step<S> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(ByName(PhantomData))
@@ -119,12 +121,12 @@ impl<'de, S: Deserialize<'de>> Visitor<'de> for ByName<S> {
 }
 
 impl<S> Step<S> {
-    /// Whether it only prepares for a later one, and so can come before the host starts.
+    /// Whether the step only prepares for a later step, and so can come before the host starts.
     pub fn is_stub(&self) -> bool {
         matches!(self, Self::FailNextWrite(_) | Self::Reply(_))
     }
 
-    /// What a real cluster cannot give it.
+    /// Why the step cannot run on a real cluster, if it cannot.
     pub fn needs_memory(&self) -> Option<&'static str> {
         match self {
             Self::Advance(_) => Some("it advances the clock"),

@@ -14,7 +14,8 @@ use serde_json::Value;
 /// Why a write is refused.
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Refusal {
+#[schemars(rename = "Refusal")]
+pub enum WriteFault {
     Conflict,
     Forbidden,
     Invalid,
@@ -22,7 +23,7 @@ pub enum Refusal {
     Unavailable,
 }
 
-impl Refusal {
+impl WriteFault {
     pub fn error(self) -> SourceError {
         let reason = match self {
             Self::Conflict => Reason::Conflict,
@@ -39,26 +40,27 @@ impl Refusal {
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Reply {
-    /// Only for a request whose URL holds this text.
+    /// Limits the reply to requests whose URL contains this text.
     pub url: Option<String>,
-    /// The default is 200.
+    /// The status code. The default is 200.
     status: Option<u16>,
-    /// By name.
+    /// The headers, by name.
     #[serde(default)]
     headers: BTreeMap<String, String>,
-    /// Text as it is, and anything else as JSON.
+    /// The body. A string is sent as it is, and anything else as JSON.
     body: Option<Value>,
     /// In place of an answer, the connection fails with this message.
     pub error: Option<String>,
     /// How long the answer takes.
     pub delay: Option<Span>,
-    /// How many requests get it. The default is 1.
+    /// How many requests get this reply. The default is 1.
     pub times: Option<NonZeroU32>,
 }
 
 impl Reply {
     pub fn response(&self) -> Result<Response<Bytes>, String> {
-        let (mut response, status) = (Response::new(bytes(self.body.as_ref())), self.status.unwrap_or(200));
+        let mut response = Response::new(bytes(self.body.as_ref()));
+        let status = self.status.unwrap_or(200);
         *response.status_mut() = StatusCode::from_u16(status).map_err(|_| format!("{status} is not an HTTP status"))?;
         *response.headers_mut() = header_map(&self.headers)?;
         Ok(response)
@@ -69,13 +71,13 @@ impl Reply {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Post {
-    /// What follows the `?`.
+    /// The query string, without the `?`.
     #[serde(default)]
     query: String,
-    /// By name.
+    /// The headers, by name.
     #[serde(default)]
     headers: BTreeMap<String, String>,
-    /// Text as it is, and anything else as JSON.
+    /// The body. A string is sent as it is, and anything else as JSON.
     body: Option<Value>,
 }
 

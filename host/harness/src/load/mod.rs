@@ -1,4 +1,4 @@
-//! From paths to tests that are ready to run. Every mistake that a file can show is found here.
+//! Finds and reads test files. Every mistake that can be seen without running a test is reported here.
 
 mod plan;
 mod plugin;
@@ -9,16 +9,16 @@ use std::path::{Path, PathBuf};
 
 use kubehook_cluster::yaml;
 
-pub use self::plan::Plan;
+pub use self::plan::TestPlan;
 use self::plugin::Plugin;
-pub use self::plugin::Version;
+pub use self::plugin::PluginVersion;
 use self::sources::Sources;
-use crate::Error;
+use crate::error::Error;
 use crate::format::TestFile;
 
 /// The tests of some files, with all that they read.
 pub struct Suite {
-    pub(crate) tests: Vec<Plan>,
+    pub(crate) tests: Vec<TestPlan>,
 }
 
 /// Finds and reads test files.
@@ -50,7 +50,8 @@ impl Loader {
             let paths: Vec<_> = paths.iter().map(|path| path.as_ref().to_string_lossy()).collect();
             return Err(Error(format!("there is no *.test.yaml file at or below {}", paths.join(", "))));
         }
-        let (mut tests, mut problems) = (Vec::new(), Vec::new());
+        let mut tests = Vec::new();
+        let mut problems = Vec::new();
         for file in files {
             match self.sources.read_text(&file).and_then(|text| self.plan(&file, &text)) {
                 Ok(plans) => tests.extend(plans),
@@ -67,25 +68,25 @@ impl Loader {
         self.select(tests)
     }
 
-    /// Whether loading again could give something else, since a file has changed, come or gone.
+    /// Whether loading again could give something else, since a file was changed, added or removed.
     pub fn is_outdated(&self) -> bool {
         self.sources.have_changed()
     }
 
-    /// The folders in which such a change can show.
+    /// The folders to watch for changes that make the suite [outdated](Self::is_outdated).
     pub fn folders(&self) -> BTreeSet<PathBuf> {
         self.sources.folders()
     }
 
-    fn plan(&mut self, path: &Path, text: &str) -> Result<Vec<Plan>, String> {
+    fn plan(&mut self, path: &Path, text: &str) -> Result<Vec<TestPlan>, String> {
         let file = TestFile::parse(text).map_err(|error| error.in_file(path.display()))?;
         let in_file = |problem| yaml::Error { line: None, problem }.in_file(path.display());
         let plugin =
             Plugin::of(path, file.plugin.as_deref(), self.module.clone(), &mut self.sources).map_err(in_file)?;
-        Plan::all_in(path, file, &plugin, &mut self.sources).map_err(|error| error.in_file(path.display()))
+        TestPlan::all_in(path, file, &plugin, &mut self.sources).map_err(|error| error.in_file(path.display()))
     }
 
-    fn select(&self, mut tests: Vec<Plan>) -> Result<Suite, Error> {
+    fn select(&self, mut tests: Vec<TestPlan>) -> Result<Suite, Error> {
         let Some(filter) = &self.filter else { return Ok(Suite { tests }) };
         let all = tests.len();
         tests.retain(|test| test.name.to_lowercase().contains(&filter.to_lowercase()));
@@ -94,8 +95,4 @@ impl Loader {
         }
         Ok(Suite { tests })
     }
-}
-
-fn folder_of(file: &Path) -> &Path {
-    file.parent().unwrap_or(Path::new(""))
 }

@@ -6,69 +6,68 @@ use std::time::SystemTime;
 
 use kubehook_cluster::{Resource, yaml};
 
-use super::folder_of;
-use super::plugin::{Plugin, Version};
-use super::sources::Sources;
-use crate::format::{Body, Files, Located, Objects, Overlay, Step, Test, TestFile};
+use super::plugin::{Plugin, PluginVersion};
+use super::sources::{Sources, folder_of};
+use crate::format::{Body, Files, Located, Objects, RawSettings, Step, Test, TestFile};
 
-pub struct Plan {
+pub struct TestPlan {
     pub file: PathBuf,
     pub line: u64,
     pub name: String,
     pub plugin: String,
-    pub first_version: Version,
+    pub first_version: PluginVersion,
     /// The version that each `configure` leads to, in order.
-    pub later_versions: Vec<Version>,
+    pub later_versions: Vec<PluginVersion>,
     pub objects: Objects,
     pub env: BTreeMap<String, String>,
     pub files: Files,
     pub date: Option<SystemTime>,
-    pub steps: Vec<Located<Step<Overlay>>>,
-    /// Why it cannot run on a real cluster.
+    pub steps: Vec<Located<Step<RawSettings>>>,
+    /// Why the test cannot run on a real cluster.
     pub memory_only: Option<String>,
 }
 
-fn at(line: u64) -> impl Fn(String) -> yaml::Error {
+fn error_at(line: u64) -> impl Fn(String) -> yaml::Error {
     move |problem| yaml::Error { line: Some(line), problem }
 }
 
-impl Plan {
+impl TestPlan {
     pub fn all_in(
         path: &Path,
-        mut file: TestFile<Overlay>,
+        mut file: TestFile<RawSettings>,
         plugin: &Plugin,
         sources: &mut Sources,
     ) -> Result<Vec<Self>, yaml::Error> {
-        read_objects(&mut file.objects, path, sources).map_err(at(0))?;
+        read_objects(&mut file.objects, path, sources).map_err(error_at(0))?;
         let mut plans = Vec::<Self>::new();
         for test in std::mem::take(&mut file.tests) {
-            if let Some(namesake) = plans.iter().find(|plan| plan.name == test.value.name) {
-                return Err(at(test.line)(format!("the test on line {} has the same name", namesake.line)));
+            if let Some(duplicate) = plans.iter().find(|plan| plan.name == test.value.name) {
+                return Err(error_at(test.line)(format!("the test on line {} has the same name", duplicate.line)));
             }
             check_steps(&test)?;
             plans.push(Self::of(path, &file, test, plugin, sources)?);
         }
-        if plans.is_empty() { Err(at(0)("it has no tests".to_owned())) } else { Ok(plans) }
+        if plans.is_empty() { Err(error_at(0)("it has no tests".to_owned())) } else { Ok(plans) }
     }
 
     fn of(
         path: &Path,
-        file: &TestFile<Overlay>,
-        Located { line, value: mut test }: Located<Test<Overlay>>,
+        file: &TestFile<RawSettings>,
+        Located { line, value: mut test }: Located<Test<RawSettings>>,
         plugin: &Plugin,
         sources: &mut Sources,
     ) -> Result<Self, yaml::Error> {
         let mut settings = plugin.settings.clone();
         settings.extend(file.settings.clone().into_iter().chain(test.settings).flatten());
-        let first_version = plugin.first_version(&mut settings, sources).map_err(at(0))?;
-        read_objects(&mut test.objects, path, sources).map_err(at(line))?;
+        let first_version = plugin.first_version(&mut settings, sources).map_err(error_at(0))?;
+        read_objects(&mut test.objects, path, sources).map_err(error_at(line))?;
         let mut later_versions = Vec::new();
         for Located { line, value: step } in &mut test.steps {
             match step {
-                Step::Apply(objects) => read_objects(objects, path, sources).map_err(at(*line))?,
+                Step::Apply(objects) => read_objects(objects, path, sources).map_err(error_at(*line))?,
                 Step::Configure(changes) => {
                     settings.extend(changes.clone());
-                    later_versions.push(plugin.version(&settings, sources).map_err(at(*line))?);
+                    later_versions.push(plugin.version(&settings, sources).map_err(error_at(*line))?);
                 }
                 _ => {}
             }
@@ -91,7 +90,7 @@ impl Plan {
         Ok(plan)
     }
 
-    pub fn versions(&self) -> impl Iterator<Item = &Version> {
+    pub fn versions(&self) -> impl Iterator<Item = &PluginVersion> {
         std::iter::once(&self.first_version).chain(&self.later_versions)
     }
 
@@ -105,7 +104,8 @@ impl Plan {
     }
 }
 
-/// Namespaces get other names on a cluster, and a definition of a namespaced kind harms nobody.
+/// Whether the object could affect the rest of a real cluster. A Namespace cannot, since it gets a prefix. Nor can the
+/// CRD of a namespaced kind.
 fn is_cluster_wide(body: &Body) -> bool {
     if body.kind.is_definition() {
         return body.json["spec"]["scope"] != "Namespaced";
@@ -117,8 +117,9 @@ fn read_objects(objects: &mut Objects, test_file: &Path, sources: &mut Sources) 
     objects.inline(&mut |path| sources.read_objects(&folder_of(test_file).join(path)))
 }
 
-fn check_steps(test: &Located<Test<Overlay>>) -> Result<(), yaml::Error> {
-    let (mut is_stopped, mut is_dropped) = (false, false);
+fn check_steps(test: &Located<Test<RawSettings>>) -> Result<(), yaml::Error> {
+    let mut is_stopped = false;
+    let mut is_dropped = false;
     for Located { line, value: step } in &test.value.steps {
         let problem = match step {
             Step::Expect(expect) if expect.is_empty() => {
@@ -133,18 +134,18 @@ fn check_steps(test: &Located<Test<Overlay>>) -> Result<(), yaml::Error> {
             _ => None,
         };
         if let Some(problem) = problem {
-            return Err(at(*line)(format!("this `{}` {problem}", step.name())));
+            return Err(error_at(*line)(format!("this `{}` {problem}", step.name())));
         }
         match step {
             Step::Stop | Step::Start => is_stopped = !is_stopped,
             Step::DropWatch | Step::RestoreWatch => is_dropped = !is_dropped,
-            Step::Post(post) => drop(post.request().map_err(at(*line))?),
-            Step::Reply(reply) => drop(reply.response().map_err(at(*line))?),
+            Step::Post(post) => drop(post.request().map_err(error_at(*line))?),
+            Step::Reply(reply) => drop(reply.response().map_err(error_at(*line))?),
             _ => {}
         }
     }
     if !test.value.steps.iter().any(|step| matches!(step.value, Step::Expect(_))) {
-        return Err(at(test.line)("this test expects nothing; give it an `expect` step".to_owned()));
+        return Err(error_at(test.line)("this test expects nothing; give it an `expect` step".to_owned()));
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The files that a suite is made of. Each is noted before it is read, so that no later change is missed.
+//! The files that a suite is made of. Each is stamped before it is read, so that no later change is missed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -10,34 +10,42 @@ use kubehook_cluster::yaml;
 use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
 use walkdir::{DirEntry, WalkDir};
 
-use super::folder_of;
 use crate::format::Body;
 
 const MAX_TEXT_BYTES: u64 = 4 << 20;
 const SUFFIXES: [&str; 2] = [".test.yaml", ".test.yml"];
-/// They are large, and hold only copies and other people's tests.
+/// These folders are not searched: they are large, and hold only copies and other projects' tests.
 const BUILD_FOLDERS: [&str; 2] = ["target", "node_modules"];
 
-/// When a file was changed, and its size.
-type Stamp = Option<(SystemTime, u64)>;
+/// The metadata that shows whether a file has changed.
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp {
+    modified: SystemTime,
+    size: u64,
+}
+
+/// The test files that a search found, or why it failed.
+type SearchResult = Result<Vec<PathBuf>, String>;
 
 #[derive(Default)]
 pub struct Sources {
     roots: Vec<PathBuf>,
-    found: Option<Result<Vec<PathBuf>, String>>,
-    stamps: BTreeMap<PathBuf, Stamp>,
+    /// The result of the last search below `roots`, if there was one.
+    found: Option<SearchResult>,
+    /// A file that was looked for and is missing has no stamp.
+    stamps: BTreeMap<PathBuf, Option<Stamp>>,
     modules: BTreeMap<PathBuf, Module>,
 }
 
 impl Sources {
-    pub fn find(&mut self, roots: Vec<PathBuf>) -> Result<Vec<PathBuf>, String> {
+    pub fn find(&mut self, roots: Vec<PathBuf>) -> SearchResult {
         self.roots = roots;
         self.found.insert(test_files(&self.roots)).clone()
     }
 
     /// When the file was last changed, if there is one.
     pub fn modified(&mut self, path: &Path) -> Option<SystemTime> {
-        self.note(path).map(|(modified, _)| modified)
+        self.track(path).map(|stamp| stamp.modified)
     }
 
     pub fn read_text(&mut self, path: &Path) -> Result<String, String> {
@@ -55,9 +63,9 @@ impl Sources {
     }
 
     pub fn read_objects(&mut self, path: &Path) -> Result<Vec<Body>, String> {
-        self.note(path);
+        self.track(path);
         for entry in manifests::walk(path).flatten() {
-            self.note(entry.path());
+            self.track(entry.path());
         }
         let mut manifests = Manifests::default();
         manifests.read_path(path).map_err(|error| error.to_string())?;
@@ -72,7 +80,7 @@ impl Sources {
     }
 
     pub fn have_changed(&self) -> bool {
-        self.stamps.iter().any(|(path, noted)| stamp(path) != *noted)
+        self.stamps.iter().any(|(path, recorded)| stamp(path) != *recorded)
             || self.found.as_ref().is_some_and(|found| *found != test_files(&self.roots))
     }
 
@@ -82,20 +90,20 @@ impl Sources {
     }
 
     fn read(&mut self, path: &Path, limit: u64) -> Result<Vec<u8>, String> {
-        if self.note(path).is_some_and(|(_, size)| size > limit) {
+        if self.track(path).is_some_and(|stamp| stamp.size > limit) {
             return Err(format!("{} is larger than the limit of {} MiB", path.display(), limit >> 20));
         }
         fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
     }
 
-    fn note(&mut self, path: &Path) -> Stamp {
+    fn track(&mut self, path: &Path) -> Option<Stamp> {
         *self.stamps.entry(path.to_owned()).or_insert_with(|| stamp(path))
     }
 }
 
-fn stamp(path: &Path) -> Stamp {
+fn stamp(path: &Path) -> Option<Stamp> {
     let metadata = path.metadata().ok()?;
-    Some((metadata.modified().ok()?, metadata.len()))
+    Some(Stamp { modified: metadata.modified().ok()?, size: metadata.len() })
 }
 
 /// A test file's name without its suffix.
@@ -107,7 +115,7 @@ pub fn stem(path: &Path) -> Option<&str> {
     })
 }
 
-fn test_files(roots: &[PathBuf]) -> Result<Vec<PathBuf>, String> {
+fn test_files(roots: &[PathBuf]) -> SearchResult {
     let is_searched = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0 || !name.starts_with('.') && !BUILD_FOLDERS.contains(&&*name)
@@ -126,4 +134,8 @@ fn test_files(roots: &[PathBuf]) -> Result<Vec<PathBuf>, String> {
         }
     }
     Ok(files)
+}
+
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(Path::new(""))
 }

@@ -1,4 +1,4 @@
-//! The host under test: the runtime of production, and how to tell that it has nothing left to do.
+//! The host under test: the same [`Host`] as in production, and how to tell that it has nothing left to do.
 
 use std::time::Duration;
 
@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Journal;
-use crate::world::Stage;
+use crate::fixture::RecordingCluster;
+use crate::journal::Journal;
 
-const POLL: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub struct TestHost {
     host: Host,
@@ -75,12 +75,13 @@ impl TestHost {
             {
                 return Ok(());
             }
-            sleep(POLL).await;
+            sleep(POLL_INTERVAL).await;
         }
     }
 
     async fn is_current(&self, informer: &Informer) -> Result<bool, SourceError> {
-        let (mut listed, mut after) = (Vec::new(), None);
+        let mut listed = Vec::new();
+        let mut after = None;
         loop {
             let request = PageRequest { limit: 500, after: after.as_deref() };
             let page = self.host.informers().source().list(informer.query(), request).await?;
@@ -96,31 +97,34 @@ impl TestHost {
         Ok(informer.list().len() == listed.len() && listed.iter().all(is_cached))
     }
 
-    /// Has the watches expire, and waits out the backoff until each informer has listed again.
-    pub async fn relist(&self, stage: &Stage) {
+    /// Expires the dropped watches, and waits out the backoff until each informer has listed again.
+    pub async fn relist(&self, recording: &RecordingCluster) {
         let before: Vec<_> =
             self.host.informers().running().into_iter().map(|informer| (informer.stats().lists, informer)).collect();
-        stage.restore_watches();
-        let is_back = |(lists, informer): &(u64, Informer)| {
+        recording.restore_watches();
+        let has_relisted = |(lists, informer): &(u64, Informer)| {
             *lists == 0 || informer.stats().lists > *lists && informer.last_error().is_none()
         };
-        while !before.iter().all(is_back) {
-            sleep(POLL).await;
+        while !before.iter().all(has_relisted) {
+            sleep(POLL_INTERVAL).await;
         }
     }
 
     pub fn findings(&self) -> Vec<Value> {
-        let record = |verdict: &Evaluation, ruling: &PolicyResult| {
-            let Finding { rule, severity, message, category, .. } = &ruling.finding;
+        let record = |evaluation: &Evaluation, result: &PolicyResult| {
+            let Finding { rule, severity, message, category, .. } = &result.finding;
             let mut record = json!({
-                "rule": rule, "object": verdict.object.to_string(), "result": ruling.result(), "severity": severity,
-                "message": message, "category": category, "waiver": ruling.waiver.as_ref().map(|waiver| waiver.reason()),
+                "rule": rule, "object": evaluation.object.to_string(), "result": result.result(), "severity": severity,
+                "message": message, "category": category, "waiver": result.waiver.as_ref().map(|waiver| waiver.reason()),
             });
             record.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
             record
         };
-        let verdicts = self.runtime().evaluations();
-        verdicts.iter().flat_map(|verdict| verdict.results.iter().map(|ruling| record(verdict, ruling))).collect()
+        let evaluations = self.runtime().evaluations();
+        evaluations
+            .iter()
+            .flat_map(|evaluation| evaluation.results.iter().map(|result| record(evaluation, result)))
+            .collect()
     }
 
     pub fn metrics(&self) -> Vec<Value> {

@@ -1,19 +1,27 @@
-//! Checking one `expect`.
+//! Checks one `expect`.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kubehook_cluster::Object;
 use serde_json::{Map, Value};
 
-use super::Run;
 use super::host::TestHost;
-use super::journal::Records;
-use crate::Failure;
+use crate::fixture::{ScratchFolders, TestClient};
 use crate::format::{Body, Expect, Located, Reference};
+use crate::journal::Records;
 use crate::pattern::{self, Order};
+use crate::report::Failure;
 
-impl Run<'_> {
-    /// Failures come first, since they explain whatever else is missing.
-    pub(super) async fn verify(&mut self, expect: &Expect, records: &Records) -> Result<(), Failure> {
+/// The parts of a running test that an `expect` can look at.
+pub struct Verifier<'a> {
+    pub client: &'a TestClient,
+    /// The host, unless the test has stopped it.
+    pub host: Option<&'a TestHost>,
+    pub scratch: &'a mut ScratchFolders,
+}
+
+impl Verifier<'_> {
+    /// Failures are checked first, since they explain whatever else is missing.
+    pub async fn verify(&mut self, expect: &Expect, records: &Records) -> Result<(), Failure> {
         let order = if expect.any_order { Order::Any } else { Order::Fixed };
         if let Some(Located { line, value }) = &expect.failures {
             check_list("the failures are", *line, &value.patterns, &records.failures, order)?;
@@ -22,13 +30,13 @@ impl Run<'_> {
             check_list("the output is", *line, value, &records.output, order)?;
         }
         if let Some(Located { line, value }) = &expect.logs {
-            let logs = without_unasked(&records.logs, &value.patterns, |log| log["level"] == "debug");
+            let logs = without_noise(&records.logs, &value.patterns, |log| log["level"] == "debug");
             check_list("the logs are", *line, &value.patterns, &logs, order)?;
         }
         if let Some(Located { line, value }) = &expect.writes {
-            let mut writes = without_unasked(&records.writes, &value.patterns, |write| !write["error"].is_null());
+            let mut writes = without_noise(&records.writes, &value.patterns, |write| !write["error"].is_null());
             if value.patterns.iter().all(|pattern| pattern["body"].is_null()) {
-                // They would bury the rest of a diff.
+                // No pattern has a body, and the bodies would bury the rest of a diff.
                 writes.iter_mut().filter_map(Value::as_object_mut).for_each(|write| drop(write.remove("body")));
             }
             check_list("the writes are", *line, &value.patterns, &writes, order)?;
@@ -40,11 +48,11 @@ impl Run<'_> {
             check_list("the responses are", *line, &value.patterns, &records.responses, order)?;
         }
         if let Some(Located { line, value }) = &expect.findings {
-            let findings = self.host.as_ref().map(TestHost::findings).unwrap_or_default();
+            let findings = self.host.map(TestHost::findings).unwrap_or_default();
             check_list("the findings are", *line, &value.patterns, &findings, Order::Any)?;
         }
         if let Some(Located { line, value }) = &expect.metrics {
-            let metrics = self.host.as_ref().map(TestHost::metrics).unwrap_or_default();
+            let metrics = self.host.map(TestHost::metrics).unwrap_or_default();
             check_list("the metrics are", *line, &value.patterns, &metrics, Order::Any)?;
         }
         for Located { line, value } in &expect.objects {
@@ -56,24 +64,24 @@ impl Run<'_> {
         for (path, Located { line, value }) in &expect.files {
             let file = format!("the file {}", path.display());
             let text =
-                self.disk.read(path).map_err(|error| Failure::new(*line, format!("cannot read {file}: {error}")))?;
-            differs(&format!("{file} is"), *line, pattern::compare(value, &text.into()))?;
+                self.scratch.read(path).map_err(|error| Failure::new(*line, format!("cannot read {file}: {error}")))?;
+            fail_on_diff(&format!("{file} is"), *line, pattern::compare(value, &text.into()))?;
         }
         Ok(())
     }
 
     async fn check_present(&self, line: u64, body: &Body) -> Result<(), Failure> {
         let fail = |problem: String| Failure::new(line, problem);
-        let (resource, key) = self.actor.locate(body).await.map_err(fail)?;
-        let object = self.actor.get(&resource, &key).await.map_err(|error| fail(error.message))?;
+        let (resource, key) = self.client.locate(body).await.map_err(fail)?;
+        let object = self.client.get(&resource, &key).await.map_err(|error| fail(error.message))?;
         let object = object.ok_or_else(|| fail(format!("{}/{key} does not exist", body.kind.name())))?;
-        let actual = readable(&object).map_err(|error| fail(error.to_string()))?;
-        differs(&format!("{object} is"), line, pattern::compare(&body.json, &actual))
+        let actual = with_string_data(&object).map_err(|error| fail(error.to_string()))?;
+        fail_on_diff(&format!("{object} is"), line, pattern::compare(&body.json, &actual))
     }
 
     async fn check_absent(&self, reference: &Reference) -> Result<(), String> {
-        let (resource, key) = self.actor.look_up(reference).await?;
-        match self.actor.get(&resource, &key).await.map_err(|error| error.message)? {
+        let (resource, key) = self.client.look_up(reference).await?;
+        match self.client.get(&resource, &key).await.map_err(|error| error.message)? {
             None => Ok(()),
             Some(object) if object.is_terminating() && !object.finalizers().is_empty() => {
                 Err(format!("{object} still exists, held by the finalizers {}", object.finalizers().join(", ")))
@@ -84,21 +92,21 @@ impl Run<'_> {
 }
 
 /// Leaves out the records of a sort that is mostly noise, unless a pattern is of that sort.
-fn without_unasked(records: &[Value], patterns: &[Value], is_noise: fn(&Value) -> bool) -> Vec<Value> {
+fn without_noise(records: &[Value], patterns: &[Value], is_noise: fn(&Value) -> bool) -> Vec<Value> {
     let is_asked = patterns.iter().any(is_noise);
     records.iter().filter(|record| is_asked || !is_noise(record)).cloned().collect()
 }
 
 fn check_list(subject: &str, line: u64, patterns: &[Value], actual: &[Value], order: Order) -> Result<(), Failure> {
-    differs(subject, line, pattern::compare_list(patterns, actual, order))
+    fail_on_diff(subject, line, pattern::compare_list(patterns, actual, order))
 }
 
-fn differs(subject: &str, line: u64, diff: Option<String>) -> Result<(), Failure> {
+fn fail_on_diff(subject: &str, line: u64, diff: Option<String>) -> Result<(), Failure> {
     diff.map_or(Ok(()), |diff| Err(Failure::new(line, format!("{subject} not as expected")).with_detail(diff)))
 }
 
 /// A Secret also gets its data as `stringData`, so that a test can expect it as it would write it.
-fn readable(object: &Object) -> serde_json::Result<Value> {
+fn with_string_data(object: &Object) -> serde_json::Result<Value> {
     let mut json: Value = object.parse()?;
     if object.kind().is_secret() {
         let decode = |(key, value): (&String, &Value)| {

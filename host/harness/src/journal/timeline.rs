@@ -9,7 +9,7 @@ use tokio::time::Instant;
 const MAX_ENTRIES: usize = 5000;
 const MAX_ENTRY_BYTES: usize = 300;
 /// How often calls must have come in the same order to count as a loop.
-const ROUNDS: usize = 3;
+const LOOP_ROUNDS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
@@ -22,7 +22,7 @@ struct Entry {
     at: Duration,
     depth: Depth,
     text: String,
-    /// Of a call into the plugin.
+    /// The attempt number, if the entry is a call into the plugin.
     attempt: Option<u32>,
 }
 
@@ -44,12 +44,12 @@ impl Timeline {
         self.push(Depth::Call, text, Some(attempt));
     }
 
-    /// Each entry, with its time wherever that has moved.
+    /// Formats each entry. The time is shown only where it differs from the entry before.
     pub fn lines(&self) -> Vec<String> {
         let mut last_time = None;
         let line = |entry: &Entry| {
             let has_moved = last_time.replace(entry.at.as_millis()) != Some(entry.at.as_millis());
-            format!("{:>12}  {}", if has_moved { clock_face(entry.at) } else { String::new() }, entry.indented())
+            format!("{:>12}  {}", if has_moved { format_elapsed(entry.at) } else { String::new() }, entry.indented())
         };
         self.entries.iter().map(line).collect()
     }
@@ -58,9 +58,10 @@ impl Timeline {
     pub fn cycle(&self) -> Option<Vec<String>> {
         let calls: Vec<_> =
             self.entries.iter().enumerate().filter(|(_, entry)| entry.attempt.is_some()).rev().collect();
-        let repeats =
-            |period: &usize| (0..period * (ROUNDS - 1)).all(|call| calls[call].1.text == calls[call + period].1.text);
-        let period = (1..=calls.len() / ROUNDS).find(repeats)?;
+        let repeats = |period: &usize| {
+            (0..period * (LOOP_ROUNDS - 1)).all(|call| calls[call].1.text == calls[call + period].1.text)
+        };
+        let period = (1..=calls.len() / LOOP_ROUNDS).find(repeats)?;
         Some(self.entries.range(calls[period].0..calls[0].0).map(Entry::indented).collect())
     }
 
@@ -82,7 +83,7 @@ impl Entry {
     }
 }
 
-fn clock_face(time: Duration) -> String {
+fn format_elapsed(time: Duration) -> String {
     let seconds = time.as_secs();
     format!("{}:{:02}:{:02}.{:03}", seconds / 3600, seconds / 60 % 60, seconds % 60, time.subsec_millis())
 }

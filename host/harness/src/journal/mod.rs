@@ -1,5 +1,7 @@
 //! What happened in one test: a timeline for people, and records for expectations.
 
+mod timeline;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,14 +12,14 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::timeline::{Depth, Timeline};
-use crate::Failure;
+use self::timeline::{Depth, Timeline};
+use crate::report::Failure;
 
 /// With this many calls for one object in one step, and no pause between them, a plugin is in a loop.
 const MAX_CALLS_IN_A_ROW: u32 = 1000;
 const OWN_WRITES: &str = "its writes keep triggering it";
 
-/// All since the last `expect`.
+/// Everything that has happened since the last `expect`.
 #[derive(Clone, Default)]
 pub struct Records {
     pub output: Vec<Value>,
@@ -28,26 +30,27 @@ pub struct Records {
     pub responses: Vec<Value>,
 }
 
+/// Records one test, and aborts it at an unexpected failure, a loop or the time limit. Clones share their state.
 #[derive(Clone)]
 pub struct Journal {
     state: Arc<Mutex<State>>,
-    rung: CancellationToken,
+    aborted: CancellationToken,
 }
 
 struct State {
     timeline: Timeline,
     records: Records,
-    /// Of the step that runs.
+    /// The line of the current step.
     line: u64,
     allows_failures: bool,
     calls: u64,
     calls_in_a_row: HashMap<String, u32>,
     last_return: Instant,
-    /// In real time, which passes even while virtual time stands still.
+    /// The start of the test in real time, which passes even while virtual time stands still.
     started: std::time::Instant,
     limit: Duration,
-    /// Why the test has failed already. Nothing after that is noted.
-    alarm: Option<Failure>,
+    /// The failure that aborted the test. Nothing is recorded after it.
+    abort_cause: Option<Failure>,
 }
 
 impl Journal {
@@ -62,9 +65,9 @@ impl Journal {
             last_return: Instant::now(),
             started: std::time::Instant::now(),
             limit,
-            alarm: None,
+            abort_cause: None,
         };
-        Self { state: Arc::new(Mutex::new(state)), rung: CancellationToken::new() }
+        Self { state: Arc::new(Mutex::new(state)), aborted: CancellationToken::new() }
     }
 
     pub fn observer(&self) -> Observer {
@@ -74,31 +77,32 @@ impl Journal {
 
     pub fn begin_step(&self, line: u64, text: &str, allows_failures: bool) {
         self.update(|state| {
-            (state.line, state.allows_failures) = (line, allows_failures);
+            state.line = line;
+            state.allows_failures = allows_failures;
             state.calls_in_a_row.clear();
             state.timeline.add(Depth::Step, &format!("line {line}: {text}"));
         });
     }
 
-    pub fn remark(&self, text: &str) {
+    pub fn record_host_action(&self, text: &str) {
         self.update(|state| state.timeline.add(Depth::Call, text));
     }
 
-    pub fn write(&self, text: &str, record: Value) {
+    pub fn record_write(&self, text: &str, record: Value) {
         self.update(|state| {
             state.timeline.add(Depth::Effect, text);
             state.records.writes.push(record);
         });
     }
 
-    pub fn request(&self, text: &str, record: Value) {
+    pub fn record_request(&self, text: &str, record: Value) {
         self.update(|state| {
             state.timeline.add(Depth::Effect, text);
             state.records.requests.push(record);
         });
     }
 
-    pub fn response(&self, text: &str, record: Value) {
+    pub fn record_response(&self, text: &str, record: Value) {
         self.update(|state| {
             state.timeline.add(Depth::Call, text);
             state.records.responses.push(record);
@@ -114,7 +118,7 @@ impl Journal {
     }
 
     /// Forgets the records that an `expect` has accounted for.
-    pub fn discharge(&self, seen: &Records) {
+    pub fn consume(&self, seen: &Records) {
         let Records { output, logs, failures, writes, requests, responses } = &mut self.state.lock().records;
         let lists = [output, logs, failures, writes, requests, responses].into_iter();
         let Records { output, logs, failures, writes, requests, responses } = seen;
@@ -127,37 +131,37 @@ impl Journal {
         self.state.lock().timeline.lines()
     }
 
-    /// A failure of the step that runs.
+    /// Creates a failure at the line of the current step.
     pub fn failure(&self, problem: impl Into<String>) -> Failure {
         Failure::new(self.state.lock().line, problem)
     }
 
-    pub fn overtime(&self) -> Failure {
-        self.state.lock().overtime()
+    pub fn timed_out(&self) -> Failure {
+        self.state.lock().timed_out()
     }
 
     /// Fails the test at the current step, unless it has failed already.
     pub fn abort(&self, problem: String) {
-        self.update(|state| state.alarm = Some(Failure::new(state.line, problem)));
+        self.update(|state| state.abort_cause = Some(Failure::new(state.line, problem)));
     }
 
     /// Runs `steps` until they end or the test is aborted. The cause of an abort wins over the result of `steps`.
     pub async fn unless_aborted(&self, steps: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
         let result = tokio::select! {
             biased;
-            () = self.rung.cancelled() => Ok(()),
+            () = self.aborted.cancelled() => Ok(()),
             result = steps => result,
         };
-        self.state.lock().alarm.clone().map_or(result, Err)
+        self.state.lock().abort_cause.clone().map_or(result, Err)
     }
 
     fn update(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state.lock();
-        if state.alarm.is_none() {
+        if state.abort_cause.is_none() {
             change(&mut state);
         }
-        if state.alarm.is_some() {
-            self.rung.cancel();
+        if state.abort_cause.is_some() {
+            self.aborted.cancel();
         }
     }
 }
@@ -184,14 +188,14 @@ impl State {
                 self.records.logs.push(json!({"level": level, "message": message}));
             }
             TraceEvent::Failed { handler, subject, message, permanent } => {
-                let how = if permanent { "fails for good" } else { "fails" };
+                let how = if permanent { "fails permanently" } else { "fails" };
                 self.timeline.add(Depth::Effect, &format!("{handler} {how}: {message}"));
                 let record = json!({"handler": handler, "object": subject, "message": message, "permanent": permanent});
                 self.records.failures.push(record);
                 if !self.allows_failures {
                     let what = subject.map_or_else(|| handler.to_owned(), |subject| format!("{handler} of {subject}"));
                     let failure = Failure::new(self.line, format!("{what} failed, which the test does not expect"));
-                    self.alarm = Some(failure.with_detail(message));
+                    self.abort_cause = Some(failure.with_detail(message));
                 }
             }
             TraceEvent::Reported(findings) => {
@@ -202,13 +206,14 @@ impl State {
             TraceEvent::Throttled => {
                 self.records.failures.push(json!({"handler": "loop", "message": OWN_WRITES, "permanent": false}));
                 if !self.allows_failures {
-                    self.alarm = Some(self.in_loop(&format!("the plugin never settles: {OWN_WRITES}")));
+                    self.abort_cause =
+                        Some(self.failure_with_cycle(&format!("the plugin never settles: {OWN_WRITES}")));
                 }
             }
             _ => {}
         }
-        if self.alarm.is_none() && self.started.elapsed() > self.limit {
-            self.alarm = Some(self.overtime());
+        if self.abort_cause.is_none() && self.started.elapsed() > self.limit {
+            self.abort_cause = Some(self.timed_out());
         }
     }
 
@@ -221,15 +226,15 @@ impl State {
         *count += 1;
         if *count == MAX_CALLS_IN_A_ROW {
             let problem = format!("the plugin never settles: it had {MAX_CALLS_IN_A_ROW} calls in a row for {subject}");
-            self.alarm = Some(self.in_loop(&problem));
+            self.abort_cause = Some(self.failure_with_cycle(&problem));
         }
     }
 
-    fn overtime(&self) -> Failure {
-        self.in_loop(&format!("the test did not end within its time limit of {:?}", self.limit))
+    fn timed_out(&self) -> Failure {
+        self.failure_with_cycle(&format!("the test did not end within its time limit of {:?}", self.limit))
     }
 
-    fn in_loop(&self, problem: &str) -> Failure {
+    fn failure_with_cycle(&self, problem: &str) -> Failure {
         let detail = self.timeline.cycle().map(|cycle| format!("it repeats this:\n{}", cycle.join("\n")));
         Failure::new(self.line, problem).with_detail(detail.unwrap_or_default())
     }

@@ -1,0 +1,235 @@
+//! Performs the steps of one test, in order.
+
+use std::slice;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kubehook_cluster::{Clock, Writer};
+use kubehook_informer::Options;
+use kubehook_ops::Host;
+use kubehook_runtime::{FindingsSink, PluginFiles, Refusal, RuntimeOptions};
+use kubehook_sandbox::Sandbox;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::host::TestHost;
+use super::verify::Verifier;
+use crate::fixture::{HttpStubs, RecordingCluster, ScratchFolders, TestClient, message_record};
+use crate::format::{Expect, Located, Post, RawSettings, Step};
+use crate::journal::Journal;
+use crate::load::{PluginVersion, TestPlan};
+use crate::report::Failure;
+
+/// A timeout on the virtual clock that no working test reaches.
+const NEVER: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+/// How long an `expect` waits for what a real cluster does by itself, such as collecting garbage.
+const CLUSTER_EXPECT_TIMEOUT: Duration = Duration::from_secs(20);
+const CLUSTER_POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// The cluster that a test runs on, and its clock.
+pub struct TestCluster {
+    pub api: Arc<dyn Writer>,
+    pub clock: Clock,
+    pub is_real: bool,
+}
+
+pub struct TestRun<'a> {
+    plan: &'a TestPlan,
+    sandbox: &'a Sandbox,
+    cluster: TestCluster,
+    journal: Journal,
+    client: TestClient,
+    recording: RecordingCluster,
+    http_stubs: Arc<HttpStubs>,
+    scratch: ScratchFolders,
+    host: Option<TestHost>,
+    version: &'a PluginVersion,
+    later_versions: slice::Iter<'a, PluginVersion>,
+    revision: u64,
+}
+
+impl<'a> TestRun<'a> {
+    pub fn new(plan: &'a TestPlan, sandbox: &'a Sandbox, cluster: TestCluster, journal: Journal) -> Self {
+        Self {
+            plan,
+            sandbox,
+            client: TestClient::new(Arc::clone(&cluster.api)),
+            recording: RecordingCluster::new(Arc::clone(&cluster.api), journal.clone()),
+            http_stubs: Arc::new(HttpStubs::new(journal.clone())),
+            scratch: ScratchFolders::default(),
+            host: None,
+            version: &plan.first_version,
+            later_versions: plan.later_versions.iter(),
+            revision: 0,
+            cluster,
+            journal,
+        }
+    }
+
+    /// Runs the steps, up to the first failure.
+    pub async fn run(&mut self) -> Result<(), Failure> {
+        let journal = self.journal.clone();
+        journal.unless_aborted(self.run_steps()).await
+    }
+
+    /// Stops the host, once its running call has ended.
+    pub async fn stop_host(&mut self) -> Result<(), String> {
+        match self.host.take() {
+            Some(host) => host.shut_down().await,
+            None => Ok(()),
+        }
+    }
+
+    async fn run_steps(&mut self) -> Result<(), Failure> {
+        let plan = self.plan;
+        let journal = self.journal.clone();
+        let fail = |problem: String| journal.failure(problem);
+        self.scratch.fill(&plan.files).map_err(|error| fail(format!("cannot write the test's files: {error}")))?;
+        self.client.apply(plan.objects.bodies()).await.map_err(fail)?;
+
+        let first_action = plan.steps.iter().position(|step| !step.value.is_stub());
+        for (index, Located { line, value: step }) in plan.steps.iter().enumerate() {
+            let allows_failures = next_expect(&plan.steps[index..]).is_some_and(Expect::allows_failures);
+            if first_action == Some(index) {
+                journal.begin_step(plan.line, "the host starts", allows_failures);
+                self.start_host().await.map_err(fail)?;
+                self.settle().await?;
+            }
+            journal.begin_step(*line, &describe(step), allows_failures);
+            match step {
+                Step::Expect(expect) => self.expect(expect).await?,
+                _ => {
+                    self.perform(*line, step).await.map_err(fail)?;
+                    self.settle().await?;
+                }
+            }
+        }
+        self.host.iter().try_for_each(TestHost::check_health).map_err(fail)?;
+        let unused = (self.http_stubs.unused_stub_line().map(|line| (line, "no request got this reply")))
+            .or(self.recording.unused_fault_line().map(|line| (line, "no write came that could fail")));
+        unused.map_or(Ok(()), |(line, problem)| Err(Failure::new(line, problem)))
+    }
+
+    async fn perform(&mut self, line: u64, step: &Step<RawSettings>) -> Result<(), String> {
+        match step {
+            Step::Apply(objects) => self.client.apply(objects.bodies()).await?,
+            Step::Patch(body) => self.client.patch(body).await?,
+            Step::Delete(reference) => self.client.delete(reference).await?,
+            Step::Resync => self.host.iter().for_each(|host| host.runtime().resync()),
+            Step::Advance(span) => {
+                sleep(span.0).await;
+                // A timer that is due at this same instant may have been woken after this task, so let it run first.
+                tokio::task::yield_now().await;
+            }
+            Step::Configure(_) => {
+                self.version = self.later_versions.next().unwrap_or(self.version);
+                self.reload()?;
+            }
+            Step::Reload => self.reload()?,
+            Step::Stop => self.stop_host().await?,
+            Step::Start | Step::Restart => {
+                self.stop_host().await?;
+                self.start_host().await?;
+            }
+            Step::DropWatch => self.recording.drop_watches(),
+            Step::RestoreWatch => match &self.host {
+                Some(host) => host.relist(&self.recording).await,
+                None => self.recording.restore_watches(),
+            },
+            Step::FailNextWrite(fault) => self.recording.fail_next_write(line, *fault),
+            Step::Reply(reply) => self.http_stubs.add(line, reply.clone()),
+            Step::Post(post) => self.post(post).await?,
+            Step::Expect(_) => {}
+        }
+        Ok(())
+    }
+
+    async fn post(&self, post: &Post) -> Result<(), String> {
+        let endpoints = self.host.as_ref().map(|host| host.runtime().endpoints()).unwrap_or_default();
+        let response = match endpoints.get(&self.plan.plugin).and_then(|endpoint| endpoint.acquire()) {
+            Err(Refusal::Closed) => return Err("a `post` needs `inbound` in the settings".to_owned()),
+            Err(refusal) => refusal.response(),
+            Ok(permit) => permit.submit(post.request()?).await.unwrap_or_else(Refusal::response),
+        };
+        let status = response.status().as_u16();
+        let mut record = message_record(response.headers(), response.body());
+        record["status"] = status.into();
+        self.journal.record_response(
+            format!("the answer is {status} {}", String::from_utf8_lossy(response.body())).trim_end(),
+            record,
+        );
+        Ok(())
+    }
+
+    async fn expect(&mut self, expect: &Expect) -> Result<(), Failure> {
+        let deadline = Instant::now() + CLUSTER_EXPECT_TIMEOUT;
+        loop {
+            let records = self.journal.records();
+            let mut verifier = Verifier { client: &self.client, host: self.host.as_ref(), scratch: &mut self.scratch };
+            match verifier.verify(expect, &records).await {
+                Err(_) if self.cluster.is_real && Instant::now() < deadline => sleep(CLUSTER_POLL_INTERVAL).await,
+                result => return result.inspect(|()| self.journal.consume(&records)),
+            }
+            self.settle().await?;
+        }
+    }
+
+    async fn settle(&self) -> Result<(), Failure> {
+        let Some(host) = &self.host else { return Ok(()) };
+        let settled = if self.cluster.is_real {
+            host.settle_on_cluster(&self.journal).await
+        } else {
+            timeout(NEVER, host.settle()).await.unwrap_or_else(|_| Err("the plugin never settles".to_owned()))
+        };
+        settled.map_err(|problem| self.journal.failure(problem))
+    }
+
+    async fn start_host(&mut self) -> Result<(), String> {
+        let mut informer_options = Options::default();
+        informer_options.clock = self.cluster.clock.clone();
+        if !self.cluster.is_real {
+            // Renewing each watch every virtual minute would be most of the cost of a long `advance`.
+            informer_options.silence = NEVER;
+        }
+        let mut options = RuntimeOptions::default();
+        options.findings_sink = FindingsSink::Caller;
+        options.observer = Some(self.journal.observer());
+        options.transport = Some(Arc::<HttpStubs>::clone(&self.http_stubs));
+        options.environment = Some(self.plan.env.clone());
+        let plugin = self.plugin_files()?;
+        let builder = Host::builder(Arc::new(self.recording.clone()), self.sandbox.clone())
+            .plugins(vec![plugin])
+            .informer_options(informer_options)
+            .runtime_options(options);
+        self.host = Some(TestHost::start(builder, self.journal.clone()).await?);
+        Ok(())
+    }
+
+    fn reload(&mut self) -> Result<(), String> {
+        let plugin = self.plugin_files()?;
+        if let Some(host) = &mut self.host {
+            host.reload(plugin);
+        }
+        Ok(())
+    }
+
+    /// The plugin's files with a new revision, as if they had just been saved.
+    fn plugin_files(&mut self) -> Result<PluginFiles, String> {
+        let PluginVersion { settings_path, settings, module_path, module } = self.version;
+        let mut settings = settings.clone();
+        self.scratch.redirect(&mut settings).map_err(|error| format!("cannot make the granted folders: {error}"))?;
+        self.revision += 1;
+        let module = (module_path.clone(), module.clone());
+        Ok(PluginFiles::new(&self.plan.plugin, settings_path.clone(), settings, module, self.revision))
+    }
+}
+
+fn next_expect(steps: &[Located<Step<RawSettings>>]) -> Option<&Expect> {
+    steps.iter().find_map(|step| if let Step::Expect(expect) = &step.value { Some(&**expect) } else { None })
+}
+
+fn describe(step: &Step<RawSettings>) -> String {
+    match step {
+        Step::Advance(span) => format!("advance {}", humantime::format_duration(span.0)),
+        _ => step.name().to_owned(),
+    }
+}
