@@ -10,8 +10,10 @@ FOR_WASM := --locked --profile plugin --target wasm32-wasip2
 WASM := target/wasm32-wasip2/plugin
 KUBEBUILDER_ASSETS ?= $(CURDIR)/.tools/kubernetes/bin
 export KUBEBUILDER_ASSETS
+# Recipes that need Go, Node.js or Python start with this. Cargo keeps the PATH of the user.
+WITH_TOOLS := env -u GOROOT PATH="$(CURDIR)/.tools/bin:$$PATH"
 
-.PHONY: build demo dist package test bench lint soak soak-memory wasm-target test-servers test-tools test-plugins test-peer guests $(PROJECTS)
+.PHONY: build demo dist package test bench lint soak soak-memory tools toolchains wasm-target test-servers test-plugins guests $(PROJECTS)
 
 # Plugins are renamed into place, since a host may be running them.
 build: wasm-target
@@ -33,7 +35,7 @@ package:
 	cargo package --locked $(addprefix -p ,$(CRATES))
 
 # `make test ONLY=reload` runs the tests whose names hold that word.
-test: test-servers test-tools test-peer test-plugins guests
+test: tools test-plugins guests
 	rm -rf target/test-servers
 	cargo test --locked --release -- $(ONLY)
 	cargo test --locked --profile plugin -p kubehook-sdk -p kubehook-workloads --doc
@@ -48,17 +50,17 @@ bench: build $(call for-parts,events memory scale plugins idle latency reload la
 	target/release/bench $(ONLY) $(FLAGS)
 
 .PHONY: bench-replay bench-peers bench-kyverno $(BENCH_PROJECTS)
-bench-replay: wasm-target
-	go build -C tests/bench -o $(CURDIR)/target/bench/ ./replay
+bench-replay: wasm-target toolchains
+	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/ ./replay
 	cargo build $(FOR_WASM) -p kubehook-bench-plugins --examples
 
-bench-peers:
-	go build -C tests/bench -o $(CURDIR)/target/bench/ ./client-go
+bench-peers: toolchains
+	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/ ./client-go
 	cargo build --locked --release --manifest-path tests/bench/kube-rs/Cargo.toml
-	@scripts/venv-install .tools/kopf tests/bench/kopf/requirements.txt
+	@scripts/tools.py kopf
 
 bench-kyverno:
-	@scripts/conda-install .tools/kyverno kyverno-cli=1.17
+	@scripts/tools.py kyverno
 
 DURATION ?= 300
 CALLS ?= 1000000
@@ -82,14 +84,14 @@ lint-rust: wasm-target
 	cargo clippy --locked --release --all-targets -- -D warnings
 	cargo clippy $(FOR_WASM) $(GUESTS) -p kubehook-sdk -p kubehook-test-plugins -p kubehook-bench-plugins --all-targets -- -D warnings
 
-lint-peers:
+lint-peers: toolchains
 	cargo fmt --manifest-path tests/bench/kube-rs/Cargo.toml --check
 	cargo clippy --locked --release --manifest-path tests/bench/kube-rs/Cargo.toml -- -D warnings
-	go vet -C tests/bench ./...
+	$(WITH_TOOLS) go vet -C tests/bench ./...
 
 lint-shell:
-	@command -v shellcheck >/dev/null || scripts/conda-install .tools/shellcheck shellcheck
-	PATH="$$PATH:.tools/shellcheck/bin" shellcheck .ci/run scripts/* examples/demo/run
+	@scripts/tools.py shellcheck
+	.tools/bin/shellcheck .ci/run $(filter-out %.py %/__pycache__,$(wildcard scripts/*)) examples/demo/run
 
 wasm-target:
 	@command -v cargo >/dev/null || { echo "kubehook needs Rust 1.95 or later: see https://rustup.rs" >&2; exit 2; }
@@ -102,23 +104,21 @@ test-plugins: wasm-target
 guests: build $(PROJECTS)
 	@mkdir -p examples/tour/rust/dist && cp $(WASM)/tour.wasm examples/tour/rust/dist
 
-$(PROJECTS) $(BENCH_PROJECTS): build
-	target/release/kubehook build $@
+$(PROJECTS) $(BENCH_PROJECTS): toolchains build
+	$(WITH_TOOLS) target/release/kubehook build $@
 
-# The official CloudEvents SDK, as the other side of the cloudevents plugin.
-test-peer:
-	@scripts/venv-install .tools/cloudevents tests/e2e/cloudevents/requirements.txt
+# scripts/tools.py has the pins. The linters and the benchmark install their own tools with it when they first run.
+tools: toolchains test-servers
+	@scripts/tools.py helm go-commands cloudevents
 
-# The other side of the chart, the metrics, and push and pull.
-test-tools:
-	@scripts/conda-install .tools/helm kubernetes-helm=4
-	@scripts/debian-install .tools/bin promtool promtool prometheus
-	@scripts/debian-install .tools/bin docker-registry docker-registry
+toolchains:
+	@command -v python3 >/dev/null || { echo "The tools need Python 3.10 or later: see https://www.python.org/downloads" >&2; exit 2; }
+	@scripts/tools.py go node python
 
 # envtest's assets have no controller manager, so that one may come from .tools even beside them.
 test-servers:
 	@test "$(origin KUBEBUILDER_ASSETS)" != file -a -x "$(KUBEBUILDER_ASSETS)/kube-controller-manager" || \
-	  scripts/conda-install .tools/kubernetes kubernetes-server=1.34 kubernetes-client=1.34 etcd || \
+	  scripts/tools.py kubernetes || \
 	  { echo "Or set KUBEBUILDER_ASSETS to a folder with etcd, kube-apiserver, kube-controller-manager and kubectl." >&2; exit 2; }
 	@for program in etcd kube-apiserver kubectl; do \
 	  test -x "$(KUBEBUILDER_ASSETS)/$$program" || { echo "KUBEBUILDER_ASSETS ($(KUBEBUILDER_ASSETS)) has no $$program." >&2; exit 2; }; \

@@ -1,4 +1,4 @@
-//! A real OCI registry on loopback.
+//! The CNCF Distribution registry on loopback, as `tests/tools/registry` builds it.
 
 use std::fs;
 use std::net::TcpStream;
@@ -43,7 +43,7 @@ impl Registry {
 
     /// Starts it again.
     pub fn resume(&mut self) {
-        self.server = Some(Server::start("docker-registry", "serve config.yml", self.folder.path()));
+        self.server = Some(Server::start("registry", "config.yml", self.folder.path()));
         eventually("the registry listens", || TcpStream::connect(&self.address).ok());
     }
 

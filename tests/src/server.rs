@@ -28,12 +28,11 @@ impl Drop for Server {
     }
 }
 
-/// The path of a program that `make test` installs, such as `etcd` or `helm`.
+/// The path of a program that `make tools` installs, such as `etcd` or `helm`.
 pub fn tool(name: &str) -> PathBuf {
-    let installed = [".tools/kubernetes/bin", ".tools/helm/bin", ".tools/bin"].map(Into::into);
-    let folders = std::env::var_os("KUBEBUILDER_ASSETS").into_iter().chain(installed);
+    let folders = std::env::var_os("KUBEBUILDER_ASSETS").into_iter().chain([".tools/bin".into()]);
     let mut paths = folders.map(|folder| crate::in_repository("").join(folder).join(name));
-    paths.find(|path| path.exists()).unwrap_or_else(|| panic!("{name} is missing: run `make test`, which installs it"))
+    paths.find(|path| path.exists()).unwrap_or_else(|| panic!("{name} is missing: run `make tools`, which installs it"))
 }
 
 /// Ports on loopback that are free now. They lie below those that the system hands out by itself, so

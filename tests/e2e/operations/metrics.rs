@@ -1,7 +1,7 @@
-//! `/metrics`, as promtool judges it.
+//! `/metrics`, checked by Prometheus's own parser and linter.
 
 use std::fs::File;
-use std::process::Command;
+use std::process::{Command, Output};
 
 use kubehook_tests::{Probe, Workspace, component, eventually, revised, tool};
 use serde_json::json;
@@ -9,19 +9,33 @@ use serde_json::json;
 use super::Watched;
 use crate::{config_maps, namespace};
 
+fn promlint(workspace: &Workspace, metrics: &str) -> Output {
+    workspace.save("metrics.txt", metrics);
+    Command::new(tool("promlint")).stdin(File::open(workspace.path("metrics.txt")).unwrap()).output().unwrap()
+}
+
 #[track_caller]
 fn checked(workspace: &Workspace, probe: &Probe) -> String {
     let metrics = probe.metrics();
-    workspace.save("metrics.txt", &metrics);
-    let mut promtool = Command::new(tool("promtool"));
-    let verdict =
-        promtool.args(["check", "metrics"]).stdin(File::open(workspace.path("metrics.txt")).unwrap()).output().unwrap();
-    assert!(verdict.status.success(), "{}\n{metrics}", String::from_utf8_lossy(&verdict.stderr));
+    let linted = promlint(workspace, &metrics);
+    assert!(linted.status.success(), "{}\n{metrics}", String::from_utf8_lossy(&linted.stderr));
     metrics
 }
 
 #[test]
-fn promtool_accepts_them_and_they_count_what_happened_without_naming_an_object() {
+fn promlint_refuses_bad_syntax_and_bad_names() {
+    for (metrics, message) in [
+        ("calls{plugin=a} 1\n", "parsing error in line 1"),
+        ("# HELP calls Calls.\n# TYPE calls counter\ncalls 1\n", r#"should have "_total" suffix"#),
+    ] {
+        let linted = promlint(&Workspace::default(), metrics);
+        let problems = String::from_utf8_lossy(&linted.stderr);
+        assert!(!linted.status.success() && problems.contains(message), "{problems}");
+    }
+}
+
+#[test]
+fn promlint_accepts_them_and_they_count_what_happened_without_naming_an_object() {
     let (here, workspace) = (namespace("confidential"), Workspace::with("judge", ""));
     workspace.add("event-log", "subscriptions: [{name: configmaps, fieldSelector: metadata.name=classified-a}]");
     workspace.add("puppet", "subscriptions: [{apiVersion: v1, kind: ConfigMap, name: maps}]");
