@@ -237,7 +237,8 @@ def install(name: str) -> None:
                 shutil.rmtree(folder)
             folder.mkdir()
             tool.source.install(folder)
-            if missing := [program.name for program in programs if not program.exists()]:
+            missing = [program.name for program in programs if not program.exists()]
+            if missing:
                 raise InstallError(f"its packages have no {', '.join(missing)}\nfix its entry in scripts/tools.py")
             receipt.write_bytes(expected)
         for program in programs:
@@ -270,4 +271,7 @@ def main(names: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    code = main(sys.argv[1:])
+    sys.stderr.flush()
+    # rattler's threads can abort the interpreter while it shuts down, so this exits without the shutdown.
+    os._exit(code)
