@@ -60,8 +60,6 @@ class Rattler(Source):
 
     def install(self, folder: Path) -> None:
         python = Path(sys.executable)
-        if sys.version_info < (3, 10):  # noqa: UP036
-            raise InstallError(f"{python} is Python {sys.version.split()[0]}\nput python3 3.10 or later on the PATH")
         if not find_spec("pip"):
             if not find_spec("ensurepip"):
                 raise InstallError(
@@ -255,6 +253,10 @@ def with_dependencies(names: list[str]) -> list[str]:
 
 def main(names: list[str]) -> int:
     """Installs the named tools, and returns the exit code."""
+    if sys.version_info < (3, 10):  # noqa: UP036
+        found = f"{sys.executable} is Python {sys.version.split()[0]}"
+        print(f"error: {found}\n  to install the tools, put python3 3.10 or later on the PATH", file=sys.stderr)
+        return 2
     if not names or not set(names) <= set(TOOLS):
         print(f"usage: scripts/tools.py NAME...\nthe names are {', '.join(TOOLS)}", file=sys.stderr)
         return 2
