@@ -13,29 +13,45 @@ export KUBEBUILDER_ASSETS
 # Recipes that need Go, Node.js or Python start with this. Cargo keeps the PATH of the user.
 WITH_TOOLS := env -u GOROOT PATH="$(CURDIR)/.tools/bin:$$PATH"
 
-.PHONY: build demo dist package test bench lint soak soak-memory tools toolchains wasm-target test-servers test-plugins guests $(PROJECTS)
+.PHONY: build binary install help demo dist package check test bench lint soak soak-memory
+.PHONY: tools toolchains cargo-found wasm-target test-servers test-plugins guests $(PROJECTS)
 
 # Plugins are renamed into place, since a host may be running them.
-build: wasm-target
-	cargo build --locked --release --bin kubehook
+build: wasm-target binary ## Build kubehook and the shipped plugins (the default)
 	cargo build $(FOR_WASM) $(GUESTS)
 	@mkdir -p target/plugins
 	@for name in $(PLUGINS); do \
 	  cp "$(WASM)/$$(echo $$name | tr - _).wasm" target/plugins/.new && mv target/plugins/.new "target/plugins/$$name.wasm" || exit; \
 	done
 
-demo: build
+binary: cargo-found
+	cargo build --locked --release --bin kubehook
+
+# Cargo's own folder is the default, since it needs no root and rustup puts it on the PATH.
+PREFIX ?= $(or $(CARGO_HOME),$(HOME)/.cargo)
+# Under sudo it installs the last build, since root may have no Rust and would leave its files in target/.
+install: $(if $(SUDO_USER),,binary) ## Put kubehook in PREFIX/bin, by default ~/.cargo/bin
+	@DESTDIR="$(DESTDIR)" scripts/install "$(PREFIX)/bin"
+
+# A target is listed if its rule ends in a comment that starts with two number signs.
+help: ## List these targets
+	@awk -F ':.* ## ' '/^[a-z-]+:.* ## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+
+demo: build ## Show events, a live reload, an audit and a test, with no cluster
 	@examples/demo/run
 
-dist: build
+dist: build ## Pack a release archive into target/dist
 	@scripts/dist target/dist
 
-# Each crate that could be published, built from its own archive.
-package:
+package: ## Build each crate that could be published from its own archive
 	cargo package --locked $(addprefix -p ,$(CRATES))
 
-# `make test ONLY=reload` runs the tests whose names hold that word.
-test: tools test-plugins guests
+check: cargo-found ## Check the format, run clippy on the host, and run the tests that need no tools
+	cargo fmt --all --check
+	cargo clippy --locked --release --all-targets -- -D warnings
+	cargo test --locked --release --lib --bins --test cluster --test informer
+
+test: tools test-plugins guests ## Run every test, or with ONLY=word those whose names hold the word
 	rm -rf target/test-servers
 	cargo test --locked --release -- $(ONLY)
 	cargo test --locked --profile plugin -p kubehook-sdk -p kubehook-workloads --doc
@@ -43,6 +59,7 @@ test: tools test-plugins guests
 
 # `make bench ONLY=events` runs one part, and builds only what that needs. See docs/performance.md.
 for-parts = $(if $(if $(ONLY),$(filter $(1),$(ONLY)),all),$(2))
+bench: ## Run the benchmark, or with ONLY=events one part
 bench: build $(call for-parts,events memory scale plugins idle latency reload languages,bench-replay) \
   $(call for-parts,events memory latency,$(if $(filter --alone,$(FLAGS)),,bench-peers)) \
   $(call for-parts,languages,$(BENCH_PROJECTS)) $(call for-parts,latency test,test-servers) $(call for-parts,check,bench-kyverno)
@@ -64,17 +81,17 @@ bench-kyverno:
 
 DURATION ?= 300
 CALLS ?= 1000000
-soak: test-servers test-plugins guests
+soak: test-servers test-plugins guests ## Run each language for CALLS calls, then inject faults for DURATION seconds
 	cargo run --locked --release --bin soak -- languages $(CALLS)
 	cargo run --locked --release --bin soak -- faults $(DURATION) $(SEED)
 
-soak-memory: build test-plugins
+soak-memory: build test-plugins ## Measure memory with a stuck plugin, and over many reloads
 	cargo run --locked --release --bin soak -- stuck 1000000
 	cargo run --locked --release --bin soak -- reloads 1000
 
 # Each language's bindings come from a build of its plugins.
 .PHONY: lint-rust lint-peers lint-shell lint-python lint-js lint-go lint-c
-lint: $(addprefix lint-,rust peers shell python js go c)
+lint: $(addprefix lint-,rust peers shell python js go c) ## Run every linter; lint-rust, -peers, -shell, -python, -js, -go and -c run one
 lint-python lint-js lint-go lint-c: guests
 	scripts/$@
 
@@ -93,8 +110,10 @@ lint-shell:
 	@scripts/tools.py shellcheck
 	.tools/bin/shellcheck .ci/run $(filter-out %.py %/__pycache__,$(wildcard scripts/*)) examples/demo/run
 
-wasm-target:
+cargo-found:
 	@command -v cargo >/dev/null || { echo "kubehook needs Rust 1.95 or later: see https://rustup.rs" >&2; exit 2; }
+
+wasm-target: cargo-found
 	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
 
 test-plugins: wasm-target
@@ -108,7 +127,7 @@ $(PROJECTS) $(BENCH_PROJECTS): toolchains build
 	$(WITH_TOOLS) target/release/kubehook build $@
 
 # scripts/tools.py has the pins. The linters and the benchmark install their own tools with it when they first run.
-tools: toolchains test-servers
+tools: toolchains test-servers ## Install what the tests need into .tools, Go and Node.js included
 	@scripts/tools.py helm go-commands cloudevents
 
 toolchains:

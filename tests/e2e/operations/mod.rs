@@ -5,6 +5,7 @@ mod distribution;
 mod failover;
 mod health;
 mod logs;
+mod make;
 mod metrics;
 mod registry;
 mod shards;
