@@ -86,7 +86,12 @@ impl Workspace {
 
     /// `kubehook` with these arguments, at home in this folder. All tests share one compile cache.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(in_repository("target/release/kubehook"));
+        self.command_of(&in_repository("target/release/kubehook"), arguments)
+    }
+
+    /// Like [`command`](Self::command), for another build of `kubehook`.
+    pub fn command_of(&self, binary: &Path, arguments: &str) -> Command {
+        let mut command = Command::new(binary);
         command.args(arguments.split_whitespace()).current_dir(self.0.path()).env_clear().env("HOME", self.0.path());
         command.env("KUBEHOOK_CACHE_DIR", in_repository("target/test-servers/cache"));
         command

@@ -8,6 +8,8 @@ mod replay;
 mod report;
 mod subject;
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 
@@ -27,6 +29,9 @@ struct Options {
     /// Leave out client-go, kube-rs and Kopf, and the targets that need them.
     #[arg(long)]
     alone: bool,
+    /// Another build of kubehook, such as the last release, for `events` to measure beside this one.
+    #[arg(long, value_name = "BINARY")]
+    baseline: Option<PathBuf>,
 }
 
 impl Options {

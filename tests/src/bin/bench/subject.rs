@@ -1,7 +1,7 @@
 //! The programs that are compared: kubehook with some plugins, and its peers.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -23,7 +23,8 @@ pub struct Subject {
 }
 
 enum Program {
-    Kubehook,
+    /// This build, or the binary at a path.
+    Kubehook(Option<PathBuf>),
     /// A path in the repository, and the arguments that go before the number of events between tallies.
     Peer(&'static str, Vec<String>),
 }
@@ -44,6 +45,16 @@ impl Subject {
         Ok(Self::plugins("kubehook", &rust_plugin("image_check")?, 1))
     }
 
+    /// Like [`kubehook`](Self::kubehook), with another build of the host.
+    pub fn baseline(binary: &Path) -> Result<Self> {
+        let binary = binary.canonicalize().with_context(|| format!("cannot find the baseline {}", binary.display()))?;
+        Ok(Self {
+            name: "kubehook, baseline".to_owned(),
+            program: Program::Kubehook(Some(binary)),
+            ..Self::kubehook()?
+        })
+    }
+
     /// kubehook with plugins that read only the name.
     pub fn name_checks(count: usize) -> Result<Self> {
         let name = format!("{count} plugin{}", if count == 1 { "" } else { "s" });
@@ -52,7 +63,7 @@ impl Subject {
 
     /// kubehook with copies of a plugin. Each has other bytes, so they share no compiled code.
     pub fn plugins(name: &str, module: &[u8], count: usize) -> Self {
-        let subject = Self { handlers: count, ..Self::new(name, Program::Kubehook) };
+        let subject = Self { handlers: count, ..Self::new(name, Program::Kubehook(None)) };
         for index in 0..count {
             subject.workspace.save(&format!("plugins/{index}.wasm"), with_revision(module, index as u32));
         }
@@ -93,11 +104,15 @@ impl Subject {
     /// Starts it on a cluster, to print its tally after each `every` events.
     pub fn start(&self, kubeconfig: &Path, every: usize) -> Result<Process> {
         let mut command = match &self.program {
-            Program::Kubehook => {
+            Program::Kubehook(binary) => {
                 for index in 0..self.handlers {
                     self.workspace.save(&format!("plugins/{index}.yaml"), format!("config: {{every: {every}}}"));
                 }
-                self.workspace.command("run plugins --cache-dir cache")
+                let arguments = "run plugins --cache-dir cache";
+                match binary {
+                    Some(binary) => self.workspace.command_of(binary, arguments),
+                    None => self.workspace.command(arguments),
+                }
             }
             Program::Peer(path, arguments) => {
                 let mut command = Command::new(in_repository(path));

@@ -15,6 +15,10 @@ const CHART: &str = "target/bench/chart.svg";
 pub fn run(options: &Options) -> Result<Vec<Target>> {
     let mut subjects = vec![Subject::kubehook()?];
     let mut limits = Vec::new();
+    if let Some(binary) = &options.baseline {
+        subjects.push(Subject::baseline(binary)?);
+        limits.push(1.05);
+    }
     if !options.alone {
         subjects.extend([Subject::client_go_protobuf(), Subject::kube_rs(), Subject::client_go_json()]);
         limits.extend([1.0, 1.0 / 3.0, 1.0 / 5.0]);
@@ -39,7 +43,7 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
         Target::ratio(what, cpu.figures[0] / cpu.figures[peer], limit)
     };
     let targets = limits.into_iter().zip(1..).map(beside_peer).collect();
-    if !options.alone {
+    if !options.alone && options.baseline.is_none() {
         let names = Vec::from_iter(subjects.iter().map(|subject| subject.name.as_str()));
         let caption = format!("{stream}. Each keeps a cache and checks every image. Less is better.");
         std::fs::write(in_repository(CHART), chart::draw(&names, &[cpu, memory], &caption))?;
