@@ -229,6 +229,15 @@ tests:
             - *added
           failures: [answered 503]
 
+  - name: an edit is sent at once, however long its object has been failing
+    steps:
+      - reply: {status: 500, times: 1000}
+      - apply: *prices
+      - advance: 30m
+      - expect: {requests: [{method: POST}, ...], failures: [...]}
+      - patch: *raise
+      - expect: {requests: [{body: {data: {tea: "2"}}}], failures: [answered 500]}
+
   - name: any other 4xx is not retried, and later events go on
     steps:
       - reply: {status: 400}

@@ -191,6 +191,16 @@ tests:
       - expect:
           findings: [{rule: sysctls, message: "`net.f` is not a safe sysctl, and 1 more; remove each"}]
 
+  - name: a finding goes when its subscription stops delivering events
+    settings: {subscriptions: [{name: pods}]}
+    objects:
+      - <<: *plain
+        spec: {hostPID: true, containers: [*app]}
+    steps:
+      - expect: {findings: [{rule: host-namespaces}]}
+      - configure: {subscriptions: [{name: pods, events: []}]}
+      - expect: {findings: []}
+
   - name: an unknown level or key does not load
     steps:
       - configure: {config: {level: strict}}

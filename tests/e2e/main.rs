@@ -33,6 +33,7 @@ mod settled;
 mod sharing;
 mod shipped;
 mod soak;
+mod structure;
 mod subscriptions;
 mod waiting;
 mod wire;

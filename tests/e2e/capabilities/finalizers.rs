@@ -195,10 +195,7 @@ fn a_dry_run_makes_the_calls_and_neither_adds_nor_releases() {
     assert_eq!(all(&stage), before);
     stage.remove("a");
     stage.called("call: delete");
-    assert_eq!(
-        stage.calls("maps"),
-        ["add a", "finalize dying", "finalize stray", "finalize a", "delete a"]
-    );
+    assert_eq!(stage.calls("maps"), ["add a", "finalize dying", "finalize stray", "finalize a", "delete a"]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod recording;
 mod refusals;
 mod resyncs;
 mod run_time;
+mod swaps;
 mod timers;
 
 mod simulation;

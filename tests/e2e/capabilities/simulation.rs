@@ -1,4 +1,4 @@
-//! `puppet` in the runtime as a library, on a virtual clock.
+//! A plugin, by default `puppet`, in the runtime as a library, on a virtual clock.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,23 +23,28 @@ const START: &str = "2026-03-27T00:00:00Z";
 pub struct Simulation {
     pub cluster: MemoryCluster,
     pub runtime: Runtime,
+    pub workspace: Workspace,
+    plugin: &'static str,
     clock: Clock,
-    workspace: Workspace,
     lines: Arc<Mutex<Vec<Value>>>,
     log: Arc<Mutex<String>>,
 }
 
 impl Simulation {
     pub fn new() -> Self {
-        Self::reading(|cluster| Arc::new(cluster))
+        Self::of("puppet")
+    }
+
+    pub fn of(plugin: &'static str) -> Self {
+        Self::reading(plugin, |cluster| Arc::new(cluster))
     }
 
     /// Its caches stay as they were listed.
     pub fn with_silent_watches() -> Self {
-        Self::reading(|cluster| Arc::new(SilentWatches(cluster)))
+        Self::reading("puppet", |cluster| Arc::new(SilentWatches(cluster)))
     }
 
-    fn reading(source: fn(MemoryCluster) -> Arc<dyn Source>) -> Self {
+    fn reading(plugin: &'static str, source: fn(MemoryCluster) -> Arc<dyn Source>) -> Self {
         let mut informer_options = Options::default();
         informer_options.clock = Clock::simulated(humantime::parse_rfc3339(START).unwrap(), 1);
         let clock = informer_options.clock.clone();
@@ -62,13 +67,18 @@ impl Simulation {
             Output::new(std::io::sink()).unwrap(),
             options,
         );
-        Self { cluster, runtime: runtime.unwrap(), clock, workspace: Workspace::with("puppet", ""), lines, log }
+        Self { cluster, runtime: runtime.unwrap(), clock, workspace: Workspace::with(plugin, ""), plugin, lines, log }
     }
 
-    /// Starts or reloads the puppet, and returns its calls.
-    pub async fn load(&mut self, settings: &str) -> Vec<Value> {
-        self.workspace.save("plugins/puppet.yaml", settings);
+    /// Saves the settings, and waits for nothing.
+    pub fn start_load(&mut self, settings: &str) {
+        self.workspace.save(&format!("plugins/{}.yaml", self.plugin), settings);
         self.runtime.set_plugins(PluginFolder::open(&self.workspace.path("plugins")).unwrap().scan().unwrap());
+    }
+
+    /// Starts or reloads the plugin, and returns its calls.
+    pub async fn load(&mut self, settings: &str) -> Vec<Value> {
+        self.start_load(settings);
         let calls = self.calls().await;
         assert_eq!(self.runtime.status()[0].load, LoadState::Running);
         calls
@@ -78,9 +88,13 @@ impl Simulation {
         self.cluster.apply(super::yaml(object)).unwrap();
     }
 
+    pub async fn sleep(&self, duration: &str) {
+        self.clock.sleep(humantime::parse_duration(duration).unwrap()).await;
+    }
+
     /// Lets time pass, and returns the calls.
     pub async fn wait(&self, duration: &str) -> Vec<Value> {
-        self.clock.sleep(humantime::parse_duration(duration).unwrap()).await;
+        self.sleep(duration).await;
         self.calls().await
     }
 

@@ -5,6 +5,8 @@ mod initial;
 mod report;
 mod reports;
 mod store;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub use self::evaluation::{Evaluation, PolicyResult};
