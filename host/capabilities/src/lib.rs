@@ -21,6 +21,8 @@ mod page_tokens;
 mod pattern;
 mod problem;
 pub mod subscription;
+#[cfg(test)]
+mod testing;
 mod timer;
 pub mod units;
 mod writing;

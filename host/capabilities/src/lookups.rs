@@ -14,7 +14,7 @@ use kubehook_informer::SubscriptionId;
 use parking_lot::Mutex;
 
 use crate::CacheView;
-use crate::caches::Choice;
+use crate::caches::ListFilter;
 
 /// Past this many lookups, a verdict is taken to rest on the whole of each further subscription that it reads.
 const MAX_QUERIES: usize = 1000;
@@ -119,11 +119,11 @@ impl Lookups {
         });
     }
 
-    pub(crate) fn note_list(&self, subscription: &str, choice: &Choice<'_>) {
+    pub(crate) fn note_list(&self, subscription: &str, filter: &ListFilter<'_>) {
         self.0.lock().file(subscription, || Query {
-            namespace: choice.namespace.map(str::to_owned),
-            labels: choice.labels.cloned().unwrap_or_default(),
-            index: choice.index.map(|(name, value)| (name.to_owned(), value.to_owned())),
+            namespace: filter.namespace.map(str::to_owned),
+            labels: filter.labels.cloned().unwrap_or_default(),
+            index: filter.index.map(|(name, value)| (name.to_owned(), value.to_owned())),
             ..Query::default()
         });
     }

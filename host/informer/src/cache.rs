@@ -3,26 +3,16 @@
 //! One lock covers all three, so a new subscription gets every object exactly once: either among its
 //! initial adds or as a later change. That lock is taken before a queue's, never after.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use kubehook_cluster::{Object, ObjectKey, Query};
 
-use crate::Mode;
+use crate::index::{Index, IndexError, IndexFn};
+use crate::queue::Mode;
 use crate::sink::EventSink;
 use crate::steps::{Observers, Step, Steps};
-
-/// A mistake in naming an index.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum IndexError {
-    /// The informer has an index of this name already.
-    #[error("there is already an index named {0:?}")]
-    Exists(String),
-    /// The informer has no index of this name.
-    #[error("there is no index named {0:?}")]
-    Unknown(String),
-}
 
 /// A stretch of a cache. The default is all of it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,36 +35,22 @@ pub struct CacheSize {
     pub bytes: usize,
 }
 
-pub(crate) type IndexFn = Box<dyn Fn(&Object) -> Vec<String> + Send + Sync>;
+/// The keys that sort after `after`, in one namespace or in all.
+#[derive(Default)]
+pub(crate) struct KeyRange<'a> {
+    pub namespace: Option<&'a str>,
+    pub after: Option<ObjectKey>,
+}
 
 pub(crate) type TapFn = Arc<dyn Fn(Option<&Object>, Option<&Object>) + Send + Sync>;
-
-struct Index {
-    values_of: IndexFn,
-    keys: HashMap<String, BTreeSet<ObjectKey>>,
-}
-
-impl Index {
-    fn insert(&mut self, object: &Object) {
-        for value in (self.values_of)(object) {
-            self.keys.entry(value).or_default().insert(object.key().clone());
-        }
-    }
-
-    fn remove(&mut self, object: &Object) {
-        for value in (self.values_of)(object) {
-            if self.keys.get_mut(&value).is_some_and(|keys| keys.remove(object.key()) && keys.is_empty()) {
-                self.keys.remove(&value);
-            }
-        }
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct Cache {
     objects: BTreeMap<ObjectKey, Object>,
     bytes: usize,
-    indexes: HashMap<String, Index>,
+    indexes: HashMap<String, Weak<Index>>,
+    /// Keeps the indexes from `Informer::add_index` alive.
+    permanent_indexes: Vec<Arc<Index>>,
     filled: bool,
     /// Those that wait for the first list.
     newcomers: Vec<(EventSink, Mode)>,
@@ -96,32 +72,58 @@ impl Cache {
         CacheSize { objects: self.objects.len(), bytes: self.bytes }
     }
 
-    pub fn add_index(&mut self, name: &str, values_of: IndexFn) -> Result<(), IndexError> {
-        if self.indexes.contains_key(name) {
+    /// Whether this very copy of an object is the cached one.
+    pub fn holds(&self, object: &Object) -> bool {
+        self.get(object.key()).is_some_and(|cached| std::ptr::eq(cached.json(), object.json()))
+    }
+
+    /// Returns the first `limit` objects in `range`. With `index`, only those that it has under that value.
+    pub fn read(&self, index: Option<(&Index, &str)>, range: &KeyRange<'_>, limit: usize) -> Vec<Object> {
+        let namespace_start = range.namespace.map(|namespace| ObjectKey::new(Some(namespace), ""));
+        let start = range.after.as_ref().max(namespace_start.as_ref());
+        let bounds = (start.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
+        let is_in_range = |object: &&Object| range.namespace.is_none() || object.key().namespace() == range.namespace;
+        match index {
+            None => {
+                let objects = self.objects.range(bounds).map(|(_, object)| object);
+                objects.take_while(is_in_range).take(limit).cloned().collect()
+            }
+            Some((index, value)) => index.with_keys(value, |keys| {
+                let objects = keys.range(bounds).filter_map(|key| self.objects.get(key));
+                objects.take_while(is_in_range).take(limit).cloned().collect()
+            }),
+        }
+    }
+
+    /// Finds an index that is still in use. It may not be backfilled yet.
+    pub fn index(&self, name: &str) -> Option<Arc<Index>> {
+        self.indexes.get(name)?.upgrade()
+    }
+
+    /// Returns the index of this name, and registers an empty one if there is none.
+    pub fn shared_index(&mut self, name: &str, values_of: IndexFn) -> Arc<Index> {
+        self.index(name).unwrap_or_else(|| {
+            self.indexes.retain(|_, index| index.strong_count() > 0);
+            let index = Arc::new(Index::new(values_of));
+            self.indexes.insert(name.to_owned(), Arc::downgrade(&index));
+            index
+        })
+    }
+
+    /// Registers an empty index that lives as long as the cache.
+    pub fn add_permanent_index(&mut self, name: &str, values_of: IndexFn) -> Result<Arc<Index>, IndexError> {
+        if self.index(name).is_some() {
             return Err(IndexError::Exists(name.to_owned()));
         }
-        let mut index = Index { values_of, keys: HashMap::new() };
-        self.objects.values().for_each(|object| index.insert(object));
-        self.indexes.insert(name.to_owned(), index);
-        Ok(())
+        let index = self.shared_index(name, values_of);
+        self.permanent_indexes.push(Arc::clone(&index));
+        Ok(index)
     }
 
-    pub fn index_size(&self, name: &str, value: &str) -> usize {
-        self.indexes.get(name).and_then(|index| index.keys.get(value)).map_or(0, BTreeSet::len)
-    }
-
-    pub fn part<'a>(&'a self, part: Part<'a>) -> Result<impl Iterator<Item = &'a Object>, IndexError> {
-        let start = part.after.cloned().max(part.namespace.map(|namespace| ObjectKey::new(Some(namespace), "")));
-        let range = (start.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
-        let objects: Box<dyn Iterator<Item = &Object>> = match part.index {
-            None => Box::new(self.objects.range(range).map(|(_, object)| object)),
-            Some((name, value)) => {
-                let index = self.indexes.get(name).ok_or_else(|| IndexError::Unknown(name.to_owned()))?;
-                let keys = index.keys.get(value).map(|keys| keys.range(range)).unwrap_or_default();
-                Box::new(keys.filter_map(|key| self.objects.get(key)))
-            }
-        };
-        Ok(objects.take_while(move |object| part.namespace.is_none() || object.key().namespace() == part.namespace))
+    fn update_indexes(&self, old: Option<&Object>, new: Option<&Object>) {
+        for index in self.indexes.values().filter_map(Weak::upgrade) {
+            index.update(old, new);
+        }
     }
 
     pub fn attach(&mut self, sink: &EventSink, mode: Mode, query: &Query) {
@@ -149,10 +151,7 @@ impl Cache {
     pub fn apply(&mut self, object: Object) {
         let old = self.objects.insert(object.key().clone(), object.clone());
         self.bytes = self.bytes + object.json().len() - old.as_ref().map_or(0, |old| old.json().len());
-        for index in self.indexes.values_mut() {
-            old.iter().for_each(|old| index.remove(old));
-            index.insert(&object);
-        }
+        self.update_indexes(old.as_ref(), Some(&object));
         for sink in &self.followers {
             sink.apply(&object);
         }
@@ -163,7 +162,7 @@ impl Cache {
     pub fn delete(&mut self, key: &ObjectKey, final_state: Option<&Object>) {
         let Some(old) = self.objects.remove(key) else { return };
         self.bytes -= old.json().len();
-        self.indexes.values_mut().for_each(|index| index.remove(&old));
+        self.update_indexes(Some(&old), None);
         for sink in &self.followers {
             sink.delete(key, final_state);
         }

@@ -7,8 +7,10 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::cache::{Cache, TapFn};
+use crate::cache::{Cache, KeyRange, TapFn};
+use crate::index::{Index, IndexHandle};
 use crate::reflector::{Progress, Reflector};
+use crate::scan::{self, Scan};
 use crate::sink::EventSink;
 use crate::steps::Steps;
 use crate::supervisor::Supervisor;
@@ -86,30 +88,52 @@ impl Informer {
     }
 
     /// Every cached object, sorted by namespace and name.
+    ///
+    /// The cache is read in chunks, as for [`page`](Self::page), so the result is not a snapshot of one moment.
+    /// [`await_list`](Self::await_list) gives snapshots.
     pub fn list(&self) -> Vec<Object> {
-        self.0.cache.lock().objects().cloned().collect()
+        Scan::all(&self.0.cache).flatten().collect()
     }
 
     /// Indexes every object, now and from now on, under the values that `values_of` returns for it.
     ///
-    /// `values_of` runs while the cache is locked. It must be quick, must not call this informer, and
-    /// must give the same values for the same object.
+    /// The index lasts as long as the informer. `values_of` runs at each change while the cache is locked. It must
+    /// be quick, must not call this informer, and must give the same values for the same object.
     pub fn add_index(
         &self,
         name: &str,
         values_of: impl Fn(&Object) -> Vec<String> + Send + Sync + 'static,
     ) -> Result<(), IndexError> {
-        self.0.cache.lock().add_index(name, Box::new(values_of))
+        let index = self.0.cache.lock().add_permanent_index(name, Box::new(values_of))?;
+        scan::backfill(&self.0.cache, &index);
+        Ok(())
+    }
+
+    /// Like [`add_index`](Self::add_index), but the index is removed when its last handle is dropped.
+    ///
+    /// Callers that give the same `name` share one index, so the name must determine what `values_of` returns.
+    pub fn shared_index(
+        &self,
+        name: &str,
+        values_of: impl Fn(&Object) -> Vec<String> + Send + Sync + 'static,
+    ) -> IndexHandle {
+        let index = self.0.cache.lock().shared_index(name, Box::new(values_of));
+        scan::backfill(&self.0.cache, &index);
+        IndexHandle { _index: index }
     }
 
     /// The objects that the index `name` has under `value`, sorted by namespace and name.
+    ///
+    /// The cache is read in chunks, as for [`page`](Self::page).
     pub fn by_index(&self, name: &str, value: &str) -> Result<Vec<Object>, IndexError> {
         self.page(Part { index: Some((name, value)), ..Part::default() }, usize::MAX, |_| true)
     }
 
     /// How many objects the index `name` has under `value`.
     pub fn index_size(&self, name: &str, value: &str) -> usize {
-        self.0.cache.lock().index_size(name, value)
+        let Ok(index) = self.backfilled_index(name) else { return 0 };
+        let _cache = self.0.cache.lock();
+        index.with_keys(value, |keys| keys.len())
     }
 
     /// Calls `on_change` with the old and the new object at each change to the cache, until the result is dropped.
@@ -126,14 +150,28 @@ impl Informer {
 
     /// Up to `limit` objects that pass `keep`, from `part` of the cache, sorted by namespace and name.
     ///
-    /// `keep` runs while the cache is locked.
+    /// The cache is locked for one short chunk at a time, and never while `keep` runs, so a long scan does not delay
+    /// events. The result has no duplicate, and misses no object that matched throughout the scan. An object that
+    /// changes during the scan is read either before or after the change.
     pub fn page(
         &self,
         part: Part<'_>,
         limit: usize,
         keep: impl FnMut(&&Object) -> bool,
     ) -> Result<Vec<Object>, IndexError> {
-        Ok(self.0.cache.lock().part(part)?.filter(keep).take(limit).cloned().collect())
+        let range = KeyRange { namespace: part.namespace, after: part.after.cloned() };
+        let Some((name, value)) = part.index else {
+            return Ok(Scan::new(&self.0.cache, None, range).select(limit, keep));
+        };
+        let index = self.backfilled_index(name)?;
+        Ok(Scan::new(&self.0.cache, Some((&index, value)), range).select(limit, keep))
+    }
+
+    /// Finds an index, and waits if another thread is still building it.
+    fn backfilled_index(&self, name: &str) -> Result<Arc<Index>, IndexError> {
+        let index = self.0.cache.lock().index(name).ok_or_else(|| IndexError::Unknown(name.to_owned()))?;
+        scan::backfill(&self.0.cache, &index);
+        Ok(index)
     }
 
     /// Waits until every change up to `version` has been passed on, or the informer is failing.

@@ -5,7 +5,7 @@ use wasmtime::component::Resource;
 use super::{Answer, Host};
 use crate::InstanceContext;
 use crate::bindings::kubehook::plugin::{reads, types};
-use crate::caches::Choice;
+use crate::caches::ListFilter;
 use crate::grants::Verb;
 use crate::page_tokens::ListPosition;
 use crate::problem::{self, Problem};
@@ -40,12 +40,12 @@ impl Selection {
         Ok(selection)
     }
 
-    pub fn in_cache(&self) -> Result<Choice<'_>, Problem> {
+    pub fn in_cache(&self) -> Result<ListFilter<'_>, Problem> {
         if !self.field_selector.is_empty() {
             return Err(Problem::invalid("a cache takes no `fieldSelector`; declare an index on that field"));
         }
         let index = self.index.as_deref().zip(self.value.as_deref());
-        Ok(Choice { namespace: self.namespace.as_deref(), labels: Some(&self.label_selector), index })
+        Ok(ListFilter { namespace: self.namespace.as_deref(), labels: Some(&self.label_selector), index })
     }
 
     fn limit(&self) -> usize {

@@ -3,8 +3,10 @@
 
 mod follow;
 mod handlers;
+mod indexes;
 mod model;
 mod queue;
 mod rig;
+mod scans;
 mod wait;
 mod watch;
