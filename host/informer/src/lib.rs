@@ -29,6 +29,17 @@
 //!
 //! [`Informers::await_object`] and [`Informer::await_list`] wait until a condition holds, and
 //! [`Informer::follow`] is a stream of objects.
+//!
+//! # Beside kube-rs
+//!
+//! k8s-openapi needs exactly one Kubernetes version feature in a build. The default feature `k8s-openapi-earliest`
+//! picks one, so that this crate builds on its own. A program that picks its own version turns that feature off:
+//!
+//! ```toml
+//! [dependencies]
+//! k8s-openapi = { version = "0.29", features = ["latest"] }
+//! kubehook-informer = { version = "0.1", default-features = false }
+//! ```
 
 mod backoff;
 mod cache;
