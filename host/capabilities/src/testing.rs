@@ -7,8 +7,10 @@ use kubehook_cluster::{Clock, Kind, MemoryCluster, Object, ObjectKey, Query};
 use kubehook_informer::{Informers, Options};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use crate::caches::{CacheView, CacheViews};
+use crate::grants::{Authorizer, Permissions};
 use crate::subscription::Entry;
 
 pub fn parse<T: DeserializeOwned>(value: Value) -> T {
@@ -25,6 +27,13 @@ pub fn key(text: &str) -> ObjectKey {
 
 pub fn kind(api_version: &str, name: &str) -> Kind {
     Kind::new(api_version, name).expect("the kind should be valid")
+}
+
+/// Returns the authorizer of a plugin whose own and newest settings both have this `allow` block.
+pub fn authorizer(allow: Value) -> Authorizer {
+    let own = Arc::new(Permissions { grants: parse(allow), dry_run: false });
+    let (_, newest) = watch::channel(Arc::clone(&own));
+    Authorizer { own, newest, namespace: None, shard: None, settings_path: "plugins/mirror.yaml".into() }
 }
 
 /// Makes `view` a plugin's only subscription, named `configmaps`.

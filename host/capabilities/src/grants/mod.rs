@@ -164,3 +164,6 @@ impl Grants {
         self.kubernetes.iter().filter(applies)
     }
 }
+
+#[cfg(test)]
+mod tests;

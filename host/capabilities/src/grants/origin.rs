@@ -47,3 +47,50 @@ impl fmt::Display for Origin {
         f.write_str(&self.0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn granted(text: &str) -> Result<String, &'static str> {
+        Origin::try_from(text.to_owned()).map(|origin| origin.to_string())
+    }
+
+    fn requested(url: &str) -> Option<String> {
+        Origin::of(&url.parse().unwrap()).map(|origin| origin.to_string())
+    }
+
+    #[test]
+    fn case_and_the_default_port_make_no_difference() {
+        assert_eq!(granted("https://Hooks.Example.com:443/").unwrap(), "https://hooks.example.com");
+        assert_eq!(requested("http://EXAMPLE.com:80/path?query").unwrap(), "http://example.com");
+    }
+
+    #[test]
+    fn any_other_port_is_part_of_the_origin() {
+        for origin in ["http://example.com:443", "https://example.com:80", "http://[::1]:8080"] {
+            assert_eq!(requested(&format!("{origin}/path")).unwrap(), origin);
+        }
+    }
+
+    #[test]
+    fn a_url_with_a_user_a_wildcard_a_bad_port_or_another_scheme_has_no_origin() {
+        for url in [
+            "https://example.com@other.example",
+            "https://example.com:1@example.com",
+            "https://*.example.com",
+            "https://example.com:65536",
+            "ftp://example.com",
+            "example.com",
+        ] {
+            assert_eq!(requested(url), None, "{url}");
+        }
+    }
+
+    #[test]
+    fn a_grant_with_a_path_or_a_query_is_refused_without_being_quoted() {
+        for url in ["https://example.com/s3cret", "https://example.com?s3cret"] {
+            assert!(!granted(url).unwrap_err().contains("s3cret"));
+        }
+    }
+}

@@ -1,5 +1,6 @@
 //! The way of every write that a plugin makes: pin it, check it, pace it, send it, and note it.
 
+mod authorize;
 mod notes;
 mod write_tracker;
 
@@ -7,12 +8,13 @@ use std::sync::Arc;
 
 use kubehook_cluster::{Action, Decoder, Kind, Object, ObjectKey, Projection, Reason, SourceError, Write};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use tracing::Level;
 
+use self::authorize::authorize;
 pub use self::notes::Note;
 pub use self::write_tracker::{Echo, WriteTracker};
-use crate::grants::{Authorizer, Subresource, Verb};
+use crate::grants::{Subresource, Verb};
 use crate::interfaces::{Call, Host};
 use crate::problem::Problem;
 use crate::{TraceEvent, dry_run};
@@ -146,50 +148,6 @@ impl Host {
         }
         Ok(after)
     }
-}
-
-fn authorize(authorizer: &Authorizer, request: &Request) -> Result<(), String> {
-    let Request { kind, key, action, options } = request;
-    let check = |verb| authorizer.check(verb, kind, None, key);
-    let because = |reason: &'static str| move |refusal: String| format!("{refusal}\n{reason}");
-    match action {
-        Action::Create(body) if key.name().is_empty() => {
-            // No grant can name the random part, so only a pattern covers it.
-            let name = format!("{}?????", body["metadata"]["generateName"].as_str().unwrap_or_default());
-            return authorizer.check(Verb::Create, kind, None, &ObjectKey::new(key.namespace(), &name));
-        }
-        Action::Create(_) => return check(Verb::Create),
-        Action::Delete { .. } => return check(Verb::Delete),
-        _ => authorizer.check(Verb::Patch, kind, options.subresource, key)?,
-    }
-    if matches!(action, Action::Apply { .. }) && options.uid.is_none() && options.subresource.is_none() {
-        check(Verb::Create).map_err(because("an apply with no `uid` may create the object"))?;
-    }
-    // The status subresource of many built-in kinds takes metadata too.
-    if sets_owners(action) {
-        check(Verb::Delete).map_err(because("whoever sets an object's owners can have it deleted"))?;
-    }
-    if kind.is_secret() && reads_values(action) {
-        check(Verb::Get).map_err(because("a JSON patch that tests, copies or moves reads the Secret"))?;
-    }
-    Ok(())
-}
-
-fn sets_owners(action: &Action) -> bool {
-    let leads_there = |path: &str| matches!(path, "" | "/metadata") || path.starts_with("/metadata/ownerReferences");
-    let changes = |operation: &Value| {
-        let moved_from = operation["from"].as_str().filter(|_| operation["op"] == "move");
-        operation["op"] != "test" && operation["path"].as_str().into_iter().chain(moved_from).any(leads_there)
-    };
-    match action {
-        Action::JsonPatch(operations) => operations.iter().any(changes),
-        other => other.body().is_some_and(|body| body["metadata"].get("ownerReferences").is_some()),
-    }
-}
-
-fn reads_values(action: &Action) -> bool {
-    let only_writes = |operation: &Value| matches!(operation["op"].as_str(), Some("add" | "replace" | "remove"));
-    matches!(action, Action::JsonPatch(operations) if !operations.iter().all(only_writes))
 }
 
 /// All that a plugin learns of an object that it may write and not read.

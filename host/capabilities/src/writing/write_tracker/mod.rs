@@ -180,3 +180,6 @@ impl WriteTracker {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

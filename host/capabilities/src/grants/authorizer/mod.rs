@@ -181,3 +181,6 @@ impl Authorizer {
         format!("may not {verb} {what}\n{held}\nto allow it, add {wanted} under allow.kubernetes in {path}")
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -175,3 +175,6 @@ fn bucket(subscription: &str, namespace: Option<&str>, mark: &Mark<'_>) -> Bucke
     (subscription, namespace, mark).hash(&mut hasher);
     hasher.finish()
 }
+
+#[cfg(test)]
+mod tests;
