@@ -1,4 +1,8 @@
-//! Generated from `wit/`.
+//! The bindings that wasmtime generates from `wit/`, and the host's types for the WIT's resources.
+
+use std::sync::Arc;
+
+use kubehook_informer::Event;
 
 wasmtime::component::bindgen!({
     path: "wit",
@@ -17,6 +21,13 @@ wasmtime::component::bindgen!({
     exports: { default: async },
     with: {
         "kubehook:plugin/objects.object": kubehook_cluster::Object,
-        "kubehook:plugin/events.event": crate::interfaces::events::EventResource,
+        "kubehook:plugin/events.event": crate::bindings::EventResource,
     },
 });
+
+/// The host's data for the WIT resource `event`.
+pub struct EventResource {
+    pub subscription: Arc<str>,
+    pub event: Event,
+    pub attempt: u32,
+}

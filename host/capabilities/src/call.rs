@@ -1,4 +1,4 @@
-//! What comes out of a call.
+//! The result of a call into a plugin, and the effects that it requests.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,21 +9,21 @@ use kubehook_informer::Outcome;
 
 use crate::{Finding, SubscriptionSpec, Timer};
 
-/// What a call asks of its caller.
+/// The effects that a call requests. The caller applies them after the call has ended.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Effects {
     /// Whole lines for the host's stdout.
     pub output: Vec<u8>,
-    /// The answer to the call's HTTP request.
+    /// The response to the call's HTTP request.
     pub response: Option<Box<http::Response<bytes::Bytes>>>,
-    /// What the call says of its object.
+    /// The findings that the call reported about its object.
     pub findings: Vec<Finding>,
     /// Each version of an object that the call's writes produced.
     pub written: Vec<Object>,
     /// Resync the call's object after this long.
     pub requeue_after: Option<Duration>,
-    /// If the call is repeated, not before this long.
+    /// The shortest delay before the call may be retried.
     pub retry_after: Duration,
     /// The objects to resync, by subscription.
     pub resyncs: BTreeMap<String, BTreeSet<ObjectKey>>,
@@ -33,25 +33,25 @@ pub struct Effects {
     pub subscriptions: BTreeMap<String, SubscriptionChange>,
 }
 
-/// What to do to one run-time subscription, in the order of the fields.
+/// The changes to one run-time subscription. They are applied in the order of the fields.
 #[derive(Debug, Default)]
 pub struct SubscriptionChange {
-    /// End it.
+    /// Whether to close the subscription.
     pub closed: bool,
-    /// Open or change it.
+    /// The subscription to open, or to replace the open one with.
     pub opened: Option<SubscriptionRequest>,
-    /// Admit these objects, or with `false` dismiss them.
+    /// The keys to admit (`true`) or to dismiss (`false`).
     pub keys: BTreeMap<ObjectKey, bool>,
 }
 
 /// A run-time subscription that has passed its checks.
 #[derive(Debug)]
 pub struct SubscriptionRequest {
-    /// What was asked for.
+    /// The subscription that the plugin requested.
     pub spec: SubscriptionSpec,
-    /// Its kind, as the cluster serves it.
+    /// The resource that serves the subscription's kind.
     pub resource: Arc<Resource>,
-    /// Whether it holds only the objects that are admitted.
+    /// Whether the subscription holds only the objects that the plugin admits.
     pub filtered: bool,
 }
 
@@ -61,7 +61,7 @@ pub enum Failure {
     /// The plugin asked to be called again.
     #[error("{0}")]
     Retry(String),
-    /// The plugin gave up.
+    /// The call failed permanently, and is not retried.
     #[error("{0}")]
     Permanent(String),
     /// The call trapped or timed out, and its instance is unusable.
@@ -70,7 +70,7 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// What a queue should make of it.
+    /// The outcome to report to the work queue.
     pub fn outcome(&self) -> Outcome {
         match self {
             Self::Retry(_) | Self::Fault(_) => Outcome::Retry,
@@ -83,8 +83,8 @@ impl Failure {
 #[derive(Debug)]
 #[must_use]
 pub struct CallResult {
-    /// How it ended.
+    /// Whether the call succeeded.
     pub result: Result<(), Failure>,
-    /// To apply however it ended. A failed call has only `output`, `written` and `retry_after`.
+    /// The effects to apply, even after a failure. A failed call has only `output`, `written` and `retry_after`.
     pub effects: Effects,
 }

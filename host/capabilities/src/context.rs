@@ -1,4 +1,4 @@
-//! What an instance's host functions reach.
+//! The services and the state that an instance's host functions use.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -11,52 +11,54 @@ use parking_lot::Mutex;
 use crate::grants::Authorizer;
 use crate::http::Http;
 use crate::page_tokens::PageTokens;
-use crate::writing::WriteTracker;
+use crate::recent_events::RecentEvents;
+use crate::write_tracker::WriteTracker;
 use crate::{CacheViews, KeyValueStore, Lookups, Metrics, PluginLogger};
 
-/// What one version of a plugin runs in.
+/// Everything that the instances of one version of a plugin share.
 #[derive(Clone)]
 pub struct InstanceContext {
-    /// Its name, and its way to the log.
+    /// The plugin's logger, which also has its name.
     pub logger: PluginLogger,
-    /// Its limits on memory and time.
+    /// Each instance's limits on memory and time.
     pub limits: Limits,
-    /// How many writes a second it may keep up.
+    /// The plugin's sustained write rate.
     pub writes_per_second: usize,
-    /// Whether it may report findings.
+    /// Whether the plugin may report findings.
     pub is_policy: bool,
-    /// Its keys and values.
+    /// The plugin's key-value store.
     pub state: KeyValueStore,
-    /// What else outlives its versions.
+    /// The host's own state for the plugin, which outlives this version.
     pub plugin_state: Arc<PluginState>,
-    /// What it may do.
+    /// Checks the plugin's grants.
     pub authorizer: Authorizer,
-    /// The cluster as the host sees it, and the clock.
+    /// The shared informers and the clock. Their requests use the host's credentials.
     pub informers: Informers,
-    /// The cluster as the plugin's own user sees it.
+    /// Makes the plugin's writes and live reads, as its service account if it has one.
     pub writer: Arc<dyn Writer>,
-    /// Where its HTTP requests go.
+    /// Sends the plugin's HTTP requests.
     pub http: Http,
 }
 
-/// What the host keeps for one plugin across traps and reloads.
+/// The state that the host keeps for one plugin across traps and reloads.
 #[derive(Default)]
 pub struct PluginState {
-    /// Its subscriptions, for reading. Whoever applies [`Effects`](crate::Effects) keeps them current.
+    /// The views of the plugin's subscriptions. The code that applies [`Effects`](crate::Effects) keeps them current.
     pub caches: CacheViews,
-    /// The names of its timers, kept current in the same way.
+    /// The names of the plugin's timers. The code that applies effects keeps these current too.
     pub timers: Mutex<BTreeSet<String>>,
-    /// Its counters and gauges.
+    /// The plugin's counters and gauges.
     pub metrics: Metrics,
-    /// What its verdicts rest on.
+    /// The cache lookups that the plugin's findings depend on.
     pub lookups: Lookups,
     pub(crate) write_tracker: Mutex<WriteTracker>,
+    pub(crate) recent_events: Mutex<RecentEvents>,
     pub(crate) page_tokens: Mutex<PageTokens>,
     resources: Mutex<HashMap<Kind, Arc<Resource>>>,
 }
 
 impl InstanceContext {
-    /// The resource of a kind. Only the first use of a kind takes a request.
+    /// Finds the resource that serves a kind. Only the first use of a kind makes a request.
     pub(crate) async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
         if let Some(known) = self.plugin_state.resources.lock().get(kind) {
             return Ok(Arc::clone(known));

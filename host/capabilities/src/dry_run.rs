@@ -1,4 +1,4 @@
-//! What a dry run prints in place of a write or a request.
+//! The text that a dry run prints instead of making a write or a request.
 
 use std::sync::Arc;
 
@@ -13,17 +13,17 @@ use similar::TextDiff;
 use crate::grants::Origin;
 use crate::{MASK, PluginLogger};
 
-/// They differ after any write, and say nothing of this one.
-const NOISE: [&str; 4] = ["creationTimestamp", "generation", "resourceVersion", "uid"];
-/// Any other header may be a credential.
+/// These fields differ after any write, so a diff leaves them out.
+const IGNORED_METADATA: [&str; 4] = ["creationTimestamp", "generation", "resourceVersion", "uid"];
+/// The headers whose values are shown. Any other header may be a credential.
 const HARMLESS_HEADERS: [&str; 4] = ["accept", "content-length", "content-type", "user-agent"];
 const SHOWN_BODY_BYTES: usize = 16 << 10;
 
-/// The reports of the running call, on their way to stdout.
+/// Collects the running call's dry-run text for stdout.
 #[derive(Clone, Default)]
-pub struct Reports(Arc<Mutex<Vec<u8>>>);
+pub struct DryRunOutput(Arc<Mutex<Vec<u8>>>);
 
-impl Reports {
+impl DryRunOutput {
     pub fn add(&self, report: &str) {
         let mut text = self.0.lock();
         if text.len() < MAX_STDOUT_BYTES {
@@ -39,7 +39,7 @@ impl Reports {
     }
 }
 
-/// A heading and a diff; none for a write that changes nothing.
+/// Returns a heading and a diff, or `None` for a write that changes nothing.
 pub fn describe_write(
     write: &Write,
     before: Option<&Object>,
@@ -62,13 +62,13 @@ pub fn describe_write(
 
 fn render(mut body: Value, logger: &PluginLogger) -> String {
     if let Some(metadata) = body["metadata"].as_object_mut() {
-        metadata.retain(|field, _| !NOISE.contains(&field.as_str()));
+        metadata.retain(|field, _| !IGNORED_METADATA.contains(&field.as_str()));
     }
     mask_strings(&mut body, logger);
     yaml::to_text(&body)
 }
 
-/// Before it is YAML, whose quoting and indentation would hide a secret from the search.
+/// Masks secrets before the value becomes YAML, whose quoting and indentation would hide them from the search.
 fn mask_strings(value: &mut Value, logger: &PluginLogger) {
     match value {
         Value::String(text) => *text = logger.masked(text).into_owned(),

@@ -1,4 +1,4 @@
-//! What a policy says of an object.
+//! The findings that a policy reports about an object.
 
 use std::fmt;
 
@@ -6,49 +6,47 @@ use kubehook_cluster::text::shortened;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::PluginLogger;
-
 /// How many findings one call may report.
 pub const MAX_FINDINGS: usize = 1000;
 const MAX_MESSAGE_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 128;
 
-/// One rule's word on one object.
+/// The result of evaluating one rule on one object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Finding {
-    /// One word, such as `owner-label`.
+    /// The rule's name: one word, such as `owner-label`.
     pub rule: String,
-    /// Whether the object keeps it.
+    /// Whether the object satisfies the rule.
     pub result: FindingResult,
-    /// How much that matters.
+    /// How much a violation matters.
     #[serde(default)]
     pub severity: Severity,
-    /// For a person.
+    /// An explanation for a person.
     #[serde(default)]
     pub message: String,
-    /// What reports group it under.
+    /// The category under which reports group the finding.
     pub category: Option<String>,
 }
 
-/// Whether an object keeps a rule. The worst sorts first.
+/// Whether an object satisfies a rule. The worst result sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum FindingResult {
-    /// It could not be decided.
+    /// The rule could not be evaluated.
     Error,
-    /// It does not.
+    /// The object violates the rule.
     Fail,
-    /// It does not, and that fails no check.
+    /// The object violates the rule, but no check fails because of it.
     Warn,
     /// The rule does not apply, or is waived.
     Skip,
-    /// It does.
+    /// The object satisfies the rule.
     Pass,
 }
 
-/// How much a finding matters. The least sorts first.
+/// How much a finding matters. The lowest severity sorts first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -56,10 +54,10 @@ pub enum Severity {
     Info,
     /// Can wait.
     Low,
-    /// Should be mended.
+    /// Should be fixed.
     #[default]
     Medium,
-    /// Should be mended soon.
+    /// Should be fixed soon.
     High,
     /// Cannot wait.
     Critical,
@@ -69,27 +67,33 @@ impl Finding {
     /// The rule of [`plugin_failed`](Self::plugin_failed).
     pub const PLUGIN_FAILED: &str = "plugin-failed";
 
-    /// What stands in for the findings of a plugin that could not give them.
+    /// The finding that replaces the findings of a plugin that failed.
     pub fn plugin_failed(message: &str) -> Self {
-        let (rule, result) = (Self::PLUGIN_FAILED.to_owned(), FindingResult::Error);
-        Self { rule, result, severity: Severity::High, message: shortened(message, MAX_MESSAGE_BYTES), category: None }
+        Self {
+            rule: Self::PLUGIN_FAILED.to_owned(),
+            result: FindingResult::Error,
+            severity: Severity::High,
+            message: shortened(message, MAX_MESSAGE_BYTES),
+            category: None,
+        }
     }
 
-    pub(crate) fn parse(json: &str, logger: &PluginLogger) -> Result<Self, String> {
+    /// Parses and checks a finding from a plugin. `mask` removes secrets from its message.
+    pub(crate) fn parse(json: &str, mask: impl FnOnce(&str) -> String) -> Result<Self, String> {
         let finding: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;
-        let is_fit = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-        if !(1..=MAX_NAME_BYTES).contains(&finding.rule.len()) || !finding.rule.chars().all(is_fit) {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        if !(1..=MAX_NAME_BYTES).contains(&finding.rule.len()) || !finding.rule.chars().all(is_allowed) {
             return Err(format!("a rule's name has 1 to {MAX_NAME_BYTES} letters, digits, `-`, `_` and `.`"));
         }
         if finding.category.as_ref().is_some_and(|category| category.len() > MAX_NAME_BYTES) {
             return Err(format!("a category has at most {MAX_NAME_BYTES} bytes"));
         }
-        Ok(Self { message: shortened(&logger.masked(&finding.message), MAX_MESSAGE_BYTES), ..finding })
+        Ok(Self { message: shortened(&mask(&finding.message), MAX_MESSAGE_BYTES), ..finding })
     }
 }
 
 impl FindingResult {
-    /// All five, the worst first.
+    /// Every result, the worst first.
     pub const ALL: [Self; 5] = [Self::Error, Self::Fail, Self::Warn, Self::Skip, Self::Pass];
 }
 

@@ -1,19 +1,19 @@
-//! An HTTP request and its answer, as they cross into a plugin and back.
+//! Converts an inbound HTTP request to the WIT's types, and the plugin's response back.
 
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, CONNECTION, CONTENT_LENGTH, PROXY_AUTHORIZATION, TRANSFER_ENCODING, UPGRADE};
 use http::{HeaderName, HeaderValue, Request, Response, StatusCode};
 use wasmtime::component::{ComponentType, Lift};
 
-use crate::http::{MAX_BODY_BYTES, MAX_HEADERS, header_texts};
+use crate::http::{MAX_BODY_BYTES, MAX_HEADERS, headers_to_strings};
 
-/// The query, the headers and the body.
+/// The parameters of `on-request`: the query, the headers and the body.
 pub type Parameters = (String, Vec<(String, String)>, Vec<u8>);
 
 /// The WIT's `response`.
 #[derive(ComponentType, Lift)]
 #[component(record)]
-pub struct Answer {
+pub struct WitResponse {
     status: u16,
     headers: Vec<(String, String)>,
     body: Vec<u8>,
@@ -21,11 +21,11 @@ pub struct Answer {
 
 pub fn parameters(request: &Request<Bytes>) -> Parameters {
     let headers = request.headers().iter().filter(|(name, _)| ![AUTHORIZATION, PROXY_AUTHORIZATION].contains(name));
-    (request.uri().query().unwrap_or_default().to_owned(), header_texts(headers), request.body().to_vec())
+    (request.uri().query().unwrap_or_default().to_owned(), headers_to_strings(headers), request.body().to_vec())
 }
 
-impl Answer {
-    /// How the answer is framed, and what becomes of the connection, is the host's business.
+impl WitResponse {
+    /// Checks the response. Headers for framing and for the connection are dropped, since the host sets those.
     pub fn into_response(self) -> Result<Response<Bytes>, String> {
         if self.body.len() > MAX_BODY_BYTES || self.headers.len() > MAX_HEADERS {
             return Err(format!("it has more than {} MiB or {MAX_HEADERS} headers", MAX_BODY_BYTES >> 20));

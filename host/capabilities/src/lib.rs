@@ -1,15 +1,19 @@
 //! The host's side of the plugin interface: one module per WIT interface, and the grants.
 //!
-//! An [`Instance`] makes one call, and returns how it ended along with its [`Effects`]. Whoever made
-//! the call applies them, so nothing here knows of queues or output.
+//! An [`Instance`] makes one call, and returns its result and its [`Effects`]. The caller applies the effects, so
+//! this crate drives no queue and writes no output.
+//!
+//! This crate is internal to kubehook, and has no stable API.
 
 mod bindings;
 mod caches;
 mod call;
+mod call_log;
 mod context;
 mod dry_run;
 mod finding;
 pub mod grants;
+mod host_state;
 pub mod http;
 mod inbound;
 mod instance;
@@ -17,14 +21,18 @@ mod interfaces;
 mod link;
 mod logger;
 mod lookups;
+mod metrics;
 mod page_tokens;
 mod pattern;
 mod problem;
+mod recent_events;
+mod state;
 pub mod subscription;
 #[cfg(test)]
 mod testing;
 mod timer;
 pub mod units;
+mod write_tracker;
 mod writing;
 
 pub use caches::{AdmittedKeys, CacheView, CacheViews};
@@ -32,12 +40,12 @@ pub use call::{CallResult, Effects, Failure, SubscriptionChange, SubscriptionReq
 pub use context::{InstanceContext, PluginState};
 pub use finding::{Finding, FindingResult, MAX_FINDINGS, Severity};
 pub use instance::Instance;
-pub use interfaces::metrics::{Metrics, Sample};
-pub use interfaces::state::{KeyValueStore, MAX_STATE_BYTES};
 pub use link::{LinkError, LinkedComponent, PluginLinker};
 pub use logger::{MASK, Observer, PLUGIN_TARGET, PluginLogger, TraceEvent};
 pub use lookups::{Dependent, Lookups};
+pub use metrics::{Metrics, Sample};
 pub use pattern::Pattern;
 pub use problem::reason_word;
+pub use state::{KeyValueStore, MAX_STATE_BYTES};
 pub use subscription::SubscriptionSpec;
 pub use timer::Timer;

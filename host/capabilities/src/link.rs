@@ -5,7 +5,7 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{ComponentExportIndex, HasSelf, Linker};
 
 use crate::bindings::{Plugin, PluginPre};
-use crate::interfaces::Host;
+use crate::host_state::HostState;
 
 const HANDLERS: &str = "kubehook:plugin/handlers@";
 const HOOKS: &str = "kubehook:plugin/hooks@0.1.0";
@@ -14,19 +14,19 @@ const SERIES: &str = "0.1.";
 /// Why a component cannot run as a plugin.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum LinkError {
-    /// It does not export the handlers.
+    /// The component does not export the handlers.
     #[error(
         "it is a WASM component, but not a plugin: it does not export {HANDLERS}{SERIES}x\n\
          build it as a library with a kubehook SDK, or from the world `plugin` in kubehook's WIT"
     )]
     NotAPlugin,
-    /// It exports the handlers of another series of the WIT.
+    /// The component exports the handlers of an incompatible version of the WIT.
     #[error(
         "it was built for kubehook:plugin@{0}, and this host runs {SERIES}x\n\
          rebuild it with this host's SDK or WIT, or use a host of that version"
     )]
     OtherVersion(String),
-    /// An import or export does not fit.
+    /// An import is unknown, or an import or export has the wrong type.
     #[error(
         "it does not fit this host: {0}\n\
          a plugin may import WASI 0.2 and kubehook:plugin; rebuild it with this host's SDK or WIT, or use a newer host"
@@ -34,41 +34,43 @@ pub enum LinkError {
     Mismatch(String),
 }
 
-/// Everything that a plugin can import.
+/// A linker with every interface that a plugin can import.
 pub struct PluginLinker {
     sandbox: Sandbox,
-    linker: Linker<Guest<Host>>,
+    linker: Linker<Guest<HostState>>,
 }
 
 /// A plugin's code, ready to instantiate any number of times.
 #[derive(Clone)]
 pub struct LinkedComponent {
     pub(crate) sandbox: Sandbox,
-    pub(crate) linked: PluginPre<Guest<Host>>,
+    pub(crate) linked: PluginPre<Guest<HostState>>,
     pub(crate) hooks: Option<ComponentExportIndex>,
     compiled: Compiled,
 }
 
 impl LinkedComponent {
-    /// Whether it exports the handlers for timers, finalizers and live configuration.
+    /// Whether the component exports the handlers for timers, finalizers and live configuration.
     pub fn has_hooks(&self) -> bool {
         self.hooks.is_some()
     }
 
-    /// The names of the interfaces that it imports, and of those that it exports.
+    /// The names of the interfaces that the component imports, and then of those that it exports.
     pub fn interfaces(&self) -> [Vec<String>; 2] {
         let component = self.compiled.component();
-        let (engine, shape) = (component.engine(), component.component_type());
+        let engine = component.engine();
+        let shape = component.component_type();
         [
             shape.imports(engine).map(|(name, _)| name.to_owned()).collect(),
             shape.exports(engine).map(|(name, _)| name.to_owned()).collect(),
         ]
     }
 
-    /// Whether it imports this function of a kubehook interface, and so might call it.
+    /// Whether the component imports this function of a kubehook interface, and so might call it.
     pub fn imports(&self, interface: &str, function: &str) -> bool {
         let component = self.compiled.component();
-        let (engine, prefix) = (component.engine(), format!("kubehook:plugin/{interface}@"));
+        let engine = component.engine();
+        let prefix = format!("kubehook:plugin/{interface}@");
         component.component_type().imports(engine).any(|(name, import)| {
             name.starts_with(&prefix)
                 && matches!(import.ty, ComponentItem::ComponentInstance(instance) if instance.get_export(engine, function).is_some())
@@ -80,7 +82,7 @@ impl PluginLinker {
     /// A linker for components that `sandbox` compiles.
     pub fn new(sandbox: &Sandbox) -> wasmtime::Result<Self> {
         let mut linker = sandbox.linker()?;
-        Plugin::add_to_linker::<_, HasSelf<Host>>(&mut linker, |guest| &mut guest.host)?;
+        Plugin::add_to_linker::<_, HasSelf<HostState>>(&mut linker, |guest| &mut guest.host)?;
         Ok(Self { sandbox: sandbox.clone(), linker })
     }
 

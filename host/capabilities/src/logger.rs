@@ -1,4 +1,4 @@
-//! Everything that is said by or about one plugin goes through here, and loses its secrets.
+//! Logs and traces everything by or about one plugin, and masks its secrets.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -13,7 +13,7 @@ use crate::Finding;
 
 /// The `tracing` target of a plugin's own lines.
 pub const PLUGIN_TARGET: &str = "plugin";
-/// What stands in place of a secret value.
+/// The text that replaces a secret value.
 pub const MASK: &str = "***";
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
 
@@ -23,13 +23,13 @@ const MAX_MESSAGE_BYTES: usize = 16 << 10;
 pub enum TraceEvent<'a> {
     /// A call starts.
     Called {
-        /// Such as `add` or `timer`.
+        /// The handler's name, such as `add` or `timer`.
         handler: &'a str,
-        /// Its object, or the name of its timer.
+        /// The call's object, or the name of its timer.
         subject: Option<&'a str>,
-        /// What else there is to know, such as a resync's cause.
+        /// Further detail, such as a resync's cause.
         detail: Option<&'a str>,
-        /// Counted from 1.
+        /// The number of this attempt, counted from 1.
         attempt: u32,
     },
     /// The last call has ended.
@@ -38,7 +38,7 @@ pub enum TraceEvent<'a> {
     Printed(&'a [u8]),
     /// A log line, from the plugin or about something that it asked for.
     Logged(Level, &'a str),
-    /// The last call reported these.
+    /// The findings that the last call reported.
     Reported(&'a [Finding]),
     /// A write was held back, because the plugin's writes keep triggering it.
     Throttled,
@@ -48,23 +48,23 @@ pub enum TraceEvent<'a> {
         handler: &'a str,
         /// As in [`Called`](Self::Called).
         subject: Option<&'a str>,
-        /// Why.
+        /// The reason for the failure.
         message: &'a str,
-        /// Whether it will not be repeated.
+        /// Whether the failure is permanent, and so is not retried.
         permanent: bool,
     },
 }
 
-/// Hears what plugins do, as it happens.
+/// A callback that receives each [`TraceEvent`] as it happens.
 pub type Observer = Arc<dyn Fn(TraceEvent<'_>) + Send + Sync>;
 
-/// One plugin's way to the log and to an observer. Clones know the same secrets.
+/// Writes one plugin's lines to the log and to an observer. Clones share their list of secrets.
 #[derive(Clone)]
 pub struct PluginLogger {
     /// The plugin's name.
     pub plugin: Arc<str>,
     observer: Option<Observer>,
-    /// Longest first, since one may hold another.
+    /// The values to mask, longest first, since one may contain another.
     secrets: Arc<RwLock<Vec<String>>>,
 }
 
@@ -91,7 +91,7 @@ impl PluginLogger {
         self.secrets.read().iter().any(|secret| secret.contains(text))
     }
 
-    /// `text` without its secrets.
+    /// Returns `text` with each secret masked.
     pub fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mask = |text: Cow<'a, str>, secret: &String| {
             if text.contains(secret) { text.replace(secret, MASK).into() } else { text }
@@ -99,7 +99,7 @@ impl PluginLogger {
         self.secrets.read().iter().fold(text.into(), mask)
     }
 
-    /// As much of a message as is fit for a log.
+    /// Masks the secrets in a message, and truncates it for the log.
     pub fn sanitize(&self, message: &str) -> String {
         let message = self.masked(message);
         match message.floor_char_boundary(MAX_MESSAGE_BYTES) {
@@ -108,7 +108,7 @@ impl PluginLogger {
         }
     }
 
-    /// Whether anyone listens to [`trace`](Self::trace).
+    /// Whether an observer receives the events from [`trace`](Self::trace).
     pub fn is_observed(&self) -> bool {
         self.observer.is_some()
     }
@@ -122,7 +122,9 @@ impl PluginLogger {
 
     /// Logs one line, and tells the observer.
     pub fn log(&self, level: Level, object: Option<&Object>, message: &str) {
-        let (plugin, object, message) = (&*self.plugin, object.map(display), self.sanitize(message));
+        let plugin = &*self.plugin;
+        let object = object.map(display);
+        let message = self.sanitize(message);
         self.trace(TraceEvent::Logged(level, &message));
         match level {
             Level::ERROR => tracing::error!(target: PLUGIN_TARGET, plugin, object, "{message}"),

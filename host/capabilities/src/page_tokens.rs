@@ -1,19 +1,20 @@
-//! Where a plugin's live lists have got to.
+//! The positions of a plugin's unfinished live lists.
 //!
-//! A server's token names the last object of its page, which the plugin's grant may hide. So it stays here.
+//! A server's continue token names the last object of its page, which the plugin's grant may hide. So the host keeps
+//! that token, and gives the plugin a number.
 
 use std::collections::BTreeMap;
 
 use crate::problem::Problem;
 
-/// Lists that were begun and not finished.
-const MAX_BOOKMARKS: usize = 1000;
+/// How many unfinished lists are remembered. Past that, the oldest token expires.
+const MAX_OPEN_LISTS: usize = 1000;
 
 #[derive(Clone)]
 pub struct ListPosition {
-    /// `None` is all of them.
+    /// The namespace that is being listed. `None` is all namespaces.
     pub namespace: Option<String>,
-    /// The server's token; `None` is the start.
+    /// The server's continue token. `None` is the start.
     pub after: Option<String>,
 }
 
@@ -36,7 +37,7 @@ impl PageTokens {
         }
         self.issued += 1;
         self.by_number.insert(self.issued, next?);
-        if self.by_number.len() > MAX_BOOKMARKS {
+        if self.by_number.len() > MAX_OPEN_LISTS {
             self.by_number.pop_first();
         }
         Some(self.issued.to_string())

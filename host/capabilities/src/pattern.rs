@@ -1,3 +1,5 @@
+//! Wildcard patterns for namespaces and names.
+
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -14,12 +16,12 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    /// Whether `name` fits.
+    /// Whether `name` matches the pattern.
     pub fn matches(&self, name: &str) -> bool {
         self.matcher.matches(name)
     }
 
-    /// Whether `name` fits any of `patterns`.
+    /// Whether `name` matches any of `patterns`.
     pub fn any(patterns: &[Self], name: &str) -> bool {
         patterns.iter().any(|pattern| pattern.matches(name))
     }
@@ -29,12 +31,12 @@ impl Pattern {
         &self.text
     }
 
-    /// The one name that fits, if there is no `*`.
+    /// The only name that matches, if the pattern has no `*`.
     pub fn literal(&self) -> Option<&str> {
         Some(self.as_str()).filter(|text| !text.contains('*'))
     }
 
-    /// Refuses a pattern that no namespace could fit.
+    /// Refuses a pattern that no namespace could match.
     pub fn check_namespace(&self) -> Result<(), String> {
         let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '*';
         if self.text.chars().all(allowed) {

@@ -1,4 +1,4 @@
-//! How a host function fails without a trap, and the checks on what a plugin names.
+//! The error that a host function returns to a plugin, and the checks on the names and JSON that a plugin passes.
 
 use std::fmt::Display;
 
@@ -9,11 +9,11 @@ use crate::bindings::kubehook::plugin::types;
 
 const MAX_NAME_BYTES: usize = 253;
 
-/// What stands behind the WIT's `problem`.
+/// The host's form of the WIT's `problem`.
 pub struct Problem {
     pub reason: &'static str,
     pub message: String,
-    /// What the operator is told instead, if the plugin may not know it.
+    /// A fuller message for the administrator's log, if the plugin may not see it.
     pub detail: Option<String>,
 }
 
@@ -30,8 +30,8 @@ impl Problem {
         Self { reason: "unavailable", ..Self::invalid(message) }
     }
 
-    /// The others are the ordinary course of things, or end in a failure that is logged.
-    pub fn is_worth_a_line(&self) -> bool {
+    /// Whether the host logs the problem. The other reasons are routine, or end in a failed call, which is logged.
+    pub fn should_be_logged(&self) -> bool {
         self.reason == "forbidden" || self.reason == "invalid" || self.reason == "unavailable" && self.detail.is_some()
     }
 }
@@ -42,7 +42,7 @@ impl From<SourceError> for Problem {
     }
 }
 
-/// The `reason` of the WIT's `problem` that a plugin gets when the cluster refuses for this one.
+/// Maps the reason of a cluster's error to the `reason` of the WIT's `problem`.
 pub fn reason_word(reason: Reason) -> &'static str {
     match reason {
         Reason::NotFound => "not-found",
@@ -53,7 +53,7 @@ pub fn reason_word(reason: Reason) -> &'static str {
     }
 }
 
-/// Refuses what could lead a request to another path.
+/// Refuses a name that could change the path of a request.
 pub fn check_name(name: &str) -> Result<(), Problem> {
     if name.len() > MAX_NAME_BYTES {
         return Err(Problem::invalid(format!("a name cannot be longer than {MAX_NAME_BYTES} bytes")));

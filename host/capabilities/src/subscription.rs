@@ -18,7 +18,7 @@ use crate::units::Period;
 pub struct Entry {
     api_version: Option<String>,
     kind: Option<String>,
-    /// Carried by its events. The default is the resource's plural.
+    /// The name that the subscription's events carry. The default is the resource's plural.
     name: Option<String>,
     /// Names or patterns. The default is all.
     namespaces: Option<Vec<Pattern>>,
@@ -47,7 +47,7 @@ pub struct Entry {
     finalizer: Option<bool>,
 }
 
-/// What an index files an object under.
+/// The values under which an index has each object.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 enum Index {
@@ -73,33 +73,33 @@ impl Index {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SubscriptionSpec {
-    /// Its `name`, or the kind's likely plural.
+    /// The subscription's `name`, or the kind's likely plural.
     pub name: String,
     /// Whether `name` was written. If not, events carry the plural that the cluster gives.
     pub is_named: bool,
-    /// What it watches.
+    /// The kind to watch.
     pub kind: Kind,
-    /// Where; empty is everywhere.
+    /// The namespaces to watch. An empty list is all namespaces.
     pub namespaces: Vec<Pattern>,
-    /// Where not.
+    /// The namespaces to leave out.
     pub exclude_namespaces: Vec<Pattern>,
-    /// Only objects with these labels.
+    /// The label selector of the watch.
     pub labels: LabelSelector,
-    /// Only objects with these fields.
+    /// The field selector of the watch.
     pub fields: FieldSelector,
     /// How often every object is resynced.
     pub resync: Option<Duration>,
-    /// An update is delivered only if one of these differs; empty is any.
+    /// An update is delivered only if one of these fields differs. With an empty list, every update is delivered.
     pub changes: Vec<Pointer>,
     /// Which events are delivered.
     pub events: BTreeSet<EventKind>,
     /// How much of each object is cached.
     pub projection: Projection,
-    /// Whether the plugin starts without it.
+    /// Whether the plugin starts even if this subscription cannot.
     pub optional: bool,
     /// The fields of each index.
     pub indexes: BTreeMap<String, Vec<Pointer>>,
-    /// Whether its objects get a finalizer.
+    /// Whether the subscription's objects get a finalizer.
     pub finalizer: bool,
 }
 
@@ -112,7 +112,7 @@ impl SubscriptionSpec {
         Err(format!("subscription `{}` has `namespaces`, but a {} is in no namespace", self.name, self.kind.name()))
     }
 
-    /// Whether its `namespaces` and `excludeNamespaces` take in this one.
+    /// Whether `namespaces` and `excludeNamespaces` select `namespace`.
     pub fn covers(&self, namespace: &str) -> bool {
         (self.namespaces.is_empty() || Pattern::any(&self.namespaces, namespace))
             && !Pattern::any(&self.exclude_namespaces, namespace)
@@ -125,7 +125,7 @@ impl Entry {
         let name = self.name();
         let base = manifest.iter().find(|other| name.is_some() && other.name() == name).cloned().unwrap_or_default();
         let own = self.clone();
-        // Keys that are ways of saying one thing are replaced together.
+        // Keys that are alternative forms of one setting are replaced together.
         let sets_labels = own.label_selector.is_some() || own.match_labels.is_some() || own.match_expressions.is_some();
         let labels = if sets_labels { self } else { &base };
         Self {
@@ -152,7 +152,8 @@ impl Entry {
 
     /// Fills in the defaults, and refuses what contradicts itself.
     pub fn into_spec(self) -> Result<SubscriptionSpec, String> {
-        let (Some(api_version), Some(kind), name) = (&self.api_version, &self.kind, self.name()) else {
+        let name = self.name();
+        let (Some(api_version), Some(kind)) = (&self.api_version, &self.kind) else {
             return Err("a subscription needs `apiVersion` and `kind`, or the `name` of one in the plugin's manifest"
                 .to_owned());
         };
@@ -169,8 +170,8 @@ impl Entry {
         if let Some(lost) = indexes.values().flatten().find(|pointer| !projection.keeps(pointer)) {
             return Err(format!("an index names {lost}, which is not cached; add it to `keep`"));
         }
-        let (namespaces, exclude_namespaces) =
-            (self.namespaces.unwrap_or_default(), self.exclude_namespaces.unwrap_or_default());
+        let namespaces = self.namespaces.unwrap_or_default();
+        let exclude_namespaces = self.exclude_namespaces.unwrap_or_default();
         namespaces.iter().chain(&exclude_namespaces).try_for_each(Pattern::check_namespace)?;
         let labels = LabelSelector::from_parts(
             self.match_labels.unwrap_or_default(),

@@ -8,7 +8,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-/// Far enough to mean never, and near enough to add to any instant.
+/// The longest duration. It is long enough to mean never, and short enough to add to any instant.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 
 /// A scalar's text, whether YAML took it for a number or a string.
@@ -83,7 +83,7 @@ impl JsonSchema for Period {
     }
 }
 
-/// For the schema of a value that can be written as text or as a number.
+/// The schema of a value that can be written as text or as a number.
 pub fn text_or_number(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": ["string", "integer"]})
 }

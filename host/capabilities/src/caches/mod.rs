@@ -203,8 +203,8 @@ impl CacheViews {
         }
     }
 
-    /// The informers through which the plugin can see this object.
-    pub(crate) fn holding(&self, kind: &Kind, key: &ObjectKey) -> Vec<Informer> {
+    /// Returns the informers through which the plugin can see this object.
+    pub(crate) fn informers_for(&self, kind: &Kind, key: &ObjectKey) -> Vec<Informer> {
         let views = self.views.read();
         let of_kind = views.values().filter(|view| view.spec.kind.same_objects(kind));
         of_kind.filter_map(|view| view.informer_for(key).cloned()).collect()

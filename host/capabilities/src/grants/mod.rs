@@ -1,6 +1,6 @@
-//! What a plugin may do beyond reading what it subscribes to.
+//! Grants: what a plugin may do beyond reading the objects that it subscribes to.
 //!
-//! Grants come from the operator's settings alone. A manifest's `needs` has the same form, and is
+//! Grants come from the administrator's settings alone. A plugin manifest's `needs` has the same form, and is
 //! only ever compared with them. While a plugin runs, its [`Authorizer`] makes every decision.
 
 mod authorizer;
@@ -19,7 +19,7 @@ pub use self::origin::Origin;
 pub use self::rule::{Kinds, Rule, Subresource, Verb};
 use crate::Pattern;
 
-/// What an informer does, and so what a subscription must be granted if it needs a grant.
+/// The verbs that an informer uses. A subscription that needs a grant needs both.
 pub const WATCHING: [Verb; 2] = [Verb::List, Verb::Watch];
 
 /// `allow` in a settings file, or `needs` in a manifest.
@@ -37,45 +37,45 @@ pub struct Grants {
     pub files: Vec<FolderGrant>,
 }
 
-/// Deleting the last entry of a list leaves null. Were that an error, the entry would stay in force.
+/// Reads null as the default. Deleting a list's last entry leaves null, and an error would keep that entry in effect.
 pub fn blank_is_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
-/// One folder.
+/// A folder that a plugin can open.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FolderGrant {
-    /// Where it is, relative to the settings file. In a manifest, where the plugin must see it.
+    /// The folder's path, relative to the settings file. In a plugin's manifest, the path that the plugin must see.
     pub path: PathBuf,
-    /// Where the plugin sees it. The default is `path`.
+    /// The path at which the plugin sees the folder. The default is `path`.
     #[serde(default, rename = "as")]
     pub seen_as: Option<String>,
-    /// Whether the plugin can change what is in it.
+    /// Whether the plugin can change the folder's content.
     #[serde(default)]
     pub writable: bool,
 }
 
 impl FolderGrant {
-    /// Where the plugin sees it.
+    /// The path at which the plugin sees the folder.
     pub fn guest_path(&self) -> String {
         self.seen_as.clone().unwrap_or_else(|| self.path.to_string_lossy().into_owned())
     }
 }
 
-/// As one line of YAML.
+/// Formats the grant as one line of YAML.
 impl std::fmt::Display for FolderGrant {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let [path, seen_as] =
-            [self.path.to_string_lossy().into_owned(), self.guest_path()].map(serde_json::Value::from);
+        let path = serde_json::Value::from(self.path.to_string_lossy());
+        let seen_as = serde_json::Value::from(self.guest_path());
         write!(f, "{{path: {path}, as: {seen_as}, writable: {}}}", self.writable)
     }
 }
 
 impl Grants {
-    /// What a subscription in a manifest or in settings needs, which is nothing unless it is to Secrets.
+    /// The grants that a subscription in a plugin's manifest or settings needs. Only one to Secrets needs any.
     pub fn to_subscribe(kind: &Kind, namespaces: &[Pattern]) -> Self {
         let rule = kind.is_secret().then(|| Rule::new(kind, WATCHING, namespaces));
         Self { kubernetes: rule.into_iter().collect(), ..Self::default() }
@@ -86,7 +86,7 @@ impl Grants {
         self.rules(verb, kind, subresource).any(|rule| rule.covers(key))
     }
 
-    /// The only namespaces in which `verb` is allowed on a kind, if they can be named.
+    /// The namespaces in which `verb` is allowed on a kind. `None` if a rule has a pattern or covers all.
     pub fn named_namespaces(&self, verb: Verb, kind: &Kind) -> Option<BTreeSet<&str>> {
         let mut named = BTreeSet::new();
         for rule in self.rules(verb, kind, None) {

@@ -1,3 +1,5 @@
+//! One entry of `allow.http`.
+
 use std::fmt;
 
 use http::Uri;
@@ -11,15 +13,16 @@ use serde::Deserialize;
 pub struct Origin(String);
 
 impl Origin {
-    /// Where a request to `uri` goes. `None` unless it is plain HTTP or HTTPS with no user name.
+    /// The origin of `uri`. `None` unless it is an HTTP or HTTPS URL with no user name.
     pub fn of(uri: &Uri) -> Option<Self> {
-        let (scheme, authority) = (uri.scheme_str()?, uri.authority()?);
+        let scheme = uri.scheme_str()?;
+        let authority = uri.authority()?;
         let usual_port = match scheme {
             "http" => 80,
             "https" => 443,
             _ => return None,
         };
-        // What follows the host must be a port, and nothing may stand before it.
+        // Only a port may follow the host, and nothing may precede it.
         let port = match authority.as_str().strip_prefix(authority.host())? {
             "" => usual_port,
             port => port.strip_prefix(':')?.parse::<u16>().ok()?,

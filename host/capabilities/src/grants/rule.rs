@@ -11,23 +11,23 @@ use crate::Pattern;
 
 const ANY: &str = "*";
 
-/// Some verbs on some objects.
+/// Allows some verbs on some objects, as an RBAC rule does.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "WrittenRule")]
 #[schemars(with = "WrittenRule")]
 #[non_exhaustive]
 pub struct Rule {
-    /// Of which kinds.
+    /// The kinds that the rule covers.
     pub kinds: Kinds,
-    /// `None` is the object itself.
+    /// The subresource that the rule covers. `None` is the object itself.
     pub subresource: Option<Subresource>,
-    /// What may be done.
+    /// The verbs that the rule allows.
     pub verbs: BTreeSet<Verb>,
-    /// `None` is all of them.
+    /// The namespaces that the rule covers. `None` is all namespaces.
     pub namespaces: Option<Vec<Pattern>>,
-    /// Where not.
+    /// The namespaces that the rule does not cover, even if `namespaces` matches them.
     pub exclude_namespaces: Vec<Pattern>,
-    /// `None` is all of them.
+    /// The object names that the rule covers. `None` is all names.
     pub names: Option<Vec<Pattern>>,
 }
 
@@ -51,7 +51,7 @@ struct WrittenRule {
     names: Option<Vec<Pattern>>,
 }
 
-/// Deleting the last entry of a list must not widen a grant to everything.
+/// Reads null as an empty list, so that deleting a list's last entry does not widen a grant to everything.
 fn blank_is_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Pattern>>, D::Error> {
     super::blank_is_default(deserializer).map(Some)
 }
@@ -91,7 +91,7 @@ pub enum Kinds {
 }
 
 impl Kinds {
-    /// Whether `kind` is one of them.
+    /// Whether `kind` is one of these kinds.
     pub fn include(&self, kind: &Kind) -> bool {
         match self {
             Self::All => !kind.is_secret(),
@@ -100,7 +100,7 @@ impl Kinds {
         }
     }
 
-    /// Whether any kind is among both.
+    /// Whether `self` and `other` have a kind in common.
     pub fn overlap(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::One(kind), other) | (other, Self::One(kind)) => other.include(kind),
@@ -125,11 +125,11 @@ pub enum Verb {
 }
 
 impl Verb {
-    /// All of them.
+    /// Every verb.
     pub const ALL: [Self; 7] =
         [Self::Get, Self::List, Self::Watch, Self::Create, Self::Update, Self::Patch, Self::Delete];
 
-    /// Whether it changes the cluster.
+    /// Whether the verb changes the cluster.
     pub fn writes(self) -> bool {
         self > Self::Watch
     }
@@ -145,12 +145,12 @@ impl fmt::Display for Verb {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Subresource {
-    /// `status`.
+    /// The `status` subresource.
     Status,
 }
 
 impl Rule {
-    /// These verbs on one kind, in these namespaces, or with none given in all.
+    /// A rule for these verbs on one kind, in these namespaces. An empty `namespaces` means all.
     pub fn new(kind: &Kind, verbs: impl IntoIterator<Item = Verb>, namespaces: &[Pattern]) -> Self {
         Self {
             kinds: Kinds::One(kind.clone()),
@@ -162,7 +162,7 @@ impl Rule {
         }
     }
 
-    /// Its namespaces, if they can be named.
+    /// The namespaces that the rule covers. `None` if it has a pattern or covers all.
     pub fn named_namespaces(&self) -> Option<BTreeSet<&str>> {
         let mut named: BTreeSet<&str> =
             self.namespaces.as_ref()?.iter().map(Pattern::literal).collect::<Option<_>>()?;
@@ -192,22 +192,23 @@ impl Rule {
     }
 
     pub(super) fn is_met_by(&self, grants: &[Self]) -> bool {
-        let fitting =
+        let applicable =
             || grants.iter().filter(|rule| rule.kinds.overlap(&self.kinds) && rule.subresource == self.subresource);
         let is_granted =
-            |verb, namespace, name| fitting().any(|rule| rule.verbs.contains(verb) && rule.reaches(namespace, name));
+            |verb, namespace, name| applicable().any(|rule| rule.verbs.contains(verb) && rule.reaches(namespace, name));
         self.verbs.iter().all(|verb| {
-            each(&self.namespaces).all(|namespace| each(&self.names).all(|name| is_granted(verb, namespace, name)))
+            required_names(&self.namespaces)
+                .all(|namespace| required_names(&self.names).all(|name| is_granted(verb, namespace, name)))
         })
     }
 }
 
 /// The names that a need insists on, with `None` for "any will do".
-fn each(patterns: &Option<Vec<Pattern>>) -> impl Iterator<Item = Option<&str>> {
+fn required_names(patterns: &Option<Vec<Pattern>>) -> impl Iterator<Item = Option<&str>> {
     patterns.iter().flatten().map(Pattern::literal).chain([None])
 }
 
-/// As one line of YAML.
+/// Formats the rule as one line of YAML.
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (api_version, kind) = match &self.kinds {

@@ -39,7 +39,7 @@ impl Network {
         Ok(Self { roots: Some(roots), pool: OnceLock::new() })
     }
 
-    fn open(&self) -> Result<Pool, String> {
+    fn build_pool(&self) -> Result<Pool, String> {
         let roots = self.roots.clone().unwrap_or_else(|| {
             let mut roots = RootCertStore::empty();
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -59,7 +59,7 @@ impl Network {
 #[async_trait]
 impl Transport for Network {
     async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, String> {
-        let pool = self.pool.get_or_init(|| self.open()).as_ref()?;
+        let pool = self.pool.get_or_init(|| self.build_pool()).as_ref()?;
         let (head, body) = pool.request(request.map(Full::new)).await.map_err(|error| root_cause(&error))?.into_parts();
         match Limited::new(body, MAX_BODY_BYTES).collect().await {
             Ok(body) => Ok(Response::from_parts(head, body.to_bytes())),
@@ -71,7 +71,7 @@ impl Transport for Network {
     }
 }
 
-/// The certificates in a PEM file, of which there is at least one.
+/// Reads the certificates in a PEM file. A file with none is an error.
 pub fn certificates_in(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     let found = CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let found = found.map_err(|error| error.to_string())?;

@@ -1,54 +1,49 @@
-use std::sync::Arc;
+//! The `events` interface: the event that a handler is called with.
+
 use std::time::Duration;
 
 use kubehook_cluster::Projection;
-use kubehook_informer::{Change, Event};
+use kubehook_informer::Change;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use super::Host;
+use crate::bindings::EventResource;
 use crate::bindings::kubehook::plugin::events;
+use crate::host_state::HostState;
 use crate::{Finding, MAX_FINDINGS};
 
-/// What stands behind the WIT's `event`.
-pub struct EventResource {
-    pub subscription: Arc<str>,
-    pub event: Event,
-    pub attempt: u32,
-}
+impl events::Host for HostState {}
 
-impl events::Host for Host {}
-
-impl events::HostEvent for Host {
-    fn subscription(&mut self, occasion: Resource<EventResource>) -> Result<String> {
-        Ok(self.handles.get(&occasion)?.subscription.to_string())
+impl events::HostEvent for HostState {
+    fn subscription(&mut self, handle: Resource<EventResource>) -> Result<String> {
+        Ok(self.handles.get(&handle)?.subscription.to_string())
     }
 
-    fn initial(&mut self, occasion: Resource<EventResource>) -> Result<bool> {
-        Ok(matches!(self.handles.get(&occasion)?.event.change, Change::Add { initial: true }))
+    fn initial(&mut self, handle: Resource<EventResource>) -> Result<bool> {
+        Ok(matches!(self.handles.get(&handle)?.event.change, Change::Add { initial: true }))
     }
 
-    fn merged(&mut self, occasion: Resource<EventResource>) -> Result<bool> {
-        Ok(self.handles.get(&occasion)?.event.merged)
+    fn merged(&mut self, handle: Resource<EventResource>) -> Result<bool> {
+        Ok(self.handles.get(&handle)?.event.merged)
     }
 
-    fn final_state_unknown(&mut self, occasion: Resource<EventResource>) -> Result<bool> {
-        Ok(matches!(self.handles.get(&occasion)?.event.change, Change::Delete { final_state_unknown: true }))
+    fn final_state_unknown(&mut self, handle: Resource<EventResource>) -> Result<bool> {
+        Ok(matches!(self.handles.get(&handle)?.event.change, Change::Delete { final_state_unknown: true }))
     }
 
-    fn cause(&mut self, occasion: Resource<EventResource>) -> Result<Option<String>> {
-        Ok(match self.handles.get(&occasion)?.event.change {
+    fn cause(&mut self, handle: Resource<EventResource>) -> Result<Option<String>> {
+        Ok(match self.handles.get(&handle)?.event.change {
             Change::Resync { cause } => Some(cause.as_str().to_owned()),
             _ => None,
         })
     }
 
-    fn attempt(&mut self, occasion: Resource<EventResource>) -> Result<u32> {
-        Ok(self.handles.get(&occasion)?.attempt)
+    fn attempt(&mut self, handle: Resource<EventResource>) -> Result<u32> {
+        Ok(self.handles.get(&handle)?.attempt)
     }
 
-    async fn still_exists(&mut self, occasion: Resource<EventResource>) -> Result<Result<bool, String>> {
-        let object = self.handles.get(&occasion)?.event.object.clone();
+    async fn still_exists(&mut self, handle: Resource<EventResource>) -> Result<Result<bool, String>> {
+        let object = self.handles.get(&handle)?.event.object.clone();
         let live =
             self.context.informers.source().get(object.resource(), object.key(), &Projection::metadata_only()).await;
         Ok(live.map(|live| live.is_some_and(|live| live.uid() == object.uid())).map_err(|error| error.to_string()))
@@ -60,22 +55,22 @@ impl events::HostEvent for Host {
     }
 
     fn report(&mut self, _: Resource<EventResource>, json: String) -> Result<()> {
-        match Finding::parse(&json, &self.context.logger) {
+        match Finding::parse(&json, |message| self.context.logger.masked(message).into_owned()) {
             _ if !self.context.is_policy => {
-                self.lost_finding =
+                self.rejected_finding =
                     Some("its manifest says that it is no policy; set `policy` to true there".to_owned());
             }
             Ok(_) if self.effects.findings.len() == MAX_FINDINGS => {
-                self.lost_finding = Some(format!("one call may report {MAX_FINDINGS}"));
+                self.rejected_finding = Some(format!("one call may report {MAX_FINDINGS}"));
             }
             Ok(finding) => self.effects.findings.push(finding),
-            Err(problem) => self.lost_finding = Some(problem),
+            Err(problem) => self.rejected_finding = Some(problem),
         }
         Ok(())
     }
 
-    fn drop(&mut self, occasion: Resource<EventResource>) -> Result<()> {
-        self.handles.delete(occasion)?;
+    fn drop(&mut self, handle: Resource<EventResource>) -> Result<()> {
+        self.handles.delete(handle)?;
         Ok(())
     }
 }

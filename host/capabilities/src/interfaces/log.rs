@@ -1,61 +1,12 @@
-use kubehook_cluster::Object;
-use kubehook_sandbox::Printed;
+//! The `log` interface: log lines.
+
 use tracing::Level;
 use wasmtime::Result;
 
-use super::Host;
 use crate::bindings::kubehook::plugin::log;
-use crate::{PLUGIN_TARGET, PluginLogger};
+use crate::host_state::HostState;
 
-const MAX_LINES_PER_CALL: usize = 1000;
-
-/// One instance's way into the host's log.
-pub struct Log {
-    logger: PluginLogger,
-    object: Option<Object>,
-    lines_in_call: usize,
-}
-
-impl Log {
-    pub fn new(logger: PluginLogger) -> Self {
-        Self { logger, object: None, lines_in_call: 0 }
-    }
-
-    /// Names the object of the call that starts.
-    pub fn about(&mut self, object: Object) {
-        self.object = Some(object);
-    }
-
-    /// Logs what the call wrote to stderr, and how many of its lines were dropped.
-    pub fn end_call(&mut self, printed: &Printed) {
-        // A secret may span lines.
-        for line in self.logger.masked(&String::from_utf8_lossy(&printed.stderr)).lines() {
-            self.write(Level::INFO, line);
-        }
-        let dropped =
-            std::mem::take(&mut self.lines_in_call).saturating_sub(MAX_LINES_PER_CALL) + printed.dropped_stderr_lines;
-        if dropped > 0 {
-            let (plugin, object) = (&*self.logger.plugin, self.object.as_ref().map(tracing::field::display));
-            tracing::warn!(plugin, object, "dropped {dropped} log lines: one call may log {MAX_LINES_PER_CALL}");
-        }
-        self.object = None;
-    }
-
-    pub fn write(&mut self, level: Level, message: &str) {
-        if level == Level::DEBUG
-            && !self.logger.is_observed()
-            && !tracing::enabled!(target: PLUGIN_TARGET, Level::DEBUG)
-        {
-            return;
-        }
-        self.lines_in_call += 1;
-        if self.lines_in_call <= MAX_LINES_PER_CALL {
-            self.logger.log(level, self.object.as_ref(), message);
-        }
-    }
-}
-
-impl log::Host for Host {
+impl log::Host for HostState {
     fn write(&mut self, level: log::Level, message: String) -> Result<()> {
         let level = match level {
             log::Level::Debug => Level::DEBUG,

@@ -1,15 +1,17 @@
+//! The `objects` interface: the fields of an object, read on demand.
+
 use std::borrow::Cow;
 
 use kubehook_cluster::{LabelSelector, Object, Pointer};
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use super::Host;
 use crate::bindings::kubehook::plugin::objects;
+use crate::host_state::HostState;
 
-impl objects::Host for Host {}
+impl objects::Host for HostState {}
 
-impl objects::HostObject for Host {
+impl objects::HostObject for HostState {
     fn api_version(&mut self, object: Resource<Object>) -> Result<String> {
         Ok(self.handles.get(&object)?.kind().api_version().to_owned())
     }

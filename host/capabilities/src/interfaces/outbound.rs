@@ -1,3 +1,5 @@
+//! The `outbound` interface: one function that sends an HTTP request.
+
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -5,12 +7,12 @@ use http::header::{CONTENT_LENGTH, HOST};
 use http::{HeaderName, HeaderValue, Method, Request, Uri};
 use wasmtime_wasi_http::{DEFAULT_FORBIDDEN_HEADERS, Error};
 
-use super::{Answer, Host};
 use crate::bindings::kubehook::plugin::outbound::{self, Reply};
-use crate::http::{MAX_BODY_BYTES, MAX_HEADERS, header_texts};
+use crate::host_state::{HostResult, HostState};
+use crate::http::{MAX_BODY_BYTES, MAX_HEADERS, headers_to_strings};
 use crate::problem::Problem;
 
-impl outbound::Host for Host {
+impl outbound::Host for HostState {
     async fn send(
         &mut self,
         method: String,
@@ -18,34 +20,42 @@ impl outbound::Host for Host {
         headers: Vec<(String, String)>,
         body: Vec<u8>,
         milliseconds: Option<u64>,
-    ) -> Answer<Reply> {
-        let reply = match request(&method, &url, headers, body) {
+    ) -> HostResult<Reply> {
+        let reply = match build_request(&method, &url, headers, body) {
             Ok(request) => self.exchange(request, milliseconds.map(Duration::from_millis)).await,
             Err(problem) => Err(problem),
         };
-        self.answer(reply)
+        self.reply(reply)
     }
 }
 
-impl Host {
+impl HostState {
     async fn exchange(&mut self, request: Request<Bytes>, timeout: Option<Duration>) -> Result<Reply, Problem> {
-        let (origin, _permit) = self.admit_request(request.uri()).map_err(|(error, why)| match error {
+        let (origin, _permit) = self.authorize_request(request.uri()).map_err(|(error, why)| match error {
             Error::HttpRequestDenied => Problem::forbidden(why),
             Error::ConnectionLimitReached => Problem::unavailable(why),
             _ => Problem::invalid(why),
         })?;
         let response =
-            self.transmit(async { Ok(request) }, origin.clone(), timeout).await.map_err(|error| match error {
-                Error::InternalError(Some(why)) => Problem::unavailable(format!("a request failed: {why}")),
-                _ => Problem { reason: "timeout", ..Problem::invalid(format!("{origin} did not answer in time")) },
-            })?;
-        let (status, headers) = (response.status().as_u16(), header_texts(response.headers().iter()));
+            self.send_authorized(async { Ok(request) }, origin.clone(), timeout).await.map_err(
+                |error| match error {
+                    Error::InternalError(Some(why)) => Problem::unavailable(format!("a request failed: {why}")),
+                    _ => Problem { reason: "timeout", ..Problem::invalid(format!("{origin} did not answer in time")) },
+                },
+            )?;
+        let status = response.status().as_u16();
+        let headers = headers_to_strings(response.headers().iter());
         Ok(Reply { status, headers, body: response.into_body().into(), origin: origin.to_string() })
     }
 }
 
-/// What `wasi:http` would make of these. No problem quotes the URL or a header's value, which may be secret.
-fn request(method: &str, url: &str, headers: Vec<(String, String)>, body: Vec<u8>) -> Result<Request<Bytes>, Problem> {
+/// Builds the request as `wasi:http` would. No error quotes the URL or a header's value, which may be secret.
+fn build_request(
+    method: &str,
+    url: &str,
+    headers: Vec<(String, String)>,
+    body: Vec<u8>,
+) -> Result<Request<Bytes>, Problem> {
     if body.len() > MAX_BODY_BYTES || headers.len() > MAX_HEADERS {
         let mebibytes = MAX_BODY_BYTES >> 20;
         return Err(Problem::invalid(format!(
@@ -55,15 +65,16 @@ fn request(method: &str, url: &str, headers: Vec<(String, String)>, body: Vec<u8
     let mut request = Request::new(Bytes::from(body));
     *request.method_mut() =
         method.parse::<Method>().map_err(|_| Problem::invalid(format!("{method:?} is not an HTTP method")))?;
-    let unfit_url = || Problem::invalid("a URL starts with http:// or https:// and a host, and has no spaces");
+    let invalid_url = || Problem::invalid("a URL starts with http:// or https:// and a host, and has no spaces");
     let uri = url.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
     let host = uri.as_ref().and_then(Uri::authority).and_then(|authority| authority.as_str().parse().ok());
-    request.headers_mut().insert(HOST, host.ok_or_else(unfit_url)?);
-    *request.uri_mut() = uri.ok_or_else(unfit_url)?;
+    request.headers_mut().insert(HOST, host.ok_or_else(invalid_url)?);
+    *request.uri_mut() = uri.ok_or_else(invalid_url)?;
     for (name, value) in headers {
         let parsed = HeaderName::try_from(&name).ok().filter(|name| !DEFAULT_FORBIDDEN_HEADERS.contains(name));
-        let unfit = || Problem::invalid(format!("the header {name:?} is reserved, or its name or value is not valid"));
-        let (name, value) = parsed.zip(HeaderValue::try_from(value).ok()).ok_or_else(unfit)?;
+        let invalid_header =
+            || Problem::invalid(format!("the header {name:?} is reserved, or its name or value is not valid"));
+        let (name, value) = parsed.zip(HeaderValue::try_from(value).ok()).ok_or_else(invalid_header)?;
         if name != CONTENT_LENGTH {
             request.headers_mut().append(name, value);
         }

@@ -1,19 +1,21 @@
+//! The `reads` interface: gets and lists, from a cache or from the cluster.
+
 use kubehook_cluster::{FieldSelector, LabelSelector, Object, ObjectKey, PageRequest, Projection, Query};
 use serde::Deserialize;
 use wasmtime::component::Resource;
 
-use super::{Answer, Host};
 use crate::InstanceContext;
 use crate::bindings::kubehook::plugin::{reads, types};
 use crate::caches::ListFilter;
 use crate::grants::Verb;
+use crate::host_state::{HostResult, HostState};
 use crate::page_tokens::ListPosition;
 use crate::problem::{self, Problem};
 
 const DEFAULT_PAGE: usize = 250;
 const LARGEST_PAGE: usize = 1000;
 
-/// Some objects, and the token for those after them.
+/// One page of objects, and the token for the next page.
 type Page = (Vec<Object>, Option<String>);
 
 #[derive(Default, Deserialize)]
@@ -40,7 +42,7 @@ impl Selection {
         Ok(selection)
     }
 
-    pub fn in_cache(&self) -> Result<ListFilter<'_>, Problem> {
+    pub fn to_list_filter(&self) -> Result<ListFilter<'_>, Problem> {
         if !self.field_selector.is_empty() {
             return Err(Problem::invalid("a cache takes no `fieldSelector`; declare an index on that field"));
         }
@@ -53,24 +55,29 @@ impl Selection {
     }
 }
 
-impl reads::Host for Host {
+impl reads::Host for HostState {
     fn cluster_url(&mut self) -> wasmtime::Result<String> {
         Ok(self.context.informers.source().url().trim_end_matches('/').to_owned())
     }
 
-    async fn cached(&mut self, subscription: String, key: types::Key) -> Answer<Option<Resource<Object>>> {
+    async fn cached(&mut self, subscription: String, key: types::Key) -> HostResult<Option<Resource<Object>>> {
         let found = self.get_cached(&subscription, &key).await;
-        self.hand_one(found)
+        self.reply_with_object(found)
     }
 
-    fn cached_page(&mut self, subscription: String, selection: String, after: Option<String>) -> Answer<reads::Page> {
+    fn cached_page(
+        &mut self,
+        subscription: String,
+        selection: String,
+        after: Option<String>,
+    ) -> HostResult<reads::Page> {
         let page = self.list_cached(&subscription, &selection, after.as_deref());
-        self.hand_page(page)
+        self.reply_with_page(page)
     }
 
-    async fn live(&mut self, target: types::Target) -> Answer<Option<Resource<Object>>> {
+    async fn live(&mut self, target: types::Target) -> HostResult<Option<Resource<Object>>> {
         let found = self.get_live(&target).await;
-        self.hand_one(found)
+        self.reply_with_object(found)
     }
 
     async fn live_page(
@@ -79,24 +86,26 @@ impl reads::Host for Host {
         kind: String,
         selection: String,
         after: Option<String>,
-    ) -> Answer<reads::Page> {
+    ) -> HostResult<reads::Page> {
         let page = self.list_live(&api_version, &kind, &selection, after.as_deref()).await;
-        self.hand_page(page)
+        self.reply_with_page(page)
     }
 }
 
-impl Host {
+impl HostState {
     async fn get_cached(&mut self, subscription: &str, key: &types::Key) -> Result<Option<Object>, Problem> {
-        self.check_started()?;
-        let (plugin_state, key) = (&self.context.plugin_state, problem::key(key)?);
+        self.check_setup_is_over()?;
+        let plugin_state = &self.context.plugin_state;
+        let key = problem::key(key)?;
         self.context.authorizer.check_cached(key.namespace()).map_err(Problem::invalid)?;
-        plugin_state.lookups.note_get(subscription, &key);
+        plugin_state.lookups.record_get(subscription, &key);
         let view = plugin_state.caches.synced(subscription)?;
         let Some(informer) = view.informer_for(&key) else { return Ok(None) };
         if !plugin_state.write_tracker.lock().is_ahead_of(informer, &key) {
             return Ok(informer.get(key.namespace(), key.name()));
         }
-        // A field selector may test what the subscription does not keep.
+        // The cache lags behind the plugin's own write, so read from the cluster. A field selector may test a field
+        // that the subscription does not keep, so it needs the whole object.
         let query = informer.query();
         let keep = query.projection.keep.clone().filter(|_| query.fields.is_empty());
         let projection = Projection { keep, ..query.projection };
@@ -106,25 +115,26 @@ impl Host {
     }
 
     fn list_cached(&self, subscription: &str, selection: &str, after: Option<&str>) -> Result<Page, Problem> {
-        self.check_started()?;
-        let (plugin_state, selection) = (&self.context.plugin_state, Selection::parse(selection)?);
+        self.check_setup_is_over()?;
+        let plugin_state = &self.context.plugin_state;
+        let selection = Selection::parse(selection)?;
         self.context.authorizer.check_cached(selection.namespace.as_deref()).map_err(Problem::invalid)?;
-        plugin_state.lookups.note_list(subscription, &selection.in_cache()?);
+        plugin_state.lookups.record_list(subscription, &selection.to_list_filter()?);
         let view = plugin_state.caches.synced(subscription)?;
         let after = after.map(|token| match token.split_once('/') {
             Some((namespace, name)) => ObjectKey::new(Some(namespace), name),
             None => ObjectKey::new(None, token),
         });
-        let objects = view.page(&selection.in_cache()?, after.as_ref(), selection.limit())?;
+        let objects = view.page(&selection.to_list_filter()?, after.as_ref(), selection.limit())?;
         let next = objects.last().filter(|_| objects.len() == selection.limit()).map(|last| last.key().to_string());
         Ok((objects, next))
     }
 
     async fn get_live(&mut self, target: &types::Target) -> Result<Option<Object>, Problem> {
-        self.check_started()?;
+        self.check_setup_is_over()?;
         let (kind, key) = problem::target(target)?;
         self.context.authorizer.check(Verb::Get, &kind, None, &key).map_err(Problem::forbidden)?;
-        let resource = self.locate(&kind, key.namespace()).await?;
+        let resource = self.resolve_scoped(&kind, key.namespace()).await?;
         Ok(self.context.writer.get(&resource, &key, &Projection::default()).await?)
     }
 
@@ -135,17 +145,22 @@ impl Host {
         selection: &str,
         after: Option<&str>,
     ) -> Result<Page, Problem> {
-        self.check_started()?;
-        let (kind, selection) = (problem::kind(api_version, kind)?, Selection::parse(selection)?);
+        self.check_setup_is_over()?;
+        let kind = problem::kind(api_version, kind)?;
+        let selection = Selection::parse(selection)?;
         if selection.index.is_some() {
             return Err(Problem::invalid("only a cache has indexes"));
         }
-        let (limit, asked) = (selection.limit(), selection.namespace);
-        self.context.authorizer.check_some(Verb::List, &kind, asked.as_deref()).map_err(Problem::forbidden)?;
-        let resource = self.context.resolve(&kind).await.map_err(|error| self.unresolved(error))?;
+        let limit = selection.limit();
+        let requested_namespace = selection.namespace;
+        self.context
+            .authorizer
+            .check_some(Verb::List, &kind, requested_namespace.as_deref())
+            .map_err(Problem::forbidden)?;
+        let resource = self.context.resolve(&kind).await.map_err(|error| self.resolve_failed(error))?;
         let InstanceContext { authorizer, plugin_state, writer, .. } = &self.context;
         // Namespaces that a grant names are listed one by one, which needs no cluster-wide rights.
-        let named = match (resource.namespaced, asked) {
+        let named = match (resource.namespaced, requested_namespace) {
             (true, Some(namespace)) => Some([namespace].into()),
             (true, None) => authorizer.named_namespaces(Verb::List, &kind),
             (false, Some(_)) => return Err(Problem::invalid(format!("a {} is in no namespace", kind.name()))),
@@ -155,13 +170,17 @@ impl Host {
             }
         };
         let start = || ListPosition { namespace: named.iter().flatten().next().cloned(), after: None };
-        let place = after.map_or_else(|| Ok(start()), |token| plugin_state.page_tokens.lock().get(token))?;
+        let position = after.map_or_else(|| Ok(start()), |token| plugin_state.page_tokens.lock().get(token))?;
         let is_granted =
-            named.as_ref().is_none_or(|named| place.namespace.as_ref().is_some_and(|own| named.contains(own)));
+            named.as_ref().is_none_or(|named| position.namespace.as_ref().is_some_and(|own| named.contains(own)));
 
-        let (namespace, labels, fields) = (place.namespace, selection.label_selector, selection.field_selector);
-        let query = Query { namespace, labels, fields, ..Query::all(resource) };
-        let request = PageRequest { limit, after: place.after.as_deref() };
+        let query = Query {
+            namespace: position.namespace,
+            labels: selection.label_selector,
+            fields: selection.field_selector,
+            ..Query::all(resource)
+        };
+        let request = PageRequest { limit, after: position.after.as_deref() };
         let mut page = if is_granted { writer.list(&query, request).await? } else { Default::default() };
         page.objects.retain(|object| authorizer.allows(Verb::List, &kind, None, object.key()));
         let later = named.into_iter().flatten().map(Some).find(|other| *other > query.namespace);
@@ -172,15 +191,15 @@ impl Host {
         Ok((page.objects, plugin_state.page_tokens.lock().advance(after, next)))
     }
 
-    fn hand_one(&mut self, found: Result<Option<Object>, Problem>) -> Answer<Option<Resource<Object>>> {
-        Ok(match self.answer(found)? {
+    fn reply_with_object(&mut self, found: Result<Option<Object>, Problem>) -> HostResult<Option<Resource<Object>>> {
+        Ok(match self.reply(found)? {
             Ok(found) => Ok(found.map(|object| self.handles.push(object)).transpose()?),
             Err(problem) => Err(problem),
         })
     }
 
-    fn hand_page(&mut self, page: Result<Page, Problem>) -> Answer<reads::Page> {
-        Ok(match self.answer(page)? {
+    fn reply_with_page(&mut self, page: Result<Page, Problem>) -> HostResult<reads::Page> {
+        Ok(match self.reply(page)? {
             Ok((objects, next)) => {
                 let objects = objects.into_iter().map(|object| self.handles.push(object)).collect::<Result<_, _>>()?;
                 Ok(reads::Page { objects, next })

@@ -1,8 +1,10 @@
+//! The `subscriptions` interface: subscriptions that a plugin opens at run time.
+
 use std::collections::BTreeMap;
 
-use super::{Answer, Host};
 use crate::bindings::kubehook::plugin::{subscriptions, types};
 use crate::grants::{Verb, WATCHING};
+use crate::host_state::{HostResult, HostState};
 use crate::problem::{self, Problem};
 use crate::subscription::Entry;
 use crate::{Pattern, SubscriptionChange, SubscriptionRequest};
@@ -11,18 +13,18 @@ const MAX_SUBSCRIPTIONS: usize = 1000;
 const MAX_ADMITTED: usize = 100_000;
 const MAX_JSON_BYTES: usize = 64 << 10;
 
-impl subscriptions::Host for Host {
-    async fn kinds(&mut self) -> Answer<Vec<subscriptions::ServedKind>> {
+impl subscriptions::Host for HostState {
+    async fn kinds(&mut self) -> HostResult<Vec<subscriptions::ServedKind>> {
         let kinds = self.granted_kinds().await;
-        self.answer(kinds)
+        self.reply(kinds)
     }
 
-    async fn subscribe(&mut self, json: String, filtered: bool) -> Answer<()> {
-        let opened = self.open(&json, filtered).await;
-        self.answer(opened)
+    async fn subscribe(&mut self, json: String, filtered: bool) -> HostResult<()> {
+        let opened = self.open_subscription(&json, filtered).await;
+        self.reply(opened)
     }
 
-    fn unsubscribe(&mut self, name: String) -> Answer<()> {
+    fn unsubscribe(&mut self, name: String) -> HostResult<()> {
         let closed = self.check_dynamic(&name).map(|()| {
             self.effects.subscriptions.remove(&name);
             if self.context.plugin_state.caches.get(&name).is_some() {
@@ -31,21 +33,21 @@ impl subscriptions::Host for Host {
                     .insert(name, SubscriptionChange { closed: true, ..SubscriptionChange::default() });
             }
         });
-        self.answer(closed)
+        self.reply(closed)
     }
 
-    fn admit(&mut self, name: String, keys: Vec<types::Key>) -> Answer<()> {
-        let admitted = self.filter(name, &keys, true);
-        self.answer(admitted)
+    fn admit(&mut self, name: String, keys: Vec<types::Key>) -> HostResult<()> {
+        let admitted = self.set_admitted(name, &keys, true);
+        self.reply(admitted)
     }
 
-    fn dismiss(&mut self, name: String, keys: Vec<types::Key>) -> Answer<()> {
-        let dismissed = self.filter(name, &keys, false);
-        self.answer(dismissed)
+    fn dismiss(&mut self, name: String, keys: Vec<types::Key>) -> HostResult<()> {
+        let dismissed = self.set_admitted(name, &keys, false);
+        self.reply(dismissed)
     }
 }
 
-impl Host {
+impl HostState {
     async fn granted_kinds(&mut self) -> Result<Vec<subscriptions::ServedKind>, Problem> {
         let authorizer = &self.context.authorizer;
         if authorizer.own.grants.kubernetes.is_empty() {
@@ -71,7 +73,7 @@ impl Host {
         Ok(served.filter(|kind| !kind.granted.is_empty()).collect())
     }
 
-    async fn open(&mut self, json: &str, filtered: bool) -> Result<(), Problem> {
+    async fn open_subscription(&mut self, json: &str, filtered: bool) -> Result<(), Problem> {
         if json.len() > MAX_JSON_BYTES {
             return Err(Problem::invalid(format!("a subscription cannot be larger than {} KiB", MAX_JSON_BYTES >> 10)));
         }
@@ -90,14 +92,14 @@ impl Host {
         if caches.get(&spec.name).is_none() && caches.count() + opening >= MAX_SUBSCRIPTIONS {
             return Err(Problem::invalid(format!("a plugin cannot have more than {MAX_SUBSCRIPTIONS} subscriptions")));
         }
-        let resource = self.context.informers.resolve(&spec.kind).await.map_err(|error| self.unresolved(error))?;
+        let resource = self.context.informers.resolve(&spec.kind).await.map_err(|error| self.resolve_failed(error))?;
         spec.check_scope(&resource).map_err(Problem::invalid)?;
         if !resource.namespaced {
             let check = |verb: &Verb| self.context.authorizer.check_outside_namespaces(*verb, &spec.kind);
             WATCHING.iter().try_for_each(check).map_err(Problem::forbidden)?;
         }
-        let alteration = self.effects.subscriptions.entry(spec.name.clone()).or_default();
-        alteration.opened = Some(SubscriptionRequest { spec, resource, filtered });
+        let change = self.effects.subscriptions.entry(spec.name.clone()).or_default();
+        change.opened = Some(SubscriptionRequest { spec, resource, filtered });
         Ok(())
     }
 
@@ -110,20 +112,21 @@ impl Host {
         }
     }
 
-    fn filter(&mut self, name: String, keys: &[types::Key], admit: bool) -> Result<(), Problem> {
+    fn set_admitted(&mut self, name: String, keys: &[types::Key], admit: bool) -> Result<(), Problem> {
         let keys =
             keys.iter().map(|key| Ok((problem::key(key)?, admit))).collect::<Result<BTreeMap<_, _>, Problem>>()?;
-        let (view, pending) = (self.context.plugin_state.caches.get(&name), self.effects.subscriptions.get(&name));
-        let held = view.and_then(|view| Some(view.admitted.as_ref()?.read().len()));
+        let view = self.context.plugin_state.caches.get(&name);
+        let pending = self.effects.subscriptions.get(&name);
+        let admitted_count = view.and_then(|view| Some(view.admitted.as_ref()?.read().len()));
         let is_filtered = match pending {
             Some(SubscriptionChange { opened: Some(opening), .. }) => opening.filtered,
             Some(SubscriptionChange { closed: true, .. }) => false,
-            _ => held.is_some(),
+            _ => admitted_count.is_some(),
         };
         if !is_filtered {
             return Err(Problem::invalid(format!("there is no filtered subscription `{name}`")));
         }
-        if held.filter(|_| admit).unwrap_or(0) + pending.map_or(0, |pending| pending.keys.len()) + keys.len()
+        if admitted_count.filter(|_| admit).unwrap_or(0) + pending.map_or(0, |pending| pending.keys.len()) + keys.len()
             > MAX_ADMITTED
         {
             return Err(Problem::invalid(format!(

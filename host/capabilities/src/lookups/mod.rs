@@ -1,10 +1,10 @@
-//! The cache lookups that each verdict rests on.
+//! Tracks the cache lookups that each evaluation of a policy made, so that a change re-evaluates its dependents.
 //!
-//! They are kept as queries, not as the objects that they found, so a miss counts too, and a list costs one
-//! entry however long it was. Each query is filed under one thing that any match must have: a name, a label or
-//! an index value. A change then meets only the queries under what its old and its new object have.
+//! A lookup is stored as a query, not as the objects that it found. So a miss counts too, and a list costs one entry
+//! however long it was. Each lookup is in the bucket of one thing that any match must have: a name, a label or an
+//! index value. A change is compared only with the lookups in the buckets of its old and its new object.
 //!
-//! A lookup is filed before it reads, not when its call ends, so that no change can slip in between.
+//! A lookup is recorded before it reads, not when its call ends, so that no change in between is missed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -16,25 +16,28 @@ use parking_lot::Mutex;
 use crate::CacheView;
 use crate::caches::ListFilter;
 
-/// Past this many lookups, a verdict is taken to rest on the whole of each further subscription that it reads.
-const MAX_QUERIES: usize = 1000;
+/// After this many lookups, an evaluation depends on the whole of each further subscription that it reads.
+const MAX_LOOKUPS: usize = 1000;
 
-/// The object that a verdict is about.
+/// An evaluated object, whose findings depend on the lookups that its evaluation made.
 pub type Dependent = (SubscriptionId, ObjectKey);
 
-/// The hash of a subscription, a namespace and a [`Mark`]. A collision only costs a comparison.
+/// The hash of a subscription, a namespace and a [`BucketKey`]. A collision only costs a comparison.
 type Bucket = u64;
 
+/// Something that every object that matches a lookup has.
 #[derive(Hash)]
-enum Mark<'a> {
-    None,
+enum BucketKey<'a> {
+    /// For a list that requires no name, label or index value.
+    Any,
     Name(&'a str),
     Label(&'a str, &'a str),
     Index(&'a str, &'a str),
 }
 
+/// A get or a list. The default, with a subscription, matches every object in that subscription.
 #[derive(Default, PartialEq)]
-struct Query {
+struct Lookup {
     subscription: String,
     namespace: Option<String>,
     name: Option<String>,
@@ -44,120 +47,135 @@ struct Query {
 
 /// One plugin's lookups.
 #[derive(Default)]
-pub struct Lookups(Mutex<Filed>);
+pub struct Lookups(Mutex<LookupTable>);
 
 #[derive(Default)]
-struct Filed {
-    /// Whom the running call is about.
+struct LookupTable {
+    /// The object that the running call evaluates.
     current: Option<Dependent>,
-    queries: BTreeMap<Dependent, Vec<(Bucket, Query)>>,
+    lookups: BTreeMap<Dependent, Vec<(Bucket, Lookup)>>,
     buckets: BTreeMap<Bucket, BTreeSet<Dependent>>,
 }
 
 impl Lookups {
-    /// From now until [`end`](Self::end), lookups are those of `reader`, in place of its earlier ones.
-    pub fn begin(&self, reader: Dependent) {
-        let mut filed = self.0.lock();
-        filed.forget(&reader);
-        filed.current = Some(reader);
+    /// Forgets the lookups of `dependent`, and records its new ones until [`end`](Self::end).
+    pub fn begin(&self, dependent: Dependent) {
+        let mut table = self.0.lock();
+        table.forget(&dependent);
+        table.current = Some(dependent);
     }
 
-    /// Further lookups are nobody's.
+    /// Stops recording lookups.
     pub fn end(&self) {
         self.0.lock().current = None;
     }
 
-    /// Drops the lookups of one reader.
-    pub fn forget(&self, reader: &Dependent) {
-        self.0.lock().forget(reader);
+    /// Forgets the lookups of one dependent.
+    pub fn forget(&self, dependent: &Dependent) {
+        self.0.lock().forget(dependent);
     }
 
-    /// Drops the lookups of all readers from one subscription.
+    /// Forgets the lookups of every dependent in one subscription.
     pub fn forget_all(&self, subscription: SubscriptionId) {
-        let mut filed = self.0.lock();
-        let readers: Vec<_> = filed.queries.keys().filter(|(id, _)| *id == subscription).cloned().collect();
-        readers.iter().for_each(|reader| filed.forget(reader));
+        let mut table = self.0.lock();
+        let dependents: Vec<_> = table.lookups.keys().filter(|(id, _)| *id == subscription).cloned().collect();
+        dependents.iter().for_each(|dependent| table.forget(dependent));
     }
 
-    /// Who has a lookup in `subscription` that any of these versions of an object would answer.
+    /// Returns the dependents with a lookup in `subscription` that matches any of these versions of an object.
     pub fn touched_by<'a>(
         &self,
         subscription: &str,
         view: &CacheView,
         versions: impl Iterator<Item = &'a Object>,
     ) -> BTreeSet<Dependent> {
-        let (filed, mut touched) = (self.0.lock(), BTreeSet::new());
-        for object in versions.filter(|_| !filed.buckets.is_empty()) {
-            let (key, labels) = (object.key(), object.labels().collect::<Vec<_>>());
+        let table = self.0.lock();
+        let mut affected = BTreeSet::new();
+        for object in versions.filter(|_| !table.buckets.is_empty()) {
+            let key = object.key();
+            let labels: Vec<_> = object.labels().collect();
             let indexed = view.index_values(object);
-            let marks = [Mark::None, Mark::Name(key.name())].into_iter();
-            let marks = marks.chain(labels.iter().map(|(key, value)| Mark::Label(key, value)));
-            for mark in marks.chain(indexed.iter().map(|(index, value)| Mark::Index(index, value))) {
-                for bucket in [None, key.namespace()].map(|namespace| bucket(subscription, namespace, &mark)) {
-                    let is_match = |(own, query): &(Bucket, Query)| {
-                        *own == bucket && query.subscription == subscription && query.matches(object, &indexed)
+            let bucket_keys = [BucketKey::Any, BucketKey::Name(key.name())].into_iter();
+            let bucket_keys = bucket_keys.chain(labels.iter().map(|(key, value)| BucketKey::Label(key, value)));
+            for bucket_key in bucket_keys.chain(indexed.iter().map(|(index, value)| BucketKey::Index(index, value))) {
+                for bucket in [None, key.namespace()].map(|namespace| bucket(subscription, namespace, &bucket_key)) {
+                    let is_match = |(own, lookup): &(Bucket, Lookup)| {
+                        *own == bucket && lookup.subscription == subscription && lookup.matches(object, &indexed)
                     };
-                    let readers = filed.buckets.get(&bucket).into_iter().flatten();
-                    touched.extend(readers.filter(|reader| filed.queries[reader].iter().any(is_match)).cloned());
+                    let dependents = table.buckets.get(&bucket).into_iter().flatten();
+                    affected
+                        .extend(dependents.filter(|dependent| table.lookups[dependent].iter().any(is_match)).cloned());
                 }
             }
         }
-        touched
+        affected
     }
 
-    /// Who has any lookup in `subscription`.
+    /// Returns the dependents with any lookup in `subscription`.
     pub fn readers_of(&self, subscription: &str) -> BTreeSet<Dependent> {
-        let reads = |queries: &[(Bucket, Query)]| queries.iter().any(|(_, query)| query.subscription == subscription);
-        self.0.lock().queries.iter().filter(|(_, queries)| reads(queries)).map(|(reader, _)| reader.clone()).collect()
+        let reads =
+            |lookups: &[(Bucket, Lookup)]| lookups.iter().any(|(_, lookup)| lookup.subscription == subscription);
+        self.0
+            .lock()
+            .lookups
+            .iter()
+            .filter(|(_, lookups)| reads(lookups))
+            .map(|(dependent, _)| dependent.clone())
+            .collect()
     }
 
-    pub(crate) fn note_get(&self, subscription: &str, key: &ObjectKey) {
-        self.0.lock().file(subscription, || Query {
+    pub(crate) fn record_get(&self, subscription: &str, key: &ObjectKey) {
+        self.0.lock().record(subscription, || Lookup {
             namespace: key.namespace().map(str::to_owned),
             name: Some(key.name().to_owned()),
-            ..Query::default()
+            ..Lookup::default()
         });
     }
 
-    pub(crate) fn note_list(&self, subscription: &str, filter: &ListFilter<'_>) {
-        self.0.lock().file(subscription, || Query {
+    pub(crate) fn record_list(&self, subscription: &str, filter: &ListFilter<'_>) {
+        self.0.lock().record(subscription, || Lookup {
             namespace: filter.namespace.map(str::to_owned),
             labels: filter.labels.cloned().unwrap_or_default(),
             index: filter.index.map(|(name, value)| (name.to_owned(), value.to_owned())),
-            ..Query::default()
+            ..Lookup::default()
         });
     }
 }
 
-impl Filed {
-    fn file(&mut self, subscription: &str, query: impl FnOnce() -> Query) {
-        let Some(reader) = &self.current else { return };
-        let queries = self.queries.entry(reader.clone()).or_default();
-        let query = if queries.len() < MAX_QUERIES { query() } else { Query::default() };
-        let query = Query { subscription: subscription.to_owned(), ..query };
-        if queries.iter().rev().any(|(_, known)| *known == query) {
+impl LookupTable {
+    fn record(&mut self, subscription: &str, lookup: impl FnOnce() -> Lookup) {
+        let Some(dependent) = &self.current else { return };
+        let lookups = self.lookups.entry(dependent.clone()).or_default();
+        let lookup = if lookups.len() < MAX_LOOKUPS { lookup() } else { Lookup::default() };
+        let lookup = Lookup { subscription: subscription.to_owned(), ..lookup };
+        if lookups.iter().rev().any(|(_, known)| *known == lookup) {
             return;
         }
-        let bucket_for = |mark: Mark<'_>| bucket(subscription, query.namespace.as_deref(), &mark);
-        let labels = query.labels.equalities().map(|(key, value)| Mark::Label(key, value));
-        let indexed = query.index.iter().map(|(index, value)| Mark::Index(index, value));
-        let crowd = |bucket: &Bucket| self.buckets.get(bucket).map_or(0, BTreeSet::len);
-        let buckets = query.name.as_deref().map(Mark::Name).into_iter().chain(indexed).chain(labels).map(bucket_for);
-        let bucket = buckets.min_by_key(crowd).unwrap_or_else(|| bucket_for(Mark::None));
-        self.buckets.entry(bucket).or_default().insert(reader.clone());
-        queries.push((bucket, query));
+        let bucket_for = |bucket_key: BucketKey<'_>| bucket(subscription, lookup.namespace.as_deref(), &bucket_key);
+        let labels = lookup.labels.equalities().map(|(key, value)| BucketKey::Label(key, value));
+        let indexed = lookup.index.iter().map(|(index, value)| BucketKey::Index(index, value));
+        let bucket_size = |bucket: &Bucket| self.buckets.get(bucket).map_or(0, BTreeSet::len);
+        let buckets =
+            lookup.name.as_deref().map(BucketKey::Name).into_iter().chain(indexed).chain(labels).map(bucket_for);
+        let bucket = buckets.min_by_key(bucket_size).unwrap_or_else(|| bucket_for(BucketKey::Any));
+        self.buckets.entry(bucket).or_default().insert(dependent.clone());
+        lookups.push((bucket, lookup));
     }
 
-    fn forget(&mut self, reader: &Dependent) {
-        for (bucket, _) in self.queries.remove(reader).unwrap_or_default() {
-            if self.buckets.get_mut(&bucket).is_some_and(|readers| readers.remove(reader) && readers.is_empty()) {
+    fn forget(&mut self, dependent: &Dependent) {
+        for (bucket, _) in self.lookups.remove(dependent).unwrap_or_default() {
+            if self
+                .buckets
+                .get_mut(&bucket)
+                .is_some_and(|dependents| dependents.remove(dependent) && dependents.is_empty())
+            {
                 self.buckets.remove(&bucket);
             }
         }
     }
 }
 
-impl Query {
+impl Lookup {
     fn matches(&self, object: &Object, indexed: &[(&str, String)]) -> bool {
         let key = object.key();
         self.namespace.as_deref().is_none_or(|namespace| key.namespace() == Some(namespace))
@@ -170,9 +188,9 @@ impl Query {
     }
 }
 
-fn bucket(subscription: &str, namespace: Option<&str>, mark: &Mark<'_>) -> Bucket {
+fn bucket(subscription: &str, namespace: Option<&str>, bucket_key: &BucketKey<'_>) -> Bucket {
     let mut hasher = DefaultHasher::new();
-    (subscription, namespace, mark).hash(&mut hasher);
+    (subscription, namespace, bucket_key).hash(&mut hasher);
     hasher.finish()
 }
 

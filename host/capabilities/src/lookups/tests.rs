@@ -41,7 +41,7 @@ impl Fixture {
 
     fn list_by_labels(&self, name: &str, selector: &str) {
         let filter = ListFilter { labels: Some(&parse(json!(selector))), ..ListFilter::default() };
-        self.evaluate(name, |lookups| lookups.note_list(READ, &filter));
+        self.evaluate(name, |lookups| lookups.record_list(READ, &filter));
     }
 
     fn object(&self, key_text: &str, labels: Value) -> Object {
@@ -63,8 +63,8 @@ impl Fixture {
 async fn a_get_that_found_nothing_depends_on_that_name_in_that_namespace_and_subscription() {
     let fixture = Fixture::new().await;
     fixture.evaluate("pod", |lookups| {
-        lookups.note_get(READ, &key("shop/missing"));
-        lookups.note_get("secrets", &key("shop/other"));
+        lookups.record_get(READ, &key("shop/missing"));
+        lookups.record_get("secrets", &key("shop/other"));
     });
     let changed = ["shop/missing", "team/missing", "shop/other"];
     assert_eq!(changed.map(|key| fixture.is_affected_by(key)), [true, false, false]);
@@ -88,7 +88,7 @@ async fn a_list_by_labels_depends_on_objects_that_enter_or_leave_its_selector() 
 async fn an_index_lookup_depends_on_the_objects_under_its_value() {
     let fixture = Fixture::new().await;
     let filter = ListFilter { namespace: Some("shop"), index: Some(("node", "n1")), labels: None };
-    fixture.evaluate("node", |lookups| lookups.note_list(READ, &filter));
+    fixture.evaluate("node", |lookups| lookups.record_list(READ, &filter));
     let affected = |key, node| fixture.affected(&[fixture.cluster.put(key, json!({}), json!({"node": node}))]).len();
     assert_eq!([affected("shop/a", "n1"), affected("shop/a", "n2"), affected("team/a", "n1")], [1, 0, 0]);
 }
@@ -97,10 +97,10 @@ async fn an_index_lookup_depends_on_the_objects_under_its_value() {
 async fn a_lookup_counts_before_its_call_ends_and_not_outside_a_call() {
     let fixture = Fixture::new().await;
     fixture.evaluate("pod", |lookups| {
-        lookups.note_get(READ, &key("shop/during"));
+        lookups.record_get(READ, &key("shop/during"));
         assert!(fixture.is_affected_by("shop/during"));
     });
-    fixture.lookups.note_get(READ, &key("shop/after"));
+    fixture.lookups.record_get(READ, &key("shop/after"));
     assert!(!fixture.is_affected_by("shop/after"));
 }
 
@@ -111,26 +111,26 @@ async fn past_the_limit_an_evaluation_depends_on_the_whole_subscription_and_stor
         fixture.evaluate("pod", |lookups| {
             // A repeated lookup is stored once.
             for number in [0, 0].into_iter().chain(0..count) {
-                lookups.note_get(READ, &key(&format!("shop/{number}")));
+                lookups.record_get(READ, &key(&format!("shop/{number}")));
             }
         });
     };
-    get_many(MAX_QUERIES);
+    get_many(MAX_LOOKUPS);
     assert!(!fixture.is_affected_by("team/unread"));
-    get_many(MAX_QUERIES + 50);
+    get_many(MAX_LOOKUPS + 50);
     assert!(fixture.is_affected_by("team/unread"));
-    assert_eq!(fixture.lookups.0.lock().queries[&fixture.dependent("pod")].len(), MAX_QUERIES + 1);
+    assert_eq!(fixture.lookups.0.lock().lookups[&fixture.dependent("pod")].len(), MAX_LOOKUPS + 1);
 }
 
 #[tokio::test]
 async fn a_new_evaluation_replaces_the_earlier_lookups_and_forgetting_leaves_nothing() {
     let fixture = Fixture::new().await;
-    fixture.evaluate("pod", |lookups| lookups.note_get(READ, &key("shop/old")));
-    fixture.evaluate("pod", |lookups| lookups.note_get(READ, &key("shop/new")));
+    fixture.evaluate("pod", |lookups| lookups.record_get(READ, &key("shop/old")));
+    fixture.evaluate("pod", |lookups| lookups.record_get(READ, &key("shop/new")));
     assert_eq!(["shop/old", "shop/new"].map(|key| fixture.is_affected_by(key)), [false, true]);
     fixture.lookups.forget(&fixture.dependent("pod"));
     let table = fixture.lookups.0.lock();
-    assert!(table.queries.is_empty() && table.buckets.is_empty());
+    assert!(table.lookups.is_empty() && table.buckets.is_empty());
 }
 
 /// A lookup in the naive model, which compares every change with every lookup.
@@ -158,14 +158,14 @@ fn look_up(random: &mut fastrand::Rng, lookups: &Lookups) -> ModelLookup {
     let namespace = Some(pick(random, &NAMESPACES));
     if random.bool() {
         let name = pick(random, &WORDS);
-        lookups.note_get(subscription, &ObjectKey::new(namespace, name));
+        lookups.record_get(subscription, &ObjectKey::new(namespace, name));
         return ModelLookup { subscription, namespace, name: Some(name), labels: LabelSelector::default(), node: None };
     }
     let namespace = namespace.filter(|_| random.bool());
     let labels = parse(json!(pick(random, &SELECTORS)));
     let node = random.bool().then(|| pick(random, &WORDS));
     let index = node.map(|node| ("node", node));
-    lookups.note_list(subscription, &ListFilter { namespace, labels: Some(&labels), index });
+    lookups.record_list(subscription, &ListFilter { namespace, labels: Some(&labels), index });
     ModelLookup { subscription, namespace, name: None, labels, node }
 }
 

@@ -3,12 +3,12 @@
 use kubehook_cluster::{Action, ObjectKey};
 use serde_json::Value;
 
-use super::Request;
+use super::WriteRequest;
 use crate::grants::{Authorizer, Verb};
 
 /// Checks every grant that `request` needs. A refusal names the first missing one, and says how to allow it.
-pub fn authorize(authorizer: &Authorizer, request: &Request) -> Result<(), String> {
-    let Request { kind, key, action, options } = request;
+pub fn authorize(authorizer: &Authorizer, request: &WriteRequest) -> Result<(), String> {
+    let WriteRequest { kind, key, action, options } = request;
     let check = |verb| authorizer.check(verb, kind, None, key);
     let because = |reason: &'static str| move |refusal: String| format!("{refusal}\n{reason}");
     match action {
@@ -58,11 +58,11 @@ mod tests {
     use super::*;
     use crate::testing::{authorizer, key, kind, parse};
 
-    fn request(kind_name: &str, action: Action, options: Value) -> Request {
-        Request { kind: kind("v1", kind_name), key: key("shop/web"), action, options: parse(options) }
+    fn request(kind_name: &str, action: Action, options: Value) -> WriteRequest {
+        WriteRequest { kind: kind("v1", kind_name), key: key("shop/web"), action, options: parse(options) }
     }
 
-    fn granting(verbs: &[&str], request: &Request) -> Authorizer {
+    fn granting(verbs: &[&str], request: &WriteRequest) -> Authorizer {
         let rule = |verb: &&str| {
             let subresource = (*verb == "patch status").then_some("status");
             let verb = verb.trim_end_matches(" status");
@@ -73,7 +73,7 @@ mod tests {
 
     /// Asserts that `verbs` allow the request, and that no set of grants without one of them does.
     #[track_caller]
-    fn assert_needs(request: &Request, verbs: &[&str]) {
+    fn assert_needs(request: &WriteRequest, verbs: &[&str]) {
         assert_eq!(authorize(&granting(verbs, request), request), Ok(()));
         for missing in verbs {
             let mut others = vec!["get", "list", "watch", "create", "update", "patch", "patch status", "delete"];
@@ -145,7 +145,7 @@ mod tests {
     #[test]
     fn only_a_pattern_covers_a_generated_name() {
         let action = Action::Create(json!({"metadata": {"generateName": "job-"}}));
-        let request = Request { key: key("shop/"), ..request("Pod", action, json!({})) };
+        let request = WriteRequest { key: key("shop/"), ..request("Pod", action, json!({})) };
         let allowed = ["job-*", "job-", "job-aaaaa", "other-*"].map(|name| {
             let rule = json!({"apiVersion": "v1", "kind": "Pod", "verbs": ["create"], "names": [name]});
             authorize(&authorizer(json!({"kubernetes": [rule]})), &request).is_ok()

@@ -1,8 +1,7 @@
-//! The way of every write that a plugin makes: pin it, check it, pace it, send it, and note it.
+//! The one path of every write that a plugin makes: add a UID precondition, authorize, throttle, send and track.
 
 mod authorize;
-mod notes;
-mod write_tracker;
+mod event_recorder;
 
 use std::sync::Arc;
 
@@ -12,27 +11,26 @@ use serde_json::json;
 use tracing::Level;
 
 use self::authorize::authorize;
-pub use self::notes::Note;
-pub use self::write_tracker::{Echo, WriteTracker};
 use crate::grants::{Subresource, Verb};
-use crate::interfaces::{Call, Host};
+use crate::host_state::{CallKind, HostState};
 use crate::problem::Problem;
+use crate::write_tracker::OwnWrite;
 use crate::{TraceEvent, dry_run};
 
-/// The most that an API server takes.
+/// The longest field manager that an API server accepts.
 const MAX_MANAGER_BYTES: usize = 128;
 
 /// A write as a plugin asks for it. The key's name is empty in a create by `generateName`.
-pub struct Request {
+pub struct WriteRequest {
     pub kind: Kind,
     pub key: ObjectKey,
     pub action: Action,
-    pub options: Options,
+    pub options: WriteOptions,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Options {
+pub struct WriteOptions {
     uid: Option<String>,
     resource_version: Option<String>,
     subresource: Option<Subresource>,
@@ -40,41 +38,42 @@ pub struct Options {
     pub orphan: bool,
 }
 
-impl Host {
-    pub async fn perform(&mut self, mut request: Request) -> Result<Option<Object>, Problem> {
-        self.check_started()?;
-        self.pin(&mut request)?;
+impl HostState {
+    pub async fn perform_write(&mut self, mut request: WriteRequest) -> Result<Option<Object>, Problem> {
+        self.check_setup_is_over()?;
+        self.add_uid_precondition(&mut request)?;
         authorize(&self.context.authorizer, &request).map_err(Problem::forbidden)?;
-        let Request { kind, key, action, options } = request;
-        let resource = self.locate(&kind, key.namespace()).await?;
+        let WriteRequest { kind, key, action, options } = request;
+        let resource = self.resolve_scoped(&kind, key.namespace()).await?;
         let may_read = self.context.authorizer.allows(Verb::Get, &kind, None, &key);
 
         let manager = format!("kubehook/{}", self.context.logger.plugin);
         let mut write = Write::new(resource, key, action, &manager[..manager.floor_char_boundary(MAX_MANAGER_BYTES)]);
-        (write.status, write.uid, write.version) =
-            (options.subresource.is_some(), options.uid, options.resource_version);
+        write.status = options.subresource.is_some();
+        write.uid = options.uid;
+        write.version = options.resource_version;
         write.check_shape()?;
-        let depth = self.pace(&write).await?;
-        let sent = match self.context.authorizer.is_dry_run() {
+        let depth = self.throttle(&write).await?;
+        let result = match self.context.authorizer.is_dry_run() {
             true => self.dry_run(&mut write).await,
-            false => self.send(&write, depth).await,
+            false => self.send_write(&write, depth).await,
         };
-        match sent {
+        match result {
             Ok(written) if may_read => Ok(written),
             Ok(written) => written.as_ref().map(identity_of).transpose(),
-            Err(error) => Err(refused(&write, error, may_read)),
+            Err(error) => Err(write_failed(&write, error, may_read)),
         }
     }
 
-    /// A write to the call's own object carries its UID, or an apply would bring it back after a delete.
-    fn pin(&self, request: &mut Request) -> Result<(), Problem> {
-        let Request { kind, key, action, options } = request;
+    /// Gives a write to the call's own object that object's UID. Otherwise an apply would recreate it after a delete.
+    fn add_uid_precondition(&self, request: &mut WriteRequest) -> Result<(), Problem> {
+        let WriteRequest { kind, key, action, options } = request;
         match (&self.call, action) {
             (_, Action::Delete { .. }) if options.subresource.is_some() => {
                 return Err(Problem::invalid("a subresource cannot be deleted"));
             }
             (_, Action::Create(_)) => {}
-            (Call::Event(event), _) if event.object.key() == key && event.object.kind().same_objects(kind) => {
+            (CallKind::Event(event), _) if event.object.key() == key && event.object.kind().same_objects(kind) => {
                 options.uid.get_or_insert_with(|| event.object.uid().to_owned());
             }
             _ => {}
@@ -84,19 +83,20 @@ impl Host {
         Ok(())
     }
 
-    /// The write of the plugin's own that led to the running call, if one did.
-    pub fn echo(&self) -> Option<Echo> {
+    /// Returns the plugin's own write that triggered the running call, if one did.
+    pub fn trigger(&self) -> Option<OwnWrite> {
         match &self.call {
-            Call::Event(event) => self.context.plugin_state.write_tracker.lock().echo_of(event),
+            CallKind::Event(event) => self.context.plugin_state.write_tracker.lock().own_write_behind(event),
             _ => None,
         }
     }
 
-    /// Waits for the plugin's turn, and returns how many of its own writes led to this one.
-    async fn pace(&mut self, write: &Write) -> Result<u32, Problem> {
-        let (clock, write_tracker) = (self.context.informers.clock(), &self.context.plugin_state.write_tracker);
-        let echo = self.echo();
-        if let Some(wait) = echo.and_then(|echo| echo.wait(clock.now())) {
+    /// Refuses a write in a loop, and waits for the rate limit. Returns how many of the plugin's writes led to this one.
+    async fn throttle(&mut self, write: &Write) -> Result<u32, Problem> {
+        let clock = self.context.informers.clock();
+        let write_tracker = &self.context.plugin_state.write_tracker;
+        let trigger = self.trigger();
+        if let Some(wait) = trigger.and_then(|trigger| trigger.loop_delay(clock.now())) {
             let message = format!(
                 "may not {write} for another {wait:.0?}: its writes keep triggering it\n\
                  write only when something differs, or give the subscription `changes`"
@@ -106,26 +106,26 @@ impl Host {
             self.effects.retry_after = wait;
             return Err(Problem { reason: "throttled", message, detail: None });
         }
-        let wait = write_tracker.lock().take_turn(clock.now(), self.context.writes_per_second);
+        let wait = write_tracker.lock().reserve_write(clock.now(), self.context.writes_per_second);
         if !wait.is_zero() {
             clock.sleep(wait).await;
         }
-        Ok(match (echo, &self.call) {
-            (Some(echo), Call::Event(event)) => {
-                self.context.plugin_state.write_tracker.lock().depth_of(write, event, echo)
-            }
+        Ok(match (trigger, &self.call) {
+            (Some(trigger), CallKind::Event(event)) => write_tracker.lock().depth_of(write, event, trigger),
             _ => 0,
         })
     }
 
-    async fn send(&mut self, write: &Write, depth: u32) -> Result<Option<Object>, SourceError> {
-        let (plugin_state, clock) = (&self.context.plugin_state, self.context.informers.clock());
-        let holders = plugin_state.caches.holding(&write.resource.kind, &write.key);
-        let reached = holders.iter().filter_map(kubehook_informer::Informer::version).collect::<Vec<_>>();
+    async fn send_write(&mut self, write: &Write, depth: u32) -> Result<Option<Object>, SourceError> {
+        let plugin_state = &self.context.plugin_state;
+        let clock = self.context.informers.clock();
+        let informers = plugin_state.caches.informers_for(&write.resource.kind, &write.key);
+        let cache_versions = informers.iter().filter_map(kubehook_informer::Informer::version).collect::<Vec<_>>();
         // If the call times out here, the write may still have been made.
-        plugin_state.write_tracker.lock().sending(write, clock.now(), &plugin_state.caches);
+        plugin_state.write_tracker.lock().before_write(write, clock.now(), &plugin_state.caches);
         let written = self.context.writer.write(write).await?;
-        let has_changed = plugin_state.write_tracker.lock().sent(write, written.as_ref(), &reached, depth, clock.now());
+        let has_changed =
+            plugin_state.write_tracker.lock().after_write(write, written.as_ref(), &cache_versions, depth, clock.now());
         if has_changed {
             self.effects.written.extend(written.clone());
         }
@@ -144,13 +144,13 @@ impl Host {
         };
         let after = writer.write(write).await?;
         if let Some(report) = dry_run::describe_write(write, before.as_ref(), after.as_ref(), &self.context.logger) {
-            self.reports.add(&report);
+            self.dry_run_output.add(&report);
         }
         Ok(after)
     }
 }
 
-/// All that a plugin learns of an object that it may write and not read.
+/// Reduces an object to its names, UID and version, for a plugin that may write it but not read it.
 fn identity_of(object: &Object) -> Result<Object, Problem> {
     let key = object.key();
     let mut metadata = json!({"name": key.name(), "uid": object.uid(), "resourceVersion": object.version()});
@@ -161,8 +161,8 @@ fn identity_of(object: &Object) -> Result<Object, Problem> {
     decoder.decode(&json!({"metadata": metadata}).to_string()).map_err(Problem::unavailable)
 }
 
-/// A server's message can quote the object, so without `get` only the operator sees it.
-fn refused(write: &Write, error: SourceError, may_read: bool) -> Problem {
+/// Describes a failed write. The server's message can quote the object, so without `get` only the log has it.
+fn write_failed(write: &Write, error: SourceError, may_read: bool) -> Problem {
     let Problem { reason, message, .. } = error.into();
     let message = format!("cannot {write}: {message}");
     match may_read {

@@ -14,24 +14,24 @@ use crate::Pattern;
 /// The part of a plugin's settings that limits its power.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Permissions {
-    /// `allow`.
+    /// The settings' `allow` block.
     pub grants: Grants,
-    /// `dryRun`.
+    /// The settings' `dryRun` flag.
     pub dry_run: bool,
 }
 
-/// What one version of a plugin may do: what both its own terms and the newest ones allow.
+/// Decides what one version of a plugin may do: only what both its own settings and the newest settings allow.
 ///
-/// So narrower settings bind it at once, even if they never load.
+/// So narrower settings take effect at once, even if they never load.
 #[derive(Clone)]
 pub struct Authorizer {
-    /// Those of its own settings.
+    /// The permissions in the settings that this version was loaded with.
     pub own: Arc<Permissions>,
-    /// Those of the newest settings that could be read.
+    /// The permissions in the newest settings that could be read.
     pub newest: watch::Receiver<Arc<Permissions>>,
     /// The one namespace that the whole host is confined to.
     pub namespace: Option<String>,
-    /// The shard whose namespaces its subscriptions keep to, if it is spread by namespace.
+    /// The shard whose namespaces the plugin's subscriptions cover, if the plugin is sharded by namespace.
     pub shard: Option<Shard>,
     /// The settings file, to name in a refusal.
     pub settings_path: PathBuf,
@@ -43,18 +43,18 @@ impl Authorizer {
         self.own.dry_run || self.newest.borrow().dry_run
     }
 
-    /// Whether it may do `verb` to this object.
+    /// Whether the plugin may do `verb` to this object.
     pub fn allows(&self, verb: Verb, kind: &Kind, subresource: Option<Subresource>, key: &ObjectKey) -> bool {
-        self.is_inside(key.namespace()) && self.both(|grants| grants.allow(verb, kind, subresource, key))
+        self.host_covers(key.namespace()) && self.both_allow(|grants| grants.allow(verb, kind, subresource, key))
     }
 
-    /// Whether it may do `verb` to any object of a kind: in `namespace`, or anywhere.
+    /// Whether the plugin may do `verb` to at least one object of a kind: in `namespace`, or anywhere.
     pub fn allows_some(&self, verb: Verb, kind: &Kind, namespace: Option<&str>) -> bool {
-        self.is_inside(namespace)
-            && self.both(|grants| grants.rules(verb, kind, None).any(|rule| rule.reaches(namespace, None)))
+        self.host_covers(namespace)
+            && self.both_allow(|grants| grants.rules(verb, kind, None).any(|rule| rule.reaches(namespace, None)))
     }
 
-    /// The only namespaces in which it may do `verb` to a kind, if they can be named.
+    /// The namespaces in which the plugin may do `verb` to a kind. `None` if a grant has a pattern or covers all.
     pub fn named_namespaces(&self, verb: Verb, kind: &Kind) -> Option<BTreeSet<String>> {
         let confined = self.namespace.as_deref().map(|namespace| [namespace].into());
         let named = confined.or_else(|| self.own.grants.named_namespaces(verb, kind))?.into_iter();
@@ -93,22 +93,22 @@ impl Authorizer {
     /// Like [`check_some`](Self::check_some) for a cluster-scoped kind, which no grant for namespaces reaches.
     pub fn check_outside_namespaces(&self, verb: Verb, kind: &Kind) -> Result<(), String> {
         let reaches = |rule: &Rule| rule.namespaces.is_none() && rule.reaches(None, None);
-        if self.both(|grants| grants.rules(verb, kind, None).any(reaches)) {
+        if self.both_allow(|grants| grants.rules(verb, kind, None).any(reaches)) {
             return Ok(());
         }
         Err(self.refusal(&format!("any {}, which is in no namespace", kind.name()), verb, kind, None, None))
     }
 
-    /// Whether it may send a request there. A refusal says how to allow it.
+    /// Checks that the plugin may send a request to `origin`. A refusal says how to allow it.
     pub fn check_origin(&self, origin: &Origin) -> Result<(), String> {
-        if self.both(|grants| grants.http.contains(origin)) {
+        if self.both_allow(|grants| grants.http.contains(origin)) {
             return Ok(());
         }
         let path = self.settings_path.display();
         Err(format!("may not send a request to {origin}\nto allow it, add that under allow.http in {path}"))
     }
 
-    /// Refuses a look into a cache for what only another shard has. Finding nothing there would be a lie.
+    /// Refuses a cache lookup in a namespace of another shard, where an empty result would be wrong.
     pub fn check_cached(&self, namespace: Option<&str>) -> Result<(), String> {
         match self.shard.zip(namespace) {
             Some((shard, namespace)) if !shard.owns(namespace) => Err(format!(
@@ -123,11 +123,12 @@ impl Authorizer {
 
     /// The folders that an instance gets now. In a dry run none is writable.
     pub fn folders(&self) -> Vec<Folder> {
-        let (base, newest) = (self.settings_path.parent().unwrap_or(Path::new("")), Arc::clone(&self.newest.borrow()));
+        let base = self.settings_path.parent().unwrap_or(Path::new(""));
+        let newest = Arc::clone(&self.newest.borrow());
         let folder = |own: &FolderGrant| {
-            let still =
+            let still_writable =
                 newest.grants.files.iter().filter(|newer| newer.path == own.path).map(|newer| newer.writable).max()?;
-            let writable = own.writable && still && !self.is_dry_run();
+            let writable = own.writable && still_writable && !self.is_dry_run();
             Some(Folder { path: base.join(&own.path), guest_path: own.guest_path(), writable })
         };
         self.own.grants.files.iter().filter_map(folder).collect()
@@ -150,11 +151,13 @@ impl Authorizer {
         }
     }
 
-    fn both(&self, allows: impl Fn(&Grants) -> bool) -> bool {
+    /// Whether `allows` holds for both the version's own grants and the newest ones.
+    fn both_allow(&self, allows: impl Fn(&Grants) -> bool) -> bool {
         allows(&self.own.grants) && allows(&self.newest.borrow().grants)
     }
 
-    fn is_inside(&self, namespace: Option<&str>) -> bool {
+    /// Whether `namespace` is within the host's confinement, if the host is confined.
+    fn host_covers(&self, namespace: Option<&str>) -> bool {
         self.namespace.as_deref().zip(namespace).is_none_or(|(confined, namespace)| confined == namespace)
     }
 
@@ -166,7 +169,7 @@ impl Authorizer {
         subresource: Option<Subresource>,
         namespace: Option<&str>,
     ) -> String {
-        if let Some(confined) = self.namespace.as_ref().filter(|_| !self.is_inside(namespace)) {
+        if let Some(confined) = self.namespace.as_ref().filter(|_| !self.host_covers(namespace)) {
             return format!("may not {verb} {what}\nthe host is confined to the namespace {confined}");
         }
         let held: Vec<String> =

@@ -34,8 +34,8 @@ impl Plugin {
     fn track(&mut self, target: &Object, written: Option<&Object>, depth: u32) -> bool {
         let write = write_to(target);
         let cache_versions = Vec::from_iter(self.informer.version());
-        self.tracker.sending(&write, Instant::now(), &self.caches);
-        self.tracker.sent(&write, written, &cache_versions, depth, Instant::now())
+        self.tracker.before_write(&write, Instant::now(), &self.caches);
+        self.tracker.after_write(&write, written, &cache_versions, depth, Instant::now())
     }
 
     /// Changes an object as the plugin, in a call that `depth` of its own writes led to.
@@ -50,7 +50,7 @@ impl Plugin {
     }
 
     fn depth(&self, change: Change, object: &Object) -> Option<u32> {
-        self.tracker.echo_of(&Event::new(change, object.clone())).map(|own| own.depth)
+        self.tracker.own_write_behind(&Event::new(change, object.clone())).map(|own| own.depth)
     }
 }
 
@@ -78,7 +78,7 @@ async fn a_write_that_leaves_no_version_is_stale_until_the_watch_is_heard_from_a
     let [deleted, unanswered, released] = ["deleted", "unanswered", "released"].map(|name| plugin.put(name, 1));
     plugin.cluster.informers.caught_up().await;
     plugin.track(&deleted, None, 0);
-    plugin.tracker.sending(&write_to(&unanswered), Instant::now(), &plugin.caches);
+    plugin.tracker.before_write(&write_to(&unanswered), Instant::now(), &plugin.caches);
     let mut terminating: serde_json::Value = released.parse().unwrap();
     terminating["metadata"]["deletionTimestamp"] = json!("2030-01-01T00:00:00Z");
     let mut decoder = Decoder::new(Arc::clone(released.resource()), Projection::default());
@@ -136,9 +136,13 @@ async fn a_requested_resync_continues_the_chain_of_the_call_that_last_asked_for_
     let mut plugin = Plugin::new().await;
     let owner = plugin.put("owner", 1);
     let requested = Change::Resync { cause: Cause::Requested };
-    plugin.tracker.resync_asked(owner.kind(), owner.key(), Some(Echo { depth: 3, written_at: Instant::now() }));
+    plugin.tracker.record_resync_request(
+        owner.kind(),
+        owner.key(),
+        Some(OwnWrite { depth: 3, written_at: Instant::now() }),
+    );
     assert_eq!(plugin.depth(requested.clone(), &owner), Some(3));
-    plugin.tracker.resync_asked(owner.kind(), owner.key(), None);
+    plugin.tracker.record_resync_request(owner.kind(), owner.key(), None);
     assert_eq!(plugin.depth(requested, &owner), None);
 }
 
@@ -146,7 +150,7 @@ async fn a_requested_resync_continues_the_chain_of_the_call_that_last_asked_for_
 async fn writes_to_the_object_of_the_call_count_in_a_row() {
     let mut plugin = Plugin::new().await;
     let event = Event::new(ADD, plugin.write("a", 1, 0));
-    let trigger = plugin.tracker.echo_of(&event).unwrap();
+    let trigger = plugin.tracker.own_write_behind(&event).unwrap();
     let same = plugin.write("a", 2, 8);
     let other = plugin.write("b", 1, 8);
     assert_eq!(plugin.tracker.depth_of(&write_to(&same), &event, trigger), 9);
@@ -158,9 +162,9 @@ async fn the_oldest_of_too_many_expected_events_is_forgotten() {
     let mut plugin = Plugin::new().await;
     let oldest = plugin.write("oldest", 1, 0);
     let next = plugin.write("next", 1, 0);
-    let trigger = Some(Echo { depth: 1, written_at: Instant::now() });
-    for number in 1..REMEMBERED_ECHOES {
-        plugin.tracker.resync_asked(next.kind(), &ObjectKey::new(None, &number.to_string()), trigger);
+    let trigger = Some(OwnWrite { depth: 1, written_at: Instant::now() });
+    for number in 1..MAX_EXPECTED_EVENTS {
+        plugin.tracker.record_resync_request(next.kind(), &ObjectKey::new(None, &number.to_string()), trigger);
     }
     assert_eq!([&oldest, &next].map(|object| plugin.depth(ADD, object)), [None, Some(1)]);
 }
@@ -168,7 +172,7 @@ async fn the_oldest_of_too_many_expected_events_is_forgotten() {
 #[test]
 fn a_loop_waits_100_milliseconds_after_20_writes_and_doubles_that_up_to_30_seconds() {
     let written_at = Instant::now();
-    let delay = |depth, elapsed| Echo { depth, written_at }.wait(written_at + elapsed * MILLISECOND);
+    let delay = |depth, elapsed| OwnWrite { depth, written_at }.loop_delay(written_at + elapsed * MILLISECOND);
     let delays = [19, 20, 21, 28, 29, u32::MAX].map(|depth| delay(depth, 0).map(|delay| delay.as_millis()));
     assert_eq!(delays, [None, Some(100), Some(200), Some(25_600), Some(30_000), Some(30_000)]);
     assert_eq!([delay(20, 40), delay(20, 100)], [Some(60 * MILLISECOND), None]);
@@ -179,7 +183,7 @@ fn five_seconds_of_writes_go_at_once_and_the_rest_at_the_rate_however_long_the_r
     let mut tracker = WriteTracker::default();
     let start = Instant::now();
     for now in [start, start + Duration::from_secs(3600)] {
-        let waits: Vec<_> = (0..52).map(|_| tracker.take_turn(now, 10).as_millis()).collect();
+        let waits: Vec<_> = (0..52).map(|_| tracker.reserve_write(now, 10).as_millis()).collect();
         assert_eq!(waits[..50], [0; 50]);
         assert_eq!(waits[50..], [100, 200]);
     }

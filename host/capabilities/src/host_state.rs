@@ -1,0 +1,94 @@
+//! The data in an instance's store, on which every host function is implemented.
+
+use std::sync::Arc;
+
+use kubehook_cluster::{Kind, Reason, Resource, SourceError};
+use kubehook_informer::Event;
+use tracing::Level;
+use wasmtime::component::ResourceTable;
+
+use crate::bindings::kubehook::plugin::types;
+use crate::call_log::CallLog;
+use crate::dry_run::DryRunOutput;
+use crate::problem::Problem;
+use crate::{Effects, InstanceContext};
+
+/// The return type of the WIT's fallible functions. The outer error is a trap.
+pub type HostResult<T> = wasmtime::Result<Result<T, types::Problem>>;
+
+/// The state that one instance's host functions work on.
+pub struct HostState {
+    pub context: InstanceContext,
+    pub handles: ResourceTable,
+    pub log: CallLog,
+    /// The kind of the running call.
+    pub call: CallKind,
+    /// The effects that the running call has requested so far.
+    pub effects: Effects,
+    /// Why a finding of the running call was rejected. The call then fails permanently.
+    pub rejected_finding: Option<String>,
+    pub dry_run_output: DryRunOutput,
+    pub has_hooks: bool,
+}
+
+pub enum CallKind {
+    /// `manifest`, `init` or `on-configure`, which also run in a version that may never be used.
+    Setup,
+    /// A handler for an object's event, or `on-finalize`.
+    Event(Event),
+    /// `on-synced`, `on-timer` or `on-request`.
+    Other,
+}
+
+impl HostState {
+    pub fn new(context: InstanceContext, has_hooks: bool) -> Self {
+        Self {
+            log: CallLog::new(context.logger.clone()),
+            context,
+            handles: ResourceTable::new(),
+            call: CallKind::Setup,
+            effects: Effects::default(),
+            rejected_finding: None,
+            dry_run_output: DryRunOutput::default(),
+            has_hooks,
+        }
+    }
+
+    pub fn check_setup_is_over(&self) -> Result<(), Problem> {
+        match self.call {
+            CallKind::Setup => Err(Problem::invalid(
+                "reads, writes and requests do not work in `init` or `on-configure`; make them in `on-synced` or a handler",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Converts the failure to resolve a kind. Unlike a missing object, a missing kind is logged.
+    pub fn resolve_failed(&mut self, error: SourceError) -> Problem {
+        if error.reason == Reason::NotFound {
+            self.log.write(Level::WARN, &error.message);
+        }
+        error.into()
+    }
+
+    /// Finds a kind's resource, and checks that `namespace` is given exactly if the kind is namespaced. Otherwise a
+    /// grant for one namespace could reach a cluster-scoped object.
+    pub async fn resolve_scoped(&mut self, kind: &Kind, namespace: Option<&str>) -> Result<Arc<Resource>, Problem> {
+        let resource = self.context.resolve(kind).await.map_err(|error| self.resolve_failed(error))?;
+        match (resource.namespaced, namespace) {
+            (true, None) => Err(Problem::invalid(format!("a {} needs a namespace", kind.name()))),
+            (false, Some(_)) => Err(Problem::invalid(format!("a {} is in no namespace", kind.name()))),
+            _ => Ok(resource),
+        }
+    }
+
+    /// Converts a result for the plugin, and logs it if it is a refusal.
+    pub fn reply<T>(&mut self, result: Result<T, Problem>) -> HostResult<T> {
+        Ok(result.map_err(|problem| {
+            if problem.should_be_logged() {
+                self.log.write(Level::WARN, problem.detail.as_ref().unwrap_or(&problem.message));
+            }
+            types::Problem { reason: problem.reason.to_owned(), message: problem.message }
+        }))
+    }
+}

@@ -1,0 +1,101 @@
+//! The standard `wasi:http`, and the checks and limits that `outbound` shares with it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Request, Response, Uri};
+use http_body_util::{BodyExt, Full, Limited};
+use tokio::sync::OwnedSemaphorePermit;
+use tracing::Level;
+use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
+
+use crate::dry_run;
+use crate::grants::Origin;
+use crate::host_state::HostState;
+use crate::http::{Http, MAX_BODY_BYTES, MAX_OPEN_REQUESTS};
+
+type BoxedFuture<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
+
+impl WasiHttpHooks for HostState {
+    fn send_request(
+        &mut self,
+        request: Request<WasiBody>,
+        options: Option<RequestOptions>,
+        _: BoxedFuture<()>,
+    ) -> BoxedFuture<(Response<WasiBody>, BoxedFuture<()>)> {
+        let (origin, permit) = match self.authorize_request(request.uri()) {
+            Ok(authorized) => authorized,
+            Err((error, why)) => {
+                self.log.write(Level::WARN, &why);
+                return Box::new(async { Err(error) });
+            }
+        };
+        let buffered = async move {
+            let (head, body) = request.into_parts();
+            let body =
+                Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(|_| Error::HttpRequestBodySize(None))?;
+            Ok(Request::from_parts(head, body.to_bytes()))
+        };
+        let exchange = self.send_authorized(buffered, origin, options.and_then(|options| options.first_byte_timeout));
+        Box::new(async move {
+            let response = exchange.await?;
+            let response = response.map(|body| Full::new(Bytes::from_owner(UnreadBody { body, _permit: permit })));
+            let done: BoxedFuture<()> = Box::new(async { Ok(()) });
+            Ok((response.map(|body| body.map_err(Error::from).boxed_unsync()), done))
+        })
+    }
+}
+
+impl HostState {
+    /// Checks the grant for `uri`, and takes one of the plugin's permits for open requests.
+    pub(super) fn authorize_request(&self, uri: &Uri) -> Result<(Origin, OwnedSemaphorePermit), (Error, String)> {
+        self.check_setup_is_over().map_err(|problem| (Error::HttpRequestDenied, problem.message))?;
+        let invalid_uri = || {
+            (
+                Error::HttpRequestUriInvalid,
+                "may not send a request to a URL with a user name, or a bad host or port".to_owned(),
+            )
+        };
+        let origin = Origin::of(uri).ok_or_else(invalid_uri)?;
+        self.context.authorizer.check_origin(&origin).map_err(|why| (Error::HttpRequestDenied, why))?;
+        let too_many =
+            |_| (Error::ConnectionLimitReached, format!("may not have more than {MAX_OPEN_REQUESTS} requests open"));
+        Ok((origin, Arc::clone(&self.context.http.open_requests).try_acquire_owned().map_err(too_many)?))
+    }
+
+    /// Sends an authorized request once its body is buffered. A dry run prints the request instead.
+    pub(super) fn send_authorized<Buffered: Future<Output = Result<Request<Bytes>, Error>>>(
+        &self,
+        request: Buffered,
+        origin: Origin,
+        own_timeout: Option<Duration>,
+    ) -> impl Future<Output = Result<Response<Bytes>, Error>> + use<Buffered> {
+        let Http { transport, timeout, .. } = self.context.http.clone();
+        let dry_run_output = self.dry_run_output.clone();
+        let logger = self.context.logger.clone();
+        let authorizer = self.context.authorizer.clone();
+        let timeout = own_timeout.map_or(timeout, |own| own.min(timeout));
+        let exchange = async move {
+            let request = request.await?;
+            if authorizer.is_dry_run() {
+                dry_run_output.add(&dry_run::describe_request(&request, &origin, &logger));
+                return Ok(Response::default());
+            }
+            transport.send(request).await.map_err(|why| Error::InternalError(Some(format!("{origin}: {why}"))))
+        };
+        async move { tokio::time::timeout(timeout, exchange).await.map_err(|_| Error::HttpResponseTimeout)? }
+    }
+}
+
+/// A response's body, which counts as an open request until the plugin has read or dropped it.
+struct UnreadBody {
+    body: Bytes,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for UnreadBody {
+    fn as_ref(&self) -> &[u8] {
+        &self.body
+    }
+}
