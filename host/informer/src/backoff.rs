@@ -1,8 +1,10 @@
+//! Exponential backoff with jitter.
+
 use std::time::Duration;
 
 use kubehook_cluster::{Clock, SourceError};
 
-/// A longer `Retry-After` is taken for a mistake.
+/// A longer `Retry-After` is assumed to be a mistake, and is cut to this.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 
 /// A delay that doubles with each failure, up to a ceiling.
@@ -13,9 +15,9 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// For a handler that failed.
+    /// The backoff of a handler that failed.
     pub const HANDLER: Self = Self { first: Duration::from_millis(10), ceiling: Duration::from_secs(300) };
-    /// For a request that failed.
+    /// The backoff of a request that failed.
     pub const REQUEST: Self = Self { first: Duration::from_millis(200), ceiling: Duration::from_secs(15) };
 
     /// The delay after this many failures in a row, with jitter.

@@ -1,4 +1,4 @@
-//! An informer's objects, their indexes, and the subscriptions that hear of each change.
+//! An informer's objects, their indexes, and the subscriptions that receive each change.
 //!
 //! One lock covers all three, so a new subscription gets every object exactly once: either among its
 //! initial adds or as a later change. That lock is taken before a queue's, never after.
@@ -10,18 +10,18 @@ use std::sync::{Arc, Weak};
 use kubehook_cluster::{Object, ObjectKey, Query};
 
 use crate::index::{Index, IndexError, IndexFn};
+use crate::observers::{CacheUpdate, CacheUpdates, Observers};
 use crate::queue::Mode;
 use crate::sink::EventSink;
-use crate::steps::{Observers, Step, Steps};
 
-/// A stretch of a cache. The default is all of it.
+/// Selects a part of a cache. The default is the whole cache.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Part<'a> {
     /// Only the objects that this index has under this value.
     pub index: Option<(&'a str, &'a str)>,
     /// Only this namespace.
     pub namespace: Option<&'a str>,
-    /// Only what sorts after this.
+    /// Only the objects whose keys sort after this key.
     pub after: Option<&'a ObjectKey>,
 }
 
@@ -29,9 +29,9 @@ pub struct Part<'a> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CacheSize {
-    /// How many objects.
+    /// The number of objects.
     pub objects: usize,
-    /// The length of their JSON.
+    /// The total length of the objects' JSON.
     pub bytes: usize,
 }
 
@@ -42,7 +42,8 @@ pub(crate) struct KeyRange<'a> {
     pub after: Option<ObjectKey>,
 }
 
-pub(crate) type TapFn = Arc<dyn Fn(Option<&Object>, Option<&Object>) + Send + Sync>;
+/// Receives the old and the new object of each change.
+pub(crate) type ListenerFn = Arc<dyn Fn(Option<&Object>, Option<&Object>) + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Cache {
@@ -51,12 +52,14 @@ pub(crate) struct Cache {
     indexes: HashMap<String, Weak<Index>>,
     /// Keeps the indexes from `Informer::add_index` alive.
     permanent_indexes: Vec<Arc<Index>>,
-    filled: bool,
-    /// Those that wait for the first list.
-    newcomers: Vec<(EventSink, Mode)>,
-    followers: Vec<EventSink>,
+    /// Whether the first list has arrived.
+    has_synced: bool,
+    /// The subscriptions that wait for the first list.
+    pending_sinks: Vec<(EventSink, Mode)>,
+    /// The subscriptions that receive each change.
+    sinks: Vec<EventSink>,
     observers: Observers,
-    pub taps: Vec<TapFn>,
+    pub listeners: Vec<ListenerFn>,
 }
 
 impl Cache {
@@ -128,23 +131,23 @@ impl Cache {
 
     pub fn attach(&mut self, sink: &EventSink, mode: Mode, query: &Query) {
         self.detach(sink);
-        if !self.filled {
-            return self.newcomers.push((sink.clone(), mode));
+        if !self.has_synced {
+            return self.pending_sinks.push((sink.clone(), mode));
         }
         sink.replace(|key| query.spans(key), &self.objects);
         if mode == Mode::Follow {
-            self.followers.push(sink.clone());
+            self.sinks.push(sink.clone());
         }
     }
 
     pub fn detach(&mut self, sink: &EventSink) {
-        self.newcomers.retain(|(other, _)| other != sink);
-        self.followers.retain(|other| other != sink);
+        self.pending_sinks.retain(|(other, _)| other != sink);
+        self.sinks.retain(|other| other != sink);
     }
 
-    /// The whole cache, once it is filled, and then each change.
-    pub fn observe(&mut self) -> Steps {
-        let first = self.filled.then(|| Step::Whole(self.objects().cloned().collect()));
+    /// Adds an observer, which receives a snapshot once the cache has synced, and then each change.
+    pub fn observe(&mut self) -> CacheUpdates {
+        let first = self.has_synced.then(|| CacheUpdate::Snapshot(self.objects().cloned().collect()));
         self.observers.add(first)
     }
 
@@ -152,27 +155,27 @@ impl Cache {
         let old = self.objects.insert(object.key().clone(), object.clone());
         self.bytes = self.bytes + object.json().len() - old.as_ref().map_or(0, |old| old.json().len());
         self.update_indexes(old.as_ref(), Some(&object));
-        for sink in &self.followers {
+        for sink in &self.sinks {
             sink.apply(&object);
         }
-        self.observers.send(|| Step::Applied(object.clone()));
-        self.taps.iter().for_each(|tap| tap(old.as_ref(), Some(&object)));
+        self.observers.send(|| CacheUpdate::Applied(object.clone()));
+        self.listeners.iter().for_each(|listener| listener(old.as_ref(), Some(&object)));
     }
 
     pub fn delete(&mut self, key: &ObjectKey, final_state: Option<&Object>) {
         let Some(old) = self.objects.remove(key) else { return };
         self.bytes -= old.json().len();
         self.update_indexes(Some(&old), None);
-        for sink in &self.followers {
+        for sink in &self.sinks {
             sink.delete(key, final_state);
         }
-        self.observers.send(|| Step::Deleted(key.clone()));
-        self.taps.iter().for_each(|tap| tap(Some(&old), None));
+        self.observers.send(|| CacheUpdate::Deleted(key.clone()));
+        self.listeners.iter().for_each(|listener| listener(Some(&old), None));
     }
 
-    /// Takes in a complete list: what is missing from it is deleted, and what is unchanged is no event.
+    /// Applies a complete list. An object that is missing from it is deleted, and an unchanged one causes no event.
     pub fn replace(&mut self, listed: BTreeMap<ObjectKey, Object>, query: &Query) {
-        // Halfway through, the cache is in a state that the cluster never had.
+        // Observers get one snapshot at the end, since the states in between never existed in the cluster.
         let mut observers = std::mem::take(&mut self.observers);
         let vanished: Vec<_> = self.objects.keys().filter(|key| !listed.contains_key(key)).cloned().collect();
         vanished.iter().for_each(|key| self.delete(key, None));
@@ -181,10 +184,10 @@ impl Cache {
                 self.apply(object);
             }
         }
-        self.filled = true;
-        observers.send(|| Step::Whole(self.objects().cloned().collect()));
+        self.has_synced = true;
+        observers.send(|| CacheUpdate::Snapshot(self.objects().cloned().collect()));
         self.observers = observers;
-        for (sink, mode) in std::mem::take(&mut self.newcomers) {
+        for (sink, mode) in std::mem::take(&mut self.pending_sinks) {
             self.attach(&sink, mode, query);
         }
     }

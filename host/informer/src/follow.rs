@@ -11,7 +11,7 @@ use crate::{DEFAULT_QUEUE_LIMIT, Event, EventFilter, EventKind, Informer, Mode, 
 pub struct Followed<T> {
     /// The object; for a deleted one, its last known state.
     pub object: T,
-    /// Whether it was deleted, or left the query.
+    /// Whether the object was deleted, or left the query.
     pub deleted: bool,
 }
 

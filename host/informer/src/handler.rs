@@ -10,11 +10,11 @@ use crate::{
     DEFAULT_QUEUE_LIMIT, Event, EventFilter, Informer, Mode, Outcome, QueueStats, Subscription, WorkItem, WorkQueue,
 };
 
-/// How one handler is served.
+/// The options of one handler.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct HandlerOptions {
-    /// Which events it gets.
+    /// Selects the events that the handler gets.
     pub filter: EventFilter,
     /// How many changes may wait before they merge.
     pub queue_limit: usize,
@@ -35,7 +35,7 @@ impl HandlerOptions {
     }
 }
 
-/// A handler's place on an informer. Dropping it removes the handler.
+/// A handler's registration with an informer. Dropping it removes the handler.
 #[must_use = "dropping a registration removes its handler"]
 pub struct Registration {
     queue: WorkQueue,
@@ -47,7 +47,7 @@ pub struct Registration {
 impl Informer {
     /// Calls `handle` with the cache as initial adds, then with each change, on a task of its own.
     ///
-    /// It can be added at any time. The contract on [`WorkQueue`] holds. A panic ends this handler alone.
+    /// A handler can be added at any time. The contract on [`WorkQueue`] holds. A panic ends this handler alone.
     pub fn add_handler<F, Call>(&self, options: HandlerOptions, mut handle: F) -> Registration
     where
         F: FnMut(Event) -> Call + Send + 'static,
@@ -95,7 +95,7 @@ impl Registration {
         self.synced.clone().wait_for(|synced| *synced).await.is_ok()
     }
 
-    /// What the handler's queue holds, and what it has done.
+    /// The size and the counters of the handler's queue.
     pub fn stats(&self) -> QueueStats {
         self.queue.stats()
     }

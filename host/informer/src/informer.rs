@@ -7,12 +7,12 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::cache::{Cache, KeyRange, TapFn};
+use crate::cache::{Cache, KeyRange, ListenerFn};
 use crate::index::{Index, IndexHandle};
-use crate::reflector::{Progress, Reflector};
+use crate::observers::CacheUpdates;
+use crate::reflector::{Reflector, SyncStatus};
 use crate::scan::{self, Scan};
 use crate::sink::EventSink;
-use crate::steps::Steps;
 use crate::supervisor::Supervisor;
 use crate::{CacheSize, IndexError, InformerStats, Mode, Options, Part};
 
@@ -20,64 +20,67 @@ use crate::{CacheSize, IndexError, InformerStats, Mode, Options, Part};
 ///
 /// Clones are the same informer. The watch stops when the last clone and the last handler are gone.
 #[derive(Clone)]
-pub struct Informer(Arc<Running>);
+pub struct Informer(Arc<InformerInner>);
 
-pub(crate) struct Running {
+pub(crate) struct InformerInner {
     query: Query,
     clock: Clock,
     cache: Arc<Mutex<Cache>>,
-    progress: watch::Sender<Progress>,
+    status: watch::Sender<SyncStatus>,
     _reflector: AbortOnDropHandle<()>,
 }
 
 impl Informer {
     pub(crate) fn start(source: Arc<dyn Source>, query: Query, options: Options, supervisor: &Supervisor) -> Self {
-        let (cache, progress, clock) = (Arc::default(), watch::Sender::default(), options.clock.clone());
-        let reflector = Reflector::new(source, query.clone(), options, Arc::clone(&cache), progress.clone());
+        let cache = Arc::default();
+        let status = watch::Sender::default();
+        let clock = options.clock.clone();
+        let reflector = Reflector::new(source, query.clone(), options, Arc::clone(&cache), status.clone());
         let task = supervisor.spawn(format!("the watch of {query}"), reflector.run());
-        Self(Arc::new(Running { query, clock, cache, progress, _reflector: AbortOnDropHandle::new(task) }))
+        Self(Arc::new(InformerInner { query, clock, cache, status, _reflector: AbortOnDropHandle::new(task) }))
     }
 
-    /// What it lists and watches.
+    /// The query that the informer lists and watches.
     pub fn query(&self) -> &Query {
         &self.0.query
     }
 
     /// Whether the cache holds a complete list. Once true, it stays true.
     pub fn has_synced(&self) -> bool {
-        self.0.progress.borrow().version.is_some()
+        self.0.status.borrow().version.is_some()
     }
 
     /// Waits until [`has_synced`](Self::has_synced). The informer keeps trying for as long as that takes.
     pub async fn wait_for_sync(&self) {
-        self.until(|progress| progress.version.is_some()).await;
+        self.wait_for_status(|status| status.version.is_some()).await;
     }
 
-    /// Waits until it has synced, or has an error other than `known`.
+    /// Waits until the informer has synced, or has an error other than `known`.
     pub async fn sync_or_error(&self, known: Option<&SourceError>) -> Result<(), SourceError> {
         let is_new = |error: &SourceError| Some(error) != known;
-        match self.until(|progress| progress.version.is_some() || progress.error.as_ref().is_some_and(is_new)).await {
-            Progress { version: None, error: Some(error), .. } => Err(error),
+        match self.wait_for_status(|status| status.version.is_some() || status.error.as_ref().is_some_and(is_new)).await
+        {
+            SyncStatus { version: None, error: Some(error), .. } => Err(error),
             _ => Ok(()),
         }
     }
 
     /// Why the last request failed, unless one has succeeded since.
     pub fn last_error(&self) -> Option<SourceError> {
-        self.0.progress.borrow().error.clone()
+        self.0.status.borrow().error.clone()
     }
 
     /// The version that the cache has reached.
     pub fn version(&self) -> Option<String> {
-        self.0.progress.borrow().version.clone()
+        self.0.status.borrow().version.clone()
     }
 
-    /// How its connection has fared.
+    /// Counters for the informer's lists and watches.
     pub fn stats(&self) -> InformerStats {
-        self.0.progress.borrow().stats
+        self.0.status.borrow().stats
     }
 
-    /// How much it holds.
+    /// The size of the informer's cache.
     pub fn size(&self) -> CacheSize {
         self.0.cache.lock().size()
     }
@@ -138,13 +141,13 @@ impl Informer {
 
     /// Calls `on_change` with the old and the new object at each change to the cache, until the result is dropped.
     ///
-    /// It runs while the cache is locked, so it must be quick, and must not call this informer.
+    /// `on_change` runs while the cache is locked, so it must be quick, and must not call this informer.
     pub fn on_change(
         &self,
         on_change: impl Fn(Option<&Object>, Option<&Object>) + Send + Sync + 'static,
     ) -> ChangeListener {
-        let on_change: TapFn = Arc::new(on_change);
-        self.0.cache.lock().taps.push(Arc::clone(&on_change));
+        let on_change: ListenerFn = Arc::new(on_change);
+        self.0.cache.lock().listeners.push(Arc::clone(&on_change));
         ChangeListener { informer: self.clone(), on_change }
     }
 
@@ -177,12 +180,12 @@ impl Informer {
     /// Waits until every change up to `version` has been passed on, or the informer is failing.
     pub(crate) async fn reached(&self, version: &str) {
         let has_reached = |ours: &String| !is_older(ours, version);
-        self.until(|progress| progress.error.is_some() || progress.version.as_ref().is_some_and(has_reached)).await;
+        self.wait_for_status(|status| status.error.is_some() || status.version.as_ref().is_some_and(has_reached)).await;
     }
 
-    async fn until(&self, condition: impl FnMut(&Progress) -> bool) -> Progress {
+    async fn wait_for_status(&self, condition: impl FnMut(&SyncStatus) -> bool) -> SyncStatus {
         // `self` holds a sender, so the channel cannot close.
-        self.0.progress.subscribe().wait_for(condition).await.map(|progress| progress.clone()).unwrap_or_default()
+        self.0.status.subscribe().wait_for(condition).await.map(|status| status.clone()).unwrap_or_default()
     }
 
     pub(crate) fn clock(&self) -> &Clock {
@@ -193,7 +196,7 @@ impl Informer {
         self.0.cache.lock().attach(sink, mode, &self.0.query);
     }
 
-    pub(crate) fn observe(&self) -> Steps {
+    pub(crate) fn observe(&self) -> CacheUpdates {
         self.0.cache.lock().observe()
     }
 
@@ -206,11 +209,11 @@ impl Informer {
         self.0.cache.lock().detach(sink);
     }
 
-    pub(crate) fn downgrade(&self) -> Weak<Running> {
+    pub(crate) fn downgrade(&self) -> Weak<InformerInner> {
         Arc::downgrade(&self.0)
     }
 
-    pub(crate) fn upgrade(weak: &Weak<Running>) -> Option<Self> {
+    pub(crate) fn upgrade(weak: &Weak<InformerInner>) -> Option<Self> {
         weak.upgrade().map(Self)
     }
 }
@@ -221,15 +224,15 @@ impl PartialEq for Informer {
     }
 }
 
-/// What [`Informer::on_change`] returns. It keeps its informer running.
+/// Keeps a callback from [`Informer::on_change`] registered, and its informer running.
 #[must_use]
 pub struct ChangeListener {
     informer: Informer,
-    on_change: TapFn,
+    on_change: ListenerFn,
 }
 
 impl Drop for ChangeListener {
     fn drop(&mut self) {
-        self.informer.0.cache.lock().taps.retain(|other| !Arc::ptr_eq(other, &self.on_change));
+        self.informer.0.cache.lock().listeners.retain(|other| !Arc::ptr_eq(other, &self.on_change));
     }
 }

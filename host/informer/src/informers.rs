@@ -2,33 +2,15 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
 use kubehook_cluster::{Clock, Kind, Query, Reason, Resource, Source, SourceError};
 use parking_lot::Mutex;
 
 use crate::Informer;
-use crate::informer::Running;
-use crate::reflector::within;
+use crate::informer::InformerInner;
+use crate::options::Options;
+use crate::reflector::fail_if_silent;
 use crate::supervisor::Supervisor;
-
-/// How informers talk to their source.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Options {
-    /// For backoff, resyncs and deadlines.
-    pub clock: Clock,
-    /// Objects per page of a list. Default 500.
-    pub page_size: usize,
-    /// How long a request or a watch may stay silent before it counts as broken. Default 90 s.
-    pub silence: Duration,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { clock: Clock::system(), page_size: 500, silence: Duration::from_secs(90) }
-    }
-}
 
 /// Hands out one [`Informer`] per distinct [`Query`] on a source. Clones share them.
 #[derive(Clone)]
@@ -36,7 +18,7 @@ pub struct Informers {
     source: Arc<dyn Source>,
     options: Options,
     supervisor: Supervisor,
-    running: Arc<Mutex<HashMap<Query, Weak<Running>>>>,
+    running: Arc<Mutex<HashMap<Query, Weak<InformerInner>>>>,
 }
 
 impl Informers {
@@ -45,7 +27,7 @@ impl Informers {
         Self { source, options, supervisor: Supervisor::default(), running: Arc::default() }
     }
 
-    /// Where the objects come from.
+    /// The source that the informers list and watch.
     pub fn source(&self) -> &Arc<dyn Source> {
         &self.source
     }
@@ -60,14 +42,14 @@ impl Informers {
         &self.options.clock
     }
 
-    /// Gives up on a request that stays silent for as long as an informer's own may.
+    /// Fails a request that takes longer than [`Options::silence`].
     pub async fn with_timeout<T>(
         &self,
         request: impl Future<Output = Result<T, SourceError>>,
     ) -> Result<T, SourceError> {
-        let patience = self.options.silence;
-        let silent = |_| SourceError::new(Reason::Silent, format!("the API server did not answer within {patience:?}"));
-        tokio::time::timeout(patience, request).await.map_err(silent)?
+        let timeout = self.options.silence;
+        let silent = |_| SourceError::new(Reason::Silent, format!("the API server did not answer within {timeout:?}"));
+        tokio::time::timeout(timeout, request).await.map_err(silent)?
     }
 
     /// Finds the resource that serves `kind`. If an informer runs for it, that takes no request.
@@ -79,7 +61,7 @@ impl Informers {
             .find(|resource| resource.kind == *kind);
         match known {
             Some(resource) => Ok(resource),
-            None => within(&self.options, self.source.resolve(kind)).await?,
+            None => fail_if_silent(&self.options, self.source.resolve(kind)).await?,
         }
     }
 
@@ -109,7 +91,7 @@ impl Informers {
 
     /// Waits until every informer has passed on the source's newest change, or is failing.
     ///
-    /// It returns at once for a source that cannot name its newest change, as an API server cannot.
+    /// The wait ends at once if the source cannot name its newest change. An API server cannot.
     pub async fn caught_up(&self) {
         let Some(version) = self.source.newest_version() else { return };
         for informer in self.running() {

@@ -25,10 +25,22 @@
 //! ```
 //!
 //! [`Informer::add_handler`] serves one informer. A [`WorkQueue`] puts the events of several in one
-//! order. What either of them promises is written on [`WorkQueue`].
+//! order. The delivery contract of both is documented on [`WorkQueue`].
 //!
 //! [`Informers::await_object`] and [`Informer::await_list`] wait until a condition holds, and
 //! [`Informer::follow`] is a stream of objects.
+//!
+//! # Stability
+//!
+//! These names are stable:
+//!
+//! - [`Informers`], [`Informer`], [`Options`], [`HandlerOptions`], [`Outcome`], [`Registration`], [`Event`],
+//!   [`Change`], [`Followed`], [`WaitOptions`], [`WaitError`], [`present`] and [`absent`];
+//! - in [`cluster`]: `ApiServer`, `ConnectOptions`, `MemoryCluster`, `Clock`, `Kind`, `Query`, `Resource`, `Object`,
+//!   `ObjectKey` and `Source`;
+//! - their methods and fields that kubehook's user documentation and its informer example show.
+//!
+//! Every other name, [`WorkQueue`] included, is public for kubehook's own crates, and may change in any release.
 //!
 //! # Beside kube-rs
 //!
@@ -51,11 +63,12 @@ mod handler;
 mod index;
 mod informer;
 mod informers;
+mod observers;
+mod options;
 mod queue;
 mod reflector;
 mod scan;
 mod sink;
-mod steps;
 mod subscription;
 mod supervisor;
 mod typed;
@@ -71,8 +84,9 @@ pub use follow::Followed;
 pub use handler::{HandlerOptions, Registration};
 pub use index::{IndexError, IndexHandle};
 pub use informer::{ChangeListener, Informer};
-pub use informers::{Informers, Options};
+pub use informers::Informers;
 pub use kubehook_cluster as cluster;
+pub use options::Options;
 pub use queue::{DEFAULT_QUEUE_LIMIT, Mode, PendingWork, QueueStats};
 pub use reflector::{InformerStats, PROGRESS_TARGET};
 pub use subscription::Subscription;

@@ -19,17 +19,18 @@ use crate::{Backoff, Options};
 /// The `tracing` target of spans that last as long as work that a person may wait for. Each has the field `what`,
 /// and may have `done`.
 pub const PROGRESS_TARGET: &str = "progress";
-const HEALTHY_WATCH: Duration = Duration::from_secs(1);
+/// A watch that stays open this long counts as healthy, even if it has brought no event.
+const HEALTHY_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Default)]
-pub(crate) struct Progress {
-    /// Every change up to here is in the cache and in the queues. `None` until the first list ends.
+pub(crate) struct SyncStatus {
+    /// Every change up to this version is in the cache and in the queues. `None` until the first list ends.
     pub version: Option<String>,
     pub error: Option<SourceError>,
     pub stats: InformerStats,
 }
 
-/// How an informer's connection has fared.
+/// Counters for an informer's lists and watches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct InformerStats {
@@ -37,7 +38,7 @@ pub struct InformerStats {
     pub lists: u64,
     /// Requests and watches that failed.
     pub failures: u64,
-    /// Those of the failures in which the connection stayed open and went silent.
+    /// Failures in which the connection stayed open and went silent.
     pub stalls: u64,
     /// When a list last ended, or a watch last brought an event or a bookmark.
     pub last_contact: Option<Instant>,
@@ -57,9 +58,9 @@ pub(crate) struct Reflector {
     query: Query,
     options: Options,
     cache: Arc<Mutex<Cache>>,
-    progress: watch::Sender<Progress>,
-    /// Since the last healthy watch. A list that works does not reset it, or a watch that always
-    /// expires would list at full speed.
+    status: watch::Sender<SyncStatus>,
+    /// The number of failures since the last healthy watch. A successful list does not reset it, or a watch that
+    /// always expires would cause lists at full speed.
     failures: u32,
 }
 
@@ -69,9 +70,9 @@ impl Reflector {
         query: Query,
         options: Options,
         cache: Arc<Mutex<Cache>>,
-        progress: watch::Sender<Progress>,
+        status: watch::Sender<SyncStatus>,
     ) -> Self {
-        Self { source, query, options, cache, progress, failures: 0 }
+        Self { source, query, options, cache, status, failures: 0 }
     }
 
     pub async fn run(mut self) {
@@ -98,13 +99,14 @@ impl Reflector {
         }
     }
 
-    /// The cache changes only once the last page is in, so a list that breaks off deletes nothing.
+    /// Lists all pages. The cache changes only after the last one, so a list that breaks off deletes nothing.
     async fn list(&self) -> Result<State, SourceError> {
-        let (mut listed, mut after) = (BTreeMap::new(), None);
+        let mut listed = BTreeMap::new();
+        let mut after = None;
         let listing = info_span!(target: PROGRESS_TARGET, "listing", what = %self.query, done = 0);
         loop {
             let request = PageRequest { limit: self.options.page_size, after: after.as_deref() };
-            let page = within(&self.options, self.source.list(&self.query, request)).await??;
+            let page = fail_if_silent(&self.options, self.source.list(&self.query, request)).await??;
             let mut cache = self.cache.lock();
             for object in page.objects.into_iter().filter(|object| self.is_in_shard(object)) {
                 // Keeping the cached copy of what is unchanged keeps a relist from doubling memory.
@@ -119,12 +121,12 @@ impl Reflector {
                 debug!("listed {} {}", listed.len(), self.query);
                 cache.replace(listed, &self.query);
                 drop(cache);
-                self.progress.send_modify(|progress| {
-                    progress.stats.lists += 1;
-                    progress.stats.last_contact = Some(self.options.clock.now());
+                self.status.send_modify(|status| {
+                    status.stats.lists += 1;
+                    status.stats.last_contact = Some(self.options.clock.now());
                     // Before the first list, an error is about the list. Later it may be about the watch.
-                    if progress.version.replace(page.version).is_none() {
-                        progress.error = None;
+                    if status.version.replace(page.version).is_none() {
+                        status.error = None;
                     }
                 });
                 return Ok(State::Watch);
@@ -136,30 +138,30 @@ impl Reflector {
         // The source ends a healthy watch well before its silence would count as a fault.
         let duration = self.options.silence * 2 / 3;
         let start = self.version();
-        let mut events = within(&self.options, self.source.watch(&self.query, &start, duration)).await??;
+        let mut events = fail_if_silent(&self.options, self.source.watch(&self.query, &start, duration)).await??;
         let mut was_silent = true;
 
         // A watch is healthy once it has brought something new, or has lasted.
-        let trial_ends = self.options.clock.now() + HEALTHY_WATCH.min(duration / 2);
+        let healthy_at = self.options.clock.now() + HEALTHY_AFTER.min(duration / 2);
         while self.version() == start {
             let event = tokio::select! {
                 biased;
                 event = events.next() => event.ok_or_else(|| SourceError::new(Reason::Unavailable, "the watch ended at once"))?,
-                () = self.options.clock.sleep(trial_ends - self.options.clock.now()) => break,
+                () = self.options.clock.sleep(healthy_at - self.options.clock.now()) => break,
             };
-            self.take(event?).await;
+            self.handle_event(event?).await;
             was_silent = false;
         }
-        self.recover();
+        self.mark_healthy();
 
-        while let Some(event) = within(&self.options, events.next()).await? {
-            self.take(event?).await;
+        while let Some(event) = fail_if_silent(&self.options, events.next()).await? {
+            self.handle_event(event?).await;
             was_silent = false;
         }
         Ok(if was_silent { State::Probe } else { State::Watch })
     }
 
-    async fn take(&self, event: WatchEvent) {
+    async fn handle_event(&self, event: WatchEvent) {
         let version = match &event {
             WatchEvent::Applied(object) => {
                 if self.is_in_shard(object) {
@@ -173,24 +175,31 @@ impl Reflector {
             }
             WatchEvent::Bookmark(version) => version,
         };
-        self.progress.send_modify(|progress| {
-            progress.stats.last_contact = Some(self.options.clock.now());
+        self.status.send_modify(|status| {
+            status.stats.last_contact = Some(self.options.clock.now());
             // A watch from no version would start from now, and miss deletes.
             if !version.is_empty() {
-                version.clone_into(progress.version.get_or_insert_default());
+                version.clone_into(status.version.get_or_insert_default());
             }
         });
         tokio::task::coop::consume_budget().await;
     }
 
     async fn probe(&self) -> Result<State, SourceError> {
-        // Without labels the first object ends the search. The fields stay, since RBAC may allow only one name.
+        // Without a label selector, the server stops at the first object. The field selector stays, since RBAC may
+        // allow only one name.
         let any =
             Query { labels: LabelSelector::default(), projection: Projection::metadata_only(), ..self.query.clone() };
-        let theirs =
-            within(&self.options, self.source.list(&any, PageRequest { limit: 1, after: None })).await??.version;
-        if is_older(&theirs, &self.version()) {
-            warn!("the cluster went back from version {} to {theirs}; listing {} again", self.version(), self.query);
+        let source_version =
+            fail_if_silent(&self.options, self.source.list(&any, PageRequest { limit: 1, after: None }))
+                .await??
+                .version;
+        if is_older(&source_version, &self.version()) {
+            warn!(
+                "the cluster went back from version {} to {source_version}; listing {} again",
+                self.version(),
+                self.query
+            );
             return Ok(State::List);
         }
         Ok(State::Watch)
@@ -201,20 +210,20 @@ impl Reflector {
     }
 
     fn version(&self) -> String {
-        self.progress.borrow().version.clone().unwrap_or_default()
+        self.status.borrow().version.clone().unwrap_or_default()
     }
 
     async fn back_off(&mut self, error: &SourceError) {
         self.failures = self.failures.saturating_add(1);
-        self.progress.send_modify(|progress| {
-            progress.stats.failures += 1;
-            progress.stats.stalls += u64::from(error.reason == Reason::Silent);
+        self.status.send_modify(|status| {
+            status.stats.failures += 1;
+            status.stats.stalls += u64::from(error.reason == Reason::Silent);
         });
         let is_routine = error.reason == Reason::Expired && self.failures == 1;
-        let is_news = !is_routine
-            && self.progress.send_if_modified(|progress| progress.error.replace(error.clone()).as_ref() != Some(error));
+        let is_new_error = !is_routine
+            && self.status.send_if_modified(|status| status.error.replace(error.clone()).as_ref() != Some(error));
         // Until the first list, whoever waits for it reports the error.
-        if is_news && self.progress.borrow().version.is_some() {
+        if is_new_error && self.status.borrow().version.is_some() {
             warn!("the watch of {} is down, and will be retried: {error}", self.query);
         }
         let delay = Backoff::after_request(error, self.failures, &self.options.clock);
@@ -222,16 +231,16 @@ impl Reflector {
         self.options.clock.sleep(delay).await;
     }
 
-    fn recover(&mut self) {
+    fn mark_healthy(&mut self) {
         self.failures = 0;
-        if self.progress.send_if_modified(|progress| progress.error.take().is_some()) {
+        if self.status.send_if_modified(|status| status.error.take().is_some()) {
             info!("the watch of {} is back", self.query);
         }
     }
 }
 
-/// Gives up on a source that stays silent.
-pub(crate) async fn within<T>(options: &Options, answer: impl Future<Output = T>) -> Result<T, SourceError> {
+/// Fails if `answer` takes longer than [`Options::silence`].
+pub(crate) async fn fail_if_silent<T>(options: &Options, answer: impl Future<Output = T>) -> Result<T, SourceError> {
     tokio::select! {
         biased;
         answer = answer => Ok(answer),

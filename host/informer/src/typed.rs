@@ -1,10 +1,10 @@
-//! Objects in the caller's type.
+//! Decodes cached objects into the caller's type.
 
 use kubehook_cluster::{Object, ObjectKey};
 use serde::de::DeserializeOwned;
 use tracing::warn;
 
-use crate::steps::Step;
+use crate::observers::CacheUpdate;
 
 pub(crate) fn decode<T: DeserializeOwned>(object: &Object) -> Option<T> {
     // serde's message is left out, since it quotes values.
@@ -12,30 +12,32 @@ pub(crate) fn decode<T: DeserializeOwned>(object: &Object) -> Option<T> {
 }
 
 /// A decoded copy of a cache.
-pub(crate) trait View: Default {
-    /// What the caller gets of it.
+pub(crate) trait DecodedCache: Default {
+    /// The value that a wait returns to its caller.
     type State;
 
-    /// Returns false if the step was skipped.
-    fn advance(&mut self, step: Step) -> bool;
+    /// Applies one update. Returns false if the update was skipped.
+    fn apply(&mut self, update: CacheUpdate) -> bool;
 
     fn into_state(self) -> Self::State;
 }
 
-/// A version that does not decode must not look like no object, so the whole step is skipped.
-impl<T: DeserializeOwned> View for Option<T> {
+/// A version that does not decode must not look like no object, so the whole update is skipped.
+impl<T: DeserializeOwned> DecodedCache for Option<T> {
     type State = Self;
 
-    fn advance(&mut self, step: Step) -> bool {
-        let object = match &step {
-            Step::Whole(objects) => objects.first(),
-            Step::Applied(object) => Some(object),
-            Step::Deleted(_) => None,
+    fn apply(&mut self, update: CacheUpdate) -> bool {
+        let object = match &update {
+            CacheUpdate::Snapshot(objects) => objects.first(),
+            CacheUpdate::Applied(object) => Some(object),
+            CacheUpdate::Deleted(_) => None,
         };
-        match object.map(decode) {
-            Some(None) => return false,
-            decoded => *self = decoded.flatten(),
-        }
+        let Some(object) = object else {
+            *self = None;
+            return true;
+        };
+        let Some(decoded) = decode(object) else { return false };
+        *self = Some(decoded);
         true
     }
 
@@ -45,28 +47,28 @@ impl<T: DeserializeOwned> View for Option<T> {
 }
 
 /// The objects that decode, in the order of their keys.
-pub(crate) struct Sorted<T> {
+pub(crate) struct DecodedList<T> {
     keys: Vec<ObjectKey>,
     pub objects: Vec<T>,
 }
 
-impl<T> Default for Sorted<T> {
+impl<T> Default for DecodedList<T> {
     fn default() -> Self {
         Self { keys: Vec::new(), objects: Vec::new() }
     }
 }
 
-impl<T> Sorted<T> {
+impl<T> DecodedList<T> {
     fn set(&mut self, key: &ObjectKey, object: Option<T>) -> bool {
         match (self.keys.binary_search(key), object) {
-            (Ok(place), Some(object)) => self.objects[place] = object,
-            (Ok(place), None) => {
-                self.keys.remove(place);
-                self.objects.remove(place);
+            (Ok(position), Some(object)) => self.objects[position] = object,
+            (Ok(position), None) => {
+                self.keys.remove(position);
+                self.objects.remove(position);
             }
-            (Err(place), Some(object)) => {
-                self.keys.insert(place, key.clone());
-                self.objects.insert(place, object);
+            (Err(position), Some(object)) => {
+                self.keys.insert(position, key.clone());
+                self.objects.insert(position, object);
             }
             (Err(_), None) => return false,
         }
@@ -74,18 +76,18 @@ impl<T> Sorted<T> {
     }
 }
 
-impl<T: DeserializeOwned> View for Sorted<T> {
+impl<T: DeserializeOwned> DecodedCache for DecodedList<T> {
     type State = Vec<T>;
 
-    fn advance(&mut self, step: Step) -> bool {
-        match step {
-            Step::Whole(objects) => {
+    fn apply(&mut self, update: CacheUpdate) -> bool {
+        match update {
+            CacheUpdate::Snapshot(objects) => {
                 (self.keys, self.objects) =
                     objects.iter().filter_map(|object| Some((object.key().clone(), decode::<T>(object)?))).unzip();
                 true
             }
-            Step::Applied(object) => self.set(object.key(), decode(&object)),
-            Step::Deleted(key) => self.set(&key, None),
+            CacheUpdate::Applied(object) => self.set(object.key(), decode(&object)),
+            CacheUpdate::Deleted(key) => self.set(&key, None),
         }
     }
 

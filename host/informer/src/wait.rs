@@ -10,16 +10,16 @@ use kubehook_cluster::{FieldSelector, ObjectKey, Query, Reason, Resource, Source
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
-use crate::typed::{Sorted, View};
+use crate::typed::{DecodedCache, DecodedList};
 use crate::{Informer, Informers};
 
 /// When a wait gives up. By default, never.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct WaitOptions {
-    /// After this long. Zero checks the synced state once, however long the first list takes.
+    /// The wait ends after this long. Zero checks the synced state once, however long the first list takes.
     pub timeout: Option<Duration>,
-    /// When this is cancelled. Dropping the future ends a wait too.
+    /// The wait ends when this token is cancelled. Dropping the future ends it too.
     pub cancel: CancellationToken,
 }
 
@@ -40,18 +40,18 @@ impl WaitOptions {
 /// Why a wait for a `State` ended before its condition held.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WaitError<State, E = Infallible> {
-    /// The time was up.
+    /// The timeout passed.
     #[error("timed out waiting for the condition")]
     TimedOut {
-        /// What the condition was last given, or `None` if it was never called.
+        /// The state that the condition was last called with, or `None` if it was never called.
         last_seen: Option<State>,
-        /// Why that may be out of date: the informer's requests were failing.
+        /// The informer's error, if its requests were failing. `last_seen` may then be out of date.
         failing: Option<SourceError>,
     },
     /// [`WaitOptions::cancel`] was cancelled.
     #[error("the wait was cancelled")]
     Cancelled,
-    /// The condition returned this.
+    /// The condition returned this error.
     #[error("{0}")]
     Condition(E),
     /// The first list was refused, or failed when there was to be only one check.
@@ -59,7 +59,7 @@ pub enum WaitError<State, E = Infallible> {
     Source(SourceError),
 }
 
-/// What [`present`] and [`absent`] can judge: one object, or a list.
+/// A state that [`present`] and [`absent`] can evaluate: one object, or a list.
 pub trait Presence {
     /// Whether there is any object.
     fn is_present(&self) -> bool;
@@ -90,8 +90,8 @@ pub fn absent<State: Presence + ?Sized>(state: &State) -> Result<bool, Infallibl
 impl Informers {
     /// Waits until `condition` holds for one object, or for its absence, and returns that state.
     ///
-    /// It works as [`Informer::await_list`] does, and lists and watches only that name. A version that does not
-    /// decode is not checked, so it counts as neither present nor absent.
+    /// The wait works as [`Informer::await_list`] does, and lists and watches only that name. A version that does
+    /// not decode is not checked, so it counts as neither present nor absent.
     ///
     /// ```
     /// # use std::{sync::Arc, time::Duration};
@@ -123,8 +123,9 @@ impl Informers {
             let problem = format!("{} {key} {rule}", resource.kind.name());
             return Err(WaitError::Source(SourceError::new(Reason::Invalid, problem)));
         }
-        let (namespace, fields) = (key.namespace().map(str::to_owned), FieldSelector::name(key.name()));
-        self.informer(Query { namespace, fields, ..Query::all(resource) }).await_view(options, condition).await
+        let namespace = key.namespace().map(str::to_owned);
+        let fields = FieldSelector::name(key.name());
+        self.informer(Query { namespace, fields, ..Query::all(resource) }).await_condition(options, condition).await
     }
 }
 
@@ -141,10 +142,10 @@ impl Informer {
         options: WaitOptions,
         mut condition: impl FnMut(&[T]) -> Result<bool, E>,
     ) -> Result<Vec<T>, WaitError<Vec<T>, E>> {
-        self.await_view(options, |view: &Sorted<T>| condition(&view.objects)).await
+        self.await_condition(options, |view: &DecodedList<T>| condition(&view.objects)).await
     }
 
-    /// Waits for the first list, unless it fails in a way that trying again will not mend.
+    /// Waits for the first list, unless it fails in a way that a retry cannot fix.
     pub async fn sync_or_refusal(&self) -> Result<(), SourceError> {
         let mut known = None;
         loop {
@@ -157,14 +158,14 @@ impl Informer {
         }
     }
 
-    async fn await_view<V: View, E>(
+    async fn await_condition<V: DecodedCache, E>(
         &self,
         options: WaitOptions,
         mut condition: impl FnMut(&V) -> Result<bool, E>,
     ) -> Result<V::State, WaitError<V::State, E>> {
         let once = options.timeout == Some(Duration::ZERO);
-        let alarm = options.timeout.filter(|_| !once).map(|timeout| self.clock().sleep(timeout));
-        let mut alarm = pin!(OptionFuture::from(alarm));
+        let deadline = options.timeout.filter(|_| !once).map(|timeout| self.clock().sleep(timeout));
+        let mut deadline = pin!(OptionFuture::from(deadline));
         let mut refusal = pin!(async {
             let synced = if once { self.sync_or_error(None).await } else { self.sync_or_refusal().await };
             match synced {
@@ -172,20 +173,22 @@ impl Informer {
                 Err(error) => error,
             }
         });
-        let (mut steps, mut view, mut checked) = (self.observe(), V::default(), false);
+        let mut updates = self.observe();
+        let mut view = V::default();
+        let mut checked = false;
         loop {
-            let step = tokio::select! {
+            let update = tokio::select! {
                 biased;
                 () = options.cancel.cancelled() => return Err(WaitError::Cancelled),
                 error = &mut refusal => return Err(WaitError::Source(error)),
-                Some(()) = &mut alarm => break,
-                step = steps.recv() => step,
+                Some(()) = &mut deadline => break,
+                update = updates.recv() => update,
             };
-            let Some(step) = step else {
-                steps = self.observe();
+            let Some(update) = update else {
+                updates = self.observe();
                 continue;
             };
-            if view.advance(step) {
+            if view.apply(update) {
                 checked = true;
                 if condition(&view).map_err(WaitError::Condition)? {
                     return Ok(view.into_state());

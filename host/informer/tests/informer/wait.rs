@@ -107,7 +107,8 @@ async fn a_list_is_sorted_selected_and_checked_at_each_change_without_what_does_
         put("default", "c", "words");
         rig.delete("b");
     };
-    let (informer, mut seen) = (rig.informers.informer(config_maps("value!=9")), Vec::new());
+    let informer = rig.informers.informer(config_maps("value!=9"));
+    let mut seen = Vec::new();
     during(informer.await_list(within(1), noting(&mut seen)), changes).await.unwrap_err();
     assert_eq!(seen, [vec![3, 4], vec![2, 3, 4], vec![1, 2, 3, 4], vec![1, 2, 4], vec![1, 4]]);
 }
@@ -148,7 +149,8 @@ async fn an_error_of_the_condition_ends_the_wait() {
 
 #[tokio::test(start_paused = true)]
 async fn a_timeout_has_what_was_last_seen_and_is_no_cancellation() {
-    let (rig, started) = (Rig::new(), Instant::now());
+    let rig = Rig::new();
+    let started = Instant::now();
     rig.put("a", 1);
     let changes = async {
         rig.put("a", 2);
@@ -190,14 +192,16 @@ async fn a_refused_first_list_ends_the_wait_and_other_failures_are_retried() {
 
 #[tokio::test(start_paused = true)]
 async fn a_key_without_the_namespace_that_its_kind_needs_is_refused() {
-    let (rig, key) = (Rig::new(), ObjectKey::new(None, "a"));
+    let rig = Rig::new();
+    let key = ObjectKey::new(None, "a");
     let wait = rig.informers.await_object::<Value, _>(config_maps("").resource, &key, within(1), absent);
     assert_eq!(wait.await.unwrap_err().to_string(), "ConfigMap a needs a namespace");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_wait_that_falls_far_behind_skips_to_the_current_state() {
-    let (rig, last) = (Rig::new(), u32::try_from(DEFAULT_QUEUE_LIMIT).unwrap() + 500);
+    let rig = Rig::new();
+    let last = u32::try_from(DEFAULT_QUEUE_LIMIT).unwrap() + 500;
     let mut checks = 0;
     {
         let mut wait = pin!(await_a(&rig, within(60), |counter| {
