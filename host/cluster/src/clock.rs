@@ -1,4 +1,4 @@
-//! Time and chance, as one value that is handed to whatever needs them.
+//! Time and randomness as one injected value, so that tests can control both.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -13,18 +13,18 @@ use tokio::time::Instant;
 #[derive(Clone, Debug)]
 pub struct Clock {
     origin: Option<(SystemTime, Instant)>,
-    chance: Arc<Mutex<fastrand::Rng>>,
+    random: Arc<Mutex<fastrand::Rng>>,
 }
 
 impl Clock {
     /// The machine's date, and jitter that differs in every process.
     pub fn system() -> Self {
-        Self { origin: None, chance: Arc::default() }
+        Self { origin: None, random: Arc::default() }
     }
 
     /// A clock that reads `date` now, and draws its jitter from `seed`.
     pub fn simulated(date: SystemTime, seed: u64) -> Self {
-        Self { origin: Some((date, Instant::now())), chance: Arc::new(Mutex::new(fastrand::Rng::with_seed(seed))) }
+        Self { origin: Some((date, Instant::now())), random: Arc::new(Mutex::new(fastrand::Rng::with_seed(seed))) }
     }
 
     /// Monotonic time.
@@ -44,7 +44,7 @@ impl Clock {
 
     /// A new seed for other randomness, if the clock is simulated.
     pub fn draw_seed(&self) -> Option<u64> {
-        self.origin.map(|_| self.chance.lock().u64(..))
+        self.origin.map(|_| self.random.lock().u64(..))
     }
 
     /// Waits for `duration`.
@@ -54,6 +54,6 @@ impl Clock {
 
     /// A random duration between half of `duration` and all of it.
     pub fn jitter(&self, duration: Duration) -> Duration {
-        duration.mul_f64(0.5 + self.chance.lock().f64() / 2.0)
+        duration.mul_f64(0.5 + self.random.lock().f64() / 2.0)
     }
 }

@@ -1,4 +1,4 @@
-//! From the JSON that a source sends to the [`Object`] that is cached, in one pass.
+//! Decodes the JSON that a source sends into the [`Object`] that is cached, in one pass.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::json::{self, Malformed, Scanner};
-use crate::object::Stored;
+use crate::object::ObjectData;
 use crate::{Object, ObjectKey, Pointer, Resource, pointer};
 
 /// The largest object that is read, as JSON. An API server stores 1.5 MiB by default.
@@ -46,16 +46,16 @@ impl Projection {
     }
 }
 
-/// Why some JSON is not an object. It never quotes the content.
+/// Why some JSON is not an object. The message never quotes the content.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
     /// The text is not JSON.
     #[error(transparent)]
     Malformed(#[from] Malformed),
-    /// It is JSON, but has no name.
+    /// The text is JSON, but has no `metadata.name`.
     #[error("it has no metadata.name")]
     Nameless,
-    /// It is larger than [`MAX_OBJECT_BYTES`].
+    /// The object is larger than [`MAX_OBJECT_BYTES`].
     #[error("{0} is larger than the limit of {limit} MiB", limit = MAX_OBJECT_BYTES >> 20)]
     TooLarge(ObjectKey),
 }
@@ -64,7 +64,7 @@ pub enum DecodeError {
 pub struct Decoder {
     resource: Arc<Resource>,
     projection: Projection,
-    /// `apiVersion` and `kind`, which list items lack and metadata-only replies get wrong.
+    /// The start of each object's JSON: `apiVersion` and `kind`, which list items lack and metadata-only replies get wrong.
     opening: String,
     scratch: String,
 }
@@ -103,7 +103,7 @@ impl Decoder {
             self.scratch = String::new();
             return Ok(Err(DecodeError::TooLarge(key)));
         }
-        Ok(Ok(Object(Arc::new(Stored {
+        Ok(Ok(Object(Arc::new(ObjectData {
             resource: Arc::clone(&self.resource),
             key,
             uid: metadata.uid.unwrap_or_default().into(),
@@ -150,7 +150,8 @@ impl Decoder {
         let out = &mut self.scratch;
         out.push('{');
         while let Some(key) = scanner.next_key()? {
-            let (name, value) = (key.text(), scanner.value()?);
+            let name = key.text();
+            let value = scanner.value()?;
             if name == "managedFields" && !self.projection.managed_fields {
                 continue;
             }

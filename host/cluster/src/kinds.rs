@@ -29,17 +29,17 @@ impl Kind {
         Ok(Self { api_version: api_version.to_owned(), name: name.to_owned() })
     }
 
-    /// Such as `apps/v1`.
+    /// The API version, such as `apps/v1`.
     pub fn api_version(&self) -> &str {
         &self.api_version
     }
 
-    /// Such as `Deployment`.
+    /// The kind's name, such as `Deployment`.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Such as `apps`; empty for the core group.
+    /// The API group, such as `apps`. The core group is empty.
     pub fn group(&self) -> &str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
@@ -79,11 +79,11 @@ impl fmt::Display for Kind {
 /// A kind as a cluster serves it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Resource {
-    /// The kind of its objects.
+    /// The kind of the resource's objects.
     pub kind: Kind,
-    /// Its name in URLs and RBAC rules, such as `deployments`.
+    /// The resource's name in URLs and RBAC rules, such as `deployments`.
     pub plural: String,
-    /// Whether its objects live in namespaces.
+    /// Whether the resource's objects are namespaced.
     pub namespaced: bool,
 }
 

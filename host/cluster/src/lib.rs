@@ -3,6 +3,11 @@
 //! An [`Object`] is its JSON text plus the few fields that identify it. A [`Source`] lists and
 //! watches objects: [`ApiServer`] does so for a real cluster, and [`MemoryCluster`] for one that is
 //! filled from [`manifests`]. Both are a [`Writer`] too.
+//!
+//! This crate is internal to kubehook, and has no stable API, except for the names that `kubehook-informer` documents
+//! for its `cluster` re-export.
+//!
+//! The default feature `k8s-openapi-earliest` picks k8s-openapi's Kubernetes version. Turn it off to pick another.
 
 mod api;
 mod clock;

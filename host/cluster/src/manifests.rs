@@ -13,11 +13,11 @@ use crate::{Invalid, Kind, Resource, yaml};
 /// One object from a file.
 #[derive(Clone)]
 pub struct Manifest {
-    /// Its `apiVersion` and `kind`.
+    /// The object's `apiVersion` and `kind`.
     pub kind: Kind,
     /// The object as written.
     pub body: Map<String, Value>,
-    /// Where its document starts.
+    /// Where the object's document starts.
     pub origin: Origin,
 }
 
@@ -26,7 +26,7 @@ pub struct Manifest {
 pub struct Origin {
     /// The file's path as given.
     pub file: Arc<str>,
-    /// Counted from 1.
+    /// The line, counted from 1.
     pub line: u64,
 }
 
@@ -36,12 +36,12 @@ impl fmt::Display for Origin {
     }
 }
 
-/// The objects in some files, in the order in which they stand.
+/// The objects in some files, in the order in which they appear.
 #[derive(Clone, Default)]
 pub struct Manifests {
     /// The objects.
     pub objects: Vec<Manifest>,
-    /// What was skipped, and why.
+    /// A message for each file or document that was skipped.
     pub notes: Vec<String>,
 }
 
@@ -92,7 +92,9 @@ impl Manifests {
     pub fn read_bytes(&mut self, name: &str, bytes: &[u8]) -> Result<(), Invalid> {
         let documents = yaml::decode(bytes).and_then(|text| documents(name, &text));
         let documents = documents.map_err(|error| Invalid(error.in_file(name)))?;
-        let (file, objects_before, mut others) = (Arc::<str>::from(name), self.objects.len(), Vec::new());
+        let file = Arc::<str>::from(name);
+        let objects_before = self.objects.len();
+        let mut others = Vec::new();
         for (line, document) in documents {
             let origin = Origin { file: Arc::clone(&file), line };
             if !self.add(document, &origin).map_err(|problem| Invalid(format!("{origin}: {problem}")))? {
@@ -159,11 +161,14 @@ fn documents(name: &str, text: &str) -> Result<Vec<(u64, Value)>, yaml::Error> {
 fn json_documents(text: &str) -> serde_json::Result<Vec<(u64, Value)>> {
     let newlines = |text: &str| text.matches('\n').count() as u64;
     let mut values = serde_json::Deserializer::from_str(text).into_iter();
-    let (mut documents, mut line, mut start) = (Vec::new(), 1, 0);
+    let mut documents = Vec::new();
+    let mut line = 1;
+    let mut start = 0;
     while let Some(value) = values.next().transpose()? {
         let span = &text[start..values.byte_offset()];
         documents.push((line + newlines(&span[..span.len() - span.trim_start().len()]), value));
-        (line, start) = (line + newlines(span), values.byte_offset());
+        line += newlines(span);
+        start = values.byte_offset();
     }
     Ok(documents)
 }

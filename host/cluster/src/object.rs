@@ -1,4 +1,4 @@
-//! An object, and the name that it goes by.
+//! An object, and its key.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -13,7 +13,7 @@ use crate::{Kind, Pointer, Resource, json};
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectKey(Arc<str>);
 
-/// Sorts below every character of a namespace, which `/` does not.
+/// Separates namespace and name. Unlike `/`, it sorts below every character of a namespace.
 const SEPARATOR: &str = "\0";
 
 impl ObjectKey {
@@ -22,7 +22,7 @@ impl ObjectKey {
         Self([namespace.unwrap_or_default(), SEPARATOR, name].concat().into())
     }
 
-    /// `None` for a cluster-scoped object.
+    /// The object's namespace, or `None` for a cluster-scoped object.
     pub fn namespace(&self) -> Option<&str> {
         Some(self.parts().0).filter(|namespace| !namespace.is_empty())
     }
@@ -54,12 +54,12 @@ impl fmt::Debug for ObjectKey {
 
 /// One version of a Kubernetes object. Clones share the same JSON text.
 ///
-/// It is made by a [`Decoder`](crate::Decoder). `Display` and `Debug` show its identity and never
+/// A [`Decoder`](crate::Decoder) creates objects. `Display` and `Debug` show an object's identity and never
 /// its content, which may be secret.
 #[derive(Clone)]
-pub struct Object(pub(crate) Arc<Stored>);
+pub struct Object(pub(crate) Arc<ObjectData>);
 
-pub(crate) struct Stored {
+pub(crate) struct ObjectData {
     pub resource: Arc<Resource>,
     pub key: ObjectKey,
     pub uid: Box<str>,
@@ -71,17 +71,17 @@ pub(crate) struct Stored {
 }
 
 impl Object {
-    /// The resource that it was read from.
+    /// The resource that the object was read from.
     pub fn resource(&self) -> &Arc<Resource> {
         &self.0.resource
     }
 
-    /// Its `apiVersion` and `kind`.
+    /// The object's `apiVersion` and `kind`.
     pub fn kind(&self) -> &Kind {
         &self.0.resource.kind
     }
 
-    /// Its namespace and name.
+    /// The object's namespace and name.
     pub fn key(&self) -> &ObjectKey {
         &self.0.key
     }
@@ -101,7 +101,7 @@ impl Object {
         self.version() == other.version() && self.uid() == other.uid()
     }
 
-    /// Whether its deletion has begun, and waits for finalizers.
+    /// Whether the object has a `deletionTimestamp`: its deletion has begun, and waits for finalizers.
     pub fn is_terminating(&self) -> bool {
         self.metadata("deletionTimestamp").is_some_and(|time| time != "null")
     }
@@ -115,7 +115,7 @@ impl Object {
         self.field(&Pointer::from_steps(["metadata", field]))
     }
 
-    /// The whole object. It always has `apiVersion` and `kind`.
+    /// The whole object as JSON, always with `apiVersion` and `kind`.
     pub fn json(&self) -> &str {
         &self.0.json
     }

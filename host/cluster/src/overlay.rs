@@ -1,4 +1,4 @@
-//! Manifests laid over a cluster: what it would hold once they were applied.
+//! Overlays manifests on a cluster, to show what the cluster would hold once they were applied.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,8 +11,8 @@ use crate::{
     SourceError, WatchStream, Write, Writer,
 };
 
-/// The objects of `top`, and those of `base` that have another name. It is for one look: its watches stay
-/// silent, and no write reaches `base`.
+/// The objects of `top`, and those of `base` that have another name. An overlay serves a single evaluation: its
+/// watches stay silent, and no write changes `base`.
 #[derive(Clone)]
 pub struct Overlay {
     top: MemoryCluster,
@@ -26,7 +26,11 @@ impl Overlay {
     }
 
     /// A kind that only the manifests define has no objects in the cluster.
-    async fn unless_new<T: Default>(&self, kind: &Kind, answer: Result<T, SourceError>) -> Result<T, SourceError> {
+    async fn empty_if_only_in_manifests<T: Default>(
+        &self,
+        kind: &Kind,
+        answer: Result<T, SourceError>,
+    ) -> Result<T, SourceError> {
         match answer {
             Err(error) if error.reason == Reason::NotFound && self.top.resolve(kind).await.is_ok() => Ok(T::default()),
             other => other,
@@ -51,10 +55,10 @@ impl Source for Overlay {
         self.base.kinds().await
     }
 
-    /// The last page has all of the manifests' objects.
+    /// Lists the cluster's objects, and adds all of the manifests' objects to the last page.
     async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
         let kind = &query.resource.kind;
-        let mut page = self.unless_new(kind, self.base.list(query, page).await).await?;
+        let mut page = self.empty_if_only_in_manifests(kind, self.base.list(query, page).await).await?;
         page.objects.retain(|object| self.top.origin(kind, object.key()).is_none());
         if page.next.is_none() {
             page.objects.extend(self.top.list(query, PageRequest { limit: usize::MAX, after: None }).await?.objects);
@@ -73,7 +77,9 @@ impl Source for Overlay {
         projection: &Projection,
     ) -> Result<Option<Object>, SourceError> {
         match self.top.get(resource, key, projection).await? {
-            None => self.unless_new(&resource.kind, self.base.get(resource, key, projection).await).await,
+            None => {
+                self.empty_if_only_in_manifests(&resource.kind, self.base.get(resource, key, projection).await).await
+            }
             found => Ok(found),
         }
     }

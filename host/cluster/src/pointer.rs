@@ -27,12 +27,12 @@ impl Pointer {
         Self(steps.into_iter().map(str::to_owned).collect())
     }
 
-    /// The keys that it goes through.
+    /// The keys that the pointer goes through.
     pub fn steps(&self) -> &[String] {
         &self.0
     }
 
-    /// The text of the value here. It reads `json` once, and only as far as that value's end.
+    /// Returns the text of the value at this pointer. `json` is read once, and only as far as that value's end.
     pub fn find<'a>(&self, json: &'a str) -> Option<&'a str> {
         let mut scanner = Scanner::new(json);
         for step in &self.0 {
@@ -52,8 +52,8 @@ impl Pointer {
         }
     }
 
-    /// The strings, numbers and booleans here, as text, and `key=value` for each entry of a map of strings.
-    /// `*` may lead to many.
+    /// Returns the strings, numbers and booleans at this pointer as text, and `key=value` for each entry of a map
+    /// of strings. A `*` may select many values.
     pub fn texts<'a>(&self, json: &'a str) -> Vec<Cow<'a, str>> {
         let mut texts = Vec::new();
         for value in self.select(json).values.into_iter().flatten() {
@@ -66,7 +66,7 @@ impl Pointer {
         texts
     }
 
-    /// Whether two documents differ here. Values are compared as text.
+    /// Whether two documents differ at this pointer. Values are compared as text.
     pub fn differs(&self, a: &str, b: &str) -> bool {
         self.select(a).values != self.select(b).values
     }
@@ -110,17 +110,17 @@ fn enter(scanner: &mut Scanner<'_>, step: &str, depth: &mut usize) -> Result<boo
     Ok(false)
 }
 
-/// What a pointer leads to, in one pass.
+/// The values that a pointer selects, collected in one pass.
 #[derive(Default)]
 struct Selection<'a> {
     /// `None` for each place that has no value.
     values: Vec<Option<&'a str>>,
-    /// In an object, `*` is a key like any other.
+    /// Whether a `*` met an array. In an object, `*` is a key like any other.
     met_array: bool,
 }
 
 impl<'a> Selection<'a> {
-    /// Stops as early as it can, and returns how deep inside the value that is.
+    /// Collects the values at `steps`. Stops as early as possible, and returns how many brackets are still open.
     fn follow(&mut self, scanner: &mut Scanner<'a>, steps: &[String]) -> Result<usize, Malformed> {
         let mut depth = 0;
         for (index, step) in steps.iter().enumerate() {
@@ -142,7 +142,7 @@ impl<'a> Selection<'a> {
     }
 }
 
-/// None unless every value is a string, or a null, which counts as empty.
+/// Returns a map's entries as `key=value`, or `None` if a value is neither a string nor null. Null counts as empty.
 fn entries<'a>(map: &str) -> Option<Vec<Cow<'a, str>>> {
     let entry = |(key, value): (Key<'_>, &str)| {
         let value = if value == "null" { Cow::default() } else { json::unquote(value)? };

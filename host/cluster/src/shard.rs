@@ -1,7 +1,7 @@
-//! Which of several hosts a name falls to.
+//! Assigns each name to one of several hosts.
 //!
-//! Hosts agree on it without talking, across versions too, so the function must never change. When the count grows
-//! by one, the only names that move are those that go to the new shard.
+//! Hosts of any version must agree without communicating, so the hash function must never change. When the count
+//! grows by one, the only names that move are those that go to the new shard.
 
 use std::fmt;
 use std::str::FromStr;
@@ -31,32 +31,33 @@ impl Shard {
         Ok(Self { index, count })
     }
 
-    /// Which one it is.
+    /// The shard's number, counted from 0.
     pub fn index(self) -> u32 {
         self.index
     }
 
-    /// How many there are.
+    /// The number of shards.
     pub fn count(self) -> u32 {
         self.count
     }
 
-    /// Whether there are others. The only shard of one is the same as none.
+    /// Whether there is more than one shard. A single shard is the same as no sharding.
     pub fn has_siblings(&self) -> bool {
         self.count > 1
     }
 
-    /// The sibling of this number. One past the last starts again at 0.
+    /// The shard with this index and the same count. An index past the last wraps around.
     #[must_use]
     pub fn sibling(self, index: u32) -> Self {
         Self { index: index % self.count, ..self }
     }
 
-    /// The sibling that `name` falls to, by Lamping and Veach's jump consistent hash.
+    /// The shard that owns `name`, by Lamping and Veach's jump consistent hash.
     #[must_use]
     pub fn owner_of(self, name: &str) -> Self {
         let mut state = Sha256::digest(name).iter().take(8).fold(0_u64, |state, byte| state << 8 | u64::from(*byte));
-        let (mut index, mut next) = (0, 0);
+        let mut index = 0;
+        let mut next = 0;
         while next < u64::from(self.count) {
             index = next;
             state = state.wrapping_mul(2_862_933_555_777_941_757).wrapping_add(1);
@@ -65,17 +66,18 @@ impl Shard {
         self.sibling(index as u32)
     }
 
-    /// Whether `name` falls to this one.
+    /// Whether this shard owns `name`.
     pub fn owns(self, name: &str) -> bool {
         self.owner_of(name) == self
     }
 
-    /// Whether this one handles an object. One in no namespace goes by its name, so a Namespace is with its content.
+    /// Whether this shard handles an object. A cluster-scoped object is assigned by its name, so a Namespace is on
+    /// the same shard as its content.
     pub fn handles(self, key: &ObjectKey) -> bool {
         self.owns(key.namespace().unwrap_or(key.name()))
     }
 
-    /// Whether this one caches an object. All cache those in no namespace, which any handler may look up.
+    /// Whether this shard caches an object. Every shard caches cluster-scoped objects, which any handler may look up.
     pub fn caches(self, key: &ObjectKey) -> bool {
         key.namespace().is_none_or(|namespace| self.owns(namespace))
     }

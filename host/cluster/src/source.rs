@@ -1,4 +1,4 @@
-//! The seam between informers and a cluster.
+//! The interface through which informers read a cluster.
 
 use std::fmt;
 use std::sync::Arc;
@@ -36,7 +36,7 @@ pub trait Source: Send + Sync + 'static {
         projection: &Projection,
     ) -> Result<Option<Object>, SourceError>;
 
-    /// Where it is, with no credentials. The default is what a Pod calls its own API server.
+    /// The cluster's URL, with no credentials. The default is the URL at which a Pod reaches its own API server.
     fn url(&self) -> &str {
         "https://kubernetes.default.svc"
     }
@@ -47,7 +47,7 @@ pub trait Source: Send + Sync + 'static {
     }
 }
 
-/// What to list and watch. Equal queries can share one informer.
+/// Selects the objects to list and watch. Equal queries can share one informer.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Query {
     /// The resource to read.
@@ -153,18 +153,18 @@ pub enum WatchEvent {
     Bookmark(String),
 }
 
-/// A watch. It yields nothing after an error.
+/// The events of a watch. The stream yields nothing after an error.
 pub type WatchStream = BoxStream<'static, Result<WatchEvent, SourceError>>;
 
 /// A request that a source could not serve.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct SourceError {
-    /// What a program can act on.
+    /// The class of the error, for a program to act on.
     pub reason: Reason,
-    /// What a person can act on.
+    /// A description of the error, for a person.
     pub message: String,
-    /// How long the server asked to be left alone.
+    /// How long the server asked the client to wait before a retry.
     pub retry_after: Option<Duration>,
 }
 
@@ -196,7 +196,7 @@ impl SourceError {
         Self { reason, message: message.into(), retry_after: None }
     }
 
-    /// `kind` is not among the kinds that its `apiVersion` does serve.
+    /// The error for a `kind` that is not among the kinds that its `apiVersion` serves.
     pub(crate) fn unknown_kind<'a>(kind: &Kind, served: impl IntoIterator<Item = &'a str>) -> Self {
         let hint = nearest(kind.name(), served).map_or_else(
             || "check the spelling, or install its CustomResourceDefinition".to_owned(),

@@ -1,4 +1,4 @@
-//! Keeping other people's text from acting on a terminal or a log.
+//! Makes untrusted text safe for a terminal or a log.
 
 /// Escapes control characters, and indents every line after the first so that none can pass for a record.
 pub fn printable(text: &str) -> String {

@@ -1,4 +1,4 @@
-//! The seam between whatever changes a cluster, and the cluster.
+//! The interface through which the host changes a cluster.
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,29 +14,29 @@ pub trait Writer: Source {
     /// Makes one change, and returns the object after it. A delete returns none.
     async fn write(&self, write: &Write) -> Result<Option<Object>, SourceError>;
 
-    /// The same cluster, with every request made as `user`. One that has no users ignores it.
+    /// Returns the same cluster, with every request made as `user`. A cluster that has no users ignores `user`.
     fn impersonating(&self, user: &str) -> Arc<dyn Writer>;
 }
 
-/// One change to one object. It displays as its verb and the object, and never shows content.
+/// One change to one object. `Display` shows the verb and the object's name, and never content.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Write {
-    /// What sort of object.
+    /// The resource of the object.
     pub resource: Arc<Resource>,
-    /// Which one. The name is empty in a create by `generateName`.
+    /// The object's key. The name is empty in a create by `generateName`.
     pub key: ObjectKey,
-    /// What to do.
+    /// The operation and its body.
     pub action: Action,
     /// The field manager.
     pub manager: Arc<str>,
-    /// Whether it goes to the status subresource.
+    /// Whether the write goes to the status subresource.
     pub status: bool,
-    /// Only if the object has this UID. Otherwise it fails as [`Reason::NotFound`].
+    /// A UID precondition. If the object has another UID, the write fails as [`Reason::NotFound`].
     pub uid: Option<String>,
-    /// Only if the object has this version. Otherwise it fails as [`Reason::Conflict`].
+    /// A resourceVersion precondition. If the object has another version, the write fails as [`Reason::Conflict`].
     pub version: Option<String>,
-    /// Checks it and returns what would be stored, but stores nothing.
+    /// Whether the server only checks the write and returns what it would store.
     pub dry_run: bool,
 }
 
@@ -49,7 +49,7 @@ pub enum Action {
     Apply {
         /// The fields that the manager wants.
         body: Value,
-        /// Whether it takes them from other managers, or fails as [`Reason::Conflict`].
+        /// Whether the apply takes fields from other managers. Otherwise it fails as [`Reason::Conflict`].
         force: bool,
     },
     /// A JSON merge patch (RFC 7386).
@@ -74,7 +74,7 @@ impl Action {
         }
     }
 
-    /// The object, or the part of one, that it sends.
+    /// The object, or the part of one, that the action sends.
     pub fn body(&self) -> Option<&Value> {
         match self {
             Self::Create(body) | Self::Apply { body, .. } | Self::Merge(body) => Some(body),
@@ -97,7 +97,7 @@ impl Write {
         Self { resource, key, action, manager: manager.into(), status: false, uid: None, version: None, dry_run: false }
     }
 
-    /// A dry run that changes nothing. It reads the object, and needs only the right to patch it.
+    /// Returns an empty dry-run patch, which reads the object and needs only the right to patch it.
     #[must_use]
     pub fn as_peek(&self) -> Self {
         let nothing = Action::Merge(Value::Object(serde_json::Map::new()));
@@ -115,7 +115,7 @@ impl Write {
     }
 
     /// The action, with the identity that the path implies written into its body.
-    pub(crate) fn addressed(&self) -> Result<Action, SourceError> {
+    pub(crate) fn action_with_identity(&self) -> Result<Action, SourceError> {
         self.check_shape()?;
         let mut action = self.action.clone();
         if let Action::Create(body) | Action::Apply { body, .. } = &mut action {
@@ -130,7 +130,7 @@ impl Write {
         Ok(action)
     }
 
-    pub(crate) fn gone(&self) -> SourceError {
+    pub(crate) fn not_found(&self) -> SourceError {
         let kind = self.resource.kind.name();
         SourceError::new(Reason::NotFound, format!("{kind} {} does not exist, or is another of that name", self.key))
     }

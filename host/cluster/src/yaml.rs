@@ -11,7 +11,7 @@ use crate::nearest;
 /// What is wrong with a YAML text, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct Error {
-    /// Counted from 1. It is 0 for a value that is in the file, but was not read from text.
+    /// The line, counted from 1. A value that is in the file but was not read from text has line 0.
     pub line: Option<u64>,
     /// The cause.
     pub problem: String,
@@ -69,7 +69,7 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
     }
 }
 
-/// Every document that is not empty. A key that stands twice is an error.
+/// Parses every document that is not empty. A duplicate key is an error.
 pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
     parse(text, dialect())
 }
@@ -99,7 +99,7 @@ pub(crate) fn manifest_documents<T: DeserializeOwned>(text: &str) -> Result<Vec<
 fn parse<T: DeserializeOwned>(text: &str, options: Options) -> Result<Vec<T>, Error> {
     serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
         let mut error = Error::from(error);
-        // Text that was copied from a web page has these, and they cannot be seen.
+        // Text that was copied from a web page often has no-break spaces, which are invisible.
         if let Some(index) = text.lines().position(|line| line.contains(":\u{a0}") || line.starts_with('\u{a0}')) {
             error.problem += &format!(" (line {} has a no-break space, which is not a space to YAML)", index + 1);
         }

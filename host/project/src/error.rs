@@ -1,8 +1,10 @@
+//! This crate's errors.
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-/// What this crate's functions return.
+/// The result of this crate's functions.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a project was not made or built.
@@ -15,13 +17,13 @@ pub enum Error {
     /// A file cannot be read or written.
     #[error("{}: {}", .0.display(), .1)]
     File(PathBuf, io::Error),
-    /// A program is not installed, and this is how to get it.
+    /// A program is not installed. The last field says how to get it.
     #[error("`{0}` cannot be run: {1}\n{2}")]
     Missing(String, io::Error, &'static str),
-    /// A program ran and failed, and has said why itself.
+    /// A program failed, and has printed the reason itself.
     #[error("`{0}` failed ({1})")]
     Failed(String, ExitStatus),
-    /// What a compiler made is not a plugin.
+    /// The compiler's output cannot be made into a plugin.
     #[error("the compiled code cannot be made into a plugin: {0}")]
     Unfit(String),
 }

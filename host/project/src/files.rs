@@ -20,7 +20,7 @@ pub type Files = BTreeMap<PathBuf, Vec<u8>>;
 /// Where the SDKs come from.
 #[derive(Clone, Debug, Default)]
 pub enum Sdks {
-    /// Those that kubehook was built with.
+    /// The SDKs that are built into kubehook.
     #[default]
     BuiltIn,
     /// The `sdk` folder of a checkout, for work on an SDK.
@@ -29,18 +29,19 @@ pub enum Sdks {
 
 impl Sdks {
     pub(crate) fn library(&self, language: Language) -> Result<Files> {
-        Ok(renamed(self.all(language)?.into_iter().filter(|(path, _)| !path.starts_with(TEMPLATE))))
+        Ok(strip_in_suffix(self.all(language)?.into_iter().filter(|(path, _)| !path.starts_with(TEMPLATE))))
     }
 
     pub(crate) fn template(&self, language: Language) -> Result<Files> {
-        Ok(renamed(embedded(&SHARED_TEMPLATE).into_iter().chain(below(TEMPLATE, self.all(language)?))))
+        Ok(strip_in_suffix(embedded(&SHARED_TEMPLATE).into_iter().chain(below(TEMPLATE, self.all(language)?))))
     }
 
     fn all(&self, language: Language) -> Result<Files> {
         match self {
             Self::BuiltIn => Ok(below(language.id(), embedded(&SDKS)).collect()),
             Self::Folder(sdks) => {
-                let (folder, mut files) = (sdks.join(language.id()), Files::new());
+                let folder = sdks.join(language.id());
+                let mut files = Files::new();
                 for entry in WalkDir::new(&folder).follow_links(true) {
                     let path = entry.map_err(|error| Error::File(folder.clone(), error.into()))?.into_path();
                     if path.is_file() {
@@ -62,8 +63,8 @@ fn below(folder: impl AsRef<Path>, files: Files) -> impl Iterator<Item = (PathBu
     files.into_iter().filter_map(move |(path, bytes)| Some((path.strip_prefix(&folder).ok()?.to_owned(), bytes)))
 }
 
-/// A file that would mean something to git or cargo where it lies, such as a `Cargo.toml`, ends in `.in`.
-fn renamed(files: impl Iterator<Item = (PathBuf, Vec<u8>)>) -> Files {
+/// Removes `.in` from file names. That suffix hides a file such as `Cargo.toml` from cargo and git in this crate.
+fn strip_in_suffix(files: impl Iterator<Item = (PathBuf, Vec<u8>)>) -> Files {
     let plain = |path: PathBuf| if path.extension() == Some("in".as_ref()) { path.with_extension("") } else { path };
     files.map(|(path, bytes)| (plain(path), bytes)).collect()
 }

@@ -2,6 +2,8 @@
 //!
 //! The SDKs and the WIT are part of this crate, and are copied to each project's `.kubehook` folder. So a project needs
 //! no published package, and is always built for the kubehook that builds it.
+//!
+//! This crate is internal to kubehook, and has no stable API.
 
 mod error;
 mod files;

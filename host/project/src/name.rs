@@ -1,9 +1,11 @@
+//! The rules for a plugin's name.
+
 use std::fmt;
 use std::str::FromStr;
 
 const MAX_BYTES: usize = 63;
 
-/// A plugin's name. It is also that of a file, a crate, a Go module and an npm package, so it is what all of them take.
+/// A plugin's name. It must also be valid as the name of a file, a crate, a Go module and an npm package.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(String);

@@ -61,7 +61,7 @@ impl Project {
         Ok(Self { folder: folder.canonicalize().map_err(Error::at(folder))?, file, sdks })
     }
 
-    /// Its folder, as an absolute path.
+    /// The project's folder, as an absolute path.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -73,48 +73,49 @@ impl Project {
 
     /// Builds `dist/NAME.wasm`, and returns that relative path. The file is replaced in one step, or not at all.
     ///
-    /// What the language's tools print goes to stderr.
+    /// The output of the language's tools goes to stderr.
     pub fn build(&self) -> Result<PathBuf> {
-        let _alone = self.lock()?;
+        let _lock = self.lock()?;
         self.unpack_sdk()?;
-        files::remove(&self.scratch())?;
+        files::remove(&self.compiler_output())?;
         let component = self.file.language.build(self)?;
         let module = Path::new("dist").join(format!("{}.wasm", self.name()));
         let path = self.folder.join(&module);
         replace(&path, &component).map_err(Error::at(&path))?;
-        files::remove(&self.scratch())?;
+        files::remove(&self.compiler_output())?;
         Ok(module)
     }
 
-    /// A path in the folder that is kubehook's to fill.
-    pub(crate) fn own(&self, path: &str) -> PathBuf {
+    /// A path in the project's `.kubehook` folder, which kubehook manages.
+    pub(crate) fn managed_path(&self, path: &str) -> PathBuf {
         self.folder.join(".kubehook").join(path)
     }
 
-    /// Where a compiler is to write.
-    pub(crate) fn scratch(&self) -> PathBuf {
-        self.own("compiled.wasm")
+    /// The path to which a compiler writes.
+    pub(crate) fn compiler_output(&self) -> PathBuf {
+        self.managed_path("compiled.wasm")
     }
 
-    /// Two builds of one project would install over each other, so the second waits.
+    /// Waits for any other build of this project, since two builds would overwrite each other's files.
     fn lock(&self) -> Result<File> {
-        let path = self.own("lock");
+        let path = self.managed_path("lock");
         files::write(&path, b"")?;
         File::open(&path).and_then(|file| file.lock().map(|()| file)).map_err(Error::at(&path))
     }
 
-    /// The files are left alone while they are current, so that compilers keep their caches.
+    /// Copies the SDK and the WIT into the project. Current files are left alone, so that compilers keep their caches.
     fn unpack_sdk(&self) -> Result<()> {
-        let (language, folder) = (self.file.language, self.own("sdk"));
+        let language = self.file.language;
+        let folder = self.managed_path("sdk");
         let library: Files = self.sdks.library(language)?.into_iter().chain(language.bindings()?).collect();
         let inputs = || library.values().cloned().chain([wit::TEXT.into()]).collect();
-        self.unless_done(&folder, inputs, || {
+        self.run_unless_current(&folder, inputs, || {
             let outdated = fs::read_dir(&folder).into_iter().flatten().flatten();
             outdated
                 .filter(|entry| entry.file_name() != "node_modules")
                 .try_for_each(|old| files::remove(&old.path()))?;
-            files::write(&self.own(".gitignore"), b"*\n")?;
-            files::write(&self.own("wit/plugin.wit"), wit::TEXT.as_bytes())?;
+            files::write(&self.managed_path(".gitignore"), b"*\n")?;
+            files::write(&self.managed_path("wit/plugin.wit"), wit::TEXT.as_bytes())?;
             files::write_all(&folder, &library)
         })
     }

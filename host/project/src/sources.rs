@@ -1,3 +1,5 @@
+//! Detects changes to a project's source files.
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -6,10 +8,10 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::Project;
 
-/// What tools write into a project, beside hidden folders.
-const BUILT: [&str; 4] = ["dist", "target", "node_modules", "__pycache__"];
+/// The folders that tools write into a project, besides hidden ones.
+const OUTPUT_FOLDERS: [&str; 4] = ["dist", "target", "node_modules", "__pycache__"];
 
-/// The files that a build may read, as they were at one moment. Two differ if a build is due.
+/// A snapshot of the files that a build may read. If two snapshots differ, the project needs a new build.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Sources {
     folders: BTreeSet<PathBuf>,
@@ -17,13 +19,13 @@ pub struct Sources {
 }
 
 impl Sources {
-    /// Looks at a project's folder. Its settings and tests are left out, since a build does not read them.
+    /// Takes a snapshot of a project's folder. Settings and tests are left out, since a build does not read them.
     pub fn of(project: &Project) -> Self {
         let settings = format!("{}.yaml", project.name());
         let is_source = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
             let is_other = name.starts_with('.') || name.ends_with('~') || name.ends_with(".test.yaml");
-            entry.depth() == 0 || !(is_other || BUILT.contains(&&*name) || name == settings)
+            entry.depth() == 0 || !(is_other || OUTPUT_FOLDERS.contains(&&*name) || name == settings)
         };
         let mut sources = Self::default();
         for entry in WalkDir::new(project.folder()).follow_links(true).into_iter().filter_entry(is_source).flatten() {

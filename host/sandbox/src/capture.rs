@@ -18,14 +18,14 @@ pub const MAX_STDOUT_BYTES: usize = 32 << 20;
 const KEPT_STDERR_BYTES: usize = 64 << 10;
 const LARGEST_WRITE: usize = 1 << 20;
 
-/// What a guest has written.
+/// The output that a guest has written.
 #[derive(Debug, Default)]
 pub struct Printed {
     /// All of stdout.
     pub stdout: Vec<u8>,
     /// The end of stderr.
     pub stderr: Vec<u8>,
-    /// How many lines of stderr came before that.
+    /// How many earlier lines of stderr were dropped.
     pub dropped_stderr_lines: usize,
 }
 
@@ -95,7 +95,7 @@ impl OutputStream for Capture {
         Ok(LARGEST_WRITE)
     }
 
-    /// The default allocates whatever the guest asks for, before any limit is checked.
+    /// Checks `count` first. The default method allocates whatever the guest asks for, before any limit is checked.
     fn write_zeroes(&mut self, count: usize) -> StreamResult<()> {
         if count > LARGEST_WRITE {
             return Err(StreamError::trap("it wrote more at once than the stream had allowed"));

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 use wasmtime_wasi::{HostMonotonicClock, HostWallClock};
 
-/// Tells a guest the date.
+/// Returns the date that a guest sees.
 pub type DateFn = Arc<dyn Fn() -> SystemTime + Send + Sync>;
 
 pub(crate) struct Wall(pub DateFn);
@@ -21,7 +21,7 @@ impl HostWallClock for Wall {
     }
 }
 
-/// Counts from this instant.
+/// A monotonic clock that counts from the given instant.
 pub(crate) struct Monotonic(pub Instant);
 
 impl HostMonotonicClock for Monotonic {
@@ -30,7 +30,7 @@ impl HostMonotonicClock for Monotonic {
     }
 
     fn now(&self) -> u64 {
-        // Go's runtime takes a reading of zero for a broken clock.
+        // Go's runtime treats a reading of zero as a broken clock.
         u64::try_from(self.0.elapsed().as_nanos()).unwrap_or(u64::MAX).saturating_add(1)
     }
 }

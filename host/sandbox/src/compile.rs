@@ -1,4 +1,4 @@
-//! From a file's bytes to native code, once per distinct module.
+//! Compiles a module's bytes to native code, once per distinct module.
 
 use std::collections::HashMap;
 use std::fs::DirBuilder;
@@ -16,14 +16,14 @@ use wasmtime::{Cache, CacheConfig, Config, Engine};
 use wasmtime_wasi_http::WasiHttpHooks;
 
 use crate::Guest;
+use crate::job_limiter::JobLimiter;
 use crate::store::MAX_STACK_BYTES;
-use crate::ticker::Ticker;
-use crate::turns::Turns;
+use crate::ticker::EpochTicker;
 
 /// The largest module that is compiled.
 pub const MAX_MODULE_BYTES: u64 = 256 << 20;
-const COMPILATIONS_AT_ONCE: usize = 2;
-const LONGEST_TURN: Duration = Duration::from_secs(2);
+const MAX_CONCURRENT_COMPILATIONS: usize = 2;
+const COMPILE_PERMIT_DURATION: Duration = Duration::from_secs(2);
 
 /// The bytes of a `.wasm` file. Modules are equal if their bytes are.
 #[derive(Clone)]
@@ -33,7 +33,7 @@ pub struct Module {
 }
 
 impl Module {
-    /// Takes the bytes as they are. [`Sandbox::compile`] checks them.
+    /// Wraps the bytes without checking them. [`Sandbox::compile`] checks them.
     pub fn new(bytes: Vec<u8>) -> Self {
         Self { digest: format!("sha256:{:x}", Sha256::digest(&bytes)).into(), bytes: Arc::new(bytes) }
     }
@@ -43,7 +43,7 @@ impl Module {
         &self.bytes
     }
 
-    /// `sha256:` and 64 hex digits.
+    /// The digest of the bytes: `sha256:` and 64 hex digits.
     pub fn digest(&self) -> &str {
         &self.digest
     }
@@ -55,33 +55,33 @@ impl PartialEq for Module {
     }
 }
 
-/// Why a module has no code.
+/// Why a module could not be compiled.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum CompileError {
     /// The file has no bytes.
     #[error("the file is empty")]
     Empty,
-    /// The file does not start as WASM does.
+    /// The file does not start with WASM's magic number.
     #[error("it is not a WASM file")]
     NotWasm,
-    /// It is WASM from before the component model.
+    /// The file is a core module, not a component.
     #[error(
         "it is a core WASM module, not a component\n\
          build it for the wasm32-wasip2 target, or convert it with `wasm-tools component new`"
     )]
     CoreModule,
-    /// wasmtime refused it.
+    /// wasmtime refused the module.
     #[error("it is damaged or only partly written: {0}")]
     Invalid(String),
 }
 
 type Compilation = OnceLock<Result<Component, CompileError>>;
 
-/// A module's native code. Whoever compiles the same bytes while this is held shares it.
+/// A module's native code. While this value exists, compiling the same bytes again returns the same code.
 #[derive(Clone)]
 pub struct Compiled {
     component: Component,
-    _shared: Arc<Compilation>,
+    _compilation: Arc<Compilation>,
 }
 
 impl Compiled {
@@ -95,15 +95,15 @@ impl Compiled {
 #[derive(Clone)]
 pub struct Sandbox {
     pub(crate) engine: Engine,
-    pub(crate) ticker: Arc<Ticker>,
+    pub(crate) ticker: Arc<EpochTicker>,
     compilations: Arc<Mutex<HashMap<Arc<str>, Weak<Compilation>>>>,
-    turns: Arc<Turns>,
+    limiter: Arc<JobLimiter>,
 }
 
 impl Sandbox {
     /// An engine that keeps compiled code in `cache_folder`, if one is given.
     ///
-    /// A folder that cannot be used, or that others could write to, is a warning: all works without it.
+    /// If the folder cannot be used, or others could write to it, the engine logs a warning and works without it.
     pub fn new(cache_folder: Option<&Path>) -> wasmtime::Result<Self> {
         let cache = cache_folder.and_then(|folder| {
             open_cache(folder)
@@ -113,8 +113,13 @@ impl Sandbox {
                 .ok()
         });
         let engine = Engine::new(Config::new().epoch_interruption(true).max_wasm_stack(MAX_STACK_BYTES).cache(cache))?;
-        let turns = Arc::new(Turns::new(COMPILATIONS_AT_ONCE, LONGEST_TURN));
-        Ok(Self { ticker: Arc::new(Ticker::start(engine.clone())?), engine, compilations: Arc::default(), turns })
+        let limiter = Arc::new(JobLimiter::new(MAX_CONCURRENT_COMPILATIONS, COMPILE_PERMIT_DURATION));
+        Ok(Self {
+            ticker: Arc::new(EpochTicker::start(engine.clone())?),
+            engine,
+            compilations: Arc::default(),
+            limiter,
+        })
     }
 
     /// Compiles a component, off the async threads.
@@ -125,14 +130,16 @@ impl Sandbox {
             [0, b'a', b's', b'm', ..] => {}
             _ => return Err(CompileError::NotWasm),
         }
-        let (engine, bytes, shared) = (self.engine.clone(), Arc::clone(&module.bytes), self.compilation(module));
-        let turns = Arc::clone(&self.turns);
+        let engine = self.engine.clone();
+        let bytes = Arc::clone(&module.bytes);
+        let compilation = self.compilation(module);
+        let limiter = Arc::clone(&self.limiter);
         let compiling = tokio::task::spawn_blocking(move || {
             let compile = || {
-                let component = turns.take(|| compile_apart(&engine, &bytes));
+                let component = limiter.run(|| compile_on_own_threads(&engine, &bytes));
                 component.map_err(|error| CompileError::Invalid(error.root_cause().to_string()))
             };
-            Ok(Compiled { component: shared.get_or_init(compile).clone()?, _shared: shared })
+            Ok(Compiled { component: compilation.get_or_init(compile).clone()?, _compilation: compilation })
         });
         compiling.await.map_err(|error| CompileError::Invalid(error.to_string()))?
     }
@@ -156,14 +163,14 @@ impl Sandbox {
     }
 }
 
-/// On threads of its own: in rayon's shared pool, a small module would wait until a large one is done.
-fn compile_apart(engine: &Engine, bytes: &[u8]) -> wasmtime::Result<Component> {
+/// Compiles in a new thread pool. In rayon's shared pool, a small module would wait until a large one is done.
+fn compile_on_own_threads(engine: &Engine, bytes: &[u8]) -> wasmtime::Result<Component> {
     debug!("compiling {} KiB of WASM", bytes.len() >> 10);
     let threads = rayon::ThreadPoolBuilder::new().thread_name(|_| "compile".to_owned()).build()?;
     threads.install(|| Component::from_binary(engine, bytes))
 }
 
-/// The cache holds native code, which runs outside the sandbox: whoever can write there owns the host.
+/// Opens the compile cache, unless another user could write to it. Its native code runs outside the sandbox.
 fn open_cache(folder: &Path) -> wasmtime::Result<Cache> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let metadata = folder.metadata()?;

@@ -1,4 +1,4 @@
-//! `wasi:http`, with one mend: wasmtime's `handle` takes a `request-options` and never frees it, so an
+//! `wasi:http`, with one fix: wasmtime's `handle` takes a `request-options` and never frees it, so an
 //! instance would run out of handles.
 
 use wasmtime::StoreContextMut;
@@ -8,7 +8,7 @@ use wasmtime_wasi_http::p2::bindings::http::outgoing_handler::Host as _;
 use wasmtime_wasi_http::p2::bindings::http::types::{self, OutgoingRequest, RequestOptions};
 use wasmtime_wasi_http::{WasiHttp, WasiHttpView};
 
-/// An import of any 0.2 version resolves to it.
+/// An import of any 0.2 version resolves to this name.
 const OUTGOING_HANDLER: &str = "wasi:http/outgoing-handler@0.2.0";
 
 type Arguments = (Resource<OutgoingRequest>, Option<Resource<RequestOptions>>);

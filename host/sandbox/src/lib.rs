@@ -1,16 +1,18 @@
-//! Compiles WASM components and runs them within limits. It knows nothing of Kubernetes.
+//! Compiles WASM components and runs them within limits. The crate knows nothing of Kubernetes.
 //!
 //! A [`Sandbox`] compiles a [`Module`]. Each instance lives in a [`SandboxStore`], which has WASI with
 //! nothing but the folders that it is given, and which is thrown away after a [`Fault`].
+//!
+//! This crate is internal to kubehook, and has no stable API.
 
 mod capture;
 mod clocks;
 mod compile;
 mod http;
+mod job_limiter;
 mod limits;
 mod store;
 mod ticker;
-mod turns;
 
 pub use capture::{MAX_STDOUT_BYTES, Printed};
 pub use clocks::DateFn;

@@ -1,12 +1,14 @@
+//! The limits on one instance, and the accounting of its memory.
+
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use wasmtime::{ResourceLimiter, format_err};
 
-/// What one instance may use.
+/// The resources that one instance may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// Bytes, over all of its memories and tables.
+    /// The most bytes that the instance's memories and tables may have together.
     pub memory: u64,
     /// The longest that one call may take, whether it computes or waits.
     pub timeout: Duration,
@@ -27,7 +29,7 @@ impl MemoryBudget {
         self.used
     }
 
-    /// Going over traps. A refused `memory.grow` would end in the guest's own abort, which names no limit.
+    /// Traps if the budget is exceeded. A refused `memory.grow` would end in the guest's own abort, which names no limit.
     fn grow(&mut self, current: usize, desired: usize, maximum: Option<usize>, unit: usize) -> wasmtime::Result<bool> {
         if maximum.is_some_and(|maximum| desired > maximum) {
             return Ok(false);
@@ -50,7 +52,7 @@ impl ResourceLimiter for MemoryBudget {
         self.grow(current, desired, maximum, size_of::<usize>())
     }
 
-    /// Each memory reserves gigabytes of address space, even while it is empty.
+    /// Limits the number of memories, since each reserves gigabytes of address space even while it is empty.
     fn memories(&self) -> usize {
         16
     }

@@ -15,7 +15,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpVi
 
 use crate::capture::Capture;
 use crate::limits::MemoryBudget;
-use crate::ticker::Ticker;
+use crate::ticker::EpochTicker;
 use crate::{DateFn, Limits, Printed, Sandbox, clocks};
 
 /// How many handles, such as streams and timers, one instance may hold.
@@ -29,19 +29,19 @@ const SHOWN_FRAMES: usize = 4;
 /// Why a call did not return. The instance is unusable afterwards.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
-    /// It waited for too long.
+    /// The call waited for too long.
     #[error("it took longer than its limit of {0:?} (limits.timeout)")]
     Timeout(Duration),
-    /// It computed for too long, and was in these functions, innermost first.
+    /// The call computed for too long. The list has the functions that it was in, innermost first.
     #[error("{}\nit was running {}", Self::Timeout(*.0), .1.join(", called by "))]
     Spin(Duration, Vec<String>),
-    /// It panicked, aborted, or went past another limit.
+    /// The guest panicked, aborted, or exceeded another limit.
     #[error("{0}")]
     Trap(String),
 }
 
 impl Fault {
-    fn of(error: &wasmtime::Error, timeout: Duration) -> Self {
+    fn from_error(error: &wasmtime::Error, timeout: Duration) -> Self {
         debug!("{error:?}");
         let cause = error.root_cause().to_string();
         // wasmtime counts the guest's side of each handle, and has no type for that error.
@@ -60,7 +60,7 @@ impl Fault {
     }
 }
 
-/// Only a backtrace's text has the names demangled, each after its module's and a `!`.
+/// Parses function names from the backtrace's text, since only that is demangled. Each frame reads `module!function`.
 fn innermost_functions(error: &wasmtime::Error) -> Vec<String> {
     let backtrace = error.downcast_ref().map(WasmBacktrace::to_string).unwrap_or_default();
     let names = backtrace.lines().filter_map(|frame| Some(frame.split_once('!')?.1));
@@ -73,7 +73,7 @@ fn innermost_functions(error: &wasmtime::Error) -> Vec<String> {
 
 /// The data of a store: the host's own, beside the sandbox's.
 pub struct Guest<T> {
-    /// What the host's functions work on.
+    /// The state that the host's functions work on.
     pub host: T,
     wasi: WasiCtx,
     http: WasiHttpCtx,
@@ -88,46 +88,47 @@ impl<T: Send> WasiView for Guest<T> {
     }
 }
 
-/// The host's data decides what becomes of each HTTP request.
+/// Passes each HTTP request to the host's data, which sends or refuses it.
 impl<T: WasiHttpHooks> WasiHttpView for Guest<T> {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
         WasiHttpCtxView { hooks: &mut self.host, table: &mut self.handles, ctx: &mut self.http }
     }
 }
 
-/// What WASI shows of the world.
+/// The date, randomness and files that WASI gives a guest.
 pub struct WasiOptions {
-    /// The date.
+    /// The guest's wall clock.
     pub date: DateFn,
-    /// Makes a run repeatable: random numbers follow from it, and a call that computes keeps its thread.
+    /// Makes a run repeatable: random numbers derive from this seed, and a call that computes never yields its thread.
     pub seed: Option<u64>,
-    /// The only files there are.
+    /// The only folders that the guest can open.
     pub folders: Vec<Folder>,
 }
 
 /// A folder of the host's that a guest can open.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Folder {
-    /// Where it is.
+    /// The folder's path on the host.
     pub path: PathBuf,
-    /// Where the guest sees it.
+    /// The path at which the guest sees the folder.
     pub guest_path: String,
-    /// Whether the guest can change it.
+    /// Whether the guest can change the folder's content.
     pub writable: bool,
 }
 
-/// The home of one instance. It has no sockets, environment or stdin.
+/// The wasmtime store of one instance. The guest has no sockets, environment or stdin.
 pub struct SandboxStore<T: 'static> {
     store: Store<Guest<T>>,
     printed: Arc<Mutex<Printed>>,
-    ticker: Arc<Ticker>,
+    ticker: Arc<EpochTicker>,
     timeout: Duration,
 }
 
 impl<T: Send + 'static> SandboxStore<T> {
-    /// An empty cell, or which folder cannot be opened. Instantiating into it is a [`call`](Self::call) like any other.
+    /// Creates an empty store, or says which folder cannot be opened. Instantiate inside a [`call`](Self::call).
     pub fn new(sandbox: &Sandbox, limits: Limits, wasi_options: WasiOptions, host: T) -> Result<Self, String> {
-        let (printed, mut wasi) = (Arc::<Mutex<Printed>>::default(), WasiCtx::builder());
+        let printed = Arc::<Mutex<Printed>>::default();
+        let mut wasi = WasiCtx::builder();
         wasi.stdout(Capture::Stdout(Arc::clone(&printed)))
             .stderr(Capture::Stderr(Arc::clone(&printed)))
             .wall_clock(clocks::Wall(wasi_options.date))
@@ -143,11 +144,17 @@ impl<T: Send + 'static> SandboxStore<T> {
             wasi.preopened_dir(path, guest_path, if *writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly })
                 .map_err(|error| format!("cannot open the folder {}: {}", path.display(), error.root_cause()))?;
         }
-        let (wasi, http, is_repeatable) = (wasi.build(), WasiHttpCtx::new(), wasi_options.seed.is_some());
+        let is_repeatable = wasi_options.seed.is_some();
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
-        let guest =
-            Guest { host, wasi, http, handles, memory: MemoryBudget::new(limits.memory), call_started: Instant::now() };
+        let guest = Guest {
+            host,
+            wasi: wasi.build(),
+            http: WasiHttpCtx::new(),
+            handles,
+            memory: MemoryBudget::new(limits.memory),
+            call_started: Instant::now(),
+        };
 
         let mut store = Store::new(&sandbox.engine, guest);
         store.limiter(|guest| &mut guest.memory);
@@ -186,13 +193,13 @@ impl<T: Send + 'static> SandboxStore<T> {
         let limit = self.timeout;
         tokio::select! {
             biased;
-            result = call(&mut self.store) => result.map_err(|error| Fault::of(&error, limit)),
+            result = call(&mut self.store) => result.map_err(|error| Fault::from_error(&error, limit)),
             // An epoch cannot end a call that waits in the host, as a sleep does. Most never wait, and set no timer.
             () = async { tokio::time::sleep(limit).await } => Err(Fault::Timeout(limit)),
         }
     }
 
-    /// What the guest has written since this was last called.
+    /// Takes the output that the guest has written since the last call of this method.
     pub fn take_printed(&mut self) -> Printed {
         std::mem::take(&mut self.printed.lock())
     }

@@ -1,4 +1,4 @@
-//! The beat at which running WASM yields its thread.
+//! Advances wasmtime's epoch, which makes running WASM yield its thread.
 
 use std::io;
 use std::sync::Arc;
@@ -12,21 +12,21 @@ const TICK: Duration = Duration::from_millis(5);
 
 /// Advances the engine's epoch while any call runs, and sleeps while none does.
 ///
-/// It is an OS thread, since the async threads may all be inside WASM that spins.
-pub struct Ticker {
+/// The ticker has an OS thread of its own, since every async thread may be inside WASM that spins.
+pub struct EpochTicker {
     thread: Thread,
-    shared: Arc<Shared>,
+    shared: Arc<TickerState>,
 }
 
 #[derive(Default)]
-struct Shared {
+struct TickerState {
     calls: AtomicUsize,
     stopped: AtomicBool,
 }
 
-impl Ticker {
+impl EpochTicker {
     pub fn start(engine: Engine) -> io::Result<Self> {
-        let shared = Arc::<Shared>::default();
+        let shared = Arc::<TickerState>::default();
         let state = Arc::clone(&shared);
         let thread = thread::Builder::new().name("epoch".to_owned()).spawn(move || {
             while !state.stopped.load(SeqCst) {
@@ -41,23 +41,23 @@ impl Ticker {
     }
 
     /// Keeps ticking until the result is dropped.
-    pub fn during_call(&self) -> Ticking<'_> {
+    pub fn during_call(&self) -> TickGuard<'_> {
         self.shared.calls.fetch_add(1, SeqCst);
         self.thread.unpark();
-        Ticking(self)
+        TickGuard(self)
     }
 }
 
-impl Drop for Ticker {
+impl Drop for EpochTicker {
     fn drop(&mut self) {
         self.shared.stopped.store(true, SeqCst);
         self.thread.unpark();
     }
 }
 
-pub struct Ticking<'a>(&'a Ticker);
+pub struct TickGuard<'a>(&'a EpochTicker);
 
-impl Drop for Ticking<'_> {
+impl Drop for TickGuard<'_> {
     fn drop(&mut self) {
         self.0.shared.calls.fetch_sub(1, SeqCst);
     }

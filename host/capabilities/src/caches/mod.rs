@@ -142,7 +142,7 @@ fn field_values(fields: &[Pointer], object: &Object) -> Vec<String> {
 
 /// Of the labels that `selector` requires, returns the one that the fewest objects have, as `key=value`.
 ///
-/// The first such call builds the label index. Without the index, each Service's lookup of its Pods would read all Pods.
+/// The first such call builds the label index. Without it, each Service's lookup of its Pods would read all Pods.
 fn rarest_label(informer: &Informer, label_index: &OnceLock<IndexHandle>, selector: &LabelSelector) -> Option<String> {
     selector.equalities().next()?;
     let labels_of = |object: &Object| object.labels().map(|(key, value)| format!("{key}={value}")).collect();

@@ -10,30 +10,30 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use super::{ApiServer, JSON};
 use crate::{Reason, SourceError, yaml};
 
-const FIRST_ANSWER_WITHIN: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const USER_AGENT: &str = concat!("kubehook/", env!("CARGO_PKG_VERSION"));
 
 /// Which cluster to use. By default: `KUBECONFIG`, then `~/.kube/config`, then the Pod's service account.
 #[derive(Clone, Debug, Default)]
 pub struct ConnectOptions {
-    /// This file, instead of the default ones.
+    /// The kubeconfig file to use instead of the default ones.
     pub kubeconfig: Option<PathBuf>,
-    /// This context, instead of the current one.
+    /// The context to use instead of the current one.
     pub context: Option<String>,
 }
 
 /// Why there is no connection.
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
-    /// Nothing says where a cluster is.
+    /// No kubeconfig and no service account was found.
     #[error("no cluster is configured: KUBECONFIG is not set, ~/.kube/config does not exist, and this is not a Pod")]
     NoCluster,
     /// The configuration cannot be used.
     #[error("cannot use {origin}: {problem}")]
     Config {
-        /// Where it came from.
+        /// Where the configuration came from.
         origin: String,
-        /// What is wrong with it.
+        /// What is wrong with the configuration.
         problem: String,
     },
     /// The server did not answer, or refused the credentials.
@@ -41,7 +41,7 @@ pub enum ConnectError {
     Server {
         /// The context that was tried.
         context: String,
-        /// What happened.
+        /// The error of the first request.
         error: SourceError,
     },
 }
@@ -72,17 +72,17 @@ impl ApiServer {
         let client = kube::Client::try_from(config).map_err(|error| unusable(error.to_string()))?;
 
         let server = Self { client, url, context, impersonated: None, page_buffer: Default::default() };
-        match server.greet().await {
+        match server.check_connection().await {
             Ok(()) => Ok(server),
             Err(error) => Err(ConnectError::Server { context: server.context, error }),
         }
     }
 
-    async fn greet(&self) -> Result<(), SourceError> {
-        let silent = format!("the API server at {} did not answer within {FIRST_ANSWER_WITHIN:?}", self.url);
-        let answer = tokio::time::timeout(FIRST_ANSWER_WITHIN, self.fetch("/api", JSON)).await;
+    async fn check_connection(&self) -> Result<(), SourceError> {
+        let silent = format!("the API server at {} did not answer within {CONNECT_TIMEOUT:?}", self.url);
+        let answer = tokio::time::timeout(CONNECT_TIMEOUT, self.fetch("/api", JSON)).await;
         match answer.map_err(|_| SourceError::new(Reason::Silent, silent))? {
-            // A server that is busy is the right server, and informers know how to wait for it.
+            // A busy server is still the right server, and informers wait for it.
             Err(error) if error.reason != Reason::Unavailable => Err(error),
             _ => Ok(()),
         }

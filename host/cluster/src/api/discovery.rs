@@ -8,8 +8,8 @@ use super::{ApiServer, JSON, group_path, wire};
 use crate::{Kind, Reason, Resource, SourceError};
 
 impl ApiServer {
-    /// Only the one group is asked, so a broken aggregated API affects no other kind.
-    pub(super) async fn find(&self, kind: &Kind) -> Result<Resource, SourceError> {
+    /// Finds the resource of `kind`. Only its own group is asked, so a broken aggregated API affects no other kind.
+    pub(super) async fn discover(&self, kind: &Kind) -> Result<Resource, SourceError> {
         let served = self.served(kind.api_version()).await?;
         let found = served.iter().find(|resource| resource.kind == kind.name());
         let found =
@@ -18,8 +18,9 @@ impl ApiServer {
             .ok_or_else(|| SourceError::new(Reason::Invalid, format!("the API server cannot watch {kind}")))
     }
 
-    pub(super) async fn find_all(&self) -> Result<Vec<Resource>, SourceError> {
-        let groups: APIGroupList = serde_json::from_slice(&self.fetch("/apis", JSON).await?).map_err(wire::garbled)?;
+    pub(super) async fn discover_all(&self) -> Result<Vec<Resource>, SourceError> {
+        let groups: APIGroupList =
+            serde_json::from_slice(&self.fetch("/apis", JSON).await?).map_err(wire::bad_response)?;
         // A kind may exist only in a version that its group does not prefer.
         let versions = groups.groups.iter().flat_map(|group| group.preferred_version.iter().chain(&group.versions));
         let mut versions: Vec<&str> = versions.map(|version| version.group_version.as_str()).chain(["v1"]).collect();
@@ -42,7 +43,7 @@ impl ApiServer {
     /// The resources of one version, without subresources.
     pub(super) async fn served(&self, api_version: &str) -> Result<Vec<APIResource>, SourceError> {
         let mut served = match self.fetch(&group_path(api_version), JSON).await {
-            Ok(body) => serde_json::from_slice::<APIResourceList>(&body).map_err(wire::garbled)?.resources,
+            Ok(body) => serde_json::from_slice::<APIResourceList>(&body).map_err(wire::bad_response)?.resources,
             Err(error) if error.reason == Reason::NotFound => Vec::new(),
             Err(error) => return Err(error),
         };

@@ -5,7 +5,7 @@
 
 mod connect;
 mod discovery;
-mod spelling;
+mod resource_names;
 mod wire;
 mod write;
 
@@ -39,7 +39,7 @@ pub struct ApiServer {
     url: String,
     context: String,
     impersonated: Option<String>,
-    /// What held the last page, while a list has more. Fresh memory for each would cost more than reading it.
+    /// The buffer of the last page, reused while a list has more pages. Allocating one costs more than reading a page.
     page_buffer: Arc<Mutex<Vec<u8>>>,
 }
 
@@ -69,7 +69,7 @@ impl ApiServer {
 
     async fn open(&self, path: &str, accept: &str) -> Result<Body, SourceError> {
         let (head, body) = self.exchange(http::Request::get(path).header(header::ACCEPT, accept), Vec::new()).await?;
-        if head.status.is_success() { Ok(body) } else { Err(wire::refused(&head, &self.read(body).await?)) }
+        if head.status.is_success() { Ok(body) } else { Err(wire::response_error(&head, &self.read(body).await?)) }
     }
 
     async fn read(&self, body: Body) -> Result<Vec<u8>, SourceError> {
@@ -102,11 +102,11 @@ impl Source for ApiServer {
     }
 
     async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
-        self.find(kind).await.map(Arc::new)
+        self.discover(kind).await.map(Arc::new)
     }
 
     async fn kinds(&self) -> Result<Vec<Resource>, SourceError> {
-        self.find_all().await
+        self.discover_all().await
     }
 
     async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
@@ -132,7 +132,8 @@ impl Source for ApiServer {
         ];
         let accept = if query.projection.is_metadata_only() { METADATA } else { JSON };
         let body = self.open(&query_path(query, &parameters)?, accept).await?;
-        let (server, mut reader) = (self.clone(), wire::WatchReader::new(query));
+        let server = self.clone();
+        let mut reader = wire::WatchReader::new(query);
         let batches = body.into_data_stream().map_err(move |error| server.unreachable(&error));
         Ok(batches.map_ok(move |chunk| futures::stream::iter(reader.feed(&chunk))).try_flatten().boxed())
     }
@@ -147,7 +148,7 @@ impl Source for ApiServer {
         match self.fetch(&path, if projection.is_metadata_only() { METADATA } else { JSON }).await {
             Ok(body) => {
                 let mut decoder = Decoder::new(Arc::clone(resource), projection.clone());
-                decoder.decode(&wire::text(&body)).map(Some).map_err(wire::garbled)
+                decoder.decode(&wire::text(&body)).map(Some).map_err(wire::bad_response)
             }
             Err(error) if error.reason == Reason::NotFound => Ok(None),
             Err(error) => Err(error),
@@ -160,7 +161,8 @@ fn group_path(api_version: &str) -> String {
 }
 
 fn collection_path(resource: &Resource, namespace: Option<&str>) -> Result<String, SourceError> {
-    let (group, plural) = (group_path(resource.kind.api_version()), segment(&resource.plural)?);
+    let group = group_path(resource.kind.api_version());
+    let plural = segment(&resource.plural)?;
     Ok(match namespace {
         Some(namespace) => format!("{group}/namespaces/{}/{plural}", segment(namespace)?),
         None => format!("{group}/{plural}"),
@@ -168,7 +170,8 @@ fn collection_path(resource: &Resource, namespace: Option<&str>) -> Result<Strin
 }
 
 fn query_path(query: &Query, parameters: &[(&str, &str)]) -> Result<String, SourceError> {
-    let (labels, fields) = (query.labels.to_string(), query.fields.to_string());
+    let labels = query.labels.to_string();
+    let fields = query.fields.to_string();
     let selectors = [("labelSelector", labels.as_str()), ("fieldSelector", fields.as_str())];
     let given = parameters.iter().chain(&selectors).filter(|(_, value)| !value.is_empty());
     let encoded = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();

@@ -12,26 +12,26 @@ use tracing::warn;
 use crate::json::{self, Malformed, Scanner};
 use crate::{DecodeError, Decoder, MAX_OBJECT_BYTES, Page, Pointer, Query, Reason, SourceError, WatchEvent};
 
-/// An object, and room for the event around it.
+/// The longest line of a watch: an object, and room for the event around it.
 const MAX_LINE_BYTES: usize = MAX_OBJECT_BYTES + 1024;
 
 pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
 }
 
-pub fn garbled(error: impl fmt::Display) -> SourceError {
+pub fn bad_response(error: impl fmt::Display) -> SourceError {
     SourceError::new(Reason::Unavailable, format!("the API server's answer cannot be read: {error}"))
 }
 
-/// The error in an answer that is no success.
-pub fn refused(head: &http::response::Parts, body: &[u8]) -> SourceError {
-    let error = refusal(head.status.as_u16(), body);
+/// The error in a response whose status is not a success.
+pub fn response_error(head: &http::response::Parts, body: &[u8]) -> SourceError {
+    let error = status_error(head.status.as_u16(), body);
     let seconds = head.headers.get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
     SourceError { retry_after: seconds.map(Duration::from_secs).or(error.retry_after), ..error }
 }
 
 /// The error in a `Status` body. `code` is the HTTP status, for a body that is something else.
-fn refusal(code: u16, body: &[u8]) -> SourceError {
+fn status_error(code: u16, body: &[u8]) -> SourceError {
     let status: Status = serde_json::from_slice(body).unwrap_or_default();
     let code = status.code.unwrap_or(code.into());
     let reason = match code {
@@ -52,18 +52,21 @@ fn refusal(code: u16, body: &[u8]) -> SourceError {
 }
 
 pub fn page(body: &[u8], query: &Query) -> Result<Page, SourceError> {
-    let (body, mut page) = (text(body), Page::default());
+    let body = text(body);
+    let mut page = Page::default();
     let metadata: ListMeta =
-        serde_json::from_str(read_items(&body, query, &mut page).map_err(garbled)?).map_err(garbled)?;
+        serde_json::from_str(read_items(&body, query, &mut page).map_err(bad_response)?).map_err(bad_response)?;
     // Without this check, any JSON object would read as an empty list, and delete the whole cache.
-    page.version = metadata.resource_version.ok_or_else(|| garbled("the list has no resourceVersion"))?;
+    page.version = metadata.resource_version.ok_or_else(|| bad_response("the list has no resourceVersion"))?;
     page.next = metadata.continue_.filter(|token| !token.is_empty());
     Ok(page)
 }
 
 /// Fills `page` with the list's items, and returns the text of the list's metadata.
 fn read_items<'a>(body: &'a str, query: &Query, page: &mut Page) -> Result<&'a str, Malformed> {
-    let (mut scanner, mut decoder, mut metadata) = (Scanner::new(body), query.decoder(), "{}");
+    let mut scanner = Scanner::new(body);
+    let mut decoder = query.decoder();
+    let mut metadata = "{}";
     scanner.expect(b'{')?;
     while let Some(key) = scanner.next_key()? {
         match &*key.text() {
@@ -107,7 +110,7 @@ impl WatchReader {
             let mut line = &chunk[..end];
             let whole;
             if !self.partial.is_empty() {
-                self.hold(line);
+                self.buffer(line);
                 whole = std::mem::take(&mut self.partial);
                 line = &whole;
             }
@@ -118,17 +121,17 @@ impl WatchReader {
             events.extend(event.map_or_else(|problem| self.unreadable(line, &problem), Some));
             chunk = &chunk[end + 1..];
         }
-        self.hold(chunk);
+        self.buffer(chunk);
         events
     }
 
-    fn hold(&mut self, bytes: &[u8]) {
+    fn buffer(&mut self, bytes: &[u8]) {
         let room = MAX_LINE_BYTES - self.partial.len();
         self.overlong |= bytes.len() > room;
         self.partial.extend_from_slice(&bytes[..bytes.len().min(room)]);
     }
 
-    /// An add or update can be skipped. Anything else may be a delete, and only a list shows of what.
+    /// Skips an unreadable add or update. Any other line may be a delete of an unknown object, so it forces a relist.
     fn unreadable(&self, line: &[u8], problem: &str) -> Option<Result<WatchEvent, SourceError>> {
         if line.trim_ascii().is_empty() {
             return None;
@@ -141,7 +144,9 @@ impl WatchReader {
 
     fn event(&mut self, line: &str) -> Result<Result<WatchEvent, SourceError>, DecodeError> {
         let mut scanner = Scanner::new(line);
-        let (mut kind, mut object, mut raw) = (None, Err(DecodeError::Nameless), line);
+        let mut kind = None;
+        let mut object = Err(DecodeError::Nameless);
+        let mut raw = line;
         scanner.expect(b'{')?;
         while let Some(key) = scanner.next_key()? {
             match &*key.text() {
@@ -157,9 +162,9 @@ impl WatchReader {
                 let version = Pointer::from_steps(["metadata", "resourceVersion"]).find(raw).and_then(json::unquote);
                 version
                     .map(|version| WatchEvent::Bookmark(version.into()))
-                    .ok_or_else(|| garbled("a bookmark has no version"))
+                    .ok_or_else(|| bad_response("a bookmark has no version"))
             }
-            _ => Err(refusal(500, raw.as_bytes())),
+            _ => Err(status_error(500, raw.as_bytes())),
         })
     }
 }

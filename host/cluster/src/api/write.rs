@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 use super::{ApiServer, JSON, collection_path, segment, wire};
 use crate::{Action, Decoder, Object, Projection, Reason, Resource, SourceError, Write, Writer};
 
-/// How often a write that is pinned by the version just seen may lose that race.
-const PINNING_ATTEMPTS: u32 = 5;
+/// How often a write is tried whose UID precondition is emulated with the version that was just read.
+const MAX_PRECONDITION_ATTEMPTS: u32 = 5;
 
 #[async_trait]
 impl Writer for ApiServer {
     async fn write(&self, write: &Write) -> Result<Option<Object>, SourceError> {
-        // The status of a custom resource ignores a UID. A version that was seen beside it says the same.
+        // The status of a custom resource ignores a UID precondition. A version that was read with that UID replaces it.
         let ignores_uid = write.status && write.uid.is_some() && Resource::built_in(&write.resource.kind).is_none();
         if !ignores_uid {
             let result = self.submit(write).await;
@@ -23,16 +23,18 @@ impl Writer for ApiServer {
             let has_both =
                 write.uid.is_some() && write.version.is_some() && !matches!(write.action, Action::Delete { .. });
             if has_both && result.as_ref().is_err_and(|error| error.reason == Reason::Conflict) {
-                self.peek(write).await?;
+                self.current_with_uid(write).await?;
             }
             return result;
         }
         let mut attempt = 1;
         loop {
-            let seen = self.peek(write).await?.version().to_owned();
+            let seen = self.current_with_uid(write).await?.version().to_owned();
             match self.submit(&Write { version: write.version.clone().or(Some(seen)), ..write.clone() }).await {
                 Err(error)
-                    if error.reason == Reason::Conflict && write.version.is_none() && attempt < PINNING_ATTEMPTS =>
+                    if error.reason == Reason::Conflict
+                        && write.version.is_none()
+                        && attempt < MAX_PRECONDITION_ATTEMPTS =>
                 {
                     attempt += 1;
                 }
@@ -47,10 +49,10 @@ impl Writer for ApiServer {
 }
 
 impl ApiServer {
-    /// The object as it is now, if it has the write's UID.
-    async fn peek(&self, write: &Write) -> Result<Object, SourceError> {
+    /// Reads the current object, and fails unless it has the write's UID.
+    async fn current_with_uid(&self, write: &Write) -> Result<Object, SourceError> {
         let current = self.submit(&write.as_peek()).await?;
-        current.filter(|current| Some(current.uid()) == write.uid.as_deref()).ok_or_else(|| write.gone())
+        current.filter(|current| Some(current.uid()) == write.uid.as_deref()).ok_or_else(|| write.not_found())
     }
 
     async fn submit(&self, write: &Write) -> Result<Option<Object>, SourceError> {
@@ -60,13 +62,13 @@ impl ApiServer {
         let (head, answer) = self.exchange(request, body.to_string().into_bytes()).await?;
         let answer = self.read(answer).await?;
         if !head.status.is_success() {
-            return Err(explain(write, wire::refused(&head, &answer), &answer));
+            return Err(refine_error(write, wire::response_error(&head, &answer), &answer));
         }
         if matches!(write.action, Action::Delete { .. }) {
             return Ok(None);
         }
         let mut decoder = Decoder::new(Arc::clone(&write.resource), Projection::default());
-        decoder.decode(&wire::text(&answer)).map(Some).map_err(wire::garbled)
+        decoder.decode(&wire::text(&answer)).map(Some).map_err(wire::bad_response)
     }
 }
 
@@ -88,19 +90,19 @@ fn path(write: &Write) -> Result<String, SourceError> {
 
 /// The method, the content type and the body, with the preconditions in it.
 fn encode(write: &Write) -> Result<(Method, &'static str, Value), SourceError> {
-    let pins = [("uid", &write.uid), ("resourceVersion", &write.version)];
-    let pins = pins.into_iter().filter_map(|(field, value)| Some((field, value.as_deref()?)));
-    let pinned = |mut body: Value| {
-        pins.clone().for_each(|(field, value)| body["metadata"][field] = value.into());
+    let preconditions = [("uid", &write.uid), ("resourceVersion", &write.version)];
+    let preconditions = preconditions.into_iter().filter_map(|(field, value)| Some((field, value.as_deref()?)));
+    let with_preconditions = |mut body: Value| {
+        preconditions.clone().for_each(|(field, value)| body["metadata"][field] = value.into());
         body
     };
-    Ok(match write.addressed()? {
+    Ok(match write.action_with_identity()? {
         Action::Create(body) => (Method::POST, JSON, body),
-        Action::Apply { body, .. } => (Method::PATCH, "application/apply-patch+yaml", pinned(body)),
-        Action::Merge(patch) => (Method::PATCH, "application/merge-patch+json", pinned(patch)),
+        Action::Apply { body, .. } => (Method::PATCH, "application/apply-patch+yaml", with_preconditions(body)),
+        Action::Merge(patch) => (Method::PATCH, "application/merge-patch+json", with_preconditions(patch)),
         Action::JsonPatch(mut operations) => {
             let set = |(field, value)| json!({"op": "add", "path": format!("/metadata/{field}"), "value": value});
-            operations.extend(pins.map(set));
+            operations.extend(preconditions.map(set));
             (Method::PATCH, "application/json-patch+json", operations.into())
         }
         Action::Delete { orphan } => {
@@ -114,20 +116,20 @@ fn encode(write: &Write) -> Result<(Method, &'static str, Value), SourceError> {
     })
 }
 
-fn explain(write: &Write, mut error: SourceError, answer: &[u8]) -> SourceError {
+fn refine_error(write: &Write, mut error: SourceError, answer: &[u8]) -> SourceError {
     let status: Value = serde_json::from_slice(answer).unwrap_or_default();
     let causes = status["details"]["causes"].as_array().into_iter().flatten();
     let fields: Vec<&str> = causes.filter_map(|cause| cause["field"].as_str()).collect();
-    // Each verb has its own way to report another UID.
-    let is_another = |uid: &String| match error.reason {
+    // Each verb reports a UID mismatch in its own way.
+    let is_uid_mismatch = |uid: &String| match error.reason {
         Reason::Conflict => error.message.contains(uid),
         Reason::Invalid => fields.contains(&"metadata.uid"),
         _ => false,
     };
-    if write.uid.as_ref().is_some_and(is_another) {
-        return write.gone();
+    if write.uid.as_ref().is_some_and(is_uid_mismatch) {
+        return write.not_found();
     }
-    // These answers can quote the whole object.
+    // The server's message for these reasons can quote the whole Secret.
     if write.resource.kind.is_secret() && matches!(error.reason, Reason::Invalid | Reason::Unavailable) {
         let place = if fields.is_empty() { String::new() } else { format!(" at {}", fields.join(", ")) };
         error.message = format!("the API server answered {}{place}; the rest may quote the Secret", status["code"]);

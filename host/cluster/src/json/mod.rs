@@ -1,7 +1,7 @@
 //! A cursor that finds where JSON values begin and end, and builds nothing.
 //!
-//! It follows strings and brackets only. It has no recursion, so no limit on depth, and it does not
-//! check the spelling of numbers or literals: whoever decodes a value does that.
+//! The scanner follows strings and brackets only. It has no recursion, so no limit on depth. It does not check the
+//! spelling of numbers or literals: the code that decodes a value does that.
 
 mod skip;
 
@@ -20,7 +20,7 @@ pub(crate) struct Scanner<'a> {
 /// The name of an object's member.
 #[derive(Clone, Copy)]
 pub(crate) struct Key<'a> {
-    /// As written, quotes included.
+    /// The name as written, with its quotes.
     pub quoted: &'a str,
 }
 
@@ -83,7 +83,8 @@ impl<'a> Scanner<'a> {
     /// Steps over one value, and returns its text.
     pub fn value(&mut self) -> Result<&'a str, Malformed> {
         let first = self.peek()?;
-        let (bytes, start) = (self.text.as_bytes(), self.at);
+        let bytes = self.text.as_bytes();
+        let start = self.at;
         let end = match first {
             b'"' => string_end(bytes, start),
             b'{' | b'[' => skip::brackets(&bytes[start..], 0).map(|length| start + length),

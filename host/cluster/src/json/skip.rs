@@ -1,4 +1,4 @@
-//! Where an object or array ends, found 64 bytes at a time. Most of an event's bytes are seen only here.
+//! Finds the end of an object or array, 64 bytes at a time. Most of an event's bytes are read only here.
 //!
 //! Each block becomes masks with one bit for each byte, and the brackets outside strings are counted.
 
@@ -31,7 +31,7 @@ impl Masks {
     }
 }
 
-/// What one block leaves to the next.
+/// The state that is carried from one block to the next.
 #[derive(Default)]
 struct Carry {
     depth: usize,
@@ -50,8 +50,10 @@ impl Carry {
         let in_string = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |odd, shift| odd ^ (odd << shift)) ^ self.in_string;
         self.in_string = (in_string >> 63).wrapping_neg();
 
-        let (openers, mut closers) = (openers & !in_string, closers & !in_string);
-        let (opened, closed) = (openers.count_ones() as usize, closers.count_ones() as usize);
+        let openers = openers & !in_string;
+        let mut closers = closers & !in_string;
+        let opened = openers.count_ones() as usize;
+        let closed = closers.count_ones() as usize;
         if closed >= self.depth {
             for closed in 1..=closed {
                 let place = closers.trailing_zeros();
@@ -79,9 +81,11 @@ impl Carry {
     }
 }
 
-/// How many of `bytes` it takes to close every bracket, if `depth` are open before them. At 0 they start with one.
+/// Returns how many of `bytes` it takes to close every bracket, if `depth` brackets are open before them. With a
+/// `depth` of 0, `bytes` must start with an opening bracket.
 pub fn brackets(bytes: &[u8], depth: usize) -> Option<usize> {
-    let ((blocks, rest), mut carry) = (bytes.as_chunks::<BLOCK>(), Carry { depth, ..Carry::default() });
+    let (blocks, rest) = bytes.as_chunks::<BLOCK>();
+    let mut carry = Carry { depth, ..Carry::default() };
     for (index, block) in blocks.iter().enumerate() {
         if let Some(place) = carry.end_in(block) {
             return Some(index * BLOCK + place + 1);

@@ -19,7 +19,7 @@ fn merge_field(name: &str, current: &mut Value, last: &Value, applied: &Value) {
             for (name, dropped) in
                 last.as_object().into_iter().flatten().filter(|(name, _)| !wanted.contains_key(*name))
             {
-                if fields.get_mut(name).is_some_and(|field| withdraw(name, field, dropped)) {
+                if fields.get_mut(name).is_some_and(|field| remove_applied(name, field, dropped)) {
                     fields.remove(name);
                 }
             }
@@ -28,23 +28,23 @@ fn merge_field(name: &str, current: &mut Value, last: &Value, applied: &Value) {
             }
         }
         (Value::Array(elements), Value::Array(wanted))
-            if elements.iter().chain(wanted).all(|element| identity(name, element).is_some()) =>
+            if elements.iter().chain(wanted).all(|element| merge_key(name, element).is_some()) =>
         {
-            let twin = |element: &Value| {
-                last.as_array().into_iter().flatten().find(|other| identity(name, other) == identity(name, element))
+            let last_applied = |element: &Value| {
+                last.as_array().into_iter().flatten().find(|other| merge_key(name, other) == merge_key(name, element))
             };
             let mut own = wanted.iter().map(|value| {
-                let stored = elements.iter().find(|other| identity(name, other) == identity(name, value));
+                let stored = elements.iter().find(|other| merge_key(name, other) == merge_key(name, value));
                 let mut element = stored.cloned().unwrap_or_default();
-                merge(&mut element, twin(value).unwrap_or(&Value::Null), value);
+                merge(&mut element, last_applied(value).unwrap_or(&Value::Null), value);
                 element
             });
-            // Those of others keep their places, and the manager's own fill the rest in its order.
+            // Other managers' elements keep their positions, and this manager's elements fill the rest in its order.
             let mut merged = Vec::new();
             for element in elements.iter() {
-                match wanted.iter().any(|value| identity(name, value) == identity(name, element)) {
+                match wanted.iter().any(|value| merge_key(name, value) == merge_key(name, element)) {
                     true => merged.extend(own.next()),
-                    false => merged.extend(twin(element).is_none().then(|| element.clone())),
+                    false => merged.extend(last_applied(element).is_none().then(|| element.clone())),
                 }
             }
             merged.extend(own);
@@ -54,19 +54,19 @@ fn merge_field(name: &str, current: &mut Value, last: &Value, applied: &Value) {
     }
 }
 
-/// Takes what the manager had set out of a field, and says whether nothing is left of it.
-fn withdraw(name: &str, field: &mut Value, last: &Value) -> bool {
+/// Removes what the manager had applied from a field, and returns whether nothing is left of the field.
+fn remove_applied(name: &str, field: &mut Value, last: &Value) -> bool {
     let nothing = match field {
         Value::Object(_) => Value::Object(serde_json::Map::new()),
         Value::Array(_) => Value::Array(Vec::new()),
-        // Whoever has changed it since owns it now.
+        // If another manager has changed the value since, that manager owns it now.
         _ => return field == last,
     };
     merge_field(name, field, last, &nothing);
     *field == nothing
 }
 
-fn identity<'a>(list: &str, element: &'a Value) -> Option<&'a Value> {
+fn merge_key<'a>(list: &str, element: &'a Value) -> Option<&'a Value> {
     if list == "finalizers" { Some(element) } else { MERGE_KEYS.iter().find_map(|key| element.get(key)) }
 }
 

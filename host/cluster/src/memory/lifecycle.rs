@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::admit::Admitted;
-use super::store::{Address, Store, body_of};
+use super::address::Address;
+use super::store::{Store, body_of};
+use super::validate::ValidObject;
 use crate::{Clock, Invalid, Object};
 
 pub fn finalizers(body: &Value) -> &[Value] {
@@ -14,14 +15,14 @@ pub fn is_terminating(body: &Value) -> bool {
     !body["metadata"]["deletionTimestamp"].is_null()
 }
 
-/// Stores an object. If it is terminating and has lost its last finalizer, it goes instead.
-pub fn update(store: &mut Store, admitted: Admitted, clock: &Clock) -> Result<Object, Invalid> {
-    let address = admitted.address();
-    let is_released = is_terminating(&admitted.body) && finalizers(&admitted.body).is_empty();
-    if !is_released || store.get(&address).is_none() || store.is_occupied_namespace(&address) {
-        return store.put(admitted, clock);
+/// Stores an object, or removes it if it is terminating and has lost its last finalizer.
+pub fn update(store: &mut Store, valid: ValidObject, clock: &Clock) -> Result<Object, Invalid> {
+    let address = valid.address();
+    let is_released = is_terminating(&valid.body) && finalizers(&valid.body).is_empty();
+    if !is_released || store.get(&address).is_none() || store.is_non_empty_namespace(&address) {
+        return store.put(valid, clock);
     }
-    let last = store.preview(admitted, clock)?;
+    let last = store.preview(valid, clock)?;
     let next = remove(store, &address);
     cascade(store, next, clock)?;
     Ok(last)
@@ -40,14 +41,14 @@ pub fn delete(store: &mut Store, address: &Address, orphan: bool, clock: &Clock)
     cascade(store, vec![address.clone()], clock)
 }
 
-/// Deletes each of `doomed`, and then whatever goes with it.
-fn cascade(store: &mut Store, doomed: Vec<Address>, clock: &Clock) -> Result<(), Invalid> {
-    let mut doomed = std::collections::VecDeque::from(doomed);
-    while let Some(address) = doomed.pop_front() {
+/// Deletes each of `to_delete`, and then their dependents and the content of Namespaces.
+fn cascade(store: &mut Store, to_delete: Vec<Address>, clock: &Clock) -> Result<(), Invalid> {
+    let mut to_delete = std::collections::VecDeque::from(to_delete);
+    while let Some(address) = to_delete.pop_front() {
         let Some(object) = store.get(&address).cloned() else { continue };
-        let must_wait = !object.finalizers().is_empty() || store.is_occupied_namespace(&address);
+        let must_wait = !object.finalizers().is_empty() || store.is_non_empty_namespace(&address);
         if object.is_terminating() || !must_wait && !address.is_namespace() {
-            doomed.extend(if must_wait { Vec::new() } else { remove(store, &address) });
+            to_delete.extend(if must_wait { Vec::new() } else { remove(store, &address) });
             continue;
         }
         edit(store, &address, clock, |body| {
@@ -57,17 +58,17 @@ fn cascade(store: &mut Store, doomed: Vec<Address>, clock: &Clock) -> Result<(),
             }
         })?;
         if address.is_namespace() {
-            doomed.extend(store.in_namespace(object.key().name()).cloned().chain([address]));
+            to_delete.extend(store.in_namespace(object.key().name()).cloned().chain([address]));
         }
     }
     Ok(())
 }
 
-/// Removes an object at once, and returns those that must go next.
+/// Removes an object at once, and returns the objects to delete next.
 fn remove(store: &mut Store, address: &Address) -> Vec<Address> {
     let Some(removed) = store.remove(address) else { return Vec::new() };
     let mut next = store.dependents(removed.uid());
-    // What a file still holds would come back with its next edit.
+    // An object that a file still holds is not collected, since the file's next edit would recreate it.
     next.retain(|dependent| !store.has_owner(dependent) && !store.from_files.contains_key(dependent));
     let namespace = removed.key().namespace().map(Address::of_namespace);
     next.extend(namespace.filter(|namespace| store.get(namespace).is_some_and(Object::is_terminating)));
@@ -78,5 +79,5 @@ fn edit(store: &mut Store, address: &Address, clock: &Clock, change: impl FnOnce
     let Some(object) = store.get(address) else { return Ok(()) };
     let mut body = body_of(object)?;
     change(&mut body);
-    store.put(Admitted::of(object.resource(), body, 0)?, clock).map(drop)
+    store.put(ValidObject::new(object.resource(), body, 0)?, clock).map(drop)
 }

@@ -1,10 +1,12 @@
 //! A cluster that lives in memory, as a [`Source`] and a [`Writer`].
 
-mod admit;
+mod address;
 mod apply;
+mod catalog;
 mod files;
 mod lifecycle;
 mod store;
+mod validate;
 mod write;
 
 use std::sync::Arc;
@@ -16,8 +18,9 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use self::admit::Admitted;
+use self::address::Address;
 use self::store::{Change, Store};
+use self::validate::ValidObject;
 use crate::manifests::{Manifest, Origin};
 use crate::{
     Clock, Decoder, Invalid, Kind, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source,
@@ -26,13 +29,13 @@ use crate::{
 
 /// Stores objects, gives them a UID and versions, and serves lists and watches of them.
 ///
-/// It knows the built-in kinds and those of the CustomResourceDefinitions that it holds. It has
+/// The cluster serves the built-in kinds and those of the CustomResourceDefinitions that it holds. It has
 /// finalizers, generations, the status subresource and garbage collection by owner. It applies no
 /// defaults, checks no schemas and converts no versions. Clones are the same cluster.
 #[derive(Clone)]
 pub struct MemoryCluster {
     store: Arc<Mutex<Store>>,
-    /// It wakes the watches in a fixed order, which a `watch` channel does not.
+    /// Wakes the watches. Unlike a `watch` channel, `Notify` wakes them in a fixed order.
     changed: Arc<Notify>,
     clock: Clock,
 }
@@ -54,37 +57,38 @@ impl MemoryCluster {
         let kind = Kind::new(text("apiVersion"), text("kind"))?;
         self.change(|store| {
             let resource = store.catalog.resolve(&kind).map_err(|error| Invalid(error.message))?;
-            store.catalog.learn(&kind, &object)?;
-            store.put(Admitted::of(&resource, object, 0)?, &self.clock)
+            store.catalog.register_crd(&kind, &object)?;
+            store.put(ValidObject::new(&resource, object, 0)?, &self.clock)
         })
     }
 
     /// Removes an object at once, whatever its finalizers, and says whether there was one.
     pub fn delete(&self, kind: &Kind, key: &ObjectKey) -> bool {
-        self.change(|store| store.remove(&store::Address::new(kind, key)).is_some())
+        self.change(|store| store.remove(&Address::new(kind, key)).is_some())
     }
 
-    /// Takes in `manifests` in place of the last ones, by adds, updates and deletes. What writes have added stays.
+    /// Replaces the previous manifests with `manifests`, by adds, updates and deletes. What writes have added stays.
     ///
-    /// After an error in them nothing has changed. On success it returns notes on what it had to guess.
+    /// If a manifest is invalid, nothing changes. On success, the result has a message for each guess.
     pub fn replace_all(&self, manifests: Vec<Manifest>) -> Result<Vec<String>, Invalid> {
         let served = self.store.lock().served.clone();
-        let files::Checked { catalog, objects, origins, notes } = files::admit(manifests, served)?;
+        let files::ValidManifests { catalog, objects, origins, notes } = files::validate(manifests, served)?;
         self.change(|store| {
-            (store.catalog, store.origins) = (catalog, origins);
+            store.catalog = catalog;
+            store.origins = origins;
             files::replace(store, objects, &self.clock)
         })?;
         Ok(notes)
     }
 
-    /// Has [`replace_all`](Self::replace_all) know a resource that the manifests do not define.
+    /// Makes [`replace_all`](Self::replace_all) serve a resource that the manifests do not define.
     pub fn serve(&self, resource: Resource) {
         self.store.lock().served.push(resource);
     }
 
     /// Where the manifest of an object is, if it came from one.
     pub fn origin(&self, kind: &Kind, key: &ObjectKey) -> Option<Origin> {
-        self.store.lock().origins.get(&store::Address::new(kind, key)).cloned()
+        self.store.lock().origins.get(&Address::new(kind, key)).cloned()
     }
 
     /// Forgets past changes, as etcd's compaction does. A watch that is behind must then list again.
@@ -124,7 +128,8 @@ impl Source for MemoryCluster {
 
     // A token is the first page's version and the last key.
     async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
-        let (store, mut decoder) = (self.store.lock(), query.decoder());
+        let store = self.store.lock();
+        let mut decoder = query.decoder();
         let (version, after) = match page.after.map(|token| token.splitn(3, '/').collect::<Vec<_>>()).as_deref() {
             None => (store.version().to_string(), ObjectKey::new(query.namespace.as_deref(), "")),
             Some(&[version, namespace, name]) => (version.to_owned(), ObjectKey::new(Some(namespace), name)),
@@ -143,7 +148,7 @@ impl Source for MemoryCluster {
     async fn watch(&self, query: &Query, version: &str, duration: Duration) -> Result<WatchStream, SourceError> {
         let version =
             version.parse().map_err(|_| SourceError::new(Reason::Invalid, format!("{version:?} is not a version")))?;
-        let cursor = Cursor { cluster: self.clone(), query: query.clone(), decoder: query.decoder(), version };
+        let cursor = WatchCursor { cluster: self.clone(), query: query.clone(), decoder: query.decoder(), version };
         let batches = stream::try_unfold(cursor, |mut cursor| async move {
             let events = cursor.next_events().await?;
             Ok::<_, SourceError>(Some((stream::iter(events).map(Ok), cursor)))
@@ -160,7 +165,7 @@ impl Source for MemoryCluster {
         let mut decoder = Decoder::new(Arc::clone(resource), projection.clone());
         self.store
             .lock()
-            .get(&store::Address::new(&resource.kind, key))
+            .get(&Address::new(&resource.kind, key))
             .map(|object| project(&mut decoder, object))
             .transpose()
     }
@@ -171,14 +176,14 @@ impl Source for MemoryCluster {
 }
 
 /// A watch's place in the history.
-struct Cursor {
+struct WatchCursor {
     cluster: MemoryCluster,
     query: Query,
     decoder: Decoder,
     version: u64,
 }
 
-impl Cursor {
+impl WatchCursor {
     /// Waits for changes, and ends them with a bookmark.
     async fn next_events(&mut self) -> Result<Vec<WatchEvent>, SourceError> {
         let version = self.version;

@@ -6,38 +6,21 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::admit::{Admitted, Catalog};
+use super::address::Address;
+use super::catalog::Catalog;
+use super::validate::ValidObject;
 use crate::manifests::Origin;
 use crate::{Clock, Decoder, Invalid, Kind, Object, ObjectKey, Pointer, Projection, Reason, Resource, SourceError};
 
 /// How many changes a watch can fall behind before it must list again.
-const HISTORY: usize = 100_000;
-const NAMESPACE: &str = "/Namespace";
+const MAX_HISTORY: usize = 100_000;
 
-/// Where an object is stored. All versions of a kind share their objects.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Address {
-    /// As `group/Kind`. Apart, the core group would be an empty string, and glibc is slow to compare those.
-    kind: String,
-    key: ObjectKey,
+/// A field manager. Its applies to the object and to the status are tracked separately.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Manager {
+    pub name: Arc<str>,
+    pub is_for_status: bool,
 }
-
-impl Address {
-    pub fn new(kind: &Kind, key: &ObjectKey) -> Self {
-        Self { kind: [kind.group(), "/", kind.name()].concat(), key: key.clone() }
-    }
-
-    pub fn of_namespace(name: &str) -> Self {
-        Self { kind: NAMESPACE.to_owned(), key: ObjectKey::new(None, name) }
-    }
-
-    pub fn is_namespace(&self) -> bool {
-        self.kind == NAMESPACE
-    }
-}
-
-/// A field manager, and whether it applies to the status.
-pub type Manager = (Arc<str>, bool);
 
 pub struct Change {
     pub version: u64,
@@ -50,10 +33,10 @@ pub struct Store {
     pub catalog: Catalog,
     /// Whether a write needs its Namespace to exist.
     pub requires_namespaces: bool,
-    /// What manifest files last said of each object.
+    /// The JSON that manifest files last had for each object.
     pub from_files: BTreeMap<Address, Box<str>>,
     pub origins: BTreeMap<Address, Origin>,
-    /// The kinds that it has whatever the files define.
+    /// The resources that are served even if no file defines them.
     pub served: Vec<Resource>,
     objects: BTreeMap<Address, Object>,
     applied: BTreeMap<Address, BTreeMap<Manager, Value>>,
@@ -73,7 +56,7 @@ impl Store {
         self.objects.keys().filter(move |address| address.key.namespace() == Some(name))
     }
 
-    pub fn is_occupied_namespace(&self, address: &Address) -> bool {
+    pub fn is_non_empty_namespace(&self, address: &Address) -> bool {
         address.is_namespace() && self.in_namespace(address.key.name()).next().is_some()
     }
 
@@ -90,7 +73,7 @@ impl Store {
         self.applied.get(address)?.get(manager)
     }
 
-    pub fn note_applied(&mut self, address: &Address, manager: Manager, body: Value) {
+    pub fn set_last_applied(&mut self, address: &Address, manager: Manager, body: Value) {
         if self.objects.contains_key(address) {
             self.applied.entry(address.clone()).or_default().insert(manager, body);
         }
@@ -140,13 +123,14 @@ impl Store {
         self.history.clear();
     }
 
-    pub fn put(&mut self, admitted: Admitted, clock: &Clock) -> Result<Object, Invalid> {
-        let address = admitted.address();
+    pub fn put(&mut self, valid: ValidObject, clock: &Clock) -> Result<Object, Invalid> {
+        let address = valid.address();
         // A manifest that was exported from a cluster keeps its UID, and another UID is another object.
-        if self.get(&address).is_some_and(|old| admitted.has_other_uid(old)) {
+        if self.get(&address).is_some_and(|old| valid.has_other_uid(old)) {
             self.remove(&address);
         }
-        let (before, object) = (self.get(&address).cloned(), self.preview(admitted, clock)?);
+        let before = self.get(&address).cloned();
+        let object = self.preview(valid, clock)?;
         if !before.as_ref().is_some_and(|before| before.is_same_version(&object)) {
             self.objects.insert(address.clone(), object.clone());
             self.record(&address, before, Some(object.clone()));
@@ -155,9 +139,10 @@ impl Store {
     }
 
     /// The object as [`put`](Self::put) would store it.
-    pub fn preview(&self, admitted: Admitted, clock: &Clock) -> Result<Object, Invalid> {
-        let (before, version) = (self.get(&admitted.address()), self.version + 1);
-        let Admitted { resource, mut body, .. } = admitted;
+    pub fn preview(&self, valid: ValidObject, clock: &Clock) -> Result<Object, Invalid> {
+        let before = self.get(&valid.address());
+        let version = self.version + 1;
+        let ValidObject { resource, mut body, .. } = valid;
         let old = before.map(body_of).transpose()?.unwrap_or_default();
         let uid = format!("00000000-0000-4000-8000-{version:012x}");
         for (field, fresh) in [("uid", uid), ("creationTimestamp", clock.timestamp())] {
@@ -204,7 +189,7 @@ impl Store {
             }
         }
         self.version += 1;
-        if self.history.len() == HISTORY {
+        if self.history.len() == MAX_HISTORY {
             self.history.pop_front();
         }
         self.history.push_back(Change { version: self.version, before, after });
@@ -223,8 +208,8 @@ fn owners(object: &Object) -> Vec<String> {
         .collect()
 }
 
-/// It counts changes to everything but metadata and a status subresource, and the start of deletion.
-/// A Deployment's counts its annotations too.
+/// Returns the generation of `new`. It rises when deletion starts, and with a change to anything but metadata and
+/// a status subresource. For a Deployment, it also rises with a change to the annotations.
 fn next_generation(old: &Value, new: &Value, has_status: bool) -> u64 {
     let Some(generation) = old["metadata"]["generation"].as_u64() else {
         return new["metadata"]["generation"].as_u64().unwrap_or(1);

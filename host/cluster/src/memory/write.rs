@@ -4,26 +4,29 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::admit::Admitted;
-use super::store::{Address, Store, body_of};
+use super::address::Address;
+use super::store::{Manager, Store, body_of};
+use super::validate::ValidObject;
 use super::{apply, lifecycle};
 use crate::{Action, Clock, Object, ObjectKey, Reason, SourceError, Write};
 
 /// Metadata that only the cluster sets.
-const ASSIGNED: [&str; 4] = ["uid", "creationTimestamp", "deletionTimestamp", "generation"];
+const SERVER_SET_METADATA: [&str; 4] = ["uid", "creationTimestamp", "deletionTimestamp", "generation"];
 
 pub fn perform(store: &mut Store, write: &Write, clock: &Clock) -> Result<Option<Object>, SourceError> {
     let resource = store.catalog.resolve(&write.resource.kind)?;
-    let (address, has_status) = (Address::new(&resource.kind, &write.key), store.catalog.has_status(&resource.kind));
+    let address = Address::new(&resource.kind, &write.key);
+    let has_status = store.catalog.has_status(&resource.kind);
     let stored = store.get(&address).cloned();
     if write.status && !has_status {
         return Err(SourceError::new(Reason::NotFound, format!("{} has no status subresource", resource.kind)));
     }
     check_preconditions(write, stored.as_ref())?;
-    let (before, action) = (stored.as_ref().map(body_of).transpose().map_err(invalid)?, write.addressed()?);
+    let before = stored.as_ref().map(body_of).transpose().map_err(invalid)?;
+    let action = write.action_with_identity()?;
 
     let mut body = before.clone().unwrap_or_default();
-    let manager = (Arc::clone(&write.manager), write.status);
+    let manager = Manager { name: Arc::clone(&write.manager), is_for_status: write.status };
     match &action {
         Action::Delete { orphan } => {
             if !write.dry_run {
@@ -33,7 +36,7 @@ pub fn perform(store: &mut Store, write: &Write, clock: &Clock) -> Result<Option
         }
         Action::Create(created) => body.clone_from(created),
         Action::Apply { body: applied, force } => {
-            let applied = Admitted::of(&resource, applied.clone(), 0).map_err(invalid)?.body;
+            let applied = ValidObject::new(&resource, applied.clone(), 0).map_err(invalid)?.body;
             let last = store.last_applied(&address, &manager).unwrap_or(&Value::Null);
             if let Some(field) = apply::conflict(&body, last, &applied).filter(|_| !force) {
                 return Err(SourceError::new(Reason::Conflict, format!("another field manager has set {field}")));
@@ -48,19 +51,19 @@ pub fn perform(store: &mut Store, write: &Write, clock: &Clock) -> Result<Option
     }
 
     let serial = usize::try_from(store.version() + 1).unwrap_or_default();
-    let admitted = Admitted::of(&resource, body, serial).map_err(invalid)?;
+    let valid = ValidObject::new(&resource, body, serial).map_err(invalid)?;
     match &before {
-        Some(before) => check_update(write, before, &admitted)?,
-        None => check_namespace(store, &admitted.key)?,
+        Some(before) => check_update(write, before, &valid)?,
+        None => check_namespace(store, &valid.key)?,
     }
-    let admitted = confine(admitted, before, write.status, has_status);
+    let valid = restore_read_only_fields(valid, before, write.status, has_status);
     if write.dry_run {
-        return store.preview(admitted, clock).map(Some).map_err(invalid);
+        return store.preview(valid, clock).map(Some).map_err(invalid);
     }
-    store.catalog.learn(&resource.kind, &admitted.body).map_err(invalid)?;
-    let object = lifecycle::update(store, admitted, clock).map_err(invalid)?;
+    store.catalog.register_crd(&resource.kind, &valid.body).map_err(invalid)?;
+    let object = lifecycle::update(store, valid, clock).map_err(invalid)?;
     if let Action::Apply { body, .. } = action {
-        store.note_applied(&address, manager, Admitted::of(&resource, body, 0).map_err(invalid)?.body);
+        store.set_last_applied(&address, manager, ValidObject::new(&resource, body, 0).map_err(invalid)?.body);
     }
     Ok(Some(object))
 }
@@ -75,8 +78,8 @@ fn check_preconditions(write: &Write, stored: Option<&Object>) -> Result<(), Sou
         (Action::Create(_), Some(_)) => conflict("already exists"),
         (Action::Create(_), None) => Ok(()),
         (Action::Apply { .. }, None) if write.uid.is_none() && !write.status => Ok(()),
-        (_, None) => Err(write.gone()),
-        (_, Some(stored)) if write.uid.as_ref().is_some_and(|uid| uid != stored.uid()) => Err(write.gone()),
+        (_, None) => Err(write.not_found()),
+        (_, Some(stored)) if write.uid.as_ref().is_some_and(|uid| uid != stored.uid()) => Err(write.not_found()),
         (_, Some(stored)) if version.is_some_and(|version| version != stored.version()) => {
             conflict("has been modified")
         }
@@ -84,7 +87,7 @@ fn check_preconditions(write: &Write, stored: Option<&Object>) -> Result<(), Sou
     }
 }
 
-fn check_update(write: &Write, before: &Value, after: &Admitted) -> Result<(), SourceError> {
+fn check_update(write: &Write, before: &Value, after: &ValidObject) -> Result<(), SourceError> {
     if after.key != write.key {
         return Err(invalid("an object's name and namespace cannot change"));
     }
@@ -111,8 +114,13 @@ fn check_namespace(store: &Store, key: &ObjectKey) -> Result<(), SourceError> {
     }
 }
 
-/// Takes back what a write cannot change: assigned metadata, and whichever side of `status` it did not address.
-fn confine(mut admitted: Admitted, before: Option<Value>, to_status: bool, has_status: bool) -> Admitted {
+/// Restores what a write cannot change: metadata that the server sets, and the status or else everything but it.
+fn restore_read_only_fields(
+    mut valid: ValidObject,
+    before: Option<Value>,
+    to_status: bool,
+    has_status: bool,
+) -> ValidObject {
     let copy = |field: &str, from: &Value, to: &mut Value| match (from.get(field), to.as_object_mut()) {
         (Some(value), Some(to)) => drop(to.insert(field.to_owned(), value.clone())),
         (None, Some(to)) => drop(to.remove(field)),
@@ -120,15 +128,15 @@ fn confine(mut admitted: Admitted, before: Option<Value>, to_status: bool, has_s
     };
     let mut before = before.unwrap_or_default();
     if to_status {
-        copy("status", &admitted.body, &mut before);
-        admitted.body = before;
-        return admitted;
+        copy("status", &valid.body, &mut before);
+        valid.body = before;
+        return valid;
     }
-    ASSIGNED.iter().for_each(|field| copy(field, &before["metadata"], &mut admitted.body["metadata"]));
+    SERVER_SET_METADATA.iter().for_each(|field| copy(field, &before["metadata"], &mut valid.body["metadata"]));
     if has_status {
-        copy("status", &before, &mut admitted.body);
+        copy("status", &before, &mut valid.body);
     }
-    admitted
+    valid
 }
 
 fn invalid(problem: impl ToString) -> SourceError {

@@ -1,3 +1,5 @@
+//! Field selectors.
+
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
@@ -30,7 +32,7 @@ impl FieldSelector {
         Self([Term { field: Pointer::from_steps(["metadata", "name"]), equal: true, value: name.to_owned() }].into())
     }
 
-    /// Whether it matches everything.
+    /// Whether the selector matches everything.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

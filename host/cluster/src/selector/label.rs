@@ -1,3 +1,5 @@
+//! Label selectors.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
@@ -10,18 +12,18 @@ use crate::{Invalid, Object};
 
 /// A label selector, such as `app in (web, api), !legacy`. The default matches everything.
 ///
-/// It deserializes from that text, or from `matchLabels` and `matchExpressions`.
+/// A selector deserializes from that text, or from `matchLabels` and `matchExpressions`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct LabelSelector(BTreeSet<Term>);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Term {
     key: String,
-    test: Test,
+    condition: Condition,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Test {
+enum Condition {
     In(BTreeSet<String>),
     NotIn(BTreeSet<String>),
     Exists,
@@ -51,17 +53,17 @@ enum Operator {
 impl LabelSelector {
     /// The selector that a workload would write as `matchLabels` and `matchExpressions`.
     pub fn from_parts(labels: BTreeMap<String, String>, expressions: Vec<LabelExpression>) -> Result<Self, Invalid> {
-        let equalities = labels.into_iter().map(|(key, value)| Term::new(&key, Test::In([value].into())));
+        let equalities = labels.into_iter().map(|(key, value)| Term::new(&key, Condition::In([value].into())));
         let expressions = expressions.into_iter().map(|LabelExpression { key, operator, values }| {
-            let test = match (operator, values.is_empty()) {
-                (Operator::In, false) => Test::In(values),
-                (Operator::NotIn, false) => Test::NotIn(values),
-                (Operator::Exists, true) => Test::Exists,
-                (Operator::DoesNotExist, true) => Test::Absent,
+            let condition = match (operator, values.is_empty()) {
+                (Operator::In, false) => Condition::In(values),
+                (Operator::NotIn, false) => Condition::NotIn(values),
+                (Operator::Exists, true) => Condition::Exists,
+                (Operator::DoesNotExist, true) => Condition::Absent,
                 (_, true) => return Err(format!("{operator:?} on {key:?} needs values")),
                 (_, false) => return Err(format!("{operator:?} on {key:?} takes no values")),
             };
-            Term::new(&key, test)
+            Term::new(&key, condition)
         });
         let terms: Result<_, String> = equalities.chain(expressions).collect();
         terms.map(Self).map_err(|why| Invalid(format!("bad label selector: {why}")))
@@ -74,26 +76,26 @@ impl LabelSelector {
         self
     }
 
-    /// Whether it matches everything.
+    /// Whether the selector matches everything.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// The labels that every match has, as key and value.
     pub fn equalities(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().filter_map(|term| match &term.test {
-            Test::In(values) if values.len() == 1 => Some((term.key.as_str(), values.first()?.as_str())),
+        self.0.iter().filter_map(|term| match &term.condition {
+            Condition::In(values) if values.len() == 1 => Some((term.key.as_str(), values.first()?.as_str())),
             _ => None,
         })
     }
 
     /// Whether `object` has labels that satisfy every term.
     pub fn matches(&self, object: &Object) -> bool {
-        self.0.iter().all(|term| term.test.passes(object.label(&term.key).as_deref()))
+        self.0.iter().all(|term| term.condition.passes(object.label(&term.key).as_deref()))
     }
 }
 
-impl Test {
+impl Condition {
     fn passes(&self, value: Option<&str>) -> bool {
         let number = || value.and_then(|value| value.parse::<i64>().ok());
         match self {
@@ -108,7 +110,7 @@ impl Test {
 }
 
 impl Term {
-    fn new(key: &str, test: Test) -> Result<Self, String> {
+    fn new(key: &str, condition: Condition) -> Result<Self, String> {
         let valid_key = match key.split_once('/') {
             Some((prefix, name)) => is_domain(prefix) && is_label_word(name),
             None => is_label_word(key),
@@ -116,41 +118,42 @@ impl Term {
         if !valid_key {
             return Err(format!("{key:?} is not a label key"));
         }
-        if let Test::In(values) | Test::NotIn(values) = &test
+        if let Condition::In(values) | Condition::NotIn(values) = &condition
             && let Some(value) = values.iter().find(|value| !value.is_empty() && !is_label_word(value))
         {
             return Err(format!("{value:?} is not a label value"));
         }
-        Ok(Self { key: key.to_owned(), test })
+        Ok(Self { key: key.to_owned(), condition })
     }
 
     fn parse(text: &str) -> Result<Self, String> {
         if let Some(key) = text.strip_prefix('!') {
-            return Self::new(key.trim(), Test::Absent);
+            return Self::new(key.trim(), Condition::Absent);
         }
         let key_end = text.find(|c: char| c.is_whitespace() || "=!<>(".contains(c)).unwrap_or(text.len());
-        let (key, rest) = (&text[..key_end], text[key_end..].trim());
+        let key = &text[..key_end];
+        let rest = text[key_end..].trim();
         let one = |value: &str| BTreeSet::from([value.trim().to_owned()]);
         let number =
             |value: &str| value.trim().parse().map_err(|_| format!("{:?} is not a whole number", value.trim()));
-        let test = if rest.is_empty() {
-            Test::Exists
+        let condition = if rest.is_empty() {
+            Condition::Exists
         } else if let Some(value) = rest.strip_prefix("==").or_else(|| rest.strip_prefix('=')) {
-            Test::In(one(value))
+            Condition::In(one(value))
         } else if let Some(value) = rest.strip_prefix("!=") {
-            Test::NotIn(one(value))
+            Condition::NotIn(one(value))
         } else if let Some(value) = rest.strip_prefix('>') {
-            Test::Above(number(value)?)
+            Condition::Above(number(value)?)
         } else if let Some(value) = rest.strip_prefix('<') {
-            Test::Below(number(value)?)
+            Condition::Below(number(value)?)
         } else if let Some(set) = rest.strip_prefix("notin") {
-            Test::NotIn(parse_set(set)?)
+            Condition::NotIn(parse_set(set)?)
         } else if let Some(set) = rest.strip_prefix("in") {
-            Test::In(parse_set(set)?)
+            Condition::In(parse_set(set)?)
         } else {
             return Err(format!("expected =, !=, in or notin after {key:?}"));
         };
-        Self::new(key, test)
+        Self::new(key, condition)
     }
 }
 
@@ -201,15 +204,15 @@ impl fmt::Display for Term {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let key = &self.key;
         let list = |values: &BTreeSet<String>| Vec::from_iter(values.iter().map(String::as_str)).join(",");
-        match &self.test {
-            Test::In(values) if values.len() == 1 => write!(f, "{key}={}", list(values)),
-            Test::NotIn(values) if values.len() == 1 => write!(f, "{key}!={}", list(values)),
-            Test::In(values) => write!(f, "{key} in ({})", list(values)),
-            Test::NotIn(values) => write!(f, "{key} notin ({})", list(values)),
-            Test::Exists => write!(f, "{key}"),
-            Test::Absent => write!(f, "!{key}"),
-            Test::Above(bound) => write!(f, "{key}>{bound}"),
-            Test::Below(bound) => write!(f, "{key}<{bound}"),
+        match &self.condition {
+            Condition::In(values) if values.len() == 1 => write!(f, "{key}={}", list(values)),
+            Condition::NotIn(values) if values.len() == 1 => write!(f, "{key}!={}", list(values)),
+            Condition::In(values) => write!(f, "{key} in ({})", list(values)),
+            Condition::NotIn(values) => write!(f, "{key} notin ({})", list(values)),
+            Condition::Exists => write!(f, "{key}"),
+            Condition::Absent => write!(f, "!{key}"),
+            Condition::Above(bound) => write!(f, "{key}>{bound}"),
+            Condition::Below(bound) => write!(f, "{key}<{bound}"),
         }
     }
 }

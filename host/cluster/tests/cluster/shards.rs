@@ -1,4 +1,4 @@
-//! Which shard a name falls to.
+//! Which shard owns a name.
 
 use kubehook_cluster::Shard;
 
@@ -20,7 +20,8 @@ fn shares_are_even_and_one_more_shard_takes_only_its_own() {
     for count in 1..6 {
         let mut shares = vec![0_u32; count as usize + 1];
         for name in &names {
-            let (before, after) = (owner(name, count), owner(name, count + 1));
+            let before = owner(name, count);
+            let after = owner(name, count + 1);
             assert!(after == before || after == count, "{name}");
             shares[after as usize] += 1;
         }

@@ -1,3 +1,5 @@
+//! Builds a C plugin.
+
 use wit_bindgen_c::{Enabled, Opts};
 
 use crate::files::Files;
@@ -5,7 +7,7 @@ use crate::tools::{REINSTALL, Tool};
 use crate::{Project, Result, Sources, wit};
 
 const SDK_SOURCES: [&str; 7] = ["call", "defaults", "exports", "failure", "generated", "json", "object"];
-/// Names the user's own compiler.
+/// The environment variable that names the user's own compiler.
 const COMPILER: &str = "WASI_CC";
 const OWN_CLANG: &str = "WASI_CC must name a clang that has wasi-libc: see https://github.com/WebAssembly/wasi-sdk, \
                          or unset it to use the pinned one";
@@ -41,7 +43,7 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
         .args(own_flags)
         .args(SDK_SOURCES.map(|name| format!(".kubehook/sdk/{name}.c")))
         .args(own_files.map(|path| std::path::Path::new(".").join(path)))
-        .args(["-o".into(), project.scratch()])
+        .args(["-o".into(), project.compiler_output()])
         .run()?;
-    wit::componentize(&project.scratch())
+    wit::componentize(&project.compiler_output())
 }

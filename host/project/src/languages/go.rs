@@ -1,3 +1,5 @@
+//! Builds a Go plugin.
+
 use wit_bindgen_go::{Format, Opts};
 
 use crate::files::Files;
@@ -14,8 +16,8 @@ pub fn bindings() -> Result<Files> {
 pub fn build(project: &Project) -> Result<Vec<u8>> {
     let go = |leading| project.tool(GO, leading).env("GOOS", "wasip1").env("GOARCH", "wasm");
     go(&["mod", "tidy"]).run()?;
-    // The bindings reach into the runtime, to keep the collector off what the host is writing.
+    // The bindings link to Go's runtime, to pause the garbage collector while the host writes to memory.
     let flags = ["-buildmode=c-shared", "-ldflags=-checklinkname=0", "-trimpath", "-buildvcs=false", "-o"];
-    go(&["build"]).args(flags).args([project.scratch()]).run()?;
-    wit::componentize(&project.scratch())
+    go(&["build"]).args(flags).args([project.compiler_output()]).run()?;
+    wit::componentize(&project.compiler_output())
 }

@@ -26,10 +26,10 @@ pub enum Language {
 }
 
 impl Language {
-    /// Every one.
+    /// Every language.
     pub const ALL: &[Self] = &[Self::Rust, Self::Python, Self::JavaScript, Self::Go, Self::C];
 
-    /// Its name in `--lang`, in `kubehook.toml` and below `sdk/`.
+    /// The language's name in `--lang`, in `kubehook.toml` and below `sdk/`.
     pub fn id(self) -> &'static str {
         match self {
             Self::Rust => "rust",
@@ -51,7 +51,7 @@ impl Language {
         }
     }
 
-    /// What to add to the SDK, where the language's own tools do not read WIT.
+    /// Generates the bindings to add to the SDK, if the language's own tools do not read WIT.
     pub(crate) fn bindings(self) -> Result<Files> {
         match self {
             Self::Go => go::bindings(),
@@ -60,7 +60,7 @@ impl Language {
         }
     }
 
-    /// Returns the component.
+    /// Builds the project, and returns the component's bytes.
     pub(crate) fn build(self, project: &Project) -> Result<Vec<u8>> {
         match self {
             Self::Rust => rust::build(project),

@@ -1,3 +1,5 @@
+//! Builds a Python plugin.
+
 use crate::tools::{REINSTALL, Tool, contents};
 use crate::{Error, Project, Result, files};
 
@@ -9,8 +11,9 @@ const PYTHON: Tool = Tool {
 
 pub fn build(project: &Project) -> Result<Vec<u8>> {
     let python = project.python_tools(PYTHON)?;
-    let (requirements, packages) = (project.folder().join("requirements.txt"), project.own("packages"));
-    project.unless_done(&packages, contents(&[&requirements]), || {
+    let requirements = project.folder().join("requirements.txt");
+    let packages = project.managed_path("packages");
+    project.run_unless_current(&packages, contents(&[&requirements]), || {
         files::remove(&packages)?;
         std::fs::create_dir(&packages).map_err(Error::at(&packages))?;
         if !requirements.exists() {
@@ -18,6 +21,6 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
         }
         project.pip_install(&python, &requirements).args(["--no-compile", "--target"]).args([&packages]).run()
     })?;
-    project.command(&python, &["-B", ".kubehook/sdk/build.py"], REINSTALL).args([project.scratch()]).run()?;
-    files::read(&project.scratch())
+    project.command(&python, &["-B", ".kubehook/sdk/build.py"], REINSTALL).args([project.compiler_output()]).run()?;
+    files::read(&project.compiler_output())
 }

@@ -1,3 +1,5 @@
+//! Builds a Rust plugin.
+
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;

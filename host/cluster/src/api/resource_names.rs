@@ -1,4 +1,4 @@
-//! Kinds as people type them for kubectl.
+//! Resolves resource names as kubectl does, such as `deploy` or `ingresses.networking`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,8 +11,8 @@ use super::discovery::watchable;
 use super::{ApiServer, JSON, wire};
 use crate::{Reason, Resource, SourceError, nearest};
 
-/// An aggregated API that hangs must not hold up the other kinds for good.
-const DISCOVERY_WITHIN: Duration = Duration::from_secs(15);
+/// The limit on each discovery request, so that an aggregated API that hangs does not block the other kinds.
+const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(15);
 
 impl ApiServer {
     /// Finds the resource that kubectl would for `NAME`, `NAME.GROUP` or `NAME.VERSION.GROUP`, where the name is a
@@ -22,11 +22,12 @@ impl ApiServer {
     pub async fn resolve_spelling(&self, spelling: &str) -> Result<Arc<Resource>, SourceError> {
         let lower_case = spelling.to_lowercase();
         let (name, qualifier) = lower_case.split_once('.').unwrap_or((&lower_case, ""));
-        let versions = qualified(in_time(self.api_versions()).await?, qualifier);
+        let versions = matching_versions(with_timeout(self.api_versions()).await?, qualifier);
         let mut answers: FuturesOrdered<_> =
-            versions.iter().map(|version| async move { (version, in_time(self.served(version)).await) }).collect();
+            versions.iter().map(|version| async move { (version, with_timeout(self.served(version)).await) }).collect();
 
-        let (mut others, mut failure) = (Vec::new(), None);
+        let mut others = Vec::new();
+        let mut failure = None;
         while let Some((version, served)) = answers.next().await {
             let served = served.unwrap_or_else(|error| {
                 failure.get_or_insert((version, error));
@@ -34,14 +35,14 @@ impl ApiServer {
             });
             for resource in served {
                 if full_names(&resource).any(|full| full.eq_ignore_ascii_case(name)) {
-                    return to_watch(version, &resource);
+                    return require_watchable(version, &resource);
                 }
                 others.push((version, resource));
             }
         }
         let is_short_for = |resource: &APIResource| resource.short_names.iter().flatten().any(|short| short == name);
         if let Some((version, resource)) = others.iter().find(|(_, resource)| is_short_for(resource)) {
-            return to_watch(version, resource);
+            return require_watchable(version, resource);
         }
 
         let mut message = match nearest(name, others.iter().flat_map(|(_, resource)| full_names(resource))) {
@@ -54,9 +55,10 @@ impl ApiServer {
         Err(SourceError::new(Reason::NotFound, message))
     }
 
-    /// The core group first, and each group's preferred version before its others.
+    /// Returns every API version: the core group first, and each group's preferred version before its others.
     async fn api_versions(&self) -> Result<Vec<String>, SourceError> {
-        let groups: APIGroupList = serde_json::from_slice(&self.fetch("/apis", JSON).await?).map_err(wire::garbled)?;
+        let groups: APIGroupList =
+            serde_json::from_slice(&self.fetch("/apis", JSON).await?).map_err(wire::bad_response)?;
         let named =
             groups.groups.into_iter().flat_map(|group| group.preferred_version.into_iter().chain(group.versions));
         let mut versions: Vec<_> =
@@ -66,17 +68,18 @@ impl ApiServer {
     }
 }
 
-/// Those that `qualifier` names, then those whose group only starts with it, as in `ingresses.networking`.
-fn qualified(api_versions: Vec<String>, qualifier: &str) -> Vec<String> {
+/// Returns the versions that `qualifier` names, then those whose group only starts with it, as in
+/// `ingresses.networking`.
+fn matching_versions(api_versions: Vec<String>, qualifier: &str) -> Vec<String> {
     let closeness = |api_version: &str| {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let unversioned = qualifier.strip_prefix(version).and_then(|rest| rest.strip_prefix('.'));
         let is_exact = qualifier == group || unversioned == Some(group);
         is_exact.then_some(0).or(group.starts_with(qualifier).then_some(1))
     };
-    let mut fitting: Vec<_> = api_versions.into_iter().filter(|version| closeness(version).is_some()).collect();
-    fitting.sort_by_key(|version| closeness(version));
-    fitting
+    let mut matching: Vec<_> = api_versions.into_iter().filter(|version| closeness(version).is_some()).collect();
+    matching.sort_by_key(|version| closeness(version));
+    matching
 }
 
 fn full_names(resource: &APIResource) -> impl Iterator<Item = &str> {
@@ -86,12 +89,12 @@ fn full_names(resource: &APIResource) -> impl Iterator<Item = &str> {
         .filter(|name| !name.is_empty())
 }
 
-fn to_watch(api_version: &str, served: &APIResource) -> Result<Arc<Resource>, SourceError> {
+fn require_watchable(api_version: &str, served: &APIResource) -> Result<Arc<Resource>, SourceError> {
     let refusal = || SourceError::new(Reason::Invalid, format!("the API server cannot watch {}", served.name));
     watchable(api_version, served).map(Arc::new).ok_or_else(refusal)
 }
 
-async fn in_time<T>(request: impl Future<Output = Result<T, SourceError>>) -> Result<T, SourceError> {
-    let silent = |_| SourceError::new(Reason::Silent, format!("discovery did not answer within {DISCOVERY_WITHIN:?}"));
-    tokio::time::timeout(DISCOVERY_WITHIN, request).await.map_err(silent)?
+async fn with_timeout<T>(request: impl Future<Output = Result<T, SourceError>>) -> Result<T, SourceError> {
+    let silent = |_| SourceError::new(Reason::Silent, format!("discovery did not answer within {DISCOVERY_TIMEOUT:?}"));
+    tokio::time::timeout(DISCOVERY_TIMEOUT, request).await.map_err(silent)?
 }

@@ -1,0 +1,100 @@
+//! The kinds that the in-memory cluster serves.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::{Invalid, Kind, Resource, SourceError};
+
+/// The built-in kinds that have a status subresource and count generations.
+const WITH_GENERATION: &str = "CronJob CustomResourceDefinition DaemonSet Deployment FlowSchema Ingress Job Pod \
+    PodDisruptionBudget PriorityLevelConfiguration ReplicaSet ReplicationController StatefulSet \
+    ValidatingAdmissionPolicy";
+/// The built-in kinds that have a status subresource, and no generation.
+const WITH_STATUS_ALONE: &str = "APIService CertificateSigningRequest HorizontalPodAutoscaler Namespace Node \
+    PersistentVolume PersistentVolumeClaim ResourceClaim ResourceQuota Service ServiceCIDR VolumeAttachment";
+
+#[derive(Clone)]
+pub struct Catalog {
+    resources: BTreeMap<Kind, Arc<Resource>>,
+    /// The kinds that are not built in.
+    custom: BTreeSet<Kind>,
+    with_status: BTreeSet<Kind>,
+}
+
+impl Default for Catalog {
+    fn default() -> Self {
+        let resources: BTreeMap<_, _> =
+            Resource::all_built_in().map(|resource| (resource.kind.clone(), Arc::new(resource))).collect();
+        let has_status = |kind: &&Kind| is_among(WITH_GENERATION, kind) || is_among(WITH_STATUS_ALONE, kind);
+        Self { with_status: resources.keys().filter(has_status).cloned().collect(), custom: BTreeSet::new(), resources }
+    }
+}
+
+fn is_among(names: &str, kind: &Kind) -> bool {
+    names.split_whitespace().any(|name| name == kind.name())
+}
+
+impl Catalog {
+    pub fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
+        let siblings = self.resources.keys().filter(|other| other.api_version() == kind.api_version());
+        self.resources.get(kind).cloned().ok_or_else(|| SourceError::unknown_kind(kind, siblings.map(Kind::name)))
+    }
+
+    /// Each kind in its last version.
+    pub fn all(&self) -> Vec<Resource> {
+        let by_name = self.resources.values().map(|resource| ((resource.kind.group(), resource.kind.name()), resource));
+        let mut all: Vec<_> =
+            by_name.collect::<BTreeMap<_, _>>().into_values().map(|resource| (**resource).clone()).collect();
+        all.sort_by(|a, b| a.kind.cmp(&b.kind));
+        all
+    }
+
+    pub fn has_status(&self, kind: &Kind) -> bool {
+        self.with_status.contains(kind)
+    }
+
+    pub fn counts_generations(&self, kind: &Kind) -> bool {
+        self.custom.contains(kind) || is_among(WITH_GENERATION, kind)
+    }
+
+    /// Serves a kind that nothing defines: like another version of it, or else as namespaced.
+    pub fn guess(&mut self, kind: &Kind) -> Arc<Resource> {
+        let relative = self.resources.values().find(|other| other.kind.same_objects(kind));
+        let (plural, namespaced) =
+            relative.map_or_else(|| (kind.likely_plural(), true), |other| (other.plural.clone(), other.namespaced));
+        self.insert(Resource { kind: kind.clone(), plural, namespaced })
+    }
+
+    /// If `body` is a CustomResourceDefinition, serves its kind.
+    pub fn register_crd(&mut self, kind: &Kind, body: &Value) -> Result<(), Invalid> {
+        if !kind.is_definition() {
+            return Ok(());
+        }
+        let spec = &body["spec"];
+        let text = |pointer: &str| {
+            let missing = || Invalid(format!("the CustomResourceDefinition has no spec{}", pointer.replace('/', ".")));
+            spec.pointer(pointer).and_then(Value::as_str).ok_or_else(missing)
+        };
+        let group = text("/group")?;
+        let name = text("/names/kind")?;
+        let plural = text("/names/plural")?;
+        let namespaced = text("/scope")? == "Namespaced";
+        for version in spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] != false) {
+            let kind = Kind::new(&format!("{group}/{}", version["name"].as_str().unwrap_or_default()), name)?;
+            if version["subresources"]["status"].is_object() {
+                self.with_status.insert(kind.clone());
+            }
+            self.insert(Resource { kind, plural: plural.to_owned(), namespaced });
+        }
+        Ok(())
+    }
+
+    pub fn insert(&mut self, resource: Resource) -> Arc<Resource> {
+        let resource = Arc::new(resource);
+        self.custom.insert(resource.kind.clone());
+        self.resources.insert(resource.kind.clone(), Arc::clone(&resource));
+        resource
+    }
+}
