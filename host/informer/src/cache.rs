@@ -129,15 +129,19 @@ impl Cache {
         }
     }
 
-    pub fn attach(&mut self, sink: &EventSink, mode: Mode, query: &Query) {
+    /// Registers a subscription, and returns the objects that it starts with, unless it must wait for the first list.
+    ///
+    /// The caller must lock the subscription's queue before it unlocks the cache, and queue those objects first.
+    pub fn attach(&mut self, sink: &EventSink, mode: Mode) -> Option<Vec<Object>> {
         self.detach(sink);
         if !self.has_synced {
-            return self.pending_sinks.push((sink.clone(), mode));
+            self.pending_sinks.push((sink.clone(), mode));
+            return None;
         }
-        sink.replace(|key| query.spans(key), &self.objects);
         if mode == Mode::Follow {
             self.sinks.push(sink.clone());
         }
+        Some(self.objects().cloned().collect())
     }
 
     pub fn detach(&mut self, sink: &EventSink) {
@@ -188,7 +192,8 @@ impl Cache {
         observers.send(|| CacheUpdate::Snapshot(self.objects().cloned().collect()));
         self.observers = observers;
         for (sink, mode) in std::mem::take(&mut self.pending_sinks) {
-            self.attach(&sink, mode, query);
+            let objects = self.attach(&sink, mode).unwrap_or_default();
+            sink.update(|subscription, context| subscription.replace(|key| query.spans(key), &objects, context));
         }
     }
 }

@@ -193,7 +193,13 @@ impl Informer {
     }
 
     pub(crate) fn attach(&self, sink: &EventSink, mode: Mode) {
-        self.0.cache.lock().attach(sink, mode, &self.0.query);
+        let mut cache = self.0.cache.lock();
+        let Some(objects) = cache.attach(sink, mode) else { return };
+        sink.update(|subscription, context| {
+            // With the queue locked, later changes wait behind these objects, so the cache can go on.
+            drop(cache);
+            subscription.replace(|key| self.0.query.spans(key), &objects, context);
+        });
     }
 
     pub(crate) fn observe(&self) -> CacheUpdates {

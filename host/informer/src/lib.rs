@@ -68,6 +68,7 @@ mod options;
 mod queue;
 mod reflector;
 mod scan;
+mod shared_queue;
 mod sink;
 mod subscription;
 mod supervisor;

@@ -1,6 +1,5 @@
 //! Connects some informers to a work queue.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use kubehook_cluster::{Object, ObjectKey};
@@ -41,9 +40,9 @@ impl Subscription {
         self.sink.update(|subscription, context| {
             subscription.set_filter(filter, now, context);
             let is_outside = |key: &ObjectKey| !informers.iter().any(|informer| informer.query().spans(key));
-            subscription.replace(is_outside, &BTreeMap::new(), context);
+            subscription.replace(is_outside, &[], context);
         });
-        let mode = self.sink.shared.queue.lock().mode();
+        let mode = self.sink.shared.lock().mode();
         for informer in &informers {
             informer.attach(&self.sink, mode);
         }

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_cluster::{Clock, ObjectKey};
-use parking_lot::Mutex;
-use tokio::sync::Notify;
 
 use crate::backoff::Backoff;
 use crate::cause::Cause;
 use crate::event::{Delivery, Outcome, SubscriptionId};
 use crate::queue::{Mode, PendingWork, Queue, QueueStats, RetryDelay, TaskKey, Tasks};
-use crate::sink::{EventSink, SharedQueue};
+use crate::shared_queue::{Notification, SharedQueue};
+use crate::sink::EventSink;
 use crate::subscription::Subscription;
 
 /// The events of any number of subscriptions, for one handler. Clones are the same queue.
@@ -51,8 +50,7 @@ impl<K> Clone for WorkQueue<K> {
 impl<K: Ord + Clone + Send + 'static> WorkQueue<K> {
     /// An empty queue, whose changes start to merge when `limit` of them wait.
     pub fn new(clock: Clock, mode: Mode, limit: usize) -> Self {
-        let queue = Mutex::new(Queue::new(mode, limit));
-        Self(Arc::new(SharedQueue { clock, changed: Notify::new(), drained: Notify::new(), queue }))
+        Self(Arc::new(SharedQueue::new(clock, Queue::new(mode, limit))))
     }
 
     /// Changes the limit. What is queued stays.
@@ -92,9 +90,9 @@ impl<K: Ord + Clone + Send + 'static> WorkQueue<K> {
         self.0.update(Queue::clear);
     }
 
-    /// Resyncs one object of a subscription, if the subscription has it.
+    /// Resyncs one object of a subscription, if the subscription has it. This never blocks.
     pub fn resync(&self, subscription: SubscriptionId, key: &ObjectKey, cause: Cause) {
-        self.0.update(|queue| queue.resync(subscription, key, cause));
+        self.0.notify(subscription, Notification::Resync(key.clone(), cause));
     }
 
     /// Resyncs every object of the subscriptions that want resyncs with this cause.
@@ -114,7 +112,7 @@ impl<K: Ord + Clone + Send + 'static> WorkQueue<K> {
         loop {
             let now = self.0.clock.now();
             let deadline = {
-                let mut queue = self.0.queue.lock();
+                let mut queue = self.0.lock();
                 match queue.start(now) {
                     Some(delivery) => return delivery,
                     None => queue.next_deadline(),
@@ -152,7 +150,7 @@ impl<K: Ord + Clone + Send + 'static> WorkQueue<K> {
 
     /// Whether no call runs or is due. Only a snapshot counts retries that wait for their time.
     pub fn is_idle(&self) -> bool {
-        self.0.queue.lock().is_idle(self.0.clock.now())
+        self.0.lock().is_idle(self.0.clock.now())
     }
 
     /// Waits until [`is_idle`](Self::is_idle). The handler must keep calling [`next`](Self::next) meanwhile.
@@ -168,11 +166,11 @@ impl<K: Ord + Clone + Send + 'static> WorkQueue<K> {
 
     /// What the queue holds, and what it has done.
     pub fn stats(&self) -> QueueStats {
-        self.0.queue.lock().stats()
+        self.0.lock().stats()
     }
 
     /// What waits, what is failing, and what was given up on.
     pub fn pending(&self) -> PendingWork {
-        self.0.queue.lock().pending()
+        self.0.lock().pending()
     }
 }

@@ -83,23 +83,19 @@ impl SubscriptionQueue {
         self.edit(key, context, |state, filter, context| state.delete(final_state, filter, context));
     }
 
-    /// Of the keys within `span`, exactly `objects` exist. New ones are initial adds.
-    pub fn replace(
-        &mut self,
-        span: impl Fn(&ObjectKey) -> bool,
-        objects: &BTreeMap<ObjectKey, Object>,
-        context: &mut QueueContext,
-    ) {
-        for key in self.sorted_keys(|key| span(key) && !objects.contains_key(key)) {
+    /// Of the keys within `span`, exactly `objects` exist, which are sorted by key. New ones are initial adds.
+    pub fn replace(&mut self, span: impl Fn(&ObjectKey) -> bool, objects: &[Object], context: &mut QueueContext) {
+        let exists = |key: &ObjectKey| objects.binary_search_by(|object| object.key().cmp(key)).is_ok();
+        for key in self.sorted_keys(|key| span(key) && !exists(key)) {
             self.delete(&key, None, context);
         }
         // For a first list, growing in steps would leave as much memory again unused.
         if self.objects.is_empty() {
-            let admitted = objects.keys().filter(|key| self.filter.admits(key)).count();
+            let admitted = objects.iter().filter(|object| self.filter.admits(object.key())).count();
             self.objects.reserve_exact(admitted);
             self.initial_adds.reserve_exact(admitted);
         }
-        for object in objects.values() {
+        for object in objects {
             self.apply(object, true, context);
         }
     }

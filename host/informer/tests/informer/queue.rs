@@ -1,10 +1,13 @@
 //! Merging, limits and retries, one rule at a time.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use kubehook_informer::Outcome::{Done, Permanent, Retry};
-use kubehook_informer::{Cause, EventFilter, EventKind};
+use kubehook_informer::cluster::ObjectKey;
+use kubehook_informer::{Cause, EventFilter, EventKind, Mode, WorkQueue};
+use serde_json::json;
 
 use crate::rig::{Reader, Rig, pass, settle};
 
@@ -290,4 +293,39 @@ async fn a_cache_knows_its_size() {
     settle().await;
     let bytes = informer.list().iter().map(|object| object.json().len()).sum();
     assert_eq!((informer.size().objects, informer.size().bytes), (2, bytes));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_subscription_that_is_being_filled_holds_up_no_change_to_the_cache_and_misses_none() {
+    let rig = Rig::new();
+    drop((rig.put("a", 1), rig.put("b", 1)));
+    let informer = rig.informer();
+    informer.wait_for_sync().await;
+
+    // The filter runs while the queue is locked. Its first call waits until two changes have reached the cache.
+    let cluster = rig.cluster();
+    let cache = informer.clone();
+    let is_first = AtomicBool::new(true);
+    let keys = move |_: &ObjectKey| {
+        if is_first.swap(false, Ordering::Relaxed) {
+            let cluster = cluster.clone();
+            let cache = cache.clone();
+            let (sender, changed) = mpsc::channel();
+            std::thread::spawn(move || {
+                let object = |name| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": {"value": "2"}}});
+                drop((cluster.apply(object("b")).unwrap(), cluster.apply(object("c")).unwrap()));
+                while cache.get(Some("default"), "c").is_none() {
+                    std::thread::yield_now();
+                }
+                sender.send(())
+            });
+            changed.recv_timeout(Duration::from_secs(60)).expect("the cache waited for the subscription");
+        }
+        true
+    };
+    let queue = WorkQueue::new(rig.clock.clone(), Mode::Follow, 10);
+    let mut subscription = queue.subscribe();
+    subscription.follow(vec![informer], EventFilter { keys: Some(Arc::new(keys)), ..EventFilter::default() });
+    let calls = Reader { queue, subscription }.drain().await;
+    assert_eq!(calls, ["add a 1 initial", "add b 1 initial", "update b 1>2", "add c 2"]);
 }
