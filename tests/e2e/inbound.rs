@@ -276,7 +276,7 @@ async fn a_request_takes_its_turn_with_the_events_and_has_none_if_that_is_too_la
     }));
     let informers = Informers::new(Arc::new(cluster.clone()), informers);
     let runtime =
-        Runtime::new(Sandbox::new(None).unwrap(), Arc::new(cluster.clone()), informers, Output::nowhere(), options);
+        Runtime::new(Sandbox::new(None).unwrap(), Arc::new(cluster.clone()), informers, Output::discard(), options);
     let (mut runtime, workspace) = (runtime.unwrap(), Workspace::with("errands", SETTINGS));
     runtime.set_plugins(PluginFolder::open(&workspace.path("plugins")).unwrap().scan().unwrap());
     runtime.settled().await;

@@ -1,7 +1,7 @@
 //! The log lines of one call.
 
 use kubehook_cluster::Object;
-use kubehook_sandbox::Printed;
+use kubehook_sandbox::CapturedOutput;
 use tracing::Level;
 
 use crate::{PLUGIN_TARGET, PluginLogger};
@@ -26,7 +26,7 @@ impl CallLog {
     }
 
     /// Logs what the call wrote to stderr, and how many of its lines were dropped.
-    pub fn end_call(&mut self, printed: &Printed) {
+    pub fn end_call(&mut self, printed: &CapturedOutput) {
         // A secret may span lines.
         for line in self.logger.masked(&String::from_utf8_lossy(&printed.stderr)).lines() {
             self.write(Level::INFO, line);

@@ -45,7 +45,7 @@ pub use logger::{MASK, Observer, PLUGIN_TARGET, PluginLogger, TraceEvent};
 pub use lookups::{Dependent, Lookups};
 pub use metrics::{Metrics, Sample};
 pub use pattern::Pattern;
-pub use problem::reason_word;
+pub use problem::problem_reason;
 pub use state::{KeyValueStore, MAX_STATE_BYTES};
 pub use subscription::SubscriptionSpec;
 pub use timer::Timer;

@@ -55,15 +55,16 @@ impl LinkedComponent {
         self.hooks.is_some()
     }
 
-    /// The names of the interfaces that the component imports, and then of those that it exports.
-    pub fn interfaces(&self) -> [Vec<String>; 2] {
+    /// The names of the interfaces that the component imports.
+    pub fn imported_interfaces(&self) -> Vec<String> {
         let component = self.compiled.component();
-        let engine = component.engine();
-        let shape = component.component_type();
-        [
-            shape.imports(engine).map(|(name, _)| name.to_owned()).collect(),
-            shape.exports(engine).map(|(name, _)| name.to_owned()).collect(),
-        ]
+        component.component_type().imports(component.engine()).map(|(name, _)| name.to_owned()).collect()
+    }
+
+    /// The names of the interfaces that the component exports.
+    pub fn exported_interfaces(&self) -> Vec<String> {
+        let component = self.compiled.component();
+        component.component_type().exports(component.engine()).map(|(name, _)| name.to_owned()).collect()
     }
 
     /// Whether the component imports this function of a kubehook interface, and so might call it.

@@ -38,12 +38,12 @@ impl Problem {
 
 impl From<SourceError> for Problem {
     fn from(error: SourceError) -> Self {
-        Self { reason: reason_word(error.reason), message: error.message, detail: None }
+        Self { reason: problem_reason(error.reason), message: error.message, detail: None }
     }
 }
 
 /// Maps the reason of a cluster's error to the `reason` of the WIT's `problem`.
-pub fn reason_word(reason: Reason) -> &'static str {
+pub fn problem_reason(reason: Reason) -> &'static str {
     match reason {
         Reason::NotFound => "not-found",
         Reason::Conflict => "conflict",

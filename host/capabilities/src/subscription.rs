@@ -15,7 +15,7 @@ use crate::units::Period;
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Subscription")]
-pub struct Entry {
+pub struct SubscriptionEntry {
     api_version: Option<String>,
     kind: Option<String>,
     /// The name that the subscription's events carry. The default is the resource's plural.
@@ -119,7 +119,7 @@ impl SubscriptionSpec {
     }
 }
 
-impl Entry {
+impl SubscriptionEntry {
     /// This entry, with what it leaves out taken from the entry of its name in `manifest`.
     pub fn inheriting(&self, manifest: &[Self]) -> Self {
         let name = self.name();

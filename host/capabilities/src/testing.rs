@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use crate::caches::{CacheView, CacheViews};
 use crate::grants::{Authorizer, Permissions};
-use crate::subscription::Entry;
+use crate::subscription::SubscriptionEntry;
 
 pub fn parse<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).expect("the fixture should be valid")
@@ -64,7 +64,7 @@ impl TestCluster {
 
     /// Returns a synced view of all ConfigMaps, with a subscription's `indexes`.
     pub async fn view(&self, indexes: Value) -> Arc<CacheView> {
-        let entry: Entry = parse(json!({"apiVersion": "v1", "kind": "ConfigMap", "indexes": indexes}));
+        let entry: SubscriptionEntry = parse(json!({"apiVersion": "v1", "kind": "ConfigMap", "indexes": indexes}));
         let spec = entry.into_spec().expect("the subscription should be valid");
         let resource = self.informers.resolve(&spec.kind).await.expect("ConfigMaps should be served");
         let informer = self.informers.informer(Query::all(resource));

@@ -49,7 +49,7 @@ struct Inspection {
 async fn inspect_plugin(loader: &Loader, files: &PluginFiles) -> Inspection {
     let mut lines = vec![files.name.to_string(), row("module", files.module_path.display())];
     let load = async {
-        let prepared = loader.examine(files).await?;
+        let prepared = loader.inspect(files).await?;
         lines.extend(describe(&prepared));
         prepared.check_grants(files)?;
         prepared.try_init().await

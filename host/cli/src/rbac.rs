@@ -61,12 +61,12 @@ pub async fn rbac(args: Args) -> Result<Exit> {
     if let Some(lease) = &args.lease {
         let namespace = lease.namespace().context("--lease needs a namespace here, as in ops/kubehook")?;
         let names: Vec<String> = match args.shards {
-            Some(first) => (0..first.count()).map(|index| lease.name(Some(first.sibling(index)))).collect(),
+            Some(first) => (0..first.count()).map(|index| lease.name(Some(first.with_index(index)))).collect(),
             None => vec![lease.name(None)],
         };
         rbac.add_leases(namespace, names.iter().map(String::as_str));
     }
-    for (files, prepared) in plugins.iter().zip(join_all(plugins.iter().map(|files| loader.examine(files))).await) {
+    for (files, prepared) in plugins.iter().zip(join_all(plugins.iter().map(|files| loader.inspect(files))).await) {
         let checked = prepared.and_then(|prepared| prepared.check_grants(files).map(|()| prepared));
         rbac.add(&checked.map_err(|error| anyhow!("plugin `{}` would not load: {error}", files.name))?);
     }

@@ -90,7 +90,7 @@ pub async fn push(PushArgs { file, reference, cache, registry }: PushArgs) -> Re
     let module = Module::new(fs::read(&file).with_context(unreadable)?);
 
     let files = PluginFiles::new(reference.name(), file.clone(), Settings::default(), (file, module.clone()), 0);
-    let prepared = cache.loader(RuntimeOptions::default())?.examine(&files).await.context("nothing was pushed")?;
+    let prepared = cache.loader(RuntimeOptions::default())?.inspect(&files).await.context("nothing was pushed")?;
     let artifact = Artifact::new(module, &prepared, metadata.modified()?);
     let by_digest = registry.open(None).push(&reference, &artifact).await.map_err(|problem| anyhow!(problem))?;
     info!("pushed {} as {reference}", prepared.label());

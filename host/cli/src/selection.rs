@@ -42,7 +42,7 @@ impl Selection {
     pub async fn informer(&self, projection: Projection) -> Result<Informer> {
         let (kind, name) = self.kind_and_name()?;
         let server = ApiServer::connect(&self.server.options()).await?;
-        let resource = server.resolve_spelling(kind).await?;
+        let resource = server.resolve_name(kind).await?;
         let namespace = self.namespace.as_deref().unwrap_or(server.default_namespace());
         let query = Query {
             namespace: (resource.namespaced && !self.all_namespaces).then(|| namespace.to_owned()),

@@ -42,7 +42,7 @@ impl Pointer {
     }
 
     /// Like [`find`](Self::find), but where a `*` meets an array, the result is an array of all that it leads to.
-    pub fn gather<'a>(&self, json: &'a str) -> Option<Cow<'a, str>> {
+    pub fn find_all<'a>(&self, json: &'a str) -> Option<Cow<'a, str>> {
         let Selection { values, met_array } = self.select(json);
         let mut values = values.into_iter().flatten();
         if met_array {

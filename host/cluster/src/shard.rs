@@ -48,7 +48,7 @@ impl Shard {
 
     /// The shard with this index and the same count. An index past the last wraps around.
     #[must_use]
-    pub fn sibling(self, index: u32) -> Self {
+    pub fn with_index(self, index: u32) -> Self {
         Self { index: index % self.count, ..self }
     }
 
@@ -63,7 +63,7 @@ impl Shard {
             state = state.wrapping_mul(2_862_933_555_777_941_757).wrapping_add(1);
             next = ((index + 1) << 31) / ((state >> 33) + 1);
         }
-        self.sibling(index as u32)
+        self.with_index(index as u32)
     }
 
     /// Whether this shard owns `name`.

@@ -99,7 +99,7 @@ impl Write {
 
     /// Returns an empty dry-run patch, which reads the object and needs only the right to patch it.
     #[must_use]
-    pub fn as_peek(&self) -> Self {
+    pub fn as_noop_patch(&self) -> Self {
         let nothing = Action::Merge(Value::Object(serde_json::Map::new()));
         let write = Self::new(Arc::clone(&self.resource), self.key.clone(), nothing, Arc::clone(&self.manager));
         Self { status: self.status, dry_run: true, ..write }

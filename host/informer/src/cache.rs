@@ -16,7 +16,7 @@ use crate::sink::EventSink;
 
 /// Selects a part of a cache. The default is the whole cache.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Part<'a> {
+pub struct CacheRange<'a> {
     /// Only the objects that this index has under this value.
     pub index: Option<(&'a str, &'a str)>,
     /// Only this namespace.

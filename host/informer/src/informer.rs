@@ -14,7 +14,7 @@ use crate::reflector::{Reflector, SyncStatus};
 use crate::scan::{self, Scan};
 use crate::sink::EventSink;
 use crate::supervisor::Supervisor;
-use crate::{CacheSize, IndexError, InformerStats, Mode, Options, Part};
+use crate::{CacheRange, CacheSize, IndexError, InformerStats, Mode, Options};
 
 /// The objects that match one [`Query`], kept current by one list and one watch.
 ///
@@ -129,7 +129,7 @@ impl Informer {
     ///
     /// The cache is read in chunks, as for [`page`](Self::page).
     pub fn by_index(&self, name: &str, value: &str) -> Result<Vec<Object>, IndexError> {
-        self.page(Part { index: Some((name, value)), ..Part::default() }, usize::MAX, |_| true)
+        self.page(CacheRange { index: Some((name, value)), ..CacheRange::default() }, usize::MAX, |_| true)
     }
 
     /// How many objects the index `name` has under `value`.
@@ -158,7 +158,7 @@ impl Informer {
     /// changes during the scan is read either before or after the change.
     pub fn page(
         &self,
-        part: Part<'_>,
+        part: CacheRange<'_>,
         limit: usize,
         keep: impl FnMut(&&Object) -> bool,
     ) -> Result<Vec<Object>, IndexError> {

@@ -77,7 +77,7 @@ mod wait;
 mod work_queue;
 
 pub use backoff::Backoff;
-pub use cache::{CacheSize, Part};
+pub use cache::{CacheRange, CacheSize};
 pub use cause::{Cause, Causes};
 pub use event::{Change, Delivery, Event, EventKind, Outcome, SubscriptionId, WorkItem};
 pub use filter::{EventFilter, KeyFilter};

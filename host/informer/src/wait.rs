@@ -146,7 +146,7 @@ impl Informer {
     }
 
     /// Waits for the first list, unless it fails in a way that a retry cannot fix.
-    pub async fn sync_or_refusal(&self) -> Result<(), SourceError> {
+    pub async fn sync_or_permanent_error(&self) -> Result<(), SourceError> {
         let mut known = None;
         loop {
             match self.sync_or_error(known.as_ref()).await {
@@ -167,7 +167,7 @@ impl Informer {
         let deadline = options.timeout.filter(|_| !once).map(|timeout| self.clock().sleep(timeout));
         let mut deadline = pin!(OptionFuture::from(deadline));
         let mut refusal = pin!(async {
-            let synced = if once { self.sync_or_error(None).await } else { self.sync_or_refusal().await };
+            let synced = if once { self.sync_or_error(None).await } else { self.sync_or_permanent_error().await };
             match synced {
                 Ok(()) => pending().await,
                 Err(error) => error,

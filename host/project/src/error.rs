@@ -25,7 +25,7 @@ pub enum Error {
     Failed(String, ExitStatus),
     /// The compiler's output cannot be made into a plugin.
     #[error("the compiled code cannot be made into a plugin: {0}")]
-    Unfit(String),
+    InvalidComponent(String),
 }
 
 impl Error {
@@ -35,6 +35,6 @@ impl Error {
 
     /// Whether the fault is likely in the plugin's own code, and not in the set-up.
     pub fn is_in_code(&self) -> bool {
-        matches!(self, Self::Failed(..) | Self::Unfit(_))
+        matches!(self, Self::Failed(..) | Self::InvalidComponent(_))
     }
 }

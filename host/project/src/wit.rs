@@ -16,7 +16,7 @@ pub const TEXT: &str = include_str!("../wit/plugin.wit");
 const WORLD: &str = "plugin-with-hooks";
 
 fn component_error(error: impl std::fmt::Display) -> Error {
-    Error::Unfit(format!("{error:#}"))
+    Error::InvalidComponent(format!("{error:#}"))
 }
 
 fn world() -> Result<(Resolve, WorldId)> {

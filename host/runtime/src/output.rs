@@ -49,7 +49,7 @@ impl Output {
     }
 
     /// An output that discards everything, and has no thread.
-    pub fn nowhere() -> Self {
+    pub fn discard() -> Self {
         Self { messages: None, failure: watch::channel(None).1 }
     }
 

@@ -20,7 +20,7 @@ const LARGEST_WRITE: usize = 1 << 20;
 
 /// The output that a guest has written.
 #[derive(Debug, Default)]
-pub struct Printed {
+pub struct CapturedOutput {
     /// All of stdout.
     pub stdout: Vec<u8>,
     /// The end of stderr.
@@ -31,8 +31,8 @@ pub struct Printed {
 
 #[derive(Clone)]
 pub(crate) enum Capture {
-    Stdout(Arc<Mutex<Printed>>),
-    Stderr(Arc<Mutex<Printed>>),
+    Stdout(Arc<Mutex<CapturedOutput>>),
+    Stderr(Arc<Mutex<CapturedOutput>>),
 }
 
 impl Capture {
@@ -49,7 +49,7 @@ impl Capture {
                 stdout.extend_from_slice(bytes);
             }
             Self::Stderr(printed) => {
-                let Printed { stderr, dropped_stderr_lines, .. } = &mut *printed.lock();
+                let CapturedOutput { stderr, dropped_stderr_lines, .. } = &mut *printed.lock();
                 stderr.extend_from_slice(bytes);
                 if stderr.len() > 2 * KEPT_STDERR_BYTES {
                     let dropped = stderr.drain(..stderr.len() - KEPT_STDERR_BYTES);

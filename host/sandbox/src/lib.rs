@@ -14,7 +14,7 @@ mod limits;
 mod store;
 mod ticker;
 
-pub use capture::{MAX_STDOUT_BYTES, Printed};
+pub use capture::{CapturedOutput, MAX_STDOUT_BYTES};
 pub use clocks::DateFn;
 pub use compile::{CompileError, Compiled, MAX_MODULE_BYTES, Module, Sandbox};
 pub use limits::Limits;

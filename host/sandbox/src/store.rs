@@ -16,7 +16,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpVi
 use crate::capture::Capture;
 use crate::limits::MemoryBudget;
 use crate::ticker::EpochTicker;
-use crate::{DateFn, Limits, Printed, Sandbox, clocks};
+use crate::{CapturedOutput, DateFn, Limits, Sandbox, clocks};
 
 /// How many handles, such as streams and timers, one instance may hold.
 pub const MAX_HANDLES: usize = 10_000;
@@ -119,7 +119,7 @@ pub struct Folder {
 /// The wasmtime store of one instance. The guest has no sockets, environment or stdin.
 pub struct SandboxStore<T: 'static> {
     store: Store<Guest<T>>,
-    printed: Arc<Mutex<Printed>>,
+    printed: Arc<Mutex<CapturedOutput>>,
     ticker: Arc<EpochTicker>,
     timeout: Duration,
 }
@@ -127,7 +127,7 @@ pub struct SandboxStore<T: 'static> {
 impl<T: Send + 'static> SandboxStore<T> {
     /// Creates an empty store, or says which folder cannot be opened. Instantiate inside a [`call`](Self::call).
     pub fn new(sandbox: &Sandbox, limits: Limits, wasi_options: WasiOptions, host: T) -> Result<Self, String> {
-        let printed = Arc::<Mutex<Printed>>::default();
+        let printed = Arc::<Mutex<CapturedOutput>>::default();
         let mut wasi = WasiCtx::builder();
         wasi.stdout(Capture::Stdout(Arc::clone(&printed)))
             .stderr(Capture::Stderr(Arc::clone(&printed)))
@@ -200,7 +200,7 @@ impl<T: Send + 'static> SandboxStore<T> {
     }
 
     /// Takes the output that the guest has written since the last call of this method.
-    pub fn take_printed(&mut self) -> Printed {
+    pub fn take_printed(&mut self) -> CapturedOutput {
         std::mem::take(&mut self.printed.lock())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use kubehook_cluster::{Kind, LabelSelector, Object, ObjectKey, Pointer};
-use kubehook_informer::{IndexHandle, Informer, KeyFilter, Part};
+use kubehook_informer::{CacheRange, IndexHandle, Informer, KeyFilter};
 use parking_lot::RwLock;
 
 use crate::problem::Problem;
@@ -102,7 +102,7 @@ impl CacheView {
                     label.as_deref().map(|label| (LABEL_INDEX, label))
                 }
             };
-            let part = Part { index, namespace: filter.namespace, after };
+            let part = CacheRange { index, namespace: filter.namespace, after };
             objects.extend(informer.page(part, limit - objects.len(), keep).map_err(Problem::invalid)?);
         }
         Ok(objects)

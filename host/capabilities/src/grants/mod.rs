@@ -20,7 +20,7 @@ pub use self::rule::{Kinds, Rule, Subresource, Verb};
 use crate::Pattern;
 
 /// The verbs that an informer uses. A subscription that needs a grant needs both.
-pub const WATCHING: [Verb; 2] = [Verb::List, Verb::Watch];
+pub const WATCH_VERBS: [Verb; 2] = [Verb::List, Verb::Watch];
 
 /// `allow` in a settings file, or `needs` in a manifest.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -77,7 +77,7 @@ impl std::fmt::Display for FolderGrant {
 impl Grants {
     /// The grants that a subscription in a plugin's manifest or settings needs. Only one to Secrets needs any.
     pub fn to_subscribe(kind: &Kind, namespaces: &[Pattern]) -> Self {
-        let rule = kind.is_secret().then(|| Rule::new(kind, WATCHING, namespaces));
+        let rule = kind.is_secret().then(|| Rule::new(kind, WATCH_VERBS, namespaces));
         Self { kubernetes: rule.into_iter().collect(), ..Self::default() }
     }
 

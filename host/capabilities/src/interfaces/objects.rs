@@ -72,7 +72,7 @@ impl objects::HostObject for HostState {
         let object = self.handles.get(&object)?;
         Ok(pointer
             .parse::<Pointer>()
-            .map(|pointer| pointer.gather(object.json()).map(Cow::into_owned))
+            .map(|pointer| pointer.find_all(object.json()).map(Cow::into_owned))
             .map_err(|error| error.to_string()))
     }
 

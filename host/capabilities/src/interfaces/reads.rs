@@ -155,7 +155,7 @@ impl HostState {
         let requested_namespace = selection.namespace;
         self.context
             .authorizer
-            .check_some(Verb::List, &kind, requested_namespace.as_deref())
+            .check_kind(Verb::List, &kind, requested_namespace.as_deref())
             .map_err(Problem::forbidden)?;
         let resource = self.context.resolve(&kind).await.map_err(|error| self.resolve_failed(error))?;
         let InstanceContext { authorizer, plugin_state, writer, .. } = &self.context;

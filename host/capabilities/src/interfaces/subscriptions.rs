@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::bindings::kubehook::plugin::{subscriptions, types};
-use crate::grants::{Verb, WATCHING};
+use crate::grants::{Verb, WATCH_VERBS};
 use crate::host_state::{HostResult, HostState};
 use crate::problem::{self, Problem};
-use crate::subscription::Entry;
+use crate::subscription::SubscriptionEntry;
 use crate::{Pattern, SubscriptionChange, SubscriptionRequest};
 
 const MAX_SUBSCRIPTIONS: usize = 1000;
@@ -59,7 +59,7 @@ impl HostState {
         let served = self.context.informers.source().kinds().await?.into_iter().map(|resource| {
             // A grant for some namespaces reaches nothing of a cluster-scoped kind.
             let is_granted = |verb: &Verb| match resource.namespaced {
-                true => authorizer.allows_some(*verb, &resource.kind, None),
+                true => authorizer.allows_kind(*verb, &resource.kind, None),
                 false => authorizer.check_outside_namespaces(*verb, &resource.kind).is_ok(),
             };
             subscriptions::ServedKind {
@@ -77,15 +77,16 @@ impl HostState {
         if json.len() > MAX_JSON_BYTES {
             return Err(Problem::invalid(format!("a subscription cannot be larger than {} KiB", MAX_JSON_BYTES >> 10)));
         }
-        let mut spec = problem::parse::<Entry>("subscription", json)?.into_spec().map_err(Problem::invalid)?;
+        let mut spec =
+            problem::parse::<SubscriptionEntry>("subscription", json)?.into_spec().map_err(Problem::invalid)?;
         spec.is_named = true;
         self.check_dynamic(&spec.name)?;
         if spec.finalizer {
             return Err(Problem::invalid("only a subscription in the manifest or the settings can have a finalizer"));
         }
         for namespace in spec.namespaces.iter().map(Pattern::literal).chain([None]) {
-            let check = |verb: &Verb| self.context.authorizer.check_some(*verb, &spec.kind, namespace);
-            WATCHING.iter().try_for_each(check).map_err(Problem::forbidden)?;
+            let check = |verb: &Verb| self.context.authorizer.check_kind(*verb, &spec.kind, namespace);
+            WATCH_VERBS.iter().try_for_each(check).map_err(Problem::forbidden)?;
         }
         let caches = &self.context.plugin_state.caches;
         let opening = self.effects.subscriptions.keys().filter(|name| caches.get(name).is_none()).count();
@@ -96,7 +97,7 @@ impl HostState {
         spec.check_scope(&resource).map_err(Problem::invalid)?;
         if !resource.namespaced {
             let check = |verb: &Verb| self.context.authorizer.check_outside_namespaces(*verb, &spec.kind);
-            WATCHING.iter().try_for_each(check).map_err(Problem::forbidden)?;
+            WATCH_VERBS.iter().try_for_each(check).map_err(Problem::forbidden)?;
         }
         let change = self.effects.subscriptions.entry(spec.name.clone()).or_default();
         change.opened = Some(SubscriptionRequest { spec, resource, filtered });

@@ -83,7 +83,7 @@ impl Lookups {
     }
 
     /// Returns the dependents with a lookup in `subscription` that matches any of these versions of an object.
-    pub fn touched_by<'a>(
+    pub fn affected_by<'a>(
         &self,
         subscription: &str,
         view: &CacheView,
@@ -112,7 +112,7 @@ impl Lookups {
     }
 
     /// Returns the dependents with any lookup in `subscription`.
-    pub fn readers_of(&self, subscription: &str) -> BTreeSet<Dependent> {
+    pub fn dependents_of(&self, subscription: &str) -> BTreeSet<Dependent> {
         let reads =
             |lookups: &[(Bucket, Lookup)]| lookups.iter().any(|(_, lookup)| lookup.subscription == subscription);
         self.0

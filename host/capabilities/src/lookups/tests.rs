@@ -50,7 +50,7 @@ impl Fixture {
 
     /// The names of the objects to evaluate again after a change between these versions.
     fn affected(&self, versions: &[Object]) -> Vec<String> {
-        let dependents = self.lookups.touched_by(READ, &self.view, versions.iter());
+        let dependents = self.lookups.affected_by(READ, &self.view, versions.iter());
         dependents.iter().map(|(_, key)| key.to_string()).collect()
     }
 
@@ -209,8 +209,8 @@ async fn random_lookups_and_changes_affect_the_same_objects_as_in_a_naive_model(
                 && lookup.node.is_none_or(|wanted| wanted == node)
                 && lookup.labels.matches(&object)
         });
-        assert_eq!(lookups.touched_by(READ, &fixture.view, [&object].into_iter()), expected, "step {step}");
-        assert_eq!(lookups.readers_of(READ), dependents_with(&|_| true), "step {step}");
+        assert_eq!(lookups.affected_by(READ, &fixture.view, [&object].into_iter()), expected, "step {step}");
+        assert_eq!(lookups.dependents_of(READ), dependents_with(&|_| true), "step {step}");
         matches += expected.len();
     }
     assert!(matches > 1000, "the changes should often match a lookup");

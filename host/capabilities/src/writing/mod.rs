@@ -137,7 +137,7 @@ impl HostState {
         write.dry_run = true;
         let before = match write.action {
             Action::Create(_) | Action::Delete { .. } => None,
-            _ => match writer.write(&write.as_peek()).await {
+            _ => match writer.write(&write.as_noop_patch()).await {
                 Err(error) if error.reason == Reason::NotFound => None,
                 other => other?,
             },

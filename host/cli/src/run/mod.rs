@@ -221,7 +221,7 @@ mod tests {
             let cluster = Arc::new(MemoryCluster::new(Clock::system()));
             let host = Host::builder(cluster, Sandbox::new(None).unwrap()).start().await.unwrap();
             host.informers().supervisor().spawn("a dispatcher", async { panic!("on purpose") }).await.unwrap();
-            let result = run_host(host, mode, &Output::nowhere(), async || pending().await).await;
+            let result = run_host(host, mode, &Output::discard(), async || pending().await).await;
             let error = result.err().unwrap().to_string();
             assert!(error.starts_with("the host has failed: a dispatcher panicked\n"), "{error}");
         }

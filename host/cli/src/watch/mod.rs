@@ -49,7 +49,7 @@ pub async fn watch(args: Args) -> Result<Exit> {
 async fn follow(args: Args) -> Result<()> {
     let informer = args.selection.informer(Projection::default()).await?;
     let events = informer.events();
-    informer.sync_or_refusal().await.with_context(|| format!("cannot list {}", informer.query()))?;
+    informer.sync_or_permanent_error().await.with_context(|| format!("cannot list {}", informer.query()))?;
     info!("watching {}", informer.query());
     // Printing has a thread of its own, so a stalled reader blocks neither the watch nor a signal.
     spawn_blocking(move || print(block_on_stream(events), args.output)).await?

@@ -19,7 +19,7 @@ impl ApiServer {
     /// plural, a singular, a kind or a short name, in any case.
     ///
     /// A full name wins over a short one. After that, the server's order of groups and versions decides.
-    pub async fn resolve_spelling(&self, spelling: &str) -> Result<Arc<Resource>, SourceError> {
+    pub async fn resolve_name(&self, spelling: &str) -> Result<Arc<Resource>, SourceError> {
         let lower_case = spelling.to_lowercase();
         let (name, qualifier) = lower_case.split_once('.').unwrap_or((&lower_case, ""));
         let versions = matching_versions(with_timeout(self.api_versions()).await?, qualifier);

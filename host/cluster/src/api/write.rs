@@ -51,7 +51,7 @@ impl Writer for ApiServer {
 impl ApiServer {
     /// Reads the current object, and fails unless it has the write's UID.
     async fn current_with_uid(&self, write: &Write) -> Result<Object, SourceError> {
-        let current = self.submit(&write.as_peek()).await?;
+        let current = self.submit(&write.as_noop_patch()).await?;
         current.filter(|current| Some(current.uid()) == write.uid.as_deref()).ok_or_else(|| write.not_found())
     }
 

@@ -62,7 +62,7 @@ proptest! {
     fn a_star_finds_in_each_element_what_serde_json_finds(elements in prop::collection::vec(tricky_json(), 1..4)) {
         let text = format!("{:#}", json!({"list": elements, "other": 1}));
         for pointer in elements.iter().flat_map(|element| pointers(element, "")) {
-            let gathered = format!("/list/*{pointer}").parse::<Pointer>()?.gather(&text).unwrap().parse::<Value>()?;
+            let gathered = format!("/list/*{pointer}").parse::<Pointer>()?.find_all(&text).unwrap().parse::<Value>()?;
             let each = Vec::from_iter(elements.iter().filter_map(|element| element.pointer(&pointer)));
             prop_assert_eq!(gathered, json!(each), "{}", pointer);
         }
@@ -142,7 +142,7 @@ fn the_texts_at_a_pointer_are_its_scalars_and_the_entries_of_its_maps_of_strings
 #[test]
 fn a_star_gathers_the_values_of_every_element() {
     let json = r#"{"a": [{"b": [1, 2], "c": "x"}, {"b": [3]}, 4], "none": [], "map": {"*": {"d": [5]}}}"#;
-    let gather = |pointer: &str| pointer.parse::<Pointer>().unwrap().gather(json).map(String::from);
+    let gather = |pointer: &str| pointer.parse::<Pointer>().unwrap().find_all(json).map(String::from);
     let found = ["/a/*/c", "/a/*/b", "/a/*/b/*", "/none/*", "/map/*/d/0", "/map/*/d/*", "/a/2"].map(gather);
     assert_eq!(found.map(Option::unwrap), [r#"["x"]"#, "[[1, 2],[3]]", "[1,2,3]", "[]", "5", "[5]", "4"]);
     assert_eq!(["/absent/*", "/a/2/*", "/map/*/e"].map(gather), [None, None, None]);

@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use kubehook_informer::cluster::{Object, ObjectKey};
-use kubehook_informer::{ChangeListener, Informer, Part};
+use kubehook_informer::{CacheRange, ChangeListener, Informer};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -86,7 +86,7 @@ async fn changes_reach_the_cache_during_a_scan_which_misses_and_repeats_nothing(
             }
             true
         };
-        let found = cache.informer.page(Part { index, ..Part::default() }, usize::MAX, keep).unwrap();
+        let found = cache.informer.page(CacheRange { index, ..CacheRange::default() }, usize::MAX, keep).unwrap();
         let mut expected = all_names();
         expected[999] = "1000".to_owned();
         assert_eq!(names(&found), expected);
@@ -106,11 +106,14 @@ async fn pages_keep_to_their_limit_start_and_namespace_across_chunks() {
     let after = ObjectKey::new(Some("default"), "0090");
     let is_rare = |object: &&Object| object.key().name().ends_with("90");
     for index in [None, Some(("value", "red"))] {
-        let part = Part { index, namespace: Some("default"), after: Some(&after) };
+        let part = CacheRange { index, namespace: Some("default"), after: Some(&after) };
         assert!(cache.informer.page(part, 0, is_rare).unwrap().is_empty());
         assert_eq!(names(&cache.informer.page(part, 4, is_rare).unwrap()), ["0190", "0290", "0390", "0490"]);
         assert_eq!(cache.informer.page(part, 100, is_rare).unwrap().len(), 9);
-        assert_eq!(cache.informer.page(Part { after: None, ..part }, usize::MAX, |_| true).unwrap().len(), OBJECTS);
+        assert_eq!(
+            cache.informer.page(CacheRange { after: None, ..part }, usize::MAX, |_| true).unwrap().len(),
+            OBJECTS
+        );
     }
 }
 

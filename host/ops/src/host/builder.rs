@@ -71,7 +71,7 @@ impl Host {
             plugins: Vec::new(),
             informer_options: Options::default(),
             runtime_options: RuntimeOptions::default(),
-            output: Output::nowhere(),
+            output: Output::discard(),
             lease: None,
             reports_name: None,
             inbound: None,

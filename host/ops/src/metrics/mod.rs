@@ -60,7 +60,7 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
     let labels = |plugin: &PluginStatus| vec![("plugin", plugin.name.to_string())];
     let mut metrics = Families::new(encoder, plugins.iter().map(|plugin| (labels(plugin), plugin)));
     metrics
-        .gauge("kubehook_plugin_loaded", "Whether a version runs or stands by.", |plugin| plugin.running.is_some())?;
+        .gauge("kubehook_plugin_loaded", "Whether a version runs or stands by.", |plugin| plugin.digest.is_some())?;
     metrics.gauge(
         "kubehook_plugin_stale",
         "Whether an old version runs because the newest cannot load.",
@@ -108,7 +108,7 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
     });
     Families::new(encoder, findings).gauge("kubehook_findings", "Current findings.", |number| *number)?;
     let versions = plugins.iter().filter_map(|plugin| {
-        let version = [("version", plugin.version.clone().unwrap_or_default()), ("digest", plugin.running.clone()?)];
+        let version = [("version", plugin.version.clone().unwrap_or_default()), ("digest", plugin.digest.clone()?)];
         Some(([labels(plugin), version.into()].concat(), ()))
     });
     Families::new(encoder, versions).gauge("kubehook_plugin_info", "Always 1.", |()| 1)

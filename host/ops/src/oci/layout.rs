@@ -32,14 +32,13 @@ pub(super) struct ArtifactJson {
 impl Artifact {
     /// The same module and time always give the same digest.
     pub fn new(module: Module, prepared: &PreparedPlugin, created: SystemTime) -> Self {
-        let [imports, exports] = prepared.interfaces();
         Self {
             module,
             created: created.max(SystemTime::UNIX_EPOCH),
             name: prepared.manifest.name.clone(),
             version: prepared.manifest.version.clone(),
-            imports,
-            exports,
+            imports: prepared.component().imported_interfaces(),
+            exports: prepared.component().exported_interfaces(),
         }
     }
 

@@ -55,7 +55,7 @@ impl Registries {
         }
         self.download(reference).await.map_err(|error| match error {
             FetchError::Unavailable(problem) => FetchError::Unavailable(explain(problem)),
-            FetchError::Unfit(problem) => FetchError::Unfit(explain(problem)),
+            FetchError::Invalid(problem) => FetchError::Invalid(explain(problem)),
         })
     }
 
@@ -70,7 +70,7 @@ impl Registries {
         let manifest = registry.manifest().await.map_err(FetchError::Unavailable)?;
         let digest = digest_of(&manifest);
         reference.digest().map_or(Ok(()), |wanted| verify("manifest", &digest, wanted))?;
-        let layer = layout::layer(&manifest).map_err(FetchError::Unfit)?;
+        let layer = layout::layer(&manifest).map_err(FetchError::Invalid)?;
         let bytes = registry.blob(&layer, |bytes| _ = pulling.record("done", format!("{} KiB", bytes >> 10))).await;
         let module = Module::new(bytes.map_err(FetchError::Unavailable)?);
         verify("module", module.digest(), &layer.digest)?;
@@ -87,9 +87,9 @@ impl Registry for Registries {
         let text = reference.to_owned();
         let parsed =
             spawn_blocking(move || text.parse::<Reference>()).await.unwrap_or_else(|error| Err(error.to_string()));
-        let reference = parsed.map_err(|problem| FetchError::Unfit(format!("in `module`: {problem}")))?;
+        let reference = parsed.map_err(|problem| FetchError::Invalid(format!("in `module`: {problem}")))?;
         if reference.digest().is_none() {
-            return Err(FetchError::Unfit(format!(
+            return Err(FetchError::Invalid(format!(
                 "`module` names {reference} with no digest, so whoever can move the tag would choose the code\n\
                  end it in @sha256:…, as `kubehook push` and `kubehook pull` print it"
             )));

@@ -165,7 +165,7 @@ impl Plugin {
             state: state.to_owned(),
             reason,
             version: plugin.version.clone(),
-            digest: plugin.running.clone(),
+            digest: plugin.digest.clone(),
             queue: pending.due,
             calls: queue.calls,
             failures: queue.retries + queue.permanent_failures,
@@ -187,7 +187,7 @@ impl Plugin {
 
 fn state(plugin: &PluginStatus, is_standby: bool) -> (&'static str, Option<String>) {
     let loaded_state = if is_standby { "standby" } else { "running" };
-    match (&plugin.load, plugin.running.is_some()) {
+    match (&plugin.load, plugin.digest.is_some()) {
         (LoadState::Running, _) => {
             (loaded_state, plugin.shard.map(|shard| format!("for the namespaces of shard {shard}")))
         }

@@ -30,6 +30,6 @@ pub fn build(project: &Project) -> Result<Vec<u8>> {
     let messages = cargo.args(["--message-format", "json-render-diagnostics"]).output()?;
     let artifacts = messages.lines().rev().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
     let module = artifacts.flat_map(|built| built.filenames).find(|file| file.extension() == Some("wasm".as_ref()));
-    let no_module = || Error::Unfit("Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`".to_owned());
+    let no_module = || Error::InvalidComponent("Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`".to_owned());
     files::read(&module.ok_or_else(no_module)?)
 }

@@ -63,7 +63,7 @@ impl Dependencies {
     pub fn invalidate_object(&self, subscription: SubscriptionId, key: &ObjectKey) {
         let Some(WatchedRoute { route, .. }) = self.watched.get(&subscription) else { return };
         let cached = route.view.informers.iter().find_map(|informer| informer.get(key.namespace(), key.name()));
-        resync(&self.queue, &self.plugin_state.lookups.touched_by(&route.name, &route.view, cached.iter()));
+        resync(&self.queue, &self.plugin_state.lookups.affected_by(&route.name, &route.view, cached.iter()));
     }
 
     /// Re-evaluates every object whose findings used a cache lookup. Call it after the grants change.
@@ -74,7 +74,7 @@ impl Dependencies {
     }
 
     fn invalidate(&self, route: &Route) {
-        resync(&self.queue, &self.plugin_state.lookups.readers_of(&route.name));
+        resync(&self.queue, &self.plugin_state.lookups.dependents_of(&route.name));
     }
 
     fn watch(&self, route: &Arc<Route>) -> WatchedRoute {
@@ -88,7 +88,7 @@ impl Dependencies {
         let plugin_state = Arc::clone(&self.plugin_state);
         informer.on_change(move |old, new| {
             let visible = old.into_iter().chain(new).filter(|object| (route.view.filter)(object.key()));
-            resync(&queue, &plugin_state.lookups.touched_by(&route.name, &route.view, visible));
+            resync(&queue, &plugin_state.lookups.affected_by(&route.name, &route.view, visible));
         })
     }
 }

@@ -43,7 +43,7 @@ impl Loader {
     }
 
     /// Compiles a plugin and checks all that can be checked before its `init`. The result runs only as a dry run.
-    pub async fn examine(&self, files: &PluginFiles) -> Result<PreparedPlugin, LoadError> {
+    pub async fn inspect(&self, files: &PluginFiles) -> Result<PreparedPlugin, LoadError> {
         let module = self.fetch_module(files).await?;
         let logger = PluginLogger::new(Arc::clone(&files.name), None);
         let permissions = Permissions { grants: files.grants.as_deref().cloned().unwrap_or_default(), dry_run: true };
@@ -53,17 +53,17 @@ impl Loader {
 
     /// The module that the files hold or name. Broken settings are the first thing to fix, so they are the error.
     pub(super) async fn fetch_module(&self, files: &PluginFiles) -> Result<Module, FetchError> {
-        files.settings.clone().map_err(FetchError::Unfit)?;
-        match (files.module.clone().map_err(FetchError::Unfit)?, &self.options.registry) {
+        files.settings.clone().map_err(FetchError::Invalid)?;
+        match (files.module.clone().map_err(FetchError::Invalid)?, &self.options.registry) {
             (ModuleSource::File(module), _) => Ok(module),
             (ModuleSource::Registry(reference), Some(registry)) => registry.fetch(&reference).await,
             (ModuleSource::Registry(reference), None) => {
-                Err(FetchError::Unfit(format!("{reference}: this host has no way to a registry")))
+                Err(FetchError::Invalid(format!("{reference}: this host has no way to a registry")))
             }
         }
     }
 
-    /// Like [`examine`](Self::examine), for a version that is to run. `newest` are the newest readable permissions.
+    /// Like [`inspect`](Self::inspect), for a version that is to run. `newest` are the newest readable permissions.
     pub(super) async fn prepare(
         &self,
         files: &PluginFiles,

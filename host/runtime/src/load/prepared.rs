@@ -74,9 +74,9 @@ impl PreparedPlugin {
         }
     }
 
-    /// The names of the interfaces that the module imports, and of those that it exports.
-    pub fn interfaces(&self) -> [Vec<String>; 2] {
-        self.component.interfaces()
+    /// The plugin's compiled module.
+    pub fn component(&self) -> &LinkedComponent {
+        &self.component
     }
 
     /// Whether the plugin is a policy, which means that it can report findings.
@@ -97,7 +97,7 @@ impl PreparedPlugin {
 
     /// The shard that runs all of the plugin `name`, unless that is `own`, or every shard runs a part.
     pub(super) fn other_owner(&self, name: &str, own: Shard) -> Option<Shard> {
-        let owner = self.settings.shard.map_or_else(|| own.owner_of(name), |index| own.sibling(index));
+        let owner = self.settings.shard.map_or_else(|| own.owner_of(name), |index| own.with_index(index));
         (owner != own && self.authorizer().shard.is_none()).then_some(owner)
     }
 

@@ -23,7 +23,7 @@ pub struct PluginStatus {
     /// How far the newest version of its files has got.
     pub load: LoadState,
     /// The digest of the module that gets the events, or will when this host leads.
-    pub running: Option<String>,
+    pub digest: Option<String>,
     /// What that module gives as its version.
     pub version: Option<String>,
     /// Whether that module can report findings.
@@ -45,7 +45,7 @@ pub struct PluginStatus {
 impl PluginStatus {
     /// Whether an older version runs, because the newest cannot.
     pub fn is_stale(&self) -> bool {
-        self.running.is_some() && matches!(self.load, LoadState::Waiting(_) | LoadState::Failed(_))
+        self.digest.is_some() && matches!(self.load, LoadState::Waiting(_) | LoadState::Failed(_))
     }
 }
 
@@ -72,7 +72,7 @@ impl PluginHandle {
         PluginStatus {
             name: Arc::clone(&self.name),
             load,
-            running: version.as_ref().map(|version| version.digest.clone()),
+            digest: version.as_ref().map(|version| version.digest.clone()),
             version: version.as_ref().and_then(|version| version.module_version.clone()),
             reports_findings: version.as_ref().is_some_and(|version| version.is_policy),
             shard: version.as_ref().and_then(|version| version.authorizer.shard),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kubehook_capabilities::grants::{Authorizer, Kinds, Rule, Verb, WATCHING};
+use kubehook_capabilities::grants::{Authorizer, Kinds, Rule, Verb, WATCH_VERBS};
 use kubehook_capabilities::{Pattern, SubscriptionSpec};
 use kubehook_cluster::{Kind, Resource};
 use serde_json::Value;
@@ -82,11 +82,11 @@ impl Rbac {
             self.add_grant(plugin, rule);
         }
         for map in &settings.config_maps {
-            self.add_object("configmaps", &map.namespace, &map.name, WATCHING);
+            self.add_object("configmaps", &map.namespace, &map.name, WATCH_VERBS);
         }
         for (_, source) in settings.value_sources() {
             if let ValueSource::Secret { namespace, name, .. } = source {
-                self.add_object("secrets", namespace, name, WATCHING);
+                self.add_object("secrets", namespace, name, WATCH_VERBS);
             }
         }
         if let Some(ServiceAccount { namespace, name }) = &settings.service_account {
@@ -101,7 +101,7 @@ impl Rbac {
         let namespaces = watched_namespaces(spec, plugin.authorizer, spec.kind.is_secret());
         let scope = Scope::of(namespaces.filter(|_| is_namespaced(&kinds)));
         let get = (spec.finalizer || plugin.gets_as_host(&kinds)).then_some(Verb::Get);
-        self.host.allow(&scope, &target, WATCHING.into_iter().chain(get));
+        self.host.allow(&scope, &target, WATCH_VERBS.into_iter().chain(get));
 
         let allows_finalizer = |rule: &&Rule| {
             spec.finalizer
@@ -123,7 +123,7 @@ impl Rbac {
         let target = self.target(&rule.kinds, if rule.subresource.is_some() { "/status" } else { "" });
         if (plugin.imports)("subscriptions", "subscribe") && rule.verbs.contains(&Verb::Watch) {
             let get = plugin.gets_as_host(&rule.kinds).then_some(Verb::Get);
-            self.host.allow(&scope, &target, WATCHING.into_iter().chain(get));
+            self.host.allow(&scope, &target, WATCH_VERBS.into_iter().chain(get));
         }
         for verb in rule.verbs.iter().filter(|verb| plugin.can_use(**verb)) {
             // RBAC cannot limit these two verbs by name.

@@ -23,7 +23,7 @@ pub enum FetchError {
     Unavailable(String),
     /// The reference, or what it names, can never be used.
     #[error("{0}")]
-    Unfit(String),
+    Invalid(String),
 }
 
 /// A setting's `module` as a reference, if it is one.

@@ -8,7 +8,7 @@ use kubehook_cluster::{Kind, ObjectKey, Shard};
 use kubehook_sandbox::Folder;
 use tokio::sync::watch;
 
-use super::{FolderGrant, Grants, Origin, Rule, Subresource, Verb, WATCHING};
+use super::{FolderGrant, Grants, Origin, Rule, Subresource, Verb, WATCH_VERBS};
 use crate::Pattern;
 
 /// The part of a plugin's settings that limits its power.
@@ -49,7 +49,7 @@ impl Authorizer {
     }
 
     /// Whether the plugin may do `verb` to at least one object of a kind: in `namespace`, or anywhere.
-    pub fn allows_some(&self, verb: Verb, kind: &Kind, namespace: Option<&str>) -> bool {
+    pub fn allows_kind(&self, verb: Verb, kind: &Kind, namespace: Option<&str>) -> bool {
         self.host_covers(namespace)
             && self.both_allow(|grants| grants.rules(verb, kind, None).any(|rule| rule.reaches(namespace, None)))
     }
@@ -58,12 +58,12 @@ impl Authorizer {
     pub fn named_namespaces(&self, verb: Verb, kind: &Kind) -> Option<BTreeSet<String>> {
         let confined = self.namespace.as_deref().map(|namespace| [namespace].into());
         let named = confined.or_else(|| self.own.grants.named_namespaces(verb, kind))?.into_iter();
-        Some(named.filter(|namespace| self.allows_some(verb, kind, Some(namespace))).map(str::to_owned).collect())
+        Some(named.filter(|namespace| self.allows_kind(verb, kind, Some(namespace))).map(str::to_owned).collect())
     }
 
     /// Whether a subscription that needs a grant may hold this object.
     pub fn may_watch(&self, kind: &Kind, key: &ObjectKey) -> bool {
-        WATCHING.iter().all(|verb| self.allows(*verb, kind, None, key))
+        WATCH_VERBS.iter().all(|verb| self.allows(*verb, kind, None, key))
     }
 
     /// Like [`allows`](Self::allows). A refusal says why, and how to allow it.
@@ -81,16 +81,16 @@ impl Authorizer {
         Err(self.refusal(&format!("{part}{} {key}", kind.name()), verb, kind, subresource, key.namespace()))
     }
 
-    /// Like [`allows_some`](Self::allows_some). A refusal says why, and how to allow it.
-    pub fn check_some(&self, verb: Verb, kind: &Kind, namespace: Option<&str>) -> Result<(), String> {
-        if self.allows_some(verb, kind, namespace) {
+    /// Like [`allows_kind`](Self::allows_kind). A refusal says why, and how to allow it.
+    pub fn check_kind(&self, verb: Verb, kind: &Kind, namespace: Option<&str>) -> Result<(), String> {
+        if self.allows_kind(verb, kind, namespace) {
             return Ok(());
         }
         let place = namespace.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
         Err(self.refusal(&format!("any {}{place}", kind.name()), verb, kind, None, namespace))
     }
 
-    /// Like [`check_some`](Self::check_some) for a cluster-scoped kind, which no grant for namespaces reaches.
+    /// Like [`check_kind`](Self::check_kind) for a cluster-scoped kind, which no grant for namespaces reaches.
     pub fn check_outside_namespaces(&self, verb: Verb, kind: &Kind) -> Result<(), String> {
         let reaches = |rule: &Rule| rule.namespaces.is_none() && rule.reaches(None, None);
         if self.both_allow(|grants| grants.rules(verb, kind, None).any(reaches)) {

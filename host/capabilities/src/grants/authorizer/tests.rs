@@ -54,7 +54,7 @@ fn a_host_that_is_confined_to_a_namespace_overrides_wider_grants() {
     let authorizer = Authorizer { namespace: Some("a".to_owned()), ..authorizer(secrets(&["get"], &["*"])) };
     assert!(may_get(&authorizer, "a/x"));
     assert_eq!(authorizer.named_namespaces(Verb::Get, &secret()), Some(["a".to_owned()].into()));
-    assert!(!authorizer.allows_some(Verb::Get, &secret(), Some("b")));
+    assert!(!authorizer.allows_kind(Verb::Get, &secret(), Some("b")));
     let refusal = authorizer.check(Verb::Get, &secret(), None, &key("b/x")).unwrap_err();
     assert_eq!(refusal, "may not get Secret b/x\nthe host is confined to the namespace a");
 }
@@ -93,7 +93,7 @@ fn a_grant_for_namespaces_does_not_cover_a_cluster_scoped_kind() {
 fn only_the_shard_that_caches_a_namespace_can_read_it() {
     let owner = Shard::new(0, 2).unwrap().owner_of("shop");
     let on_shard = |shard| Authorizer { shard: Some(shard), ..authorizer(json!({})) };
-    let other = on_shard(owner.sibling(owner.index() + 1));
+    let other = on_shard(owner.with_index(owner.index() + 1));
     assert_eq!(on_shard(owner).check_cached(Some("shop")), Ok(()));
     assert!(other.check_cached(Some("shop")).unwrap_err().contains(&format!("shard {owner} caches")));
     assert_eq!(other.check_cached(None), Ok(()));

@@ -122,7 +122,7 @@ impl Fixture {
             informers: &informers,
             cluster: Arc::new(cluster.clone()),
             findings: Arc::clone(&findings),
-            output: Output::nowhere().writer(),
+            output: Output::discard().writer(),
             logger: PluginLogger::new("fake".into(), None),
             queue: queue.clone(),
             endpoint: InboundEndpoint::new(queue.clone(), clock),

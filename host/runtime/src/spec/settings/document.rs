@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use kubehook_capabilities::grants::{Grants, blank_is_default};
-use kubehook_capabilities::subscription::Entry;
+use kubehook_capabilities::subscription::SubscriptionEntry;
 use kubehook_capabilities::{SubscriptionSpec, units};
 use kubehook_cluster::yaml;
 use kubehook_informer::DEFAULT_QUEUE_LIMIT;
@@ -30,8 +30,8 @@ pub struct Settings {
     /// The `.wasm` file, relative to the settings file, or `oci://REPOSITORY@sha256:DIGEST`.
     pub module: Option<PathBuf>,
     /// Replaces the manifest's list. An entry inherits from the one of its name there.
-    #[schemars(with = "Option<Vec<Entry>>")]
-    subscriptions: Option<Vec<Spanned<Entry>>>,
+    #[schemars(with = "Option<Vec<SubscriptionEntry>>")]
+    subscriptions: Option<Vec<Spanned<SubscriptionEntry>>>,
     /// The configuration that the plugin gets in `init`.
     config: Option<Value>,
     /// Values of `config` that come from elsewhere, and are never logged.
@@ -169,10 +169,10 @@ impl Settings {
     ///
     /// An error has a line if the fault is in this file.
     pub fn subscriptions(&self, manifest: &Manifest) -> Result<Vec<SubscriptionSpec>, yaml::Error> {
-        let entries: Vec<(Option<u64>, Entry)> = match &self.subscriptions {
+        let entries: Vec<(Option<u64>, SubscriptionEntry)> = match &self.subscriptions {
             None => manifest.subscriptions.iter().map(|entry| (None, entry.clone())).collect(),
             Some(entries) => {
-                let complete = |entry: &Spanned<Entry>| {
+                let complete = |entry: &Spanned<SubscriptionEntry>| {
                     (Some(entry.referenced.line()), entry.value.inheriting(&manifest.subscriptions))
                 };
                 entries.iter().map(complete).collect()

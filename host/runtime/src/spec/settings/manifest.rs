@@ -1,7 +1,7 @@
 //! What a plugin's module says about itself.
 
 use kubehook_capabilities::grants::Grants;
-use kubehook_capabilities::subscription::Entry;
+use kubehook_capabilities::subscription::SubscriptionEntry;
 use kubehook_cluster::Kind;
 use serde::Deserialize;
 
@@ -17,7 +17,7 @@ pub struct Manifest {
     #[serde(default)]
     pub version: Option<String>,
     #[serde(default)]
-    pub(super) subscriptions: Vec<Entry>,
+    pub(super) subscriptions: Vec<SubscriptionEntry>,
     /// The permissions that the plugin cannot work without.
     #[serde(default)]
     pub needs: Grants,
