@@ -57,11 +57,11 @@ kh_outcome plugin_on_request(const kh_request *request, kh_response *response);
 KH_PRINTF kh_outcome kh_retry(const char *format, ...);
 // Calling again would not help.
 KH_PRINTF kh_outcome kh_permanent(const char *format, ...);
-// Frees a problem, and fails with it: for good if it is `invalid`.
+// Frees a problem, and fails with it: permanently if it is `invalid`.
 kh_outcome kh_fail(kh_types_problem_t *problem);
-// The same for a problem of `kh_outbound_send`, where `forbidden` is for good too.
+// The same for a problem of `kh_outbound_send`, where `forbidden` is permanent too.
 kh_outcome kh_fail_send(kh_types_problem_t *problem);
-// KH_OK for 2xx, a retry for 408, 429 and 5xx, and otherwise a failure for good.
+// KH_OK for 2xx, a retry for 408, 429 and 5xx, and otherwise a permanent failure.
 kh_outcome kh_check_status(const kh_outbound_reply_t *reply);
 
 // --- Objects

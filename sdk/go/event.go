@@ -48,7 +48,7 @@ func (e *Event) StillExists() (bool, error) {
 func (e *Event) RequeueAfter(delay time.Duration) { e.live().RequeueAfter(abi.Milliseconds(delay)) }
 
 // Report reports a finding on this call's object, and makes the plugin a policy. If the call succeeds, its findings
-// replace the earlier ones. The object is judged again whenever a change matches what the call looked up in a cache.
+// replace the earlier ones. The object is evaluated again whenever a change matches what the call looked up in a cache.
 func (e *Event) Report(finding Finding) {
 	encoded := codec.MustEncode(finding)
 	e.live().Report(encoded)

@@ -18,7 +18,7 @@ type Permission struct {
 	Verbs []string `json:"verbs"`
 	// Subresource is "status" if it needs them on that, and not on the object itself.
 	Subresource string `json:"subresource,omitzero"`
-	// Namespaces and Names are where it needs them. Without any, the operator chooses.
+	// Namespaces and Names are where it needs them. Without any, the administrator chooses.
 	Namespaces []string `json:"namespaces,omitzero"`
 	Names      []string `json:"names,omitzero"`
 }

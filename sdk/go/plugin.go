@@ -24,7 +24,7 @@ type Plugin struct {
 	Name string
 	// Version is any text.
 	Version string
-	// Subscriptions are what it watches. The operator's settings can replace them.
+	// Subscriptions are what it watches. The administrator's settings can replace them.
 	Subscriptions []Subscription
 	// Needs are the grants that it cannot work without.
 	Needs Needs

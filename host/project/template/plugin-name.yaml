@@ -1,4 +1,4 @@
-# The operator's settings. `kubehook schema settings` describes every key.
+# The administrator's settings. `kubehook schema settings` describes every key.
 module: dist/plugin-name.wasm
 config:
   label: owner

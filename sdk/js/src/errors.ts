@@ -1,6 +1,6 @@
 import type * as host from "kubehook:plugin/types@0.1.0";
 
-/** Fails a call for good: the host logs and counts it, and does not call again. */
+/** Fails a call permanently: the host logs and counts it, and does not call again. */
 export class PermanentError extends Error {
   override readonly name = "PermanentError";
   readonly permanent = true;
@@ -22,7 +22,7 @@ const REASONS = ["not-found", "conflict", "forbidden", "invalid", "throttled", "
 export class Problem extends Error {
   override readonly name = "Problem";
   readonly reason: ProblemReason;
-  /** Whether it fails a call for good, which only `invalid` does. */
+  /** Whether it fails a call permanently, which only `invalid` does. */
   readonly permanent: boolean;
 
   constructor(reason: ProblemReason, message: string) {

@@ -65,7 +65,7 @@ export class KubeEvent {
 
   /**
    * Reports a finding on this call's object, which takes `policy: true`. If the call succeeds, its findings replace
-   * the earlier ones. The object is judged again whenever a change matches what the call looked up in a cache.
+   * the earlier ones. The object is evaluated again whenever a change matches what the call looked up in a cache.
    */
   report(finding: Finding): void {
     this.#handle.get().report(toJson(finding, "the finding"));

@@ -13,7 +13,7 @@ export class HttpError extends TypeError {
   readonly reason: HttpErrorReason;
   /** With the reason `status`, such as 404. */
   readonly status: number | undefined;
-  /** Whether it fails a call for good. A retry might help after a timeout, a broken connection, 408, 429 or 5xx. */
+  /** Whether it fails a call permanently. A retry might help after a timeout, a broken connection, 408, 429 or 5xx. */
   readonly permanent: boolean;
 
   constructor(reason: HttpErrorReason, message: string, status?: number) {

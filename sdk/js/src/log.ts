@@ -2,7 +2,7 @@
 
 import { write } from "kubehook:plugin/log@0.1.0";
 
-/** Shown only when the operator asks for it. */
+/** Shown only when the administrator asks for it. */
 export function debug(message: string): void {
   write("debug", String(message));
 }

@@ -8,7 +8,7 @@ export interface Manifest {
   policy?: boolean;
   /** Whether what it does with an object rests on no other namespace, so that shards may split it by namespace. */
   namespaceLocal?: boolean;
-  /** The operator's settings can replace these. */
+  /** The administrator's settings can replace these. */
   subscriptions?: readonly Subscription[];
   /** The plugin loads only if its settings allow these. A subscription to Secrets need not be repeated here. */
   needs?: Needs;
@@ -72,7 +72,7 @@ export interface Permission {
   verbs: readonly Verb[];
   /** It needs the verbs on the status, and not on the object itself. */
   subresource?: "status";
-  /** It needs them in each of these namespaces. By default the operator chooses. */
+  /** It needs them in each of these namespaces. By default the administrator chooses. */
   namespaces?: readonly string[];
   /** It needs them on each of these names. */
   names?: readonly string[];

@@ -1,4 +1,4 @@
-"""What the operator configures."""
+"""What the administrator configures."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field

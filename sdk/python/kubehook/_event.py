@@ -70,7 +70,7 @@ class Event:
     ) -> None:
         """Reports a finding on this call's object. If the call succeeds, its findings replace the earlier ones.
 
-        `rule` is one word, such as `owner-label`. The object is judged again whenever a change matches what the call
+        `rule` is one word, such as `owner-label`. The object is evaluated again whenever a change matches what the call
         looked up in a cache.
         """
         if not manifest.policy:

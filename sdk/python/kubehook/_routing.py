@@ -1,6 +1,6 @@
 """Which handlers an event goes to.
 
-The operator's settings may rename or replace the manifest's subscriptions, so a name alone does not tell.
+The administrator's settings may rename or replace the manifest's subscriptions, so a name alone does not tell.
 """
 
 from functools import lru_cache

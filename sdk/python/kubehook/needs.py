@@ -18,7 +18,7 @@ def kubernetes(
     namespaces: Sequence[str] | None = None,
     names: Sequence[str] | None = None,
 ) -> None:
-    """These verbs on a kind, or if `status` on that subresource alone. By default the operator chooses where."""
+    """These verbs on a kind, or if `status` on that subresource alone. By default the administrator chooses where."""
     rule: dict[str, Any] = {"apiVersion": api_version, "kind": kind, "verbs": texts(verbs, "`verbs`")}
     if status:
         rule["subresource"] = "status"

@@ -81,7 +81,7 @@ resync = _ObjectDecorator[_OfObject](["resync"], "event", "obj")
 """Nothing changed, but it is time to look at the object again. `event.cause` says why."""
 
 change = _ObjectDecorator[_OfObject](["add", "update", "resync"], "event", "obj")
-"""Create, update and resync alike: the place to reconcile or judge an object."""
+"""Create, update and resync alike: the place to reconcile or evaluate an object."""
 
 delete = _ObjectDecorator[_OfObject](["delete"], "event", "obj")
 """An object was deleted, or left the subscription. It is given in its last known state."""

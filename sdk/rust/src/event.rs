@@ -52,7 +52,7 @@ impl Event {
 
     /// Reports a finding on this call's object. If the call succeeds, its findings replace the earlier ones.
     ///
-    /// The object is judged again whenever a change matches what the call looked up in a [`cache`](crate::cache).
+    /// The object is evaluated again whenever a change matches what the call looked up in a [`cache`](crate::cache).
     pub fn report(&self, finding: Finding) {
         self.0.report(&serde_json::to_string(&finding).unwrap_or_default());
     }

@@ -22,10 +22,10 @@ pub enum Severity {
     Info,
     /// Can wait.
     Low,
-    /// Should be mended.
+    /// Should be fixed.
     #[default]
     Medium,
-    /// Should be mended soon.
+    /// Should be fixed soon.
     High,
     /// Cannot wait.
     Critical,

@@ -6,7 +6,7 @@ use std::fmt::Display;
 
 use crate::bindings::kubehook::plugin::log::{Level, write};
 
-/// Shown only when the operator asks for it.
+/// Shown only when the administrator asks for it.
 pub fn debug(message: impl Display) {
     write(Level::Debug, &message.to_string());
 }

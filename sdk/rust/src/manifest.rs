@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// What a plugin is called, watches and needs. The operator's settings can replace its subscriptions.
+/// What a plugin is called, watches and needs. The administrator's settings can replace its subscriptions.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Manifest(Value);
@@ -238,7 +238,7 @@ pub enum Verb {
 pub struct Permission(Value);
 
 impl Permission {
-    /// These verbs on a kind, in whichever namespaces the operator chooses.
+    /// These verbs on a kind, in whichever namespaces the administrator chooses.
     pub fn new(api_version: &str, kind: &str, verbs: impl IntoIterator<Item = Verb>) -> Self {
         Self(json!({ "apiVersion": api_version, "kind": kind, "verbs": Vec::from_iter(verbs) }))
     }

@@ -4,7 +4,7 @@ use crate::bindings::kubehook::plugin::types;
 
 /// Why the host or the cluster did not do what was asked. Each case holds a message for a person.
 ///
-/// With `?`, [`Invalid`](Self::Invalid) fails the call for good, and the others have it retried.
+/// With `?`, [`Invalid`](Self::Invalid) fails the call permanently, and the others have it retried.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Problem {

@@ -25,7 +25,7 @@ struct Owner {
 impl WorkloadCaches {
     /// Whether this is a ReplicaSet or a Job whose Deployment or CronJob the plugin also sees.
     ///
-    /// Such an object holds a copy of a template, often an old one that nobody can mend. A Pod is never one: it is
+    /// Such an object holds a copy of a template, often an old one that nobody can fix. A Pod is never one: it is
     /// what runs, and may have gained containers that no template shows.
     pub fn is_revision(&mut self, workload: &Object) -> Result<bool> {
         let maker = match workload.kind().as_str() {

@@ -1,4 +1,4 @@
-//! Pods, and the workloads that hold a Pod template, for policies that judge them alike.
+//! Pods, and the workloads that hold a Pod template, for policies that evaluate them alike.
 //!
 //! Plugins that take their subscriptions from here cache the same fields, so they share one informer for each kind.
 //!

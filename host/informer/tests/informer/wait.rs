@@ -65,7 +65,7 @@ fn noting(seen: &mut Vec<Vec<u32>>) -> impl FnMut(&[Counter]) -> Result<bool, In
 }
 
 #[tokio::test(start_paused = true)]
-async fn present_and_absent_judge_the_synced_state_first() {
+async fn present_and_absent_check_the_synced_state_first() {
     let rig = Rig::new();
     rig.put("other", 7);
     assert_eq!(await_a(&rig, within(1), absent).await, Ok(None));

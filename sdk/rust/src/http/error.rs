@@ -2,7 +2,7 @@ use std::fmt;
 
 /// Why a request failed. It names a URL's origin alone, since the path or query may be a secret.
 ///
-/// With `?` it fails the call for good if it [`is_permanent`](Self::is_permanent), and otherwise has it retried.
+/// With `?` it fails the call permanently if it [`is_permanent`](Self::is_permanent), and otherwise has it retried.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the fields are those of the message")]

@@ -1,6 +1,6 @@
 //! Random histories of changes, faults and handler behaviour, held against promises 3, 4 and 6.
 //!
-//! This file makes the history. The [`Witness`] of each handler judges every call.
+//! This file makes the history. The [`Witness`] of each handler checks every call.
 
 mod witness;
 
@@ -166,7 +166,7 @@ impl Run {
         }
     }
 
-    /// Mends everything, but for one name that fails for ever.
+    /// Stops all failures, except for one name that always fails.
     async fn end(mut self, poisoned: Option<&str>) {
         self.take(Step::Link(Link::Up)).await;
         self.handlers.iter_mut().for_each(|handler| handler.finish(Outcome::Done));

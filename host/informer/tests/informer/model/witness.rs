@@ -1,4 +1,4 @@
-//! Judges the calls that one handler gets, knowing only the promises and what the cache held.
+//! Checks the calls that one handler gets, knowing only the promises and what the cache held.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
