@@ -7,6 +7,7 @@ PROJECTS := $(filter-out %/rust,$(patsubst %/kubehook.toml,%,$(wildcard examples
 BENCH_PROJECTS := $(addprefix tests/bench/plugins/,c go python js)
 CRATES := kubehook $(addprefix kubehook-,sdk workloads $(filter-out cli,$(notdir $(wildcard host/*))))
 FOR_WASM := --locked --profile plugin --target wasm32-wasip2
+FOR_CHECK := --locked --release --config .cargo/check.toml
 WASM := target/wasm32-wasip2/plugin
 KUBEBUILDER_ASSETS ?= $(CURDIR)/.tools/kubernetes/bin
 export KUBEBUILDER_ASSETS
@@ -48,8 +49,8 @@ package: ## Build each crate that could be published from its own archive
 
 check: cargo-found ## Check the format, run clippy on the host, and run the tests that need no tools
 	cargo fmt --all --check
-	cargo clippy --locked --release --all-targets -- -D warnings
-	cargo test --locked --release --lib --bins --test cluster --test informer
+	cargo clippy $(FOR_CHECK) --all-targets -- -D warnings
+	cargo test $(FOR_CHECK) --lib --bins --test cluster --test informer
 
 test: tools test-plugins guests ## Run every test, or with ONLY=word those whose names hold the word
 	rm -rf target/test-servers
