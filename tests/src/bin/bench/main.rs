@@ -24,8 +24,8 @@ struct Options {
     #[arg(long, default_value_t = 10_000)]
     pods: usize,
     /// Measure nothing more often than this.
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
-    runs: u8,
+    #[arg(long, value_parser = clap::value_parser!(u8).range(1..))]
+    runs: Option<u8>,
     /// Leave out client-go, kube-rs and Kopf, and the targets that need them.
     #[arg(long)]
     alone: bool,
@@ -36,7 +36,7 @@ struct Options {
 
 impl Options {
     fn runs(&self, usual: usize) -> usize {
-        usual.min(self.runs.into())
+        self.runs.map_or(usual, |most| usual.min(most.into()))
     }
 }
 

@@ -97,8 +97,8 @@ impl Subject {
         Self { name, handlers: 1, checks_images: true, most_runs: usize::MAX, workspace, program }
     }
 
-    pub fn once(self) -> Self {
-        Self { most_runs: 1, ..self }
+    pub fn at_most(self, runs: usize) -> Self {
+        Self { most_runs: runs, ..self }
     }
 
     /// Starts it on a cluster, to print its tally after each `every` events.

@@ -11,6 +11,9 @@ use crate::report::{Table, Target};
 use crate::subject::Subject;
 
 const CHART: &str = "target/bench/chart.svg";
+const RUNS: usize = 5;
+/// Single runs differ by a third, so it takes this many to tell whether two builds differ by 5%.
+const RUNS_WITH_BASELINE: usize = 101;
 
 pub fn run(options: &Options) -> Result<Vec<Target>> {
     let mut subjects = vec![Subject::kubehook()?];
@@ -20,11 +23,13 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
         limits.push(1.05);
     }
     if !options.alone {
-        subjects.extend([Subject::client_go_protobuf(), Subject::kube_rs(), Subject::client_go_json()]);
+        let peers = [Subject::client_go_protobuf(), Subject::kube_rs(), Subject::client_go_json()];
+        subjects.extend(peers.map(|peer| peer.at_most(RUNS)));
         limits.extend([1.0, 1.0 / 3.0, 1.0 / 5.0]);
-        subjects.push(Subject::kopf().once());
+        subjects.push(Subject::kopf().at_most(1));
     }
-    let results = interleave(&subjects, options.runs(5), |subject| Stream::measure(subject, options.pods))?;
+    let runs = if options.baseline.is_some() { RUNS_WITH_BASELINE } else { RUNS };
+    let results = interleave(&subjects, options.runs(runs), |subject| Stream::measure(subject, options.pods))?;
 
     let stream = format!("{} Pods, then {} updates", grouped(options.pods), grouped(ROUNDS * options.pods));
     let columns = ["", "CPU per event, µs", "updates alone, µs", "peak memory, MiB", "runs"];

@@ -12,7 +12,7 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
     let pods = 10 * options.pods;
     let mut subjects = vec![Subject::kubehook()?];
     if !options.alone {
-        subjects.extend([Subject::client_go_protobuf(), Subject::kube_rs(), Subject::client_go_json().once()]);
+        subjects.extend([Subject::client_go_protobuf(), Subject::kube_rs(), Subject::client_go_json().at_most(1)]);
     }
     let results = interleave(&subjects, options.runs(3), |subject| {
         let mut replay = Replay::start(subject, pods)?;
