@@ -227,13 +227,13 @@ impl SubscriptionQueue {
     ) -> Option<RetryDelay> {
         let id = self.id;
         let key = call.object.key().clone();
-        if call.work.is_delete() {
+        let is_delete = call.work.is_delete();
+        if is_delete {
             self.set_requeue(&key, None, context);
         }
         if call.wanted {
             self.given_up.remove(&key);
         }
-        let is_delete = call.work.is_delete();
         let delay = self.edit(&key, context, |state, filter, context| {
             let attempt = state.failures().saturating_add(1);
             if !context.record_outcome(outcome, attempt) {

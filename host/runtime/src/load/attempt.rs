@@ -61,7 +61,7 @@ impl PluginLoader {
             initial_evaluation: self.initial_evaluation.clone(),
             running: self.running.clone(),
         };
-        let attempt = LoadAttempt { plugin: Arc::clone(self), loader: Arc::clone(&self.loader), progress, abandoned };
+        let attempt = LoadAttempt { plugin: Arc::clone(self), progress, abandoned };
         self.loader.informers.supervisor().spawn(format!("the load of plugin `{}`", files.name), async move {
             if let Some(Err(error)) = attempt.abandoned.run_until_cancelled(attempt.run(&files)).await {
                 attempt.progress.fail(&error);
@@ -73,7 +73,6 @@ impl PluginLoader {
 
 struct LoadAttempt {
     plugin: Arc<PluginLoader>,
-    loader: Arc<Loader>,
     progress: LoadProgress,
     abandoned: CancellationToken,
 }
@@ -87,7 +86,7 @@ struct Started {
 
 impl LoadAttempt {
     async fn run(&self, files: &PluginFiles) -> Result<(), LoadError> {
-        let Loader { informers, options, .. } = &*self.loader;
+        let Loader { informers, options, .. } = &*self.plugin.loader;
         let prepared = self.prepare(files).await?;
         if let Some(owner) = options.shard.and_then(|shard| prepared.other_owner(&files.name, shard)) {
             self.hand_over(Handover::Elsewhere(owner)).await;
@@ -129,14 +128,14 @@ impl LoadAttempt {
         let PluginLoader { logger, plugin_state, permissions, .. } = &*self.plugin;
         let module = self.fetch(files).await?;
         self.progress.step(LoadStep::Compiling);
-        self.loader.prepare(files, &module, logger.clone(), Arc::clone(plugin_state), permissions.clone()).await
+        self.plugin.loader.prepare(files, &module, logger.clone(), Arc::clone(plugin_state), permissions.clone()).await
     }
 
     /// A registry that cannot answer is asked until it does, except in a run that ends.
     async fn fetch(&self, files: &PluginFiles) -> Result<Module, LoadError> {
         let mut failures = 0_u32;
         loop {
-            match self.loader.fetch_module(files).await {
+            match self.plugin.loader.fetch_module(files).await {
                 Err(FetchError::Unavailable(reason)) if !self.is_once() => self.progress.keep_waiting(reason),
                 result => return Ok(result?),
             }
@@ -158,7 +157,7 @@ impl LoadAttempt {
 
     /// Starts an instance on the live configuration. If that is missing or rejected, each change is another try.
     async fn start(&self, prepared: &PreparedPlugin, live_config: &LiveConfig) -> Result<Started, LoadError> {
-        let changes: WorkQueue = WorkQueue::new(self.loader.informers.clock().clone(), Mode::Follow, 1);
+        let changes: WorkQueue = WorkQueue::new(self.plugin.loader.informers.clock().clone(), Mode::Follow, 1);
         let subscriptions = live_config.follow(|| changes.subscribe());
         let read = || {
             live_config.token().map_err(LoadError)?;
@@ -225,7 +224,7 @@ impl LoadAttempt {
         spec: &SubscriptionSpec,
         prepared: &PreparedPlugin,
     ) -> Result<DeclaredSubscription, LoadError> {
-        let informers = &self.loader.informers;
+        let informers = &self.plugin.loader.informers;
         let resource = match informers.resolve(&spec.kind).await {
             Ok(resource) => resource,
             Err(error) => {
@@ -263,7 +262,7 @@ impl LoadAttempt {
             return Ok(ControlFlow::Break(()));
         }
         let reason = format!("subscription `{}` cannot sync: {error}", spec.name);
-        if self.loader.options.once.is_some_and(|once| !once.retry_sync) {
+        if self.plugin.loader.options.once.is_some_and(|once| !once.retry_sync) {
             return Err(LoadError(reason));
         }
         self.progress.wait(reason);
@@ -272,7 +271,7 @@ impl LoadAttempt {
 
     /// A run that ends gives up on a sync after its timeout.
     async fn with_sync_timeout<T>(&self, sync: impl Future<Output = Result<T, LoadError>>) -> Result<T, LoadError> {
-        let Some(timeout) = self.loader.options.once.map(|once| once.sync_timeout) else { return sync.await };
+        let Some(timeout) = self.plugin.loader.options.once.map(|once| once.sync_timeout) else { return sync.await };
         tokio::time::timeout(timeout, sync).await.map_err(|_| {
             LoadError(match self.progress.waiting_for() {
                 Some(reason) => format!("after {timeout:?}, {reason}"),
@@ -293,11 +292,11 @@ impl LoadAttempt {
     }
 
     async fn sleep(&self, backoff: Backoff, failures: u32) {
-        let clock = self.loader.informers.clock();
+        let clock = self.plugin.loader.informers.clock();
         clock.sleep(backoff.delay(failures, clock)).await;
     }
 
     fn is_once(&self) -> bool {
-        self.loader.options.once.is_some()
+        self.plugin.loader.options.once.is_some()
     }
 }
