@@ -35,7 +35,7 @@ impl KeyValueStore {
 
     /// Takes over the content of `draft`, and returns whether the draft's instance can be kept.
     ///
-    /// That instance cannot be kept if it used the draft and this store has changed since, because it read stale data.
+    /// An instance has read stale data if it used the draft, and this store has changed since the draft was made.
     pub fn adopt(&self, draft: Self) -> bool {
         let draft = draft.0.lock().clone();
         let mut current = self.0.lock();

@@ -20,8 +20,8 @@ use crate::spec::PluginFiles;
 
 /// Runs plugins on the events of one cluster.
 ///
-/// Its tasks run on the informers' [`Supervisor`](kubehook_informer::Supervisor). Whoever owns the runtime must
-/// stop it when one of them panics.
+/// The runtime's tasks run on the informers' [`Supervisor`](kubehook_informer::Supervisor). The runtime's owner must
+/// stop it when a task panics.
 pub struct Runtime {
     loader: Arc<Loader>,
     findings: Arc<FindingsStore>,

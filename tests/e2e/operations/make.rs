@@ -76,7 +76,8 @@ fn install_puts_the_binary_in_cargos_folder_and_says_if_the_path_misses_it() {
 #[test]
 fn install_stages_under_destdir_and_replaces_the_file_without_writing_to_it() {
     let workspace = Workspace::default();
-    let (prefix, stage) = (workspace.path("prefix"), workspace.path("stage"));
+    let prefix = workspace.path("prefix");
+    let stage = workspace.path("stage");
     let staged = format!("stage{}/bin/kubehook", prefix.display());
     workspace.save(&staged, "the old version");
     let installed = workspace.path(&staged);

@@ -1,7 +1,7 @@
 //! One handler's queue, as a state machine with no I/O and no clock of its own.
 //!
-//! It keeps the contract that is written on [`WorkQueue`](crate::WorkQueue). Each subscription turns the changes of
-//! its cache into deltas. A backlog per object merges them, and the schedule picks the object whose first delta is
+//! The queue keeps the contract that is written on [`WorkQueue`](crate::WorkQueue). Each subscription turns the changes
+//! of its cache into deltas. A backlog per object merges them, and the schedule picks the object whose first delta is
 //! oldest. At most one call runs.
 
 mod backlog;

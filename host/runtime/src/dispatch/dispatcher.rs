@@ -286,14 +286,14 @@ impl<P: Pool> Dispatcher<P> {
         let Candidate { version, mut pool, config, mut init } = candidate;
         let is_reload = matches!(self.role, Role::Active(_));
         if !pool.adopt_state() {
-            // The first call starts another instance, on the real state.
+            // The stale instance has been discarded, so adopting succeeds now. The first call starts a new instance.
             pool.adopt_state();
             init = None;
         }
 
         let committer = &mut self.committer;
         committer.queue.set_limit(version.settings.limits.queue);
-        // These come first, so that a change since the load is handed over before any event.
+        // The configuration is subscribed to first, so that a change since the load is delivered before any event.
         self.config_subscriptions = version.live_config.follow(|| committer.queue.subscribe());
         committer.subscriptions.switch(&version, routes).await;
         committer.track_subscriptions();

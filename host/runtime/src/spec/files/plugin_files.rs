@@ -41,7 +41,7 @@ pub enum ModuleSource {
 impl PluginFiles {
     /// A plugin whose settings were not read from a file of their own. Their paths are relative to `settings_path`.
     ///
-    /// It differs from another only by its module and `revision`.
+    /// Comparisons use `revision` in place of the settings, so new settings need a new `revision` to cause a reload.
     pub fn new(
         name: &str,
         settings_path: PathBuf,
