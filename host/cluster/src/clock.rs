@@ -13,7 +13,14 @@ use tokio::time::Instant;
 #[derive(Clone, Debug)]
 pub struct Clock {
     origin: Option<(SystemTime, Instant)>,
-    random: Arc<Mutex<fastrand::Rng>>,
+    random: Arc<Randomness>,
+}
+
+#[derive(Debug, Default)]
+struct Randomness {
+    jitter: Mutex<fastrand::Rng>,
+    /// Nonces have a generator of their own, so that drawing one does not change the jitter.
+    nonces: Mutex<fastrand::Rng>,
 }
 
 impl Clock {
@@ -24,7 +31,9 @@ impl Clock {
 
     /// A clock that reads `date` now, and draws its jitter from `seed`.
     pub fn simulated(date: SystemTime, seed: u64) -> Self {
-        Self { origin: Some((date, Instant::now())), random: Arc::new(Mutex::new(fastrand::Rng::with_seed(seed))) }
+        let seeded = || Mutex::new(fastrand::Rng::with_seed(seed));
+        let random = Randomness { jitter: seeded(), nonces: seeded() };
+        Self { origin: Some((date, Instant::now())), random: Arc::new(random) }
     }
 
     /// Monotonic time.
@@ -44,7 +53,12 @@ impl Clock {
 
     /// A new seed for other randomness, if the clock is simulated.
     pub fn draw_seed(&self) -> Option<u64> {
-        self.origin.map(|_| self.random.lock().u64(..))
+        self.origin.map(|_| self.random.jitter.lock().u64(..))
+    }
+
+    /// A random number that is unlikely to be drawn twice.
+    pub fn nonce(&self) -> u64 {
+        self.random.nonces.lock().u64(..)
     }
 
     /// Waits for `duration`.
@@ -54,6 +68,6 @@ impl Clock {
 
     /// A random duration between half of `duration` and all of it.
     pub fn jitter(&self, duration: Duration) -> Duration {
-        duration.mul_f64(0.5 + self.random.lock().f64() / 2.0)
+        duration.mul_f64(0.5 + self.random.jitter.lock().f64() / 2.0)
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::json::{self, Malformed, Scanner};
 use crate::object::ObjectData;
-use crate::{Object, ObjectKey, Pointer, Resource, pointer};
+use crate::{Extent, Object, ObjectKey, Pointer, Resource, pointer};
 
 /// The largest object that is read, as JSON. An API server stores 1.5 MiB by default.
 pub const MAX_OBJECT_BYTES: usize = 16 << 20;
@@ -92,8 +92,21 @@ impl Decoder {
         self.read(&mut Scanner::new(json))?
     }
 
+    /// Decodes an object of which only `extent` is known.
+    pub fn decode_part(&mut self, json: &str, extent: Extent) -> Result<Object, DecodeError> {
+        self.read_part(&mut Scanner::new(json), extent)?
+    }
+
     /// Decodes the next value. After an inner error the scanner has passed it, and can go on.
     pub(crate) fn read(&mut self, scanner: &mut Scanner<'_>) -> Result<Result<Object, DecodeError>, Malformed> {
+        self.read_part(scanner, Extent::Whole)
+    }
+
+    fn read_part(
+        &mut self,
+        scanner: &mut Scanner<'_>,
+        extent: Extent,
+    ) -> Result<Result<Object, DecodeError>, Malformed> {
         let (metadata, original) = scanner.spanned(|scanner| self.copy_object(scanner))?;
         let Some(name) = metadata.name.filter(|name| !name.is_empty()) else {
             return Ok(Err(DecodeError::Nameless));
@@ -111,6 +124,7 @@ impl Decoder {
             json: self.scratch.as_str().into(),
             labels: metadata.labels,
             annotations: metadata.annotations,
+            extent,
         }))))
     }
 

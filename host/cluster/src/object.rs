@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use crate::{Kind, Pointer, Resource, json};
+use crate::{Extent, Kind, Pointer, Resource, json};
 
 /// An object's namespace and name. Keys sort by namespace, then by name.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -68,6 +68,7 @@ pub(crate) struct ObjectData {
     /// Where `metadata.labels` is in `json`; empty if there are none.
     pub labels: Range<usize>,
     pub annotations: Range<usize>,
+    pub extent: Extent,
 }
 
 impl Object {

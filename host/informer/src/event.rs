@@ -16,12 +16,28 @@ pub struct Event {
     pub object: Object,
     /// Whether this event stands for several changes.
     pub merged: bool,
+    /// For a delete, why the object has left.
+    pub delete_cause: Option<DeleteCause>,
+    /// For a resync, a number that tells it from every other resync, and that its retries share. Otherwise zero.
+    pub nonce: u64,
+}
+
+/// Why an object has left a subscription, as far as its watch can tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeleteCause {
+    /// The object was deleted.
+    Deleted,
+    /// The object was deleted, or has changed and no longer matches the selectors. A watch reports both alike.
+    Unmatched,
+    /// The subscription has changed, and no longer covers the object.
+    Unsubscribed,
 }
 
 impl Event {
     /// An event that no queue delivered.
     pub fn new(change: Change, object: Object) -> Self {
-        Self { change, object, merged: false }
+        let delete_cause = (change.kind() == EventKind::Delete).then_some(DeleteCause::Deleted);
+        Self { change, object, merged: false, delete_cause, nonce: 0 }
     }
 }
 

@@ -79,7 +79,7 @@ mod work_queue;
 pub use backoff::Backoff;
 pub use cache::{CacheRange, CacheSize};
 pub use cause::{Cause, Causes};
-pub use event::{Change, Delivery, Event, EventKind, Outcome, SubscriptionId, WorkItem};
+pub use event::{Change, DeleteCause, Delivery, Event, EventKind, Outcome, SubscriptionId, WorkItem};
 pub use filter::{EventFilter, KeyFilter};
 pub use follow::Followed;
 pub use handler::{HandlerOptions, Registration};

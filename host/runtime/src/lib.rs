@@ -10,6 +10,7 @@
 //! 4. `dispatch` takes work from the plugin's queue, calls the pool, and commits each record.
 //! 5. `plugin` wires those together for one plugin, and [`Runtime`] keeps the set of plugins.
 
+mod checkpoint;
 mod dispatch;
 mod finalizer;
 mod findings;
@@ -26,6 +27,7 @@ mod spec;
 mod stats;
 mod task;
 
+pub use checkpoint::{SECRET_SEGMENTS, SECRET_TYPE, SecretNames};
 pub use finalizer::{Finalizer, HOST_MANAGER};
 pub use findings::{Evaluation, FindingsSink, PolicyResult, ReportOptions, Reports};
 pub use inbound::{InboundEndpoint, InboundEndpoints, Refusal, RequestPermit};

@@ -238,7 +238,7 @@ impl ObjectState {
                         self.seen().map(|_| Change::Delete { final_state_unknown })?
                     }
                 };
-                let event = Event { change, object: delta.object.clone(), merged: delta.merged };
+                let event = Event { merged: delta.merged, ..Event::new(change, delta.object.clone()) };
                 Some((event, delta.is_wanted(filter)))
             }
         }

@@ -27,6 +27,9 @@ pub struct Manifest {
     /// Whether handling an object depends on no other namespace.
     #[serde(default)]
     pub(super) namespace_local: bool,
+    /// Whether the plugin's `state` is saved in its checkpoint.
+    #[serde(default)]
+    pub durable_state: bool,
 }
 
 impl Manifest {
