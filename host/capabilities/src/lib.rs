@@ -46,6 +46,6 @@ pub use lookups::{Dependent, Lookups};
 pub use metrics::{Metrics, Sample};
 pub use pattern::Pattern;
 pub use problem::problem_reason;
-pub use state::{KeyValueStore, MAX_STATE_BYTES};
+pub use state::{KeyValueStore, MAX_STATE_BYTES, StateEntries};
 pub use subscription::SubscriptionSpec;
 pub use timer::Timer;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 use wildmatch::WildMatch;
 
 /// A namespace or a name, in which `*` stands for any text.
@@ -54,6 +54,12 @@ impl TryFrom<String> for Pattern {
             return Err(format!("{text:?} is not a name, or a pattern such as kube-*"));
         }
         Ok(Self { matcher: WildMatch::new(&text), text })
+    }
+}
+
+impl Serialize for Pattern {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
     }
 }
 

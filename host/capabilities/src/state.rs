@@ -1,6 +1,6 @@
 //! A plugin's key-value store, which outlives its instances.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -10,6 +10,9 @@ use parking_lot::Mutex;
 pub const MAX_STATE_BYTES: usize = 16 << 20;
 const ENTRY_OVERHEAD: usize = 64;
 
+/// The content of a [`KeyValueStore`].
+pub type StateEntries = BTreeMap<String, Arc<[u8]>>;
+
 /// A plugin's keys and values. Clones are the same state.
 #[derive(Clone, Default)]
 pub struct KeyValueStore(Arc<Mutex<Entries>>);
@@ -17,20 +20,30 @@ pub struct KeyValueStore(Arc<Mutex<Entries>>);
 #[derive(Clone, Default)]
 struct Entries {
     /// A store and its draft share the map until one of them writes.
-    map: Arc<BTreeMap<String, Arc<[u8]>>>,
+    map: Arc<StateEntries>,
     bytes: usize,
     writes: u64,
     /// In a draft: how many writes the original had when it was copied.
     drafted_at: u64,
     /// In a draft: whether the plugin has read or written it.
     used: bool,
+    /// Set while the store is being saved.
+    tracking: Option<Tracking>,
+}
+
+#[derive(Clone)]
+struct Tracking {
+    changed: BTreeSet<String>,
+    on_change: Arc<dyn Fn() + Send + Sync>,
 }
 
 impl KeyValueStore {
     /// Returns a copy for a new version, which starts beside the running one and may never replace it.
     pub fn draft(&self) -> Self {
         let entries = self.0.lock();
-        Self(Arc::new(Mutex::new(Entries { drafted_at: entries.writes, used: false, ..entries.clone() })))
+        let Entries { ref map, bytes, writes, .. } = *entries;
+        let draft = Entries { map: Arc::clone(map), bytes, writes, drafted_at: writes, ..Entries::default() };
+        Self(Arc::new(Mutex::new(draft)))
     }
 
     /// Takes over the content of `draft`, and returns whether the draft's instance can be kept.
@@ -42,13 +55,42 @@ impl KeyValueStore {
         if current.writes != draft.drafted_at {
             return !draft.used;
         }
-        *current = draft;
+        if draft.writes != draft.drafted_at {
+            current.replace(draft.map);
+        }
         true
     }
 
     /// Removes every entry.
     pub fn clear(&self) {
-        self.with(|entries| entries.edit(0).clear());
+        self.restore(StateEntries::new());
+    }
+
+    /// Replaces every entry.
+    pub fn restore(&self, saved: StateEntries) {
+        self.0.lock().replace(Arc::new(saved));
+    }
+
+    /// A copy of every entry.
+    pub fn entries(&self) -> StateEntries {
+        StateEntries::clone(&self.0.lock().map)
+    }
+
+    /// Starts to note which keys change. `on_change` runs at the first change after each read, and must be quick.
+    pub fn track(&self, on_change: impl Fn() + Send + Sync + 'static) {
+        self.0.lock().tracking = Some(Tracking { changed: BTreeSet::new(), on_change: Arc::new(on_change) });
+    }
+
+    /// Ends [`track`](Self::track).
+    pub fn stop_tracking(&self) {
+        self.0.lock().tracking = None;
+    }
+
+    /// The keys that have changed since the last call, each with its value unless it was deleted.
+    pub fn take_changes(&self) -> Vec<(String, Option<Arc<[u8]>>)> {
+        let Entries { map, tracking, .. } = &mut *self.0.lock();
+        let changed = tracking.as_mut().map(|tracking| std::mem::take(&mut tracking.changed)).unwrap_or_default();
+        changed.into_iter().map(|key| (map.get(&key).cloned(), key)).map(|(value, key)| (key, value)).collect()
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<Vec<u8>> {
@@ -61,13 +103,13 @@ impl KeyValueStore {
             if bytes > MAX_STATE_BYTES {
                 return Err(format!("the plugin's state would grow past its limit of {} MiB", MAX_STATE_BYTES >> 20));
             }
-            entries.edit(bytes).insert(key, value.into());
+            entries.edit(&key, bytes).insert(key, value.into());
             Ok(())
         })
     }
 
     pub(crate) fn delete(&self, key: &str) {
-        self.with(|entries| entries.edit(entries.bytes_without(key)).remove(key));
+        self.with(|entries| entries.edit(key, entries.bytes_without(key)).remove(key));
     }
 
     pub(crate) fn keys(&self, prefix: &str) -> Vec<String> {
@@ -89,11 +131,35 @@ impl Entries {
         self.bytes - self.map.get(key).map_or(0, |value| entry_bytes(key, value))
     }
 
-    /// Counts a write after which the store holds `bytes`, and returns the map to make it in.
-    fn edit(&mut self, bytes: usize) -> &mut BTreeMap<String, Arc<[u8]>> {
+    /// Counts a write to `key` after which the store holds `bytes`, and returns the map to make it in.
+    fn edit(&mut self, key: &str, bytes: usize) -> &mut StateEntries {
         self.bytes = bytes;
         self.writes += 1;
+        if let Some(tracking) = &mut self.tracking {
+            tracking.mark(key);
+        }
         Arc::make_mut(&mut self.map)
+    }
+
+    fn replace(&mut self, map: Arc<StateEntries>) {
+        if let Some(tracking) = &mut self.tracking {
+            let differs = |key: &&String| self.map.get(*key) != map.get(*key);
+            self.map.keys().chain(map.keys()).filter(differs).for_each(|key| tracking.mark(key));
+        }
+        self.bytes = map.iter().map(|(key, value)| entry_bytes(key, value)).sum();
+        self.writes += 1;
+        self.map = map;
+    }
+}
+
+impl Tracking {
+    fn mark(&mut self, key: &str) {
+        if self.changed.is_empty() {
+            (self.on_change)();
+        }
+        if !self.changed.contains(key) {
+            self.changed.insert(key.to_owned());
+        }
     }
 }
 

@@ -153,6 +153,16 @@ pub enum WatchEvent {
     Bookmark(String),
 }
 
+impl WatchEvent {
+    /// The version that a watch has reached with this event.
+    pub fn version(&self) -> &str {
+        match self {
+            Self::Applied(object) | Self::Deleted(object) => object.version(),
+            Self::Bookmark(version) => version,
+        }
+    }
+}
+
 /// The events of a watch. The stream yields nothing after an error.
 pub type WatchStream = BoxStream<'static, Result<WatchEvent, SourceError>>;
 

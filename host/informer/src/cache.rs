@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
 use std::sync::{Arc, Weak};
 
-use kubehook_cluster::{Object, ObjectKey, Query};
+use kubehook_cluster::{Object, ObjectKey, Query, WatchEvent};
+use parking_lot::Mutex;
 
 use crate::index::{Index, IndexError, IndexFn};
 use crate::observers::{CacheUpdate, CacheUpdates, Observers};
@@ -45,6 +46,9 @@ pub(crate) struct KeyRange<'a> {
 /// Receives the old and the new object of each change.
 pub(crate) type ListenerFn = Arc<dyn Fn(Option<&Object>, Option<&Object>) + Send + Sync>;
 
+/// Collects every change to a cache, for as long as it lives.
+pub(crate) type ChangeLog = Arc<Mutex<Vec<WatchEvent>>>;
+
 #[derive(Default)]
 pub(crate) struct Cache {
     objects: BTreeMap<ObjectKey, Object>,
@@ -59,6 +63,7 @@ pub(crate) struct Cache {
     /// The subscriptions that receive each change.
     sinks: Vec<EventSink>,
     observers: Observers,
+    change_logs: Vec<Weak<Mutex<Vec<WatchEvent>>>>,
     pub listeners: Vec<ListenerFn>,
 }
 
@@ -69,6 +74,10 @@ impl Cache {
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.objects.values()
+    }
+
+    pub fn has_synced(&self) -> bool {
+        self.has_synced
     }
 
     pub fn size(&self) -> CacheSize {
@@ -155,6 +164,16 @@ impl Cache {
         self.observers.add(first)
     }
 
+    pub fn log_changes(&mut self) -> ChangeLog {
+        let log = ChangeLog::default();
+        self.change_logs.push(Arc::downgrade(&log));
+        log
+    }
+
+    fn log(&mut self, change: impl Fn() -> WatchEvent) {
+        self.change_logs.retain(|log| log.upgrade().map(|log| log.lock().push(change())).is_some());
+    }
+
     pub fn apply(&mut self, object: Object) {
         let old = self.objects.insert(object.key().clone(), object.clone());
         self.bytes = self.bytes + object.json().len() - old.as_ref().map_or(0, |old| old.json().len());
@@ -162,6 +181,7 @@ impl Cache {
         for sink in &self.sinks {
             sink.apply(&object);
         }
+        self.log(|| WatchEvent::Applied(object.clone()));
         self.observers.send(|| CacheUpdate::Applied(object.clone()));
         self.listeners.iter().for_each(|listener| listener(old.as_ref(), Some(&object)));
     }
@@ -172,6 +192,9 @@ impl Cache {
         self.update_indexes(Some(&old), None);
         for sink in &self.sinks {
             sink.delete(key, final_state);
+        }
+        if let Some(final_state) = final_state {
+            self.log(|| WatchEvent::Deleted(final_state.clone()));
         }
         self.observers.send(|| CacheUpdate::Deleted(key.clone()));
         self.listeners.iter().for_each(|listener| listener(Some(&old), None));
@@ -193,7 +216,7 @@ impl Cache {
         self.observers = observers;
         for (sink, mode) in std::mem::take(&mut self.pending_sinks) {
             let objects = self.attach(&sink, mode).unwrap_or_default();
-            sink.update(|subscription, context| subscription.replace(|key| query.spans(key), &objects, context));
+            sink.update(|subscription, context| subscription.replace(query, &objects, context));
         }
     }
 }

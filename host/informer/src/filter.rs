@@ -58,9 +58,9 @@ impl EventFilter {
         has_consumer && self.keys.as_ref().is_none_or(|keys| keys(key))
     }
 
-    /// Whether an update passes `changes`.
+    /// Whether an update passes `changes`. A field that a partial `old` lacks may have changed.
     pub(crate) fn is_relevant(&self, old: &Object, new: &Object) -> bool {
-        self.changes.is_empty() || differs(&self.changes, old, new)
+        self.changes.is_empty() || self.changes.iter().any(|field| old.lacks(field)) || differs(&self.changes, old, new)
     }
 
     /// Whether an update changes an observed field.

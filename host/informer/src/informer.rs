@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::cache::{Cache, KeyRange, ListenerFn};
+use crate::cache::{Cache, ChangeLog, KeyRange, ListenerFn};
 use crate::index::{Index, IndexHandle};
 use crate::observers::CacheUpdates;
+use crate::progress::{Position, Recovery};
 use crate::reflector::{Reflector, SyncStatus};
 use crate::scan::{self, Scan};
 use crate::sink::EventSink;
@@ -73,6 +74,17 @@ impl Informer {
     /// The version that the cache has reached.
     pub fn version(&self) -> Option<String> {
         self.0.status.borrow().version.clone()
+    }
+
+    /// How far the watch has got. Every change up to there has reached the subscriptions that follow the informer.
+    pub fn position(&self) -> Option<Position> {
+        let status = self.0.status.borrow();
+        Some(Position {
+            namespace: self.0.query.namespace.clone(),
+            shard: None,
+            version: status.version.clone()?,
+            last_change: status.last_change.clone(),
+        })
     }
 
     /// Counters for the informer's lists and watches.
@@ -192,14 +204,27 @@ impl Informer {
         &self.0.clock
     }
 
-    pub(crate) fn attach(&self, sink: &EventSink, mode: Mode) {
+    pub(crate) fn attach(&self, sink: &EventSink, mode: Mode, mut recovery: Option<&mut Recovery>) {
         let mut cache = self.0.cache.lock();
+        if let Some(recovery) = &mut recovery {
+            if !cache.has_synced() {
+                return recovery.unsynced.push(self.clone());
+            }
+            recovery.apply_logged(self);
+        }
         let Some(objects) = cache.attach(sink, mode) else { return };
         sink.update(|subscription, context| {
             // With the queue locked, later changes wait behind these objects, so the cache can go on.
             drop(cache);
-            subscription.replace(|key| self.0.query.spans(key), &objects, context);
+            match recovery {
+                Some(recovery) => subscription.resume(&self.0.query, &objects, recovery, context),
+                None => subscription.replace(&self.0.query, &objects, context),
+            }
         });
+    }
+
+    pub(crate) fn log_changes(&self) -> ChangeLog {
+        self.0.cache.lock().log_changes()
     }
 
     pub(crate) fn observe(&self) -> CacheUpdates {
@@ -208,7 +233,9 @@ impl Informer {
 
     pub(crate) fn refilter(&self, sink: &EventSink, key: &ObjectKey) {
         let cache = self.0.cache.lock();
-        sink.refilter(key, cache.get(key));
+        let cached = cache.get(key).cloned();
+        let cached = cache.has_synced().then_some(cached.as_slice());
+        sink.update(|subscription, context| subscription.refilter(key, &self.0.query, cached, context));
     }
 
     pub(crate) fn detach(&self, sink: &EventSink) {

@@ -26,6 +26,8 @@ const HEALTHY_AFTER: Duration = Duration::from_secs(1);
 pub(crate) struct SyncStatus {
     /// Every change up to this version is in the cache and in the queues. `None` until the first list ends.
     pub version: Option<String>,
+    /// The version of the last list or event.
+    pub last_change: String,
     pub error: Option<SourceError>,
     pub stats: InformerStats,
 }
@@ -124,6 +126,7 @@ impl Reflector {
                 self.status.send_modify(|status| {
                     status.stats.lists += 1;
                     status.stats.last_contact = Some(self.options.clock.now());
+                    status.last_change.clone_from(&page.version);
                     // Before the first list, an error is about the list. Later it may be about the watch.
                     if status.version.replace(page.version).is_none() {
                         status.error = None;
@@ -162,38 +165,27 @@ impl Reflector {
     }
 
     async fn handle_event(&self, event: WatchEvent) {
-        let version = match &event {
-            WatchEvent::Applied(object) => {
-                if self.is_in_shard(object) {
-                    self.cache.lock().apply(object.clone());
-                }
-                object.version()
-            }
-            WatchEvent::Deleted(object) => {
-                self.cache.lock().delete(object.key(), Some(object));
-                object.version()
-            }
-            WatchEvent::Bookmark(version) => version,
-        };
+        match &event {
+            WatchEvent::Applied(object) if self.is_in_shard(object) => self.cache.lock().apply(object.clone()),
+            WatchEvent::Deleted(object) => self.cache.lock().delete(object.key(), Some(object)),
+            WatchEvent::Applied(_) | WatchEvent::Bookmark(_) => {}
+        }
+        let version = event.version();
         self.status.send_modify(|status| {
             status.stats.last_contact = Some(self.options.clock.now());
             // A watch from no version would start from now, and miss deletes.
             if !version.is_empty() {
                 version.clone_into(status.version.get_or_insert_default());
+                if !matches!(event, WatchEvent::Bookmark(_)) {
+                    version.clone_into(&mut status.last_change);
+                }
             }
         });
         tokio::task::coop::consume_budget().await;
     }
 
     async fn probe(&self) -> Result<State, SourceError> {
-        // Without a label selector, the server stops at the first object. The field selector stays, since RBAC may
-        // allow only one name.
-        let any =
-            Query { labels: LabelSelector::default(), projection: Projection::metadata_only(), ..self.query.clone() };
-        let source_version =
-            fail_if_silent(&self.options, self.source.list(&any, PageRequest { limit: 1, after: None }))
-                .await??
-                .version;
+        let source_version = fail_if_silent(&self.options, current_version(&*self.source, &self.query)).await??;
         if is_older(&source_version, &self.version()) {
             warn!(
                 "the cluster went back from version {} to {source_version}; listing {} again",
@@ -237,6 +229,14 @@ impl Reflector {
             info!("the watch of {} is back", self.query);
         }
     }
+}
+
+/// The version that the source has now, from a list of one object.
+pub(crate) async fn current_version(source: &dyn Source, query: &Query) -> Result<String, SourceError> {
+    // Without a label selector, the server stops at the first object. The field selector stays, since RBAC may allow
+    // only one name.
+    let any = Query { labels: LabelSelector::default(), projection: Projection::metadata_only(), ..query.clone() };
+    Ok(source.list(&any, PageRequest { limit: 1, after: None }).await?.version)
 }
 
 /// Fails if `answer` takes longer than [`Options::silence`].

@@ -1,5 +1,6 @@
 //! The writing end of a queue, which a cache holds for each subscription.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use kubehook_cluster::{Object, ObjectKey};
@@ -26,11 +27,6 @@ impl EventSink {
         self.shared.notify(self.id, Notification::Deleted { key: key.clone(), final_state: final_state.cloned() });
     }
 
-    /// Asks the subscription's filter about `key` again. `cached` is what the cache holds under that key.
-    pub fn refilter(&self, key: &ObjectKey, cached: Option<&Object>) {
-        self.update(|subscription, context| subscription.refilter(key, cached, context));
-    }
-
     /// Changes the subscription under the queue's lock.
     pub fn update(&self, change: impl FnOnce(&mut SubscriptionQueue, &mut QueueContext)) {
         self.shared.update(|queue| queue.with_subscription(self.id, change));
@@ -40,5 +36,22 @@ impl EventSink {
 impl PartialEq for EventSink {
     fn eq(&self, other: &Self) -> bool {
         self.id == other.id && Arc::ptr_eq(&self.shared, &other.shared)
+    }
+}
+
+/// Keeps a subscription's entries in its queue. Dropping it drops them.
+pub(crate) struct OpenSink(pub EventSink);
+
+impl Deref for OpenSink {
+    type Target = EventSink;
+
+    fn deref(&self) -> &EventSink {
+        &self.0
+    }
+}
+
+impl Drop for OpenSink {
+    fn drop(&mut self) {
+        self.shared.update(|queue| queue.close(self.id));
     }
 }

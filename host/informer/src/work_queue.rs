@@ -31,14 +31,16 @@ use crate::subscription::Subscription;
 /// - **Complete below the limit.** Each change is a call of its own.
 /// - **Bounded past it.** Changes to one object merge, and the event says so. The handler has *seen* an
 ///   object once any call for it started, and gets the last state and the delete of all that it has
-///   seen. Only two things are dropped, and counted in [`QueueStats`]: an object that came and went
-///   unseen, and the oldest failing deletes when more than the limit fail. Initial adds and resyncs do
+///   seen. Only an object that came and went unseen is dropped. When more deletes fail than the limit, the
+///   oldest shrink to their object's identity. [`QueueStats`] counts both. Initial adds and resyncs do
 ///   not count against the limit, and an object has at most one resync waiting.
 /// - **Changes first.** A resync of every object alternates with the changes that come meanwhile.
 /// - **Retried per name.** [`Outcome::Retry`] backs off that name alone, and its later changes merge
 ///   into the retry. A deletion, or a change that is not the handler's
 ///   [own write](Subscription::record_own_write), ends the backoff and keeps the attempt count. A failing
 ///   delete always waits.
+/// - **Resumable.** A [tracked](Subscription::track) subscription can go on in another process. The events of
+///   a name then start as [`Subscription::resume`] says, which may be with a delete.
 pub struct WorkQueue<K = Infallible>(Arc<SharedQueue<Tasks<K>>>);
 
 impl<K> Clone for WorkQueue<K> {
@@ -50,7 +52,8 @@ impl<K> Clone for WorkQueue<K> {
 impl<K: Ord + Clone + Send + 'static> WorkQueue<K> {
     /// An empty queue, whose changes start to merge when `limit` of them wait.
     pub fn new(clock: Clock, mode: Mode, limit: usize) -> Self {
-        Self(Arc::new(SharedQueue::new(clock, Queue::new(mode, limit))))
+        let queue = Queue::new(mode, limit, clock.nonce());
+        Self(Arc::new(SharedQueue::new(clock, queue)))
     }
 
     /// Changes the limit. What is queued stays.
@@ -62,6 +65,12 @@ impl<K: Ord + Clone + Send + 'static> WorkQueue<K> {
     pub fn subscribe(&self) -> Subscription {
         let id = self.0.update(Queue::open);
         Subscription::new(EventSink { shared: Arc::<SharedQueue<Tasks<K>>>::clone(&self.0), id })
+    }
+
+    /// Keeps the queue from counting as [idle](Self::is_idle) until the result is dropped.
+    pub fn expect_events(&self) -> ExpectedEvents {
+        self.0.lock().expected += 1;
+        ExpectedEvents(Arc::<SharedQueue<Tasks<K>>>::clone(&self.0))
     }
 
     /// Queues [`WorkItem::Synced`](crate::WorkItem::Synced) behind all that waits now, and the resyncs of a reload.
@@ -172,5 +181,16 @@ impl<K: Ord + Clone + Send + 'static> WorkQueue<K> {
     /// What waits, what is failing, and what was given up on.
     pub fn pending(&self) -> PendingWork {
         self.0.lock().pending()
+    }
+}
+
+/// Says that a queue is about to get events from a subscription that does not follow its informers yet.
+#[must_use]
+pub struct ExpectedEvents(Arc<SharedQueue<dyn Send>>);
+
+impl Drop for ExpectedEvents {
+    fn drop(&mut self) {
+        self.0.update(|queue| queue.expected -= 1);
+        self.0.drained.notify_waiters();
     }
 }

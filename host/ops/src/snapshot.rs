@@ -5,6 +5,7 @@ use std::time::Duration;
 use kubehook_cluster::text::one_line;
 use kubehook_cluster::{Query, Shard, SourceError};
 use kubehook_informer::{CacheSize, Informer, InformerStats, Informers, TaskPanic};
+use kubehook_runtime::checkpoint::{CheckpointState, CheckpointStatus, Checkpoints};
 use kubehook_runtime::{LoadState, Monitor, PluginStatus};
 
 use crate::election::{ElectionHandle, ElectionStatus};
@@ -17,6 +18,7 @@ pub struct HostMonitor {
     pub informers: Informers,
     pub election: Option<ElectionHandle>,
     pub shard: Option<Shard>,
+    pub checkpoints: Option<Checkpoints>,
 }
 
 #[derive(Debug)]
@@ -25,6 +27,7 @@ pub struct Snapshot {
     pub informers: Vec<InformerSnapshot>,
     pub election: Option<ElectionStatus>,
     pub shard: Option<Shard>,
+    pub checkpoint: Option<CheckpointStatus>,
     pub panic: Option<TaskPanic>,
 }
 
@@ -46,6 +49,7 @@ impl HostMonitor {
             informers,
             election: self.election.as_ref().map(ElectionHandle::status),
             shard: self.shard,
+            checkpoint: self.checkpoints.as_ref().map(Checkpoints::status),
             panic: self.panic(),
         }
     }
@@ -70,7 +74,8 @@ impl Snapshot {
         let panic = self.panic.iter().map(ToString::to_string);
         let plugins = self.plugins.iter().filter_map(plugin_not_ready_reason);
         let lease = self.election.iter().filter_map(standby_not_ready_reason);
-        panic.chain(plugins).chain(lease).map(|line| one_line(&line)).collect()
+        let checkpoint = self.checkpoint.iter().filter_map(checkpoint_not_ready_reason);
+        panic.chain(plugins).chain(lease).chain(checkpoint).map(|line| one_line(&line)).collect()
     }
 }
 
@@ -88,6 +93,12 @@ fn plugin_not_ready_reason(plugin: &PluginStatus) -> Option<String> {
 fn standby_not_ready_reason(election: &ElectionStatus) -> Option<String> {
     let problem = election.problem.as_ref().filter(|_| !election.is_leader)?;
     Some(format!("Lease {}: {problem}", election.lease))
+}
+
+/// A checkpoint that cannot be read holds back every event. One that cannot be written does not.
+fn checkpoint_not_ready_reason(checkpoint: &CheckpointStatus) -> Option<String> {
+    let error = checkpoint.error.as_ref().filter(|_| checkpoint.state == CheckpointState::Loading)?;
+    error.to_string().lines().next().map(str::to_owned)
 }
 
 impl InformerSnapshot {

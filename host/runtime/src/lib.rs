@@ -8,9 +8,10 @@
 //! 2. `pool` owns the instances of one version, and turns a call into a `CallRecord`.
 //! 3. `load` turns a spec into an immutable `Version` and its pool, beside the version that runs.
 //! 4. `dispatch` takes work from the plugin's queue, calls the pool, and commits each record.
+//!    It saves the plugin's progress in the host's [`checkpoint`].
 //! 5. `plugin` wires those together for one plugin, and [`Runtime`] keeps the set of plugins.
 
-mod checkpoint;
+pub mod checkpoint;
 mod dispatch;
 mod finalizer;
 mod findings;
@@ -27,7 +28,6 @@ mod spec;
 mod stats;
 mod task;
 
-pub use checkpoint::{SECRET_SEGMENTS, SECRET_TYPE, SecretNames};
 pub use finalizer::{Finalizer, HOST_MANAGER};
 pub use findings::{Evaluation, FindingsSink, PolicyResult, ReportOptions, Reports};
 pub use inbound::{InboundEndpoint, InboundEndpoints, Refusal, RequestPermit};

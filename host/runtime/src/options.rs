@@ -7,8 +7,9 @@ use std::time::Duration;
 use kubehook_capabilities::Observer;
 use kubehook_capabilities::http::Transport;
 use kubehook_cluster::Shard;
-use kubehook_informer::Mode;
+use kubehook_informer::{KeyFilter, Mode};
 
+use crate::checkpoint::CheckpointStore;
 use crate::findings::{FindingsSink, ReportOptions};
 use crate::leadership::Leadership;
 use crate::spec::Registry;
@@ -40,6 +41,8 @@ pub struct RuntimeOptions {
     pub shard: Option<Shard>,
     /// Where modules that are not files come from.
     pub registry: Option<Arc<dyn Registry>>,
+    /// Where the plugins' progress is saved.
+    pub checkpoint: Option<Arc<dyn CheckpointStore>>,
 }
 
 impl RuntimeOptions {
@@ -55,6 +58,12 @@ impl RuntimeOptions {
 
     pub(crate) fn queue_mode(&self) -> Mode {
         if self.once.is_some() { Mode::Snapshot { attempts: ONCE_ATTEMPTS } } else { Mode::Follow }
+    }
+
+    /// Picks the Secrets that hold the checkpoint.
+    pub(crate) fn host_secrets(&self) -> Option<KeyFilter> {
+        let names = self.checkpoint.as_ref()?.secrets()?.clone();
+        Some(Arc::new(move |key| names.contains(key)))
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<String> {

@@ -10,6 +10,7 @@ use kubehook_sandbox::Sandbox;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tracing::{info, warn};
 
+use crate::checkpoint::Checkpoints;
 use crate::findings::{Evaluation, FindingsSink, FindingsStore, ReportWriter};
 use crate::inbound::InboundEndpoints;
 use crate::load::{LoadError, Loader};
@@ -26,6 +27,7 @@ pub struct Runtime {
     loader: Arc<Loader>,
     findings: Arc<FindingsStore>,
     output: Output,
+    checkpoints: Option<Checkpoints>,
     plugins: BTreeMap<Arc<str>, Plugin>,
     dispatchers: TaskTracker,
     endpoints: InboundEndpoints,
@@ -43,7 +45,9 @@ impl Runtime {
         options: RuntimeOptions,
     ) -> Result<Self, LoadError> {
         let cluster = options.leadership.fence_cluster(cluster);
+        let open = |store| Checkpoints::new(store, options.shard, informers.clone(), options.leadership.clone());
         Ok(Self {
+            checkpoints: options.checkpoint.clone().map(open),
             findings: Arc::new(FindingsStore::new(options.findings_sink.clone())),
             loader: Arc::new(Loader::new(sandbox, cluster, informers, options)?),
             output,
@@ -65,7 +69,7 @@ impl Runtime {
                     plugin.update(files);
                     plugin
                 }
-                None => Plugin::start(files, &self.loader, &self.findings, &self.output, &self.dispatchers),
+                None => Plugin::start(files, &self.loader, &self.findings, &self.output, self.checkpoints(), &self.dispatchers),
             };
             self.plugins.insert(name, plugin);
         }
@@ -99,6 +103,11 @@ impl Runtime {
     /// Gives other tasks the [`status`](Self::status).
     pub fn monitor(&self) -> Monitor {
         self.monitor.clone()
+    }
+
+    /// The host's checkpoint. No plugin that needs it gets an event before the runtime's owner has started it.
+    pub fn checkpoints(&self) -> Option<&Checkpoints> {
+        self.checkpoints.as_ref()
     }
 
     /// The endpoints that take HTTP requests for the plugins.
@@ -144,6 +153,7 @@ impl Runtime {
             writer.abort();
             writer.await.ok();
         }
+        self.checkpoints.iter().for_each(Checkpoints::announce_stop);
         self.plugins.clear();
         self.dispatchers.close();
         self.dispatchers.wait().await;

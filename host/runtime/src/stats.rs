@@ -30,8 +30,10 @@ pub struct PluginStats {
     pub memory: u64,
     /// When the last call or load failed, and why.
     pub last_error: Option<(SystemTime, String)>,
-    /// The objects that a sweep could not finalize, each with its attempts. The queue does not know them.
-    pub(crate) failing_sweeps: Vec<(ObjectKey, u32)>,
+    /// How many objects have a finalizer of the plugin, and are outside its subscriptions.
+    pub unhandled: usize,
+    /// The first ten of those objects.
+    pub first_unhandled: Vec<ObjectKey>,
 }
 
 /// Updates one plugin's [`PluginStats`]. Clones update the same ones.

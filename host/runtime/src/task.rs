@@ -12,7 +12,7 @@ pub enum Task {
     Timer(String),
     /// Has the plugin answer one inbound HTTP request.
     Request(RequestId),
-    /// Finalizes the objects that left this subscription while the host was not watching.
+    /// Looks for objects that have this subscription's finalizer, and that it does not cover.
     Sweep(SubscriptionId),
     /// Ends the waivers that have expired.
     ExpireWaivers,

@@ -152,7 +152,8 @@ impl Grants {
         lines.join("\n")
     }
 
-    fn rules<'a>(
+    /// The rules that allow `verb` on some objects of a kind, or on a subresource of them.
+    pub fn rules<'a>(
         &'a self,
         verb: Verb,
         kind: &Kind,

@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 use kubehook_cluster::text::{one_line, printable, shortened};
 use kubehook_ops::Status;
-use kubehook_ops::status::{Informer, Lease, Plugin};
+use kubehook_ops::status::{Checkpoint, Informer, Lease, Plugin, PluginCheckpoint};
 
 const NONE: &str = "-";
 
@@ -12,7 +12,22 @@ pub fn render(status: &Status) -> String {
     let plugins = table(heading, status.plugins.iter().map(|plugin| (plugin_row(plugin), plugin_notes(plugin))));
     let heading = ["INFORMER", "STATE", "OBJECTS", "SIZE", "RELISTS", "CONTACT"];
     let rows = status.informers.iter().map(|informer| (informer_row(informer), Vec::from_iter(informer.error.clone())));
-    format!("{}\n{plugins}{}", summary(status), table(heading, rows))
+    let checkpoint = status.checkpoint.as_ref().map(checkpoint_lines).unwrap_or_default();
+    format!("{}\n{checkpoint}{plugins}{}", summary(status), table(heading, rows))
+}
+
+fn checkpoint_lines(checkpoint: &Checkpoint) -> String {
+    let Checkpoint { location, state, bytes, age_seconds, errors, .. } = checkpoint;
+    let is_open = state != "standby" && state != "loading";
+    let parts = [
+        Some(state.clone()),
+        is_open.then(|| ByteSize(*bytes as u64).to_string()),
+        (*age_seconds >= 1.0).then(|| format!("{age_seconds:.0}s behind")),
+        (*errors > 0).then(|| format!("errors: {errors}")),
+    ];
+    let parts: Vec<_> = parts.into_iter().flatten().collect();
+    let error = checkpoint.error.iter().flat_map(|error| error.lines()).map(|line| format!("  {}\n", printable(line)));
+    one_line(&format!("checkpoint in {location}: {}", parts.join(", "))) + "\n" + &error.collect::<String>()
 }
 
 fn summary(status: &Status) -> String {
@@ -57,7 +72,14 @@ fn plugin_notes(plugin: &Plugin) -> Vec<String> {
     let given_up = object_list("given up", given_up.collect(), plugin.given_up);
     let last_error = plugin.last_error.as_ref().filter(|error| Some(&error.message) != reason.as_ref());
     let last_error = last_error.map(|error| format!("last error, at {}: {}", error.time, error.message));
-    [reason, failing, given_up, last_error].into_iter().flatten().collect()
+    let unhandled = plugin.unhandled_objects.iter().map(|object| object.key.clone());
+    let unhandled = object_list("finalizer on objects that it does not handle", unhandled.collect(), plugin.unhandled);
+    let counted = |label: &str, count: fn(&PluginCheckpoint) -> u64| {
+        plugin.checkpoint.as_ref().map(count).filter(|count| *count > 0).map(|count| format!("{label}: {count}"))
+    };
+    let gaps = counted("gaps in the history that it went on from", |share| share.history_gaps);
+    let expired = counted("objects forgotten after a day outside its subscriptions", |share| share.expired_records);
+    [reason, failing, given_up, unhandled, gaps, expired, last_error].into_iter().flatten().collect()
 }
 
 /// A note that names the first of `total` objects and counts the others, or `None` if there are no objects.

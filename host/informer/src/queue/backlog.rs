@@ -2,17 +2,18 @@
 
 use std::collections::VecDeque;
 
-use kubehook_cluster::Object;
+use kubehook_cluster::{Extent, Object};
 
 use super::schedule::Sequence;
 use crate::cause::Causes;
-use crate::event::EventKind;
+use crate::event::{DeleteCause, EventKind};
 use crate::filter::EventFilter;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum DeltaKind {
     Add {
         initial: bool,
+        origin: AddOrigin,
     },
     Update {
         /// The update passed the filter's `changes` when it arrived.
@@ -20,20 +21,39 @@ pub enum DeltaKind {
     },
     Delete {
         final_state_unknown: bool,
+        cause: DeleteCause,
     },
 }
 
+/// What the handler may know of an added object from an earlier run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AddOrigin {
+    /// Nothing.
+    Unseen,
+    /// The add was not saved as finished, but its call may have been made.
+    Unfinished,
+    /// The handler had finished with the object.
+    Handled,
+}
+
 /// One change that waits for its call.
+#[derive(Clone)]
 pub struct Delta {
     pub sequence: Sequence,
     pub kind: DeltaKind,
     pub object: Object,
+    /// For an update that was missed while the host was down, the version that was handled before.
+    pub old: Option<Object>,
     pub merged: bool,
 }
 
 impl Delta {
     pub fn is_add(&self) -> bool {
         matches!(self.kind, DeltaKind::Add { .. })
+    }
+
+    pub fn is_handled_add(&self) -> bool {
+        matches!(self.kind, DeltaKind::Add { origin: AddOrigin::Handled, .. })
     }
 
     pub fn is_update(&self) -> bool {
@@ -54,7 +74,7 @@ impl Delta {
 
     /// How much the delta counts against the queue's limit.
     fn weight(&self) -> usize {
-        usize::from(self.kind != DeltaKind::Add { initial: true })
+        usize::from(!matches!(self.kind, DeltaKind::Add { initial: true, .. }))
     }
 
     fn merge(&mut self, update: Self) {
@@ -123,6 +143,10 @@ impl Backlog {
         !self.deltas.is_empty()
     }
 
+    pub fn deltas(&self) -> impl Iterator<Item = &Delta> {
+        self.deltas.iter()
+    }
+
     pub fn has_delete(&self) -> bool {
         self.deltas.iter().any(Delta::is_delete)
     }
@@ -134,6 +158,24 @@ impl Backlog {
     /// The sequence number of the delete that has failed, if one has.
     pub fn failing_delete(&self) -> Option<Sequence> {
         self.deltas.front().filter(|_| self.delete_failed).map(|delta| delta.sequence)
+    }
+
+    /// Like [`failing_delete`](Self::failing_delete), unless that delete has been shrunk.
+    pub fn whole_failing_delete(&self) -> Option<Sequence> {
+        self.failing_delete()
+            .filter(|_| self.deltas.front().is_some_and(|delta| delta.object.extent() != Extent::Identity))
+    }
+
+    /// Reduces the object of the first delta to its identity, and returns that.
+    pub fn shrink_first(&mut self) -> Option<Object> {
+        let first = self.deltas.front_mut()?;
+        first.object = first.object.to_identity();
+        Some(first.object.clone())
+    }
+
+    /// Appends a delta, which merges with nothing.
+    pub fn append(&mut self, delta: Delta) {
+        self.push_back(delta);
     }
 
     /// Queues a resync, or merges it into the one that waits.
@@ -199,7 +241,11 @@ impl Backlog {
     fn merge_update(&mut self, update: Delta, filter: &EventFilter) -> Pushed {
         // A wanted update would be lost inside an add that the handler does not get.
         let would_hide = |last: &Delta| last.is_add() && !last.is_wanted(filter) && update.is_wanted(filter);
-        match self.deltas.back_mut().filter(|last| !would_hide(last)) {
+        // A handler may ignore an initial add, which it has had before the restart.
+        let is_repeat =
+            |last: &Delta| matches!(last.kind, DeltaKind::Add { initial: true, origin } if origin != AddOrigin::Unseen);
+        let stays_apart = |last: &Delta| would_hide(last) || is_repeat(last) || update.old.is_some();
+        match self.deltas.back_mut().filter(|last| !stays_apart(last)) {
             Some(last) => {
                 last.merge(update);
                 Pushed::Merged
@@ -215,12 +261,13 @@ impl Backlog {
         while self.deltas.back().is_some_and(Delta::is_update) {
             self.pop_back();
         }
-        if self.deltas.back().is_some_and(Delta::is_add) {
-            let add_was_seen = self.is_retrying && self.deltas.len() == 1;
-            self.pop_back();
-            if !add_was_seen {
+        match self.deltas.back().map(|last| last.kind) {
+            Some(DeltaKind::Add { .. }) if self.is_retrying && self.deltas.len() == 1 => self.pop_back(),
+            Some(DeltaKind::Add { origin: AddOrigin::Unseen, .. }) => {
+                self.pop_back();
                 return Pushed::Cancelled;
             }
+            _ => {}
         }
         self.push_back(Delta { merged: true, ..delete });
         Pushed::Merged

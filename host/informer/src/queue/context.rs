@@ -31,6 +31,8 @@ pub struct QueueContext {
     pub mode: Mode,
     /// The number of queued changes at which they start to merge.
     pub limit: usize,
+    /// A random number, from which the nonces of resyncs count up.
+    pub nonce: u64,
     pub schedule: Schedule,
     pub stats: QueueStats,
 }
@@ -40,10 +42,13 @@ impl QueueContext {
         self.stats.queued >= self.limit
     }
 
+    pub fn is_last_attempt(&self, attempt: u32) -> bool {
+        matches!(self.mode, Mode::Snapshot { attempts } if attempt >= attempts)
+    }
+
     /// Counts the outcome of this attempt, and returns whether the call is to be repeated.
     pub fn record_outcome(&mut self, outcome: Outcome, attempt: u32) -> bool {
-        let is_last_attempt = matches!(self.mode, Mode::Snapshot { attempts } if attempt >= attempts);
-        let is_retried = outcome == Outcome::Retry && !is_last_attempt;
+        let is_retried = outcome == Outcome::Retry && !self.is_last_attempt(attempt);
         self.stats.retries += u64::from(is_retried);
         self.stats.permanent_failures += u64::from(!is_retried && outcome != Outcome::Done);
         is_retried

@@ -7,12 +7,14 @@
 mod backlog;
 mod context;
 mod object_state;
+mod records;
 mod resync_round;
 mod retry;
 mod schedule;
 mod stats;
 mod subscription_queue;
 mod tasks;
+mod tracking;
 
 use std::collections::BTreeMap;
 
@@ -47,6 +49,8 @@ pub(crate) struct Queue<T: ?Sized> {
     subscriptions: BTreeMap<SubscriptionId, SubscriptionQueue>,
     last_subscription: u64,
     running: Option<RunningCall>,
+    /// How many subscriptions are about to get their first events.
+    pub expected: usize,
     /// In a snapshot: how often each object has been resynced.
     snapshot_resyncs: BTreeMap<ObjectId, u32>,
     tasks: T,
@@ -135,7 +139,8 @@ impl<T: ?Sized> Queue<T> {
     /// Whether no call runs or is due. A snapshot also waits for its retries, since they end.
     pub fn is_idle(&self, now: Instant) -> bool {
         let schedule = &self.context.schedule;
-        let has_work = !schedule.ready.is_empty()
+        let has_work = self.expected > 0
+            || !schedule.ready.is_empty()
             || !schedule.changed_in_backoff.is_empty()
             || self.subscriptions.values().any(|subscription| subscription.deferred() > 0);
         let can_wait = |deadline| self.context.mode == Mode::Follow && deadline > now;
@@ -145,12 +150,13 @@ impl<T: ?Sized> Queue<T> {
 
 /// The tasks and the calls.
 impl<K: Ord + Clone> Queue<Tasks<K>> {
-    pub fn new(mode: Mode, limit: usize) -> Self {
+    pub fn new(mode: Mode, limit: usize, nonce: u64) -> Self {
         Self {
-            context: QueueContext { mode, limit, schedule: Schedule::default(), stats: QueueStats::default() },
+            context: QueueContext { mode, limit, nonce, schedule: Schedule::default(), stats: QueueStats::default() },
             subscriptions: BTreeMap::new(),
             last_subscription: 0,
             running: None,
+            expected: 0,
             snapshot_resyncs: BTreeMap::new(),
             tasks: Tasks::new(),
         }
@@ -219,7 +225,7 @@ impl<K: Ord + Clone> Queue<Tasks<K>> {
                 self.subscriptions.get_mut(&id)?.finish(call, outcome, now, delay, &mut self.context)
             }
         };
-        self.drop_excess_deletes();
+        self.shrink_excess_deletes();
         delay
     }
 
@@ -289,12 +295,12 @@ impl<K: Ord + Clone> Queue<Tasks<K>> {
         }
     }
 
-    /// Bounds the failing deletes. All other work belongs to an object that exists, or that the handler has seen.
-    fn drop_excess_deletes(&mut self) {
+    /// Bounds the objects that failing deletes hold. All other work is for an object that exists, or that is due.
+    fn shrink_excess_deletes(&mut self) {
         while self.context.schedule.failing_deletes.len() > self.context.limit
             && let Some((_, (id, key))) = self.context.schedule.failing_deletes.pop_first()
         {
-            self.with_subscription(id, |subscription, context| subscription.drop_failing_delete(&key, context));
+            self.with_subscription(id, |subscription, context| subscription.shrink_failing_delete(&key, context));
         }
     }
 }

@@ -3,11 +3,11 @@
 use kubehook_cluster::Object;
 use tokio::time::Instant;
 
-use super::backlog::{Backlog, Delta, DeltaKind, Pushed, Work};
+use super::backlog::{AddOrigin, Backlog, Delta, DeltaKind, Pushed, Work};
 use super::context::QueueContext;
 use super::retry::RetryState;
 use super::schedule::{Position, Sequence};
-use crate::event::{Change, Event, EventKind};
+use crate::event::{Change, DeleteCause, Event, EventKind};
 use crate::filter::EventFilter;
 
 /// With nothing pending, both versions are usually the cache's own copy, so an idle object costs four words.
@@ -16,7 +16,7 @@ pub struct ObjectState {
     /// The version that the cache holds.
     pub latest: Option<Object>,
     /// The version that the handler last finished with.
-    finished: Option<Object>,
+    pub finished: Option<Object>,
     pub pending: Option<Box<Pending>>,
     /// The sequence number of the initial add, which becomes a delta only when it is due or the object changes.
     /// A backlog for every object of a first list would be most of a handler's memory.
@@ -42,16 +42,33 @@ pub struct StartedCall {
 }
 
 impl ObjectState {
-    pub fn with_initial_add(object: Object, sequence: Sequence) -> Self {
-        Self { latest: Some(object), initial_add: Some(sequence), ..Self::default() }
+    /// `is_handled` says that an earlier run had finished with this version.
+    pub fn with_initial_add(object: Object, sequence: Sequence, is_handled: bool) -> Self {
+        let finished = is_handled.then(|| object.clone());
+        Self { latest: Some(object), finished, initial_add: Some(sequence), pending: None }
     }
 
-    /// Moves a reserved initial add into the backlog.
-    pub fn queue_initial_add(&mut self, filter: &EventFilter) {
-        if let (Some(sequence), Some(object)) = (self.initial_add.take(), &self.latest) {
-            let add = Delta { sequence, kind: DeltaKind::Add { initial: true }, object: object.clone(), merged: false };
-            self.pending().backlog.push(add, false, filter);
+    /// The object of an initial add that is not in the backlog yet.
+    pub fn reserved_add(&self) -> Option<&Object> {
+        self.initial_add.and(self.latest.as_ref())
+    }
+
+    /// Moves a reserved initial add into the backlog. `has_resumed` says that there was an earlier run.
+    pub fn queue_initial_add(&mut self, has_resumed: bool) {
+        if let (Some(sequence), Some(object)) = (self.initial_add.take(), self.latest.clone()) {
+            let origin = match (self.finished.take(), has_resumed) {
+                (Some(_), _) => AddOrigin::Handled,
+                (None, true) => AddOrigin::Unfinished,
+                (None, false) => AddOrigin::Unseen,
+            };
+            let kind = DeltaKind::Add { initial: true, origin };
+            self.pending().backlog.append(Delta { sequence, kind, object, old: None, merged: false });
         }
+    }
+
+    /// The changes that wait, oldest first.
+    pub fn deltas(&self) -> impl Iterator<Item = &Delta> {
+        self.pending.iter().flat_map(|pending| pending.backlog.deltas())
     }
 
     pub fn pending(&mut self) -> &mut Pending {
@@ -67,35 +84,52 @@ impl ObjectState {
         self.finished.as_ref().or_else(|| self.pending.as_ref()?.started_add.as_ref())
     }
 
-    /// The cache now holds `object`.
-    pub fn apply(&mut self, object: &Object, initial: bool, filter: &EventFilter, context: &mut QueueContext) {
+    /// The cache now holds `object`. If that replaces another of its name, `cause` is that of the other's delete.
+    pub fn apply(
+        &mut self,
+        object: &Object,
+        initial: bool,
+        cause: DeleteCause,
+        filter: &EventFilter,
+        context: &mut QueueContext,
+    ) {
         match self.latest.replace(object.clone()) {
             Some(old) if old.uid() == object.uid() => self.update(&old, object, filter, context),
             predecessor => {
                 if let Some(old) = predecessor {
-                    self.push_delete(old, true, filter, context);
+                    self.push_delete(old, true, cause, filter, context);
                 }
-                self.push(DeltaKind::Add { initial }, object.clone(), filter, context);
+                self.push(DeltaKind::Add { initial, origin: AddOrigin::Unseen }, object.clone(), filter, context);
             }
         }
     }
 
     /// The cache no longer holds the object. `final_state` is known if the deletion itself was seen.
-    pub fn delete(&mut self, final_state: Option<&Object>, filter: &EventFilter, context: &mut QueueContext) {
+    pub fn delete(
+        &mut self,
+        final_state: Option<&Object>,
+        cause: DeleteCause,
+        filter: &EventFilter,
+        context: &mut QueueContext,
+    ) {
         let Some(last_known) = self.latest.take() else { return };
         match final_state.filter(|object| object.uid() == last_known.uid()) {
-            Some(final_state) => self.push_delete(final_state.clone(), false, filter, context),
-            None => self.push_delete(last_known, true, filter, context),
+            Some(final_state) => self.push_delete(final_state.clone(), false, cause, filter, context),
+            None => self.push_delete(last_known, true, cause, filter, context),
         }
     }
 
     /// The handler may no longer see the object. It learns nothing new, and gets only a delete of what it knows.
     pub fn withdraw(&mut self, filter: &EventFilter, context: &mut QueueContext) {
         self.latest = None;
-        self.pending().backlog = Backlog::default();
-        if let Some(seen) = self.seen().cloned() {
-            self.push_delete(seen, true, filter, context);
-        }
+        let backlog = std::mem::take(&mut self.pending().backlog);
+        let Some(seen) = self.seen().cloned() else { return };
+        // An object that has really gone is still reported as such.
+        let queued_cause = backlog.deltas().find_map(|delta| match delta.kind {
+            DeltaKind::Delete { cause, .. } if delta.object.uid() == seen.uid() => Some(cause),
+            _ => None,
+        });
+        self.push_delete(seen, true, queued_cause.unwrap_or(DeleteCause::Unsubscribed), filter, context);
     }
 
     /// Forgets the object and its work, with no event.
@@ -111,8 +145,8 @@ impl ObjectState {
         }
     }
 
-    /// Starts the call for the next work. Work that nobody needs is completed here, and gives `None`.
-    pub fn start(&mut self, filter: &EventFilter) -> Option<(StartedCall, Event)> {
+    /// Starts the call for the next work. There is none for work that has become pointless.
+    pub fn start(&mut self, filter: &EventFilter, nonce: u64) -> Option<(StartedCall, Event)> {
         let pending = self.pending();
         pending.position = Position::Unscheduled;
         if let Some(retry) = &mut pending.retry {
@@ -120,12 +154,8 @@ impl ObjectState {
         }
         let mut work = pending.backlog.pop()?;
         self.refresh_retry(&mut work);
-        let (event, wanted) = self.event_for(&work, filter)?;
+        let (event, wanted) = self.event_for(&work, filter, nonce)?;
         let call = StartedCall { work, object: event.object.clone(), wanted };
-        if !wanted && !filter.is_observed() {
-            self.complete(call);
-            return None;
-        }
         let pending = self.pending();
         pending.position = Position::Running;
         if event.change.kind() == EventKind::Add {
@@ -152,14 +182,11 @@ impl ObjectState {
         }
     }
 
-    /// Gives up on the failing delete at the front of the backlog.
-    pub fn drop_failing_delete(&mut self, context: &mut QueueContext) {
-        self.finished = None;
+    /// Reduces the failing delete at the front of the backlog to its object's identity.
+    pub fn shrink_failing_delete(&mut self) {
         let pending = self.pending();
-        context.schedule.remove(&mut pending.position);
-        pending.backlog.pop();
         pending.started_add = None;
-        pending.failures = 0;
+        self.finished = pending.backlog.shrink_first();
     }
 
     fn update(&mut self, old: &Object, new: &Object, filter: &EventFilter, context: &mut QueueContext) {
@@ -181,17 +208,18 @@ impl ObjectState {
         &mut self,
         object: Object,
         final_state_unknown: bool,
+        cause: DeleteCause,
         filter: &EventFilter,
         context: &mut QueueContext,
     ) {
         if self.may_be_retried() {
             self.pending().retry_state().record_delete();
         }
-        self.push(DeltaKind::Delete { final_state_unknown }, object, filter, context);
+        self.push(DeltaKind::Delete { final_state_unknown, cause }, object, filter, context);
     }
 
     fn push(&mut self, kind: DeltaKind, object: Object, filter: &EventFilter, context: &mut QueueContext) {
-        let delta = Delta { sequence: context.schedule.next_sequence(), kind, object, merged: false };
+        let delta = Delta { sequence: context.schedule.next_sequence(), kind, object, old: None, merged: false };
         match self.pending().backlog.push(delta, context.is_full(), filter) {
             Pushed::Queued => context.stats.added += 1,
             Pushed::Merged => context.stats.merged += 1,
@@ -219,7 +247,7 @@ impl ObjectState {
     }
 
     /// The event for `work`, and whether the handler wants it.
-    fn event_for(&self, work: &Work, filter: &EventFilter) -> Option<(Event, bool)> {
+    fn event_for(&self, work: &Work, filter: &EventFilter, nonce: u64) -> Option<(Event, bool)> {
         match work {
             Work::Resync(resync) => {
                 // A resync must not show a version whose own event is still to come.
@@ -227,18 +255,24 @@ impl ObjectState {
                 let object = if has_deltas { self.finished.clone()? } else { self.latest.clone()? };
                 let wanted_cause = filter.wanted_cause(resync.causes);
                 let cause = wanted_cause.or(resync.causes.strongest())?;
-                Some((Event::new(Change::Resync { cause }, object), wanted_cause.is_some()))
+                let nonce = nonce.wrapping_add(resync.sequence.get());
+                Some((Event { nonce, ..Event::new(Change::Resync { cause }, object) }, wanted_cause.is_some()))
             }
             Work::Delta(delta) => {
+                let mut delete_cause = None;
                 let change = match delta.kind {
-                    DeltaKind::Add { initial } => Change::Add { initial },
-                    DeltaKind::Update { .. } => Change::Update { old: self.finished.clone()? },
+                    DeltaKind::Add { initial, .. } => Change::Add { initial },
+                    DeltaKind::Update { .. } => {
+                        Change::Update { old: delta.old.as_ref().or(self.finished.as_ref())?.clone() }
+                    }
                     // A withdrawal during the call for a delete queues a second delete, which is dropped here.
-                    DeltaKind::Delete { final_state_unknown } => {
+                    DeltaKind::Delete { final_state_unknown, cause } => {
+                        delete_cause = Some(cause);
                         self.seen().map(|_| Change::Delete { final_state_unknown })?
                     }
                 };
-                let event = Event { merged: delta.merged, ..Event::new(change, delta.object.clone()) };
+                let event =
+                    Event { change, object: delta.object.clone(), merged: delta.merged, delete_cause, nonce: 0 };
                 Some((event, delta.is_wanted(filter)))
             }
         }

@@ -18,6 +18,12 @@ const NANOS_PER_SEQUENCE: u64 = 50;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Sequence(NonZeroU64);
 
+impl Sequence {
+    pub fn get(self) -> u64 {
+        self.0.get()
+    }
+}
+
 /// The default comes before every number that a schedule hands out.
 impl Default for Sequence {
     fn default() -> Self {
@@ -65,7 +71,7 @@ pub struct Schedule {
     pub retries: BTreeMap<Deadline, Entry>,
     pub delayed: BTreeMap<Deadline, Entry>,
     pub requeues: BTreeMap<Deadline, ObjectId>,
-    /// The deletes that are being retried, oldest first.
+    /// The deletes that are being retried and have not been shrunk, oldest first.
     pub failing_deletes: BTreeMap<Sequence, ObjectId>,
     /// The objects that changed during their backoff. The queue examines them before it starts the next call.
     pub changed_in_backoff: BTreeSet<ObjectId>,

@@ -23,8 +23,8 @@ pub struct QueueStats {
     pub permanent_failures: u64,
     /// Objects that came and went, past the limit, before the handler saw them.
     pub dropped_unseen: u64,
-    /// Deletes that kept failing, and were dropped because more than the limit did.
-    pub dropped_deletes: u64,
+    /// Deletes that kept failing, and were reduced to their object's identity because more than the limit did.
+    pub shrunk_deletes: u64,
 }
 
 /// The work that a queue has not finished.
@@ -42,13 +42,4 @@ pub struct PendingWork {
     pub given_up: usize,
     /// The first ten objects that were given up on.
     pub first_given_up: Vec<ObjectKey>,
-}
-
-impl PendingWork {
-    /// Adds objects that fail in one of the handler's tasks, where the queue cannot see them.
-    pub fn add_failing(&mut self, objects: &[(ObjectKey, u32)]) {
-        self.failing += objects.len();
-        let room = MAX_LISTED.saturating_sub(self.first_failing.len());
-        self.first_failing.extend(objects.iter().take(room).cloned());
-    }
 }

@@ -90,7 +90,7 @@ async fn only_the_oldest_failing_deletes_are_dropped_and_only_past_the_limit() {
     reader.drain().await;
     for name in names {
         rig.delete(name);
-        assert_eq!(reader.queue.stats().dropped_deletes, 0);
+        assert_eq!(reader.queue.stats().shrunk_deletes, 0);
         reader.answer(Retry).await;
     }
     pass(1).await;

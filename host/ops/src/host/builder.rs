@@ -1,9 +1,11 @@
 //! The options of a host, and the order in which its parts start.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kubehook_cluster::{SourceError, Writer};
 use kubehook_informer::{Informers, Options};
+use kubehook_runtime::checkpoint::{CheckpointError, Checkpoints};
 use kubehook_runtime::{FindingsSink, LoadError, ManifestFiles, Output, PluginFiles, Reports, Runtime, RuntimeOptions};
 use kubehook_sandbox::Sandbox;
 use tokio_util::sync::CancellationToken;
@@ -15,6 +17,9 @@ use super::running::{HealthServer, Host, HostFailure, InboundServer};
 use crate::election::{Election, LeaseOptions};
 use crate::listener::{ListenError, Listener, TlsFiles};
 use crate::snapshot::HostMonitor;
+
+/// How long a store that does not answer can delay the start.
+const CHECKPOINT_CHECK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Why a host did not start.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +34,9 @@ pub enum StartError {
     /// The plugin runtime cannot be created.
     #[error(transparent)]
     Runtime(#[from] LoadError),
+    /// The host may not use its checkpoint's store, or the checkpoint cannot be read.
+    #[error(transparent)]
+    Checkpoint(#[from] CheckpointError),
     /// A listener cannot be opened.
     #[error(transparent)]
     Listen(#[from] ListenError),
@@ -159,15 +167,21 @@ impl HostBuilder {
 
         let shard = options.shard;
         let mut runtime = Runtime::new(self.sandbox, cluster, informers.clone(), self.output.clone(), options)?;
+        let checkpoints = runtime.checkpoints().cloned();
+        if let Some(checkpoints) = &checkpoints {
+            check_checkpoint(checkpoints).await?;
+        }
         let inbound_listener = bind_inbound(self.inbound).await?;
         let health_listener = bind_health(self.health_address).await?;
 
+        let saver = checkpoints.as_ref().map(|checkpoints| checkpoints.start(self.output.clone()));
         runtime.set_plugins(self.plugins);
         let monitor = HostMonitor {
             plugins: runtime.monitor(),
             informers: informers.clone(),
             election: election.as_ref().map(Election::handle),
             shard,
+            checkpoints,
         };
         let inbound = inbound_listener.map(|listener| {
             let stop = CancellationToken::new();
@@ -191,9 +205,19 @@ impl HostBuilder {
             election,
             inbound,
             health,
+            saver,
             _manifest_watch: manifest_watch,
         })
     }
+}
+
+/// A store that is down or full does not stop the start. The status shows its errors.
+async fn check_checkpoint(checkpoints: &Checkpoints) -> Result<(), CheckpointError> {
+    match tokio::time::timeout(CHECKPOINT_CHECK_TIMEOUT, checkpoints.check()).await {
+        Ok(Err(error)) if !error.is_transient() => return Err(error),
+        _ => info!("keeping the checkpoint in {}", checkpoints.status().location),
+    }
+    Ok(())
 }
 
 async fn bind_inbound(options: Option<InboundOptions>) -> Result<Option<Listener>, ListenError> {

@@ -57,6 +57,8 @@ pub struct Host {
     pub(super) election: Option<RunningElection>,
     pub(super) inbound: Option<InboundServer>,
     pub(super) health: Option<HealthServer>,
+    /// The task that saves the checkpoint.
+    pub(super) saver: Option<AbortOnDropHandle<()>>,
     pub(super) _manifest_watch: Option<AbortOnDropHandle<()>>,
 }
 
@@ -140,17 +142,28 @@ impl Host {
     /// Stops the host. It fails if a background task has panicked at any time, but takes every step even then.
     ///
     /// 1. The inbound listener stops accepting connections, and the plugins get no new calls.
-    /// 2. The Lease is released when the running calls have ended, or after a second.
-    /// 3. The remaining calls end.
-    /// 4. The last HTTP responses and the plugins' last output get five seconds each to be read.
+    /// 2. The running calls end. With a Lease, they get a second for that.
+    /// 3. The checkpoint is saved, which gets five seconds, and then the Lease is released.
+    /// 4. The remaining calls end.
+    /// 5. The last HTTP responses and the plugins' last output get five seconds each to be read.
     pub async fn shut_down(self) -> Result<(), HostFailure> {
         let supervisor = self.supervisor().clone();
         if let Some(inbound) = &self.inbound {
             inbound.stop.cancel();
         }
         let mut calls_ended = pin!(wait_for_calls(self.runtime.shut_down(), &supervisor).fuse());
+        match self.election {
+            Some(_) => timeout(HAND_OVER_TIMEOUT, &mut calls_ended).await.unwrap_or_default(),
+            None => calls_ended.as_mut().await,
+        }
+        if let Some(checkpoints) = &self.monitor.checkpoints {
+            checkpoints.save_last().await;
+        }
+        if let Some(saver) = self.saver {
+            saver.abort();
+            saver.await.ok();
+        }
         if let Some(election) = self.election {
-            timeout(HAND_OVER_TIMEOUT, &mut calls_ended).await.ok();
             election.resign(&supervisor).await;
         }
         if !calls_ended.is_terminated() {

@@ -1,5 +1,6 @@
 //! Encodes a [`Snapshot`] as Prometheus metrics. Nothing is counted here, so a series ends with its plugin or informer.
 
+mod checkpoint;
 mod custom;
 mod family;
 
@@ -27,6 +28,7 @@ impl Collector for Snapshot {
         work_queues(&self.plugins, &mut encoder)?;
         plugins(&self.plugins, &mut encoder)?;
         informers(&self.informers, &mut encoder)?;
+        checkpoint::encode(self, &mut encoder)?;
         custom::encode(&self.plugins, &mut encoder)
     }
 }
@@ -73,6 +75,16 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
     metrics.gauge("kubehook_plugin_given_up_objects", "Objects whose last call failed permanently.", |plugin| {
         plugin.pending.given_up
     })?;
+    metrics.gauge(
+        "kubehook_plugin_unhandled_objects",
+        "Objects that have the plugin's finalizer, and are outside its subscriptions.",
+        |plugin| plugin.stats.unhandled,
+    )?;
+    metrics.counter(
+        "kubehook_plugin_shrunk_deletes",
+        "Failing deletes that were reduced to their object's identity, past the queue's limit.",
+        |plugin| plugin.queue.shrunk_deletes,
+    )?;
     metrics.counter("kubehook_plugin_calls", "Calls that have ended.", |plugin| plugin.queue.calls)?;
     metrics
         .counter("kubehook_plugin_traps", "Calls that ended in a trap or a timeout.", |plugin| plugin.stats.traps)?;
@@ -93,7 +105,7 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
     });
     Families::new(encoder, failures).counter("kubehook_plugin_failures", "Calls that failed.", |number| *number)?;
     let dropped = split("reason", |PluginStatus { queue, .. }| {
-        vec![("unseen".into(), queue.dropped_unseen), ("failing_delete".into(), queue.dropped_deletes)]
+        vec![("unseen".into(), queue.dropped_unseen)]
     });
     let mut metrics = Families::new(encoder, dropped);
     metrics.counter(

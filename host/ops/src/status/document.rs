@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use kubehook_runtime::{LoadState, PluginStatus};
 use serde::{Deserialize, Serialize};
 
+use super::checkpoint::{Checkpoint, PluginCheckpoint};
 use crate::snapshot::{InformerSnapshot, Snapshot};
 
 /// A running host. Later versions add fields and states, and remove none.
@@ -20,6 +21,8 @@ pub struct Status {
     pub shard: Option<String>,
     /// The host's Lease, if it uses leader election.
     pub lease: Option<Lease>,
+    /// The host's checkpoint, if it keeps one.
+    pub checkpoint: Option<Checkpoint>,
     /// Every plugin, sorted by name.
     pub plugins: Vec<Plugin>,
     /// Every informer, sorted by query.
@@ -73,7 +76,15 @@ pub struct Plugin {
     pub given_up: usize,
     /// The first ten objects that were given up on. An older host leaves them out.
     #[serde(default)]
-    pub given_up_objects: Vec<GivenUpObject>,
+    pub given_up_objects: Vec<NamedObject>,
+    /// The number of objects that have a finalizer of the plugin, and are outside its subscriptions.
+    #[serde(default)]
+    pub unhandled: usize,
+    /// The first ten of those objects.
+    #[serde(default)]
+    pub unhandled_objects: Vec<NamedObject>,
+    /// The plugin's share of the checkpoint, if the host keeps one.
+    pub checkpoint: Option<PluginCheckpoint>,
     /// The memory of the plugin's instance.
     pub memory_bytes: u64,
     /// The number of the plugin's current findings, by result.
@@ -92,10 +103,10 @@ pub struct FailingObject {
     pub attempts: u32,
 }
 
-/// An object whose last call failed permanently.
+/// An object in a list.
 #[derive(Debug, Deserialize, Serialize)]
 #[non_exhaustive]
-pub struct GivenUpObject {
+pub struct NamedObject {
     /// `NAMESPACE/NAME`, or the name alone.
     pub key: String,
 }
@@ -149,6 +160,7 @@ impl Status {
             ready: host.is_ready(),
             shard: host.shard.map(|shard| shard.to_string()),
             lease,
+            checkpoint: host.checkpoint.as_ref().map(Checkpoint::of),
             plugins: host.plugins.iter().map(|plugin| Plugin::of(plugin, host.is_standby())).collect(),
             informers: host.informers.iter().map(Informer::of).collect(),
         }
@@ -174,7 +186,10 @@ impl Plugin {
                 .map(|(key, attempts)| FailingObject { key: key.to_string(), attempts: *attempts })
                 .collect(),
             given_up: pending.given_up,
-            given_up_objects: pending.first_given_up.iter().map(|key| GivenUpObject { key: key.to_string() }).collect(),
+            given_up_objects: pending.first_given_up.iter().map(|key| NamedObject { key: key.to_string() }).collect(),
+            unhandled: stats.unhandled,
+            unhandled_objects: stats.first_unhandled.iter().map(|key| NamedObject { key: key.to_string() }).collect(),
+            checkpoint: plugin.checkpoint.as_ref().map(PluginCheckpoint::of),
             memory_bytes: stats.memory,
             findings: plugin.findings.iter().map(|(result, count)| (result.to_string(), *count)).collect(),
             last_error: stats.last_error.clone().map(|(time, message)| LastError {

@@ -1,7 +1,9 @@
 //! What `/status` answers, and `kubehook status` shows.
 
+mod checkpoint;
 mod document;
 mod fetch;
 
-pub use self::document::{FailingObject, GivenUpObject, Informer, LastError, Lease, Plugin, Status};
+pub use self::checkpoint::{Checkpoint, PluginCheckpoint};
+pub use self::document::{FailingObject, Informer, LastError, Lease, NamedObject, Plugin, Status};
 pub use self::fetch::{StatusError, fetch};

@@ -16,9 +16,12 @@ use super::commit::Committer;
 use super::dependencies::Dependencies;
 use super::evaluations::Evaluations;
 use super::finalizers::Finalizers;
+use super::plugin_checkpoint::PluginCheckpoint;
 use super::subscriptions::Subscriptions;
 use super::timers::Timers;
+use super::unhandled::Unhandled;
 use super::work;
+use crate::checkpoint::Checkpoints;
 use crate::findings::{FindingsStore, InitialEvaluation};
 use crate::inbound::InboundEndpoint;
 use crate::leadership::{Leadership, Term};
@@ -36,6 +39,7 @@ pub struct DispatcherParts<'a> {
     pub cluster: Arc<dyn Writer>,
     pub findings: Arc<FindingsStore>,
     pub output: OutputWriter,
+    pub checkpoints: Option<Checkpoints>,
     pub logger: PluginLogger,
     pub queue: PluginQueue,
     pub endpoint: InboundEndpoint,
@@ -50,10 +54,17 @@ pub struct Dispatcher<P> {
     /// The current term, or `None` while the host stands by.
     term: Option<Term>,
     role: Role<P>,
+    /// The active version's term has ended. Its queue fills, until it is known whether another host has led since.
+    is_paused: bool,
+    /// The active version has had no call yet, and its first waits until the saved progress has been read.
+    is_starting: bool,
+    stop: CancellationToken,
     /// Publishes the version that is active or stands by.
     published: watch::Sender<Option<Arc<Version>>>,
     committer: Committer,
     finalizers: Finalizers,
+    unhandled: Unhandled,
+    checkpoint: PluginCheckpoint,
     endpoint: InboundEndpoint,
     state: KeyValueStore,
     initial_evaluation: InitialEvaluation,
@@ -83,14 +94,16 @@ impl<P: Pool> Dispatcher<P> {
         let name = &logger.plugin;
         let clock = informers.clock();
         let follows_changes = options.queue_mode() == Mode::Follow;
-        let finalizers = Finalizers::new(logger.clone(), stats.clone(), parts.cluster, informers.clone());
+        let finalizers = Finalizers::new(Arc::clone(name), Arc::clone(&parts.cluster), informers.clone());
+        let unhandled = Unhandled::new(Arc::clone(name), parts.cluster, informers.clone(), queue.clone(), stats.clone());
+        let checkpoint = PluginCheckpoint::new(Arc::clone(name), parts.checkpoints);
         let committer = Committer {
             subscriptions: Subscriptions::new(
                 Arc::clone(name),
                 queue.clone(),
                 informers.clone(),
                 Arc::clone(&plugin_state),
-                follows_changes,
+                options.queue_mode(),
             ),
             timers: Timers::new(queue.clone(), clock.clone(), Arc::clone(&plugin_state)),
             evaluations: Evaluations::new(Arc::clone(name), parts.findings, queue.clone(), clock.clone()),
@@ -104,9 +117,14 @@ impl<P: Pool> Dispatcher<P> {
             leadership: options.leadership.clone(),
             term: options.leadership.term(),
             role: Role::None,
+            is_paused: false,
+            is_starting: false,
+            stop: CancellationToken::new(),
             published: watch::Sender::default(),
             committer,
             finalizers,
+            unhandled,
+            checkpoint,
             endpoint: parts.endpoint,
             state: parts.state,
             initial_evaluation: parts.initial_evaluation,
@@ -127,9 +145,11 @@ impl<P: Pool> Dispatcher<P> {
         mut permissions: watch::Receiver<Arc<Permissions>>,
         stop: CancellationToken,
     ) {
+        self.stop = stop.clone();
         let mut stopped = pin!(stop.cancelled());
         loop {
             let Committer { output, queue, subscriptions, .. } = &mut self.committer;
+            self.is_starting &= subscriptions.is_recovering();
             let next_item = async {
                 output.wait_for_room().await;
                 queue.next().await
@@ -137,15 +157,18 @@ impl<P: Pool> Dispatcher<P> {
             tokio::select! {
                 biased;
                 () = &mut stopped => break,
-                Ok(()) = permissions.changed() => self.apply_permissions(),
+                Ok(()) = permissions.changed() => Box::pin(self.apply_permissions()).await,
                 term = self.leadership.next_term(self.term) => Box::pin(self.change_term(term)).await,
+                is_own = self.checkpoint.is_still_own(self.term), if self.is_paused => {
+                    Box::pin(self.end_pause(is_own)).await;
+                }
                 Some((handover, reply)) = handovers.recv() => Box::pin(self.receive(handover, reply)).await,
-                Some(late) = subscriptions.next_late() => {
-                    self.committer.subscriptions.add_late(late);
+                Some(arrival) = subscriptions.next_arrival() => {
+                    self.committer.subscriptions.receive(arrival);
                     self.committer.track_subscriptions();
                 }
                 // A process that was frozen may be past its term, and not have been told.
-                delivery = next_item => match self.leadership.term() {
+                delivery = next_item, if !self.is_paused && !self.is_starting => match self.leadership.term() {
                     term if term == self.term => self.dispatch(delivery).await,
                     term => Box::pin(self.change_term(term)).await,
                 },
@@ -153,6 +176,7 @@ impl<P: Pool> Dispatcher<P> {
         }
         // This is not left to `Drop`: after a panic, removing the findings would delete their reports.
         self.endpoint.close();
+        self.checkpoint.close();
         self.committer.subscriptions.close();
         self.committer.track_subscriptions();
     }
@@ -174,11 +198,14 @@ impl<P: Pool> Dispatcher<P> {
         }
 
         let mut caller = Caller { active, committer: &mut self.committer, attempt };
-        let result = work::perform(item, &mut caller, &mut self.finalizers, &self.endpoint).await;
+        let result = work::perform(item, &mut caller, &mut self.finalizers, &mut self.unhandled, &self.endpoint).await;
 
         let Committer { queue, logger, stats, timers, .. } = &mut self.committer;
         stats.finish_work(active.pool.memory());
+        // A call that outlasts its term may have had its writes refused, whatever it answers.
+        let was_interrupted = self.checkpoint.progress().is_some() && self.leadership.term() != self.term;
         let retry_in = match &result {
+            _ if was_interrupted => queue.finish(Outcome::Retry),
             Ok(()) => queue.finish(Outcome::Done),
             Err(error) => queue.finish_with_min_delay(error.failure.outcome(), error.min_delay),
         };
@@ -192,22 +219,28 @@ impl<P: Pool> Dispatcher<P> {
     }
 
     /// Restricts the active version to newer settings, whether or not those ever load.
-    fn apply_permissions(&mut self) {
-        if let Role::Active(active) = &self.role {
-            self.committer.subscriptions.refilter();
-            self.committer.dependencies.invalidate_all();
-            self.committer.evaluations.set_dry_run(active.version.authorizer.is_dry_run());
+    async fn apply_permissions(&mut self) {
+        let Role::Active(active) = &self.role else { return };
+        let is_dry_run = active.version.authorizer.is_dry_run();
+        if !self.checkpoint.fits(&active.version) {
+            if !is_dry_run {
+                return self.restart().await;
+            }
+            self.release_checkpoint();
         }
+        self.committer.subscriptions.refilter();
+        self.committer.dependencies.invalidate_all();
+        self.committer.evaluations.set_dry_run(is_dry_run);
     }
 
     /// Logs the first drop, and then each time that the total has doubled.
     fn log_drops(&mut self) {
-        let QueueStats { dropped_unseen, dropped_deletes, .. } = self.committer.queue.stats();
-        if dropped_unseen + dropped_deletes > 2 * self.logged_drops {
-            self.logged_drops = dropped_unseen + dropped_deletes;
+        let QueueStats { dropped_unseen, shrunk_deletes, .. } = self.committer.queue.stats();
+        if dropped_unseen + shrunk_deletes > 2 * self.logged_drops {
+            self.logged_drops = dropped_unseen + shrunk_deletes;
             warn!(
                 "plugin `{}` is behind by more than limits.queue: so far {dropped_unseen} objects came and went unseen, \
-                 and {dropped_deletes} failing deletes were dropped",
+                 and {shrunk_deletes} failing deletes were reduced to their object's identity",
                 self.name()
             );
         }
@@ -227,7 +260,7 @@ impl<P: Pool> Dispatcher<P> {
                 self.leave_to(owner);
                 reply.accept(LoadState::Elsewhere(owner));
             }
-            Handover::Version(candidate) if self.term.is_none() => {
+            Handover::Version(candidate) if self.term.is_none() && !self.is_paused => {
                 self.stand_by(candidate);
                 reply.accept(LoadState::Running);
             }
@@ -238,20 +271,44 @@ impl<P: Pool> Dispatcher<P> {
         }
     }
 
-    /// Another host may have acted since the last term, so each term starts as after a restart.
+    /// Another host may have acted since the last term. Only a checkpoint can show that none has.
     async fn change_term(&mut self, term: Option<Term>) {
         self.term = term;
+        if self.checkpoint.progress().is_none() {
+            return self.restart().await;
+        }
+        self.is_paused = true;
+        self.endpoint.close();
+        // A call may have started just as the term ended.
+        self.committer.queue.finish(Outcome::Retry);
+    }
+
+    async fn end_pause(&mut self, is_own: bool) {
+        match &self.role {
+            Role::Active(active) if is_own => {
+                info!("plugin `{}` goes on where it stopped", self.name());
+                self.is_paused = false;
+                self.endpoint.set_running(active.version.live_config.request_policy());
+                self.initial_evaluation.finish();
+            }
+            _ => self.restart().await,
+        }
+    }
+
+    /// Goes on as after a restart of the host: from the checkpoint if the host leads, and as a standby otherwise.
+    async fn restart(&mut self) {
         self.deactivate();
-        if term.is_some()
+        if self.term.is_some()
             && let Role::Standby { candidate, routes } = std::mem::replace(&mut self.role, Role::None)
         {
-            self.activate(*candidate, &routes).await;
+            self.take_over(*candidate, routes).await;
         }
     }
 
     fn leave_to(&mut self, owner: Shard) {
         info!("plugin `{}` is left to shard {owner}", self.name());
         self.deactivate();
+        self.checkpoint.leave();
         self.role = Role::None;
         self.published.send_replace(None);
         self.initial_evaluation.finish();
@@ -278,8 +335,37 @@ impl<P: Pool> Dispatcher<P> {
                 candidate.init = Some(init);
             }
         }
-        self.activate(candidate, &[]).await;
+        self.take_over(candidate, Vec::new()).await;
         Ok(())
+    }
+
+    /// Activates a version with the part of the checkpoint that it needs. If the term ends first, it stands by.
+    async fn take_over(&mut self, mut candidate: Candidate<P>, routes: Vec<Arc<Route>>) {
+        let _busy = self.committer.queue.expect_events();
+        // The permissions can change while the part is being opened.
+        while !self.checkpoint.fits(&candidate.version) {
+            self.release_checkpoint();
+            let has_content = tokio::select! {
+                biased;
+                has_content = self.checkpoint.open(&candidate.version, self.term), if self.term.is_some() => Some(has_content),
+                () = self.stop.cancelled() => None,
+                _ = self.leadership.next_term(self.term) => None,
+                () = std::future::ready(()), if self.term.is_none() => None,
+            };
+            if has_content != Some(false) && matches!(self.role, Role::Active(_)) {
+                // What the active version has done was not saved, so the saved progress is the one to go on from.
+                self.end_active_version();
+                candidate.pool.discard_instances();
+                candidate.init = None;
+            }
+            if has_content.is_none() {
+                self.published.send_replace(Some(Arc::clone(&candidate.version)));
+                self.role = Role::Standby { candidate: Box::new(candidate), routes };
+                return;
+            }
+        }
+        self.checkpoint.configure(&candidate.version, &self.state);
+        self.activate(candidate, &routes).await;
     }
 
     async fn activate(&mut self, candidate: Candidate<P>, routes: &[Arc<Route>]) {
@@ -295,9 +381,12 @@ impl<P: Pool> Dispatcher<P> {
         committer.queue.set_limit(version.settings.limits.queue);
         // The configuration is subscribed to first, so that a change since the load is delivered before any event.
         self.config_subscriptions = version.live_config.follow(|| committer.queue.subscribe());
+        self.checkpoint.progress().into_iter().for_each(|part| committer.subscriptions.track(part));
         committer.subscriptions.switch(&version, routes).await;
         committer.track_subscriptions();
-        self.finalizers.retain(|id| committer.subscriptions.route(id).is_some_and(|route| route.spec().finalizer));
+        let has_finalizer = |id| committer.subscriptions.route(id).is_some_and(|route| route.spec().finalizer);
+        self.finalizers.retain(has_finalizer);
+        self.unhandled.retain(has_finalizer);
         committer.evaluations.set_dry_run(version.authorizer.is_dry_run());
         committer.evaluations.set_waivers(&version.settings.waivers);
         committer
@@ -307,10 +396,13 @@ impl<P: Pool> Dispatcher<P> {
             // A candidate's `init` has succeeded.
             committer.commit(init).await.ok();
         }
-        committer.queue.announce_synced();
+        committer.subscriptions.announce_synced();
+        self.is_starting |= !is_reload;
         committer.stats.update(|stats| stats.reloads += u64::from(is_reload));
 
-        self.endpoint.set_running(version.live_config.request_policy());
+        if !self.is_paused {
+            self.endpoint.set_running(version.live_config.request_policy());
+        }
         self.published.send_replace(Some(Arc::clone(&version)));
         if !version.is_policy {
             self.initial_evaluation.finish();
@@ -319,8 +411,20 @@ impl<P: Pool> Dispatcher<P> {
         self.role = Role::Active(ActiveVersion { version, pool, config });
     }
 
-    /// Forgets all but the counts, and tells the plugin nothing. The version then stands by.
+    /// Stops saving. The checkpoint keeps the plugin's progress and state as they are now.
+    fn release_checkpoint(&mut self) {
+        self.committer.subscriptions.stop_tracking();
+        self.checkpoint.release();
+    }
+
+    /// Forgets all but the counts and the checkpoint, and tells the plugin nothing. The version then stands by.
     fn deactivate(&mut self) {
+        self.release_checkpoint();
+        self.end_active_version();
+    }
+
+    fn end_active_version(&mut self) {
+        self.is_paused = false;
         let ActiveVersion { version, mut pool, config } = match std::mem::replace(&mut self.role, Role::None) {
             Role::Active(active) => active,
             other => return self.role = other,
@@ -328,6 +432,7 @@ impl<P: Pool> Dispatcher<P> {
         self.endpoint.close();
         self.config_subscriptions.clear();
         self.finalizers.retain(|_| false);
+        self.unhandled.retain(|_| false);
         let routes = self.committer.subscriptions.close();
         self.committer.track_subscriptions();
         self.committer.timers.cancel_all();

@@ -5,39 +5,29 @@
 //!   have it build again what it is about to remove.
 //! - The finalizer comes off only after `on-finalize` has succeeded, and that call is retried whatever its error.
 //! - An object that goes without the finalizer is still finalized before its delete.
+//! - An object that a change of the subscription leaves out is not finalized, and keeps the finalizer.
 //! - A dry run makes the calls, and leaves the finalizers alone.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use kubehook_capabilities::{Failure, PluginLogger};
-use kubehook_cluster::{Object, ObjectKey, Projection, SourceError, Writer};
-use kubehook_informer::{Change, Event, Informer, Informers, SubscriptionId};
-use tracing::{Level, warn};
+use kubehook_capabilities::Failure;
+use kubehook_cluster::{Object, SourceError, Writer};
+use kubehook_informer::{Change, DeleteCause, Event, Informers, SubscriptionId};
 
 use super::caller::Caller;
 use super::error::WorkError;
 use crate::finalizer::Finalizer;
 use crate::load::Route;
 use crate::pool::{Call, EventCall, Pool};
-use crate::stats::StatsRecorder;
 
 pub struct Finalizers {
-    logger: PluginLogger,
-    stats: StatsRecorder,
+    plugin: Arc<str>,
     cluster: Arc<dyn Writer>,
     informers: Informers,
-    subscriptions: BTreeMap<SubscriptionId, Progress>,
-}
-
-/// How far one subscription's finalizing has got.
-#[derive(Default)]
-struct Progress {
-    /// The objects that have been finalized and whose delete is still to come, by UID.
-    finalized: HashMap<String, Finalized>,
-    /// The objects that the last sweep could not finalize, each with the sweep's attempts.
-    failing_sweeps: Vec<(ObjectKey, u32)>,
+    /// For each subscription, the objects that have been finalized and whose delete is still to come, by UID.
+    finalized: BTreeMap<SubscriptionId, HashMap<String, Finalized>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,14 +37,13 @@ struct Finalized {
 }
 
 impl Finalizers {
-    pub fn new(logger: PluginLogger, stats: StatsRecorder, cluster: Arc<dyn Writer>, informers: Informers) -> Self {
-        Self { logger, stats, cluster, informers, subscriptions: BTreeMap::new() }
+    pub fn new(plugin: Arc<str>, cluster: Arc<dyn Writer>, informers: Informers) -> Self {
+        Self { plugin, cluster, informers, finalized: BTreeMap::new() }
     }
 
     /// Forgets the subscriptions that no longer have a finalizer.
     pub fn retain(&mut self, has_finalizer: impl Fn(SubscriptionId) -> bool) {
-        self.subscriptions.retain(|id, _| has_finalizer(*id));
-        self.publish_failing_sweeps();
+        self.finalized.retain(|id, _| has_finalizer(*id));
     }
 
     /// Handles one event. Unless it is `wanted`, the plugin gets at most `on-finalize` for it.
@@ -68,19 +57,25 @@ impl Finalizers {
         let subscription = call.subscription;
         let object = call.event.object.clone();
         if matches!(call.event.change, Change::Add { .. }) && !object.is_terminating() {
-            self.progress(subscription).finalized.remove(object.uid());
+            self.finalized(subscription).remove(object.uid());
         }
 
         if call.is_delete() {
-            self.finalize_once(caller, route, &call).await?;
+            let finalized = match call.event.delete_cause {
+                Some(DeleteCause::Unsubscribed) => Ok(()),
+                _ => self.finalize_once(caller, route, &call).await,
+            };
+            if finalized.as_ref().is_err_and(WorkError::is_retried) {
+                return finalized;
+            }
             let result = if wanted { caller.call(Call::Event(call)).await } else { Ok(()) };
             if !result.as_ref().is_err_and(WorkError::is_retried) {
-                self.progress(subscription).finalized.remove(object.uid());
+                self.finalized(subscription).remove(object.uid());
             }
-            return result;
+            return result.and(finalized);
         }
         // A resync can show a version from before the deletion began.
-        if object.is_terminating() || self.progress(subscription).finalized.contains_key(object.uid()) {
+        if object.is_terminating() || self.finalized(subscription).contains_key(object.uid()) {
             return self.finalize_once(caller, route, &call).await;
         }
         if !caller.is_dry_run() {
@@ -94,37 +89,6 @@ impl Finalizers {
         if wanted { caller.call(Call::Event(call)).await } else { Ok(()) }
     }
 
-    /// Finalizes the objects that have the finalizer, and that left the subscription while the host was not watching.
-    pub async fn sweep<P: Pool>(
-        &mut self,
-        caller: &mut Caller<'_, P>,
-        subscription: SubscriptionId,
-        route: &Route,
-    ) -> Result<(), WorkError> {
-        let finalizer = self.finalizer(route);
-        let mut failing = Vec::new();
-        let mut last_error = None;
-        for informer in &route.view.informers {
-            for holder in self.informers.with_timeout(holders(&finalizer, informer)).await.map_err(sweep_failed)? {
-                let unselected = self.informers.with_timeout(self.unselected(route, informer, &holder)).await;
-                let Some(object) = unselected.map_err(sweep_failed)? else { continue };
-                let event = Event::new(Change::Delete { final_state_unknown: false }, object.clone());
-                let call = EventCall { subscription, subscription_name: Arc::clone(&route.name), event };
-                if let Err(error) = self.finalize(caller, route, call, Some(&object)).await {
-                    failing.push((object.key().clone(), caller.attempt));
-                    // The dispatcher reports the last error, and repeats the whole sweep.
-                    if let Some(WorkError { subject, failure, .. }) = last_error.replace(error) {
-                        let message = format!("finalize failed for {}: {failure}", subject.unwrap_or_default());
-                        self.logger.log(Level::WARN, None, &message);
-                    }
-                }
-            }
-        }
-        self.progress(subscription).failing_sweeps = failing;
-        self.publish_failing_sweeps();
-        last_error.map_or(Ok(()), Err)
-    }
-
     async fn finalize_once<P: Pool>(
         &mut self,
         caller: &mut Caller<'_, P>,
@@ -133,20 +97,24 @@ impl Finalizers {
     ) -> Result<(), WorkError> {
         let object = &call.event.object;
         let was_dry_run = caller.is_dry_run();
-        if self.progress(call.subscription).finalized.get(object.uid()) == Some(&Finalized { in_dry_run: was_dry_run })
+        if self.finalized(call.subscription).get(object.uid()) == Some(&Finalized { in_dry_run: was_dry_run })
         {
             return Ok(());
         }
         let current = if call.is_delete() {
             // An object that is still there has only left the subscription, and must be released.
-            let live = self.informers.with_timeout(self.finalizer(route).reread(object)).await;
+            let live = self.informers.with_timeout(self.reread(route, object)).await;
             live.map_err(|error| request_failed("finalize", object, "look up", &error))?
         } else {
             Some(object.clone())
         };
-        self.finalize(caller, route, call.clone(), current.as_ref()).await?;
+        let mut finalize = call.clone();
+        if let Some(whole) = current.as_ref().filter(|_| object.is_partial()) {
+            finalize.event.object = whole.clone();
+        }
+        self.finalize(caller, route, finalize, current.as_ref()).await?;
         let finalized = Finalized { in_dry_run: was_dry_run || caller.is_dry_run() };
-        self.progress(call.subscription).finalized.insert(object.uid().to_owned(), finalized);
+        self.finalized(call.subscription).insert(object.uid().to_owned(), finalized);
         Ok(())
     }
 
@@ -160,15 +128,18 @@ impl Finalizers {
     ) -> Result<(), WorkError> {
         let finalizer = self.finalizer(route);
         let was_dry_run = caller.is_dry_run();
+        // No retry can bring back the missing part of an object that has gone.
+        let is_worth_retrying = !call.event.object.is_partial();
         let result = caller.call(Call::Finalize(call)).await;
         let is_dry_run = was_dry_run || caller.is_dry_run();
         let holder = current.filter(|current| finalizer.is_on(current) && !is_dry_run);
 
         if let Err(mut error) = result {
             // Giving up would leave the object terminating, or its resources behind, with nothing to try again.
-            if let Failure::Permanent(mut message) = error.failure {
+            if let (Failure::Permanent(message), true) = (&mut error.failure, is_worth_retrying) {
+                let mut message = std::mem::take(message);
                 if holder.is_some() {
-                    let plugin = &self.logger.plugin;
+                    let plugin = &self.plugin;
                     message +=
                         &format!("\nits finalizer stays until a call succeeds, or you run: kubehook release {plugin}");
                 }
@@ -181,55 +152,22 @@ impl Finalizers {
         released.map_err(|error| request_failed("finalize", holder, "release", &error))
     }
 
-    /// The holder as the plugin would see it, if it is outside the selectors and so gets no event.
-    async fn unselected(
-        &self,
-        route: &Route,
-        informer: &Informer,
-        holder: &Object,
-    ) -> Result<Option<Object>, SourceError> {
-        let key = holder.key();
-        if !route.is_in_shard(key) {
-            return Ok(None);
+    /// The object as it is now, unless it has gone. It is read whole only to replace a partial one.
+    async fn reread(&self, route: &Route, object: &Object) -> Result<Option<Object>, SourceError> {
+        if !object.is_partial() {
+            return self.finalizer(route).reread(object).await;
         }
-        if !(route.view.filter)(key) {
-            warn!(
-                "{holder} has the finalizer of plugin `{}`, and is outside its namespaces or grant; see `kubehook release`",
-                self.logger.plugin
-            );
-            return Ok(None);
-        }
-        if informer.get(key.namespace(), key.name()).is_some() {
-            return Ok(None);
-        }
-        let query = informer.query();
-        let whole = Projection { keep: None, ..query.projection };
-        let live = self.cluster.get(&route.resource, key, &whole).await?;
-        let unselected = live.filter(|live| !query.selects(live) && self.finalizer(route).is_on(live));
-        Ok(unselected.and_then(|object| query.decoder().decode(object.json()).ok()))
+        let live = self.cluster.get(&route.resource, object.key(), &route.spec().projection).await?;
+        Ok(live.filter(|live| live.uid() == object.uid()))
     }
 
     fn finalizer(&self, route: &Route) -> Finalizer {
-        Finalizer::new(&self.logger.plugin, Some(&route.name), Arc::clone(&self.cluster))
+        Finalizer::new(&self.plugin, Some(&route.name), Arc::clone(&self.cluster))
     }
 
-    fn progress(&mut self, subscription: SubscriptionId) -> &mut Progress {
-        self.subscriptions.entry(subscription).or_default()
+    fn finalized(&mut self, subscription: SubscriptionId) -> &mut HashMap<String, Finalized> {
+        self.finalized.entry(subscription).or_default()
     }
-
-    fn publish_failing_sweeps(&self) {
-        let failing = self.subscriptions.values().flat_map(|progress| progress.failing_sweeps.clone()).collect();
-        self.stats.update(|stats| stats.failing_sweeps = failing);
-    }
-}
-
-/// The objects that have the finalizer. A cache with no selector has them all.
-async fn holders(finalizer: &Finalizer, informer: &Informer) -> Result<Vec<Object>, SourceError> {
-    let query = informer.query();
-    if query.labels.is_empty() && query.fields.is_empty() {
-        return Ok(informer.list().into_iter().filter(|object| finalizer.is_on(object)).collect());
-    }
-    finalizer.holders(&query.resource, query.namespace.as_deref()).await
 }
 
 /// Makes sure that the event's object has the finalizer, and returns the new version if that took a write.
@@ -245,9 +183,4 @@ async fn add_finalizer(finalizer: &Finalizer, event: &Event) -> Result<Option<Ob
 fn request_failed(handler: &'static str, object: &Object, verb: &str, error: &SourceError) -> WorkError {
     let failure = Failure::Retry(format!("the host cannot {verb} its finalizer: {error}"));
     WorkError { handler, subject: Some(object.to_string()), failure, min_delay: Duration::ZERO }
-}
-
-fn sweep_failed(error: SourceError) -> WorkError {
-    let failure = Failure::Retry(format!("the host cannot look for its finalizer: {error}"));
-    WorkError { handler: "sweep", subject: None, failure, min_delay: Duration::ZERO }
 }

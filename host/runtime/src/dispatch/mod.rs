@@ -11,6 +11,8 @@
 //! | `commit` | Applies a record to the queue, the output, and the four modules below. |
 //! | `subscriptions`, `timers`, `evaluations`, `dependencies` | State that calls change, and that outlives a version. |
 //! | `finalizers`, `configure` | Work that takes several steps around a call. |
+//! | `unhandled` | Reports the objects whose finalizer no subscription would take off. |
+//! | `plugin_checkpoint`, `live_subscription` | Connect the plugin, and each subscription, to the checkpoint. |
 
 mod caller;
 mod commit;
@@ -20,10 +22,13 @@ mod dispatcher;
 mod error;
 mod evaluations;
 mod finalizers;
+mod live_subscription;
+mod plugin_checkpoint;
 mod subscriptions;
 #[cfg(test)]
 mod tests;
 mod timers;
+mod unhandled;
 mod work;
 
 pub use self::dispatcher::{Dispatcher, DispatcherParts};

@@ -4,24 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use futures::stream::FuturesUnordered;
+use futures::stream::{FuturesOrdered, FuturesUnordered};
 use futures::{FutureExt, StreamExt};
 use kubehook_capabilities::{PluginState, SubscriptionChange, SubscriptionRequest, SubscriptionSpec};
 use kubehook_cluster::{Object, ObjectKey, Resource, SourceError};
-use kubehook_informer::{Informers, Subscription, SubscriptionId};
-use tokio_util::task::AbortOnDropHandle;
+use kubehook_informer::{DEFAULT_QUEUE_LIMIT, Informers, Mode, SubscriptionId};
 use tracing::{error, info, warn};
 
+use super::live_subscription::{LiveSubscription, Recovering};
+use crate::checkpoint::{OpenPart, Recovered};
 use crate::load::{
     DeclaredSubscription, LoadError, Route, RouteOrigin, Version, log_missing_optional, resolve_with_backoff,
 };
 use crate::task::{PluginQueue, Task};
 
-struct LiveSubscription {
-    route: Arc<Route>,
-    subscription: Subscription,
-    /// Logs why a dynamic subscription has not synced, since no load waits for it.
-    _sync_logger: Option<AbortOnDropHandle<()>>,
+/// Something that a subscription has waited for.
+pub enum Arrival {
+    Kind(LateSubscription),
+    Progress(SubscriptionId, Box<Recovered>),
 }
 
 /// An optional subscription whose kind has appeared.
@@ -36,14 +36,20 @@ pub struct Subscriptions {
     informers: Informers,
     /// Holds the views through which the host functions read the subscriptions' caches.
     plugin_state: Arc<PluginState>,
-    /// False in a run that ends, which does not wait for a missing kind.
-    waits_for_kinds: bool,
+    mode: Mode,
+    /// Where the subscriptions' progress is saved.
+    part: Option<OpenPart>,
     /// The active version.
     version: Option<Arc<Version>>,
     live: Vec<LiveSubscription>,
     /// The names of the optional subscriptions that have not joined.
     absent: BTreeSet<String>,
     late: FuturesUnordered<BoxFuture<'static, LateSubscription>>,
+    /// The reads of saved progress that `on-synced` waits for. They end in the order of their subscriptions.
+    required_recoveries: FuturesOrdered<Recovering>,
+    other_recoveries: FuturesUnordered<Recovering>,
+    /// Whether `on-synced` is to be queued when the required reads have ended.
+    is_synced_pending: bool,
 }
 
 /// Reading the subscriptions.
@@ -53,23 +59,40 @@ impl Subscriptions {
         queue: PluginQueue,
         informers: Informers,
         plugin_state: Arc<PluginState>,
-        waits_for_kinds: bool,
+        mode: Mode,
     ) -> Self {
         Self {
             plugin,
             queue,
             informers,
             plugin_state,
-            waits_for_kinds,
+            mode,
+            part: None,
             version: None,
             live: Vec::new(),
             absent: BTreeSet::new(),
             late: FuturesUnordered::new(),
+            required_recoveries: FuturesOrdered::new(),
+            other_recoveries: FuturesUnordered::new(),
+            is_synced_pending: false,
         }
     }
 
     pub fn route(&self, id: SubscriptionId) -> Option<&Arc<Route>> {
-        self.live.iter().find(|live| live.subscription.id() == id).map(|live| &live.route)
+        self.get(id).map(|live| &live.route)
+    }
+
+    pub fn get(&self, id: SubscriptionId) -> Option<&LiveSubscription> {
+        self.live.iter().find(|live| live.id() == id)
+    }
+
+    pub fn get_mut(&mut self, id: SubscriptionId) -> Option<&mut LiveSubscription> {
+        self.live.iter_mut().find(|live| live.id() == id)
+    }
+
+    /// Whether a subscription that the plugin cannot start without is still reading its saved progress.
+    pub fn is_recovering(&self) -> bool {
+        self.is_synced_pending
     }
 
     pub fn is_policy(&self) -> bool {
@@ -79,7 +102,7 @@ impl Subscriptions {
     /// Every subscription of a policy, and none of any other plugin.
     pub fn policy_routes(&self) -> BTreeMap<SubscriptionId, Arc<Route>> {
         let of_policy = self.live.iter().filter(|_| self.is_policy());
-        of_policy.map(|live| (live.subscription.id(), Arc::clone(&live.route))).collect()
+        of_policy.map(|live| (live.id(), Arc::clone(&live.route))).collect()
     }
 
     pub fn resync(&self, name: &str, keys: &BTreeSet<ObjectKey>) {
@@ -147,8 +170,10 @@ impl Subscriptions {
 
     /// Ends every subscription, with no events. Returns the declared routes, so that their caches can stay warm.
     pub fn close(&mut self) -> Vec<Arc<Route>> {
-        let routes = self.live.drain(..).map(|live| live.route).filter(|route| !route.view.is_dynamic).collect();
+        let routes = self.live.drain(..).map(|live| Arc::clone(&live.route));
+        let routes = routes.filter(|route| !route.view.is_dynamic).collect();
         self.version = None;
+        self.stop_tracking();
         self.late.clear();
         self.absent.clear();
         self.publish();
@@ -158,17 +183,44 @@ impl Subscriptions {
     /// Asks every key filter again. Call it after the grants change.
     pub fn refilter(&mut self) {
         let is_policy = self.is_policy();
-        for LiveSubscription { route, subscription, .. } in &mut self.live {
-            subscription.follow(route.view.informers.clone(), route.event_filter(is_policy));
+        for live in self.live.iter_mut().filter(|live| !live.is_recovering()) {
+            live.follow(is_policy, None);
+            schedule_sweep(&self.queue, live);
         }
     }
 
-    /// Waits until the kind of an optional subscription appears. Dropping the future loses nothing.
-    pub async fn next_late(&mut self) -> Option<LateSubscription> {
-        self.late.next().await
+    /// Queues `on-synced` behind the initial adds of every subscription that the plugin cannot start without.
+    pub fn announce_synced(&mut self) {
+        self.is_synced_pending = self.live.iter().any(|live| live.is_recovering() && live.route.is_required());
+        if !self.is_synced_pending {
+            self.queue.announce_synced();
+        }
     }
 
-    pub fn add_late(&mut self, LateSubscription { name, route }: LateSubscription) {
+    /// Waits until a missing kind appears, or saved progress has been read. Dropping the future loses nothing.
+    pub async fn next_arrival(&mut self) -> Option<Arrival> {
+        loop {
+            let recovered = tokio::select! {
+                biased;
+                Some(recovered) = self.required_recoveries.next() => recovered,
+                Some(recovered) = self.other_recoveries.next() => recovered,
+                Some(late) = self.late.next() => return Some(Arrival::Kind(late)),
+                else => return None,
+            };
+            if let Some((id, recovered)) = recovered {
+                return Some(Arrival::Progress(id, Box::new(recovered)));
+            }
+        }
+    }
+
+    pub fn receive(&mut self, arrival: Arrival) {
+        match arrival {
+            Arrival::Kind(late) => self.add_late(late),
+            Arrival::Progress(id, recovered) => self.resume(id, Some(*recovered)),
+        }
+    }
+
+    fn add_late(&mut self, LateSubscription { name, route }: LateSubscription) {
         match route {
             Ok(route) => {
                 info!("plugin `{}` now has its optional subscription `{name}`", self.plugin);
@@ -182,7 +234,7 @@ impl Subscriptions {
 
     fn wait_for_kind(&mut self, spec: &SubscriptionSpec, error: &SourceError, version: &Version) {
         self.absent.insert(spec.name.clone());
-        if !self.waits_for_kinds {
+        if self.mode != Mode::Follow {
             return;
         }
         let plugin = Arc::clone(&self.plugin);
@@ -218,8 +270,8 @@ impl Subscriptions {
                 continue;
             }
             has_changed |= closed || opened.is_some();
-            if closed {
-                self.take(&name);
+            if let Some(live) = closed.then(|| self.take(&name)).flatten() {
+                live.forget();
             }
             if let Some(request) = opened {
                 self.open(request).await;
@@ -288,30 +340,36 @@ impl Subscriptions {
 /// Connecting a route to the queue.
 impl Subscriptions {
     fn add(&mut self, route: Arc<Route>) {
-        let mut subscription = self.queue.subscribe();
-        subscription.follow(route.view.informers.clone(), route.event_filter(self.is_policy()));
-        self.insert(route, subscription);
+        let mut live = LiveSubscription::new(route, &self.queue);
+        if let Some(part) = &self.part {
+            live.track(part, self.mode);
+        }
+        let limit = self.version.as_ref().map_or(DEFAULT_QUEUE_LIMIT, |version| version.settings.limits.queue);
+        match live.recover(&self.queue, &self.informers, limit) {
+            Some(recovering) if live.route.is_required() => self.required_recoveries.push_back(recovering),
+            Some(recovering) => self.other_recoveries.push(recovering),
+            None => live.follow(self.is_policy(), None),
+        }
+        self.insert(live);
     }
 
-    async fn reroute(&mut self, earlier: LiveSubscription, route: Arc<Route>) {
+    async fn reroute(&mut self, mut live: LiveSubscription, route: Arc<Route>) {
         if !route.spec().finalizer {
-            self.warn_of_finalizers(&earlier.route);
+            self.warn_of_finalizers(&live.route);
         }
-        let mut subscription = earlier.subscription;
-        subscription.hand_over(route.view.informers.clone(), route.event_filter(self.is_policy())).await;
-        self.insert(route, subscription);
+        // Such a subscription has no events yet, and starts from what is saved for its new route.
+        if live.is_recovering() || self.part.is_some() && route.has_events() && !live.is_tracked() {
+            drop(live);
+            return self.add(route);
+        }
+        live.reroute(route, self.is_policy()).await;
+        self.insert(live);
     }
 
-    fn insert(&mut self, route: Arc<Route>, subscription: Subscription) {
-        if route.spec().finalizer {
-            self.queue.schedule(Task::Sweep(subscription.id()), None);
-        }
-        let sync_logger = route.view.is_dynamic.then(|| {
-            let task = format!("the subscription `{}` of plugin `{}`", route.name, self.plugin);
-            let log = log_sync_errors(Arc::clone(&self.plugin), Arc::clone(&route));
-            AbortOnDropHandle::new(self.informers.supervisor().spawn(task, log))
-        });
-        self.live.push(LiveSubscription { route, subscription, _sync_logger: sync_logger });
+    fn insert(&mut self, mut live: LiveSubscription) {
+        schedule_sweep(&self.queue, &live);
+        live.log_sync_errors(&self.plugin, &self.informers);
+        self.live.push(live);
     }
 
     fn publish(&self) {
@@ -331,12 +389,44 @@ impl Subscriptions {
     }
 }
 
-async fn log_sync_errors(plugin: Arc<str>, route: Arc<Route>) {
-    for informer in &route.view.informers {
-        let mut reported = None;
-        while let Err(error) = informer.sync_or_error(reported.as_ref()).await {
-            warn!("plugin `{plugin}` waits for its subscription `{}`: {error}", route.spec().name);
-            reported = Some(error);
+/// Saving progress.
+impl Subscriptions {
+    /// Saves the progress of every subscription in `part`, which has none yet for those that run.
+    pub fn track(&mut self, part: &OpenPart) {
+        if self.part.is_none() {
+            self.part = Some(part.clone());
+            for live in &mut self.live {
+                live.track(part, self.mode);
+                live.follow(false, None);
+            }
         }
+    }
+
+    /// Leaves the progress as it is now in the checkpoint. The subscriptions go on without it.
+    pub fn stop_tracking(&mut self) {
+        let recovering: Vec<_> = self.live.iter().filter(|live| live.is_recovering()).map(LiveSubscription::id).collect();
+        self.live.iter_mut().for_each(LiveSubscription::stop_tracking);
+        self.part = None;
+        self.required_recoveries.clear();
+        self.other_recoveries.clear();
+        recovering.into_iter().for_each(|id| self.resume(id, None));
+        self.is_synced_pending = false;
+    }
+
+    fn resume(&mut self, id: SubscriptionId, recovered: Option<Recovered>) {
+        let is_policy = self.is_policy();
+        if let Some(live) = self.live.iter_mut().find(|live| live.id() == id) {
+            live.follow(is_policy, recovered);
+            schedule_sweep(&self.queue, live);
+        }
+        if self.is_synced_pending {
+            self.announce_synced();
+        }
+    }
+}
+
+fn schedule_sweep(queue: &PluginQueue, live: &LiveSubscription) {
+    if live.route.spec().finalizer && !live.is_recovering() {
+        queue.schedule(Task::Sweep(live.id()), None);
     }
 }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use kubehook_capabilities::Failure;
-use kubehook_informer::{Event, SubscriptionId, WorkItem};
+use kubehook_informer::{DeleteCause, Event, SubscriptionId, WorkItem};
 
 use super::caller::Caller;
 use super::configure::reconfigure;
 use super::error::WorkError;
 use super::finalizers::Finalizers;
+use super::unhandled::Unhandled;
 use crate::inbound::InboundEndpoint;
 use crate::load::Route;
 use crate::pool::{Call, EventCall, Pool};
@@ -21,20 +22,28 @@ pub async fn perform<P: Pool>(
     item: WorkItem<Task>,
     caller: &mut Caller<'_, P>,
     finalizers: &mut Finalizers,
+    unhandled: &mut Unhandled,
     endpoint: &InboundEndpoint,
 ) -> Result<(), WorkError> {
     match item {
-        WorkItem::Event { subscription, event, wanted } => match caller.committer.subscriptions.route(subscription) {
-            Some(route) => handle_event(&Arc::clone(route), subscription, event, wanted, caller, finalizers).await,
+        WorkItem::Event { subscription, event, wanted } => {
             // The only other subscriptions in the queue are those of the live configuration.
-            None => Box::pin(reconfigure(caller, &event)).await,
-        },
+            let Some(live) = caller.committer.subscriptions.get_mut(subscription) else {
+                return Box::pin(reconfigure(caller, &event)).await;
+            };
+            live.wait_for_first_save().await;
+            let route = Arc::clone(&live.route);
+            if route.spec().finalizer && event.delete_cause == Some(DeleteCause::Unsubscribed) {
+                unhandled.note(subscription, event.object.key());
+            }
+            handle_event(&route, subscription, event, wanted, caller, finalizers).await
+        }
         WorkItem::Synced => caller.call(Call::Synced).await,
         WorkItem::Task(Task::Timer(name)) => caller.call(Call::Timer(name)).await,
         WorkItem::Task(Task::Request(id)) => answer(id, caller, endpoint).await,
         WorkItem::Task(Task::Sweep(subscription)) => {
-            match caller.committer.subscriptions.route(subscription).filter(|route| route.spec().finalizer).cloned() {
-                Some(route) => Box::pin(finalizers.sweep(caller, subscription, &route)).await,
+            match caller.committer.subscriptions.get(subscription).filter(|live| live.route.spec().finalizer) {
+                Some(live) => Box::pin(unhandled.sweep(live)).await,
                 None => Ok(()),
             }
         }

@@ -110,6 +110,7 @@ impl LoadAttempt {
             subscriptions: self.with_sync_timeout(try_join_all(subscriptions)).await?,
             live_config,
             is_policy: prepared.reports_findings(),
+            has_durable_state: prepared.manifest.durable_state,
             is_idle: prepared.is_idle(),
         });
 

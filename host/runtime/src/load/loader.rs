@@ -116,6 +116,7 @@ impl Loader {
             namespace: self.options.namespace.clone(),
             shard: None,
             settings_path: settings_path.to_owned(),
+            host_secrets: self.options.host_secrets(),
         };
         let writer = match &settings.service_account {
             Some(account) => self.cluster.impersonating(&account.user()),

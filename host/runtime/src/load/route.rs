@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use kubehook_capabilities::grants::{Authorizer, Verb};
+use kubehook_capabilities::grants::{Authorizer, Rule, Verb, WATCH_VERBS};
 use kubehook_capabilities::{AdmittedKeys, CacheView, Pattern, SubscriptionSpec};
-use kubehook_cluster::{ObjectKey, Pointer, Query, Resource, Shard};
+use kubehook_cluster::{ObjectKey, Pointer, Query, Resource};
 use kubehook_informer::{Cause, Causes, EventFilter, Informer, Informers, KeyFilter};
 
 use super::error::LoadError;
+use crate::checkpoint::{NameRule, Scope};
 
 /// Who asked for a subscription.
 pub enum RouteOrigin {
@@ -24,8 +25,9 @@ pub struct Route {
     pub name: Arc<str>,
     pub resource: Arc<Resource>,
     pub view: Arc<CacheView>,
-    /// The shard whose objects the subscription handles, if the plugin is split by namespace.
-    shard: Option<Shard>,
+    authorizer: Authorizer,
+    /// Whether the plugin sees only the objects that it is granted.
+    needs_grant: bool,
 }
 
 impl Route {
@@ -53,7 +55,8 @@ impl Route {
             name: name.as_str().into(),
             resource: Arc::clone(resource),
             view: Arc::new(view),
-            shard: authorizer.shard,
+            authorizer: authorizer.clone(),
+            needs_grant,
         }))
     }
 
@@ -63,7 +66,49 @@ impl Route {
 
     /// Whether this host's shard handles the object.
     pub fn is_in_shard(&self, key: &ObjectKey) -> bool {
-        self.shard.is_none_or(|shard| shard.handles(key))
+        self.authorizer.shard.is_none_or(|shard| shard.handles(key))
+    }
+
+    /// Whether the subscription is more than a cache for lookups.
+    pub fn has_events(&self) -> bool {
+        !self.spec().events.is_empty() || self.spec().finalizer
+    }
+
+    /// Whether the plugin starts only when the subscription has synced.
+    pub fn is_required(&self) -> bool {
+        !self.view.is_dynamic && !self.spec().optional
+    }
+
+    /// Which objects the subscription covers now, as a checkpoint stores that.
+    pub fn scope(&self) -> Scope {
+        let spec = self.spec();
+        let in_namespaces = |namespaces: &[Pattern], excluded: &[Pattern]| {
+            let namespaces = Some(namespaces.to_vec()).filter(|namespaces| !namespaces.is_empty());
+            vec![NameRule { namespaces, exclude_namespaces: excluded.to_vec(), names: None }]
+        };
+        let mut conditions = vec![in_namespaces(&spec.namespaces, &spec.exclude_namespaces)];
+        let confined = self.authorizer.namespace.clone().filter(|_| self.resource.namespaced);
+        conditions.extend(confined.and_then(|name| Pattern::try_from(name).ok()).map(|own| in_namespaces(&[own], &[])));
+
+        let watch_verbs = WATCH_VERBS.into_iter().filter(|_| self.needs_grant);
+        let newest = Arc::clone(&self.authorizer.newest.borrow());
+        for verb in watch_verbs.chain(spec.finalizer.then_some(Verb::Patch)) {
+            for permissions in [&self.authorizer.own, &newest] {
+                conditions.push(permissions.grants.rules(verb, &spec.kind, None).map(name_rule).collect());
+            }
+        }
+        // The keys that a plugin admits are not saved, so no object is known to have been covered.
+        conditions.extend(self.view.admitted.as_ref().map(|_| Vec::new()));
+        conditions.dedup();
+        Scope {
+            api_version: self.resource.kind.api_version().to_owned(),
+            plural: self.resource.plural.clone(),
+            namespaced: self.resource.namespaced,
+            keep: spec.projection.keep.as_ref().map(|keep| keep.iter().map(Pointer::to_string).collect()),
+            labels: spec.labels.to_string(),
+            fields: spec.fields.to_string(),
+            conditions,
+        }
     }
 
     /// The queue's filter: what the plugin wants, and what the host observes to keep finalizers and findings current.
@@ -85,13 +130,13 @@ impl Route {
     }
 
     fn delivered_keys(&self) -> KeyFilter {
-        if self.spec().events.is_empty() && !self.spec().finalizer {
+        if !self.has_events() {
             // The subscription is only a cache. Objects that it delivered earlier leave it, and so do their findings.
             return Arc::new(|_| false);
         }
         let is_visible = Arc::clone(&self.view.filter);
         // Every shard caches the objects that are in no namespace, and only one gets their events.
-        match self.shard.filter(|_| !self.resource.namespaced) {
+        match self.authorizer.shard.filter(|_| !self.resource.namespaced) {
             Some(shard) => Arc::new(move |key| shard.handles(key) && is_visible(key)),
             None => is_visible,
         }
@@ -153,6 +198,14 @@ fn visible_keys(
             && (!spec.finalizer || authorizer.allows(Verb::Patch, &spec.kind, None, key))
             && admitted.as_ref().is_none_or(|admitted| admitted.read().contains(key))
     })
+}
+
+fn name_rule(rule: &Rule) -> NameRule {
+    NameRule {
+        namespaces: rule.namespaces.clone(),
+        exclude_namespaces: rule.exclude_namespaces.clone(),
+        names: rule.names.clone(),
+    }
 }
 
 fn observed_fields(has_finalizer: bool, is_policy: bool) -> Option<Vec<Pointer>> {

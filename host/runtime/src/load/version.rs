@@ -26,6 +26,8 @@ pub struct Version {
     pub live_config: LiveConfig,
     /// Whether the plugin can report findings.
     pub is_policy: bool,
+    /// Whether the plugin's state is saved in its checkpoint.
+    pub has_durable_state: bool,
     /// Whether nothing could ever call the plugin, once it has synced.
     pub is_idle: bool,
 }

@@ -10,6 +10,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use super::status::PluginHandle;
+use crate::checkpoint::{Checkpoints, PluginMonitor};
 use crate::dispatch::{Dispatcher, DispatcherParts};
 use crate::findings::{FindingsStore, InitialEvaluation};
 use crate::inbound::InboundEndpoint;
@@ -30,6 +31,7 @@ pub struct Plugin {
     queue: PluginQueue,
     endpoint: InboundEndpoint,
     findings: Arc<FindingsStore>,
+    checkpoint: Option<Arc<PluginMonitor>>,
     stop: DropGuard,
 }
 
@@ -39,6 +41,7 @@ impl Plugin {
         loader: &Arc<Loader>,
         findings: &Arc<FindingsStore>,
         output: &Output,
+        checkpoints: Option<&Checkpoints>,
         dispatchers: &TaskTracker,
     ) -> Self {
         let Loader { informers, options, cluster, .. } = &**loader;
@@ -59,6 +62,7 @@ impl Plugin {
             cluster: Arc::clone(cluster),
             findings: Arc::clone(findings),
             output: output.writer(),
+            checkpoints: checkpoints.cloned(),
             logger: logger.clone(),
             queue: queue.clone(),
             endpoint: endpoint.clone(),
@@ -88,6 +92,7 @@ impl Plugin {
         Self {
             load: plugin_loader.spawn(files.clone()),
             loader: plugin_loader,
+            checkpoint: checkpoints.map(|checkpoints| checkpoints.plugin(&files.name)),
             files,
             permissions,
             queue,
@@ -120,6 +125,7 @@ impl Plugin {
             version: self.loader.running.clone(),
             queue: self.queue.clone(),
             stats: self.loader.stats.clone(),
+            checkpoint: self.checkpoint.clone(),
             plugin_state: Arc::clone(&self.loader.plugin_state),
             findings: Arc::clone(&self.findings),
             initial_evaluation: self.loader.initial_evaluation.clone(),

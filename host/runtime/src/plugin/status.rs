@@ -9,6 +9,7 @@ use kubehook_informer::{PendingWork, QueueStats};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::checkpoint::{PluginCheckpointStatus, PluginMonitor};
 use crate::findings::{FindingsStore, InitialEvaluation};
 use crate::load::{LoadState, Version};
 use crate::stats::{PluginStats, StatsRecorder};
@@ -36,6 +37,8 @@ pub struct PluginStatus {
     pub pending: PendingWork,
     /// What else the host has counted.
     pub stats: PluginStats,
+    /// The plugin's share of the checkpoint, if the host has one.
+    pub checkpoint: Option<PluginCheckpointStatus>,
     /// How many current findings the plugin has, by result.
     pub findings: BTreeMap<FindingResult, usize>,
     /// The plugin's own counters and gauges.
@@ -56,6 +59,7 @@ pub struct PluginHandle {
     pub version: watch::Receiver<Option<Arc<Version>>>,
     pub queue: PluginQueue,
     pub stats: StatsRecorder,
+    pub checkpoint: Option<Arc<PluginMonitor>>,
     pub plugin_state: Arc<PluginState>,
     pub findings: Arc<FindingsStore>,
     pub initial_evaluation: InitialEvaluation,
@@ -66,9 +70,6 @@ impl PluginHandle {
     pub fn status(&self) -> PluginStatus {
         let load = self.load.borrow().clone();
         let version = self.version.borrow().clone();
-        let stats = self.stats.snapshot();
-        let mut pending = self.queue.pending();
-        pending.add_failing(&stats.failing_sweeps);
         PluginStatus {
             name: Arc::clone(&self.name),
             load,
@@ -77,8 +78,9 @@ impl PluginHandle {
             reports_findings: version.as_ref().is_some_and(|version| version.is_policy),
             shard: version.as_ref().and_then(|version| version.authorizer.shard),
             queue: self.queue.stats(),
-            pending,
-            stats,
+            pending: self.queue.pending(),
+            stats: self.stats.snapshot(),
+            checkpoint: self.checkpoint.as_ref().map(|checkpoint| checkpoint.status()),
             findings: self.findings.counts(&self.name),
             metrics: self.plugin_state.metrics.samples(),
         }

@@ -20,6 +20,7 @@ fn add(rbac: &mut Rbac, settings: &str, imports: &[&str], confined_to: Option<&s
         namespace: confined_to.map(str::to_owned),
         shard: None,
         settings_path: "test.yaml".into(),
+        host_secrets: None,
     };
     rbac.add_usage(&PluginUsage {
         subscriptions: &settings.subscriptions(&Manifest::parse(r#"{"name": "test"}"#).unwrap()).unwrap(),

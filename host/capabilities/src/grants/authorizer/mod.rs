@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kubehook_cluster::{Kind, ObjectKey, Shard};
+use kubehook_informer::KeyFilter;
 use kubehook_sandbox::Folder;
 use tokio::sync::watch;
 
@@ -35,6 +36,8 @@ pub struct Authorizer {
     pub shard: Option<Shard>,
     /// The settings file, to name in a refusal.
     pub settings_path: PathBuf,
+    /// Picks the host's own Secrets, which no grant reaches.
+    pub host_secrets: Option<KeyFilter>,
 }
 
 impl Authorizer {
@@ -45,7 +48,9 @@ impl Authorizer {
 
     /// Whether the plugin may do `verb` to this object.
     pub fn allows(&self, verb: Verb, kind: &Kind, subresource: Option<Subresource>, key: &ObjectKey) -> bool {
-        self.host_covers(key.namespace()) && self.both_allow(|grants| grants.allow(verb, kind, subresource, key))
+        self.host_covers(key.namespace())
+            && !self.is_host_secret(kind, key)
+            && self.both_allow(|grants| grants.allow(verb, kind, subresource, key))
     }
 
     /// Whether the plugin may do `verb` to at least one object of a kind: in `namespace`, or anywhere.
@@ -76,6 +81,9 @@ impl Authorizer {
     ) -> Result<(), String> {
         if self.allows(verb, kind, subresource, key) {
             return Ok(());
+        }
+        if self.is_host_secret(kind, key) {
+            return Err(format!("may not {verb} Secret {key}\nit holds the host's checkpoint, and no grant reaches it"));
         }
         let part = if subresource.is_some() { "the status of " } else { "" };
         Err(self.refusal(&format!("{part}{} {key}", kind.name()), verb, kind, subresource, key.namespace()))
@@ -154,6 +162,10 @@ impl Authorizer {
     /// Whether `allows` holds for both the version's own grants and the newest ones.
     fn both_allow(&self, allows: impl Fn(&Grants) -> bool) -> bool {
         allows(&self.own.grants) && allows(&self.newest.borrow().grants)
+    }
+
+    fn is_host_secret(&self, kind: &Kind, key: &ObjectKey) -> bool {
+        kind.is_secret() && self.host_secrets.as_ref().is_some_and(|is_own| is_own(key))
     }
 
     /// Whether `namespace` is within the host's confinement, if the host is confined.

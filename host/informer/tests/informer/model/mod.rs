@@ -149,7 +149,9 @@ impl Run {
                 if informer.has_synced() {
                     let keys = Arc::new(move |key: &ObjectKey| hidden.is_none_or(|hidden| NAMES[hidden] != key.name()));
                     let filter = EventFilter { resync: handler.resync, keys: Some(keys), ..EventFilter::default() };
-                    handler.reader.subscription.hand_over(vec![informer], filter).await;
+                    let informers = vec![informer];
+                    handler.reader.subscription.prepare_handover(&informers).await;
+                    handler.reader.subscription.follow(informers, filter);
                     handler.witness.resubscribed(hidden.map(|hidden| NAMES[hidden]), selector != handler.selector);
                     (handler.selector, handler.hidden) = (selector, hidden);
                 }

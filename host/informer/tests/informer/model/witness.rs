@@ -48,7 +48,6 @@ pub struct Witness {
     was_full: bool,
     names: BTreeMap<String, Name>,
     call: Option<Event>,
-    dropped_deletes_met: u64,
     /// Two informers may be at different versions.
     switched_informers: bool,
     has_resubscribed: bool,
@@ -65,7 +64,6 @@ impl Witness {
             was_full: false,
             names: BTreeMap::new(),
             call: None,
-            dropped_deletes_met: 0,
             switched_informers: false,
             has_resubscribed: false,
         }
@@ -84,7 +82,7 @@ impl Witness {
         self.was_full |=
             stats.queued >= self.limit || stats.dropped_unseen > 0 || self.limit < 1000 && stats.merged > 0;
         assert!(
-            self.limit < 1000 || stats.dropped_unseen + stats.dropped_deletes == 0,
+            self.limit < 1000 || stats.dropped_unseen + stats.shrunk_deletes == 0,
             "dropped below the limit: {stats:?}"
         );
         // Past the limit, a name adds at most the delete of what was seen, and an add or an update.
@@ -115,24 +113,15 @@ impl Witness {
     /// Promise 6: only a name's own backoff can hold back its calls.
     pub fn nothing_is_due(&self, stats: QueueStats) {
         for (text, name) in self.names.iter().filter(|(_, name)| !name.is_backing_off()) {
-            let known = name
-                .finished
-                .as_ref()
-                .filter(|_| !matches!(name.retry, Some((Change::Delete { .. }, _))) || stats.dropped_deletes == 0);
+            let known = name.finished.as_ref();
             assert_eq!(known.map(version), name.cached.as_ref().map(version), "{text} is held back");
         }
     }
 
     pub fn start(&mut self, event: Event, attempt: u32, stats: QueueStats) {
         let (object, name) = (&event.object, self.names.get_mut(event.object.key().name()).unwrap());
-        if matches!((&name.retry, &event.change), (Some((Change::Delete { .. }, _)), Change::Add { .. })) {
-            self.dropped_deletes_met += 1;
-            assert!(
-                self.dropped_deletes_met <= stats.dropped_deletes,
-                "an add overtook a failing delete that was not counted as dropped"
-            );
-            (name.seen, name.finished, name.retry, name.failures) = (None, None, None, 0);
-        }
+        let is_delete_failing = matches!(name.retry, Some((Change::Delete { .. }, _)));
+        assert!(!is_delete_failing || matches!(event.change, Change::Delete { .. }), "a failing delete was overtaken");
 
         // Promise 6.
         assert_eq!(attempt, name.failures + 1, "{event:?}");

@@ -1,5 +1,13 @@
-//! Where checkpoints are kept.
+//! Where checkpoints are kept. A store holds bytes in numbered slots, and knows nothing of their format.
 
+mod folder;
+mod interface;
+mod memory;
 mod names;
+mod secrets;
 
+pub use self::folder::FolderStore;
+pub use self::interface::{CheckpointStore, HEAD, Slot, Stored};
+pub use self::memory::MemoryStore;
 pub use self::names::{SECRET_SEGMENTS, SECRET_TYPE, SecretNames};
+pub use self::secrets::SecretStore;

@@ -123,6 +123,7 @@ impl Fixture {
             cluster: Arc::new(cluster.clone()),
             findings: Arc::clone(&findings),
             output: Output::discard().writer(),
+            checkpoints: None,
             logger: PluginLogger::new("fake".into(), None),
             queue: queue.clone(),
             endpoint: InboundEndpoint::new(queue.clone(), clock),
@@ -194,6 +195,7 @@ impl Fixture {
             namespace: None,
             shard: None,
             settings_path: "fake.yaml".into(),
+            host_secrets: None,
         };
         let spec = settings.subscriptions(&Manifest::parse(r#"{"name": "fake"}"#).unwrap()).unwrap().remove(0);
         let route = Route::open(&spec, &self.config_maps, RouteOrigin::Declared, &authorizer, &self.informers).unwrap();
@@ -207,6 +209,7 @@ impl Fixture {
             authorizer,
             subscriptions: vec![DeclaredSubscription { spec, route: Ok(route) }],
             is_policy: setup.is_policy,
+            has_durable_state: false,
             is_idle: false,
         })
     }

@@ -87,8 +87,6 @@ impl Oracle {
 
     /// Checks the calls since the last step, and the finalizers in the cluster.
     pub async fn observe(&mut self, fixture: &Fixture) {
-        // Past the limit, the oldest failing deletes may be dropped.
-        self.sees_whole_lives &= fixture.queue.stats().dropped_deletes == 0;
         for call in fixture.take_calls() {
             let setup = &fixture.setups[call.revision];
             self.check_backoff(&call);
@@ -133,7 +131,7 @@ impl Oracle {
                 assert_eq!(state.added.as_deref(), selected.map(Object::uid), "an add or a delete of {name} was lost");
             }
             if let Some(live) =
-                live.as_ref().filter(|_| setup.has_finalizer && fixture.queue.stats().dropped_deletes == 0)
+                live.as_ref().filter(|_| setup.has_finalizer)
             {
                 assert!(!live.is_terminating(), "{live} is still terminating");
                 assert_eq!(has_finalizer(live), selected.is_some(), "the finalizer of {live}");

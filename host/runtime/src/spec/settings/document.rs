@@ -55,7 +55,7 @@ pub struct Settings {
     namespace_local: Option<bool>,
     /// The one shard that runs the plugin, in place of the one that its name hashes to.
     pub shard: Option<u32>,
-    /// Limits on the plugin's memory, time, queue and writes.
+    /// Limits on the plugin's memory, time, queue, writes and checkpoint.
     pub limits: Limits,
 }
 
@@ -122,11 +122,15 @@ pub struct Limits {
     /// Writes to the cluster in a second.
     #[serde(deserialize_with = "units::count")]
     pub writes: usize,
+    /// The compressed objects that the checkpoint remembers, such as `8Mi`. Past it, only their identity is kept.
+    #[serde(deserialize_with = "units::bytes")]
+    #[schemars(schema_with = "units::text_or_number")]
+    pub checkpoint: u64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { memory: 128 << 20, timeout: Duration::from_secs(10), queue: DEFAULT_QUEUE_LIMIT, writes: 200 }
+        Self { memory: 128 << 20, timeout: Duration::from_secs(10), queue: DEFAULT_QUEUE_LIMIT, writes: 200, checkpoint: 8 << 20 }
     }
 }
 

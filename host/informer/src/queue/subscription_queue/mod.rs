@@ -1,19 +1,24 @@
 //! One subscription's part of the queue: the state of each of its objects, kept in step with the schedule.
 
+mod progress;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
-use kubehook_cluster::{Object, ObjectKey};
+use kubehook_cluster::{Object, ObjectKey, Query};
 use tokio::time::Instant;
 
-use super::backlog::Resync;
+use super::backlog::{Delta, Resync, Work};
 use super::context::{Mode, QueueContext, RetryDelay};
 use super::object_state::{ObjectState, StartedCall};
 use super::resync_round::ResyncRound;
 use super::schedule::{Deadline, Entry, Position, Sequence};
+use super::tracking::Tracking;
 use crate::cause::{Cause, Causes};
-use crate::event::{Event, Outcome, SubscriptionId};
+use crate::event::{DeleteCause, Event, Outcome, SubscriptionId};
 use crate::filter::EventFilter;
+use crate::progress::Selectors;
 
 /// The fewest resyncs of a round that are enqueued together.
 const MIN_BATCH: usize = 16;
@@ -21,6 +26,9 @@ const MIN_BATCH: usize = 16;
 pub struct SubscriptionQueue {
     id: SubscriptionId,
     filter: EventFilter,
+    selectors: Arc<Selectors>,
+    /// The selectors before their last change.
+    earlier_selectors: Arc<Selectors>,
     /// When the next periodic resync is due.
     next_resync: Option<Instant>,
     /// Each call looks its object up three times, which in a tree would cost more than the call.
@@ -33,6 +41,11 @@ pub struct SubscriptionQueue {
     failing: BTreeSet<ObjectKey>,
     /// The objects whose last call failed permanently.
     given_up: BTreeSet<ObjectKey>,
+    tracking: Option<Box<Tracking>>,
+    /// The change that the handler is being called for.
+    running: Option<Delta>,
+    /// Whether the subscription went on from the progress of an earlier run.
+    has_resumed: bool,
 }
 
 /// What the cache and the subscription's owner report.
@@ -48,64 +61,88 @@ impl SubscriptionQueue {
             round: ResyncRound::default(),
             failing: BTreeSet::new(),
             given_up: BTreeSet::new(),
+            selectors: Arc::default(),
+            earlier_selectors: Arc::default(),
+            tracking: None,
+            running: None,
+            has_resumed: false,
         }
     }
 
-    /// Replaces the filter, and withdraws the objects that it no longer admits.
-    pub fn set_filter(&mut self, filter: EventFilter, now: Instant, context: &mut QueueContext) {
+    /// Takes new settings. The objects that the filter no longer admits, or that no query spans, leave.
+    pub fn configure(&mut self, filter: EventFilter, queries: &[&Query], now: Instant, context: &mut QueueContext) {
         if filter.resync_period() != self.filter.resync_period() && context.mode == Mode::Follow {
             self.next_resync = filter.resync_period().and_then(|period| now.checked_add(period));
         }
         self.filter = filter;
+        let selectors = Arc::clone(&self.selectors);
         for key in self.sorted_keys(|key| !self.filter.admits(key)) {
+            self.set_aside_leaving(&key, &selectors);
             self.edit(&key, context, ObjectState::withdraw);
+        }
+        for key in self.sorted_keys(|key| !queries.iter().any(|query| query.spans(key))) {
+            self.unsubscribe(&key, &selectors, context);
+        }
+        if let Some(new) = queries.first().map(|query| Selectors::of(query)).filter(|new| *new != *selectors) {
+            self.selectors = Arc::new(new);
+            self.earlier_selectors = selectors;
         }
     }
 
     /// The cache now holds `object`.
     pub fn apply(&mut self, object: &Object, initial: bool, context: &mut QueueContext) {
         let key = object.key();
-        if !self.filter.admits(key) {
+        if !self.filter.admits(key) || self.wake(key, Some(object), context) {
             return;
         }
-        if initial && let indexmap::map::Entry::Vacant(entry) = self.objects.entry(key.clone()) {
-            let sequence = context.schedule.next_sequence();
-            context.stats.added += 1;
-            entry.insert(ObjectState::with_initial_add(object.clone(), sequence));
-            self.initial_adds.push_back((sequence, key.clone()));
-            return;
+        let cause = self.selectors.delete_cause();
+        let has_changed = initial && self.reserve_add(object, false, context)
+            || self.edit(key, context, |state, filter, context| {
+                let has_changed = !state.latest.as_ref().is_some_and(|latest| latest.is_same_version(object));
+                state.apply(object, initial, cause, filter, context);
+                has_changed
+            });
+        if has_changed {
+            self.mark_changed(key);
         }
-        self.edit(key, context, |state, filter, context| state.apply(object, initial, filter, context));
     }
 
     /// The cache no longer holds `key`. `final_state` is known if the deletion itself was seen.
     pub fn delete(&mut self, key: &ObjectKey, final_state: Option<&Object>, context: &mut QueueContext) {
-        self.edit(key, context, |state, filter, context| state.delete(final_state, filter, context));
+        if self.objects.contains_key(key) {
+            let cause = self.selectors.delete_cause();
+            self.edit(key, context, |state, filter, context| state.delete(final_state, cause, filter, context));
+            self.mark_changed(key);
+        }
     }
 
-    /// Of the keys within `span`, exactly `objects` exist, which are sorted by key. New ones are initial adds.
-    pub fn replace(&mut self, span: impl Fn(&ObjectKey) -> bool, objects: &[Object], context: &mut QueueContext) {
+    /// Of the keys that `query` spans, exactly `objects` exist, which are sorted by key. New ones are initial adds.
+    pub fn replace(&mut self, query: &Query, objects: &[Object], context: &mut QueueContext) {
         let exists = |key: &ObjectKey| objects.binary_search_by(|object| object.key().cmp(key)).is_ok();
-        for key in self.sorted_keys(|key| span(key) && !exists(key)) {
-            self.delete(&key, None, context);
+        let earlier = Arc::clone(&self.earlier_selectors);
+        for key in self.sorted_keys(|key| query.spans(key) && !exists(key)) {
+            let latest = self.objects.get(&key).and_then(|state| state.latest.as_ref());
+            if latest.is_some_and(|latest| self.selectors.still_match(&earlier, latest)) {
+                self.delete(&key, None, context);
+            } else {
+                self.unsubscribe(&key, &earlier, context);
+            }
         }
-        // For a first list, growing in steps would leave as much memory again unused.
-        if self.objects.is_empty() {
-            let admitted = objects.iter().filter(|object| self.filter.admits(object.key())).count();
-            self.objects.reserve_exact(admitted);
-            self.initial_adds.reserve_exact(admitted);
-        }
+        self.wake_gone(query, objects, None, context);
+        self.reserve(objects);
         for object in objects {
             self.apply(object, true, context);
         }
     }
 
-    /// Asks the filter about `key` again. `cached` is what the cache holds under that key.
-    pub fn refilter(&mut self, key: &ObjectKey, cached: Option<&Object>, context: &mut QueueContext) {
+    /// Asks the filter about `key` again. `cached` is what the cache of `query` holds under that key, if it has synced.
+    pub fn refilter(&mut self, key: &ObjectKey, query: &Query, cached: Option<&[Object]>, context: &mut QueueContext) {
         if !self.filter.admits(key) {
             self.edit(key, context, ObjectState::withdraw);
-        } else if let Some(object) = cached {
-            self.apply(object, true, context);
+            self.mark_changed(key);
+        } else if let Some(cached) = cached {
+            self.wake_gone(query, cached, Some(key), context);
+            cached.iter().for_each(|object| self.apply(object, true, context));
         }
     }
 
@@ -208,12 +245,20 @@ impl SubscriptionQueue {
         });
     }
 
-    /// Starts the object's next call, and returns it with its event and attempt.
+    /// Starts the object's next call, and returns it with its event and attempt. Work that nobody needs gives `None`.
     pub fn start(&mut self, key: &ObjectKey, context: &mut QueueContext) -> Option<(StartedCall, Event, u32)> {
-        self.edit(key, context, |state, filter, _| {
-            let (call, event) = state.start(filter)?;
+        let (call, event, attempt) = self.edit(key, context, |state, filter, context| {
+            let (call, event) = state.start(filter, context.nonce)?;
             Some((call, event, state.failures().saturating_add(1)))
-        })
+        })?;
+        if let Work::Delta(delta) = &call.work {
+            self.running = Some(delta.clone());
+        }
+        if call.wanted || self.filter.is_observed() {
+            return Some((call, event, attempt));
+        }
+        self.complete(key, call, context);
+        None
     }
 
     /// Ends a call, and returns the delay if the call is to be repeated.
@@ -225,7 +270,6 @@ impl SubscriptionQueue {
         delay: impl FnOnce(u32) -> RetryDelay,
         context: &mut QueueContext,
     ) -> Option<RetryDelay> {
-        let id = self.id;
         let key = call.object.key().clone();
         let is_delete = call.work.is_delete();
         if is_delete {
@@ -234,32 +278,30 @@ impl SubscriptionQueue {
         if call.wanted {
             self.given_up.remove(&key);
         }
-        let delay = self.edit(&key, context, |state, filter, context| {
-            let attempt = state.failures().saturating_add(1);
-            if !context.record_outcome(outcome, attempt) {
-                state.complete(call);
-                return None;
-            }
+        let attempt = match outcome {
+            Outcome::Retry => self.objects.get(&key).map_or(0, ObjectState::failures).saturating_add(1),
+            _ => 1,
+        };
+        if context.record_outcome(outcome, attempt) {
             let delay = delay(attempt);
-            let pending = state.pending();
-            pending.failures = attempt;
-            context.stats.merged += pending.backlog.put_back(call.work, filter);
-            if pending.backlog.has_delete() {
-                pending.retry_state().record_delete();
-            }
-            pending.retry_state().not_before = now.checked_add(delay.minimum);
-            pending.position = context.schedule.retry_at(now + delay.backoff, Entry::Object((id, key.clone())));
-            Some(delay)
-        });
-        if delay.is_none() && outcome != Outcome::Done && !is_delete && self.objects.contains_key(&key) {
+            self.retry(&key, call, attempt, now, delay, context);
+            return Some(delay);
+        }
+        if outcome == Outcome::Retry && self.postpone(&key) {
+            self.running = None;
+            self.edit(&key, context, |state, _, context| state.clear(context));
+            return None;
+        }
+        self.complete(&key, call, context);
+        if outcome != Outcome::Done && !is_delete && self.objects.contains_key(&key) {
             self.given_up.insert(key);
         }
-        delay
+        None
     }
 
-    pub fn drop_failing_delete(&mut self, key: &ObjectKey, context: &mut QueueContext) {
-        self.edit(key, context, |state, _, context| state.drop_failing_delete(context));
-        context.stats.dropped_deletes += 1;
+    pub fn shrink_failing_delete(&mut self, key: &ObjectKey, context: &mut QueueContext) {
+        self.edit(key, context, |state, _, _| state.shrink_failing_delete());
+        context.stats.shrunk_deletes += 1;
     }
 
     /// Whether a reload resync comes after this sequence number.
@@ -294,7 +336,7 @@ impl Footprint {
     fn of(state: &ObjectState) -> Self {
         state.pending.as_ref().map_or_else(Self::default, |pending| Self {
             weight: pending.backlog.weight(),
-            failing_delete: pending.backlog.failing_delete(),
+            failing_delete: pending.backlog.whole_failing_delete(),
             is_failing: pending.failures > 0,
         })
     }
@@ -311,7 +353,7 @@ impl SubscriptionQueue {
         let index = self.objects.get_index_of(key);
         let index = index.unwrap_or_else(|| self.objects.insert_full(key.clone(), ObjectState::default()).0);
         let state = &mut self.objects[index];
-        state.queue_initial_add(&self.filter);
+        state.queue_initial_add(self.has_resumed);
 
         let before = Footprint::of(state);
         let result = change(state, &self.filter, context);
@@ -326,6 +368,64 @@ impl SubscriptionQueue {
         }
         self.update_counts(key, &before, &after, context);
         result
+    }
+
+    fn complete(&mut self, key: &ObjectKey, call: StartedCall, context: &mut QueueContext) {
+        self.edit(key, context, |state, _, _| state.complete(call));
+        if let Some(delta) = self.running.take() {
+            self.mark_finished(&delta);
+        }
+    }
+
+    fn retry(
+        &mut self,
+        key: &ObjectKey,
+        call: StartedCall,
+        attempt: u32,
+        now: Instant,
+        delay: RetryDelay,
+        context: &mut QueueContext,
+    ) {
+        let entry = Entry::Object((self.id, key.clone()));
+        self.running = None;
+        self.edit(key, context, |state, filter, context| {
+            let pending = state.pending();
+            pending.failures = attempt;
+            context.stats.merged += pending.backlog.put_back(call.work, filter);
+            if pending.backlog.has_delete() {
+                pending.retry_state().record_delete();
+            }
+            pending.retry_state().not_before = now.checked_add(delay.minimum);
+            pending.position = context.schedule.retry_at(now + delay.backoff, entry);
+        });
+    }
+
+    /// The subscription no longer covers an object that last matched `selectors`. What is queued for it stays.
+    fn unsubscribe(&mut self, key: &ObjectKey, selectors: &Arc<Selectors>, context: &mut QueueContext) {
+        if self.objects.get(key).is_some_and(|state| state.latest.is_some()) {
+            self.set_aside_leaving(key, selectors);
+            let cause = DeleteCause::Unsubscribed;
+            self.edit(key, context, |state, filter, context| state.delete(None, cause, filter, context));
+        }
+    }
+
+    /// For a first list, growing in steps would leave as much memory again unused.
+    fn reserve(&mut self, objects: &[Object]) {
+        if self.initial_adds.is_empty() && self.objects.len() < objects.len() / 2 {
+            let admitted = objects.iter().filter(|object| self.filter.admits(object.key())).count();
+            self.objects.reserve_exact(admitted);
+            self.initial_adds.reserve_exact(admitted);
+        }
+    }
+
+    /// Reserves an initial add, unless the queue has the name already. Returns whether it did.
+    fn reserve_add(&mut self, object: &Object, is_handled: bool, context: &mut QueueContext) -> bool {
+        let indexmap::map::Entry::Vacant(entry) = self.objects.entry(object.key().clone()) else { return false };
+        let sequence = context.schedule.next_sequence();
+        context.stats.added += 1;
+        entry.insert(ObjectState::with_initial_add(object.clone(), sequence, is_handled));
+        self.initial_adds.push_back((sequence, object.key().clone()));
+        true
     }
 
     fn update_counts(&mut self, key: &ObjectKey, before: &Footprint, after: &Footprint, context: &mut QueueContext) {

@@ -1,0 +1,105 @@
+//! The head: a JSON document that lists the segments. Writing it commits a save.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::frame::PartKey;
+use crate::checkpoint::error::{CheckpointError, Malformed};
+
+/// The format that this version writes.
+pub const FORMAT: u64 = 1;
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Head {
+    /// A random number that identifies the host that wrote the head.
+    pub owner: u64,
+    /// Counts the writes of the head.
+    pub sequence: u64,
+    pub saved_at: Option<SystemTime>,
+    /// The log is the content of these segments, in this order.
+    pub segments: Vec<Segment>,
+    /// How many of the first segments are the snapshot.
+    pub snapshot: usize,
+    /// The highest slot that may hold bytes.
+    pub last_slot: u32,
+    pub shards: ShardCount,
+    /// The parts in the log, so that another shard reads the segments only if it needs them.
+    pub parts: Vec<PartEntry>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize)]
+pub struct Segment {
+    pub slot: u32,
+    /// The length of the segment's piece of the log.
+    pub bytes: usize,
+    /// The CRC-32 of the slot's content.
+    pub crc: u32,
+    /// How often the segment's oldest bytes have been merged into a new segment.
+    pub merges: u32,
+}
+
+/// How many shards may have a checkpoint with recent progress.
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ShardCount {
+    pub count: u32,
+    /// When a host first ran with fewer shards.
+    pub reduced_at: Option<SystemTime>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct PartEntry {
+    #[serde(flatten)]
+    pub key: PartKey,
+    pub generation: u64,
+}
+
+/// The one field that every format has.
+#[derive(Deserialize)]
+struct Versioned {
+    format: u64,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Envelope<'a> {
+    format: u64,
+    /// The CRC-32 of the text of `head`.
+    crc: u32,
+    #[serde(borrow)]
+    head: &'a RawValue,
+}
+
+impl Head {
+    pub fn parse(bytes: &[u8], location: &str) -> Result<Self, CheckpointError> {
+        let damaged = |problem: &str| Malformed::new(problem).at(location.to_owned());
+        let unreadable = |_| damaged("its head cannot be read");
+        let Versioned { format } = serde_json::from_slice(bytes).map_err(unreadable)?;
+        if format > FORMAT {
+            return Err(CheckpointError::NewerFormat { location: location.to_owned(), format });
+        }
+        let Envelope { crc, head, .. } = serde_json::from_slice(bytes).map_err(unreadable)?;
+        if format != FORMAT || crc != crc32fast::hash(head.get().as_bytes()) {
+            return Err(damaged("its head does not match its checksum"));
+        }
+        serde_json::from_str(head.get()).map_err(unreadable)
+    }
+
+    pub fn encode(&self) -> Result<Vec<u8>, Malformed> {
+        let head = to_raw_value(self).map_err(Malformed::new)?;
+        let envelope = Envelope { format: FORMAT, crc: crc32fast::hash(head.get().as_bytes()), head: &head };
+        serde_json::to_vec(&envelope).map_err(Malformed::new)
+    }
+
+    /// The length of the log.
+    pub fn bytes(&self) -> usize {
+        self.segments.iter().map(|segment| segment.bytes).sum()
+    }
+
+    /// The segments that follow the snapshot.
+    pub fn deltas(&self) -> &[Segment] {
+        self.segments.get(self.snapshot..).unwrap_or_default()
+    }
+}

@@ -1,0 +1,83 @@
+//! Turns a saved subscription into what its queue needs to go on.
+
+use std::sync::Arc;
+
+use kubehook_cluster::{Decoder, ObjectKey};
+use kubehook_informer::{Informer, Informers, Mode, Recovery, SavedProgress, Selectors};
+use tracing::{error, warn};
+
+use super::blocking::blocking;
+use super::error::Malformed;
+use super::format::{RecordReader, SavedSubscription, Scope};
+use super::monitor::PluginMonitor;
+use super::subscription::BodyLengths;
+
+/// Saved records, with the changes that were made since.
+pub struct Recovered {
+    pub(super) recovery: Recovery,
+    pub(super) bodies: BodyLengths,
+}
+
+pub struct Recover {
+    pub plugin: String,
+    pub monitor: Arc<PluginMonitor>,
+    pub saved: SavedSubscription,
+    /// The scope that the subscription has now.
+    pub scope: Scope,
+    /// The subscription's informers, sorted by namespace.
+    pub followed: Vec<Informer>,
+}
+
+impl Recover {
+    pub async fn run(self, informers: Informers, mode: Mode, queue_limit: usize) -> Recovered {
+        let plugin = &self.plugin;
+        let name = &self.saved.header.key;
+        Recovery::wait_for_caches(&self.followed, mode).await;
+        let (progress, bodies) = blocking(|| self.decode()).unwrap_or_else(|problem| {
+            error!("plugin `{plugin}` goes on without the saved progress of `{name}`, which is damaged: {problem}");
+            self.monitor.count(|counts| counts.history_gaps += 1);
+            (no_progress(), BodyLengths::new())
+        });
+        let recovery = Recovery::catch_up(progress, &informers, &self.followed, mode, queue_limit).await;
+        if let Some(gap) = recovery.gap() {
+            warn!(
+                "plugin `{plugin}` will not hear of `{name}` that both came and went while it was stopped, \
+                 since those changes can no longer be read: {gap}"
+            );
+            self.monitor.count(|counts| counts.history_gaps += 1);
+        }
+        Recovered { recovery, bodies }
+    }
+
+    fn decode(&self) -> Result<(SavedProgress, BodyLengths), Malformed> {
+        let SavedSubscription { header, blocks } = &self.saved;
+        let resource = self.scope.resource(&header.key.kind)?;
+        let projection = self.followed.first().map(|informer| informer.query().projection.clone()).unwrap_or_default();
+        let decoder = header.scope.has_bodies_for(&self.scope).then(|| Decoder::new(Arc::clone(&resource), projection));
+        let cached = |key: &ObjectKey| self.informer_for(key)?.get(key.namespace(), key.name());
+
+        let mut records = Vec::new();
+        let mut bodies = BodyLengths::new();
+        RecordReader::new(resource, decoder, &cached).read(blocks, |record, length| {
+            bodies.extend((length > 0).then(|| (record.key.clone(), length)));
+            records.push(record);
+            Ok(())
+        })?;
+        let progress = SavedProgress {
+            records,
+            positions: header.positions.iter().cloned().map(Into::into).collect(),
+            selectors: header.scope.selectors()?,
+            covered: Box::new(header.scope.covered(&self.scope)?),
+        };
+        Ok((progress, bodies))
+    }
+
+    fn informer_for(&self, key: &ObjectKey) -> Option<&Informer> {
+        let own = self.followed.binary_search_by(|informer| informer.query().namespace.as_deref().cmp(&key.namespace()));
+        self.followed.get(own.unwrap_or_default())
+    }
+}
+
+fn no_progress() -> SavedProgress {
+    SavedProgress { records: Vec::new(), positions: Vec::new(), selectors: Selectors::default(), covered: Box::new(|_| false) }
+}
