@@ -15,9 +15,9 @@ tests:
       - apply: &plain {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: plain}}
       - expect:
           output:
-            - {event: update, oldNote: before, note: after, merged: false}
+            - {event: update, oldNote: before, oldPartial: false, note: after, merged: false, reason: null}
             - {event: resync, note: after, cause: periodic}
-            - {event: delete, note: after, finalStateUnknown: false, stillExists: false}
+            - {event: delete, note: after, partial: false, finalStateUnknown: false, stillExists: false, reason: deleted}
             - {event: add, name: plain, note: null, initial: false}
 
   - name: a delete that was missed has an unknown final state
@@ -98,13 +98,12 @@ tests:
       - expect:
           failures: [{handler: load, message: "kind: Secret, verbs: [patch]", permanent: true}]
 
-  - name: state outlives a reload, and not a restart
+  - name: state outlives a reload
     objects: [*plain]
     steps:
       - reload
-      - restart
       - expect:
-          output: [{event: add, calls: 1}, {event: resync, cause: reload, calls: 2}, {event: add, calls: 1}]
+          output: [{event: add, calls: 1}, {event: resync, cause: reload, calls: 2}]
 
   - name: state has keys and values of any text
     objects:
@@ -187,6 +186,44 @@ tests:
             - {verb: patch, body: [..., {op: remove, path: /metadata/annotations/note}, ...]}
             - delete Secret/shop/draft
           absent: [Secret/shop/draft]
+
+  - name: without a grant for get, a write returns a partial object whose known fields can be read
+    objects:
+      - {<<: *plain, metadata: {namespace: shop, name: spy, annotations: {do: peek, note: /metadata/name}}}
+    steps:
+      - expect:
+          output:
+            - {event: add}
+            - partial: true
+              lacks: [false, true]
+              known: {kind: Secret, metadata: {name: spy, uid: ..., ownerReferences: null}, data: null}
+            - {peeked: spy}
+          writes: [apply Secret/shop/spy, delete Secret/shop/spy]
+
+  - name: reading a missing part fails the call permanently before it acts, and the next call starts afresh
+    steps:
+      - apply: {<<: *plain, metadata: {name: spy, annotations: {do: peek, note: /data}}}
+      - apply: {<<: *plain, metadata: {name: spy, annotations: {do: peek, note: /metadata}}}
+      - apply: {<<: *plain, metadata: {name: spy, annotations: {do: peek, note: label}}}
+      - apply: {<<: *plain, metadata: {name: spy, annotations: {do: peek, note: labels}}}
+      - apply: {<<: *plain, metadata: {name: spy, annotations: {do: peek, note: annotation}}}
+      - apply: {<<: *plain, metadata: {name: spy, annotations: {do: peek, note: annotations}}}
+      - apply: {<<: *plain, metadata: {name: spy, annotations: {do: peek, note: matches}}}
+      - apply: {<<: *plain, metadata: {name: spy, annotations: {do: peek, note: terminating}}}
+      - apply: {<<: *plain, metadata: {name: spy, annotations: {do: peek, note: whole}}}
+      - apply: *plain
+      - expect:
+          failures:
+            - {message: "cannot read /data of Secret default/spy: the object is partial", permanent: true}
+            - {message: "cannot read /metadata of Secret default/spy: the object is partial", permanent: true}
+            - {message: "cannot read /metadata/labels/example.com~1team of", permanent: true}
+            - {message: "cannot read /metadata/labels of Secret default/spy: the object is partial", permanent: true}
+            - {message: "cannot read /metadata/annotations/note of", permanent: true}
+            - {message: "cannot read /metadata/annotations of Secret default/spy: the object is partial", permanent: true}
+            - {message: "cannot read /metadata/labels of Secret default/spy: the object is partial", permanent: true}
+            - {message: "cannot read /metadata/deletionTimestamp of", permanent: true}
+            - {message: "cannot read all of Secret default/spy: the object is partial", permanent: true}
+          objects: [{apiVersion: v1, kind: Secret, metadata: {name: spy}}]
 
   - name: a denied call can be caught, and an invalid one fails for good
     objects:
@@ -277,7 +314,7 @@ tests:
     steps:
       - delete: ConfigMap/shop/plain
       - expect:
-          output: [{event: add}, ..., {event: finalize, terminating: true}, ..., {event: delete}]
+          output: [{event: add}, ..., {event: finalize, terminating: true, reason: null}, ..., {event: delete}]
           absent: [ConfigMap/shop/plain]
 
   - name: live configuration comes before any event, and on each change

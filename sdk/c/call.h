@@ -17,4 +17,11 @@ char *kh_call_copy(const void *bytes, size_t length);
 __attribute__((format(printf, 1, 0))) const char *kh_call_format(const char *format, va_list values);
 void kh_call_end(void);
 
+// Whether the value at `pointer` is known. If it is not, the call will fail.
+bool kh_partial_require(kh_object object, const char *pointer);
+// The same for one entry of `labels` or `annotations`.
+void kh_partial_require_entry(kh_object object, const char *map, const char *key);
+// How the call ends: with its first read of a missing part, which is then forgotten, or else with `outcome`.
+kh_outcome kh_partial_finish(kh_outcome outcome);
+
 #endif

@@ -7,6 +7,7 @@
 typedef exports_kh_handlers_failure_t failure_t;
 
 static bool finish(kh_outcome outcome, failure_t *error) {
+    outcome = kh_partial_finish(outcome);
     bool is_ok = outcome == KH_OK;
     if (!is_ok && outcome->is_permanent) {
         error->tag = EXPORTS_KH_HANDLERS_FAILURE_PERMANENT;
@@ -83,7 +84,7 @@ bool exports_kh_hooks_on_request(bindings_string_t *query, bindings_list_tuple2_
                                  bindings_list_u8_t *body, kh_response *response, failure_t *error) {
     kh_response lent = {.status = 200};
     kh_outcome outcome = plugin_on_request(&(kh_request){kh_take(query), *headers, *body}, &lent);
-    if (outcome == KH_OK) {
+    if (outcome == KH_OK && kh_check_reads() == KH_OK) {
         *response = owned_response(lent);
     }
     bindings_list_tuple2_string_string_free(headers);

@@ -39,7 +39,7 @@ kh_outcome plugin_on_change(kh_event event, kh_object object);
 kh_outcome plugin_on_add(kh_event event, kh_object object);
 kh_outcome plugin_on_update(kh_event event, kh_object old, kh_object object);
 kh_outcome plugin_on_resync(kh_event event, kh_object object);
-// The object was deleted, or left the subscription.
+// The object was deleted, or left the subscription. It may be partial, as may the `old` of an update.
 kh_outcome plugin_on_delete(kh_event event, kh_object object);
 // Every object that existed at the start has had one call.
 kh_outcome plugin_on_synced(void);
@@ -64,6 +64,16 @@ kh_outcome kh_fail_send(kh_types_problem_t *problem);
 // KH_OK for 2xx, a retry for 408, 429 and 5xx, and otherwise a permanent failure.
 kh_outcome kh_check_status(const kh_outbound_reply_t *reply);
 
+// --- Events
+
+// Identifies the event, in the form of a UUID. A repeat has the same id, also after a restart or a failover.
+const char *kh_event_id(kh_event event);
+// Sets `reason` to "deleted", "unselected" or "unsubscribed" in a delete, and to NULL in any other event.
+// With a selector on the subscription it can cost one request, and fail with a retry.
+kh_outcome kh_delete_reason(kh_event event, const char **reason);
+// Whether that reason is "unsubscribed". It never makes a request.
+bool kh_unsubscribed(kh_event event);
+
 // --- Objects
 
 const char *kh_name(kh_object object);
@@ -78,6 +88,18 @@ const char *kh_field(kh_object object, const char *pointer);
 kh_types_target_t kh_target(kh_object object);
 // Reports a finding, such as {"rule": "owner-label", "result": "fail", "message": "…"}.
 void kh_report(kh_event event, const char *json);
+
+// --- Partial objects
+//
+// For a part that a partial object lacks, `kh_label`, `kh_annotation` and `kh_field` give NULL, and the call then fails
+// permanently whatever its handler returns. The functions of bindings.h give the known fields, and fail nothing.
+
+// Whether only a part of the object is known, as for a Secret that was deleted while the host was down.
+bool kh_partial(kh_object object);
+// Whether the value at a JSON pointer, or some of it, is unknown. It aborts if `pointer` is not one.
+bool kh_lacks(kh_object object, const char *pointer);
+// The failure of this call's first read of a missing part, or KH_OK. Check it before you act on a NULL.
+kh_outcome kh_check_reads(void);
 
 // --- Strings
 

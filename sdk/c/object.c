@@ -21,15 +21,26 @@ const char *kh_namespace(kh_object object) {
 
 const char *kh_label(kh_object object, const char *key) {
     bindings_string_t value;
-    return kh_objects_method_object_label(object, KH_STR(key), &value) ? kh_take(&value) : NULL;
+    if (kh_objects_method_object_label(object, KH_STR(key), &value)) {
+        return kh_take(&value);
+    }
+    kh_partial_require_entry(object, "labels", key);
+    return NULL;
 }
 
 const char *kh_annotation(kh_object object, const char *key) {
     bindings_string_t value;
-    return kh_objects_method_object_annotation(object, KH_STR(key), &value) ? kh_take(&value) : NULL;
+    if (kh_objects_method_object_annotation(object, KH_STR(key), &value)) {
+        return kh_take(&value);
+    }
+    kh_partial_require_entry(object, "annotations", key);
+    return NULL;
 }
 
 const char *kh_field(kh_object object, const char *pointer) {
+    if (!kh_partial_require(object, pointer)) {
+        return NULL;
+    }
     bindings_option_string_t value;
     bindings_string_t error;
     if (!kh_objects_method_object_field(object, KH_STR(pointer), &value, &error)) {

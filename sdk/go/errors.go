@@ -18,6 +18,9 @@ var (
 	ErrUnavailable = failure.ErrUnavailable
 )
 
+// ErrPartial means that the plugin read a part that a partial [Object] lacks. It is permanent, also in a panic.
+var ErrPartial = failure.ErrPartial
+
 // Permanent wraps an error that calling again would not help with. The host logs and counts it, and goes on.
 // Permanent(nil) is nil.
 func Permanent(err error) error {
@@ -30,7 +33,8 @@ func Retry(err error) error {
 }
 
 // IsPermanent reports whether the host would give up on a call that returned err. It would for what wraps a
-// [Permanent] error, [ErrInvalid], JSON that does not fit its type, or an HTTP request that would only fail again.
+// [Permanent] error, [ErrInvalid], [ErrPartial], JSON that does not fit its type, or an HTTP request that would only
+// fail again.
 func IsPermanent(err error) bool {
 	return failure.IsPermanent(err)
 }

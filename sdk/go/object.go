@@ -16,6 +16,9 @@ import (
 //
 // Its methods panic once the call that it came from has ended. A call can go through any number of objects, and keep
 // up to 8,000 of them at a time.
+//
+// Reading a part that a partial object lacks is [ErrPartial]. A method that returns no error panics with it, which
+// fails the call permanently. [Object.JSON] gives the known fields, and never fails.
 type Object call.Object
 
 func (o *Object) live() *objects.Object { return (*call.Object)(o).Handle() }
@@ -53,28 +56,46 @@ func (o *Object) String() string { return o.Key().String() }
 // Label returns the value of one label, and whether it is there.
 func (o *Object) Label(key string) (string, bool) {
 	value := ask(o, (*objects.Object).Label, key)
+	if value.IsNone() {
+		o.mustHaveEntry("labels", key)
+	}
 	return value.SomeOr(""), value.IsSome()
 }
 
 // Labels returns a copy of every label.
-func (o *Object) Labels() map[string]string { return abi.Map(abi.Import(o.live().Labels)) }
+func (o *Object) Labels() map[string]string {
+	o.mustHave("/metadata/labels")
+	return abi.Map(abi.Import(o.live().Labels))
+}
 
 // Annotation returns the value of one annotation, and whether it is there.
 func (o *Object) Annotation(key string) (string, bool) {
 	value := ask(o, (*objects.Object).Annotation, key)
+	if value.IsNone() {
+		o.mustHaveEntry("annotations", key)
+	}
 	return value.SomeOr(""), value.IsSome()
 }
 
 // Annotations returns a copy of every annotation.
-func (o *Object) Annotations() map[string]string { return abi.Map(abi.Import(o.live().Annotations)) }
+func (o *Object) Annotations() map[string]string {
+	o.mustHave("/metadata/annotations")
+	return abi.Map(abi.Import(o.live().Annotations))
+}
 
 // Matches reports whether its labels satisfy a selector such as "app in (web, api)". A bad one is [ErrInvalid].
 func (o *Object) Matches(selector string) (bool, error) {
+	if err := o.require("/metadata/labels"); err != nil {
+		return false, err
+	}
 	return orInvalid(ask(o, (*objects.Object).Matches, selector))
 }
 
 // Terminating reports whether its deletion has begun, and waits for finalizers.
-func (o *Object) Terminating() bool { return o.live().Terminating() }
+func (o *Object) Terminating() bool {
+	o.mustHave("/metadata/deletionTimestamp")
+	return o.live().Terminating()
+}
 
 // Owners returns metadata.ownerReferences.
 func (o *Object) Owners() ([]OwnerReference, error) {
@@ -87,6 +108,9 @@ func (o *Object) Owners() ([]OwnerReference, error) {
 // missing or null, it leaves into alone and returns false. A bad pointer, or a value that does not fit, is permanent.
 // In an array, * stands for every element: "/spec/containers/*/image" is a list of the images.
 func (o *Object) Field(pointer string, into any) (found bool, err error) {
+	if err := o.require(pointer); err != nil {
+		return false, err
+	}
 	value, err := orInvalid(ask(o, (*objects.Object).Field, pointer))
 	if err != nil || value.SomeOr("null") == "null" {
 		return false, err
@@ -95,9 +119,14 @@ func (o *Object) Field(pointer string, into any) (found bool, err error) {
 }
 
 // Decode decodes the whole object into a type of your own, or one from k8s.io/api. An error is permanent.
-func (o *Object) Decode(into any) error { return codec.Decode(o.JSON(), into, "the object") }
+func (o *Object) Decode(into any) error {
+	if err := o.require(""); err != nil {
+		return err
+	}
+	return codec.Decode(o.JSON(), into, "the object")
+}
 
-// JSON returns the whole object.
+// JSON returns the whole object. Of a partial object, it has the fields that are known.
 func (o *Object) JSON() json.RawMessage { return abi.Bytes(abi.Import(o.live().Json)) }
 
 // MarshalJSON implements [json.Marshaler], so that an object does not encode as {}.

@@ -30,6 +30,8 @@ type Plugin struct {
 	Needs Needs
 	// NamespaceLocal says that what it does with an object rests on no other namespace, so that shards may split it.
 	NamespaceLocal bool
+	// DurableState saves package state in the plugin's checkpoint, so that it outlives a restart and a failover.
+	DurableState bool
 
 	// Config is a pointer that `config` of the settings is decoded into, as JSON, before Init. What it points to holds
 	// the defaults. The plugin does not load if a value does not fit, or a struct has no field for a key.
@@ -42,10 +44,12 @@ type Plugin struct {
 	// OnAdd is called for an object that the plugin has not been told of.
 	OnAdd func(event *Event, object *Object) error
 	// OnUpdate is called for an object that changed. old is the version that the plugin last finished with.
+	// It may be partial.
 	OnUpdate func(event *Event, old, object *Object) error
 	// OnResync is called when nothing changed, but it is time to look at the object again.
 	OnResync func(event *Event, object *Object) error
 	// OnDelete is called with the last known state of an object that was deleted, or left the subscription.
+	// That state may be partial.
 	OnDelete func(event *Event, object *Object) error
 	// OnSynced is called once this version has had one call for every object that existed when it started.
 	OnSynced func() error
@@ -53,7 +57,7 @@ type Plugin struct {
 	// OnTimer is called when a timer from package schedule is due.
 	OnTimer func(name string) error
 	// OnFinalize is called, perhaps more than once, for an object of a subscription with a Finalizer that is being
-	// deleted or has left. The host releases the object once it succeeds.
+	// deleted or no longer matches the selectors. The host releases the object once it succeeds.
 	OnFinalize func(event *Event, object *Object) error
 	// OnConfigure is called with the settings' `configMaps` that exist, after Init and after each change. After an
 	// error the last good ones stay. Like Init, it cannot read, write or send.

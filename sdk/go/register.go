@@ -45,7 +45,8 @@ func (p *Plugin) manifest() string {
 		Subscriptions []Subscription `json:"subscriptions,omitzero"`
 		Needs         Needs          `json:"needs,omitzero"`
 		Local         bool           `json:"namespaceLocal,omitzero"`
-	}{p.Name, p.Version, p.Subscriptions, p.Needs, p.NamespaceLocal})
+		DurableState  bool           `json:"durableState,omitzero"`
+	}{p.Name, p.Version, p.Subscriptions, p.Needs, p.NamespaceLocal, p.DurableState})
 }
 
 func (p *Plugin) init(config string) error {

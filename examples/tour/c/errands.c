@@ -208,6 +208,51 @@ static kh_outcome delete_despite(const char *reason, kh_types_target_t target, c
     return KH_OK;
 }
 
+// The JSON of a part. kubehook.h reads most parts by their pointers.
+static const char *read_part(kh_object object, const char *part) {
+    if (strcmp(part, "label") == 0) {
+        return kh_quote(kh_label(object, "example.com/team"));
+    }
+    if (strcmp(part, "annotation") == 0) {
+        return kh_quote(kh_annotation(object, "note"));
+    }
+    const char *pointers[][2] = {
+        {"labels", "/metadata/labels"},
+        {"annotations", "/metadata/annotations"},
+        {"matches", "/metadata/labels"},
+        {"terminating", "/metadata/deletionTimestamp"},
+        {"whole", ""},
+    };
+    for (size_t index = 0; index < sizeof pointers / sizeof *pointers; index++) {
+        if (strcmp(part, pointers[index][0]) == 0) {
+            return field_or_null(object, pointers[index][1]);
+        }
+    }
+    return field_or_null(object, part);
+}
+
+// Reads the part that the note names of a Secret that the tour may write and not get. Then it deletes the Secret.
+static kh_outcome peek(kh_object map, const char *part) {
+    kh_objects_own_object_t written;
+    kh_types_problem_t problem;
+    if (!kh_writes_apply(KH_STR(secret_for(map, part)), NO_OPTIONS, &written, &problem)) {
+        return kh_fail(&problem);
+    }
+    kh_object secret = kh_objects_borrow_object(written);
+    puts(kh_json("{'partial': %s, 'lacks': [%s, %s], 'known': %s}", boolean(kh_partial(secret)),
+                 boolean(kh_lacks(secret, "/metadata/uid")), boolean(kh_lacks(secret, "/data")),
+                 get(kh_objects_method_object_json, secret)));
+    const char *value = read_part(secret, part);
+    kh_types_target_t target = kh_target(secret);
+    kh_objects_object_drop_own(written);
+    TRY(kh_check_reads());
+    if (!kh_writes_delete(&target, NO_OPTIONS, &problem)) {
+        return kh_fail(&problem);
+    }
+    puts(kh_json("{'peeked': %s}", value));
+    return KH_OK;
+}
+
 static kh_outcome edit(kh_object map, const char *note) {
     kh_objects_own_object_t written;
     kh_types_problem_t problem;
@@ -384,6 +429,9 @@ kh_outcome run_errand(const char *hook, kh_event event, kh_object map) {
     }
     if (strcmp(errand, "edit") == 0) {
         return edit(map, note);
+    }
+    if (strcmp(errand, "peek") == 0) {
+        return peek(map, note);
     }
     if (strcmp(errand, "trespass") == 0) {
         return trespass(map);

@@ -14,7 +14,8 @@ const char *plugin_manifest(void) {
     const char *maps = kh_json("{'apiVersion': 'v1', 'kind': 'ConfigMap', 'name': 'maps', "
                                "'indexes': {'team': {'label': 'team'}}}");
     const char *needs = kh_json("{'kubernetes': [{'apiVersion': 'v1', 'kind': 'Secret', 'verbs': ['patch']}]}");
-    return kh_json("{'name': 'tour', 'namespaceLocal': true, 'subscriptions': [%s], 'needs': %s}", maps, needs);
+    return kh_json("{'name': 'tour', 'namespaceLocal': true, 'durableState': true, 'subscriptions': [%s], 'needs': %s}",
+                   maps, needs);
 }
 
 kh_outcome plugin_init(const char *config) {
@@ -26,15 +27,24 @@ kh_outcome plugin_init(const char *config) {
     return KH_OK;
 }
 
-// The count of calls is in `state`, so it goes on across a reload, also into another language.
+// A partial object may lack its annotations, and reading one would then fail the call.
+static const char *note_of(kh_object object) {
+    return kh_lacks(object, "/metadata/annotations/note") ? NULL : kh_annotation(object, "note");
+}
+
+// The count of calls is in `state`, so it goes on across a restart, and across a reload into another language.
 static kh_outcome announce(const char *what, kh_event event, kh_object object, const char *more) {
     const char *earlier = recall("calls");
     const char *calls = kh_format("%llu", (earlier ? strtoull(earlier, NULL, 10) : 0) + 1);
     TRY(store("calls", calls));
+    const char *reason = NULL;
+    TRY(kh_delete_reason(event, &reason));
+    more = kh_json("'id': '%s', 'reason': %s, 'partial': %s, %s", kh_event_id(event), kh_quote(reason),
+                   boolean(kh_partial(object)), more);
     bindings_string_t subscription;
     kh_events_method_event_subscription(event, &subscription);
     puts(kh_json("{'event': '%s', 'subscription': %s, 'name': %s, 'note': %s, 'attempt': %u, 'calls': %s, %s}", what,
-                 kh_quote(kh_take(&subscription)), kh_quote(kh_name(object)), kh_quote(kh_annotation(object, "note")),
+                 kh_quote(kh_take(&subscription)), kh_quote(kh_name(object)), kh_quote(note_of(object)),
                  kh_events_method_event_attempt(event), calls, more));
     return KH_OK;
 }
@@ -45,9 +55,11 @@ kh_outcome plugin_on_add(kh_event event, kh_object object) {
 }
 
 kh_outcome plugin_on_update(kh_event event, kh_object old, kh_object object) {
-    const char *old_note = kh_quote(kh_annotation(old, "note"));
+    const char *old_note = kh_quote(note_of(old));
+    const char *old_partial = boolean(kh_partial(old));
     const char *merged = boolean(kh_events_method_event_merged(event));
-    TRY(announce("update", event, object, kh_json("'oldNote': %s, 'merged': %s", old_note, merged)));
+    const char *more = kh_json("'oldNote': %s, 'oldPartial': %s, 'merged': %s", old_note, old_partial, merged);
+    TRY(announce("update", event, object, more));
     return run_errand(hook, event, object);
 }
 
@@ -65,8 +77,9 @@ kh_outcome plugin_on_delete(kh_event event, kh_object object) {
         return kh_retry("%s", kh_take(&error));
     }
     const char *unknown = boolean(kh_events_method_event_final_state_unknown(event));
-    return announce("delete", event, object,
-                    kh_json("'finalStateUnknown': %s, 'stillExists': %s", unknown, boolean(exists)));
+    const char *more = kh_json("'finalStateUnknown': %s, 'stillExists': %s, 'unsubscribed': %s", unknown,
+                               boolean(exists), boolean(kh_unsubscribed(event)));
+    return announce("delete", event, object, more);
 }
 
 kh_outcome plugin_on_finalize(kh_event event, kh_object object) {

@@ -45,6 +45,8 @@ func runErrand(event *kubehook.Event, configMap *kubehook.Object) error {
 		return copyToSecret(configMap, note)
 	case "edit":
 		return edit(configMap, note)
+	case "peek":
+		return peek(configMap, note)
 	case "trespass":
 		return trespass(configMap)
 	case "post":
@@ -193,6 +195,50 @@ func edit(configMap *kubehook.Object, note string) error {
 	}
 	fmt.Println("conflict")
 	return cluster.Delete(target)
+}
+
+// peek reads the part that the note names of a Secret that the tour may write and not get. Then it deletes the Secret.
+func peek(configMap *kubehook.Object, part string) error {
+	secret, err := cluster.Apply(secretFor(configMap, part))
+	if err != nil {
+		return err
+	}
+	lacksUID, uidErr := secret.Lacks("/metadata/uid")
+	lacksData, dataErr := secret.Lacks("/data")
+	line := fields{"partial": secret.Partial(), "lacks": []bool{lacksUID, lacksData}, "known": secret.JSON()}
+	if err := errors.Join(uidErr, dataErr, printLine(line)); err != nil {
+		return err
+	}
+	value, err := readPart(secret, part)
+	if err != nil {
+		return err
+	}
+	if err := cluster.Delete(secret.Target()); err != nil {
+		return err
+	}
+	return printLine(fields{"peeked": value})
+}
+
+func readPart(object *kubehook.Object, part string) (value any, err error) {
+	switch part {
+	case "label":
+		value, _ = object.Label("example.com/team")
+	case "labels":
+		value = object.Labels()
+	case "annotation":
+		value, _ = object.Annotation("note")
+	case "annotations":
+		value = object.Annotations()
+	case "matches":
+		value, err = object.Matches("!team")
+	case "terminating":
+		value = object.Terminating()
+	case "whole":
+		err = object.Decode(&value)
+	default:
+		_, err = object.Field(part, &value)
+	}
+	return value, err
 }
 
 // trespass catches the first refusal. The second fails the call for good.

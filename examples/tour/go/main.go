@@ -21,6 +21,7 @@ func main() {
 	kubehook.Register(kubehook.Plugin{
 		Name:           "tour",
 		NamespaceLocal: true,
+		DurableState:   true,
 		Subscriptions: []kubehook.Subscription{{
 			APIVersion: "v1",
 			Kind:       "ConfigMap",
@@ -59,7 +60,11 @@ func onAdd(event *kubehook.Event, object *kubehook.Object) error {
 }
 
 func onUpdate(event *kubehook.Event, old, object *kubehook.Object) error {
-	more := fields{"oldNote": orNull(old.Annotation("note")), "merged": event.Merged()}
+	oldNote, err := noteOf(old)
+	if err != nil {
+		return err
+	}
+	more := fields{"oldNote": oldNote, "oldPartial": old.Partial(), "merged": event.Merged()}
 	if err := announce("update", event, object, more); err != nil {
 		return err
 	}
@@ -78,7 +83,11 @@ func onDelete(event *kubehook.Event, object *kubehook.Object) error {
 	if err != nil {
 		return err
 	}
-	more := fields{"finalStateUnknown": event.FinalStateUnknown(), "stillExists": exists}
+	more := fields{
+		"finalStateUnknown": event.FinalStateUnknown(),
+		"stillExists":       exists,
+		"unsubscribed":      event.Unsubscribed(),
+	}
 	return announce("delete", event, object, more)
 }
 
@@ -112,7 +121,7 @@ func onRequest(request *kubehook.Request) (kubehook.Response, error) {
 	return kubehook.Response{Status: 201, Headers: headers, Body: request.Body}, nil
 }
 
-// announce keeps the count of calls in state, so it goes on across a reload, also into another language.
+// announce keeps the count of calls in state, so it goes on across a restart, or a reload into another language.
 func announce(what string, event *kubehook.Event, object *kubehook.Object, line fields) error {
 	var calls uint64
 	if _, err := state.Get("calls", &calls); err != nil {
@@ -122,13 +131,29 @@ func announce(what string, event *kubehook.Event, object *kubehook.Object, line 
 	if err := state.Set("calls", calls); err != nil {
 		return err
 	}
+	reason, reasonErr := event.DeleteReason()
+	note, noteErr := noteOf(object)
+	if err := errors.Join(reasonErr, noteErr); err != nil {
+		return err
+	}
 	line["event"] = what
 	line["subscription"] = event.Subscription()
 	line["name"] = object.Name()
-	line["note"] = orNull(object.Annotation("note"))
+	line["id"] = event.ID()
+	line["reason"] = orNull(string(reason), reason != "")
+	line["partial"] = object.Partial()
+	line["note"] = note
 	line["attempt"] = event.Attempt()
 	line["calls"] = calls
 	return printLine(line)
+}
+
+// noteOf checks first, since a partial object may lack its annotations, and reading one would then panic.
+func noteOf(object *kubehook.Object) (any, error) {
+	if lacks, err := object.Lacks("/metadata/annotations/note"); lacks || err != nil {
+		return nil, err
+	}
+	return orNull(object.Annotation("note")), nil
 }
 
 func printLine(line fields) error {

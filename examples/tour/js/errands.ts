@@ -38,6 +38,8 @@ export async function runErrand(event: KubeEvent, map: KubeObject, hook: string)
       return copy(map, note);
     case "edit":
       return edit(map, note);
+    case "peek":
+      return peek(map, note);
     case "trespass":
       return trespass(map);
     case "post":
@@ -125,6 +127,26 @@ function edit(map: KubeObject, note: string): void {
   cluster.jsonPatch(created, [{ op: "remove", path: "/metadata/annotations/note" }]);
   tolerate("conflict", () => cluster.delete(created, { ifUnchanged: created }));
   cluster.delete(created);
+}
+
+/** Reads the part that the note names of a Secret that the tour may write and not get. Then it deletes the Secret. */
+function peek(map: KubeObject, part: string): void {
+  const secret = cluster.apply(secretFor(map, part));
+  const lacks = [secret.lacks("/metadata/uid"), secret.lacks("/data")];
+  print({ partial: secret.partial, lacks, known: secret.toJSON() });
+  const reads: Record<string, () => unknown> = {
+    label: () => secret.label("example.com/team"),
+    labels: () => secret.labels(),
+    annotation: () => secret.annotation("note"),
+    annotations: () => secret.annotations(),
+    matches: () => secret.matches("!team"),
+    terminating: () => secret.terminating,
+    whole: () => secret.json(),
+  };
+  const read = reads[part];
+  const value = read ? read() : secret.field(part);
+  cluster.delete(secret);
+  print({ peeked: value });
 }
 
 /** The first refusal is caught. The second is not, and fails the call for good. */

@@ -9,6 +9,7 @@ let hook: string;
 export default definePlugin({
   policy: true,
   namespaceLocal: true,
+  durableState: true,
   subscriptions: [{ apiVersion: "v1", kind: "ConfigMap", name: "maps", indexes: { team: { label: "team" } } }],
   needs: { kubernetes: [{ apiVersion: "v1", kind: "Secret", verbs: ["patch"] }] },
 
@@ -23,7 +24,7 @@ export default definePlugin({
   },
 
   onUpdate(event, old, object) {
-    announce("update", event, object, { oldNote: old.annotation("note"), merged: event.merged });
+    announce("update", event, object, { oldNote: noteOf(old), oldPartial: old.partial, merged: event.merged });
     return runErrand(event, object, hook);
   },
 
@@ -33,7 +34,8 @@ export default definePlugin({
   },
 
   onDelete(event, object) {
-    announce("delete", event, object, { finalStateUnknown: event.finalStateUnknown, stillExists: event.stillExists() });
+    const { finalStateUnknown, unsubscribed } = event;
+    announce("delete", event, object, { finalStateUnknown, stillExists: event.stillExists(), unsubscribed });
   },
 
   onFinalize(event, object) {
@@ -59,10 +61,17 @@ export default definePlugin({
   },
 });
 
-/** The count of calls is in `state`, so it goes on across a reload, also into another language. */
+/** The count of calls is in `state`, so it goes on across a restart, and across a reload into another language. */
 function announce(what: string, event: KubeEvent, object: KubeObject, more: object): void {
   const calls = (state.get<number>("calls") ?? 0) + 1;
   state.set("calls", calls);
-  const { subscription, attempt } = event;
-  print({ event: what, subscription, name: object.name, note: object.annotation("note"), attempt, calls, ...more });
+  const { subscription, id, attempt } = event;
+  const { name, partial } = object;
+  const reason = event.deleteReason();
+  print({ event: what, subscription, name, id, reason, partial, note: noteOf(object), attempt, calls, ...more });
+}
+
+/** A partial object may lack its annotations, and reading one would then throw. */
+function noteOf(object: KubeObject): string | undefined {
+  return object.lacks("/metadata/annotations/note") ? undefined : object.annotation("note");
 }

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ def run(event: Event, obj: Object) -> None:
             copy(obj, note)
         case "edit":
             edit(obj, note)
+        case "peek":
+            peek(obj, note)
         case "trespass":
             trespass(obj)
         case "post":
@@ -118,6 +121,25 @@ def edit(obj: Object, note: str) -> None:
     except kubehook.ConflictError:
         print("conflict")
     cluster.delete(created.target)
+
+
+def peek(obj: Object, part: str) -> None:
+    """Reads the part that the note names of a Secret that the tour may write and not get. Then it deletes that."""
+    secret = cluster.apply(secret_for(obj, part))
+    lacks = [secret.lacks("/metadata/uid"), secret.lacks("/data")]
+    print(json.dumps({"partial": secret.partial, "lacks": lacks, "known": json.loads(secret.to_json())}))
+    reads: dict[str, Callable[[], object]] = {
+        "label": lambda: secret.label("example.com/team"),
+        "labels": lambda: secret.labels,
+        "annotation": lambda: secret.annotation("note"),
+        "annotations": lambda: secret.annotations,
+        "matches": lambda: secret.matches("!team"),
+        "terminating": lambda: secret.terminating,
+        "whole": secret.to_dict,
+    }
+    value = reads[part]() if part in reads else secret.field(part)
+    cluster.delete(secret.target)
+    print(json.dumps({"peeked": value}))
 
 
 def trespass(obj: Object) -> None:

@@ -10,7 +10,7 @@ import errands
 
 log = logging.getLogger(__name__)
 
-kubehook.declare(policy=True, namespace_local=True)
+kubehook.declare(policy=True, namespace_local=True, durable_state=True)
 kubehook.needs.kubernetes("v1", "Secret", ["patch"])
 # The handlers below name no kind, so they also get the subscription that an errand opens.
 kubehook.watch("v1", "ConfigMap", name="maps", indexes={"team": Index.label("team")})
@@ -30,7 +30,7 @@ def created(event: Event, obj: Object) -> None:
 
 @on.update()
 def updated(event: Event, old: Object, new: Object) -> None:
-    announce("update", event, new, oldNote=old.annotation("note"), merged=event.merged)
+    announce("update", event, new, oldNote=note_of(old), oldPartial=old.partial, merged=event.merged)
     errands.run(event, new)
 
 
@@ -42,7 +42,14 @@ def resynced(event: Event, obj: Object) -> None:
 
 @on.delete()
 def deleted(event: Event, obj: Object) -> None:
-    announce("delete", event, obj, finalStateUnknown=event.final_state_unknown, stillExists=event.still_exists())
+    announce(
+        "delete",
+        event,
+        obj,
+        finalStateUnknown=event.final_state_unknown,
+        stillExists=event.still_exists(),
+        unsubscribed=event.unsubscribed,
+    )
 
 
 @on.finalize()
@@ -73,15 +80,23 @@ def echo(request: Request) -> Response:
 
 
 def announce(what: str, event: Event, obj: Object, **more: object) -> None:
-    """The count of calls is in `state`, so it goes on across a reload, also into another language."""
+    """The count of calls is in `state`, so it goes on across a restart, and across a reload into another language."""
     calls = state.get("calls", 0) + 1
     state.set("calls", calls)
     line = {
         "event": what,
         "subscription": event.subscription,
         "name": obj.name,
-        "note": obj.annotation("note"),
+        "id": event.id,
+        "reason": event.delete_reason(),
+        "partial": obj.partial,
+        "note": note_of(obj),
         "attempt": event.attempt,
         "calls": calls,
     }
     print(json.dumps(line | more))
+
+
+def note_of(obj: Object) -> str | None:
+    """A partial object may lack its annotations, and reading one would then raise."""
+    return None if obj.lacks("/metadata/annotations/note") else obj.annotation("note")

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use kubehook_informer::Event;
+use kubehook_informer::{DeleteCause, Event};
 
 wasmtime::component::bindgen!({
     path: "wit",
     world: "plugin",
     imports: {
+        "kubehook:plugin/events.[method]event.delete-reason": async | trappable,
         "kubehook:plugin/events.[method]event.still-exists": async | trappable,
         "kubehook:plugin/outbound": async | trappable,
         "kubehook:plugin/reads.cached": async | trappable,
@@ -30,4 +31,13 @@ pub struct EventResource {
     pub subscription: Arc<str>,
     pub event: Event,
     pub attempt: u32,
+    /// Whether the call is `on-finalize`, whatever change led to it.
+    pub is_finalize: bool,
+}
+
+impl EventResource {
+    /// Why the object has left, if the call is `on-delete`.
+    pub fn delete_cause(&self) -> Option<DeleteCause> {
+        self.event.delete_cause.filter(|_| !self.is_finalize)
+    }
 }

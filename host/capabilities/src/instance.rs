@@ -179,7 +179,12 @@ impl Instance {
     ) -> CallResult {
         self.store.host().log.begin_call(event.object.clone());
         self.store.host().call = CallKind::Event(event.clone());
-        let event_handle = EventResource { subscription: Arc::clone(subscription), event: event.clone(), attempt };
+        let event_handle = EventResource {
+            subscription: Arc::clone(subscription),
+            event: event.clone(),
+            attempt,
+            is_finalize: finalize.is_some(),
+        };
         let handlers = self.plugin.kubehook_plugin_handlers();
         let returned = self.store.call(|store| async move {
             let event_handle = store.data_mut().host.handles.push(event_handle)?;

@@ -8,6 +8,7 @@ use crate::bindings::{Plugin, PluginPre};
 use crate::host_state::HostState;
 
 const HANDLERS: &str = "kubehook:plugin/handlers@";
+/// wasmtime matches this name with every version of the series.
 const HOOKS: &str = "kubehook:plugin/hooks@0.1.0";
 const SERIES: &str = "0.1.";
 

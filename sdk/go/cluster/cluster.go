@@ -1,7 +1,7 @@
 // Package cluster makes requests to the cluster. Each needs a grant, and none works in Init or OnConfigure.
 //
 // A body is anything that encoding/json takes, and JSON that you already have is a [encoding/json.RawMessage]. Without
-// a grant for get, the object that a write returns has only its names, UID and version.
+// a grant for get, the object that a write returns is partial: it has only its names, UID and version.
 package cluster
 
 import (

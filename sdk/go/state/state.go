@@ -1,4 +1,5 @@
-// Package state has keys and values that outlive reloads and timeouts, and end with the host's process.
+// Package state has keys and values that outlive reloads and timeouts. They end with the host's process, unless the
+// plugin sets DurableState.
 //
 // Values are stored as JSON, so that a version in another language can read them.
 package state

@@ -12,7 +12,7 @@ const PLUGIN_WIT = ".kubehook/wit/plugin.wit";
 const WORLD = `package kubehook:js;
 
 world plugin {
-    include kubehook:plugin/plugin-with-hooks@0.1.0;
+    include kubehook:plugin/plugin-with-hooks@0.1.1;
     import wasi:filesystem/preopens@${WASI_VERSION};
 }
 `;

@@ -1,6 +1,6 @@
 // The objects of the plugin's subscriptions, read with no request to the cluster.
 
-import * as reads from "kubehook:plugin/reads@0.1.0";
+import * as reads from "kubehook:plugin/reads@0.1.1";
 import { ask } from "./errors.ts";
 import { own } from "./handles.ts";
 import { KubeObject } from "./object.ts";

@@ -1,4 +1,4 @@
-import type { Failure } from "kubehook:plugin/handlers@0.1.0";
+import type { Failure } from "kubehook:plugin/handlers@0.1.1";
 import { toFailure } from "./failure.ts";
 import { expireHandles } from "./handles.ts";
 import { cancelTimers } from "./timers.ts";

@@ -1,8 +1,8 @@
 // Requests to the cluster. Each needs a grant, and none works in `init` or `onConfigure`.
 
-import type * as objects from "kubehook:plugin/objects@0.1.0";
-import * as reads from "kubehook:plugin/reads@0.1.0";
-import * as writes from "kubehook:plugin/writes@0.1.0";
+import type * as objects from "kubehook:plugin/objects@0.1.1";
+import * as reads from "kubehook:plugin/reads@0.1.1";
+import * as writes from "kubehook:plugin/writes@0.1.1";
 import { toJson } from "./encoding.ts";
 import { ask } from "./errors.ts";
 import { own } from "./handles.ts";

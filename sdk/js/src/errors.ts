@@ -1,8 +1,14 @@
-import type * as host from "kubehook:plugin/types@0.1.0";
+import type * as host from "kubehook:plugin/types@0.1.1";
 
 /** Fails a call permanently: the host logs and counts it, and does not call again. */
 export class PermanentError extends Error {
   override readonly name = "PermanentError";
+  readonly permanent = true;
+}
+
+/** The plugin read a part that a partial object lacks. It fails a call permanently. */
+export class PartialObjectError extends Error {
+  override readonly name = "PartialObjectError";
   readonly permanent = true;
 }
 

@@ -1,4 +1,4 @@
-import type * as host from "kubehook:plugin/events@0.1.0";
+import type * as host from "kubehook:plugin/events@0.1.1";
 import { toJson, toMilliseconds } from "./encoding.ts";
 import { payloadOf } from "./errors.ts";
 import type { Handle } from "./handles.ts";
@@ -16,6 +16,13 @@ export interface Finding {
   category?: string;
 }
 
+/**
+ * - `deleted`: the object no longer exists.
+ * - `unselected`: the object has changed, and no longer matches the subscription's selectors.
+ * - `unsubscribed`: the subscription or a grant has changed, and no longer covers the object.
+ */
+export type DeleteReason = "deleted" | "unselected" | "unsubscribed";
+
 /** The circumstances of a call. It can be used until that call ends. */
 export class KubeEvent {
   readonly #handle: Handle<host.Event>;
@@ -29,7 +36,12 @@ export class KubeEvent {
     return this.#handle.get().subscription();
   }
 
-  /** Whether this is the add of an object that existed when the subscription began. */
+  /** Identifies the event, in the form of a UUID. A repeat has the same id, also after a restart or a failover. */
+  get id(): string {
+    return this.#handle.get().id();
+  }
+
+  /** Whether this add is no news: the object was handled before a restart, or existed when the subscription began. */
   get initial(): boolean {
     return this.#handle.get().initial();
   }
@@ -44,6 +56,11 @@ export class KubeEvent {
     return this.#handle.get().finalStateUnknown();
   }
 
+  /** Whether this is a delete with the reason `unsubscribed`. It never makes a request. */
+  get unsubscribed(): boolean {
+    return this.#handle.get().unsubscribed();
+  }
+
   /** For a resync: `periodic`, `requeue`, `requested`, `configuration`, `lookup` or `reload`. More may come. */
   get cause(): string | undefined {
     return this.#handle.get().cause();
@@ -52,6 +69,17 @@ export class KubeEvent {
   /** 1, plus the number of calls in a row that have failed for this object. */
   get attempt(): number {
     return this.#handle.get().attempt();
+  }
+
+  /** For a delete, why the object has left. With a selector on the subscription, it can cost one request. */
+  deleteReason(): DeleteReason | undefined {
+    let reason: string | undefined;
+    try {
+      reason = this.#handle.get().deleteReason();
+    } catch (thrown) {
+      throw new Error(payloadOf(thrown));
+    }
+    return reason === undefined || reason === "deleted" || reason === "unselected" ? reason : "unsubscribed";
   }
 
   /** Asks the cluster whether the object exists now. In a delete, true means that it only left the subscription. */

@@ -1,4 +1,4 @@
-import type { Failure } from "kubehook:plugin/handlers@0.1.0";
+import type { Failure } from "kubehook:plugin/handlers@0.1.1";
 import { sourceFrames } from "./stack.ts";
 
 /** Causes may form a cycle. */

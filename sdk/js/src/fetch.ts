@@ -1,6 +1,6 @@
 // The engine's own `fetch` holds wasi:http handles until it collects garbage, and does not say why a request failed.
 
-import * as outbound from "kubehook:plugin/outbound@0.1.0";
+import * as outbound from "kubehook:plugin/outbound@0.1.1";
 import { toMilliseconds } from "./encoding.ts";
 import { payloadOf } from "./errors.ts";
 import { HttpError } from "./http-error.ts";

@@ -1,4 +1,4 @@
-import type * as hooks from "kubehook:plugin/hooks@0.1.0";
+import type * as hooks from "kubehook:plugin/hooks@0.1.1";
 import type { Plugin } from "./plugin.ts";
 
 /** Hands a request that the host took to `onRequest`, in the terms of `fetch`. */

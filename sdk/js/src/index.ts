@@ -1,7 +1,7 @@
 export * as cache from "./cache.ts";
 export * as cluster from "./cluster.ts";
-export { PermanentError, Problem, type ProblemReason } from "./errors.ts";
-export type { Finding, KubeEvent } from "./event.ts";
+export { PartialObjectError, PermanentError, Problem, type ProblemReason } from "./errors.ts";
+export type { DeleteReason, Finding, KubeEvent } from "./event.ts";
 export * as files from "./files.ts";
 export { ensureOk, HttpError, type HttpErrorReason } from "./http-error.ts";
 export * as log from "./log.ts";

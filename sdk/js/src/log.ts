@@ -1,6 +1,6 @@
 // The host's log. Each line carries the plugin's name and the object of the running call.
 
-import { write } from "kubehook:plugin/log@0.1.0";
+import { write } from "kubehook:plugin/log@0.1.1";
 
 /** Shown only when the administrator asks for it. */
 export function debug(message: string): void {

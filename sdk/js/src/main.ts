@@ -1,7 +1,7 @@
 // The component's exports.
 
-import type * as hostHandlers from "kubehook:plugin/handlers@0.1.0";
-import type * as hostHooks from "kubehook:plugin/hooks@0.1.0";
+import type * as hostHandlers from "kubehook:plugin/handlers@0.1.1";
+import type * as hostHooks from "kubehook:plugin/hooks@0.1.1";
 import { call, type Outcome } from "./call.ts";
 import { KubeEvent } from "./event.ts";
 import { installFetch } from "./fetch.ts";
@@ -31,8 +31,8 @@ const lent = (object: hostHandlers.Object) => new KubeObject(new Handle(object))
 export const handlers: Exported<typeof hostHandlers> = {
   manifest() {
     const { name = KUBEHOOK_PROJECT.name, version = KUBEHOOK_PROJECT.version, policy = false } = plugin;
-    const { namespaceLocal, subscriptions, needs } = plugin;
-    return JSON.stringify({ name, version, policy, namespaceLocal, subscriptions, needs });
+    const { namespaceLocal, durableState, subscriptions, needs } = plugin;
+    return JSON.stringify({ name, version, policy, namespaceLocal, durableState, subscriptions, needs });
   },
   init: (config) => call(() => plugin.init?.(JSON.parse(config))),
   onAdd: (event, object) => call(() => (plugin.onAdd ?? plugin.onChange)?.call(plugin, lentEvent(event), lent(object))),

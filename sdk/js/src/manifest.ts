@@ -8,6 +8,8 @@ export interface Manifest {
   policy?: boolean;
   /** Whether what it does with an object rests on no other namespace, so that shards may split it by namespace. */
   namespaceLocal?: boolean;
+  /** Whether its `state` is saved in its checkpoint, and so outlives a restart and a failover. */
+  durableState?: boolean;
   /** The administrator's settings can replace these. */
   subscriptions?: readonly Subscription[];
   /** The plugin loads only if its settings allow these. A subscription to Secrets need not be repeated here. */

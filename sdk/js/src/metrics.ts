@@ -1,6 +1,6 @@
 // A plugin's own metrics, with Prometheus' rules for names. They outlive traps and reloads.
 
-import * as host from "kubehook:plugin/metrics@0.1.0";
+import * as host from "kubehook:plugin/metrics@0.1.1";
 import { ask } from "./errors.ts";
 
 /** The number of series is capped, so keep the names of objects out of labels. */

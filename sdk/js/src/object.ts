@@ -1,5 +1,5 @@
-import type * as host from "kubehook:plugin/objects@0.1.0";
-import { PermanentError, payloadOf } from "./errors.ts";
+import type * as host from "kubehook:plugin/objects@0.1.1";
+import { PartialObjectError, PermanentError, payloadOf } from "./errors.ts";
 import type { Handle } from "./handles.ts";
 import type { Key, Target } from "./target.ts";
 
@@ -19,6 +19,8 @@ export let hostObject: (object: KubeObject) => host.Object;
  * A Kubernetes object. It stays in the host, and each member copies only what it returns.
  *
  * It can be used until the running call ends. What its members return can be kept.
+ *
+ * Reading a part that a `partial` object `lacks` throws a `PartialObjectError`. `toJSON` gives the known fields.
  */
 export class KubeObject implements Target {
   readonly #handle: Handle<host.Object>;
@@ -76,31 +78,49 @@ export class KubeObject implements Target {
 
   /** Whether its deletion has begun, and waits for finalizers. */
   get terminating(): boolean {
+    this.#require("/metadata/deletionTimestamp");
     return this.#handle.get().terminating();
+  }
+
+  /** Whether only a part of the object is known, as for a Secret that was deleted while the host was down. */
+  get partial(): boolean {
+    return this.#handle.get().partial();
+  }
+
+  /** Whether the value at a JSON pointer, or some of it, is unknown because the object is partial. */
+  lacks(pointer: string): boolean {
+    try {
+      return this.#handle.get().lacks(pointer);
+    } catch (thrown) {
+      throw new PermanentError(payloadOf(thrown));
+    }
   }
 
   /** The value of one label. */
   label(key: string): string | undefined {
-    return this.#handle.get().label(key);
+    return this.#handle.get().label(key) ?? this.#absentEntry("labels", key);
   }
 
   /** A copy of every label. */
   labels(): Record<string, string> {
+    this.#require("/metadata/labels");
     return Object.fromEntries(this.#handle.get().labels());
   }
 
   /** The value of one annotation. */
   annotation(key: string): string | undefined {
-    return this.#handle.get().annotation(key);
+    return this.#handle.get().annotation(key) ?? this.#absentEntry("annotations", key);
   }
 
   /** A copy of every annotation. */
   annotations(): Record<string, string> {
+    this.#require("/metadata/annotations");
     return Object.fromEntries(this.#handle.get().annotations());
   }
 
   /** Whether its labels satisfy a selector such as `app in (web, api)`. A bad selector is a permanent error. */
   matches(selector: string): boolean {
+    this.#require("/metadata/labels");
     try {
       return this.#handle.get().matches(selector);
     } catch (thrown) {
@@ -125,6 +145,7 @@ export class KubeObject implements Target {
    * A bad pointer is a permanent error. Nothing checks that the value is a `T`.
    */
   field<T = unknown>(pointer: string): T | undefined {
+    this.#require(pointer);
     let json: string | undefined;
     try {
       json = this.#handle.get().field(pointer);
@@ -136,17 +157,31 @@ export class KubeObject implements Target {
 
   /** A copy of the whole object. Nothing checks that it is a `T`. */
   json<T = unknown>(): T {
-    return JSON.parse(this.#handle.get().json());
+    this.#require("");
+    return this.toJSON() as T;
   }
 
-  /** Has `JSON.stringify` write the whole object. */
+  /** Has `JSON.stringify` write the whole object. Of a partial object, it gives the fields that are known. */
   toJSON(): unknown {
-    return this.json();
+    return JSON.parse(this.#handle.get().json());
   }
 
   /** `namespace/name`, or `name` alone. */
   toString(): string {
     const { namespace, name } = this;
     return namespace === undefined ? name : `${namespace}/${name}`;
+  }
+
+  #require(pointer: string): void {
+    if (!this.partial || !this.lacks(pointer)) return;
+    throw new PartialObjectError(
+      `cannot read ${pointer || "all"} of ${this.kind} ${this}: the object is partial; ` +
+        "check `lacks` first, or take the known fields from `toJSON`",
+    );
+  }
+
+  /** The value of a label or an annotation that the host did not find. It may be unknown, and not absent. */
+  #absentEntry(map: string, key: string): undefined {
+    if (this.partial) this.#require(`/metadata/${map}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`);
   }
 }

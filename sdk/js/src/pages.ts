@@ -1,4 +1,4 @@
-import type { Page } from "kubehook:plugin/reads@0.1.0";
+import type { Page } from "kubehook:plugin/reads@0.1.1";
 import { ask } from "./errors.ts";
 import { closePage, openPage } from "./handles.ts";
 import { KubeObject } from "./object.ts";

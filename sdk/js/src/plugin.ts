@@ -26,18 +26,18 @@ export interface Plugin<Config = unknown> extends Manifest {
   onChange?(event: KubeEvent, object: KubeObject): Done;
   /** An object exists that the plugin has not been told of. */
   onAdd?(event: KubeEvent, object: KubeObject): Done;
-  /** An object changed. `old` is the version that the plugin last finished with. */
+  /** An object changed. `old` is the version that the plugin last finished with, and may be partial. */
   onUpdate?(event: KubeEvent, old: KubeObject, object: KubeObject): Done;
   /** Nothing changed, but it is time to look at the object again. */
   onResync?(event: KubeEvent, object: KubeObject): Done;
-  /** An object was deleted, or left the subscription. `object` is its last known state. */
+  /** An object was deleted, or left the subscription. `object` is its last known state, and may be partial. */
   onDelete?(event: KubeEvent, object: KubeObject): Done;
   /** This version of the plugin has had one call for every object that existed when it started. */
   onSynced?(): Done;
   /** A timer from `schedule` is due. */
   onTimer?(name: string): Done;
   /**
-   * An object of a subscription with `finalizer: true` is being deleted, or has left the subscription.
+   * An object of a subscription with `finalizer: true` is being deleted, or no longer matches its selectors.
    * The host releases it once this succeeds. It may be called more than once.
    */
   onFinalize?(event: KubeEvent, object: KubeObject): Done;
@@ -55,6 +55,7 @@ const TYPE_OF_KEY: Record<keyof Plugin, string> = {
   version: "string",
   policy: "boolean",
   namespaceLocal: "boolean",
+  durableState: "boolean",
   subscriptions: "object",
   needs: "object",
   init: "function",

@@ -3,7 +3,7 @@
 // Timers that `init` or `onConfigure` sets last as long as that version. Others outlive reloads.
 // Setting a timer as it already is leaves its time alone, and ticks that were missed do not pile up.
 
-import * as host from "kubehook:plugin/schedule@0.1.0";
+import * as host from "kubehook:plugin/schedule@0.1.1";
 import { toMilliseconds } from "./encoding.ts";
 import { ask } from "./errors.ts";
 import { type CacheSelection, selectionJson } from "./selection.ts";

@@ -1,7 +1,7 @@
-// Keys and values that outlive traps and reloads, and end with the host's process.
+// Keys and values that outlive traps and reloads. Without `durableState`, they end with the host's process.
 // Values are stored as JSON, so that a version in another language can read them.
 
-import * as host from "kubehook:plugin/state@0.1.0";
+import * as host from "kubehook:plugin/state@0.1.1";
 import { toBytes, toJson, toText } from "./encoding.ts";
 import { PermanentError, payloadOf } from "./errors.ts";
 

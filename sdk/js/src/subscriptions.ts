@@ -1,7 +1,7 @@
 // Subscriptions that a plugin opens as it goes.
 // Changes take effect if the running call succeeds, and outlive traps and reloads.
 
-import * as host from "kubehook:plugin/subscriptions@0.1.0";
+import * as host from "kubehook:plugin/subscriptions@0.1.1";
 import { toJson } from "./encoding.ts";
 import { ask } from "./errors.ts";
 import type { Subscription, Verb } from "./manifest.ts";

@@ -1,4 +1,4 @@
-import type * as host from "kubehook:plugin/types@0.1.0";
+import type * as host from "kubehook:plugin/types@0.1.1";
 
 /** An object within a kind. A `KubeObject` is one. */
 export interface Key {

@@ -34,6 +34,10 @@ class InvalidError(PermanentError):
     """The request is wrong as it stands."""
 
 
+class PartialObjectError(PermanentError):
+    """The plugin read a part that a partial object lacks."""
+
+
 class ThrottledError(TemporaryError):
     """The plugin's writes keep triggering it, so the host holds this one back."""
 

@@ -24,8 +24,13 @@ class Event:
         return self._handle.subscription()
 
     @property
+    def id(self) -> str:
+        """Identifies the event, in the form of a UUID. A repeat has the same id, also after a restart or a failover."""
+        return self._handle.id()
+
+    @property
     def initial(self) -> bool:
-        """Whether this is the add of an object that existed when the subscription began."""
+        """Whether this add is no news: the object was handled before a restart, or predates the subscription."""
         return self._handle.initial()
 
     @property
@@ -39,6 +44,11 @@ class Event:
         return self._handle.final_state_unknown()
 
     @property
+    def unsubscribed(self) -> bool:
+        """Whether this is a delete with the reason `unsubscribed`. It never makes a request."""
+        return self._handle.unsubscribed()
+
+    @property
     def cause(self) -> str | None:
         """For a resync, why: `periodic`, `requeue`, `requested`, `configuration`, `lookup` or `reload`, so far."""
         return self._handle.cause()
@@ -47,6 +57,22 @@ class Event:
     def attempt(self) -> int:
         """1, plus the number of calls in a row that have failed for this object."""
         return self._handle.attempt()
+
+    def delete_reason(self) -> Literal["deleted", "unselected", "unsubscribed"] | None:
+        """For a delete, why the object has left. With a selector on the subscription, it can cost one request.
+
+        An `unselected` object has changed, and no longer matches the selectors. For an `unsubscribed` one, the
+        subscription or a grant has changed.
+        """
+        try:
+            reason = self._handle.delete_reason()
+        except Err as refusal:
+            raise UnavailableError(payload(refusal)) from None
+        match reason:
+            case None | "deleted" | "unselected":
+                return reason
+            case _:
+                return "unsubscribed"
 
     def still_exists(self) -> bool:
         """Asks the cluster if the object exists now. In a delete, true means that it only left the subscription."""

@@ -15,6 +15,7 @@ class Manifest:
     version: str | None = None
     policy: bool = False
     namespace_local: bool = False
+    durable_state: bool = False
     needs: dict[str, list[object]] = field(default_factory=dict)
     subscriptions: list[Subscription] = field(default_factory=list)
     handlers: dict[str, list[Handler]] = field(default_factory=dict)
@@ -36,6 +37,7 @@ class Manifest:
             version=self.version,
             policy=self.policy,
             namespaceLocal=self.namespace_local or None,
+            durableState=self.durable_state or None,
             subscriptions=[self._completed(subscription) for subscription in self.subscriptions],
             needs=self.needs or None,
         )
@@ -49,16 +51,25 @@ class Manifest:
 manifest = Manifest()
 
 
-def declare(*, policy: bool | None = None, version: str | None = None, namespace_local: bool | None = None) -> None:
+def declare(
+    *,
+    policy: bool | None = None,
+    version: str | None = None,
+    namespace_local: bool | None = None,
+    durable_state: bool | None = None,
+) -> None:
     """Describes the plugin. Only a `policy` may report findings, and `kubehook check` runs it.
 
-    Shards split one that is `namespace_local`: what it does with an object rests on no other namespace.
+    Shards split one that is `namespace_local`: what it does with an object rests on no other namespace. With
+    `durable_state`, its `state` is saved in its checkpoint, and outlives a restart and a failover.
     """
     manifest.check_open()
     if policy is not None:
         manifest.policy = bool(policy)
     if namespace_local is not None:
         manifest.namespace_local = bool(namespace_local)
+    if durable_state is not None:
+        manifest.durable_state = bool(durable_state)
     if version is not None:
         manifest.version = text(version, "a version")
 

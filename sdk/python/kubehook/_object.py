@@ -5,7 +5,7 @@ from typing import Any
 from componentize_py_types import Err
 from wit_world.imports import objects
 
-from ._errors import InvalidError
+from ._errors import InvalidError, PartialObjectError
 from ._expired import EXPIRED
 from ._names import Key, Target
 from ._wire import decode, payload, text
@@ -14,7 +14,8 @@ from ._wire import decode, payload, text
 class Object:
     """One version of one object, usable until the running call ends. It prints as `namespace/name`.
 
-    Each read copies only what it returns, and changing that copy changes nothing in the cluster.
+    Each read copies only what it returns, and changing that copy changes nothing in the cluster. Reading a part that a
+    `partial` object `lacks` raises `PartialObjectError`. `to_json` gives the known fields, and never raises.
     """
 
     __slots__ = ("__weakref__", "_handle")
@@ -70,11 +71,13 @@ class Object:
     @property
     def labels(self) -> dict[str, str]:
         """Every label."""
+        self._require("/metadata/labels")
         return dict(self._handle.labels())
 
     @property
     def annotations(self) -> dict[str, str]:
         """Every annotation."""
+        self._require("/metadata/annotations")
         return dict(self._handle.annotations())
 
     @property
@@ -95,18 +98,38 @@ class Object:
     @property
     def terminating(self) -> bool:
         """Whether its deletion has begun, and waits for finalizers."""
+        self._require("/metadata/deletionTimestamp")
         return self._handle.terminating()
+
+    @property
+    def partial(self) -> bool:
+        """Whether only a part of the object is known, as for a Secret that was deleted while the host was down."""
+        return self._handle.partial()
+
+    def lacks(self, pointer: str) -> bool:
+        """Whether the value at a JSON pointer, or some of it, is unknown because the object is partial."""
+        try:
+            return self._handle.lacks(text(pointer, "a pointer"))
+        except Err as refusal:
+            raise InvalidError(payload(refusal)) from None
 
     def label(self, key: str) -> str | None:
         """The value of one label."""
-        return self._handle.label(text(key, "a label's key"))
+        value = self._handle.label(text(key, "a label's key"))
+        if value is None and self._handle.partial():
+            self._require(_entry_pointer("labels", key))
+        return value
 
     def annotation(self, key: str) -> str | None:
         """The value of one annotation."""
-        return self._handle.annotation(text(key, "an annotation's key"))
+        value = self._handle.annotation(text(key, "an annotation's key"))
+        if value is None and self._handle.partial():
+            self._require(_entry_pointer("annotations", key))
+        return value
 
     def matches(self, selector: str) -> bool:
         """Whether its labels satisfy a selector such as `app in (web, api)`."""
+        self._require("/metadata/labels")
         try:
             return self._handle.matches(text(selector, "a selector"))
         except Err as refusal:
@@ -117,6 +140,7 @@ class Object:
 
         In an array, `*` stands for every element: `/spec/containers/*/image` is a list of the images.
         """
+        self._require(pointer)
         try:
             document = self._handle.field(text(pointer, "a pointer"))
         except Err as refusal:
@@ -125,11 +149,12 @@ class Object:
 
     def to_dict(self) -> dict[str, Any]:
         """A copy of the whole object."""
+        self._require("")
         whole: dict[str, Any] = decode(self._handle.json())
         return whole
 
     def to_json(self) -> str:
-        """The whole object as JSON."""
+        """The whole object as JSON. Of a partial object, it has the fields that are known."""
         return self._handle.json()
 
     def as_owner(self, *, controller: bool = True) -> dict[str, Any]:
@@ -137,8 +162,19 @@ class Object:
         reference = {"apiVersion": self.api_version, "kind": self.kind, "name": self.name, "uid": self.uid}
         return {**reference, "controller": True} if controller else reference
 
+    def _require(self, pointer: str) -> None:
+        if self._handle.partial() and self.lacks(pointer):
+            raise PartialObjectError(
+                f"cannot read {pointer or 'all'} of {self.target}: the object is partial; "
+                "check `lacks` first, or take the known fields from `to_json`"
+            )
+
     def __str__(self) -> str:
         return str(self.key)
 
     def __repr__(self) -> str:
         return "<Object of an earlier call>" if self._handle is EXPIRED else f"<{self.target}>"
+
+
+def _entry_pointer(mapping: str, key: str) -> str:
+    return f"/metadata/{mapping}/{key.replace('~', '~0').replace('/', '~1')}"

@@ -4,7 +4,7 @@ A write can have preconditions. With `uid` it raises `NotFoundError` unless the 
 `resource_version` it raises `ConflictError` unless it has that version. A write to the object of the running call has
 its UID by default, so it cannot bring that object back.
 
-Without a grant for `get`, the object that a write returns has only its names, UID and version.
+Without a grant for `get`, the object that a write returns is `partial`: it has only its names, UID and version.
 """
 
 from collections.abc import Iterator, Sequence

@@ -72,10 +72,10 @@ class _ObjectDecorator(Generic[_Function]):
 
 
 create = _ObjectDecorator[_OfObject](["add"], "event", "obj")
-"""An object exists that the plugin has not been told of. If `event.initial`, it was there before the subscription."""
+"""An object exists that the plugin has not been told of. If `event.initial`, the object is no news."""
 
 update = _ObjectDecorator[Callable[[Event, Object, Object], None]](["update"], "event", "old", "new")
-"""An object changed. `old` is the version that the plugin last finished with."""
+"""An object changed. `old` is the version that the plugin last finished with, and may be partial."""
 
 resync = _ObjectDecorator[_OfObject](["resync"], "event", "obj")
 """Nothing changed, but it is time to look at the object again. `event.cause` says why."""
@@ -84,10 +84,10 @@ change = _ObjectDecorator[_OfObject](["add", "update", "resync"], "event", "obj"
 """Create, update and resync alike: the place to reconcile or evaluate an object."""
 
 delete = _ObjectDecorator[_OfObject](["delete"], "event", "obj")
-"""An object was deleted, or left the subscription. It is given in its last known state."""
+"""An object was deleted, or left the subscription. It is given in its last known state, which may be partial."""
 
 finalize = _ObjectDecorator[_OfObject](["finalize"], "event", "obj")
-"""An object is being deleted, or has left the subscription, and is held back until this succeeds. It may repeat.
+"""An object is being deleted, or no longer matches the selectors, and is held back until this succeeds. It may repeat.
 
 Given a kind or a watch, it turns that subscription's finalizer on, which needs `patch`.
 """

@@ -1,5 +1,6 @@
-"""Keys and values that outlive crashes and reloads, and end with the host's process.
+"""Keys and values that outlive crashes and reloads.
 
+They end with the host's process, unless the plugin calls `declare(durable_state=True)`.
 Values are stored as JSON, so that a version in another language can read them.
 """
 

@@ -1,7 +1,7 @@
 //! Requests to the cluster. Each needs a grant, and none works in `new` or `on_configure`.
 //!
 //! A body is anything that serializes to JSON. Without a grant for `get`, the object that a write
-//! returns has only its names, UID and version.
+//! returns [is partial](Object::is_partial): it has only its names, UID and version.
 //!
 //! ```no_run
 //! # use kubehook_sdk::prelude::*;
@@ -26,8 +26,8 @@ use std::fmt::Display;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::bindings::kubehook::plugin::{reads, writes};
-use crate::{Object, Problem, Selection, Target, pages};
+use crate::bindings::kubehook::plugin::{reads, types, writes};
+use crate::{Object, Problem, Selection, Target, pages, partial};
 
 /// The API server's URL. Unlike the rest, it needs no grant and works anywhere.
 pub fn url() -> String {
@@ -51,7 +51,8 @@ pub fn list(
 
 /// Creates an object, which may have a `generateName`. It needs `create`.
 pub fn create(object: &impl Serialize) -> Result<Object, Problem> {
-    Ok(Object::owned(writes::create(&encode(object)?)?))
+    let object = encode(object)?;
+    write(|| writes::create(&object)).map(Object::owned)
 }
 
 /// Server-side apply, which takes fields from other managers. It needs `patch`, and without a UID `create` too.
@@ -78,12 +79,12 @@ pub fn delete(target: &Target) -> Result<(), Problem> {
 ///
 /// It needs `create` on `v1` `Event`. With `patch` too, a repeat only raises the count.
 pub fn record_event(about: &Object, reason: &str, message: impl Display) -> Result<(), Problem> {
-    Ok(writes::record_event(about.handle(), false, reason, &message.to_string())?)
+    write(|| writes::record_event(about.handle(), false, reason, &message.to_string()))
 }
 
 /// Like [`record_event`], with the type `Warning`.
 pub fn record_warning(about: &Object, reason: &str, message: impl Display) -> Result<(), Problem> {
-    Ok(writes::record_event(about.handle(), true, reason, &message.to_string())?)
+    write(|| writes::record_event(about.handle(), true, reason, &message.to_string()))
 }
 
 /// Preconditions and options for a write.
@@ -131,28 +132,41 @@ impl WriteOptions {
 
     /// [`apply`] with these options.
     pub fn apply(&self, object: &impl Serialize) -> Result<Object, Problem> {
-        Ok(Object::owned(writes::apply(&encode(object)?, &encode(&self.0)?)?))
+        let object = encode(object)?;
+        self.send(|options| writes::apply(&object, options)).map(Object::owned)
     }
 
     /// [`merge_patch`] with these options.
     pub fn merge_patch(&self, target: &Target, patch: &impl Serialize) -> Result<Object, Problem> {
-        Ok(Object::owned(writes::merge_patch(&target.to_wit(), &encode(patch)?, &encode(&self.0)?)?))
+        let patch = encode(patch)?;
+        self.send(|options| writes::merge_patch(&target.to_wit(), &patch, options)).map(Object::owned)
     }
 
     /// [`json_patch`] with these options.
     pub fn json_patch(&self, target: &Target, operations: &impl Serialize) -> Result<Object, Problem> {
-        Ok(Object::owned(writes::json_patch(&target.to_wit(), &encode(operations)?, &encode(&self.0)?)?))
+        let operations = encode(operations)?;
+        self.send(|options| writes::json_patch(&target.to_wit(), &operations, options)).map(Object::owned)
     }
 
     /// [`delete`] with these options.
     pub fn delete(&self, target: &Target) -> Result<(), Problem> {
-        Ok(writes::delete(&target.to_wit(), &encode(&self.0)?)?)
+        self.send(|options| writes::delete(&target.to_wit(), options))
+    }
+
+    fn send<T>(&self, request: impl FnOnce(&str) -> Result<T, types::Problem>) -> Result<T, Problem> {
+        let options = encode(&self.0)?;
+        write(|| request(&options))
     }
 
     fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.0.insert(key.to_owned(), value.into());
         self
     }
+}
+
+fn write<T>(request: impl FnOnce() -> Result<T, types::Problem>) -> Result<T, Problem> {
+    partial::check_reads().map_err(Problem::Invalid)?;
+    Ok(request()?)
 }
 
 fn encode(body: &impl Serialize) -> Result<String, Problem> {

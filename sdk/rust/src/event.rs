@@ -1,9 +1,23 @@
 use std::time::Duration;
 
 use ref_cast::{RefCastCustom, ref_cast_custom};
+use serde::Serialize;
 
 use crate::bindings::kubehook::plugin::events;
 use crate::{Error, Finding, Result};
+
+/// Why an object has left a subscription.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum DeleteReason {
+    /// The object no longer exists.
+    Deleted,
+    /// The object has changed, and no longer matches the subscription's selectors.
+    Unselected,
+    /// The subscription or a grant has changed, and no longer covers the object.
+    Unsubscribed,
+}
 
 /// The circumstances of a call.
 #[derive(RefCastCustom)]
@@ -19,7 +33,12 @@ impl Event {
         self.0.subscription()
     }
 
-    /// Whether this is the add of an object that existed when the subscription began.
+    /// Identifies the event, in the form of a UUID. A repeat has the same id, also after a restart or a failover.
+    pub fn id(&self) -> String {
+        self.0.id()
+    }
+
+    /// Whether this add is no news: the object was handled before a restart, or existed when the subscription began.
     pub fn is_initial(&self) -> bool {
         self.0.initial()
     }
@@ -32,6 +51,20 @@ impl Event {
     /// Whether this is a delete that the host inferred, so that the object may have changed before it went.
     pub fn is_final_state_unknown(&self) -> bool {
         self.0.final_state_unknown()
+    }
+
+    /// For a delete, why the object has left. With a selector on the subscription, it can cost one request.
+    pub fn delete_reason(&self) -> Result<Option<DeleteReason>> {
+        Ok(self.0.delete_reason().map_err(Error::retry)?.map(|reason| match reason.as_str() {
+            "deleted" => DeleteReason::Deleted,
+            "unselected" => DeleteReason::Unselected,
+            _ => DeleteReason::Unsubscribed,
+        }))
+    }
+
+    /// Whether this is a delete with the reason [`DeleteReason::Unsubscribed`]. It never makes a request.
+    pub fn is_unsubscribed(&self) -> bool {
+        self.0.unsubscribed()
     }
 
     /// For a resync, why: `periodic`, `requeue`, `requested`, `configuration`, `lookup` or `reload`.

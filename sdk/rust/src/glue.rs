@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use crate::bindings::exports::kubehook::plugin::handlers::{self, Failure, Guest};
 use crate::bindings::exports::kubehook::plugin::hooks;
-use crate::{Config, Error, Event, LiveConfigMap, Object, Plugin, Result, inbound};
+use crate::{Config, Error, Event, LiveConfigMap, Object, Plugin, Result, inbound, partial};
 
 /// Makes a type that implements [`Plugin`](crate::Plugin) the plugin of this crate.
 ///
@@ -58,7 +58,7 @@ impl<E: Exported> Handlers<E> {
 /// Output that waits in a buffer would otherwise come out with a later call, or never.
 fn finish<T>(result: Result<T>) -> Result<T, Failure> {
     std::io::stdout().flush().ok();
-    result.map_err(Error::into_failure)
+    partial::take_failure().map_or(result, Err).map_err(Error::into_failure)
 }
 
 impl<E: Exported> Guest for Handlers<E> {

@@ -42,6 +42,7 @@ pub mod metrics;
 mod object;
 mod owner;
 mod pages;
+mod partial;
 mod plugin;
 mod problem;
 pub mod schedule;
@@ -53,7 +54,7 @@ mod target;
 pub use cluster::WriteOptions;
 pub use config::{Config, LiveConfigMap};
 pub use error::{Error, Result};
-pub use event::Event;
+pub use event::{DeleteReason, Event};
 pub use finding::{Finding, Severity};
 pub use manifest::{EventKind, Index, Manifest, Permission, Subscription, Verb};
 pub use object::Object;
@@ -66,9 +67,9 @@ pub use target::{Key, Target};
 /// What nearly every plugin uses.
 pub mod prelude {
     pub use crate::{
-        Config, Error, Event, EventKind, Finding, Index, Key, LiveConfigMap, Manifest, Object, OwnerReference,
-        Permission, Plugin, Problem, Result, Selection, Severity, Subscription, Target, Verb, WriteOptions, cache,
-        cluster, http, inbound, log, metrics, schedule, state, subscriptions,
+        Config, DeleteReason, Error, Event, EventKind, Finding, Index, Key, LiveConfigMap, Manifest, Object,
+        OwnerReference, Permission, Plugin, Problem, Result, Selection, Severity, Subscription, Target, Verb,
+        WriteOptions, cache, cluster, http, inbound, log, metrics, schedule, state, subscriptions,
     };
 }
 

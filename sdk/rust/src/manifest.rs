@@ -26,6 +26,12 @@ impl Manifest {
         self
     }
 
+    /// Saves the plugin's [`state`](crate::state) in its checkpoint, so that it outlives a restart and a failover.
+    pub fn durable_state(mut self) -> Self {
+        self.0["durableState"] = true.into();
+        self
+    }
+
     /// Subscribes to every object of a kind.
     pub fn watch(self, api_version: &str, kind: &str) -> Self {
         self.subscribe(Subscription::new(api_version, kind))

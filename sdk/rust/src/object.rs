@@ -5,11 +5,17 @@ use ref_cast::{RefCastCustom, ref_cast_custom};
 use serde::de::DeserializeOwned;
 
 use crate::bindings::kubehook::plugin::objects;
-use crate::{Error, Key, OwnerReference, Result, Target};
+use crate::{Error, Key, OwnerReference, Result, Target, partial};
 
 /// A Kubernetes object. It stays in the host, and each method copies only what it returns.
 ///
 /// It displays as `namespace/name`. An instance can hold at most 10,000 from reads and writes at a time.
+///
+/// # Partial objects
+///
+/// Reading a part that a [partial](Self::is_partial) object [lacks](Self::lacks) is a permanent error. A method that
+/// returns no `Result`, such as [`label`](Self::label), gives an empty value. The call's later writes and HTTP requests
+/// are then refused, and it ends with that error. [`json`](Self::json) gives the known fields, and never fails.
 #[derive(RefCastCustom)]
 #[repr(transparent)]
 pub struct Object(objects::Object);
@@ -73,31 +79,35 @@ impl Object {
 
     /// The value of one label.
     pub fn label(&self, key: &str) -> Option<String> {
-        self.0.label(key)
+        self.0.label(key).or_else(|| self.absent_entry("labels", key))
     }
 
     /// Every label.
     pub fn labels(&self) -> BTreeMap<String, String> {
+        self.require_or_fail_call("/metadata/labels");
         self.0.labels().into_iter().collect()
     }
 
     /// The value of one annotation.
     pub fn annotation(&self, key: &str) -> Option<String> {
-        self.0.annotation(key)
+        self.0.annotation(key).or_else(|| self.absent_entry("annotations", key))
     }
 
     /// Every annotation.
     pub fn annotations(&self) -> BTreeMap<String, String> {
+        self.require_or_fail_call("/metadata/annotations");
         self.0.annotations().into_iter().collect()
     }
 
     /// Whether its labels satisfy a selector such as `app in (web, api)`. A bad selector is a permanent error.
     pub fn matches(&self, selector: &str) -> Result<bool> {
+        self.require("/metadata/labels")?;
         self.0.matches(selector).map_err(Error::permanent)
     }
 
     /// Whether its deletion has begun, and waits for finalizers.
     pub fn is_terminating(&self) -> bool {
+        self.require_or_fail_call("/metadata/deletionTimestamp");
         self.0.terminating()
     }
 
@@ -111,6 +121,7 @@ impl Object {
     /// In an array, `*` stands for every element: `/spec/containers/*/image` is a list of the images.
     /// A bad pointer, or a value that does not fit `T`, is a permanent error.
     pub fn field<T: DeserializeOwned>(&self, pointer: &str) -> Result<Option<T>> {
+        self.require(pointer)?;
         let Some(json) = self.0.field(pointer).map_err(Error::permanent)? else { return Ok(None) };
         serde_json::from_str(&json).map_err(|error| Error::unfit(format_args!("cannot decode {pointer}"), &error))
     }
@@ -119,12 +130,48 @@ impl Object {
     ///
     /// An object that does not fit `T` is a permanent error.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        self.require("")?;
         serde_json::from_str(&self.json()).map_err(|error| Error::unfit("cannot decode the object", &error))
     }
 
-    /// The whole object as JSON.
+    /// The whole object as JSON. Of a partial object, it has the fields that are known.
     pub fn json(&self) -> String {
         self.0.json()
+    }
+
+    /// Whether only a part of the object is known, as for a Secret that was deleted while the host was down.
+    pub fn is_partial(&self) -> bool {
+        self.0.partial()
+    }
+
+    /// Whether the value at a JSON pointer, or some of it, is unknown because the object is partial.
+    ///
+    /// A bad pointer is a permanent error.
+    pub fn lacks(&self, pointer: &str) -> Result<bool> {
+        self.0.lacks(pointer).map_err(Error::permanent)
+    }
+
+    fn require(&self, pointer: &str) -> Result<()> {
+        if !self.is_partial() || !self.lacks(pointer)? {
+            return Ok(());
+        }
+        let part = if pointer.is_empty() { "all" } else { pointer };
+        Err(Error::permanent(format!(
+            "cannot read {part} of {}: the object is partial; check `lacks` first, or take the known fields from `json`",
+            self.target()
+        )))
+    }
+
+    fn require_or_fail_call(&self, pointer: &str) {
+        self.require(pointer).unwrap_or_else(partial::fail_call);
+    }
+
+    /// The value of a label or an annotation that the host did not find. It may be unknown, and not absent.
+    fn absent_entry(&self, map: &str, key: &str) -> Option<String> {
+        if self.is_partial() {
+            self.require_or_fail_call(&format!("/metadata/{map}/{}", key.replace('~', "~0").replace('/', "~1")));
+        }
+        None
     }
 }
 

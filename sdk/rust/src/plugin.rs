@@ -22,7 +22,7 @@ pub trait Plugin: Sized + 'static {
         self.on_change(event, object)
     }
 
-    /// An object changed. `old` is the version that the plugin last finished with.
+    /// An object changed. `old` is the version that the plugin last finished with, and may be partial.
     fn on_update(&mut self, event: &Event, old: &Object, object: &Object) -> Result<()> {
         self.on_change(event, object)
     }
@@ -32,7 +32,7 @@ pub trait Plugin: Sized + 'static {
         self.on_change(event, object)
     }
 
-    /// An object was deleted, or left the subscription. `object` is its last known state.
+    /// An object was deleted, or left the subscription. `object` is its last known state, and may be partial.
     fn on_delete(&mut self, event: &Event, object: &Object) -> Result<()> {
         Ok(())
     }
@@ -47,8 +47,8 @@ pub trait Plugin: Sized + 'static {
         Ok(())
     }
 
-    /// An object of a subscription with a [`finalizer`](crate::Subscription::finalizer) is being deleted, or has
-    /// left the subscription. The host releases it once this succeeds. It may be called more than once.
+    /// An object of a subscription with a [`finalizer`](crate::Subscription::finalizer) is being deleted, or no
+    /// longer matches its selectors. The host releases it once this succeeds. It may be called more than once.
     fn on_finalize(&mut self, event: &Event, object: &Object) -> Result<()> {
         Ok(())
     }

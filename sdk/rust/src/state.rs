@@ -1,4 +1,5 @@
-//! Keys and values that outlive panics and reloads, and end with the host's process.
+//! Keys and values that outlive panics and reloads. They end with the host's process, unless the manifest asks for
+//! [`durable_state`](crate::Manifest::durable_state).
 //!
 //! Values are stored as JSON, so that a version in another language can read them.
 

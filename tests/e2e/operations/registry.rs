@@ -85,7 +85,7 @@ fn what_is_pushed_has_the_standard_layout_and_the_same_file_the_same_digest() {
         (&json!("wasm"), &json!("wasip2"), &json!([digest(1)]))
     );
     assert!(
-        config["component"]["exports"].as_array().unwrap().contains(&json!("kubehook:plugin/handlers@0.1.0")),
+        config["component"]["exports"].as_array().unwrap().contains(&json!("kubehook:plugin/handlers@0.1.1")),
         "{config}"
     );
     humantime::parse_rfc3339(config["created"].as_str().unwrap()).unwrap();

@@ -20,6 +20,7 @@ pub fn run(tour: &Tour, event: &Event, map: &Object) -> Result<()> {
         "list" => list(map),
         "copy" => copy(map, &note),
         "edit" => edit(map, &note),
+        "peek" => peek(map, &note),
         "trespass" => trespass(map),
         "post" => post(&tour.hook, &note),
         "post-elsewhere" => post(&"https://elsewhere.example.com/token".parse()?, &note),
@@ -106,6 +107,27 @@ fn edit(map: &Object, note: &str) -> Result<()> {
         other => other?,
     }
     Ok(cluster::delete(&target)?)
+}
+
+/// Reads the part that the note names of a Secret that the tour may write and not get. Then it deletes the Secret.
+fn peek(map: &Object, part: &str) -> Result<()> {
+    let secret = cluster::apply(&secret_for(map, part))?;
+    let lacks = [secret.lacks("/metadata/uid")?, secret.lacks("/data")?];
+    let known: Value = serde_json::from_str(&secret.json())?;
+    println!("{}", json!({ "partial": secret.is_partial(), "lacks": lacks, "known": known }));
+    let value = match part {
+        "label" => json!(secret.label("example.com/team")),
+        "labels" => json!(secret.labels()),
+        "annotation" => json!(secret.annotation("note")),
+        "annotations" => json!(secret.annotations()),
+        "matches" => json!(secret.matches("!team")?),
+        "terminating" => json!(secret.is_terminating()),
+        "whole" => secret.parse()?,
+        pointer => json!(secret.field::<Value>(pointer)?),
+    };
+    cluster::delete(&secret.target())?;
+    println!("{}", json!({ "peeked": value }));
+    Ok(())
 }
 
 /// The first refusal is caught. The second is not, and fails the call for good.

@@ -14,7 +14,8 @@ struct Tour {
 impl Plugin for Tour {
     fn manifest() -> Manifest {
         let maps = Subscription::new("v1", "ConfigMap").name("maps").index("team", Index::label("team"));
-        Manifest::new("tour").namespace_local().subscribe(maps).needs(Permission::new("v1", "Secret", [Verb::Patch]))
+        let needed = Permission::new("v1", "Secret", [Verb::Patch]);
+        Manifest::new("tour").namespace_local().durable_state().subscribe(maps).needs(needed)
     }
 
     fn new(config: Config) -> Result<Self> {
@@ -27,7 +28,8 @@ impl Plugin for Tour {
     }
 
     fn on_update(&mut self, event: &Event, old: &Object, object: &Object) -> Result<()> {
-        announce("update", event, object, json!({ "oldNote": old.annotation("note"), "merged": event.is_merged() }))?;
+        let more = json!({ "oldNote": note_of(old)?, "oldPartial": old.is_partial(), "merged": event.is_merged() });
+        announce("update", event, object, more)?;
         errands::run(self, event, object)
     }
 
@@ -37,7 +39,11 @@ impl Plugin for Tour {
     }
 
     fn on_delete(&mut self, event: &Event, object: &Object) -> Result<()> {
-        let more = json!({ "finalStateUnknown": event.is_final_state_unknown(), "stillExists": event.still_exists()? });
+        let more = json!({
+            "finalStateUnknown": event.is_final_state_unknown(),
+            "stillExists": event.still_exists()?,
+            "unsubscribed": event.is_unsubscribed(),
+        });
         announce("delete", event, object, more)
     }
 
@@ -68,18 +74,26 @@ impl Plugin for Tour {
     }
 }
 
-/// The count of calls is in `state`, so it goes on across a reload, also into another language.
+/// The count of calls is in `state`, so it goes on across a restart, and across a reload into another language.
 fn announce(what: &str, event: &Event, object: &Object, mut line: Value) -> Result<()> {
     let calls = state::get::<u64>("calls")?.unwrap_or(0) + 1;
     state::set("calls", &calls)?;
     line["event"] = what.into();
     line["subscription"] = event.subscription().into();
     line["name"] = object.name().into();
-    line["note"] = object.annotation("note").into();
+    line["id"] = event.id().into();
+    line["reason"] = json!(event.delete_reason()?);
+    line["partial"] = object.is_partial().into();
+    line["note"] = note_of(object)?.into();
     line["attempt"] = event.attempt().into();
     line["calls"] = calls.into();
     println!("{line}");
     Ok(())
+}
+
+/// A partial object may lack its annotations, and reading one would then fail the call.
+fn note_of(object: &Object) -> Result<Option<String>> {
+    Ok(if object.lacks("/metadata/annotations/note")? { None } else { object.annotation("note") })
 }
 
 kubehook_sdk::export!(Tour);

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use kubehook_cluster::Projection;
-use kubehook_informer::Change;
+use kubehook_informer::{Change, DeleteCause};
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use crate::bindings::EventResource;
 use crate::bindings::kubehook::plugin::events;
+use crate::delete_reason::delete_reason;
+use crate::event_id::event_id;
 use crate::host_state::HostState;
 use crate::{Finding, MAX_FINDINGS};
 
@@ -17,6 +19,10 @@ impl events::Host for HostState {}
 impl events::HostEvent for HostState {
     fn subscription(&mut self, handle: Resource<EventResource>) -> Result<String> {
         Ok(self.handles.get(&handle)?.subscription.to_string())
+    }
+
+    fn id(&mut self, handle: Resource<EventResource>) -> Result<String> {
+        Ok(event_id(self.handles.get(&handle)?))
     }
 
     fn initial(&mut self, handle: Resource<EventResource>) -> Result<bool> {
@@ -29,6 +35,20 @@ impl events::HostEvent for HostState {
 
     fn final_state_unknown(&mut self, handle: Resource<EventResource>) -> Result<bool> {
         Ok(matches!(self.handles.get(&handle)?.event.change, Change::Delete { final_state_unknown: true }))
+    }
+
+    async fn delete_reason(&mut self, handle: Resource<EventResource>) -> Result<Result<Option<String>, String>> {
+        let call = self.handles.get(&handle)?;
+        let Some(cause) = call.delete_cause() else { return Ok(Ok(None)) };
+        let object = call.event.object.clone();
+        Ok(match delete_reason(self.context.informers.source().as_ref(), cause, &object).await {
+            Ok(reason) => Ok(Some(reason.to_owned())),
+            Err(error) => Err(format!("cannot tell whether {object} was deleted: {error}")),
+        })
+    }
+
+    fn unsubscribed(&mut self, handle: Resource<EventResource>) -> Result<bool> {
+        Ok(self.handles.get(&handle)?.delete_cause() == Some(DeleteCause::Unsubscribed))
     }
 
     fn cause(&mut self, handle: Resource<EventResource>) -> Result<Option<String>> {

@@ -80,6 +80,15 @@ impl objects::HostObject for HostState {
         Ok(self.handles.get(&object)?.json().to_owned())
     }
 
+    fn partial(&mut self, object: Resource<Object>) -> Result<bool> {
+        Ok(self.handles.get(&object)?.is_partial())
+    }
+
+    fn lacks(&mut self, object: Resource<Object>, pointer: String) -> Result<Result<bool, String>> {
+        let object = self.handles.get(&object)?;
+        Ok(pointer.parse::<Pointer>().map(|pointer| object.lacks(&pointer)).map_err(|error| error.to_string()))
+    }
+
     fn drop(&mut self, object: Resource<Object>) -> Result<()> {
         self.handles.delete(object)?;
         Ok(())

@@ -3,11 +3,8 @@
 mod authorize;
 mod event_recorder;
 
-use std::sync::Arc;
-
-use kubehook_cluster::{Action, Decoder, Kind, Object, ObjectKey, Projection, Reason, SourceError, Write};
+use kubehook_cluster::{Action, Kind, Object, ObjectKey, Reason, SourceError, Write};
 use serde::Deserialize;
-use serde_json::json;
 use tracing::Level;
 
 use self::authorize::authorize;
@@ -60,7 +57,7 @@ impl HostState {
         };
         match result {
             Ok(written) if may_read => Ok(written),
-            Ok(written) => written.as_ref().map(identity_of).transpose(),
+            Ok(written) => Ok(written.as_ref().map(Object::to_identity)),
             Err(error) => Err(write_failed(&write, error, may_read)),
         }
     }
@@ -148,17 +145,6 @@ impl HostState {
         }
         Ok(after)
     }
-}
-
-/// Reduces an object to its names, UID and version, for a plugin that may write it but not read it.
-fn identity_of(object: &Object) -> Result<Object, Problem> {
-    let key = object.key();
-    let mut metadata = json!({"name": key.name(), "uid": object.uid(), "resourceVersion": object.version()});
-    if let Some(namespace) = key.namespace() {
-        metadata["namespace"] = namespace.into();
-    }
-    let mut decoder = Decoder::new(Arc::clone(object.resource()), Projection::default());
-    decoder.decode(&json!({"metadata": metadata}).to_string()).map_err(Problem::unavailable)
 }
 
 /// Describes a failed write. The server's message can quote the object, so without `get` only the log has it.

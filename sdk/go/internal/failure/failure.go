@@ -19,6 +19,9 @@ var (
 	ErrUnavailable = errors.New("unavailable")
 )
 
+// ErrPartial is the reason of a read of a part that an object lacks.
+var ErrPartial = Mark(errors.New("partial object"), true)
+
 type marked struct {
 	error
 	permanent bool

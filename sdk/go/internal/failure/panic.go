@@ -11,6 +11,7 @@ const maxFrames = 32
 
 // FromPanic returns an error with a recovered value and the stack that it came from. It must be called by the deferred
 // function, while that stack is still there. The frames of the runtime and of the SDK are left out.
+// A panic with [ErrPartial] stays permanent.
 func FromPanic(value any) error {
 	var message strings.Builder
 	fmt.Fprintf(&message, "panic: %v", value)
@@ -24,6 +25,9 @@ func FromPanic(value any) error {
 		if root != "" && root != "runtime" && root != "kubehook" {
 			fmt.Fprintf(&message, "\n%s\n    %s:%d", frame.Function, frame.File, frame.Line)
 		}
+	}
+	if err, ok := value.(error); ok && errors.Is(err, ErrPartial) {
+		return New(ErrPartial, message.String())
 	}
 	return errors.New(message.String())
 }

@@ -79,6 +79,7 @@ impl Request {
 
     /// Sends it, and waits for the whole response. Any status is `Ok`.
     pub fn send(&self) -> Result<Response, HttpError> {
+        crate::partial::check_reads().map_err(HttpError::Invalid)?;
         exchange::send(self)
     }
 }
