@@ -26,7 +26,7 @@ tests:
               headers: &knative
                 content-type: application/json
                 ce-specversion: "1.0"
-                ce-id: {$contains: .add.}
+                ce-id: ...
                 ce-time: ...
                 ce-type: dev.knative.apiserver.resource.add
                 ce-source: https://kubernetes.default.svc
@@ -36,13 +36,13 @@ tests:
                 ce-namespace: shop
                 ce-name: prices
                 ce-datacontenttype: null
+                ce-partial: null
                 ce-deletiontimestamp: null
               body: *prices
-            - headers: {<<: *knative, ce-id: {$contains: .update.}, ce-type: dev.knative.apiserver.resource.update}
+            - headers: {<<: *knative, ce-type: dev.knative.apiserver.resource.update}
               body: *raise
             - headers:
                 <<: *knative
-                ce-id: {$contains: .delete.}
                 ce-type: dev.knative.apiserver.resource.delete
                 ce-deletiontimestamp: ...
               body: {metadata: {name: prices, deletionTimestamp: ...}, data: {tea: "2"}}
@@ -148,7 +148,7 @@ tests:
                 ce-time: {$contains: "2030-01-01T01:00"}
                 ce-deletiontimestamp: "2030-01-01T00:00:00Z"
 
-  - name: a delete with an unknown final state has a deletion timestamp, and an id of its own
+  - name: a delete with an unknown final state has a deletion timestamp
     settings: *ocm
     objects: [*prices]
     steps:
@@ -158,11 +158,11 @@ tests:
       - advance: 1m
       - expect:
           requests:
-            - headers: {ce-id: {$contains: .add.}}
-            - headers: {ce-id: {$contains: .delete.}, ce-deletiontimestamp: {$contains: "2030-01-01T00:00:"}}
+            - headers: {ce-type: {$contains: create_request}}
+            - headers: {ce-type: {$contains: delete_request}, ce-deletiontimestamp: {$contains: "2030-01-01T00:00:"}}
               body: {metadata: {deletionTimestamp: {$contains: "2030-01-01T00:00:"}}, data: {tea: "1"}}
 
-  - name: two resyncs of one version have two ids
+  - name: two resyncs of one version are two events
     settings: {config: {sink: *sink, profile: ocm, initial: false}}
     date: 2030-01-01T00:00:00Z
     objects: [*prices]
@@ -171,8 +171,8 @@ tests:
       - reload
       - expect:
           requests:
-            - headers: {ce-id: {$contains: .resync.1893456000000000}, ce-sequenceid: "1893456000000000"}
-            - headers: {ce-id: {$contains: .resync.1893456000000001}, ce-sequenceid: "1893456000000001"}
+            - headers: {ce-sequenceid: "1893456000000000"}
+            - headers: {ce-sequenceid: "1893456000000001"}
 
   # Delivery
 
@@ -190,7 +190,7 @@ tests:
           requests:
             - &attempt
               headers:
-                ce-id: {$contains: .delete.1893456000000000}
+                ce-id: 9a292b13-89f4-8292-bfd9-d861f3cc6152
                 ce-time: "2030-01-01T00:00:00Z"
                 ce-deletiontimestamp: "2030-01-01T00:00:00Z"
             - *attempt
@@ -208,8 +208,8 @@ tests:
       - advance: 1s
       - expect:
           requests:
-            - {headers: {ce-id: {$contains: .update.1893456000000000}}, body: {data: {tea: "2"}}}
-            - headers: {ce-id: {$contains: .update.18934560000}, ce-time: {$contains: "00:00:00.0"}}
+            - {headers: {ce-id: 710c1969-2444-8572-8962-262094580e9b}, body: {data: {tea: "2"}}}
+            - headers: {ce-id: b1ab164e-3d9d-8f8f-95bd-5d022dd011c4, ce-time: {$contains: "00:00:00.0"}}
               body: {data: {tea: "3"}}
           failures: [answered 503]
 

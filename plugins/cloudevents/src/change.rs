@@ -10,6 +10,8 @@ use crate::binding::{CloudEvent, SPEC_VERSION};
 use crate::settings::Data;
 use crate::stamps::Stamp;
 
+const DELETION_TIMESTAMP: &str = "/metadata/deletionTimestamp";
+
 /// A JSON object whose values are passed on unread, whatever their depth or the size of their numbers.
 type Fields = BTreeMap<String, Box<RawValue>>;
 
@@ -49,11 +51,15 @@ impl Change<'_> {
         event.set("source", source);
 
         // Most kinds go at once and never get a timestamp, and nobody saw that of a delete which the host inferred.
-        let own: Option<String> = self.object.field("/metadata/deletionTimestamp")?;
+        let own: Option<String> =
+            if self.object.lacks(DELETION_TIMESTAMP)? { None } else { self.object.field(DELETION_TIMESTAMP)? };
         let lacks_one = own.is_none() && self.verb == Verb::Delete;
         let noticed = lacks_one.then(|| self.stamp.time.strftime("%FT%TZ").to_string());
         if let Some(timestamp) = own.as_ref().or(noticed.as_ref()) {
             event.set("deletiontimestamp", timestamp);
+        }
+        if matches!(data, Data::Object) && self.object.is_partial() {
+            event.set("partial", "true");
         }
         event.data = Some(match (data, noticed) {
             (Data::Reference, _) => self.reference()?,
@@ -73,9 +79,10 @@ impl Change<'_> {
     }
 
     fn object_deleted_at(&self, timestamp: &str) -> Result<Box<RawValue>> {
-        let mut metadata: Fields = self.object.field("/metadata")?.unwrap_or_default();
+        // Unlike `parse`, `json` gives the known fields of a partial object.
+        let mut object: Fields = serde_json::from_str(&self.object.json())?;
+        let mut metadata: Fields = serde_json::from_str(object.get("metadata").map_or("{}", |json| json.get()))?;
         metadata.insert("deletionTimestamp".to_owned(), to_raw_value(timestamp)?);
-        let mut object: Fields = self.object.parse()?;
         object.insert("metadata".to_owned(), to_raw_value(&metadata)?);
         Ok(to_raw_value(&object)?)
     }

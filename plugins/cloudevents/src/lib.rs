@@ -27,7 +27,7 @@ struct CloudEvents {
 impl CloudEvents {
     fn send(&mut self, verb: Verb, event: &Event, object: &Object) -> Result<()> {
         let slot = Slot::of(event, object);
-        let change = Change { verb, object, stamp: slot.stamp(verb, event, object)? };
+        let change = Change { verb, object, stamp: slot.stamp(event)? };
         let source = self.settings.source.clone().unwrap_or_else(cluster::url);
         let outgoing = match (self.settings.profile, verb) {
             // Knative has no type for a resync, and whoever asked for one speaks OCM.
@@ -70,6 +70,11 @@ impl Plugin for CloudEvents {
     }
 
     fn on_delete(&mut self, event: &Event, object: &Object) -> Result<()> {
+        if event.is_unsubscribed() {
+            // The object may still exist, and a receiver would destroy its copy.
+            Slot::of(event, object).release();
+            return Ok(());
+        }
         self.send(Verb::Delete, event, object)
     }
 

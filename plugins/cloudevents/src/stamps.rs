@@ -1,13 +1,8 @@
-//! The id and time of an event, which its first attempt fixes and its retries repeat.
-//!
-//! An object's version alone would not tell events apart: two resyncs share one, an object can leave a subscription
-//! and return unchanged, and a restored cluster uses versions again.
+//! The time of an event, which its first attempt fixes and its retries repeat.
 
 use jiff::Timestamp;
 use kubehook_sdk::{Event, Object, Result, state};
 use serde::{Deserialize, Serialize};
-
-use crate::change::Verb;
 
 const LAST_SERIAL: &str = "serial";
 
@@ -25,7 +20,7 @@ impl Stamp {
 
 #[derive(Serialize, Deserialize)]
 struct Unsent {
-    /// The object's UID and version, and the verb. A retry that has merged a later change has another.
+    /// The event's id. A retry that has merged a later change has another.
     change: String,
     serial: i64,
 }
@@ -38,18 +33,15 @@ impl Slot {
         Self(format!("unsent/{}/{object}", event.subscription()))
     }
 
-    pub fn stamp(&self, verb: Verb, event: &Event, object: &Object) -> Result<Stamp> {
-        let change = format!("{}.{}.{}", object.uid(), object.resource_version(), verb.name());
+    pub fn stamp(&self, event: &Event) -> Result<Stamp> {
+        let id = event.id();
         let serial = match state::get::<Unsent>(&self.0)? {
-            Some(unsent) if unsent.change == change => Some(unsent.serial),
-            None if event.attempt() > 1 => None,
-            _ => self.claim(&change).inspect_err(|_| self.release()).ok(),
+            Some(unsent) if unsent.change == id => Some(unsent.serial),
+            _ => self.claim(&id).inspect_err(|_| self.release()).ok(),
         };
-        Ok(match serial {
-            Some(serial) => Stamp { id: format!("{change}.{serial}"), time: Timestamp::from_microsecond(serial)? },
-            // The state was full at the first attempt. An id without a serial needs no memory.
-            None => Stamp { id: change, time: Timestamp::now() },
-        })
+        // While the state is full, each attempt has its own time.
+        let time = serial.map_or_else(|| Ok(Timestamp::now()), Timestamp::from_microsecond)?;
+        Ok(Stamp { id, time })
     }
 
     /// The event will not be tried again.
@@ -57,10 +49,10 @@ impl Slot {
         state::delete(&self.0);
     }
 
-    fn claim(&self, change: &str) -> Result<i64> {
+    fn claim(&self, id: &str) -> Result<i64> {
         let serial = Timestamp::now().as_microsecond().max(state::get(LAST_SERIAL)?.map_or(0, |last: i64| last + 1));
         state::set(LAST_SERIAL, &serial)?;
-        state::set(&self.0, &Unsent { change: change.to_owned(), serial })?;
+        state::set(&self.0, &Unsent { change: id.to_owned(), serial })?;
         Ok(serial)
     }
 }

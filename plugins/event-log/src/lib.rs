@@ -34,12 +34,16 @@ struct Line<'a> {
     cause: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     final_state_unknown: Option<bool>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unsubscribed: bool,
     initial: bool,
     merged: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     tag: Option<&'a Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     object: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    partial: bool,
 }
 
 impl EventLog {
@@ -56,10 +60,12 @@ impl EventLog {
             old_resource_version: old.map(Object::resource_version),
             cause: if kind == EventKind::Resync { event.cause() } else { None },
             final_state_unknown: (kind == EventKind::Delete).then(|| event.is_final_state_unknown()),
+            unsubscribed: kind == EventKind::Delete && event.is_unsubscribed(),
             initial: kind == EventKind::Add && event.is_initial(),
             merged: event.is_merged(),
             tag: self.tag.as_ref(),
             object: self.object.then(|| RawValue::from_string(object.json())).transpose().map_err(Error::permanent)?,
+            partial: self.object && object.is_partial(),
         };
         let mut bytes = Vec::with_capacity(512);
         serde_json::to_writer(&mut bytes, &line)?;

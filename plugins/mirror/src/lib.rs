@@ -55,6 +55,10 @@ impl Plugin for Mirror {
     }
 
     fn on_change(&mut self, event: &Event, object: &Object) -> Result<()> {
+        // An object of which only the identity is known has gone, or a later call has its current version.
+        if object.lacks("/metadata")? {
+            return Ok(());
+        }
         let Some(kind) = Kind::of(object) else {
             // At the start every source wakes its namespaces.
             return if event.is_initial() { Ok(()) } else { self.fill(object) };
@@ -72,10 +76,14 @@ impl Plugin for Mirror {
         }
     }
 
-    fn on_delete(&mut self, _: &Event, object: &Object) -> Result<()> {
+    fn on_delete(&mut self, event: &Event, object: &Object) -> Result<()> {
         let (Some(kind), Some(namespace)) = (Kind::of(object), object.namespace()) else { return Ok(()) };
         self.copies.forget(kind, &object.key());
         sources::withdraw(kind, &object.key());
+        // The object may still exist, and narrower settings must not change any copy.
+        if event.is_unsubscribed() {
+            return Ok(());
+        }
         resync_copies(kind, object)?;
         // It may have been a copy, or in the way of one.
         Ok(schedule::resync(NAMESPACES, &Key::cluster_scoped(namespace))?)

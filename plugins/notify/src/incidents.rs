@@ -21,6 +21,10 @@ impl Incidents {
         Ok(last_seen(incident)?.is_some_and(|time| !self.is_past(time)))
     }
 
+    pub fn is_remembered(&self, incident: &str) -> Result<bool> {
+        Ok(last_seen(incident)?.is_some())
+    }
+
     pub fn note(&self, incident: &str, seen: Timestamp) -> Result<()> {
         state::set(incident, &seen.as_millisecond())
     }

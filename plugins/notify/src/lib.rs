@@ -16,6 +16,8 @@ use crate::webhook::{Format, Webhook};
 
 const SHORTEST_COOLDOWN: Duration = Duration::from_secs(1);
 const LONGEST_COOLDOWN: Duration = Duration::from_secs(365 * 24 * 3600);
+/// An incident that has ended must not be remembered for long, since a restart would take it for an open one.
+const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -34,7 +36,7 @@ struct Notify {
 
 impl Plugin for Notify {
     fn manifest() -> Manifest {
-        Manifest::new("notify").subscribe(trouble::pods()).subscribe(trouble::jobs())
+        Manifest::new("notify").durable_state().subscribe(trouble::pods()).subscribe(trouble::jobs())
     }
 
     fn new(config: Config) -> Result<Self> {
@@ -44,11 +46,14 @@ impl Plugin for Notify {
             cooldown.filter(|cooldown| (SHORTEST_COOLDOWN..=LONGEST_COOLDOWN).contains(cooldown)).ok_or_else(|| {
                 Error::permanent("bad `config`: `cooldown` must be a duration from 1s to 365d, such as 30m")
             })?;
-        schedule::every("sweep", cooldown)?;
         Ok(Self { webhook: Webhook::new(url, format, cluster), incidents: Incidents { cooldown } })
     }
 
     fn on_change(&mut self, event: &Event, object: &Object) -> Result<()> {
+        // A partial object has no status. It has gone, or a later call has its current version.
+        if object.is_partial() {
+            return Ok(());
+        }
         let Some(trouble) = Trouble::of(object)? else { return Ok(()) };
         let is_replay = (event.is_initial() || event.cause().is_some()) && event.attempt() == 1;
         match trouble.ended_at {
@@ -58,12 +63,20 @@ impl Plugin for Notify {
             // A Pod that stays as it is brings no event, and its incident must stay open.
             None => event.requeue_after(self.incidents.cooldown / 2),
         }
-        if !self.incidents.is_open(&trouble.incident)? {
+        // Nobody saw a crash loop while the host was down, so that time does not end its incident.
+        let has_outlasted_restart =
+            event.is_initial() && trouble.ended_at.is_none() && self.incidents.is_remembered(&trouble.incident)?;
+        if !has_outlasted_restart && !self.incidents.is_open(&trouble.incident)? {
             self.incidents.make_room()?;
             self.webhook.post(&trouble)?;
             metrics::count("posts_total", &[("event", trouble.event)], 1.0)?;
         }
         self.incidents.note(&trouble.incident, Timestamp::now())
+    }
+
+    /// Sweeps begin only now, so that the initial adds find the incidents that were open before a restart.
+    fn on_synced(&mut self) -> Result<()> {
+        Ok(schedule::every("sweep", self.incidents.cooldown.min(LONGEST_SWEEP_INTERVAL))?)
     }
 
     fn on_timer(&mut self, _: &str) -> Result<()> {

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use kubehook_sdk::prelude::*;
 use serde::Deserialize;
 
+const ANNOTATIONS: &str = "/metadata/annotations";
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(60);
 /// A delay runs on a clock that ignores corrections to the date, so a long one is taken in steps.
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
@@ -39,6 +40,9 @@ impl Plugin for Ttl {
     }
 
     fn on_update(&mut self, event: &Event, old: &Object, object: &Object) -> Result<()> {
+        if old.lacks(ANNOTATIONS)? || object.lacks(ANNOTATIONS)? {
+            return self.on_change(event, object);
+        }
         match deadline::of(object) {
             // It has been reported, and a busy object would have it reported without end.
             Err(why) if deadline::of(old).err().as_ref() == Some(&why) => Ok(()),
@@ -47,6 +51,10 @@ impl Plugin for Ttl {
     }
 
     fn on_change(&mut self, event: &Event, object: &Object) -> Result<()> {
+        // An object of which only the identity is known has gone, or a later call has its current version.
+        if object.lacks(ANNOTATIONS)? {
+            return Ok(());
+        }
         let deadline = deadline::of(object).map_err(|why| {
             // Whoever set the annotation may not see the host's log.
             cluster::record_warning(object, "InvalidTTL", &why).ok();

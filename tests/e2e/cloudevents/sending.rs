@@ -150,5 +150,6 @@ fn an_id_is_the_same_on_every_retry_even_when_the_state_is_full() {
 
     let ids = BTreeSet::from_iter(brief(&receiver.lines(), "id"));
     assert_eq!(ids.len(), OBJECTS, "{ids:#?}");
-    assert!(ids.iter().any(|id| id.ends_with(".add")), "every id has a serial: {ids:#?}");
+    let times = BTreeSet::from_iter(brief(&receiver.lines(), "id time"));
+    assert!(times.len() > OBJECTS, "the state had room for the time of every event: {times:#?}");
 }
