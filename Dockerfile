@@ -11,6 +11,9 @@ COPY --from=build /out/kubehook /usr/local/bin/
 COPY --from=build /out/plugins /usr/share/kubehook/plugins
 # A folder of its own, since the compile cache is not used where others could write.
 ENV KUBEHOOK_CACHE_DIR=/tmp/kubehook
+# A host with no Lease keeps its checkpoint in a private folder below this one, whichever user it runs as.
+RUN install -d -m 1777 /var/lib/kubehook
+ENV XDG_STATE_HOME=/var/lib/kubehook
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["kubehook"]

@@ -13,6 +13,13 @@ replicas: 2
 # Each is a Deployment with a Lease of its own. To change it, first set replicas to 0.
 shards: 1
 
+checkpoint:
+  # Whether the hosts save their progress, in 49 Secrets for each shard. Turning it off deletes those Secrets.
+  enabled: true
+  # Renders the Secrets of at least this many shards. After `shards` shrinks, `helm upgrade` keeps the former shards'
+  # Secrets by itself. With a tool that only renders the chart, set this to the former number for a day.
+  keepShards: 0
+
 plugins:
   # The names of plugins that are in the image, such as pod-security.
   shipped: []
@@ -25,7 +32,7 @@ plugins:
   pullSecret: ""
 
 rbac:
-  # Whether to make any roles and bindings, that for the Leases included.
+  # Whether to make any roles and bindings, those for the Leases and the checkpoints included.
   create: true
   # What `kubehook rbac PLUGINS` prints. The chart renames the roles after the release, and binds them.
   roles: ""

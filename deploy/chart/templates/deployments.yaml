@@ -27,6 +27,8 @@ spec:
     spec:
       serviceAccountName: {{ include "kubehook.serviceAccount" $ }}
       enableServiceLinks: false
+      # After SIGTERM, a leader finishes its calls, saves its checkpoint within 5 s, and releases its Lease.
+      terminationGracePeriodSeconds: 30
       securityContext: {{- toYaml .podSecurityContext | nindent 8 }}
       imagePullSecrets: {{- toYaml .imagePullSecrets | nindent 8 }}
       containers:
@@ -45,6 +47,9 @@ spec:
             - --lease={{ $.Release.Namespace }}/{{ $name }}
             {{- if gt $count 1 }}
             - --shard={{ $shard }}/{{ $count }}
+            {{- end }}
+            {{- if not (include "kubehook.hasCheckpoints" $) }}
+            - --checkpoint=none
             {{- end }}
             {{- if .namespace }}
             - {{ print "--namespace=" .namespace | quote }}

@@ -1,20 +1,3 @@
-{{- define "kubehook.boundRole" }}
-{{- $metadata := dict "name" .name "labels" (include "kubehook.labels" .root | fromYaml) }}
-{{- if eq .kind "Role" }}{{ $_ := set $metadata "namespace" .namespace }}{{ end }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ .kind }}
-metadata: {{- toYaml $metadata | nindent 2 }}
-rules: {{- toYaml .rules | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ .kind }}Binding
-metadata: {{- toYaml $metadata | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ .kind }}, name: {{ quote .name }}}
-subjects:
-  - {kind: ServiceAccount, namespace: {{ first .account | quote }}, name: {{ last .account | quote }}}
-{{- end }}
-
 {{- if .Values.rbac.create }}
 {{- $name := include "kubehook.name" . }}
 {{- $host := list .Release.Namespace (include "kubehook.serviceAccount" .) }}
@@ -29,7 +12,14 @@ subjects:
 
 {{- range regexSplit "(?m)^---\\s*$" .Values.rbac.roles -1 }}
 {{- $role := fromYaml . }}
-{{- if has $role.kind (list "Role" "ClusterRole") }}
+{{- $isCheckpointRole := eq (dig "metadata" "labels" "app.kubernetes.io/component" "" ($role | default dict)) "checkpoint" }}
+{{- $isSecretList := and (eq (toString $role.kind) "List") $role.items }}
+{{- range $role.items }}
+{{- $isSecretList = and $isSecretList (eq (toString .type) "kubehook.io/checkpoint") }}
+{{- end }}
+{{- if or $isCheckpointRole $isSecretList }}
+{{- /* checkpoint.yaml renders these under the names that the release uses. */}}
+{{- else if has $role.kind (list "Role" "ClusterRole") }}
 {{- /* A role called NAME:NAMESPACE:ACCOUNT is for a plugin's own service account. */}}
 {{- $own := splitList ":" $role.metadata.name | rest }}
 {{- $unique := concat (list $name $.Release.Namespace) $own | join ":" }}

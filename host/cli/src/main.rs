@@ -2,6 +2,7 @@
 
 mod allocator;
 mod check;
+mod checkpoint;
 mod cluster;
 mod exit;
 mod inspect;

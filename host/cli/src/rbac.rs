@@ -3,9 +3,11 @@
 use anyhow::{Context, Result, anyhow};
 use futures::future::join_all;
 use kubehook_cluster::{Shard, yaml};
-use kubehook_runtime::{Rbac, ServiceAccount, Subject};
+use kubehook_runtime::{CheckpointRbac, Rbac, SecretNames, ServiceAccount, Subject};
+use serde_json::Value;
 use tracing::{info, warn};
 
+use crate::checkpoint::CheckpointArg;
 use crate::cluster::parse_namespace;
 use crate::exit::Exit;
 use crate::lease::LeaseName;
@@ -41,9 +43,34 @@ pub struct Args {
     #[arg(long, value_name = "N", requires = "lease", value_parser = parse_shards)]
     shards: Option<Shard>,
 
+    /// For hosts that are run with this --checkpoint [default: Secrets beside the Lease, if there is one]
+    #[arg(long, value_name = "DIR|secret:[NS/]NAME|none")]
+    checkpoint: Option<CheckpointArg>,
+
     /// For a host that is run with this --namespace
     #[arg(short, long, value_name = "NS", value_parser = parse_namespace)]
     namespace: Option<String>,
+}
+
+impl Args {
+    /// The Secrets in which the hosts keep their checkpoints, if they use any.
+    fn checkpoint_secrets(&self) -> Result<Option<SecretNames>> {
+        match (&self.checkpoint, &self.lease) {
+            (Some(CheckpointArg::Secret { namespace, name }), lease) => {
+                let default = lease.as_ref().and_then(LeaseName::namespace).or(self.namespace.as_deref());
+                let namespace = namespace.as_deref().or(default);
+                let namespace = namespace
+                    .with_context(|| format!("--checkpoint needs a namespace here, as in secret:ops/{name}"))?;
+                Ok(Some(SecretNames { namespace: namespace.to_owned(), name: name.clone() }))
+            }
+            (None, Some(lease)) => Ok(Some(SecretNames::beside_lease(namespace_of(lease)?, &lease.name(None)))),
+            (Some(CheckpointArg::None | CheckpointArg::Folder(_)), _) | (None, None) => Ok(None),
+        }
+    }
+}
+
+fn namespace_of(lease: &LeaseName) -> Result<&str> {
+    lease.namespace().context("--lease needs a namespace here, as in ops/kubehook")
 }
 
 fn parse_shards(text: &str) -> Result<Shard> {
@@ -59,13 +86,16 @@ pub async fn rbac(args: Args) -> Result<Exit> {
         rbac.add_reports(args.namespace.as_deref());
     }
     if let Some(lease) = &args.lease {
-        let namespace = lease.namespace().context("--lease needs a namespace here, as in ops/kubehook")?;
         let names: Vec<String> = match args.shards {
             Some(first) => (0..first.count()).map(|index| lease.name(Some(first.with_index(index)))).collect(),
             None => vec![lease.name(None)],
         };
-        rbac.add_leases(namespace, names.iter().map(String::as_str));
+        rbac.add_leases(namespace_of(lease)?, names.iter().map(String::as_str));
     }
+    let shards = args.shards.map_or(1, Shard::count);
+    let checkpoint = args.checkpoint_secrets()?.map(|names| CheckpointRbac::new(names, shards));
+    let checkpoint =
+        checkpoint.transpose().map_err(|problem| anyhow!("{problem}; pass a shorter --checkpoint secret:NAME"))?;
     for (files, prepared) in plugins.iter().zip(join_all(plugins.iter().map(|files| loader.inspect(files))).await) {
         let checked = prepared.and_then(|prepared| prepared.check_grants(files).map(|()| prepared));
         rbac.add(&checked.map_err(|error| anyhow!("plugin `{}` would not load: {error}", files.name))?);
@@ -77,6 +107,18 @@ pub async fn rbac(args: Args) -> Result<Exit> {
     if subject.is_none() {
         info!("the host's roles are bound to nobody: pass --service-account or --user to have the bindings too");
     }
-    let documents: Vec<String> = rbac.manifests(&args.name, subject.as_ref()).iter().map(yaml::to_text).collect();
+    let mut documents: Vec<String> = rbac.manifests(&args.name, subject.as_ref()).iter().map(yaml::to_text).collect();
+    if let Some(checkpoint) = checkpoint {
+        documents.extend(checkpoint.roles(&args.name, subject.as_ref()).iter().map(yaml::to_text));
+        documents.push(secret_list(&checkpoint.secrets()));
+    }
     stdout::print(&documents.join("---\n")).map(|()| Exit::Success)
+}
+
+/// One YAML document, with a line for each Secret.
+fn secret_list(secrets: &[Value]) -> String {
+    let mut text = "# These Secrets hold checkpoints. Applying them again keeps their data.\n".to_owned();
+    text += "apiVersion: v1\nkind: List\nitems:\n";
+    text.extend(secrets.iter().map(|secret| format!("- {secret}\n")));
+    text
 }

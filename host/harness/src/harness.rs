@@ -124,7 +124,7 @@ impl Harness {
         let memory = MemoryCluster::new(clock.clone());
         memory.require_namespaces();
         let journal = Journal::new(plan.line, self.time_limit);
-        let cluster = TestCluster { api: Arc::new(memory), clock, is_real: false };
+        let cluster = TestCluster { api: Arc::new(memory.clone()), clock, memory: Some(memory) };
         let result =
             self.unless_stopped(&journal, TestRun::new(plan, &self.sandbox, cluster, journal.clone()).run()).await;
         TestResult::new(result, journal.timeline())
@@ -134,7 +134,7 @@ impl Harness {
         let server = ApiServer::connect(options).await.map_err(|error| Error(error.to_string()))?;
         let isolated = IsolatedCluster::new(server);
         let journal = Journal::new(plan.line, self.time_limit);
-        let cluster = TestCluster { api: Arc::new(isolated.clone()), clock: Clock::system(), is_real: true };
+        let cluster = TestCluster { api: Arc::new(isolated.clone()), clock: Clock::system(), memory: None };
         let mut test = TestRun::new(plan, &self.sandbox, cluster, journal.clone());
         let result = tokio::time::timeout(self.time_limit, self.unless_stopped(&journal, test.run())).await;
         let result = result.unwrap_or_else(|_| Err(journal.timed_out()));

@@ -37,7 +37,7 @@ pub use load::{LoadError, LoadState, LoadStep, Loader, PreparedPlugin};
 pub use options::{Once, RuntimeOptions};
 pub use output::Output;
 pub use plugin::{Monitor, PluginStatus};
-pub use rbac::{Rbac, Subject};
+pub use rbac::{CheckpointRbac, Rbac, Subject};
 pub use runtime::Runtime;
 pub use spec::{
     ConfigKey, ConfigMapRef, FetchError, FileWatch, HttpSettings, Inbound, Limits, Manifest, ManifestFiles,

@@ -4,6 +4,7 @@ use kubehook_tests::{Cluster, Workspace, eventually};
 use serde_json::{Value, json};
 
 use super::Stage;
+use crate::namespace;
 
 /// Each rule as its role, verbs, resource and names, and each binding as its subject.
 fn summary(workspace: &Workspace, flags: &str) -> Vec<String> {
@@ -136,4 +137,74 @@ allow:
         let log = stage.stop().log;
         assert!(!log.contains("WARN") && !log.contains("ERROR"), "{log}");
     }
+}
+
+/// Whether the user `limited` may do this with the Secrets of a namespace. An empty name stands for all of them.
+fn may_use_secret(namespace: &str, verb: &str, name: &str) -> bool {
+    let attributes = json!({"namespace": namespace, "verb": verb, "resource": "secrets", "name": name});
+    let review = json!({"spec": {"user": "limited", "resourceAttributes": attributes}});
+    let answer = Cluster::shared().api().send("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review);
+    answer["status"]["allowed"] == true
+}
+
+#[test]
+fn with_a_lease_it_prints_checkpoint_secrets_that_keep_their_data_and_their_roles_when_shards_shrink() {
+    let cluster = Cluster::shared();
+    let workspace = Workspace::with("event-log", "");
+    for mode in ["--server-side=false", "--server-side=true"] {
+        let home = namespace("checkpoint-rules");
+        let apply = |shards: u32| {
+            let command = format!("rbac plugins -n {home} --user limited --lease {home}/ours --shards {shards}");
+            cluster.kubectl(&format!("apply {mode} -f -"), workspace.run(&command).expect(0, &[]).stdout);
+        };
+        let secrets = home.path("v1", "Secret");
+        let names = ["ours-checkpoint", "ours-checkpoint-48", "ours-checkpoint-shard-1-48"];
+        apply(2);
+        let created = cluster.api().get(&format!("{secrets}?fieldSelector=type%3Dkubehook.io/checkpoint"));
+        assert_eq!(created["items"].as_array().unwrap().len(), 2 * 49);
+        let saved = json!({"data": {"saved": "AQ=="}});
+        for name in names {
+            cluster.api().send("PATCH", &format!("{secrets}/{name}"), &saved);
+        }
+
+        apply(1);
+        for name in names {
+            assert_eq!(cluster.api().get(&format!("{secrets}/{name}"))["data"], saved["data"], "{mode} {name}");
+            eventually("the binding is in force", || may_use_secret(&home.name, "get", name).then_some(()));
+            assert!(may_use_secret(&home.name, "patch", name), "{name}");
+        }
+        for verb in ["list", "watch", "create", "update", "delete"] {
+            assert!(!may_use_secret(&home.name, verb, ""), "{verb}");
+            assert!(!may_use_secret(&home.name, verb, "ours-checkpoint"), "{verb}");
+        }
+        assert!(!may_use_secret(&home.name, "get", "ours-checkpoint-shard-2"));
+    }
+}
+
+#[test]
+fn the_checkpoint_flag_chooses_the_secrets_or_leaves_them_out() {
+    let workspace = Workspace::with("event-log", "");
+    let first_secret = |flags: &str| {
+        let printed = workspace.run(&format!("rbac plugins {flags}")).expect(0, &[]).stdout;
+        let last = kubehook_cluster::yaml::documents::<Value>(&printed).unwrap().pop().unwrap();
+        let metadata = &last["items"][0]["metadata"];
+        let secret = metadata["namespace"].as_str().zip(metadata["name"].as_str());
+        assert_eq!(printed.contains("secrets"), secret.is_some(), "{printed}");
+        secret.map(|(namespace, name)| format!("{namespace}/{name}"))
+    };
+    for (flags, expected) in [
+        ("", None),
+        ("--lease ops/ours", Some("ops/ours-checkpoint")),
+        ("--lease ops/ours --checkpoint none", None),
+        ("--lease ops/ours --checkpoint /var/lib/kubehook", None),
+        ("--lease ops/ours --checkpoint secret:vault/saved", Some("vault/saved")),
+        ("--lease ops/ours -n shop --checkpoint secret:saved", Some("ops/saved")),
+        ("-n shop --checkpoint secret:saved", Some("shop/saved")),
+    ] {
+        assert_eq!(first_secret(flags).as_deref(), expected, "{flags}");
+    }
+    workspace.run("rbac plugins --checkpoint secret:saved").expect(2, &["as in secret:ops/saved"]);
+    workspace.run("rbac plugins --checkpoint secrets:saved").expect(2, &["secret:[NAMESPACE/]NAME or none"]);
+    let long_lease = format!("rbac plugins --lease ops/{}", "a".repeat(240));
+    workspace.run(&long_lease).expect(2, &["more than 253 characters; pass a shorter --checkpoint"]);
 }

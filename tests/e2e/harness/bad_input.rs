@@ -43,10 +43,21 @@ fn a_value_that_makes_no_sense_is_named_with_its_line() {
         ("expect: {output: , logs: []}", "this should be a list"),
         ("expect: everything", "this should be a map"),
         ("delete: {kind: Pod}", "this should be a string"),
-        ("start", "this `start` needs a `stop` before it"),
+        ("start", "this `start` needs a `stop` or a `crash` before it"),
+        ("crash", "this `crash` needs a `start` or a `failover` after it"),
+        ("failover: now", "`failover` takes no value; write `- failover`"),
         ("restoreWatch", "this `restoreWatch` needs a `dropWatch` before it"),
     ] {
         is_refused(&one_test(&[NOTHING_PRINTED, step]), &format!(":5: {message}"));
+    }
+}
+
+#[test]
+fn a_step_that_needs_a_host_names_the_step_that_took_it_down() {
+    for (cause, step) in [("stop", "crash"), ("crash", "restart"), ("crash", "resync")] {
+        let advice = format!("put a `start` or a `failover` after the `{cause}` on line 4");
+        let message = format!(":6: this `{step}` needs a host that runs; {advice}");
+        is_refused(&one_test(&[cause, NOTHING_PRINTED, step]), &message);
     }
 }
 

@@ -50,6 +50,8 @@ fn a_test_that_needs_the_clock_or_a_fault_is_listed_as_memory_only() {
     let mut tests = one_test(&["expect: {output: []}"]);
     let reasons = [
         ("{advance: 1s}", "it advances the clock"),
+        ("crash, start", "the clock decides which calls repeat after its crash"),
+        ("compact", "it compacts the history"),
         ("dropWatch", "it drops the watch"),
         ("{failNextWrite: conflict}", "it fails a write"),
         ("{expect: {failures: [x]}}", "it expects a failure that is retried by the clock"),
@@ -61,7 +63,7 @@ fn a_test_that_needs_the_clock_or_a_fault_is_listed_as_memory_only() {
     let workspace = errands(&tests);
     let stdout = run_on_cluster(&workspace, ".").expect(0, &[]).stdout;
     assert_reads(&stdout, &reasons.map(|(_, reason)| reason));
-    assert_reads(&stdout, &["skip  t0 (memory-only: ", "1 passed, 0 failed, 5 memory-only"]);
+    assert_reads(&stdout, &["skip  t0 (memory-only: ", "1 passed, 0 failed, 7 memory-only"]);
     workspace.run("test --cluster --context any -k t0").expect(2, &["every test is memory-only"]);
 }
 

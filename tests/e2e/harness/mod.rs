@@ -57,10 +57,13 @@ fn the_library_panics_with_the_report() {
 }
 
 #[test]
-fn the_test_in_the_manual_passes() {
+fn the_tests_in_the_manual_pass() {
     let manual = fs::read_to_string(in_repository("docs/testing.md")).unwrap();
     let workspace = Workspace::with("event-log", "");
-    workspace
-        .save("plugins/event-log.test.yaml", manual.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap());
-    assert_reads(&workspace.run("test").expect(0, &[]).stdout, &["1 passed, 0 failed"]);
+    let examples: Vec<&str> = manual.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    assert_eq!(examples.len(), 2);
+    for example in examples {
+        workspace.save("plugins/event-log.test.yaml", example);
+        assert_reads(&workspace.run("test").expect(0, &[]).stdout, &["1 passed, 0 failed"]);
+    }
 }

@@ -34,7 +34,11 @@ tests:
       - reload
       - advance: 20m
       - restart
-      - advance: 20m
+      - advance: 10m
+      - crash
+      - delete: ConfigMap/a/one
+      - failover
+      - advance: 10m
       - expect: {failures: [..., '503', ...], absent: [Namespace/b]}
 ";
 

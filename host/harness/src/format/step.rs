@@ -30,12 +30,18 @@ pub enum Step<S> {
     Configure(S),
     /// Reloads the plugin, as saving its module would.
     Reload,
-    /// Stops the host.
+    /// Stops the host, as SIGTERM does. It saves its checkpoint, and is down until `start` or `failover`.
     Stop,
-    /// Starts the host again.
+    /// Kills the host, which is down until `start` or `failover`. The calls that it has not saved then repeat.
+    Crash,
+    /// Starts the host again, from its checkpoint.
     Start,
     /// Stops the host, and starts it again.
     Restart,
+    /// A synced standby takes over from the checkpoint. A host that still runs is stopped first.
+    Failover,
+    /// The cluster forgets past changes, so a host that starts can only compare its checkpoint with a list.
+    Compact,
     /// From here on the host's watches deliver no change.
     DropWatch,
     /// The host lists again, and finds what it missed.
@@ -59,8 +65,11 @@ const NAMES: &[&str] = &[
     "configure",
     "reload",
     "stop",
+    "crash",
     "start",
     "restart",
+    "failover",
+    "compact",
     "dropWatch",
     "restoreWatch",
     "failNextWrite",
@@ -86,8 +95,18 @@ impl<'de, S: Deserialize<'de>> Visitor<'de> for ByName<S> {
     }
 
     fn visit_str<E: de::Error>(self, name: &str) -> Result<Step<S>, E> {
-        let bare =
-            [Step::Resync, Step::Reload, Step::Stop, Step::Start, Step::Restart, Step::DropWatch, Step::RestoreWatch];
+        let bare = [
+            Step::Resync,
+            Step::Reload,
+            Step::Stop,
+            Step::Crash,
+            Step::Start,
+            Step::Restart,
+            Step::Failover,
+            Step::Compact,
+            Step::DropWatch,
+            Step::RestoreWatch,
+        ];
         bare.into_iter().find(|step| step.name() == name).ok_or_else(|| match NAMES.contains(&name) {
             true => E::custom(format!("`{name}` needs a colon and a value")),
             false => E::unknown_variant(name, NAMES),
@@ -126,11 +145,18 @@ impl<S> Step<S> {
         matches!(self, Self::FailNextWrite(_) | Self::Reply(_))
     }
 
+    /// Whether the step brings a host back after a `stop` or a `crash`.
+    pub fn ends_downtime(&self) -> bool {
+        matches!(self, Self::Start | Self::Failover)
+    }
+
     /// Why the step cannot run on a real cluster, if it cannot.
     pub fn needs_memory(&self) -> Option<&'static str> {
         match self {
             Self::Advance(_) => Some("it advances the clock"),
             Self::Reply(Reply { delay: Some(_), .. }) => Some("it delays a reply"),
+            Self::Crash => Some("the clock decides which calls repeat after its crash"),
+            Self::Compact => Some("it compacts the history"),
             Self::DropWatch => Some("it drops the watch"),
             Self::FailNextWrite(_) => Some("it fails a write"),
             Self::Expect(expect) if expect.has_retries() => Some("it expects a failure that is retried by the clock"),
@@ -148,8 +174,11 @@ impl<S> Step<S> {
             Self::Configure(_) => "configure",
             Self::Reload => "reload",
             Self::Stop => "stop",
+            Self::Crash => "crash",
             Self::Start => "start",
             Self::Restart => "restart",
+            Self::Failover => "failover",
+            Self::Compact => "compact",
             Self::DropWatch => "dropWatch",
             Self::RestoreWatch => "restoreWatch",
             Self::FailNextWrite(_) => "failNextWrite",

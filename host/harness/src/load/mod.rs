@@ -1,5 +1,6 @@
 //! Finds and reads test files. Every mistake that can be seen without running a test is reported here.
 
+mod check;
 mod plan;
 mod plugin;
 mod sources;

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use kubehook_cluster::{Resource, yaml};
 
+use super::check::{check_steps, error_at};
 use super::plugin::{Plugin, PluginVersion};
 use super::sources::{Sources, folder_of};
 use crate::format::{Body, Files, Located, Objects, RawSettings, Step, Test, TestFile};
@@ -25,10 +26,6 @@ pub struct TestPlan {
     pub steps: Vec<Located<Step<RawSettings>>>,
     /// Why the test cannot run on a real cluster.
     pub memory_only: Option<String>,
-}
-
-fn error_at(line: u64) -> impl Fn(String) -> yaml::Error {
-    move |problem| yaml::Error { line: Some(line), problem }
 }
 
 impl TestPlan {
@@ -115,37 +112,4 @@ fn is_cluster_wide(body: &Body) -> bool {
 
 fn read_objects(objects: &mut Objects, test_file: &Path, sources: &mut Sources) -> Result<(), String> {
     objects.inline(&mut |path| sources.read_objects(&folder_of(test_file).join(path)))
-}
-
-fn check_steps(test: &Located<Test<RawSettings>>) -> Result<(), yaml::Error> {
-    let mut is_stopped = false;
-    let mut is_dropped = false;
-    for Located { line, value: step } in &test.value.steps {
-        let problem = match step {
-            Step::Expect(expect) if expect.is_empty() => {
-                Some("expects nothing; for none of a thing, write `output: []`")
-            }
-            Step::Post(_) | Step::Resync | Step::Reload | Step::Restart | Step::Stop if is_stopped => {
-                Some("needs a host that runs")
-            }
-            Step::Start if !is_stopped => Some("needs a `stop` before it; the host starts by itself"),
-            Step::DropWatch if is_dropped => Some("needs a watch that works"),
-            Step::RestoreWatch if !is_dropped => Some("needs a `dropWatch` before it"),
-            _ => None,
-        };
-        if let Some(problem) = problem {
-            return Err(error_at(*line)(format!("this `{}` {problem}", step.name())));
-        }
-        match step {
-            Step::Stop | Step::Start => is_stopped = !is_stopped,
-            Step::DropWatch | Step::RestoreWatch => is_dropped = !is_dropped,
-            Step::Post(post) => drop(post.request().map_err(error_at(*line))?),
-            Step::Reply(reply) => drop(reply.response().map_err(error_at(*line))?),
-            _ => {}
-        }
-    }
-    if !test.value.steps.iter().any(|step| matches!(step.value, Step::Expect(_))) {
-        return Err(error_at(test.line)("this test expects nothing; give it an `expect` step".to_owned()));
-    }
-    Ok(())
 }

@@ -4,10 +4,10 @@ use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kubehook_cluster::{Clock, Writer};
+use kubehook_cluster::{Clock, MemoryCluster, Writer};
 use kubehook_informer::Options;
 use kubehook_ops::Host;
-use kubehook_runtime::{FindingsSink, PluginFiles, Refusal, RuntimeOptions};
+use kubehook_runtime::{FindingsSink, Leadership, LeadershipSender, PluginFiles, Refusal, RuntimeOptions};
 use kubehook_sandbox::Sandbox;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -21,6 +21,8 @@ use crate::report::Failure;
 
 /// A timeout on the virtual clock that no working test reaches.
 const NEVER: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+/// How long a standby leads once it has taken over. No `advance` is this long.
+const TERM_LENGTH: Duration = NEVER.saturating_mul(100);
 /// How long an `expect` waits for what a real cluster does by itself, such as collecting garbage.
 const CLUSTER_EXPECT_TIMEOUT: Duration = Duration::from_secs(20);
 const CLUSTER_POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -29,7 +31,14 @@ const CLUSTER_POLL_INTERVAL: Duration = Duration::from_millis(100);
 pub struct TestCluster {
     pub api: Arc<dyn Writer>,
     pub clock: Clock,
-    pub is_real: bool,
+    /// The cluster behind `api`, unless that is a real one.
+    pub memory: Option<MemoryCluster>,
+}
+
+impl TestCluster {
+    fn is_real(&self) -> bool {
+        self.memory.is_none()
+    }
 }
 
 pub struct TestRun<'a> {
@@ -41,7 +50,10 @@ pub struct TestRun<'a> {
     recording: RecordingCluster,
     http_stubs: Arc<HttpStubs>,
     scratch: ScratchFolders,
+    /// The leader, or the standby that waits for a `failover`.
     host: Option<TestHost>,
+    /// Lets `host` take over, while it is a standby.
+    standby: Option<LeadershipSender>,
     version: &'a PluginVersion,
     later_versions: slice::Iter<'a, PluginVersion>,
     revision: u64,
@@ -57,6 +69,7 @@ impl<'a> TestRun<'a> {
             http_stubs: Arc::new(HttpStubs::new(journal.clone())),
             scratch: ScratchFolders::default(),
             host: None,
+            standby: None,
             version: &plan.first_version,
             later_versions: plan.later_versions.iter(),
             revision: 0,
@@ -91,15 +104,15 @@ impl<'a> TestRun<'a> {
             let allows_failures = next_expect(&plan.steps[index..]).is_some_and(Expect::allows_failures);
             if first_action == Some(index) {
                 journal.begin_step(plan.line, "the host starts", allows_failures);
-                self.start_host().await.map_err(fail)?;
-                self.settle().await?;
+                self.start_host(Leadership::default()).await.map_err(fail)?;
+                self.settle().await.map_err(fail)?;
             }
             journal.begin_step(*line, &describe(step), allows_failures);
             match step {
                 Step::Expect(expect) => self.expect(expect).await?,
                 _ => {
-                    self.perform(*line, step).await.map_err(fail)?;
-                    self.settle().await?;
+                    self.perform(*line, step, &plan.steps[index + 1..]).await.map_err(fail)?;
+                    self.settle().await.map_err(fail)?;
                 }
             }
         }
@@ -109,7 +122,12 @@ impl<'a> TestRun<'a> {
         unused.map_or(Ok(()), |(line, problem)| Err(Failure::new(line, problem)))
     }
 
-    async fn perform(&mut self, line: u64, step: &Step<RawSettings>) -> Result<(), String> {
+    async fn perform(
+        &mut self,
+        line: u64,
+        step: &Step<RawSettings>,
+        later_steps: &[Located<Step<RawSettings>>],
+    ) -> Result<(), String> {
         match step {
             Step::Apply(objects) => self.client.apply(objects.bodies()).await?,
             Step::Patch(body) => self.client.patch(body).await?,
@@ -125,11 +143,14 @@ impl<'a> TestRun<'a> {
                 self.reload()?;
             }
             Step::Reload => self.reload()?,
-            Step::Stop => self.stop_host().await?,
+            Step::Stop => self.take_leader(ends_in_failover(later_steps)).await?.shut_down().await?,
+            Step::Crash => drop(self.take_leader(ends_in_failover(later_steps)).await?),
             Step::Start | Step::Restart => {
                 self.stop_host().await?;
-                self.start_host().await?;
+                self.start_host(Leadership::default()).await?;
             }
+            Step::Failover => self.fail_over().await?,
+            Step::Compact => self.cluster.memory.iter().for_each(MemoryCluster::compact),
             Step::DropWatch => self.recording.drop_watches(),
             Step::RestoreWatch => match &self.host {
                 Some(host) => host.relist(&self.recording).await,
@@ -139,6 +160,31 @@ impl<'a> TestRun<'a> {
             Step::Reply(reply) => self.http_stubs.add(line, reply.clone()),
             Step::Post(post) => self.post(post).await?,
             Step::Expect(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Returns the leader, for the caller to end. With `leaves_standby`, a standby starts and syncs while it still runs.
+    async fn take_leader(&mut self, leaves_standby: bool) -> Result<TestHost, String> {
+        let leader = self.host.take().ok_or("the host is down already")?;
+        if leaves_standby {
+            self.journal.record_host_action("a standby starts");
+            let standby = LeadershipSender::default();
+            self.start_host(standby.leadership()).await?;
+            self.standby = Some(standby);
+            self.settle().await?;
+        }
+        Ok(leader)
+    }
+
+    /// Makes the standby the leader. No Lease is written, since that would change the UIDs and versions of later objects.
+    async fn fail_over(&mut self) -> Result<(), String> {
+        if self.standby.is_none() {
+            self.take_leader(true).await?.shut_down().await?;
+        }
+        if let Some(standby) = self.standby.take() {
+            self.journal.record_host_action("the standby takes over");
+            standby.grant(Instant::now() + TERM_LENGTH);
         }
         Ok(())
     }
@@ -166,27 +212,26 @@ impl<'a> TestRun<'a> {
             let records = self.journal.records();
             let mut verifier = Verifier { client: &self.client, host: self.host.as_ref(), scratch: &mut self.scratch };
             match verifier.verify(expect, &records).await {
-                Err(_) if self.cluster.is_real && Instant::now() < deadline => sleep(CLUSTER_POLL_INTERVAL).await,
+                Err(_) if self.cluster.is_real() && Instant::now() < deadline => sleep(CLUSTER_POLL_INTERVAL).await,
                 result => return result.inspect(|()| self.journal.consume(&records)),
             }
-            self.settle().await?;
+            self.settle().await.map_err(|problem| self.journal.failure(problem))?;
         }
     }
 
-    async fn settle(&self) -> Result<(), Failure> {
+    async fn settle(&self) -> Result<(), String> {
         let Some(host) = &self.host else { return Ok(()) };
-        let settled = if self.cluster.is_real {
+        if self.cluster.is_real() {
             host.settle_on_cluster(&self.journal).await
         } else {
             timeout(NEVER, host.settle()).await.unwrap_or_else(|_| Err("the plugin never settles".to_owned()))
-        };
-        settled.map_err(|problem| self.journal.failure(problem))
+        }
     }
 
-    async fn start_host(&mut self) -> Result<(), String> {
+    async fn start_host(&mut self, leadership: Leadership) -> Result<(), String> {
         let mut informer_options = Options::default();
         informer_options.clock = self.cluster.clock.clone();
-        if !self.cluster.is_real {
+        if !self.cluster.is_real() {
             // Renewing each watch every virtual minute would be most of the cost of a long `advance`.
             informer_options.silence = NEVER;
         }
@@ -195,6 +240,7 @@ impl<'a> TestRun<'a> {
         options.observer = Some(self.journal.observer());
         options.transport = Some(Arc::<HttpStubs>::clone(&self.http_stubs));
         options.environment = Some(self.plan.env.clone());
+        options.leadership = leadership;
         let plugin = self.plugin_files()?;
         let builder = Host::builder(Arc::new(self.recording.clone()), self.sandbox.clone())
             .plugins(vec![plugin])
@@ -225,6 +271,12 @@ impl<'a> TestRun<'a> {
 
 fn next_expect(steps: &[Located<Step<RawSettings>>]) -> Option<&Expect> {
     steps.iter().find_map(|step| if let Step::Expect(expect) = &step.value { Some(&**expect) } else { None })
+}
+
+/// Whether the downtime that begins before these steps ends with a `failover`.
+fn ends_in_failover(steps: &[Located<Step<RawSettings>>]) -> bool {
+    let end = steps.iter().map(|step| &step.value).find(|step| step.ends_downtime());
+    matches!(end, Some(Step::Failover))
 }
 
 fn describe(step: &Step<RawSettings>) -> String {

@@ -1,0 +1,5 @@
+//! Checkpoints on the command line.
+
+mod location;
+
+pub use self::location::CheckpointArg;

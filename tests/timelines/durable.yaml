@@ -1,0 +1,1 @@
+module: ../../target/wasm32-wasip2/plugin/examples/durable.wasm
