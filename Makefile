@@ -61,9 +61,9 @@ test: tools test-plugins guests ## Run every test, or with ONLY=word those whose
 # `make bench ONLY=events` runs one part, and builds only what that needs. See docs/performance.md.
 for-parts = $(if $(if $(ONLY),$(filter $(1),$(ONLY)),all),$(2))
 bench: ## Run the benchmark, or with ONLY=events one part
-bench: build $(call for-parts,events memory scale plugins idle latency reload languages,bench-replay) \
+bench: build $(call for-parts,events memory scale plugins idle latency reload checkpoint languages,bench-replay) \
   $(call for-parts,events memory latency,$(if $(filter --alone,$(FLAGS)),,bench-peers)) \
-  $(call for-parts,languages,$(BENCH_PROJECTS)) $(call for-parts,latency test,test-servers) $(call for-parts,check,bench-kyverno)
+  $(call for-parts,languages,$(BENCH_PROJECTS)) $(call for-parts,latency checkpoint test,test-servers) $(call for-parts,check,bench-kyverno)
 	cargo build --locked --release --bin bench
 	target/release/bench $(ONLY) $(FLAGS)
 
@@ -82,9 +82,12 @@ bench-kyverno:
 
 DURATION ?= 300
 CALLS ?= 1000000
-soak: test-servers test-plugins guests ## Run each language for CALLS calls, then inject faults for DURATION seconds
+KILLS ?= 200
+EVENTS ?= 1000000
+soak: test-servers test-plugins guests ## Run each language for CALLS calls, inject faults for DURATION seconds, and kill the host KILLS times
 	cargo run --locked --release --bin soak -- languages $(CALLS)
 	cargo run --locked --release --bin soak -- faults $(DURATION) $(SEED)
+	cargo run --locked --release --bin soak -- restarts --kills $(KILLS) --events $(EVENTS) $(if $(SEED),--seed $(SEED))
 
 soak-memory: build test-plugins ## Measure memory with a stuck plugin, and over many reloads
 	cargo run --locked --release --bin soak -- stuck 1000000

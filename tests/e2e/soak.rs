@@ -1,4 +1,4 @@
-//! The soak's judge, and a short soak.
+//! The soak's judge, and short soaks.
 
 use kubehook_tests::World;
 use serde_json::{Value, json};
@@ -32,4 +32,27 @@ fn a_short_soak_ends_with_no_mismatch() {
         "{report}{}",
         String::from_utf8_lossy(&output.stderr)
     );
+}
+
+/// The exit code of a short `soak restarts`, and what it printed. The allowance leaves room for a busy machine.
+#[cfg(target_os = "linux")]
+fn short_restart_soak(flags: &str) -> (Option<i32>, String) {
+    let arguments = format!("restarts --kills 7 --events 1000 --seed 1 --allowance 4s {flags}");
+    let soak = std::process::Command::new(env!("CARGO_BIN_EXE_soak")).args(arguments.split_whitespace()).output();
+    let output = soak.unwrap();
+    (output.status.code(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_short_soak_of_restarts_loses_nothing() {
+    let (code, report) = short_restart_soak("");
+    assert!(code == Some(0) && report.contains(" 0 violations"), "{report}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_same_soak_loses_deletes_with_no_checkpoint() {
+    let (code, report) = short_restart_soak("--checkpoint none");
+    assert!(code == Some(1) && report.contains("\nLostDelete: "), "{report}");
 }

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use crate::server::{Server, free_ports, tool};
-use crate::{Api, eventually, in_repository};
+use crate::{Api, EtcdWatch, eventually, in_repository};
 
 const AUDIT_POLICY: &str = "---\n{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], rules: [
     {level: Metadata, users: [admin, limited], verbs: [list, watch]}]}";
@@ -118,6 +118,11 @@ impl Cluster {
         write!(etcd, "POST /v3/kv/compaction HTTP/1.0\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
         let answer = std::io::read_to_string(etcd).unwrap();
         assert!(answer.contains("200 OK") || answer.contains("has been compacted"), "{answer}");
+    }
+
+    /// Records each write from now on to the etcd keys in `folder`, such as `/registry/secrets/default`.
+    pub fn watch_etcd(&self, folder: &str) -> EtcdWatch {
+        EtcdWatch::start(self.ports[0], folder)
     }
 
     /// Stops both servers, copies etcd's data, and starts them again.

@@ -7,6 +7,7 @@
 mod api;
 mod cluster;
 mod cpu;
+mod etcd;
 mod host;
 mod probe;
 mod proxy;
@@ -22,6 +23,7 @@ use std::time::{Duration, Instant};
 pub use api::{Api, Namespace, config_map};
 pub use cluster::Cluster;
 pub use cpu::cpu_seconds;
+pub use etcd::{EtcdWatch, EtcdWrite};
 pub use host::{Ended, Host};
 pub use probe::{Probe, get};
 pub use proxy::{Link, Proxy};

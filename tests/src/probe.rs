@@ -7,6 +7,9 @@ use serde_json::Value;
 
 use crate::{DEADLINE, Host, eventually};
 
+/// In a host's log, this comes before the address of its listener.
+const ANNOUNCEMENT: &str = "and metrics at http://";
+
 /// The status code and the body of a request, whose target may be followed by header lines.
 pub fn get(address: &str, target: &str) -> (u16, String) {
     let (path, headers) =
@@ -35,9 +38,14 @@ impl Probe {
     /// Waits until the host says where it listens.
     #[track_caller]
     pub fn of(host: &Host) -> Self {
-        const SAYS: &str = "and metrics at http://";
-        host.logged(SAYS);
-        Self { address: host.log().split_once(SAYS).unwrap().1.split(['\n', '"']).next().unwrap().to_owned() }
+        host.logged(ANNOUNCEMENT);
+        Self::from_log(&host.log()).unwrap()
+    }
+
+    /// `None` until a host's log says where it listens.
+    pub fn from_log(log: &str) -> Option<Self> {
+        let (address, _) = log.split_once(ANNOUNCEMENT)?.1.split_once(['\n', '"'])?;
+        Some(Self { address: address.to_owned() })
     }
 
     /// The status code and the body.

@@ -10,7 +10,7 @@ import (
 )
 
 // newAPI serves the Pods, and as much discovery as the clients ask for.
-func newAPI(cluster *history) http.Handler {
+func newAPI(cluster *history) *http.ServeMux {
 	verbs := metav1.Verbs{"list", "watch"}
 	discovery := map[string]any{
 		"/version": fields{"major": "1", "minor": "34"},

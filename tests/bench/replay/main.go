@@ -1,6 +1,8 @@
 // Replay serves Pods over the Kubernetes list and watch protocol on loopback, faster than a client can read them.
 //
-//	replay PODS KUBECONFIG
+//	replay PODS KUBECONFIG [UPSTREAM]
+//
+// UPSTREAM is the kubeconfig of a real API server, which then gets every other request, such as those for Leases.
 //
 // It writes the file KUBECONFIG, and obeys lines on stdin until that closes:
 //
@@ -20,20 +22,22 @@ import (
 	"os"
 	"strconv"
 	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
 )
 
 const kubeconfig = `apiVersion: v1
 kind: Config
 current-context: replay
 clusters: [{name: replay, cluster: {server: "http://%s"}}]
-users: [{name: replay, user: {token: unused}}]
+users: [{name: replay, user: {token: %q}}]
 contexts: [{name: replay, context: {cluster: replay, user: replay}}]
 `
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 3 {
-		log.Fatal("usage: replay PODS KUBECONFIG")
+	if len(os.Args) != 3 && len(os.Args) != 4 {
+		log.Fatal("usage: replay PODS KUBECONFIG [UPSTREAM]")
 	}
 	pods, err := strconv.Atoi(os.Args[1])
 	if err != nil || pods < 1 {
@@ -41,8 +45,14 @@ func main() {
 	}
 	cluster := newHistory(pods)
 	api, listener := newAPI(cluster), must(net.Listen("tcp", "127.0.0.1:0"))
+	token := "unused"
+	if len(os.Args) == 4 {
+		upstream := must(clientcmd.BuildConfigFromFlags("", os.Args[3]))
+		token = upstream.BearerToken
+		api.Handle("/", newProxy(upstream))
+	}
 	go func() { check(http.Serve(listener, api)) }()
-	check(os.WriteFile(os.Args[2], fmt.Appendf(nil, kubeconfig, listener.Addr()), 0o600))
+	check(os.WriteFile(os.Args[2], fmt.Appendf(nil, kubeconfig, listener.Addr(), token), 0o600))
 
 	fmt.Println(cluster.tally())
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {

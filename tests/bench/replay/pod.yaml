@@ -3,7 +3,7 @@ metadata:
   name: checkout-6d5f8c7b94-{index}
   generateName: checkout-6d5f8c7b94-
   namespace: team-{t}
-  uid: "{random}-7c1e-4b0a-9d35-5e2f{random}"
+  uid: "{random}-{id}-{id}-{id}-{id}{random}"
   resourceVersion: "{version}"
   generation: 1
   creationTimestamp: "2026-03-02T09:14:07Z"

@@ -5,7 +5,7 @@ import (
 	"regexp"
 )
 
-var slotPattern = regexp.MustCompile(`\{(index|version|t|a|b|random)\}`)
+var slotPattern = regexp.MustCompile(`\{(index|version|t|a|b|id|random)\}`)
 
 // A stencil is an encoded Pod with slots in it. What fills a slot is as long as the slot's name with its braces, so
 // every length in a protobuf message stays right, and encoding a Pod is little more than a copy.
@@ -35,7 +35,7 @@ func (s stencil) stamp(out []byte, index, change int) []byte {
 			copy(slot, registryDomain(change, appDeniedEvery))
 		case "{b}":
 			copy(slot, registryDomain(change, proxyDeniedEvery))
-		case "{random}":
+		case "{id}", "{random}":
 			fill(slot, random.Uint64(), 16)
 		}
 	}

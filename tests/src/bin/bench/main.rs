@@ -6,6 +6,7 @@ mod parts;
 mod process;
 mod replay;
 mod report;
+mod status;
 mod subject;
 
 use std::path::PathBuf;

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use kubehook_tests::cpu_seconds;
-use tempfile::NamedTempFile;
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::{NamedTempFile, TempDir};
 
 /// The slowest peer prints nothing until it has listed every Pod.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
@@ -20,6 +21,8 @@ pub struct Process {
     started: Instant,
     lines: Receiver<String>,
     log: NamedTempFile,
+    /// Its `XDG_STATE_HOME`, so that no run finds the checkpoint of another.
+    _state: TempDir,
 }
 
 /// What a process has taken since it started.
@@ -35,13 +38,15 @@ pub struct Usage {
 impl Process {
     pub fn start(name: &str, command: &mut Command) -> Result<Self> {
         let log = NamedTempFile::new()?;
+        let state = TempDir::new()?;
+        command.env("XDG_STATE_HOME", state.path());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen()?);
         let started = Instant::now();
         let mut child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?;
         let stdout = BufReader::new(child.stdout.take().context("stdout is not a pipe")?);
         let (sender, lines) = mpsc::channel();
         std::thread::spawn(move || stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
-        Ok(Self { name: name.to_owned(), child, started, lines, log })
+        Ok(Self { name: name.to_owned(), child, started, lines, log, _state: state })
     }
 
     pub fn write_line(&self, line: &str) -> Result<()> {
@@ -51,9 +56,17 @@ impl Process {
     /// Waits for the next line of stdout.
     pub fn line(&self) -> Result<String> {
         self.lines.recv_timeout(LONGEST_SILENCE).with_context(|| {
-            let log = fs::read_to_string(&self.log).unwrap_or_default();
-            format!("{} stopped printing before its work was done. Its log:\n{log:.8000}", self.name)
+            format!("{} stopped printing before its work was done. Its log:\n{:.8000}", self.name, self.log())
         })
+    }
+
+    /// Its stderr so far.
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap_or_default()
+    }
+
+    pub fn signal(&self, signal: Signal) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.child), signal)?)
     }
 
     /// Waits for the next line of stdout, which must be two numbers.

@@ -1,15 +1,23 @@
 //! Runs of subjects on the server in `tests/bench/replay`.
 
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 use kubehook_tests::in_repository;
 
 use crate::process::{Process, Usage};
+use crate::status::wait_until_saved;
 use crate::subject::Subject;
 
 /// After the list, each Pod is updated this often.
 pub const ROUNDS: usize = 3;
+
+/// Starts a replay server, which writes `kubeconfig`. With `upstream`, that real API server has all but the Pods.
+pub fn start_server(pods: usize, kubeconfig: &Path, upstream: Option<&Path>) -> Result<Process> {
+    let mut command = Command::new(in_repository("target/bench/replay"));
+    Process::start("the replay server", command.arg(pods.to_string()).arg(kubeconfig).args(upstream))
+}
 
 /// A subject, and a replay server of its own.
 pub struct Replay<'a> {
@@ -24,8 +32,7 @@ impl<'a> Replay<'a> {
     /// Starts the server, and then the subject.
     pub fn start(subject: &'a Subject, pods: usize) -> Result<Self> {
         let kubeconfig = subject.workspace.path("kubeconfig");
-        let mut command = Command::new(in_repository("target/bench/replay"));
-        let server = Process::start("the replay server", command.arg(pods.to_string()).arg(&kubeconfig))?;
+        let server = start_server(pods, &kubeconfig, None)?;
         let tally = server.pair()?;
         Ok(Self { client: subject.start(&kubeconfig, pods.div_ceil(10))?, server, subject, tally })
     }
@@ -51,12 +58,21 @@ impl<'a> Replay<'a> {
         }
         self.client.usage()
     }
+
+    /// Waits until kubehook has saved its checkpoint, so that the usage includes that work.
+    pub fn settle(&self) -> Result<Usage> {
+        if self.subject.is_kubehook() {
+            wait_until_saved(&self.client)?;
+        }
+        self.client.usage()
+    }
 }
 
 /// What the standard stream took: a list, and then [`ROUNDS`] updates of every Pod.
 pub struct Stream {
     pods: usize,
     listed: Usage,
+    /// The time ends with the last event. The CPU and the memory include the save that follows it.
     pub ended: Usage,
 }
 
@@ -69,7 +85,7 @@ impl Stream {
         for _ in 0..ROUNDS {
             ended = replay.play(&format!("update {pods}"))?;
         }
-        Ok(Self { pods, listed, ended })
+        Ok(Self { pods, listed, ended: Usage { seconds: ended.seconds, ..replay.settle()? } })
     }
 
     /// With start-up and the list.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use kubehook_tests::{Workspace, in_repository, with_revision};
+use kubehook_tests::{Probe, Workspace, in_repository, with_revision};
 
 use crate::process::Process;
 
@@ -20,6 +20,8 @@ pub struct Subject {
     pub most_runs: usize,
     pub workspace: Workspace,
     program: Program,
+    /// More flags for `kubehook run`.
+    flags: String,
 }
 
 enum Program {
@@ -94,11 +96,19 @@ impl Subject {
 
     fn new(name: &str, program: Program) -> Self {
         let (name, workspace) = (name.to_owned(), Workspace::default());
-        Self { name, handlers: 1, checks_images: true, most_runs: usize::MAX, workspace, program }
+        Self { name, handlers: 1, checks_images: true, most_runs: usize::MAX, workspace, program, flags: String::new() }
     }
 
     pub fn at_most(self, runs: usize) -> Self {
         Self { most_runs: runs, ..self }
+    }
+
+    pub fn with_flags(self, flags: &str) -> Self {
+        Self { flags: format!("{} {flags}", self.flags), ..self }
+    }
+
+    pub fn is_kubehook(&self) -> bool {
+        matches!(self.program, Program::Kubehook(_))
     }
 
     /// Starts it on a cluster, to print its tally after each `every` events.
@@ -108,10 +118,10 @@ impl Subject {
                 for index in 0..self.handlers {
                     self.workspace.save(&format!("plugins/{index}.yaml"), format!("config: {{every: {every}}}"));
                 }
-                let arguments = "run plugins --cache-dir cache";
+                let arguments = format!("run plugins --cache-dir cache {} {}", Probe::FLAG, self.flags);
                 match binary {
-                    Some(binary) => self.workspace.command_of(binary, arguments),
-                    None => self.workspace.command(arguments),
+                    Some(binary) => self.workspace.command_of(binary, &arguments),
+                    None => self.workspace.command(&arguments),
                 }
             }
             Program::Peer(path, arguments) => {

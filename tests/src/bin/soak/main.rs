@@ -4,6 +4,7 @@
 mod faults;
 mod languages;
 mod reloads;
+mod restarts;
 mod stuck;
 
 use std::process::ExitCode;
@@ -15,10 +16,12 @@ fn main() -> ExitCode {
         (Some("faults"), Some(seconds)) => return faults::run(seconds, number(2).unwrap_or_else(|| fastrand::u64(..))),
         (Some("languages"), Some(calls)) => return languages::run(calls, &arguments[2..]),
         (Some("reloads"), Some(count)) => reloads::run(count),
+        (Some("restarts"), _) => return restarts::run(&arguments),
         (Some("stuck"), Some(updates)) => stuck::run(updates),
         _ => {
             eprintln!(
-                "usage: soak faults SECONDS [SEED] | languages CALLS [LANGUAGE…] | reloads COUNT | stuck UPDATES"
+                "usage: soak faults SECONDS [SEED] | languages CALLS [LANGUAGE…] | reloads COUNT | stuck UPDATES \
+                 | restarts [--help]"
             );
             return ExitCode::from(2);
         }

@@ -20,6 +20,7 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
     let results = interleave(&subjects, options.runs(3), |subject| {
         let mut replay = Replay::start(subject, options.pods)?;
         replay.catch_up()?;
+        replay.settle()?;
         sleep(SETTLING);
         let before = replay.client.usage()?;
         sleep(WINDOW);

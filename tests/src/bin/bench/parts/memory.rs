@@ -16,12 +16,14 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
     }
     let results = interleave(&subjects, options.runs(3), |subject| {
         let mut replay = Replay::start(subject, pods)?;
-        let listed = replay.catch_up()?;
+        replay.catch_up()?;
+        let listed = replay.settle()?;
         // Only a watch can expire, and a watch starts only once a list has ended. Updates prove both.
         let tenth = pods / 10;
         replay.play(&format!("update {tenth}"))?;
         replay.play(&format!("expire {tenth}"))?;
-        let relisted = replay.play(&format!("update {tenth}"))?;
+        replay.play(&format!("update {tenth}"))?;
+        let relisted = replay.settle()?;
         Ok((listed.peak_mib, relisted.peak_mib))
     })?;
 

@@ -1,6 +1,7 @@
 //! Each part prints a table, and returns its targets.
 
 mod check;
+mod checkpoint;
 mod events;
 mod harness;
 mod idle;
@@ -28,6 +29,7 @@ pub enum Part {
     Idle,
     Latency,
     Reload,
+    Checkpoint,
     Languages,
     Test,
     Check,
@@ -44,6 +46,7 @@ impl Part {
             Self::Idle => idle::run(options),
             Self::Latency => latency::run(options),
             Self::Reload => reload::run(options),
+            Self::Checkpoint => checkpoint::run(options),
             Self::Languages => languages::run(options),
             Self::Test => harness::run(options),
             Self::Check => check::run(options),

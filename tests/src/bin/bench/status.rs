@@ -1,0 +1,46 @@
+//! What a kubehook process says about itself.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use kubehook_tests::{DEADLINE, Probe};
+use serde_json::Value;
+
+use crate::process::Process;
+
+/// An answer costs the host CPU, so it is not asked often.
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+
+/// Waits until the host has synced its caches.
+pub fn wait_until_ready(host: &Process) -> Result<()> {
+    poll(host, "become ready", |probe| probe.ask("GET", "/readyz").0 == 200)
+}
+
+/// Waits until the host has saved all of its progress. A host with no checkpoint has nothing to save.
+///
+/// A failed save or lost history is an error, since the run would then have measured less than the whole work.
+pub fn wait_until_saved(host: &Process) -> Result<()> {
+    let is_zero = |figure: &Value| figure.as_f64().unwrap_or_default() == 0.0;
+    let mut status = Value::Null;
+    poll(host, "save its checkpoint", |probe| {
+        status = probe.status();
+        let checkpoint = &status["checkpoint"];
+        checkpoint.is_null() || checkpoint["state"] == "saved" && is_zero(&checkpoint["ageSeconds"])
+    })?;
+    let mut plugins = status["plugins"].as_array().into_iter().flatten();
+    ensure!(is_zero(&status["checkpoint"]["errors"]), "a save failed:\n{:.8000}", host.log());
+    ensure!(plugins.all(|plugin| is_zero(&plugin["checkpoint"]["historyGaps"])), "history was lost:\n{status:#}");
+    Ok(())
+}
+
+fn poll(host: &Process, what: &str, mut is_done: impl FnMut(&Probe) -> bool) -> Result<()> {
+    let started = Instant::now();
+    while started.elapsed() < DEADLINE {
+        if Probe::from_log(&host.log()).is_some_and(|probe| is_done(&probe)) {
+            return Ok(());
+        }
+        sleep(POLL_INTERVAL);
+    }
+    bail!("kubehook did not {what} within {DEADLINE:?}. Its log:\n{:.8000}", host.log())
+}
