@@ -6,6 +6,7 @@
 
 mod bad_input;
 mod capabilities;
+mod checkpoints;
 mod cloudevents;
 mod demo;
 mod dispatch;

@@ -33,7 +33,14 @@ pub fn kind(api_version: &str, name: &str) -> Kind {
 pub fn authorizer(allow: Value) -> Authorizer {
     let own = Arc::new(Permissions { grants: parse(allow), dry_run: false });
     let (_, newest) = watch::channel(Arc::clone(&own));
-    Authorizer { own, newest, namespace: None, shard: None, settings_path: "plugins/mirror.yaml".into(), host_secrets: None }
+    Authorizer {
+        own,
+        newest,
+        namespace: None,
+        shard: None,
+        settings_path: "plugins/mirror.yaml".into(),
+        host_secrets: None,
+    }
 }
 
 /// Makes `view` a plugin's only subscription, named `configmaps`.

@@ -48,6 +48,8 @@ pub struct Cluster {
     pub description: String,
     /// The namespace of the kubeconfig context, or of the Pod.
     pub default_namespace: String,
+    /// The digest of the cluster's certificate authority.
+    pub authority: Option<String>,
     /// The manifest files that fill the cluster, if it is in memory.
     pub files: Option<ManifestFiles>,
 }
@@ -85,9 +87,19 @@ impl ClusterArgs {
             }
             other => other.into(),
         })?;
-        let description = format!("context `{}` at {}", server.context(), server.url());
-        let default_namespace = server.default_namespace().to_owned();
-        Ok(Cluster { source: Arc::new(server), description, default_namespace, files: None })
+        Ok(Cluster::of(server))
+    }
+}
+
+impl Cluster {
+    pub fn of(server: ApiServer) -> Self {
+        Self {
+            description: format!("context `{}` at {}", server.context(), server.url()),
+            default_namespace: server.default_namespace().to_owned(),
+            authority: server.authority().map(str::to_owned),
+            source: Arc::new(server),
+            files: None,
+        }
     }
 }
 
@@ -100,7 +112,13 @@ fn open_in_memory(from: Vec<PathBuf>, clock: Clock) -> Result<Cluster> {
     let cluster = MemoryCluster::new(clock);
     let mut files = ManifestFiles::new(cluster.clone(), paths, read(&streams)?);
     files.sync()?;
-    Ok(Cluster { source: Arc::new(cluster), description, default_namespace: "default".to_owned(), files: Some(files) })
+    Ok(Cluster {
+        source: Arc::new(cluster),
+        description,
+        default_namespace: "default".to_owned(),
+        authority: None,
+        files: Some(files),
+    })
 }
 
 fn read(paths: &[PathBuf]) -> Result<Manifests> {

@@ -60,7 +60,7 @@ async fn inspect_plugin(loader: &Loader, files: &PluginFiles) -> Inspection {
 }
 
 fn describe(prepared: &PreparedPlugin) -> Vec<String> {
-    let Limits { memory, timeout, queue, writes, .. } = prepared.settings.limits;
+    let Limits { memory, timeout, queue, writes, checkpoint, .. } = prepared.settings.limits;
     let mut lines = vec![row("version", prepared.label())];
     lines.extend(rows("subscribes", prepared.subscriptions.iter().flat_map(subscription).collect()));
     lines.extend(rows("needs", grants(&prepared.needs())));
@@ -72,7 +72,12 @@ fn describe(prepared: &PreparedPlugin) -> Vec<String> {
     );
     lines.push(row(
         "limits",
-        format!("memory {}, timeout {}, queue {queue}, writes {writes}/s", ByteSize(memory), format_duration(timeout)),
+        format!(
+            "memory {}, timeout {}, queue {queue}, writes {writes}/s, checkpoint {}",
+            ByteSize(memory),
+            format_duration(timeout),
+            ByteSize(checkpoint)
+        ),
     ));
     lines
 }

@@ -2,11 +2,12 @@
 
 use std::str::FromStr;
 
-use kubehook_cluster::Shard;
+use kubehook_cluster::{ObjectKey, Shard};
 use kubehook_runtime::Name;
 
 use crate::cluster::parse_namespace;
 
+pub const DEFAULT_LEASE: &str = "kubehook";
 /// This limit leaves room for a shard's suffix.
 const MAX_LENGTH: usize = 240;
 
@@ -14,7 +15,7 @@ const MAX_LENGTH: usize = 240;
 #[derive(Clone)]
 pub struct LeaseName {
     namespace: Option<String>,
-    name: Name,
+    name: String,
 }
 
 impl LeaseName {
@@ -25,7 +26,18 @@ impl LeaseName {
     /// The name, with the shard's suffix. Shard 0/1 does the same work as an unsharded host, so it gets no suffix.
     pub fn name(&self, shard: Option<Shard>) -> String {
         let suffix = shard.filter(Shard::has_siblings).map(|shard| format!("-{}-of-{}", shard.index(), shard.count()));
-        self.name.as_str().to_owned() + &suffix.unwrap_or_default()
+        self.name.clone() + &suffix.unwrap_or_default()
+    }
+
+    /// The Lease of `shard`. It is in `default_namespace`, unless this names another.
+    pub fn key(&self, shard: Option<Shard>, default_namespace: &str) -> ObjectKey {
+        ObjectKey::new(Some(self.namespace().unwrap_or(default_namespace)), &self.name(shard))
+    }
+}
+
+impl Default for LeaseName {
+    fn default() -> Self {
+        Self { namespace: None, name: DEFAULT_LEASE.to_owned() }
     }
 }
 
@@ -37,6 +49,7 @@ impl FromStr for LeaseName {
         if name.len() > MAX_LENGTH {
             return Err(format!("a Lease's name has at most {MAX_LENGTH} characters"));
         }
-        Ok(Self { namespace: namespace.map(parse_namespace).transpose()?, name: name.to_owned().try_into()? })
+        let namespace = namespace.map(parse_namespace).transpose()?;
+        Ok(Self { namespace, name: Name::try_from(name.to_owned())?.as_str().to_owned() })
     }
 }

@@ -21,6 +21,7 @@ mod selection;
 mod signals;
 mod status;
 mod stdout;
+mod table;
 mod test;
 mod wait;
 mod watch;
@@ -59,6 +60,8 @@ enum Command {
     Run(run::Args),
     /// Show what the plugins and informers of a running host are doing
     Status(status::Args),
+    /// Show or reset the progress that a host has saved
+    Checkpoint(checkpoint::Args),
     /// Audit a cluster or manifests with policy plugins, once and with no writes
     Check(check::Args),
     /// Show what each plugin subscribes to and asks for, and whether it would load; needs no cluster
@@ -112,6 +115,7 @@ fn main() -> ExitCode {
             match cli.command {
                 Command::Run(args) => run::run(args).await,
                 Command::Status(args) => status::status(args).await,
+                Command::Checkpoint(args) => checkpoint::checkpoint(args).await,
                 Command::Check(args) => check::check(args).await,
                 Command::Inspect(args) => inspect::inspect(args).await,
                 Command::Test(args) => test::test(args).await,

@@ -16,7 +16,7 @@ use crate::registry::RegistryArgs;
 pub struct PluginArgs {
     /// A folder of plugins, or one .wasm or settings file
     #[arg(value_name = "PLUGINS")]
-    path: PathBuf,
+    pub path: PathBuf,
 
     #[command(flatten)]
     pub cache: CacheArgs,

@@ -3,11 +3,12 @@
 use anyhow::{Context, Result, anyhow};
 use futures::future::join_all;
 use kubehook_cluster::{Shard, yaml};
-use kubehook_runtime::{CheckpointRbac, Rbac, SecretNames, ServiceAccount, Subject};
+use kubehook_runtime::checkpoint::SecretNames;
+use kubehook_runtime::{CheckpointRbac, Rbac, ServiceAccount, Subject};
 use serde_json::Value;
 use tracing::{info, warn};
 
-use crate::checkpoint::CheckpointArg;
+use crate::checkpoint::{CheckpointArg, VALUE_NAME};
 use crate::cluster::parse_namespace;
 use crate::exit::Exit;
 use crate::lease::LeaseName;
@@ -44,7 +45,7 @@ pub struct Args {
     shards: Option<Shard>,
 
     /// For hosts that are run with this --checkpoint [default: Secrets beside the Lease, if there is one]
-    #[arg(long, value_name = "DIR|secret:[NS/]NAME|none")]
+    #[arg(long, value_name = VALUE_NAME)]
     checkpoint: Option<CheckpointArg>,
 
     /// For a host that is run with this --namespace

@@ -12,8 +12,15 @@ use crate::{Extent, Object, ObjectKey, Pointer, Resource, pointer};
 /// The largest object that is read, as JSON. An API server stores 1.5 MiB by default.
 pub const MAX_OBJECT_BYTES: usize = 16 << 20;
 
-/// On a Secret this annotation holds a copy of the data, which `keep` and `metadataOnly` would miss.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// On a Secret these annotations hold a copy of the data, which `keep`, `metadataOnly` and a checkpoint would miss.
+const DATA_ANNOTATIONS: [&str; 6] = [
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "kapp.k14s.io/original",
+    "kapp.k14s.io/original-diff",
+    "objectset.rio.cattle.io/applied",
+    "banzaicloud.com/last-applied",
+    "openshift.io/token-secret.value",
+];
 
 /// How much of each object is cached.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -172,7 +179,7 @@ impl Decoder {
             json::push_key(out, key);
             let start = out.len();
             if name == "annotations" && self.resource.kind.is_secret() {
-                copy_without(LAST_APPLIED, value, out);
+                copy_without(&DATA_ANNOTATIONS, value, out);
             } else {
                 out.push_str(value);
             }
@@ -191,9 +198,9 @@ impl Decoder {
     }
 }
 
-fn copy_without(unwanted: &str, object: &str, out: &mut String) {
+fn copy_without(unwanted: &[&str], object: &str, out: &mut String) {
     out.push('{');
-    for (key, value) in json::members(object).filter(|(key, _)| key.text() != unwanted) {
+    for (key, value) in json::members(object).filter(|(key, _)| !unwanted.contains(&&*key.text())) {
         json::push_key(out, key);
         out.push_str(value);
     }

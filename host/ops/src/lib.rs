@@ -12,7 +12,7 @@ mod oci;
 mod snapshot;
 pub mod status;
 
-pub use election::{LeaseOptions, LeaseTimes};
+pub use election::{LeaseOptions, LeaseTimes, current_leader};
 pub use host::{Host, HostBuilder, HostFailure, InboundOptions, OnceSummary, StartError};
 pub use listener::{ListenError, Listener, TlsFiles};
 pub use oci::{Artifact, Reference, Registries, RegistryOptions};

@@ -69,7 +69,14 @@ impl Runtime {
                     plugin.update(files);
                     plugin
                 }
-                None => Plugin::start(files, &self.loader, &self.findings, &self.output, self.checkpoints(), &self.dispatchers),
+                None => Plugin::start(
+                    files,
+                    &self.loader,
+                    &self.findings,
+                    &self.output,
+                    self.checkpoints(),
+                    &self.dispatchers,
+                ),
             };
             self.plugins.insert(name, plugin);
         }

@@ -117,38 +117,45 @@ fn an_object_that_leaves_the_selector_is_finalized_and_released_and_may_come_bac
 }
 
 #[test]
-fn so_is_one_that_a_reload_leaves_outside_the_namespaces_or_the_grant() {
+fn one_that_a_reload_leaves_outside_the_namespaces_or_the_grant_keeps_its_finalizer_and_is_listed() {
     for narrower in
         [settings("", "").replace("$here", "$there"), settings("", "").replace("verbs", "names: [b], verbs")]
     {
         let mut stage = Stage::real(&settings("", ""));
         stage.put_map("name: a", "1");
-        stage.start();
+        stage.start_as("admin", Probe::FLAG);
         stage.reload(&narrower);
+        let probe = Probe::of(stage.host());
+        probe.shows("/plugins/0/unhandledObjects/0/key", stage.fill("$here/a"));
+        probe.measures("kubehook_plugin_unhandled_objects", 1);
+        stage.logged("fix the settings, or run: kubehook release puppet");
         stage.called("call: delete");
-        assert_eq!(without_updates(&stage), ["add a", "finalize a", "delete a"]);
-        assert_eq!(finalizers(&stage, "a"), Value::Null);
+        assert_eq!(without_updates(&stage), ["add a", "delete a"]);
+        assert_eq!(finalizers(&stage, "a"), json!([OURS]));
+
+        stage.reload(&settings("", ""));
+        probe.shows("/plugins/0/unhandled", 0);
     }
 }
 
 #[test]
-fn the_start_up_sweep_finds_what_left_the_selector_while_the_host_was_down() {
+fn one_that_left_the_selector_while_the_host_was_down_is_finalized_and_one_that_it_never_had_is_not() {
     let stage = Stage::real(&settings("labelSelector: app", ""));
     ["a", "b", "stays"].iter().for_each(|name| stage.put_map(&format!("name: {name}, labels: {{app: web}}"), "1"));
+    stage.put_map(&format!("name: foreign, finalizers: [{OURS}]"), "1");
     stage.once("").expect(0, &[]);
-    stage.put_map(r#"name: a, annotations: {on-finalize: '[["fail"]]'}"#, "1");
+    stage.put_map("name: a", "1");
     stage.put_map("name: b", "1");
     stage.remove("b");
-    let ended = stage.once("").expect(1, &["finalize failed"]);
-    assert_eq!(brief(&only(&ended.lines, "call", "finalize"), "name"), ["a", "b", "a", "a"]);
-    assert_eq!(
-        [finalizers(&stage, "a"), stage.stored("b"), finalizers(&stage, "stays")],
-        [json!([OURS]), Value::Null, json!([OURS])]
-    );
+    stage.set(&settings("labelSelector: app", "maps/finalize: [[fail]]"));
+    stage.once("").expect(1, &["finalize failed"]);
+    assert_eq!(["a", "b"].map(|name| finalizers(&stage, name)), [json!([OURS]), json!([OURS])]);
 
-    stage.put_map("name: a", "1");
-    stage.once("").expect(0, &[]);
-    assert_eq!(finalizers(&stage, "a"), Value::Null);
+    stage.set(&settings("labelSelector: app", ""));
+    let ended = stage.once("").expect(0, &["1 objects, such as ConfigMap"]);
+    assert_eq!(brief(&only(&ended.lines, "call", "finalize"), "name"), ["a", "b"]);
+    assert_eq!([finalizers(&stage, "a"), stage.stored("b")], [Value::Null, Value::Null]);
+    assert_eq!(["stays", "foreign"].map(|name| finalizers(&stage, name)), [json!([OURS]), json!([OURS])]);
 }
 
 #[test]
@@ -195,7 +202,7 @@ fn a_dry_run_makes_the_calls_and_neither_adds_nor_releases() {
     assert_eq!(all(&stage), before);
     stage.remove("a");
     stage.called("call: delete");
-    assert_eq!(stage.calls("maps"), ["add a", "finalize dying", "finalize stray", "finalize a", "delete a"]);
+    assert_eq!(stage.calls("maps"), ["add a", "finalize dying", "finalize a", "delete a"]);
 }
 
 #[test]

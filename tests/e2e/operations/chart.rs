@@ -6,7 +6,7 @@ use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kubehook_cluster::yaml;
-use kubehook_runtime::SECRET_TYPE;
+use kubehook_runtime::checkpoint::SECRET_TYPE;
 use kubehook_tests::{
     Cluster, Ended, Host, Namespace, Workspace, component, config_map, eventually, in_repository, tool,
 };

@@ -1,10 +1,11 @@
 //! `--leader-elect`, with real processes on a real Lease.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use kubehook_tests::{Cluster, Link, Namespace, Probe, Proxy, Workspace, World, component, eventually, revised};
+use kubehook_tests::{Cluster, Link, Namespace, Probe, Proxy, Workspace, component, eventually, revised};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -66,7 +67,7 @@ fn after_kill_9_the_standby_acts_when_the_lease_ends_and_handles_every_final_sta
         leader.host.signal(Signal::KILL);
         leader.host.wait();
         let last = lease(&here);
-        standby.host.line(json!({"initial": true}));
+        standby.host.line(json!({}));
         has_taken_over.store(true, SeqCst);
         last
     });
@@ -80,10 +81,11 @@ fn after_kill_9_the_standby_acts_when_the_lease_ends_and_handles_every_final_sta
 
     here.put("last", 0);
     standby.host.line(json!({"name": "last"}));
-    let mut world = World::default();
-    standby.host.lines().iter().for_each(|line| world.read(line));
-    assert_eq!(world.ill_formed, [] as [Value; 0]);
-    assert_eq!(world.mismatches(&Cluster::shared().api().get(&here.path("v1", "ConfigMap"))), [""; 0]);
+    let last_lines = BTreeMap::from_iter(standby.host.lines().into_iter().map(|line| (line["name"].to_string(), line)));
+    let known = last_lines.into_values().filter(|line| line["event"] != "delete").collect::<Vec<_>>();
+    let listed = Cluster::shared().api().get(&here.path("v1", "ConfigMap"))["items"].take();
+    let listed = Vec::from_iter(listed.as_array().unwrap().iter().map(|item| item["metadata"].clone()));
+    assert_eq!(brief(&known, "name uid resourceVersion"), brief(&listed, "name uid resourceVersion"));
     assert_eq!(standby.probe.metric("kubehook_informer_relists_total"), Some(0.0));
     assert_eq!(
         Cluster::shared().requests(&here.name).iter().filter(|request| *request == "list configmaps").count(),
@@ -142,18 +144,15 @@ fn a_leader_that_was_frozen_past_its_lease_starts_no_write_request_or_call() {
 }
 
 #[test]
-fn a_leader_that_is_cut_off_stands_by_and_later_leads_as_after_a_restart() {
+fn a_leader_that_is_cut_off_stands_by_and_later_goes_on_where_it_stopped() {
     let (here, proxy) = (namespace("cut-off"), Proxy::to(Cluster::shared().port()));
-    let config = "config: {init: [[every, tick, 50]], maps/add: [[count, adds, 1], [gauge, calls, 0]]}";
-    let workspace = Workspace::with("puppet", &format!("{MAPS}\n{config}"));
-    let numbered = json!({"on-add": r#"[["gauge", "number", $n]]"#});
-    here.put_with("a", 0, "annotations", numbered);
+    let workspace = Workspace::with("puppet", &format!("{MAPS}\nconfig: {{init: [[every, tick, 50]]}}"));
+    here.put("a", 0);
     here.put("b", 0);
     let arguments = format!("run plugins -n {here} {QUICK} {}", Probe::FLAG);
     let Watched { host, probe } =
         Watched::of(workspace.start_on(&Cluster::shared().kubeconfig_via(proxy.port(), "admin"), &arguments));
     host.lines_like(json!({"call": "timer"}), 3);
-    let first_number = probe.metric("kubehook_custom_number");
 
     proxy.set(Link::Stalled);
     host.logged("was not renewed within 6s");
@@ -167,12 +166,10 @@ fn a_leader_that_is_cut_off_stands_by_and_later_leads_as_after_a_restart() {
     assert_eq!(probe.metric("kubehook_plugin_calls_total"), calls);
 
     proxy.set(Link::Up);
-    host.line(json!({"call": "add", "name": "a", "initial": true}));
-    host.line(json!({"call": "synced"}));
+    host.line(json!({"call": "delete", "name": "b"}));
     host.lines_like(json!({"call": "timer"}), 3);
-    assert_eq!(brief(&host.lines()[..2], "call name"), ["init", "add a"]);
-    // It counts its calls in `state`.
-    assert_eq!((first_number, probe.metric("kubehook_custom_number")), (Some(2.0), Some(2.0)));
+    let calls = brief(&host.lines(), "call name");
+    assert_eq!(Vec::from_iter(calls.iter().filter(|call| !call.starts_with("timer"))), ["delete b"]);
     probe.ready();
 }
 
@@ -270,7 +267,7 @@ fn without_the_rules_that_rbac_prints_it_is_not_ready_and_says_why() {
         )
     };
     grant("");
-    let arguments = format!("run plugins -n {here} {QUICK} --shard 1/2 --lease ours {}", Probe::FLAG);
+    let arguments = format!("run plugins -n {here} {QUICK} --shard 1/2 --lease ours --checkpoint none {}", Probe::FLAG);
     let Watched { host, probe } = Watched::of(workspace.start_on(&cluster.kubeconfig("limited"), &arguments));
     probe.not_ready(r#""ours-1-of-2" is forbidden"#);
     grant(&format!("--lease {here}/ours --shards 2"));

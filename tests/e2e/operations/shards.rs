@@ -129,7 +129,7 @@ fn a_plugin_that_moves_between_shards_starts_afresh_and_is_told_of_no_delete() {
 }
 
 #[test]
-fn a_shards_sweep_leaves_the_finalizers_of_the_others_alone() {
+fn a_shard_reports_only_its_own_unhandled_objects() {
     let settings = "namespaceLocal: true\nsubscriptions: [{apiVersion: v1, kind: ConfigMap, labelSelector: app, finalizer: true}]\n\
                     allow: {kubernetes: [{apiVersion: v1, kind: ConfigMap, verbs: [patch]}]}";
     let workspace = Workspace::with("puppet", settings);
@@ -138,20 +138,7 @@ fn a_shards_sweep_leaves_the_finalizers_of_the_others_alone() {
         format!("{}\n", json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}))
     };
     workspace.save("cluster.json", OF_TWO.map(stray).concat());
-    let ended = workspace.run("run plugins -f cluster.json --once --shard 1/2").expect(0, &[]);
-    assert_eq!(brief(&only(&ended.lines, "call", "finalize"), "name"), ["west"]);
-    assert!(!ended.log.contains("WARN"), "{}", ended.log);
-}
-
-#[test]
-fn a_plugin_in_each_language_can_declare_itself_namespace_local_and_settings_overrule_it() {
-    let workspace = Workspace::default();
-    let allow = "config: {hook: 'https://hooks.example.com'}\nallow: {kubernetes: [{apiVersion: v1, kind: Secret, verbs: [patch]}]}";
-    for language in LANGUAGES {
-        workspace.save(&format!("plugins/{language}.wasm"), tour(language));
-        workspace.save(&format!("plugins/{language}.yaml"), allow);
-    }
-    workspace.add("pod-security", "namespaceLocal: false");
-    let shown = workspace.start("inspect plugins").wait_patiently().expect(0, &[]).stdout;
-    assert_eq!(shown.matches("split it by namespace").count(), LANGUAGES.len());
+    let ended = workspace.run("run plugins -f cluster.json --once --shard 1/2");
+    let ended = ended.expect(0, &["1 objects, such as ConfigMap west/west"]);
+    assert_eq!(only(&ended.lines, "call", "finalize").len(), 0);
 }

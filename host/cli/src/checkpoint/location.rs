@@ -1,95 +1,77 @@
-//! The value of `--checkpoint`.
+//! Finds the store of a host's checkpoint from the host's flags.
 
-use std::path::PathBuf;
-use std::str::FromStr;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
-use kubehook_runtime::Name;
+use anyhow::{Context, Result};
+use etcetera::BaseStrategy;
+use kubehook_cluster::ObjectKey;
+use kubehook_runtime::checkpoint::{CheckpointStore, FolderStore, SecretNames, SecretStore};
+use sha2::{Digest, Sha256};
 
-use crate::cluster::parse_namespace;
+use super::argument::CheckpointArg;
+use crate::cluster::Cluster;
 
-const FORMS: &str = "it takes a folder, secret:[NAMESPACE/]NAME or none";
-/// This limit leaves room for the suffixes of a shard and a segment.
-const MAX_NAME_LENGTH: usize = 230;
-
-/// Where a host keeps its checkpoint: `DIR`, `secret:[NAMESPACE/]NAME` or `none`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum CheckpointArg {
-    None,
-    Folder(PathBuf),
-    /// Secrets whose names start with `name`.
-    Secret {
-        namespace: Option<String>,
-        name: String,
-    },
+/// The flags that decide where a host keeps its checkpoint.
+pub struct Location<'a> {
+    pub checkpoint: Option<&'a CheckpointArg>,
+    /// The host's Lease, without a shard's suffix.
+    pub lease: Option<ObjectKey>,
+    pub plugins: Option<&'a Path>,
+    pub namespace: Option<&'a str>,
 }
 
-impl FromStr for CheckpointArg {
-    type Err = String;
+impl Location<'_> {
+    /// The store, unless the host keeps no checkpoint.
+    pub fn store(&self, cluster: &Cluster) -> Result<Option<Arc<dyn CheckpointStore>>> {
+        let lease_namespace = self.lease.as_ref().and_then(ObjectKey::namespace);
+        let default_namespace = lease_namespace.or(self.namespace).unwrap_or(&cluster.default_namespace);
+        let in_folder = |path| Arc::new(FolderStore::new(path, cluster_ids(cluster)));
+        let in_secrets =
+            |names| SecretStore::new(Arc::clone(&cluster.source), names, cluster.authority.clone()).map(Arc::new);
+        Ok(Some(match (self.checkpoint, &self.lease) {
+            (Some(CheckpointArg::None), _) => return Ok(None),
+            (Some(CheckpointArg::Folder(path)), _) => in_folder(path.clone()),
+            (Some(CheckpointArg::Secret { namespace, name }), _) => {
+                let namespace = namespace.as_deref().unwrap_or(default_namespace).to_owned();
+                in_secrets(SecretNames { namespace, name: name.clone() })?
+            }
+            (None, Some(lease)) => in_secrets(SecretNames::beside_lease(default_namespace, lease.name()))?,
+            (None, None) => in_folder(self.default_folder(cluster)?),
+        }))
+    }
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.strip_prefix("secret:") {
-            Some(reference) => parse_secret(reference),
-            None if text == "none" => Ok(Self::None),
-            None if text.is_empty() => Err(FORMS.to_owned()),
-            None if resembles_another_form(text) => Err(format!("{FORMS}; for a folder of this name, write ./{text}")),
-            None => Ok(Self::Folder(text.into())),
+    /// Each combination of a cluster, a plugin path and a namespace has its own folder.
+    fn default_folder(&self, cluster: &Cluster) -> Result<PathBuf> {
+        let plugins =
+            self.plugins.context("name the host's PLUGINS, or pass its --checkpoint, --leader-elect or --lease")?;
+        let plugins = normalized(&std::path::absolute(plugins)?);
+        let state = etcetera::choose_base_strategy().ok().and_then(|folders| folders.state_dir());
+        let state = state
+            .context("this user has no home folder for the checkpoint\npass --checkpoint DIR, or --checkpoint none")?;
+        let identity = [
+            cluster.source.url(),
+            cluster.authority.as_deref().unwrap_or_default(),
+            self.namespace.unwrap_or_default(),
+        ];
+        let digest =
+            Sha256::new_with_prefix(identity.join("\n") + "\n").chain_update(plugins.as_os_str().as_encoded_bytes());
+        Ok(state.join("kubehook").join(format!("{:.16x}", digest.finalize())))
+    }
+}
+
+fn cluster_ids(cluster: &Cluster) -> Vec<String> {
+    std::iter::once(cluster.source.url().to_owned()).chain(cluster.authority.clone()).collect()
+}
+
+/// Links are not resolved, since a deployment may point one at each new release in turn.
+fn normalized(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
         }
     }
-}
-
-fn parse_secret(reference: &str) -> Result<CheckpointArg, String> {
-    let (namespace, name) = match reference.split_once('/') {
-        Some((namespace, name)) => (Some(parse_namespace(namespace)?), name),
-        None => (None, reference),
-    };
-    if name.len() > MAX_NAME_LENGTH {
-        return Err(format!("the name of a checkpoint's Secret has at most {MAX_NAME_LENGTH} characters"));
-    }
-    let name = Name::try_from(name.to_owned())?;
-    Ok(CheckpointArg::Secret { namespace, name: name.as_str().to_owned() })
-}
-
-/// Whether `text` is more likely a mistyped `none` or `secret:` than a folder.
-fn resembles_another_form(text: &str) -> bool {
-    let has_scheme = text.split_once(':').is_some_and(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric()));
-    has_scheme || ["none", "off", "false", "secret"].iter().any(|word| text.eq_ignore_ascii_case(word))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn secret(namespace: Option<&str>, name: &str) -> CheckpointArg {
-        CheckpointArg::Secret { namespace: namespace.map(str::to_owned), name: name.to_owned() }
-    }
-
-    #[test]
-    fn each_form_is_read() {
-        assert_eq!("none".parse(), Ok(CheckpointArg::None));
-        assert_eq!("secret:ours".parse(), Ok(secret(None, "ours")));
-        assert_eq!("secret:ops/ours.v1".parse(), Ok(secret(Some("ops"), "ours.v1")));
-        for folder in ["state", "/var/lib/kubehook", "./none", "./secret:ours", "secret/ours", "runs/12:30"] {
-            assert_eq!(folder.parse(), Ok(CheckpointArg::Folder(folder.into())));
-        }
-    }
-
-    #[test]
-    fn a_mistake_is_not_taken_for_a_folder() {
-        let too_long = format!("secret:{}", "a".repeat(MAX_NAME_LENGTH + 1));
-        for (text, problem) in [
-            ("", FORMS),
-            ("None", "write ./None"),
-            ("off", "write ./off"),
-            ("secrets:ops/ours", "write ./secrets:ops/ours"),
-            ("s3://bucket", FORMS),
-            ("secret:", "\"\" is not a name"),
-            ("secret:ops/Ours", "\"Ours\" is not a name"),
-            ("secret:ops/a/b", "\"a/b\" is not a name"),
-            ("secret:team-*/ours", "not a pattern"),
-            (&too_long, "at most 230 characters"),
-        ] {
-            let error = text.parse::<CheckpointArg>().unwrap_err();
-            assert!(error.contains(problem), "{text}: {error}");
-        }
-    }
+    normal
 }

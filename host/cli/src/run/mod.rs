@@ -15,6 +15,7 @@ use tracing::{error, info, warn};
 
 use self::inbound::InboundArgs;
 use self::replicas::ReplicaArgs;
+use crate::checkpoint::{CheckpointArg, Location, VALUE_NAME};
 use crate::cluster::ClusterArgs;
 use crate::exit::Exit;
 use crate::plugins::PluginArgs;
@@ -54,6 +55,10 @@ pub struct Args {
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
 
+    /// Where to save the plugins' progress [default: Secrets beside the Lease, or else a folder in ~/.local/state/kubehook]
+    #[arg(long, value_name = VALUE_NAME)]
+    checkpoint: Option<CheckpointArg>,
+
     #[command(flatten)]
     cluster: ClusterArgs,
 
@@ -82,6 +87,11 @@ fn parse_reports_name(text: &str) -> Result<String> {
 }
 
 impl Args {
+    /// A dry run or a run on files must not touch the Lease or the checkpoint of a host that does the real work.
+    fn does_real_work(&self) -> bool {
+        !self.dry_run && !self.cluster.has_files()
+    }
+
     /// Each shard has reports of its own, or it would delete the others' as outdated.
     fn reports_name(&self) -> Result<String> {
         let Some(shard) = self.replicas.shard.filter(Shard::has_siblings) else {
@@ -94,8 +104,8 @@ impl Args {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let mut signals = Signals::listen()?;
-    // A single pass, a dry run or a run on files must not take the Lease from a host that does the real work.
-    let lease_times = args.replicas.times()?.filter(|_| !args.once && !args.dry_run && !args.cluster.has_files());
+    // A single pass must not take the Lease from a host that keeps running.
+    let lease_times = args.replicas.times()?.filter(|_| !args.once && args.does_real_work());
     let (folder, plugins) = args.plugins.open()?;
     if plugins.is_empty() {
         if args.once {
@@ -112,8 +122,18 @@ pub async fn run(args: Args) -> Result<Exit> {
     info!("running on {}; plugins that may write: {}", cluster.description, describe_writers(&plugins, args.dry_run));
 
     let namespace = args.cluster.namespace.as_deref();
-    let lease = lease_times.map(|times| args.replicas.lease(times, namespace.unwrap_or(&cluster.default_namespace)));
+    let default_namespace = namespace.unwrap_or(&cluster.default_namespace);
+    let lease = lease_times.map(|times| args.replicas.lease(times, default_namespace));
     let mut options = args.plugins.runtime_options();
+    if args.does_real_work() {
+        let location = Location {
+            checkpoint: args.checkpoint.as_ref(),
+            lease: lease.as_ref().map(|_| args.replicas.lease.key(None, default_namespace)),
+            plugins: Some(&args.plugins.path),
+            namespace,
+        };
+        options.checkpoint = location.store(&cluster)?;
+    }
     options.namespace = namespace.map(str::to_owned);
     options.dry_run = args.dry_run;
     options.shard = args.replicas.shard;

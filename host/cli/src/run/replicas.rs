@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use clap::ArgGroup;
 use humantime::parse_duration;
-use kubehook_cluster::{ObjectKey, Shard};
+use kubehook_cluster::Shard;
 use kubehook_ops::{LeaseOptions, LeaseTimes};
 
-use crate::lease::LeaseName;
+use crate::lease::{DEFAULT_LEASE, LeaseName};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Several hosts", group = ArgGroup::new("elected").multiple(true))]
@@ -22,8 +22,8 @@ pub struct ReplicaArgs {
     pub shard: Option<Shard>,
 
     /// The Lease; its namespace defaults to --namespace, and then to the context's or the Pod's
-    #[arg(long, value_name = "[NAMESPACE/]NAME", default_value = "kubehook", requires = "elected")]
-    lease: LeaseName,
+    #[arg(long, value_name = "[NAMESPACE/]NAME", default_value = DEFAULT_LEASE, requires = "elected")]
+    pub lease: LeaseName,
 
     /// How long a standby waits for a leader that has gone silent
     #[arg(long, value_name = "DURATION", default_value = "15s", requires = "elected", value_parser = parse_duration)]
@@ -48,7 +48,6 @@ impl ReplicaArgs {
 
     /// The Lease to compete for. It is in `default_namespace`, unless `--lease` names another.
     pub fn lease(&self, times: LeaseTimes, default_namespace: &str) -> LeaseOptions {
-        let namespace = self.lease.namespace().unwrap_or(default_namespace);
-        LeaseOptions { key: ObjectKey::new(Some(namespace), &self.lease.name(self.shard)), times }
+        LeaseOptions { key: self.lease.key(self.shard, default_namespace), times }
     }
 }

@@ -5,6 +5,7 @@ mod table;
 use anyhow::Result;
 
 use crate::exit::Exit;
+use crate::table::Format;
 use crate::{json, stdout};
 
 #[derive(clap::Args)]
@@ -16,12 +17,6 @@ pub struct Args {
     /// How to print the status
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
 }
 
 pub async fn status(args: Args) -> Result<Exit> {

@@ -5,7 +5,7 @@ use kubehook_cluster::text::{one_line, printable, shortened};
 use kubehook_ops::Status;
 use kubehook_ops::status::{Checkpoint, Informer, Lease, Plugin, PluginCheckpoint};
 
-const NONE: &str = "-";
+use crate::table::{NONE, table};
 
 pub fn render(status: &Status) -> String {
     let heading = ["PLUGIN", "STATE", "VERSION", "DIGEST", "QUEUE", "CALLS", "FAILURES", "FAILING", "MEMORY"];
@@ -104,19 +104,4 @@ fn informer_row(informer: &Informer) -> [String; 6] {
         informer.relists.to_string(),
         informer.seconds_since_contact.map_or_else(|| NONE.to_owned(), |seconds| format!("{seconds:.0}s ago")),
     ]
-}
-
-/// Aligned rows, each with its notes indented below it. With no rows there is no heading either.
-fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = ([String; N], Vec<String>)>) -> String {
-    let rows = rows.map(|(cells, notes)| (cells.map(|cell| one_line(&cell)), notes));
-    let rows: Vec<_> = std::iter::once((heading.map(str::to_owned), Vec::new())).chain(rows).collect();
-    let width = |column: usize| rows.iter().map(|(cells, _)| cells[column].chars().count()).max().unwrap_or_default();
-    let widths: [usize; N] = std::array::from_fn(width);
-    let mut text = String::from("\n");
-    for (cells, notes) in &rows {
-        let padded: Vec<_> = cells.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}")).collect();
-        text = text + padded.join("  ").trim_end() + "\n";
-        text.extend(notes.iter().map(|note| format!("  {}\n", printable(note))));
-    }
-    if rows.len() > 1 { text } else { String::new() }
 }

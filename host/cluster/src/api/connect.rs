@@ -6,6 +6,7 @@ use std::time::Duration;
 use http::{HeaderValue, header};
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use sha2::{Digest, Sha256};
 
 use super::{ApiServer, JSON};
 use crate::{Reason, SourceError, yaml};
@@ -69,9 +70,10 @@ impl ApiServer {
         config.read_timeout = None;
         config.headers.push((header::USER_AGENT, HeaderValue::from_static(USER_AGENT)));
         let url = without_credentials(&config.cluster_url);
+        let authority = config.root_cert.as_ref().map(|bundle| format!("{:x}", Sha256::digest(bundle.concat())));
         let client = kube::Client::try_from(config).map_err(|error| unusable(error.to_string()))?;
 
-        let server = Self { client, url, context, impersonated: None, page_buffer: Default::default() };
+        let server = Self { client, url, context, authority, impersonated: None, page_buffer: Default::default() };
         match server.check_connection().await {
             Ok(()) => Ok(server),
             Err(error) => Err(ConnectError::Server { context: server.context, error }),

@@ -38,6 +38,7 @@ pub struct ApiServer {
     client: kube::Client,
     url: String,
     context: String,
+    authority: Option<String>,
     impersonated: Option<String>,
     /// The buffer of the last page, reused while a list has more pages. Allocating one costs more than reading a page.
     page_buffer: Arc<Mutex<Vec<u8>>>,
@@ -47,6 +48,11 @@ impl ApiServer {
     /// The name of the kubeconfig context, or `in-cluster`.
     pub fn context(&self) -> &str {
         &self.context
+    }
+
+    /// The SHA-256 digest of the certificate authority that the server is verified with, if one is configured.
+    pub fn authority(&self) -> Option<&str> {
+        self.authority.as_deref()
     }
 
     /// The context's namespace, or the Pod's, or else `default`.

@@ -82,7 +82,7 @@ async fn a_permanent_failure_is_counted_and_finishes_with_its_version() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_the_oldest_failing_deletes_are_dropped_and_only_past_the_limit() {
+async fn past_the_limit_the_oldest_failing_deletes_keep_only_their_identity_and_none_is_dropped() {
     let rig = Rig::new();
     let names = ["a", "b", "c"];
     names.iter().for_each(|name| drop(rig.put(name, 1)));
@@ -96,7 +96,8 @@ async fn only_the_oldest_failing_deletes_are_dropped_and_only_past_the_limit() {
     pass(1).await;
     let mut calls = reader.drain().await;
     calls.sort();
-    assert_eq!((calls.join(", "), reader.queue.stats().dropped_deletes), ("delete b 1, delete c 1".to_owned(), 1));
+    assert_eq!(calls, ["delete a ?", "delete b 1", "delete c 1"]);
+    assert_eq!(reader.queue.stats().shrunk_deletes, 1);
 }
 
 #[tokio::test(start_paused = true)]

@@ -224,9 +224,9 @@ impl Reader {
     }
 }
 
-/// Such as `update a 1>2 merged`.
+/// Such as `update a 1>2 merged`. The value of an object that is only an identity is `?`.
 pub fn describe(event: &Event) -> String {
-    let value = |object: &Object| object.label("value").unwrap().into_owned();
+    let value = |object: &Object| object.label("value").unwrap_or("?".into()).into_owned();
     let (before, after) = match &event.change {
         Change::Update { old } => (format!("{}>", value(old)), String::new()),
         Change::Add { initial: true } => (String::new(), " initial".to_owned()),

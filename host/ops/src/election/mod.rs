@@ -13,7 +13,7 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kubehook_cluster::{FieldSelector, Kind, ObjectKey, Query, Reason, Resource, SourceError, Writer};
+use kubehook_cluster::{FieldSelector, ObjectKey, Query, Reason, SourceError, Writer};
 use kubehook_informer::{Informers, Options, Supervisor};
 use kubehook_runtime::{Leadership, LeadershipSender};
 use tokio::sync::{Mutex, Notify, watch};
@@ -33,6 +33,12 @@ pub struct LeaseOptions {
     pub key: ObjectKey,
     /// How long the Lease lasts, and how often it is renewed.
     pub times: LeaseTimes,
+}
+
+/// The host that holds the Lease `key`, unless it has stopped renewing it.
+pub async fn current_leader(cluster: Arc<dyn Writer>, key: ObjectKey) -> Result<Option<String>, SourceError> {
+    let spec = LeaseLock::new(cluster, key)?.read().await?.map(|record| record.spec);
+    Ok(spec.filter(LeaseSpec::looks_current).and_then(|spec| spec.holder().map(str::to_owned)))
 }
 
 /// A read-only view of an [`Election`].
@@ -103,19 +109,17 @@ enum Attempt {
 impl Election {
     /// Creates a candidate. Its identity is the host name, which in a Pod is the Pod's name, and a random suffix.
     pub fn new(cluster: Arc<dyn Writer>, LeaseOptions { key, times }: LeaseOptions) -> Result<Self, SourceError> {
-        let kind = Kind::new("coordination.k8s.io/v1", "Lease").ok();
-        let resource = kind.as_ref().and_then(Resource::built_in);
-        let resource = resource.ok_or_else(|| SourceError::new(Reason::NotFound, "Lease is not a built-in kind"))?;
+        let lock = LeaseLock::new(cluster, key.clone())?;
         let identity = format!("{}_{:016x}", rustix::system::uname().nodename().to_string_lossy(), fastrand::u64(..));
         let status = ElectionStatus {
-            lease: key.clone(),
+            lease: key,
             identity: identity.clone(),
             is_leader: false,
             holder: None,
             problem: Some("it has not been read yet".to_owned()),
         };
         Ok(Self {
-            lock: LeaseLock { cluster, resource: Arc::new(resource), key },
+            lock,
             times,
             identity,
             leadership: LeadershipSender::default(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use kubehook_cluster::{Action, ObjectKey, Projection, Reason, Resource, SourceError, Write, Writer};
+use kubehook_cluster::{Action, Kind, ObjectKey, Projection, Reason, Resource, SourceError, Write, Writer};
 use kubehook_runtime::HOST_MANAGER;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -43,6 +43,12 @@ impl LeaseSpec {
         }
     }
 
+    /// Whether the last renewal is still valid by this machine's clock. An election does not rely on that.
+    pub fn looks_current(&self) -> bool {
+        let renewed = self.renew_time.as_deref().and_then(|time| humantime::parse_rfc3339(time).ok());
+        renewed.is_some_and(|renewed| renewed + self.duration() > SystemTime::now())
+    }
+
     pub fn released(&self) -> Self {
         Self {
             holder_identity: String::new(),
@@ -75,6 +81,13 @@ pub struct LeaseLock {
 }
 
 impl LeaseLock {
+    pub fn new(cluster: Arc<dyn Writer>, key: ObjectKey) -> Result<Self, SourceError> {
+        let kind = Kind::new("coordination.k8s.io/v1", "Lease").ok();
+        let resource = kind.as_ref().and_then(Resource::built_in);
+        let resource = resource.ok_or_else(|| SourceError::new(Reason::NotFound, "Lease is not a built-in kind"))?;
+        Ok(Self { cluster, resource: Arc::new(resource), key })
+    }
+
     pub async fn read(&self) -> Result<Option<LeaseRecord>, SourceError> {
         let Some(lease) = self.cluster.get(&self.resource, &self.key, &Projection::default()).await? else {
             return Ok(None);

@@ -56,7 +56,7 @@ pub struct Listener {
 #[derive(Clone)]
 enum Routes {
     Plugins(InboundEndpoints),
-    Health(HostMonitor),
+    Health(Arc<HostMonitor>),
 }
 
 impl Routes {
@@ -99,7 +99,7 @@ impl Listener {
 
     /// Serves `/healthz`, `/readyz`, `/status` and `/metrics`, until the future is dropped.
     pub(crate) async fn serve_health(self, monitor: HostMonitor) {
-        self.serve(Routes::Health(monitor), CancellationToken::new()).await;
+        self.serve(Routes::Health(Arc::new(monitor)), CancellationToken::new()).await;
     }
 
     async fn serve(mut self, routes: Routes, stop: CancellationToken) {

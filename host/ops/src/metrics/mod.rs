@@ -104,9 +104,7 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
         vec![("retry".into(), queue.retries), ("permanent".into(), queue.permanent_failures)]
     });
     Families::new(encoder, failures).counter("kubehook_plugin_failures", "Calls that failed.", |number| *number)?;
-    let dropped = split("reason", |PluginStatus { queue, .. }| {
-        vec![("unseen".into(), queue.dropped_unseen)]
-    });
+    let dropped = split("reason", |PluginStatus { queue, .. }| vec![("unseen".into(), queue.dropped_unseen)]);
     let mut metrics = Families::new(encoder, dropped);
     metrics.counter(
         "kubehook_plugin_dropped_events",

@@ -141,7 +141,8 @@ impl Checkpoints {
         let generation = own.as_ref().map_or(0, |own| own.part.lock().header.generation);
         let Siblings { parts: mut sources, errors } = self.read_siblings(session, &key, generation).await;
         let local = session.overlapping(&key);
-        let is_outdated = !sources.is_empty() || local.iter().any(|other| other.part.lock().header.generation > generation);
+        let is_outdated =
+            !sources.is_empty() || local.iter().any(|other| other.part.lock().header.generation > generation);
         let report = |problem: &CheckpointError| {
             error!("plugin `{}` goes on without the progress of another shard: {problem}", key.plugin);
             self.plugin(&key.plugin).count(|counts| counts.history_gaps += 1);

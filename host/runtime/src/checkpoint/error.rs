@@ -1,5 +1,7 @@
 //! Why a checkpoint cannot be read or written.
 
+const RESET: &str = "`kubehook checkpoint reset`, which takes the same PLUGINS and flags to find it";
+
 /// Why a checkpoint cannot be read or written. No message quotes a checkpoint's content.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -16,8 +18,8 @@ pub enum CheckpointError {
     /// The stored bytes are not what was written.
     #[error(
         "the checkpoint in {location} is damaged: {problem}\n\
-         restore it from a backup, or discard it with `kubehook checkpoint reset`; plugins then get every object as an \
-         initial add, and no delete that they have missed"
+         restore it from a backup, or discard it with {RESET}\n\
+         after a reset, plugins get every object as an initial add, and no delete that they have missed"
     )]
     Damaged {
         /// The folder or the Secret.
@@ -28,7 +30,7 @@ pub enum CheckpointError {
     /// A later version of kubehook wrote the checkpoint.
     #[error(
         "the checkpoint in {location} has format {format}, which only a newer kubehook can read\n\
-         run that version, or discard the checkpoint with `kubehook checkpoint reset`"
+         run that version, or discard the checkpoint with {RESET}"
     )]
     NewerFormat {
         /// The folder or the Secret.
@@ -36,6 +38,12 @@ pub enum CheckpointError {
         /// The checkpoint's format.
         format: u64,
     },
+    /// The checkpoint has the objects of another cluster, which would all seem to have been deleted.
+    #[error(
+        "the checkpoint in {0} was saved for another cluster\n\
+         check the context, give each cluster its own --checkpoint, or discard this one with {RESET}"
+    )]
+    OtherCluster(String),
     /// Even the objects' identities and the plugins' state do not fit.
     #[error(
         "the checkpoint needs {} MiB, and {location} has room for {} MiB\n\

@@ -66,9 +66,11 @@ pub fn merge(key: PartKey, mut sources: Vec<SavedPart>) -> Result<SavedPart, Mal
 
     let names: BTreeSet<_> = sources.iter().flat_map(|source| source.subscriptions.keys()).collect();
     for name in names {
-        let having = sources.iter().filter_map(|source| Some((source.header.key.shard, source.subscriptions.get(name)?)));
+        let having =
+            sources.iter().filter_map(|source| Some((source.header.key.shard, source.subscriptions.get(name)?)));
         merged.subscriptions.extend(
-            merge_subscription(merged.header.key.shard, &having.collect::<Vec<_>>())?.map(|saved| (name.clone(), saved)),
+            merge_subscription(merged.header.key.shard, &having.collect::<Vec<_>>())?
+                .map(|saved| (name.clone(), saved)),
         );
     }
 
@@ -99,13 +101,16 @@ fn merge_subscription(
 
     for (index, (source_shard, source)) in sources.iter().enumerate() {
         let positions = source.header.positions.iter().cloned();
-        header.positions.extend(positions.map(|saved| StoredPosition { shard: saved.shard.or(*source_shard), ..saved }));
+        header
+            .positions
+            .extend(positions.map(|saved| StoredPosition { shard: saved.shard.or(*source_shard), ..saved }));
 
         let selectors = Arc::new(source.header.scope.selectors()?);
         let has_other_selectors = *selectors != scope.selectors()?;
         let resource = scope.resource(&header.key.kind)?;
         let projection = Projection { keep: None, managed_fields: true };
-        let decoder = source.header.scope.has_bodies_for(scope).then(|| Decoder::new(Arc::clone(&resource), projection));
+        let decoder =
+            source.header.scope.has_bodies_for(scope).then(|| Decoder::new(Arc::clone(&resource), projection));
         RecordReader::new(resource, decoder, &|_| None).read(&source.blocks, |mut record, _| {
             if !handles(shard, &record.key) || sources[..index].iter().any(|(later, _)| handles(*later, &record.key)) {
                 return Ok(());

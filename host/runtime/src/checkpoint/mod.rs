@@ -43,4 +43,6 @@ pub(crate) use self::recover::Recovered;
 pub use self::store::{
     CheckpointStore, FolderStore, MemoryStore, SECRET_SEGMENTS, SECRET_TYPE, SecretNames, SecretStore, Slot, Stored,
 };
+#[cfg(test)]
+pub(crate) use self::store::{Fault, FaultyStore};
 pub(crate) use self::tracked::TrackedSubscription;

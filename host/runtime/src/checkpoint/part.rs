@@ -33,7 +33,10 @@ impl Part {
         Self {
             written: Some(header.clone()),
             header,
-            subscriptions: subscriptions.into_iter().map(|(key, saved)| (key, SubscriptionProgress::saved(saved))).collect(),
+            subscriptions: subscriptions
+                .into_iter()
+                .map(|(key, saved)| (key, SubscriptionProgress::saved(saved)))
+                .collect(),
             in_use: BTreeSet::new(),
             removed: Vec::new(),
             state: DurableState::saved(state),
@@ -50,7 +53,11 @@ impl Part {
     /// A copy of the part, without the subscriptions that run.
     pub fn to_saved(&self) -> SavedPart {
         let stored = self.subscriptions.iter().filter_map(|(key, progress)| Some((key.clone(), progress.to_saved()?)));
-        SavedPart { subscriptions: stored.collect(), state: self.state.entries(), ..SavedPart::new(self.header.clone()) }
+        SavedPart {
+            subscriptions: stored.collect(),
+            state: self.state.entries(),
+            ..SavedPart::new(self.header.clone())
+        }
     }
 
     pub fn set_limit(&mut self, limit: u64) {

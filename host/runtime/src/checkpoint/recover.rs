@@ -73,11 +73,17 @@ impl Recover {
     }
 
     fn informer_for(&self, key: &ObjectKey) -> Option<&Informer> {
-        let own = self.followed.binary_search_by(|informer| informer.query().namespace.as_deref().cmp(&key.namespace()));
+        let own =
+            self.followed.binary_search_by(|informer| informer.query().namespace.as_deref().cmp(&key.namespace()));
         self.followed.get(own.unwrap_or_default())
     }
 }
 
 fn no_progress() -> SavedProgress {
-    SavedProgress { records: Vec::new(), positions: Vec::new(), selectors: Selectors::default(), covered: Box::new(|_| false) }
+    SavedProgress {
+        records: Vec::new(),
+        positions: Vec::new(),
+        selectors: Selectors::default(),
+        covered: Box::new(|_| false),
+    }
 }

@@ -33,7 +33,12 @@ pub struct SharedPart {
 }
 
 impl Session {
-    pub fn new(saved: BTreeMap<PartKey, SavedPart>, shards: ShardCount, own_shards: u32, monitor: Arc<HostMonitor>) -> Self {
+    pub fn new(
+        saved: BTreeMap<PartKey, SavedPart>,
+        shards: ShardCount,
+        own_shards: u32,
+        monitor: Arc<HostMonitor>,
+    ) -> Self {
         let session = Self {
             monitor,
             parts: Mutex::default(),
@@ -126,7 +131,9 @@ impl Session {
             }
             let records = if is_open { part.expire(now) } else { 0 };
             if records > 0 {
-                warn!("plugin `{plugin}` has forgotten {records} objects that were outside its subscriptions for a day");
+                warn!(
+                    "plugin `{plugin}` has forgotten {records} objects that were outside its subscriptions for a day"
+                );
                 shared.monitor.count(|counts| counts.expired_records += records as u64);
                 has_dropped = true;
             }

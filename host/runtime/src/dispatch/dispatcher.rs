@@ -95,7 +95,8 @@ impl<P: Pool> Dispatcher<P> {
         let clock = informers.clock();
         let follows_changes = options.queue_mode() == Mode::Follow;
         let finalizers = Finalizers::new(Arc::clone(name), Arc::clone(&parts.cluster), informers.clone());
-        let unhandled = Unhandled::new(Arc::clone(name), parts.cluster, informers.clone(), queue.clone(), stats.clone());
+        let unhandled =
+            Unhandled::new(Arc::clone(name), parts.cluster, informers.clone(), queue.clone(), stats.clone());
         let checkpoint = PluginCheckpoint::new(Arc::clone(name), parts.checkpoints);
         let committer = Committer {
             subscriptions: Subscriptions::new(

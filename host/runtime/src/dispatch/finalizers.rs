@@ -97,8 +97,7 @@ impl Finalizers {
     ) -> Result<(), WorkError> {
         let object = &call.event.object;
         let was_dry_run = caller.is_dry_run();
-        if self.finalized(call.subscription).get(object.uid()) == Some(&Finalized { in_dry_run: was_dry_run })
-        {
+        if self.finalized(call.subscription).get(object.uid()) == Some(&Finalized { in_dry_run: was_dry_run }) {
             return Ok(());
         }
         let current = if call.is_delete() {

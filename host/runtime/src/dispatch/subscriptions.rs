@@ -404,7 +404,8 @@ impl Subscriptions {
 
     /// Leaves the progress as it is now in the checkpoint. The subscriptions go on without it.
     pub fn stop_tracking(&mut self) {
-        let recovering: Vec<_> = self.live.iter().filter(|live| live.is_recovering()).map(LiveSubscription::id).collect();
+        let recovering: Vec<_> =
+            self.live.iter().filter(|live| live.is_recovering()).map(LiveSubscription::id).collect();
         self.live.iter_mut().for_each(LiveSubscription::stop_tracking);
         self.part = None;
         self.required_recoveries.clear();
@@ -414,6 +415,8 @@ impl Subscriptions {
     }
 
     fn resume(&mut self, id: SubscriptionId, recovered: Option<Recovered>) {
+        // The queue must not look idle before `on-synced` is in it.
+        let _busy = self.queue.expect_events();
         let is_policy = self.is_policy();
         if let Some(live) = self.live.iter_mut().find(|live| live.id() == id) {
             live.follow(is_policy, recovered);

@@ -83,7 +83,9 @@ impl Authorizer {
             return Ok(());
         }
         if self.is_host_secret(kind, key) {
-            return Err(format!("may not {verb} Secret {key}\nit holds the host's checkpoint, and no grant reaches it"));
+            return Err(format!(
+                "may not {verb} Secret {key}\nit holds the host's checkpoint, and no grant reaches it"
+            ));
         }
         let part = if subresource.is_some() { "the status of " } else { "" };
         Err(self.refusal(&format!("{part}{} {key}", kind.name()), verb, kind, subresource, key.namespace()))

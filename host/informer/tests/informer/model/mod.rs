@@ -79,7 +79,7 @@ impl Handler {
             return false;
         }
         let Some(delivery) = self.reader.try_next() else {
-            self.witness.nothing_is_due(self.reader.queue.stats());
+            self.witness.nothing_is_due();
             return false;
         };
         let WorkItem::Event { event, .. } = delivery.item else { unreachable!("nothing announces synced") };

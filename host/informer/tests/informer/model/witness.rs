@@ -111,7 +111,7 @@ impl Witness {
     }
 
     /// Promise 6: only a name's own backoff can hold back its calls.
-    pub fn nothing_is_due(&self, stats: QueueStats) {
+    pub fn nothing_is_due(&self) {
         for (text, name) in self.names.iter().filter(|(_, name)| !name.is_backing_off()) {
             let known = name.finished.as_ref();
             assert_eq!(known.map(version), name.cached.as_ref().map(version), "{text} is held back");

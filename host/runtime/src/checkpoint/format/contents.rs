@@ -126,6 +126,7 @@ impl Parser {
     fn subscription(&mut self) -> Result<&mut SavedSubscription, Malformed> {
         let key = self.subscription.clone();
         let subscriptions = &mut self.part()?.subscriptions;
-        key.and_then(|key| subscriptions.get_mut(&key)).ok_or_else(|| Malformed::new("records belong to no subscription"))
+        key.and_then(|key| subscriptions.get_mut(&key))
+            .ok_or_else(|| Malformed::new("records belong to no subscription"))
     }
 }

@@ -19,6 +19,8 @@ pub struct Head {
     /// Counts the writes of the head.
     pub sequence: u64,
     pub saved_at: Option<SystemTime>,
+    /// Values that identify the cluster whose objects the log has.
+    pub cluster_ids: Vec<String>,
     /// The log is the content of these segments, in this order.
     pub segments: Vec<Segment>,
     /// How many of the first segments are the snapshot.
@@ -91,6 +93,13 @@ impl Head {
         let head = to_raw_value(self).map_err(Malformed::new)?;
         let envelope = Envelope { format: FORMAT, crc: crc32fast::hash(head.get().as_bytes()), head: &head };
         serde_json::to_vec(&envelope).map_err(Malformed::new)
+    }
+
+    /// Whether the log may be that of a cluster with these ids. One of them may have changed since the save.
+    pub fn is_for(&self, cluster_ids: &[String]) -> bool {
+        self.cluster_ids.is_empty()
+            || cluster_ids.is_empty()
+            || cluster_ids.iter().any(|id| self.cluster_ids.contains(id))
     }
 
     /// The length of the log.

@@ -119,7 +119,13 @@ impl BlockWriter {
                 final_state_unknown: deletion.final_state_unknown,
                 cause: deletion.cause,
             });
-            lifetimes.push(StoredLifetime { uid: object.uid(), object: stored, stage: *stage, next: next.clone(), deletion });
+            lifetimes.push(StoredLifetime {
+                uid: object.uid(),
+                object: stored,
+                stage: *stage,
+                next: next.clone(),
+                deletion,
+            });
         }
         let dormant = record.dormant.as_ref().map(|Dormant { selectors, since }| StoredDormant {
             labels: selectors.labels.to_string(),
@@ -181,7 +187,11 @@ struct Bodies<'a> {
 
 impl<'a> RecordReader<'a> {
     /// An object that `cached` has in the same version is shared, and its body is not read.
-    pub fn new(resource: Arc<Resource>, decoder: Option<Decoder>, cached: &'a dyn Fn(&ObjectKey) -> Option<Object>) -> Self {
+    pub fn new(
+        resource: Arc<Resource>,
+        decoder: Option<Decoder>,
+        cached: &'a dyn Fn(&ObjectKey) -> Option<Object>,
+    ) -> Self {
         Self { resource, decoder, cached, selectors: HashMap::new() }
     }
 

@@ -59,7 +59,8 @@ impl Scope {
     pub fn covered(&self, current: &Self) -> Result<impl Fn(&Object) -> bool + use<>, Malformed> {
         // An unchanged selector is not applied again, since a cache need not keep the fields that it selects by.
         let if_changed = |saved: &str, current: &str| if saved == current { String::new() } else { saved.to_owned() };
-        let changed = parse_selectors(&if_changed(&self.labels, &current.labels), &if_changed(&self.fields, &current.fields))?;
+        let changed =
+            parse_selectors(&if_changed(&self.labels, &current.labels), &if_changed(&self.fields, &current.fields))?;
         let conditions = self.conditions.clone();
         Ok(move |object: &Object| {
             conditions.iter().all(|rules| rules.iter().any(|rule| rule.matches(object.key())))
@@ -71,9 +72,12 @@ impl Scope {
 
 impl NameRule {
     fn matches(&self, key: &ObjectKey) -> bool {
-        let within = |patterns: &Option<Vec<Pattern>>, name| patterns.as_ref().is_none_or(|all| Pattern::any(all, name));
+        let within =
+            |patterns: &Option<Vec<Pattern>>, name| patterns.as_ref().is_none_or(|all| Pattern::any(all, name));
         let is_in_namespace = match key.namespace() {
-            Some(namespace) => within(&self.namespaces, namespace) && !Pattern::any(&self.exclude_namespaces, namespace),
+            Some(namespace) => {
+                within(&self.namespaces, namespace) && !Pattern::any(&self.exclude_namespaces, namespace)
+            }
             None => self.namespaces.is_none(),
         };
         is_in_namespace && within(&self.names, key.name())

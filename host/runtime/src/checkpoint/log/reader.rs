@@ -42,6 +42,9 @@ impl LogReader {
     pub async fn head(&self) -> Result<(Option<Head>, String), CheckpointError> {
         let stored = self.store.read(self.slot(HEAD)).await?;
         let head = stored.bytes.map(|bytes| Head::parse(&bytes, &self.location())).transpose()?;
+        if head.as_ref().is_some_and(|head| !head.is_for(&self.store.cluster_ids(self.shard))) {
+            return Err(CheckpointError::OtherCluster(self.location()));
+        }
         Ok((head, stored.version))
     }
 

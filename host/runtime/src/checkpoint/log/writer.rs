@@ -172,7 +172,13 @@ impl LogWriter {
     }
 
     /// Replaces all but the first `kept` segments with `bytes`. With none kept, those are a snapshot.
-    async fn commit(&mut self, kept: usize, bytes: &[u8], merges: u32, listing: Listing) -> Result<(), CheckpointError> {
+    async fn commit(
+        &mut self,
+        kept: usize,
+        bytes: &[u8],
+        merges: u32,
+        listing: Listing,
+    ) -> Result<(), CheckpointError> {
         let version = self.head_version.take().ok_or_else(|| self.conflict())?;
         let mut segments = self.head.segments[..kept].to_vec();
         let mut writes = Vec::new();
@@ -228,7 +234,11 @@ impl LogWriter {
     }
 
     async fn write_head(&mut self, head: Head, version: &str) -> Result<(), CheckpointError> {
-        let head = Head { owner: self.owner, sequence: head.sequence.wrapping_add(1), ..head };
+        let mut head = Head { owner: self.owner, sequence: head.sequence.wrapping_add(1), ..head };
+        let cluster_ids = self.reader.store.cluster_ids(self.reader.shard);
+        if !cluster_ids.is_empty() {
+            head.cluster_ids = cluster_ids;
+        }
         let bytes = head.encode().map_err(|problem| problem.at(self.reader.location()))?;
         self.head_version = Some(self.reader.store.write(self.reader.slot(HEAD), Some(bytes), version).await?);
         self.head = head;

@@ -20,6 +20,7 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 #[derive(Clone)]
 pub struct FolderStore {
     path: PathBuf,
+    cluster_ids: Vec<String>,
     /// Every access holds this mutex, so one that was abandoned cannot overlap a later one.
     access: Arc<Mutex<Access>>,
 }
@@ -32,9 +33,9 @@ struct Access {
 }
 
 impl FolderStore {
-    /// A store in `path`. The folder is created when a host first uses it.
-    pub fn new(path: PathBuf) -> Self {
-        Self { path, access: Arc::default() }
+    /// A store in `path`, for the cluster with these ids. The folder is created when a host first uses it.
+    pub fn new(path: PathBuf, cluster_ids: Vec<String>) -> Self {
+        Self { path, cluster_ids, access: Arc::default() }
     }
 
     fn folder(&self, shard: u32) -> PathBuf {
@@ -88,6 +89,10 @@ impl CheckpointStore for FolderStore {
 
     fn segment_slots(&self) -> u32 {
         u16::MAX.into()
+    }
+
+    fn cluster_ids(&self, _: u32) -> Vec<String> {
+        self.cluster_ids.clone()
     }
 
     async fn acquire(&self, shard: u32) -> Result<(), CheckpointError> {

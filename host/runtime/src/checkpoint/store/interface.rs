@@ -40,6 +40,11 @@ pub trait CheckpointStore: Send + Sync + 'static {
         None
     }
 
+    /// Values that identify the cluster. A checkpoint that has some, and none of these, belongs to another cluster.
+    fn cluster_ids(&self, _shard: u32) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Checks that this host may write a shard's checkpoint. A store that can lock it does so until it is dropped.
     async fn acquire(&self, shard: u32) -> Result<(), CheckpointError>;
 

@@ -1,5 +1,6 @@
 //! A store in Secrets. It needs the rights to get and patch each by name, and creates one that is missing if it may.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use async_trait::async_trait;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use kubehook_cluster::{Action, Kind, Object, ObjectKey, Projection, Reason, Resource, SourceError, Write, Writer};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -22,6 +24,9 @@ pub struct SecretStore {
     cluster: Arc<dyn Writer>,
     names: SecretNames,
     resource: Arc<Resource>,
+    authority: Option<String>,
+    /// The UID of each shard's head. A copy of the Secret in another cluster has another.
+    head_uids: Mutex<BTreeMap<u32, String>>,
 }
 
 #[derive(Deserialize)]
@@ -37,11 +42,21 @@ struct SecretData {
 }
 
 impl SecretStore {
-    /// A store in these Secrets of `cluster`.
-    pub fn new(cluster: Arc<dyn Writer>, names: SecretNames) -> Result<Self, CheckpointError> {
+    /// A store in these Secrets of `cluster`. `authority` is the digest of that cluster's certificate authority.
+    pub fn new(
+        cluster: Arc<dyn Writer>,
+        names: SecretNames,
+        authority: Option<String>,
+    ) -> Result<Self, CheckpointError> {
         let resource = Kind::new("v1", "Secret").ok().and_then(|kind| Resource::built_in(&kind));
         let resource = resource.ok_or_else(|| CheckpointError::Refused("Secret is not a known kind".to_owned()))?;
-        Ok(Self { cluster, names, resource: Arc::new(resource) })
+        Ok(Self { cluster, names, resource: Arc::new(resource), authority, head_uids: Mutex::default() })
+    }
+
+    fn note_uid(&self, slot: Slot, secret: Option<&Object>) {
+        if let Some(head) = secret.filter(|_| slot.number == HEAD) {
+            self.head_uids.lock().insert(slot.shard, head.uid().to_owned());
+        }
     }
 
     fn key(&self, Slot { shard, number }: Slot) -> ObjectKey {
@@ -72,7 +87,9 @@ impl SecretStore {
                 secret.key()
             )));
         }
-        data.and_then(|data| data.checkpoint).map(|text| BASE64_STANDARD.decode(text).map_err(|_| damaged())).transpose()
+        data.and_then(|data| data.checkpoint)
+            .map(|text| BASE64_STANDARD.decode(text).map_err(|_| damaged()))
+            .transpose()
     }
 
     async fn request<T>(
@@ -115,6 +132,11 @@ impl CheckpointStore for SecretStore {
         Some(&self.names)
     }
 
+    /// Every Pod reaches its API server at much the same URL, so that is not among the ids.
+    fn cluster_ids(&self, shard: u32) -> Vec<String> {
+        self.head_uids.lock().get(&shard).into_iter().chain(&self.authority).cloned().collect()
+    }
+
     /// The head and the last segment stand for all the Secrets, since one rule names them all.
     async fn acquire(&self, shard: u32) -> Result<(), CheckpointError> {
         for number in [HEAD, SECRET_SEGMENTS] {
@@ -131,7 +153,9 @@ impl CheckpointStore for SecretStore {
     async fn read(&self, slot: Slot) -> Result<Stored, CheckpointError> {
         let key = self.key(slot);
         let whole = Projection::default();
-        match self.request("get", slot, self.cluster.get(&self.resource, &key, &whole)).await? {
+        let secret = self.request("get", slot, self.cluster.get(&self.resource, &key, &whole)).await?;
+        self.note_uid(slot, secret.as_ref());
+        match secret {
             Some(secret) => Ok(Stored { bytes: self.content(slot, &secret)?, version: secret.version().to_owned() }),
             None => Ok(Stored::default()),
         }
@@ -140,6 +164,7 @@ impl CheckpointStore for SecretStore {
     async fn write(&self, slot: Slot, bytes: Option<Vec<u8>>, version: &str) -> Result<String, CheckpointError> {
         let write = self.write_request(slot, bytes.as_deref(), version);
         let written = self.request(write.action.name(), slot, self.cluster.write(&write)).await?;
+        self.note_uid(slot, written.as_ref());
         Ok(written.map(|secret| secret.version().to_owned()).unwrap_or_default())
     }
 }

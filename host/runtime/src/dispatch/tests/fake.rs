@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use kubehook_capabilities::{Effects, Failure};
 use kubehook_cluster::{Action, MemoryCluster, Object, Source, Write, Writer};
-use kubehook_informer::{Change, Event};
+use kubehook_informer::{Change, DeleteCause, Event};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
@@ -67,6 +67,21 @@ impl LoggedCall {
         self.behaviour == Behaviour::Requeue
             && !self.is_finalize
             && matches!(self.event.change, Change::Add { .. } | Change::Update { .. })
+    }
+
+    /// Such as `add a 1 initial`, `update a 1>2` or `delete a ?`, where `?` is the value of a partial object.
+    pub fn describe_fully(&self) -> String {
+        let value = |object: &Object| if object.is_partial() { "?".to_owned() } else { value_of(object).to_string() };
+        let Event { change, object, delete_cause, .. } = &self.event;
+        let handler = if self.is_finalize { "finalize" } else { change.kind().as_str() };
+        let detail = match change {
+            _ if self.is_finalize => value(object),
+            Change::Update { old } => format!("{}>{}", value(old), value(object)),
+            Change::Add { initial: true } => value(object) + " initial",
+            _ if *delete_cause == Some(DeleteCause::Unsubscribed) => value(object) + " unsubscribed",
+            _ => value(object),
+        };
+        format!("{handler} {} {detail}", self.name())
     }
 
     /// Such as `update a 2`, or `resync a 2 requeue`.
@@ -145,7 +160,7 @@ impl FakePool {
             Behaviour::Trap => self.has_instance = false,
             _ => {}
         }
-        if call.has_succeeded() {
+        if call.has_succeeded() && !object.is_partial() {
             let finding = json!({"rule": "value", "result": "fail", "message": finding_message(self.revision, object)});
             effects.findings.push(serde_json::from_value(finding).unwrap());
             effects.requeue_after = call.asks_for_requeue().then_some(REQUEUE_DELAY);

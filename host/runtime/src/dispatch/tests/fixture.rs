@@ -4,16 +4,18 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use kubehook_capabilities::grants::{Authorizer, Permissions};
-use kubehook_capabilities::{Failure, PluginLogger};
-use kubehook_cluster::{Action, Clock, Kind, MemoryCluster, Object, ObjectKey, Resource, Source, Write, Writer};
+use kubehook_capabilities::{Failure, KeyValueStore, PluginLogger};
+use kubehook_cluster::{Action, Clock, Kind, MemoryCluster, Object, ObjectKey, Resource, Shard, Source, Write, Writer};
 use kubehook_informer::{DEFAULT_QUEUE_LIMIT, EventKind, Informers, Mode, Options};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, mpsc, watch};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::fake::{Behaviour, FakePool, LoggedCall, Script};
+use crate::checkpoint::{CheckpointStore, Checkpoints};
 use crate::dispatch::dispatcher::{Dispatcher, DispatcherParts};
 use crate::findings::{FindingsSink, FindingsStore, InitialEvaluation};
 use crate::inbound::InboundEndpoint;
@@ -44,6 +46,11 @@ pub struct Setup {
     pub has_finalizer: bool,
     pub is_policy: bool,
     pub queue_limit: usize,
+    /// With none, the subscription has every namespace.
+    pub namespaces: Vec<&'static str>,
+    pub has_durable_state: bool,
+    /// `limits.checkpoint`.
+    pub body_limit: &'static str,
 }
 
 impl Default for Setup {
@@ -55,6 +62,9 @@ impl Default for Setup {
             has_finalizer: false,
             is_policy: false,
             queue_limit: DEFAULT_QUEUE_LIMIT,
+            namespaces: Vec::new(),
+            has_durable_state: false,
+            body_limit: "8Mi",
         }
     }
 }
@@ -69,7 +79,7 @@ impl Setup {
     }
 
     fn settings(&self) -> Settings {
-        let settings = json!({
+        let mut settings = json!({
             "subscriptions": [{
                 "apiVersion": "v1", "kind": "ConfigMap", "name": "maps",
                 "events": Vec::from_iter(self.events.iter().map(|kind| kind.as_str())),
@@ -79,13 +89,51 @@ impl Setup {
             }],
             "allow": {"kubernetes": [{"apiVersion": "v1", "kind": "ConfigMap", "verbs": ["patch"]}]},
             "waivers": [{"labelSelector": WAIVED_LABEL, "reason": "a test"}],
-            "limits": {"queue": self.queue_limit},
+            "limits": {"queue": self.queue_limit, "checkpoint": self.body_limit},
         });
+        if !self.namespaces.is_empty() {
+            settings["subscriptions"][0]["namespaces"] = json!(self.namespaces);
+        }
         Settings::parse(&settings.to_string()).unwrap()
     }
 }
 
+/// What outlives a host.
+#[derive(Clone)]
+pub struct World {
+    clock: Clock,
+    cluster: MemoryCluster,
+    script: Arc<Mutex<Script>>,
+    pub store: Option<Arc<dyn CheckpointStore>>,
+}
+
+impl World {
+    pub fn new(store: Option<Arc<dyn CheckpointStore>>) -> Self {
+        let clock = Clock::simulated(SystemTime::UNIX_EPOCH, 1);
+        Self { cluster: MemoryCluster::new(clock.clone()), clock, script: Arc::default(), store }
+    }
+
+    /// Starts a host that leads, and has no version yet.
+    pub fn host(&self, shard: Option<Shard>) -> Fixture {
+        Fixture::start(self.clone(), shard)
+    }
+
+    /// Starts a host, and waits until it has read its checkpoint and the cluster's history.
+    pub async fn run(&self, setup: &Setup, shard: Option<Shard>) -> Fixture {
+        let mut fixture = self.host(shard);
+        fixture.load(setup.clone()).await.unwrap();
+        advance(3).await;
+        fixture
+    }
+}
+
 pub struct Fixture {
+    pub world: World,
+    pub checkpoints: Option<Checkpoints>,
+    pub state: KeyValueStore,
+    shard: Option<Shard>,
+    dispatcher: Option<AbortOnDropHandle<()>>,
+    saver: Option<AbortOnDropHandle<()>>,
     pub cluster: MemoryCluster,
     pub informers: Informers,
     pub script: Arc<Mutex<Script>>,
@@ -105,8 +153,11 @@ pub struct Fixture {
 impl Fixture {
     /// A dispatcher that leads, and has no version yet.
     pub fn new() -> Self {
-        let clock = Clock::simulated(SystemTime::UNIX_EPOCH, 1);
-        let cluster = MemoryCluster::new(clock.clone());
+        World::new(None).host(None)
+    }
+
+    fn start(world: World, shard: Option<Shard>) -> Self {
+        let World { clock, cluster, script, store } = world.clone();
         let mut informer_options = Options::default();
         informer_options.clock = clock.clone();
         informer_options.silence = TERM;
@@ -116,6 +167,8 @@ impl Fixture {
         let queue = PluginQueue::new(clock.clone(), Mode::Follow, DEFAULT_QUEUE_LIMIT);
         let stats = StatsRecorder::new(clock.clone());
         let findings = Arc::new(FindingsStore::new(FindingsSink::Caller));
+        let state = KeyValueStore::default();
+        let checkpoints = store.map(|store| Checkpoints::new(store, shard, informers.clone(), leadership.leadership()));
 
         let dispatcher = Dispatcher::new(DispatcherParts {
             options: &RuntimeOptions { leadership: leadership.leadership(), ..RuntimeOptions::default() },
@@ -123,12 +176,12 @@ impl Fixture {
             cluster: Arc::new(cluster.clone()),
             findings: Arc::clone(&findings),
             output: Output::discard().writer(),
-            checkpoints: None,
+            checkpoints: checkpoints.clone(),
             logger: PluginLogger::new("fake".into(), None),
             queue: queue.clone(),
             endpoint: InboundEndpoint::new(queue.clone(), clock),
             stats: stats.clone(),
-            state: Default::default(),
+            state: state.clone(),
             plugin_state: Arc::default(),
             initial_evaluation: InitialEvaluation::new(leadership.leadership()),
         });
@@ -137,12 +190,18 @@ impl Fixture {
         let grants = Setup::default().settings().allow;
         let permissions = watch::Sender::new(Arc::new(Permissions { grants, dry_run: false }));
         let stop = CancellationToken::new();
-        informers.supervisor().spawn("the dispatcher", dispatcher.run(received, permissions.subscribe(), stop.clone()));
+        let run = dispatcher.run(received, permissions.subscribe(), stop.clone());
 
         Self {
+            dispatcher: Some(AbortOnDropHandle::new(informers.supervisor().spawn("the dispatcher", run))),
+            saver: checkpoints.as_ref().map(|checkpoints| checkpoints.start(Output::discard())),
+            world,
+            checkpoints,
+            state,
+            shard,
             cluster,
             informers,
-            script: Arc::default(),
+            script,
             queue,
             stats,
             findings,
@@ -193,7 +252,7 @@ impl Fixture {
             own: Arc::new(Permissions { grants: settings.allow.clone(), dry_run: false }),
             newest: self.permissions.subscribe(),
             namespace: None,
-            shard: None,
+            shard: self.shard,
             settings_path: "fake.yaml".into(),
             host_secrets: None,
         };
@@ -209,9 +268,37 @@ impl Fixture {
             authorizer,
             subscriptions: vec![DeclaredSubscription { spec, route: Ok(route) }],
             is_policy: setup.is_policy,
-            has_durable_state: false,
+            has_durable_state: setup.has_durable_state,
             is_idle: false,
         })
+    }
+
+    /// Ends the host as SIGTERM does. The fixture can still change the cluster.
+    pub async fn shut_down(&mut self) {
+        self.checkpoints.iter().for_each(Checkpoints::announce_stop);
+        self.stop.cancel();
+        if let Some(mut dispatcher) = self.dispatcher.take() {
+            while timeout(Duration::from_millis(150), &mut dispatcher).await.is_err() {
+                self.end_one_call();
+            }
+        }
+        if let Some(checkpoints) = &self.checkpoints {
+            checkpoints.save_last().await;
+        }
+        self.crash().await;
+    }
+
+    /// Ends the host as SIGKILL does. The fixture can still change the cluster.
+    pub async fn crash(&mut self) {
+        self.saver = None;
+        self.dispatcher = None;
+        settle().await;
+    }
+
+    pub async fn set_dry_run(&self, dry_run: bool) {
+        let grants = self.permissions.borrow().grants.clone();
+        self.permissions.send_replace(Arc::new(Permissions { grants, dry_run }));
+        settle().await;
     }
 
     pub async fn stand_by(&self) {
@@ -295,8 +382,10 @@ impl Fixture {
     }
 }
 
+/// `NAME` or `NAMESPACE/NAME`.
 fn key(name: &str) -> ObjectKey {
-    ObjectKey::new(Some("default"), name)
+    let (namespace, name) = name.split_once('/').unwrap_or(("default", name));
+    ObjectKey::new(Some(namespace), name)
 }
 
 pub fn has_finalizer(object: &Object) -> bool {

@@ -35,7 +35,7 @@ fn setup() -> impl Strategy<Value = Setup> {
     let flags = any::<[bool; 4]>();
     (events, flags, select(&[1, 2, 1000][..])).prop_map(|(events, flags, queue_limit)| {
         let [only_data_changes, has_selector, has_finalizer, is_policy] = flags;
-        Setup { events, only_data_changes, has_selector, has_finalizer, is_policy, queue_limit }
+        Setup { events, only_data_changes, has_selector, has_finalizer, is_policy, queue_limit, ..Setup::default() }
     })
 }
 

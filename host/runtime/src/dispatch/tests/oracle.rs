@@ -130,9 +130,7 @@ impl Oracle {
             if self.sees_whole_lives && !selected.is_some_and(|live| self.finalized.contains_key(live.uid())) {
                 assert_eq!(state.added.as_deref(), selected.map(Object::uid), "an add or a delete of {name} was lost");
             }
-            if let Some(live) =
-                live.as_ref().filter(|_| setup.has_finalizer)
-            {
+            if let Some(live) = live.as_ref().filter(|_| setup.has_finalizer) {
                 assert!(!live.is_terminating(), "{live} is still terminating");
                 assert_eq!(has_finalizer(live), selected.is_some(), "the finalizer of {live}");
             }

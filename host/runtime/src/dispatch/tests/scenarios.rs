@@ -181,19 +181,19 @@ async fn a_finalizer_that_fails_permanently_is_retried_and_shows_as_failing() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_sweep_retries_a_permanent_failure_too_and_names_its_object() {
+async fn an_object_that_another_host_may_handle_is_listed_and_not_finalized() {
     let mut fixture = Fixture::new();
     fixture.put("a", 1).await;
     fixture.patch("a", json!({"metadata": {"finalizers": [FINALIZER], "labels": {SELECTED_LABEL: null}}})).await;
-    fixture.behave("a", Behaviour::FailPermanently);
     fixture.load(Setup { has_selector: true, has_finalizer: true, ..Setup::default() }).await.unwrap();
-    let failing = || Vec::from_iter(fixture.stats.snapshot().failing_sweeps.iter().map(|(key, _)| key.to_string()));
-    assert_eq!(failing(), ["default/a"]);
+    let unhandled = || Vec::from_iter(fixture.stats.snapshot().first_unhandled.iter().map(ToString::to_string));
+    assert_eq!(unhandled(), ["default/a"]);
+    assert!(has_finalizer(&fixture.get("a").await.unwrap()));
 
-    fixture.behave("a", Behaviour::Succeed);
-    advance(1).await;
-    assert_eq!(failing(), NONE);
-    assert!(!has_finalizer(&fixture.get("a").await.unwrap()));
+    fixture.patch("a", json!({"metadata": {"finalizers": null}})).await;
+    advance(600).await;
+    assert_eq!(unhandled(), NONE);
+    assert_eq!(fixture.calls(), NONE);
 }
 
 #[tokio::test(start_paused = true)]

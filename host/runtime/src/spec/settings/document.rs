@@ -130,7 +130,13 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { memory: 128 << 20, timeout: Duration::from_secs(10), queue: DEFAULT_QUEUE_LIMIT, writes: 200, checkpoint: 8 << 20 }
+        Self {
+            memory: 128 << 20,
+            timeout: Duration::from_secs(10),
+            queue: DEFAULT_QUEUE_LIMIT,
+            writes: 200,
+            checkpoint: 8 << 20,
+        }
     }
 }
 
