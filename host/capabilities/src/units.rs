@@ -29,9 +29,17 @@ fn duration(text: &str) -> Result<Duration, String> {
 
 /// A size above zero, such as `128Mi`.
 pub fn bytes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
-    let text = text(deserializer)?;
-    let size = text.parse::<ByteSize>().ok().filter(|size| size.as_u64() > 0);
-    size.map(|size| size.as_u64()).ok_or_else(|| D::Error::custom(format!("{text:?} is not a size, such as 128Mi")))
+    size(&text(deserializer)?, 1).map_err(D::Error::custom)
+}
+
+/// A size that may be zero.
+pub fn bytes_or_zero<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    size(&text(deserializer)?, 0).map_err(D::Error::custom)
+}
+
+fn size(text: &str, least: u64) -> Result<u64, String> {
+    let size = text.parse::<ByteSize>().ok().map(|size| size.as_u64());
+    size.filter(|size| *size >= least).ok_or_else(|| format!("{text:?} is not a size, such as 128Mi"))
 }
 
 /// A whole number above zero.

@@ -142,3 +142,16 @@ fn a_shard_reports_only_its_own_unhandled_objects() {
     let ended = ended.expect(0, &["1 objects, such as ConfigMap west/west"]);
     assert_eq!(only(&ended.lines, "call", "finalize").len(), 0);
 }
+
+#[test]
+fn a_plugin_in_each_language_can_declare_itself_namespace_local_and_settings_overrule_it() {
+    let workspace = Workspace::default();
+    let allow = "config: {hook: 'https://hooks.example.com'}\nallow: {kubernetes: [{apiVersion: v1, kind: Secret, verbs: [patch]}]}";
+    for language in LANGUAGES {
+        workspace.save(&format!("plugins/{language}.wasm"), tour(language));
+        workspace.save(&format!("plugins/{language}.yaml"), allow);
+    }
+    workspace.add("pod-security", "namespaceLocal: false");
+    let shown = workspace.start("inspect plugins").wait_patiently().expect(0, &[]).stdout;
+    assert_eq!(shown.matches("split it by namespace").count(), LANGUAGES.len());
+}

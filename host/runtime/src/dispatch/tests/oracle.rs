@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kubehook_capabilities::FindingResult;
 use kubehook_cluster::Object;
-use kubehook_informer::{Cause, Change, EventKind};
+use kubehook_informer::{Cause, Change, DeleteCause, EventKind};
 use tokio::time::Instant;
 
 use super::fake::{Behaviour, LoggedCall, REQUEUE_DELAY, THROTTLE_DELAY, finding_message, value_of};
@@ -34,12 +34,21 @@ pub struct Oracle {
     held: BTreeSet<String>,
     /// The UIDs that `on-finalize` has been called for, and whether a call has succeeded.
     finalized: BTreeMap<String, bool>,
+    /// The UIDs that were outside the subscription when a version or a term began. They may keep the finalizer.
+    left_out: BTreeSet<String>,
+    is_new_scope: bool,
 }
 
 impl Oracle {
     pub fn new(fixture: &Fixture) -> Self {
-        let mut oracle =
-            Self { names: BTreeMap::new(), sees_whole_lives: true, held: BTreeSet::new(), finalized: BTreeMap::new() };
+        let mut oracle = Self {
+            names: BTreeMap::new(),
+            sees_whole_lives: true,
+            held: BTreeSet::new(),
+            finalized: BTreeMap::new(),
+            left_out: BTreeSet::new(),
+            is_new_scope: false,
+        };
         oracle.after_term(fixture);
         oracle
     }
@@ -48,11 +57,13 @@ impl Oracle {
     pub fn after_term(&mut self, fixture: &Fixture) {
         self.names = NAMES.into_iter().map(|name| (name, NameState::default())).collect();
         self.sees_whole_lives = wants_whole_lives(current(fixture));
+        self.is_new_scope = true;
     }
 
     pub fn after_load(&mut self, fixture: &Fixture) {
         let [.., old, new] = &fixture.setups[..] else { panic!("no earlier version") };
         self.sees_whole_lives &= wants_whole_lives(new);
+        self.is_new_scope = true;
         // An edit may wait inside an add, which the new version need not want.
         let may_drop_edits = !new.wants(EventKind::Update) || old.wants(EventKind::Add) && !new.wants(EventKind::Add);
         for state in self.names.values_mut() {
@@ -101,9 +112,12 @@ impl Oracle {
         }
 
         let mut held = BTreeSet::new();
+        let is_new_scope = std::mem::take(&mut self.is_new_scope);
         for name in NAMES {
             let live = fixture.get(name).await;
             held.extend(live.iter().filter(|live| has_finalizer(live)).map(|live| live.uid().to_owned()));
+            let left_out = live.iter().filter(|live| is_new_scope && !current(fixture).selects(live));
+            self.left_out.extend(left_out.map(|live| live.uid().to_owned()));
             // Nothing more is owed for an object that has gone or left the subscription.
             let uid = live.as_ref().filter(|live| is_delivered(current(fixture), live)).map(Object::uid);
             let state = self.names.get_mut(name).unwrap();
@@ -130,7 +144,8 @@ impl Oracle {
             if self.sees_whole_lives && !selected.is_some_and(|live| self.finalized.contains_key(live.uid())) {
                 assert_eq!(state.added.as_deref(), selected.map(Object::uid), "an add or a delete of {name} was lost");
             }
-            if let Some(live) = live.as_ref().filter(|_| setup.has_finalizer) {
+            let is_handled = |live: &&Object| selected.is_some() || !self.left_out.contains(live.uid());
+            if let Some(live) = live.as_ref().filter(is_handled).filter(|_| setup.has_finalizer) {
                 assert!(!live.is_terminating(), "{live} is still terminating");
                 assert_eq!(has_finalizer(live), selected.is_some(), "the finalizer of {live}");
             }
@@ -154,7 +169,7 @@ impl Oracle {
     fn check_backoff(&mut self, call: &LoggedCall) {
         let may_have_dropped = !self.sees_whole_lives;
         let Some(last) = &self.state_of(&call.event.object).last_call else { return };
-        // A sweep has a backoff of its own, and a dropped delete ends one.
+        // A delete that the plugin does not want ends a backoff.
         if last.is_finished()
             || last.revision != call.revision
             || last.is_finalize
@@ -172,7 +187,7 @@ impl Oracle {
     fn check_finalize(&mut self, call: &LoggedCall, setup: &Setup) {
         let object = &call.event.object;
         assert!(setup.has_finalizer, "{call:?} without a finalizer");
-        let has_left = matches!(call.event.change, Change::Delete { .. });
+        let has_left = call.event.delete_cause.is_some_and(|cause| cause != DeleteCause::Unsubscribed);
         assert!(
             has_left || call.live.as_ref().is_none_or(Object::is_terminating),
             "a live object was finalized: {call:?}"
@@ -186,6 +201,7 @@ impl Oracle {
         }
         let object = &call.event.object;
         match call.event.change {
+            _ if call.event.delete_cause == Some(DeleteCause::Unsubscribed) => {}
             Change::Delete { .. } => {
                 assert_eq!(self.finalized.get(object.uid()), Some(&true), "not finalized: {call:?}")
             }

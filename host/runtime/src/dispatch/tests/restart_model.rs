@@ -60,29 +60,40 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
-/// What has happened to one UID.
-#[derive(Default)]
-struct Life {
-    /// A call for the object was saved before its host ended.
-    is_add_saved: bool,
-    /// The cluster's history was compacted after the object's creation.
-    was_compacted: bool,
-}
-
 struct Run {
     setup: Setup,
     store: FaultyStore,
     host: Fixture,
     is_up: bool,
     value: u32,
-    lives: BTreeMap<String, Life>,
+    /// The UID of every object that has existed.
+    uids: BTreeSet<String>,
+    /// The UIDs for which a call was saved before its host ended.
+    saved_uids: BTreeSet<String>,
+    has_compacted: bool,
     /// The finished calls of each host, in order.
     calls: Vec<Vec<LoggedCall>>,
-    /// Whether any host ended with unsaved progress.
+    /// Whether any host ended with unsaved progress, or lost its Lease during a call.
     may_repeat: bool,
 }
 
 impl Run {
+    async fn start(setup: Setup) -> Self {
+        let store = FaultyStore::default();
+        Self {
+            host: World::new(Some(Arc::new(store.clone()))).run(&setup, None).await,
+            setup,
+            store,
+            is_up: true,
+            value: 0,
+            uids: BTreeSet::new(),
+            saved_uids: BTreeSet::new(),
+            has_compacted: false,
+            calls: Vec::new(),
+            may_repeat: false,
+        }
+    }
+
     async fn take(&mut self, step: Step) {
         match step {
             Step::Put(name) => self.put(NAMES[name]).await,
@@ -106,11 +117,15 @@ impl Run {
                 self.host.load(self.setup.clone()).await.unwrap();
                 self.is_up = true;
             }
-            Step::StandBy => self.host.stand_by().await,
+            Step::StandBy => {
+                // A call that outlasts its term is made again.
+                self.may_repeat |= self.host.is_paused();
+                self.host.stand_by().await;
+            }
             Step::Lead => self.host.lead().await,
             Step::Compact => {
                 self.host.cluster.compact();
-                self.lives.values_mut().for_each(|life| life.was_compacted = true);
+                self.has_compacted = true;
             }
             Step::Store(fault) => self.store.set_fault(fault),
             _ => {}
@@ -121,7 +136,7 @@ impl Run {
         self.value += 1;
         self.host.put(name, self.value).await;
         if let Some(object) = self.host.get(name).await {
-            self.lives.entry(object.uid().to_owned()).or_default();
+            self.uids.insert(object.uid().to_owned());
         }
     }
 
@@ -134,11 +149,8 @@ impl Run {
         self.is_up = false;
         self.may_repeat |= unsaved_since.is_some();
         let calls = Vec::from_iter(self.host.take_calls().into_iter().filter(LoggedCall::is_finished));
-        for call in &calls {
-            let is_unsaved = unsaved_since.is_some_and(|since| call.started >= since);
-            let life = self.lives.get_mut(call.event.object.uid()).unwrap();
-            life.is_add_saved |= !is_unsaved;
-        }
+        let saved = calls.iter().filter(|call| unsaved_since.is_none_or(|since| call.started < since));
+        self.saved_uids.extend(saved.map(|call| call.event.object.uid().to_owned()));
         self.calls.push(calls);
     }
 
@@ -160,10 +172,10 @@ impl Run {
             assert!(last.event.object.is_same_version(&object), "the last state of {name} is lost");
             alive.insert(object.uid().to_owned());
         }
-        for (uid, life) in self.lives.iter().filter(|(uid, _)| !alive.contains(*uid)) {
+        for uid in self.uids.difference(&alive) {
             let last = calls.iter().rfind(|call| call.event.object.uid() == uid && !call.is_finalize);
             let is_deleted = last.is_some_and(|call| matches!(call.event.change, Change::Delete { .. }));
-            let is_in_window = life.was_compacted && !life.is_add_saved;
+            let is_in_window = self.has_compacted && !self.saved_uids.contains(uid);
             assert!(is_deleted || is_in_window, "the delete of {uid} is lost");
         }
         if !self.may_repeat {
@@ -205,11 +217,7 @@ proptest! {
     ) {
         let threads = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         threads.block_on(async {
-            let setup = Setup { has_finalizer, has_selector, ..Setup::default() };
-            let store = FaultyStore::default();
-            let host = World::new(Some(Arc::new(store.clone()))).run(&setup, None).await;
-            let mut run =
-                Run { setup, store, host, is_up: true, value: 0, lives: BTreeMap::new(), calls: Vec::new(), may_repeat: false };
+            let mut run = Run::start(Setup { has_finalizer, has_selector, ..Setup::default() }).await;
             for step in steps {
                 run.take(step).await;
             }

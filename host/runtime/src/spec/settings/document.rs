@@ -123,7 +123,7 @@ pub struct Limits {
     #[serde(deserialize_with = "units::count")]
     pub writes: usize,
     /// The compressed objects that the checkpoint remembers, such as `8Mi`. Past it, only their identity is kept.
-    #[serde(deserialize_with = "units::bytes")]
+    #[serde(deserialize_with = "units::bytes_or_zero")]
     #[schemars(schema_with = "units::text_or_number")]
     pub checkpoint: u64,
 }

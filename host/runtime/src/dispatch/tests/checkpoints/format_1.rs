@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::checkpoint::FolderStore;
 use crate::dispatch::tests::fixture::{Setup, World};
 
+/// It has a snapshot and deltas, durable state, handled and uncovered objects, and unfinished adds and deletes.
 #[tokio::test(start_paused = true)]
 async fn a_checkpoint_of_format_1_opens_whole() {
     let folder = tempfile::tempdir().unwrap();
@@ -36,31 +37,4 @@ async fn a_checkpoint_of_format_1_opens_whole() {
     ];
     assert_eq!(calls, expected);
     assert_eq!(host.state.entries(), [("key".to_owned(), Arc::from(*b"value"))].into());
-}
-
-#[tokio::test(start_paused = true)]
-#[ignore]
-async fn generate() {
-    use crate::dispatch::tests::fixture::advance;
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/checkpoint-1");
-    let world = World::new(Some(Arc::new(FolderStore::new(path, vec!["https://cluster.example".to_owned()]))));
-    let setup = Setup { has_durable_state: true, ..Setup::default() };
-    let mut host = world.host(None);
-    for name in ["handled", "changed", "undelivered", "finished", "lab/uncovered"] {
-        host.put(name, 1).await;
-    }
-    host.load(setup.clone()).await.unwrap();
-    advance(3).await;
-    host.state.restore([("key".to_owned(), Arc::from(*b"value"))].into());
-    host.load(Setup { namespaces: vec!["default"], ..setup }).await.unwrap();
-    host.put("changed", 2).await;
-    host.delete("finished").await;
-    advance(100).await;
-    host.pause();
-    host.put("busy", 1).await;
-    host.delete("undelivered").await;
-    host.put("unfinished", 1).await;
-    host.put("passing", 1).await;
-    host.delete("passing").await;
-    host.shut_down().await;
 }

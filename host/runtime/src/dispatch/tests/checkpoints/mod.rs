@@ -34,9 +34,9 @@ impl Fixture {
         self.take_calls().iter().filter(|call| call.is_finished()).map(LoggedCall::describe_fully).collect()
     }
 
-    /// Like [`finished`](Self::finished), without initial adds.
+    /// Like [`finished`](Self::finished), without initial adds and resyncs.
     fn news(&self) -> Vec<String> {
-        self.finished().into_iter().filter(|call| !call.ends_with("initial")).collect()
+        self.finished().into_iter().filter(|call| !call.ends_with("initial") && !call.starts_with("resync")).collect()
     }
 
     fn checkpoint_status(&self) -> CheckpointStatus {
