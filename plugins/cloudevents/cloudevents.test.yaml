@@ -80,6 +80,44 @@ tests:
       - patch: *raise
       - expect: {requests: [&updated {headers: {ce-type: dev.knative.apiserver.resource.update}}]}
 
+  - name: what happened while the host was down is sent after it
+    objects: [*prices]
+    steps:
+      - stop
+      - patch: *raise
+      - start
+      - stop
+      - delete: ConfigMap/shop/prices
+      - compact
+      - failover
+      - expect:
+          requests:
+            - *updated
+            - {headers: &deleted {ce-type: dev.knative.apiserver.resource.delete, ce-partial: null}, body: *raise}
+
+  - name: an object that was remembered by its identity alone is sent as partial
+    settings: {limits: {checkpoint: 0}}
+    objects: [*prices]
+    steps:
+      - stop
+      - delete: ConfigMap/shop/prices
+      - compact
+      - start
+      - expect:
+          requests:
+            - headers: {<<: *deleted, ce-partial: "true"}
+              body: {metadata: {name: prices, deletionTimestamp: ...}, data: null}
+
+  - name: narrower settings send nothing, and a lost label is a delete
+    objects: [*prices]
+    steps:
+      - configure: {subscriptions: [{apiVersion: v1, kind: ConfigMap, labelSelector: sent, namespaces: [shpo]}]}
+      - configure: {subscriptions: [{apiVersion: v1, kind: ConfigMap, labelSelector: snet}]}
+      - configure: {subscriptions: [{apiVersion: v1, kind: ConfigMap, labelSelector: sent}]}
+      - expect: {requests: []}
+      - patch: {<<: *prices, metadata: {namespace: shop, name: prices, labels: {sent: null}}}
+      - expect: {requests: [{headers: *deleted}]}
+
   - name: it sends what exists if it is told to
     settings: {config: {sink: *sink, initial: true}}
     objects: [*prices]

@@ -35,7 +35,7 @@ tests:
           failures: [{handler: load, message: objekt, permanent: true}]
           output: [{event: add}, {event: update}]
 
-  - name: a reload resyncs, and a restart starts over
+  - name: a reload resyncs, and a restart repeats each object as an initial add
     steps:
       - reload
       - restart

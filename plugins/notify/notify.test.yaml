@@ -82,6 +82,25 @@ tests:
       - patch: *crash
       - expect: *posted
 
+  - name: an open incident is not posted again after a restart, a failover or a long crash
+    objects: [*crashing]
+    steps:
+      - restart
+      - failover
+      - advance: 2s
+      - crash
+      - advance: 3h
+      - start
+      - expect: *posted
+
+  - name: a loop that began while the host was down is posted
+    objects: [*healthy]
+    steps:
+      - stop
+      - patch: *crash
+      - start
+      - expect: *posted
+
   - name: the Pods of one controller are one post
     objects:
       - apiVersion: apps/v1

@@ -19,11 +19,13 @@ fn every_test_that_the_guarantees_name_exists() {
         let places = [
             format!("tests/e2e/{file}.rs"),
             format!("tests/e2e/capabilities/{file}.rs"),
+            format!("tests/e2e/checkpoints/{file}.rs"),
             format!("tests/e2e/languages/{file}.rs"),
             format!("tests/e2e/operations/{file}.rs"),
             format!("host/informer/tests/informer/{file}.rs"),
             format!("host/informer/tests/informer/{file}/mod.rs"),
             format!("host/runtime/src/dispatch/tests/{file}.rs"),
+            format!("host/runtime/src/dispatch/tests/checkpoints/{file}.rs"),
             format!("host/runtime/src/findings/{file}.rs"),
         ];
         let source: String = places.iter().filter_map(|place| fs::read_to_string(in_repository(place)).ok()).collect();

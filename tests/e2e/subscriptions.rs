@@ -87,6 +87,7 @@ fn keep_and_metadata_only_cut_the_object_but_not_its_kind() {
         expected.as_object_mut().unwrap().retain(|_, value| !value.is_null());
 
         assert_eq!(watched.line(json!({"initial": false}))["object"], expected);
+        watched.stop();
         assert_eq!(workspace.start_in(&namespace).line(json!({"initial": true}))["object"], expected);
     }
 }

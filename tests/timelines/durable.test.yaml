@@ -72,8 +72,19 @@ tests:
       - configure: {subscriptions: [{name: configmaps, namespaces: [lab], finalizer: true}]}
       - start
       - expect:
-          objects: [{apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: tea, finalizers: [{$contains: durable}]}}]
-          output: [&covered {event: add, name: flask, initial: true}]
+          objects: &held
+            - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: tea, finalizers: [{$contains: durable}]}}
+          output: [&covered {event: add, name: flask, initial: true}, {event: update, name: flask}]
+
+  - name: a typo in the namespaces of a running plugin finalizes no live object
+    settings: *in-shop
+    steps:
+      - expect: {output: [*again, ...]}
+      - configure: {subscriptions: [{name: configmaps, namespaces: [shpo], finalizer: true}]}
+      - advance: 10m
+      - expect:
+          objects: *held
+          output: [{event: delete, name: tea, reason: unsubscribed}]
 
   - name: undoing a typo in the settings within a day loses nothing
     steps:
@@ -184,7 +195,7 @@ tests:
     steps:
       - advance: 2s
       - delete: ConfigMap/shop/tea
-      - expect: {output: [*again, &identified {<<: *gone, id: TODO}]}
+      - expect: {output: [*again, &identified {<<: *gone, id: 9a292b13-89f4-8292-bfd9-d861f3cc6152}]}
       - crash
       - start
       - expect: {output: [*identified]}

@@ -120,13 +120,14 @@ fn it_takes_hold_even_if_the_new_settings_do_not_load_and_only_sound_ones_end_it
     stage.start();
     let create =
         |name| format!("create, {{apiVersion: v1, kind: ConfigMap, metadata: {{namespace: $here, name: {name}}}}}");
-    for (count, broken) in [(1, "dryRun: true\ntypo: 1"), (2, "dryRn: true")] {
+    for (count, broken, name) in [(1, "dryRun: true\ntypo: 1", "a"), (2, "dryRn: true", "b")] {
         stage.set(&format!("{settings}\n{broken}"));
         stage.host().logged_times("is stale", count);
-        stage.get(&create("a"));
-        assert_eq!(stage.stored("a"), Value::Null);
+        stage.get(&create(name));
+        assert_eq!(stage.stored(name), Value::Null);
     }
     stage.reload(&settings);
-    stage.get(&create("a"));
-    assert_ne!(stage.stored("a"), Value::Null);
+    stage.get(&create("c"));
+    // The events of the dry run have come again, for real.
+    assert!(["a", "b", "c"].iter().all(|name| !stage.stored(name).is_null()));
 }

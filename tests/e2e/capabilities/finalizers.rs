@@ -152,7 +152,7 @@ fn one_that_left_the_selector_while_the_host_was_down_is_finalized_and_one_that_
     assert_eq!(["a", "b"].map(|name| finalizers(&stage, name)), [json!([OURS]), json!([OURS])]);
 
     stage.set(&settings("labelSelector: app", ""));
-    let ended = stage.once("").expect(0, &["1 objects, such as ConfigMap"]);
+    let ended = stage.once("").expect(0, &["1 in all, such as ConfigMap"]);
     assert_eq!(brief(&only(&ended.lines, "call", "finalize"), "name"), ["a", "b"]);
     assert_eq!([finalizers(&stage, "a"), stage.stored("b")], [Value::Null, Value::Null]);
     assert_eq!(["stays", "foreign"].map(|name| finalizers(&stage, name)), [json!([OURS]), json!([OURS])]);

@@ -218,7 +218,7 @@ fn it_renders_the_checkpoint_secrets_and_roles_that_rbac_prints_unless_they_are_
     assert_eq!(checkpoint_objects(&render("shards=2,rbac.create=false")), expected);
 
     let turned_off = render("shards=2,checkpoint.enabled=false");
-    assert_eq!(turned_off.matches("checkpoint").count(), 2, "{turned_off}");
+    assert_eq!(checkpoint_objects(&turned_off).len(), 0);
     assert_eq!(turned_off.matches("- --checkpoint=none").count(), 2);
 }
 

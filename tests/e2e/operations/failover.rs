@@ -140,7 +140,8 @@ fn a_leader_that_was_frozen_past_its_lease_starts_no_write_request_or_call() {
     frozen.host.logged("no longer leading");
     assert_eq!(brief(&frozen.host.stop().lines, "call name"), ["init", "add a"]);
     assert_eq!(web.requests().len(), 1);
-    assert_eq!(Cluster::shared().api().get(&here.path("v1", "Secret"))["items"], json!([]));
+    let late = format!("{}?fieldSelector=metadata.name%3Dlate", here.path("v1", "Secret"));
+    assert_eq!(Cluster::shared().api().get(&late)["items"], json!([]));
 }
 
 #[test]

@@ -88,7 +88,7 @@ fn a_long_list_shows_progress_on_a_terminal_and_nowhere_else() {
     let (_host, screen) = on_terminal(workspace.command("run plugins").env("KUBECONFIG", &kubeconfig));
     shows(&screen, "listing configmaps (2 so far, ");
 
-    let piped = workspace.start_on(&kubeconfig, "run plugins --once --timeout 1s").wait();
+    let piped = workspace.start_on(&kubeconfig, "run plugins --once --timeout 1s --checkpoint none").wait();
     assert!(!piped.expect(2, &["did not sync"]).log.contains("listing"));
 }
 

@@ -139,7 +139,7 @@ fn a_shard_reports_only_its_own_unhandled_objects() {
     };
     workspace.save("cluster.json", OF_TWO.map(stray).concat());
     let ended = workspace.run("run plugins -f cluster.json --once --shard 1/2");
-    let ended = ended.expect(0, &["1 objects, such as ConfigMap west/west"]);
+    let ended = ended.expect(0, &["1 in all, such as ConfigMap west/west"]);
     assert_eq!(only(&ended.lines, "call", "finalize").len(), 0);
 }
 

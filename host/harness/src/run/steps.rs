@@ -7,6 +7,7 @@ use std::time::Duration;
 use kubehook_cluster::{Clock, MemoryCluster, Writer};
 use kubehook_informer::Options;
 use kubehook_ops::Host;
+use kubehook_runtime::checkpoint::MemoryStore;
 use kubehook_runtime::{FindingsSink, Leadership, LeadershipSender, PluginFiles, Refusal, RuntimeOptions};
 use kubehook_sandbox::Sandbox;
 use tokio::time::{Instant, sleep, timeout};
@@ -50,6 +51,7 @@ pub struct TestRun<'a> {
     recording: RecordingCluster,
     http_stubs: Arc<HttpStubs>,
     scratch: ScratchFolders,
+    checkpoint: MemoryStore,
     /// The leader, or the standby that waits for a `failover`.
     host: Option<TestHost>,
     /// Lets `host` take over, while it is a standby.
@@ -68,6 +70,7 @@ impl<'a> TestRun<'a> {
             recording: RecordingCluster::new(Arc::clone(&cluster.api), journal.clone()),
             http_stubs: Arc::new(HttpStubs::new(journal.clone())),
             scratch: ScratchFolders::default(),
+            checkpoint: MemoryStore::default(),
             host: None,
             standby: None,
             version: &plan.first_version,
@@ -241,6 +244,7 @@ impl<'a> TestRun<'a> {
         options.transport = Some(Arc::<HttpStubs>::clone(&self.http_stubs));
         options.environment = Some(self.plan.env.clone());
         options.leadership = leadership;
+        options.checkpoint = Some(Arc::new(self.checkpoint.clone()));
         let plugin = self.plugin_files()?;
         let builder = Host::builder(Arc::new(self.recording.clone()), self.sandbox.clone())
             .plugins(vec![plugin])

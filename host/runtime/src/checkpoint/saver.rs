@@ -223,11 +223,13 @@ impl Saver {
         let delta = blocking(|| log.session.encode(false, log.body_cap)).map_err(|problem| self.damaged(problem))?;
         log.unsaved.extend(delta);
         log.needs_snapshot = false;
-        if log.unsaved.is_empty() {
+        let listing = log.session.listing(self.clock.date());
+        // Other shards learn from the head how many logs there are, even if this one has no plugin.
+        if log.unsaved.is_empty() && listing.shards == log.writer.head().shards {
             return Ok(true);
         }
         self.flush_output().await?;
-        let is_appended = log.writer.append(&log.unsaved, log.session.listing(self.clock.date())).await?;
+        let is_appended = log.writer.append(&log.unsaved, listing).await?;
         log.unsaved = Vec::new();
         Ok(is_appended)
     }

@@ -29,6 +29,8 @@ pub struct Unhandled {
     queue: PluginQueue,
     stats: StatsRecorder,
     objects: BTreeMap<SubscriptionId, BTreeSet<ObjectKey>>,
+    /// How many objects each subscription's last sweep found.
+    logged: BTreeMap<SubscriptionId, usize>,
 }
 
 impl Unhandled {
@@ -39,12 +41,13 @@ impl Unhandled {
         queue: PluginQueue,
         stats: StatsRecorder,
     ) -> Self {
-        Self { plugin, cluster, informers, queue, stats, objects: BTreeMap::new() }
+        Self { plugin, cluster, informers, queue, stats, objects: BTreeMap::new(), logged: BTreeMap::new() }
     }
 
     /// Forgets the subscriptions that no longer have a finalizer.
     pub fn retain(&mut self, has_finalizer: impl Fn(SubscriptionId) -> bool) {
         self.objects.retain(|id, _| has_finalizer(*id));
+        self.logged.retain(|id, _| has_finalizer(*id));
         self.publish();
     }
 
@@ -67,23 +70,23 @@ impl Unhandled {
             min_delay: Duration::ZERO,
         })?;
 
-        let first = found.first().cloned();
-        let reported = self.stats.snapshot().unhandled;
-        self.objects.insert(live.id(), found);
-        let total = self.publish();
-        if let Some(first) = first {
+        if let Some(first) = found.first() {
             self.queue.schedule(Task::Sweep(live.id()), Some(SWEEP_INTERVAL));
-            if total != reported {
+            if self.logged.get(&live.id()) != Some(&found.len()) {
                 warn!(
-                    "{total} objects, such as {kind} {first}, have the finalizer of plugin `{plugin}`, and are outside \
-                     its subscription `{name}`\n\
+                    "plugin `{plugin}` has its finalizer on objects outside its subscription `{name}`: {count} in all, \
+                     such as {kind} {first}\n\
                      unless another host handles them, fix the settings, or run: kubehook release {plugin}",
+                    count = found.len(),
                     kind = route.resource.kind.name(),
                     plugin = self.plugin,
                     name = route.name,
                 );
             }
         }
+        self.logged.insert(live.id(), found.len());
+        self.objects.insert(live.id(), found);
+        self.publish();
         Ok(())
     }
 
@@ -108,14 +111,11 @@ impl Unhandled {
         Ok(found)
     }
 
-    /// Returns the number of objects.
-    fn publish(&self) -> usize {
-        let total = self.objects.values().map(BTreeSet::len).sum();
+    fn publish(&self) {
         self.stats.update(|stats| {
-            stats.unhandled = total;
+            stats.unhandled = self.objects.values().map(BTreeSet::len).sum();
             stats.first_unhandled = self.objects.values().flatten().take(MAX_LISTED).cloned().collect();
         });
-        total
     }
 }
 

@@ -44,7 +44,7 @@ pub struct Segment {
 }
 
 /// How many shards may have a checkpoint with recent progress.
-#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ShardCount {
     pub count: u32,
