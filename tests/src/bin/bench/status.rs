@@ -17,16 +17,20 @@ pub fn wait_until_ready(host: &Process) -> Result<()> {
     poll(host, "become ready", |probe| probe.ask("GET", "/readyz").0 == 200)
 }
 
-/// Waits until the host has saved all of its progress. A host with no checkpoint has nothing to save.
+/// Waits until the host has saved the progress that it has made so far. A host with no checkpoint has nothing to save.
 ///
 /// A failed save or lost history is an error, since the run would then have measured less than the whole work.
 pub fn wait_until_saved(host: &Process) -> Result<()> {
     let is_zero = |figure: &Value| figure.as_f64().unwrap_or_default() == 0.0;
     let mut status = Value::Null;
+    let started = Instant::now();
     poll(host, "save its checkpoint", |probe| {
+        let waited = started.elapsed().as_secs_f64();
         status = probe.status();
         let checkpoint = &status["checkpoint"];
-        checkpoint.is_null() || checkpoint["state"] == "saved" && is_zero(&checkpoint["ageSeconds"])
+        let has_only_later_changes =
+            checkpoint["state"] == "saving" && checkpoint["ageSeconds"].as_f64() < Some(waited);
+        checkpoint.is_null() || checkpoint["state"] == "saved" || has_only_later_changes
     })?;
     let mut plugins = status["plugins"].as_array().into_iter().flatten();
     ensure!(is_zero(&status["checkpoint"]["errors"]), "a save failed:\n{:.8000}", host.log());

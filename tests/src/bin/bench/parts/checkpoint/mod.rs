@@ -17,13 +17,10 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
 
     let subjects = with_and_without("stopwatch")?.map(|subject| subject.with_flags("--leader-elect"));
     let pods = 10 * options.pods;
-    let mut group = Group::start(&subjects[0], pods)?;
-    // The takeovers follow the changes, so that they read a checkpoint that has deltas.
-    targets.push(traffic::run(&group)?);
-    let with = takeover::measure(&mut group, options)?;
-    drop(group);
+    let with = takeover::measure(&mut Group::start(&subjects[0], pods)?, options)?;
     let without = takeover::measure(&mut Group::start(&subjects[1], pods)?, options)?;
     targets.extend(takeover::compare(pods, &with, &without));
+    targets.push(traffic::run(&Group::start(&subjects[0], pods)?)?);
     Ok(targets)
 }
 

@@ -15,13 +15,13 @@ use crate::figures::{grouped, rounded};
 use crate::report::{Table, Target};
 use crate::status::wait_until_saved;
 
-/// One Pod in this many changes during the run.
-const CHANGED_EVERY: usize = 5;
+/// How many of each hundred Pods change during the run. The upper bound is loose for a much shorter run.
+const CHANGED_PERCENT: usize = 60;
 /// etcd's watch may report a write a little after the host has its answer.
 const REPORTING_DELAY: Duration = Duration::from_secs(1);
 
 pub fn run(group: &Group) -> Result<Target> {
-    let changes = group.pods / CHANGED_EVERY;
+    let changes = group.pods * CHANGED_PERCENT / 100;
     let seconds = changes as f64 / CHANGES_PER_SECOND as f64;
     eprintln!("  {seconds} s of changes");
     let first_writes = take_writes(group);
