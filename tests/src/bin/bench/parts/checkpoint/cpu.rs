@@ -9,8 +9,8 @@ use crate::replay::{Replay, Stream, interleave};
 use crate::report::{Table, Target};
 use crate::subject::Subject;
 
-const RUNS: usize = 7;
-const STEADY_RUNS: usize = 3;
+const RUNS: usize = 21;
+const STEADY_RUNS: usize = 5;
 const STEADY_PER_SECOND: usize = 1000;
 const MOST_RATIO: f64 = 1.3;
 
