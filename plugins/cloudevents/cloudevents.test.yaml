@@ -276,7 +276,27 @@ tests:
       - patch: *raise
       - expect: {requests: [{body: {data: {tea: "2"}}}], failures: [answered 500]}
 
-  - name: any other 4xx is not retried, and later events go on
+  - name: an event waits for a sink that is missing, or that refuses its token
+    steps:
+      - reply: {status: 404}
+      - reply: {status: 401}
+      - reply: {status: 403}
+      - reply: {status: 409}
+      - apply: *prices
+      - advance: 1m
+      - expect:
+          requests: [*added, *added, *added, *added, *added]
+          failures: [answered 404, answered 401, answered 403, answered 409]
+
+  - name: an event waits while a typo in the grant leaves its sink out
+    steps:
+      - configure: {allow: {http: ["https://snik.example.com"]}}
+      - apply: *prices
+      - expect: {requests: [], failures: [{message: see `allow.http`, permanent: false}]}
+      - configure: {allow: {http: ["https://sink.example.com"]}}
+      - expect: {requests: [*added]}
+
+  - name: an event that the sink calls malformed is not retried, and later events go on
     steps:
       - reply: {status: 400}
       - apply: *prices

@@ -27,6 +27,15 @@ tests:
       - expect:
           output: [{event: resync, cause: reload, tag: audit, object: {data: {tea: "3"}}}]
 
+  - name: a Secret's values are masked
+    settings:
+      subscriptions: [{apiVersion: v1, kind: Secret}]
+      config: {object: true}
+      allow: {kubernetes: [{apiVersion: v1, kind: Secret, verbs: [list, watch]}]}
+    steps:
+      - apply: {apiVersion: v1, kind: Secret, metadata: {namespace: shop, name: till}, stringData: {code: "1234"}}
+      - expect: {output: [{object: {data: {code: "***"}, stringData: null}}]}
+
   - name: an unknown key in its config keeps the running version
     steps:
       - configure: {config: {objekt: true}}

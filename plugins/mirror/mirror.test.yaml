@@ -70,7 +70,36 @@ tests:
     steps:
       - expect: *copied
       - patch: {<<: *edit, immutable: true}
-      - expect: {writes: [delete ConfigMap/web/ca, create ConfigMap/web/ca], objects: [{<<: *intact, immutable: null}]}
+      - expect:
+          writes: [&admitted {verb: create, error: conflict}, delete ConfigMap/web/ca, create ConfigMap/web/ca]
+          objects: [{<<: *intact, immutable: null}]
+
+  - name: an immutable copy stays while its replacement would be refused
+    objects: [*source]
+    steps:
+      - expect: *copied
+      - failNextWrite: forbidden
+      - patch: {<<: *edit, immutable: true}
+      - expect: {writes: [], failures: [...], objects: [{<<: *edit, immutable: true}]}
+
+  - name: a system namespace gets a copy only when the selector names it
+    objects:
+      - {apiVersion: v1, kind: Namespace, metadata: {name: kube-system, labels: {team: system}}}
+      - *source
+    steps:
+      - expect: *copied
+      - patch:
+          <<: *source
+          metadata:
+            namespace: platform
+            name: ca
+            annotations: {mirror.kubehook.io/to: "kubernetes.io/metadata.name in (kube-system,web)"}
+      - expect: {writes: [create ConfigMap/kube-system/ca]}
+
+  - name: it does not load without `from`
+    steps:
+      - configure: {config: {}}
+      - expect: {failures: [{handler: load, message: "as in: config: {from: [platform]}", permanent: true}]}
 
   - name: a new selector moves the copies, and without the annotation they go
     objects: [*source]
@@ -174,6 +203,7 @@ tests:
       - expect: {writes: [delete ConfigMap/other/ca]}
 
   - name: of two sources with one name the first keeps the place, and the second follows it
+    settings: {config: {from: [platform, other]}}
     objects: [*source]
     steps:
       - expect: *copied
@@ -234,7 +264,7 @@ tests:
       - apply: {<<: *secret, type: Opaque}
       - start
       - expect:
-          writes: [delete Secret/web/login, create Secret/web/login]
+          writes: [*admitted, delete Secret/web/login, create Secret/web/login]
           objects: [{<<: *secret, metadata: {namespace: web, name: login}, type: Opaque}]
 
   - name: the copy of an immutable source follows its replacement in place

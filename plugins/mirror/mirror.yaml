@@ -4,5 +4,5 @@ allow:
     - {apiVersion: v1, kind: ConfigMap, verbs: [get, create, patch, delete]}
     - {apiVersion: v1, kind: Secret, verbs: [get, list, watch, create, patch, delete]}
     - {apiVersion: v1, kind: Event, verbs: [create]}
-# On a shared cluster, name the namespaces whose objects may be copied:
-# config: {from: [platform]}
+# The namespaces whose objects may be copied.
+config: {from: [platform]}

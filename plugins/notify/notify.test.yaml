@@ -200,11 +200,51 @@ tests:
       - advance: 2m
       - expect: {requests: [{body: {name: web}}, {body: {name: api}}], failures: [...], anyOrder: true}
 
-  - name: any other 4xx is not retried until the trouble is seen again
+  - name: Retry-After on a success holds back nothing
+    objects: [*crashing]
+    steps:
+      - reply: {status: 202, headers: {retry-after: "30"}}
+      - apply: {<<: *crashing, metadata: {namespace: shop, name: api}}
+      - expect: {requests: [{body: {name: web}}, {body: {name: api}}]}
+
+  - name: a post is retried although its Pod has recovered
     objects: [*crashing]
     steps:
       - reply: {status: 404}
-      - expect: {<<: *posted, failures: [{message: https://hooks.example.com answered 404, permanent: true}]}
+      - expect: &refused {<<: *posted, failures: [{message: answered 404, permanent: false}]}
+      - patch: *recover
+      - advance: 1m
+      - expect: *posted
+
+  - name: a post is retried although its object has gone, also after a restart
+    objects: [*crashing]
+    steps:
+      - reply: {status: 404}
+      - expect: *refused
+      - stop
+      - delete: Pod/shop/web
+      - start
+      - advance: 1m
+      - expect: *posted
+
+  - name: a Job that failed and went while the host was down is posted, and one that was posted is not
+    objects: [&job {apiVersion: batch/v1, kind: Job, metadata: {namespace: shop, name: hourly}}]
+    steps:
+      - stop
+      - patch: &just-failed
+          {<<: *job, status: {conditions: [{type: Failed, status: "True", lastTransitionTime: "2030-01-01T00:00:00Z"}]}}
+      - delete: Job/shop/hourly
+      - start
+      - expect: *posted
+      - apply: *just-failed
+      - delete: Job/shop/hourly
+      - expect: *posted
+
+  - name: a post that the webhook calls malformed is not retried until the trouble is seen again
+    objects: [*crashing]
+    steps:
+      - reply: {status: 400}
+      - expect: {<<: *posted, failures: [{message: https://hooks.example.com answered 400, permanent: true}]}
       - patch: *recover
       - patch: *crash
       - expect: *posted
@@ -215,7 +255,7 @@ tests:
     steps:
       - expect:
           requests: []
-          failures: [{message: "refused a request to https://hooks.example.com: see `allow.http`", permanent: true}]
+          failures: [{message: "refused a request to https://hooks.example.com: see `allow.http`", permanent: false}]
 
   - name: bad settings do not load
     steps:

@@ -194,6 +194,42 @@ tests:
       - patch: {<<: *change, metadata: {namespace: shop, name: late}}
       - expect: *rolled
 
+  - name: an optional input that appears rolls, and one that a baseline does not name yet is only recorded
+    objects:
+      - <<: *web
+        metadata:
+          namespace: shop
+          name: web
+          annotations: {reloader.kubehook.io/enabled: "true", reloader.kubehook.io/baseline: "{}"}
+        spec:
+          selector: *selector
+          template:
+            metadata: *labels
+            spec:
+              containers: [{name: app, image: app, envFrom: [{secretRef: {name: token, optional: true}}]}]
+              volumes: [{name: late, configMap: {name: late, optional: true}}]
+    steps:
+      - expect: *recorded
+      - apply: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: late}, data: {mode: a}}
+      - expect: *rolled
+
+  - name: a workload that loses its annotations gets its last roll back, and rolls for a change meanwhile
+    objects: [*web]
+    steps:
+      - patch: *change
+      - expect: {writes: [..., *first-roll, ...]}
+      - patch: &strip
+          apiVersion: apps/v1
+          kind: Deployment
+          metadata: {namespace: shop, name: web, annotations: {reloader.kubehook.io/baseline: null}}
+          spec: {template: {metadata: {annotations: null}}}
+      - expect: {writes: [*first-roll]}
+      - stop
+      - patch: *strip
+      - patch: *rotate
+      - start
+      - expect: {objects: [*twice]}
+
   - name: a reference that can be no object's name does not hide the others
     objects:
       - <<: *web

@@ -159,6 +159,23 @@ tests:
       - advance: 1m
       - expect: {writes: [delete Widget/shop/old]}
 
+  - name: an annotation that a controller may have copied does not count, and one from a template does
+    settings:
+      allow: {kubernetes: [{apiVersion: "*", kind: "*", verbs: [list, watch, delete], namespaces: [shop]}]}
+    objects:
+      - {apiVersion: apps/v1, kind: Deployment, metadata: {namespace: shop, name: web}}
+      - apiVersion: apps/v1
+        kind: ReplicaSet
+        metadata: &owned
+          namespace: shop
+          name: web-1
+          annotations: {ttl.kubehook.io/after: 1h}
+          ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: web, controller: true}]
+      - {apiVersion: v1, kind: Pod, metadata: *owned}
+    steps:
+      - advance: 3h
+      - expect: {writes: [delete Pod/shop/web-1]}
+
   - name: a grant without `delete` is pointed out
     settings: {allow: {kubernetes: [{apiVersion: v1, kind: ConfigMap, verbs: [list, watch]}]}}
     objects: [*overdue]

@@ -29,11 +29,20 @@ impl Sink {
         if self.paused_until.is_some_and(|until| Instant::now() < until) {
             return Err(Error::retry(format!("{} has asked for a pause", self.url)));
         }
-        let response = event.encode(self.mode, self.blank.clone())?.send()?;
+        let response = event.encode(self.mode, self.blank.clone())?.send().map_err(classify)?;
         let seconds = response.header("retry-after").filter(|_| matches!(response.status(), 429 | 503));
         let pause = seconds.and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
         self.paused_until = pause.map(|pause| Instant::now() + pause.min(LONGEST_PAUSE));
-        response.error_for_status()?;
-        Ok(())
+        response.error_for_status().map(drop).map_err(classify)
+    }
+}
+
+/// Only a fault in the event itself drops it. A receiver, a token or a grant can be fixed meanwhile.
+fn classify(error: http::HttpError) -> Error {
+    match error {
+        http::HttpError::Invalid(_) | http::HttpError::Status { status: 400 | 413 | 415 | 422, .. } => {
+            Error::permanent(error)
+        }
+        _ => Error::retry(error),
     }
 }

@@ -64,7 +64,7 @@ impl EventLog {
             initial: kind == EventKind::Add && event.is_initial(),
             merged: event.is_merged(),
             tag: self.tag.as_ref(),
-            object: self.object.then(|| RawValue::from_string(object.json())).transpose().map_err(Error::permanent)?,
+            object: self.object.then(|| printable(object)).transpose()?,
             partial: self.object && object.is_partial(),
         };
         let mut bytes = Vec::with_capacity(512);
@@ -72,6 +72,17 @@ impl EventLog {
         bytes.push(b'\n');
         Ok(std::io::stdout().write_all(&bytes)?)
     }
+}
+
+/// The object's JSON, with a Secret's values masked.
+fn printable(object: &Object) -> Result<Box<RawValue>> {
+    if object.kind() != "Secret" || object.api_version() != "v1" {
+        return RawValue::from_string(object.json()).map_err(Error::permanent);
+    }
+    let mut secret: Value = serde_json::from_str(&object.json())?;
+    let data = secret.get_mut("data").and_then(Value::as_object_mut);
+    data.into_iter().flat_map(|data| data.values_mut()).for_each(|value| *value = "***".into());
+    Ok(serde_json::value::to_raw_value(&secret)?)
 }
 
 impl Plugin for EventLog {

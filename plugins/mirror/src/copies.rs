@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use kubehook_sdk::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::NAMESPACES;
 use crate::content::Content;
@@ -67,8 +67,9 @@ impl Copies {
         let is_copy = occupant.as_ref().and_then(source_of).as_ref() == Some(source_key);
         match (wanted, occupant) {
             (_, Some(occupant)) if occupant.is_terminating() => Ok(()),
+            (Some(source), _) if !may_fill(&namespace.name(), &source.selector) => Ok(()),
             (Some(source), None) => self.create(kind, key, source_key, source),
-            (Some(source), Some(copy)) if is_copy => self.repair(kind, &copy, source),
+            (Some(source), Some(copy)) if is_copy => self.repair(kind, &copy, source_key, source),
             (Some(_), Some(_)) => self.report_obstacle(kind, key, source_key),
             (None, Some(copy)) if is_copy => remove(kind, &copy),
             (None, _) => Ok(()),
@@ -83,20 +84,12 @@ impl Copies {
 
     /// A create, not an apply, so that it cannot overwrite an object that the cache has yet to see.
     fn create(&mut self, kind: Kind, key: Key, source_key: &Key, source: &Source) -> Result<()> {
-        let mut copy = json!(source.content);
-        (copy["apiVersion"], copy["kind"]) = ("v1".into(), kind.name().into());
-        copy["metadata"] = json!({
-            "namespace": key.namespace,
-            "name": key.name,
-            "labels": {"app.kubernetes.io/managed-by": "kubehook-mirror"},
-            "annotations": {FROM: source_key.to_string()},
-        });
-        let created = cluster::create(&copy)?;
+        let created = cluster::create(&new_copy(kind, &key, source_key, source))?;
         self.verified.insert((kind, key), (created.resource_version(), source.fingerprint));
         count(kind, "create")
     }
 
-    fn repair(&mut self, kind: Kind, cached: &Object, source: &Source) -> Result<()> {
+    fn repair(&mut self, kind: Kind, cached: &Object, source_key: &Key, source: &Source) -> Result<()> {
         let address = (kind, cached.key());
         if self.verified.get(&address) == Some(&(cached.resource_version(), source.fingerprint)) {
             return Ok(());
@@ -107,7 +100,11 @@ impl Copies {
         if current != source.content {
             // The API server lets neither be patched.
             if current.secret_type != source.content.secret_type || copy.field("/immutable")? == Some(true) {
-                remove(kind, &copy)?;
+                // The API server answers with a conflict only after it has authorized, validated and admitted a create.
+                match cluster::create(&new_copy(kind, &copy.key(), source_key, source)) {
+                    Err(Problem::Conflict(_)) => remove(kind, &copy)?,
+                    other => return other.map_err(Error::from).and_then(|_| count(kind, "create")),
+                }
                 return Ok(schedule::resync(NAMESPACES, &Key::cluster_scoped(copy.namespace().unwrap_or_default()))?);
             }
             copy =
@@ -130,7 +127,27 @@ impl Copies {
     }
 }
 
-/// Pinned by version, since taking the annotation off makes a copy someone's own.
+/// A system namespace gets a copy only if the selector, which matches it, has its name.
+fn may_fill(namespace: &str, selector: &str) -> bool {
+    let has_word =
+        |word: &str| selector.split(|c: char| c.is_whitespace() || "=!,()".contains(c)).any(|part| part == word);
+    !namespace.starts_with("kube-") || has_word("kubernetes.io/metadata.name") && has_word(namespace)
+}
+
+fn new_copy(kind: Kind, key: &Key, source_key: &Key, source: &Source) -> Value {
+    let mut copy = json!(source.content);
+    copy["apiVersion"] = "v1".into();
+    copy["kind"] = kind.name().into();
+    copy["metadata"] = json!({
+        "namespace": key.namespace,
+        "name": key.name,
+        "labels": {"app.kubernetes.io/managed-by": "kubehook-mirror"},
+        "annotations": {FROM: source_key.to_string()},
+    });
+    copy
+}
+
+/// The delete has a precondition on the version, since taking the annotation off makes a copy someone's own.
 fn remove(kind: Kind, copy: &Object) -> Result<()> {
     match WriteOptions::if_unchanged(copy).delete(&copy.target()) {
         Err(Problem::NotFound(_)) => Ok(()),

@@ -50,7 +50,12 @@ impl Plugin for Mirror {
     }
 
     fn new(config: Config) -> Result<Self> {
-        let from = config.parse::<Settings>()?.from.unwrap_or_else(|| vec!["*".to_owned()]);
+        let from = config.parse::<Settings>()?.from.ok_or_else(|| {
+            Error::permanent(
+                "`from` is required, since whoever can annotate a source can write into other namespaces\n\
+                 name the namespaces that may hold sources, as in: config: {from: [platform]}",
+            )
+        })?;
         Ok(Self { from: from.iter().map(|pattern| WildMatch::new(pattern)).collect(), copies: Copies::default() })
     }
 

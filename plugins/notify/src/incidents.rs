@@ -5,6 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kubehook_sdk::prelude::*;
 
+use crate::unposted;
+
 const MAX_OPEN: usize = 10_000;
 
 pub struct Incidents {
@@ -31,7 +33,7 @@ impl Incidents {
 
     /// Forgets those that have ended.
     pub fn sweep(&self) -> Result<()> {
-        for incident in state::keys("") {
+        for incident in remembered() {
             if !self.is_open(&incident)? {
                 state::delete(&incident);
             }
@@ -41,13 +43,17 @@ impl Incidents {
 
     /// At the limit, forgets the one that has been quiet for longest.
     pub fn make_room(&self) -> Result<()> {
-        let open = state::keys("");
+        let open = remembered();
         if open.len() >= MAX_OPEN {
             let dated = open.iter().map(|incident| Ok((last_seen(incident)?, incident)));
             dated.collect::<Result<Vec<_>>>()?.iter().min().inspect(|(_, quietest)| state::delete(quietest));
         }
         Ok(())
     }
+}
+
+fn remembered() -> Vec<String> {
+    state::keys("").into_iter().filter(|key| !key.starts_with(unposted::PREFIX)).collect()
 }
 
 fn last_seen(incident: &str) -> Result<Option<Timestamp>> {

@@ -2,6 +2,7 @@
 
 mod incidents;
 mod trouble;
+mod unposted;
 mod webhook;
 
 use std::time::Duration;
@@ -34,6 +35,28 @@ struct Notify {
     incidents: Incidents,
 }
 
+impl Notify {
+    /// Posts the trouble unless its incident is open, and notes that the incident goes on.
+    fn report(&mut self, trouble: &Trouble) -> Result<()> {
+        if !self.incidents.is_open(&trouble.incident)? {
+            self.incidents.make_room()?;
+            unposted::keep(trouble);
+            let posted = self.webhook.post(trouble);
+            if posted.as_ref().is_err_and(Error::is_permanent) {
+                unposted::forget(&trouble.uid);
+            }
+            posted?;
+            metrics::count("posts_total", &[("event", &trouble.event)], 1.0)?;
+        }
+        unposted::forget(&trouble.uid);
+        self.incidents.note(&trouble.incident, Timestamp::now())
+    }
+
+    fn retry_post(&mut self, object: &Object) -> Result<()> {
+        unposted::get(&object.uid())?.map_or(Ok(()), |trouble| self.report(&trouble))
+    }
+}
+
 impl Plugin for Notify {
     fn manifest() -> Manifest {
         Manifest::new("notify").durable_state().subscribe(trouble::pods()).subscribe(trouble::jobs())
@@ -50,6 +73,7 @@ impl Plugin for Notify {
     }
 
     fn on_change(&mut self, event: &Event, object: &Object) -> Result<()> {
+        self.retry_post(object)?;
         // A partial object has no status. It has gone, or a later call has its current version.
         if object.is_partial() {
             return Ok(());
@@ -66,12 +90,22 @@ impl Plugin for Notify {
         // Nobody saw a crash loop while the host was down, so that time does not end its incident.
         let has_outlasted_restart =
             event.is_initial() && trouble.ended_at.is_none() && self.incidents.is_remembered(&trouble.incident)?;
-        if !has_outlasted_restart && !self.incidents.is_open(&trouble.incident)? {
-            self.incidents.make_room()?;
-            self.webhook.post(&trouble)?;
-            metrics::count("posts_total", &[("event", trouble.event)], 1.0)?;
+        if has_outlasted_restart {
+            self.incidents.note(&trouble.incident, Timestamp::now())
+        } else {
+            self.report(&trouble)
         }
-        self.incidents.note(&trouble.incident, Timestamp::now())
+    }
+
+    /// A Job can fail and go before the plugin hears of either.
+    fn on_delete(&mut self, _: &Event, object: &Object) -> Result<()> {
+        self.retry_post(object)?;
+        let trouble = if object.is_partial() { None } else { Trouble::of(object)? };
+        let recent = trouble.filter(|trouble| trouble.ended_at.is_some_and(|time| !self.incidents.is_past(time)));
+        match recent {
+            Some(trouble) if !self.incidents.is_open(&trouble.incident)? => self.report(&trouble),
+            _ => Ok(()),
+        }
     }
 
     /// Sweeps begin only now, so that the initial adds find the incidents that were open before a restart.

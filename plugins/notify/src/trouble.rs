@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use kubehook_sdk::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 const CONTAINER_LISTS: [&str; 2] = ["/status/initContainerStatuses", "/status/containerStatuses"];
@@ -10,29 +10,28 @@ const WAITING_REASON: &str = "/state/waiting/reason";
 const EXIT_CODE: &str = "/lastState/terminated/exitCode";
 const EXIT_REASON: &str = "/lastState/terminated/reason";
 const CONDITIONS: &str = "/status/conditions";
-const EVENTS: [EventKind; 3] = [EventKind::Add, EventKind::Update, EventKind::Resync];
 const MAX_DETAIL_CHARS: usize = 500;
 
 pub fn pods() -> Subscription {
     let in_each = |field: &str| CONTAINER_LISTS.map(|list| format!("{list}/*{field}"));
     let kept = ["/name", "/restartCount", WAITING_REASON, EXIT_CODE, EXIT_REASON].into_iter().flat_map(in_each);
-    Subscription::new("v1", "Pod").keep(kept).changes(in_each(WAITING_REASON)).events(EVENTS)
+    Subscription::new("v1", "Pod").keep(kept).changes(in_each(WAITING_REASON))
 }
 
 pub fn jobs() -> Subscription {
-    Subscription::new("batch/v1", "Job").keep([CONDITIONS]).changes([CONDITIONS]).events(EVENTS)
+    Subscription::new("batch/v1", "Job").keep([CONDITIONS]).changes([CONDITIONS])
 }
 
 /// A Pod that crash-loops, or a Job that has failed. It serializes as the generic payload.
-#[derive(Serialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Trouble {
-    pub event: &'static str,
+    pub event: String,
     pub message: String,
     kind: String,
     namespace: Option<String>,
     name: String,
-    uid: String,
+    pub uid: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     container: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,12 +75,12 @@ impl Trouble {
         Ok(Some(Self { reason, ended_at, ..Self::new("job-failed", job, message)? }))
     }
 
-    fn new(event: &'static str, object: &Object, message: String) -> Result<Self> {
+    fn new(event: &str, object: &Object, message: String) -> Result<Self> {
         let controller = object.owners()?.into_iter().find(|owner| owner.controller);
         // An owner's UID is whatever the object's author wrote, so it stands for nothing outside the namespace.
         let subject: String = controller.map_or_else(|| object.uid(), |owner| owner.uid).chars().take(64).collect();
         Ok(Self {
-            event,
+            event: event.to_owned(),
             message,
             kind: object.kind(),
             namespace: object.namespace(),

@@ -35,11 +35,11 @@ impl Webhook {
         if self.paused_until.is_some_and(|until| Instant::now() < until) {
             return Err(Error::retry(format!("{} has asked for a pause", self.url)));
         }
-        let response = http::Request::post(&self.url).json(&self.payload(trouble))?.send()?;
-        let pause = response.header("retry-after").and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
+        let response = http::Request::post(&self.url).json(&self.payload(trouble))?.send().map_err(classify)?;
+        let seconds = response.header("retry-after").filter(|_| matches!(response.status(), 429 | 503));
+        let pause = seconds.and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
         self.paused_until = pause.map(|pause| Instant::now() + pause.min(LONGEST_PAUSE));
-        response.error_for_status()?;
-        Ok(())
+        response.error_for_status().map(drop).map_err(classify)
     }
 
     fn payload(&self, trouble: &Trouble) -> Value {
@@ -54,6 +54,16 @@ impl Webhook {
                 json!({"text": escape_for_slack(&(prefix + &trouble.message)), "mrkdwn": false})
             }
         }
+    }
+}
+
+/// Only a fault in the post itself drops it. A webhook, a token or a grant can be fixed meanwhile.
+fn classify(error: http::HttpError) -> Error {
+    match error {
+        http::HttpError::Invalid(_) | http::HttpError::Status { status: 400 | 413 | 415 | 422, .. } => {
+            Error::permanent(error)
+        }
+        _ => Error::retry(error),
     }
 }
 

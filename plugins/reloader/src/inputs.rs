@@ -1,6 +1,6 @@
 //! Where a Pod template names ConfigMaps and Secrets. The cache, its indexes and the lookup all go by this table.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
@@ -35,10 +35,29 @@ impl Input {
         lists.into_iter().flat_map(|(list, places)| places.map(|place| format!("/spec/template/spec/{list}/*/{place}")))
     }
 
-    pub fn names_in<'a>(&self, workload: &'a Value) -> BTreeSet<&'a str> {
-        let values = self.pointers().flat_map(|pointer| select(workload, &pointer));
-        values.filter_map(Value::as_str).filter(|name| could_exist(name)).collect()
+    /// The places of the names, and of the `optional` beside each.
+    pub fn fields(&self) -> impl Iterator<Item = String> {
+        self.pointers().flat_map(|name| [format!("{}/optional", split(&name).0), name])
     }
+
+    /// Each name that the workload uses, and whether its Pods start without that object.
+    pub fn references_in<'a>(&self, workload: &'a Value) -> BTreeMap<&'a str, bool> {
+        let mut references = BTreeMap::new();
+        for pointer in self.pointers() {
+            let (parent, field) = split(&pointer);
+            for reference in select(workload, parent) {
+                if let Some(name) = reference[field].as_str().filter(|name| could_exist(name)) {
+                    *references.entry(name).or_insert(true) &= reference["optional"] == true;
+                }
+            }
+        }
+        references
+    }
+}
+
+/// A pointer's parent, and its last step.
+fn split(pointer: &str) -> (&str, &str) {
+    pointer.rsplit_once('/').unwrap_or_default()
 }
 
 fn select<'a>(value: &'a Value, pointer: &str) -> Vec<&'a Value> {

@@ -5,30 +5,25 @@
 
 mod digests;
 mod inputs;
+mod record;
 
 use std::collections::BTreeMap;
 
 use kubehook_sdk::prelude::*;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::digests::Digests;
 use crate::inputs::{INPUTS, Input};
+use crate::record::{Baseline, ROLLS_POINTER, Record};
 
 /// On a workload: `true` or `false`.
 const ENABLED: &str = "reloader.kubehook.io/enabled";
-/// On a workload: its [`Baseline`], as JSON.
-const BASELINE: &str = "reloader.kubehook.io/baseline";
-/// On the Pod template: a count, since any change there starts a rollout.
-const ROLLS: &str = "reloader.kubehook.io/rolls";
-const ROLLS_POINTER: &str = "/spec/template/metadata/annotations/reloader.kubehook.io~1rolls";
+/// In a baseline, the digest of an optional input that does not exist.
+const ABSENT: &str = "absent";
 
 /// Kinds, and the names of their subscriptions.
 const WORKLOADS: [(&str, &str); 3] =
     [("Deployment", "deployments"), ("StatefulSet", "statefulsets"), ("DaemonSet", "daemonsets")];
-
-/// The digest of each input, by `Kind/name`.
-type Baseline = BTreeMap<String, String>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -44,13 +39,12 @@ struct Reloader {
 
 impl Plugin for Reloader {
     fn manifest() -> Manifest {
-        let references = || INPUTS.iter().flat_map(Input::pointers);
-        let mut manifest = Manifest::new("reloader").namespace_local();
+        let references = || INPUTS.iter().flat_map(Input::fields);
+        let mut manifest = Manifest::new("reloader").namespace_local().durable_state();
         for (kind, _) in WORKLOADS {
             let mut workloads = Subscription::new("apps/v1", kind)
                 .keep(references().chain([ROLLS_POINTER.to_owned()]))
-                .changes(references().chain(["/metadata/annotations".to_owned()]))
-                .events([EventKind::Add, EventKind::Update, EventKind::Resync]);
+                .changes(references().chain(["/metadata/annotations".to_owned()]));
             for input in &INPUTS {
                 workloads = workloads.index(input.kind, Index::fields(input.pointers()));
             }
@@ -81,8 +75,12 @@ impl Plugin for Reloader {
         }
     }
 
-    fn on_delete(&mut self, _: &Event, input: &Object) -> Result<()> {
-        self.digests.forget(&input.target());
+    fn on_delete(&mut self, _: &Event, object: &Object) -> Result<()> {
+        if object.api_version() == "v1" {
+            self.digests.forget(&object.target());
+        } else {
+            Record::forget(object);
+        }
         Ok(())
     }
 }
@@ -110,23 +108,22 @@ impl Reloader {
     }
 
     fn reconcile(&mut self, workload: &Object) -> Result<()> {
-        let old = recorded_baseline(workload);
-        let new = self.current_baseline(workload, &old)?;
-        if new == old {
-            return Ok(());
-        }
-        let has_changed = |input: &&String| old.get(*input).is_some_and(|digest| *digest != new[*input]);
-        let changed: Vec<&str> = new.keys().filter(has_changed).map(String::as_str).collect();
+        let annotated = Record::annotated(workload)?;
+        let lost = Record::lost(workload)?;
+        let old = lost.as_ref().unwrap_or(&annotated);
+        let baseline = self.current_baseline(workload, &old.baseline)?;
+        let has_changed = |input: &&String| old.baseline.get(*input).is_some_and(|digest| *digest != baseline[*input]);
+        let changed: Vec<String> = baseline.keys().filter(has_changed).cloned().collect();
+        let rolls = old.rolls.max(annotated.rolls).wrapping_add(u64::from(!changed.is_empty()));
+        let new = Record { baseline, rolls };
 
-        let mut patch = json!({"metadata": {"annotations": {BASELINE: json!(new).to_string()}}});
-        if !changed.is_empty() {
-            let rolls = workload.field::<String>(ROLLS_POINTER)?.and_then(|count| count.parse().ok()).unwrap_or(0_u64);
-            patch["spec"]["template"]["metadata"]["annotations"][ROLLS] = rolls.wrapping_add(1).to_string().into();
+        if new != annotated {
+            match WriteOptions::if_unchanged(workload).merge_patch(&workload.target(), &new.patch(&annotated)) {
+                Err(Problem::NotFound(_)) => return Ok(()),
+                other => other?,
+            };
         }
-        match WriteOptions::if_unchanged(workload).merge_patch(&workload.target(), &patch) {
-            Err(Problem::NotFound(_)) => return Ok(()),
-            other => other?,
-        };
+        new.remember(workload);
         if changed.is_empty() { Ok(()) } else { announce(workload, &changed) }
     }
 
@@ -136,26 +133,28 @@ impl Reloader {
             if !self.is_subscribed(input.subscription) {
                 continue;
             }
-            for name in input.names_in(&body) {
+            for (name, is_optional) in input.references_in(&body) {
                 let label = format!("{}/{name}", input.kind);
-                // New Pods could not start without it, so what is missing keeps its digest until it is back.
-                let digest = self.digests.of(input, &Key::new(&namespace, name))?.or_else(|| old.get(&label).cloned());
-                new.extend(digest.map(|digest| (label, digest)));
+                let key = Key::new(&namespace, name);
+                // What has been deleted keeps its digest, so that only its return with other data rolls.
+                let digest = self.digests.of(input, &key)?.or_else(|| old.get(&label).cloned());
+                let is_absent = digest.is_none() && is_optional && is_missing(input, &key)?;
+                new.extend(digest.or(is_absent.then(|| ABSENT.to_owned())).map(|digest| (label, digest)));
             }
         }
         Ok(new)
     }
 }
 
-fn recorded_baseline(workload: &Object) -> Baseline {
-    let Some(json) = workload.annotation(BASELINE) else { return Baseline::new() };
-    serde_json::from_str(&json).unwrap_or_else(|_| {
-        log::warn(format!("{BASELINE} cannot be read, so it starts again from the present data"));
-        Baseline::new()
-    })
+/// A cache also lacks what is outside its subscription or its grant, so this asks the cluster.
+fn is_missing(input: &Input, key: &Key) -> Result<bool> {
+    match cluster::get(&Target::new("v1", input.kind, key.clone())) {
+        Err(Problem::Forbidden(_)) => Ok(false),
+        found => Ok(found?.is_none()),
+    }
 }
 
-fn announce(workload: &Object, changed: &[&str]) -> Result<()> {
+fn announce(workload: &Object, changed: &[String]) -> Result<()> {
     let message = format!("the data of {} changed", changed.join(" and "));
     log::info(&message);
     // A retry would find nothing left to roll, and so nothing to record.

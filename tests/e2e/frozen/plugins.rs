@@ -39,7 +39,7 @@ fn the_frozen_source_passes_the_frozen_tests_when_built_with_todays_sdk() {
 }
 
 #[test]
-fn the_frozen_settings_load_with_todays_plugins() {
+fn the_frozen_settings_load_with_todays_plugins_or_are_refused_as_unsafe_with_the_fix() {
     let workspace = Workspace::default();
     let settings = fs::read_dir(frozen("settings")).unwrap().map(|entry| entry.unwrap().path());
     for path in settings.chain(["plugins/cloudevents.yaml", "plugins/event-log.yaml"].map(frozen)) {
@@ -49,6 +49,11 @@ fn the_frozen_settings_load_with_todays_plugins() {
             workspace.save(&format!("plugins/{name}.wasm"), component(name));
         }
     }
+    let fix = "config: {from: [platform]}";
+    let refused = workspace.start("inspect plugins").wait_patiently().expect(2, &[fix]);
+    assert_eq!(refused.stdout.matches("loads       yes").count(), 10);
+
+    workspace.save("plugins/mirror.yaml", fs::read_to_string(frozen("settings/mirror.yaml")).unwrap() + fix);
     let ended = workspace.start("inspect plugins").wait_patiently().expect(0, &[]);
     assert_eq!(ended.stdout.matches("loads       yes").count(), 11);
 }

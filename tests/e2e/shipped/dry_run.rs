@@ -10,10 +10,10 @@ fn a_dry_run_of_all_four_shows_their_work_and_changes_nothing() {
     let webhook = Webhook::start(&[]);
     let mut plugins = Vec::from(["mirror", "reloader", "ttl"].map(|name| (name, example(name))));
     plugins.push(("notify", webhook.settings()));
-    let site = Installation::new(&["kubehook", "shop"], &plugins);
+    let site = Installation::new(&["kubehook", "platform", "shop"], &plugins);
     site.apply(&webhook.secret());
     site.apply(&format!(
-        "{{apiVersion: v1, kind: Secret, data: {{password: {PASSWORD}}}, metadata: {{namespace: kubehook,
+        "{{apiVersion: v1, kind: Secret, data: {{password: {PASSWORD}}}, metadata: {{namespace: platform,
           name: registry, annotations: {{mirror.kubehook.io/to: kubernetes.io/metadata.name=shop}}}}}}"
     ));
     site.apply(&reloader::workload("Deployment"));
@@ -24,7 +24,8 @@ fn a_dry_run_of_all_four_shows_their_work_and_changes_nothing() {
     notify::crash(&site, "web");
 
     let everything = || {
-        ["kubehook", "shop"].map(|name| site.kubectl(&format!("-n {name} get all,configmaps,secrets,events -o yaml")))
+        ["kubehook", "platform", "shop"]
+            .map(|name| site.kubectl(&format!("-n {name} get all,configmaps,secrets,events -o yaml")))
     };
     let before = everything();
     let ended = site.run("--dry-run --once").wait().expect(0, &[]);
@@ -32,7 +33,7 @@ fn a_dry_run_of_all_four_shows_their_work_and_changes_nothing() {
     assert_eq!(webhook.received(0), []);
 
     let expected: [(String, &[&str]); 5] = [
-        ("`mirror` would create Secret shop/registry".to_owned(), &["+  password: \"***\"", "from: kubehook/registry"]),
+        ("`mirror` would create Secret shop/registry".to_owned(), &["+  password: \"***\"", "from: platform/registry"]),
         (
             "`reloader` would patch Deployment shop/web".to_owned(),
             &["earlier", "+        reloader.kubehook.io/rolls: \"1\""],
