@@ -112,3 +112,13 @@ fn the_host_ends_when_its_stdout_is_closed_and_says_so_when_it_is_full() {
     .wait()
     .expect(2, &["cannot write to stdout: No space left"]);
 }
+
+#[test]
+fn a_signal_that_cuts_a_single_pass_short_is_a_failure() {
+    let workspace = Workspace::with("sleeps", "limits: {timeout: 2s}");
+    workspace.save("cluster.json", crate::config_maps(&["bad"]));
+    let host = workspace.start("run plugins --once -f cluster.json");
+    host.logged("started");
+    host.signal(rustix::process::Signal::TERM);
+    host.wait().expect(1, &["before every object was handled"]);
+}

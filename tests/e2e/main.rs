@@ -25,6 +25,7 @@ mod lifecycle;
 mod limits;
 mod manifests;
 mod misbehaviour;
+mod missing_settings;
 mod operations;
 mod policies;
 mod reload;

@@ -131,7 +131,7 @@ fn plugins_and_settings_can_be_added_and_removed() {
     host.line(json!({"event": "add"}));
     workspace.save("plugins/log.yaml", "config: {tag: set}");
     host.line(json!({"event": "resync", "tag": "set"}));
-    workspace.remove("plugins/log.yaml");
+    workspace.save("plugins/log.yaml", "{}");
     host.line(json!({"event": "resync", "tag": null}));
     workspace.remove("plugins/log.wasm");
     host.logged("plugin `log` stopped");

@@ -90,18 +90,24 @@ fn mask_data(before: &mut Option<Value>, after: &mut Option<Value>) {
     entries(before).for_each(|(_, value)| *value = MASK.into());
 }
 
-pub fn describe_request(request: &http::Request<Bytes>, origin: &Origin, logger: &PluginLogger) -> String {
-    let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
-    let path = if path != "/" && logger.is_secret(path) { &format!("/{MASK}") } else { path };
-    let mut lines = vec![format!(
-        "# dry run: plugin `{}` would {} {origin}{}",
-        logger.plugin,
-        request.method(),
-        logger.masked(path)
-    )];
+/// A path may be a credential, as a webhook's is. A body may hold a Secret's data in any encoding, if the plugin can
+/// read Secrets.
+pub fn describe_request(
+    request: &http::Request<Bytes>,
+    origin: &Origin,
+    may_hold_secrets: bool,
+    logger: &PluginLogger,
+) -> String {
+    let has_path = request.uri().path_and_query().is_some_and(|path| path.as_str() != "/");
+    let path = if has_path { MASK } else { "" };
+    let mut lines = vec![format!("# dry run: plugin `{}` would {} {origin}/{path}", logger.plugin, request.method())];
     for (name, value) in request.headers().iter().filter(|(name, _)| *name != http::header::HOST) {
         let value = value.to_str().ok().filter(|_| HARMLESS_HEADERS.contains(&name.as_str()));
         lines.push(format!("> {name}: {}", value.unwrap_or(MASK)));
+    }
+    if may_hold_secrets && !request.body().is_empty() {
+        lines.push(format!("> {MASK} ({} bytes, masked since the plugin may read Secrets)", request.body().len()));
+        return lines.join("\n");
     }
     let body = String::from_utf8_lossy(request.body());
     let body = logger.masked(&body);

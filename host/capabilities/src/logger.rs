@@ -86,17 +86,25 @@ impl PluginLogger {
         secrets.sort_by_key(|secret| Reverse(secret.len()));
     }
 
-    /// Whether `text` is part of a secret.
-    pub fn is_secret(&self, text: &str) -> bool {
-        self.secrets.read().iter().any(|secret| secret.contains(text))
-    }
-
     /// Returns `text` with each secret masked.
     pub fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mask = |text: Cow<'a, str>, secret: &String| {
             if text.contains(secret) { text.replace(secret, MASK).into() } else { text }
         };
         self.secrets.read().iter().fold(text.into(), mask)
+    }
+
+    /// Returns a call's output with each secret masked. Bytes that are not UTF-8 stay as they are.
+    pub fn masked_output(&self, output: Vec<u8>) -> Vec<u8> {
+        if self.secrets.read().is_empty() {
+            return output;
+        }
+        let mut masked = Vec::with_capacity(output.len());
+        for chunk in output.utf8_chunks() {
+            masked.extend_from_slice(self.masked(chunk.valid()).as_bytes());
+            masked.extend_from_slice(chunk.invalid());
+        }
+        masked
     }
 
     /// Masks the secrets in a message, and truncates it for the log.

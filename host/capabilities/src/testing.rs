@@ -31,7 +31,7 @@ pub fn kind(api_version: &str, name: &str) -> Kind {
 
 /// Returns the authorizer of a plugin whose own and newest settings both have this `allow` block.
 pub fn authorizer(allow: Value) -> Authorizer {
-    let own = Arc::new(Permissions { grants: parse(allow), dry_run: false });
+    let own = Arc::new(Permissions { grants: parse(allow), dry_run: false, is_paused: false });
     let (_, newest) = watch::channel(Arc::clone(&own));
     Authorizer {
         own,

@@ -8,7 +8,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use kubehook_capabilities::Pattern;
 use kubehook_cluster::manifests::Manifests;
 use kubehook_cluster::{ApiServer, Clock, ConnectError, ConnectOptions, MemoryCluster, Source, Writer};
-use kubehook_runtime::ManifestFiles;
+use kubehook_runtime::{HostPath, ManifestFiles};
+
+use crate::host_paths;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -63,6 +65,11 @@ impl ClusterArgs {
         let from = self.from.clone();
         let clock = clock.clone();
         tokio::task::spawn_blocking(move || open_in_memory(from, clock)).await?
+    }
+
+    /// The file that `--kubeconfig` names.
+    pub fn host_path(&self) -> Option<HostPath> {
+        self.server.kubeconfig.clone().map(host_paths::kubeconfig)
     }
 
     pub fn has_files(&self) -> bool {

@@ -5,6 +5,7 @@ mod check;
 mod checkpoint;
 mod cluster;
 mod exit;
+mod host_paths;
 mod inspect;
 mod json;
 mod lease;

@@ -7,9 +7,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use etcetera::BaseStrategy;
 use kubehook_cluster::{Clock, MemoryCluster};
 use kubehook_informer::{Informers, Options};
-use kubehook_runtime::{Loader, PluginFiles, PluginFolder, RuntimeOptions};
+use kubehook_runtime::{HostPath, Loader, PluginFiles, PluginFolder, RuntimeOptions};
 use kubehook_sandbox::Sandbox;
 
+use crate::host_paths;
 use crate::registry::RegistryArgs;
 
 #[derive(clap::Args)]
@@ -48,6 +49,8 @@ impl PluginArgs {
     pub fn runtime_options(&self) -> RuntimeOptions {
         let mut options = RuntimeOptions::default();
         options.registry = Some(Arc::new(self.registry.open(self.cache.folder())));
+        options.host_paths = host_paths::defaults();
+        options.host_paths.extend(self.cache.folder().map(|folder| HostPath::read_only("the compile cache", folder)));
         options
     }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use kubehook_cluster::text::one_line;
 use kubehook_cluster::{ApiServer, Reason, Source};
 use kubehook_runtime::Finalizer;
-use tracing::{error, info, warn};
+use tracing::{error, info};
 
 use crate::cluster::{ServerArgs, parse_namespace};
 use crate::exit::Exit;
@@ -70,9 +70,10 @@ pub async fn release(args: Args) -> Result<Exit> {
         }
     }
     if forbidden > 0 {
-        warn!("{forbidden} kinds were passed over, since this user may not list them");
+        error!("{forbidden} kinds may still have the finalizer, since this user may not list them");
+        exit = Exit::Failed;
     }
-    if found == 0 {
+    if found == 0 && exit == Exit::Success {
         info!("no object in context `{}` has a finalizer of plugin `{}`", server.context(), args.plugin);
     }
     Ok(exit)

@@ -86,7 +86,7 @@ fn plugin_not_ready_reason(plugin: &PluginStatus) -> Option<String> {
         LoadState::Waiting(why) | LoadState::Failed(why) => why.lines().next().unwrap_or_default().to_owned(),
         LoadState::Running | LoadState::Elsewhere(_) => return None,
     };
-    plugin.digest.is_none().then(|| format!("plugin `{}`: {reason}", plugin.name))
+    (plugin.digest.is_none() || plugin.is_paused).then(|| format!("plugin `{}`: {reason}", plugin.name))
 }
 
 /// A standby that cannot read its Lease could not take over.

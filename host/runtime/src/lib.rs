@@ -15,6 +15,7 @@ pub mod checkpoint;
 mod dispatch;
 mod finalizer;
 mod findings;
+mod host_path;
 mod inbound;
 mod leadership;
 mod load;
@@ -30,6 +31,7 @@ mod task;
 
 pub use finalizer::{Finalizer, HOST_MANAGER};
 pub use findings::{Evaluation, FindingsSink, PolicyResult, ReportOptions, Reports};
+pub use host_path::HostPath;
 pub use inbound::{InboundEndpoint, InboundEndpoints, Refusal, RequestPermit};
 pub use kubehook_capabilities::SubscriptionSpec;
 pub use leadership::{Leadership, LeadershipSender};

@@ -11,6 +11,7 @@ use kubehook_informer::{KeyFilter, Mode};
 
 use crate::checkpoint::CheckpointStore;
 use crate::findings::{FindingsSink, ReportOptions};
+use crate::host_path::HostPath;
 use crate::leadership::Leadership;
 use crate::spec::Registry;
 
@@ -41,6 +42,8 @@ pub struct RuntimeOptions {
     pub shard: Option<Shard>,
     /// Where modules that are not files come from.
     pub registry: Option<Arc<dyn Registry>>,
+    /// The host's own files, which no grant of a folder may reach.
+    pub host_paths: Vec<HostPath>,
     /// Where the plugins' progress is saved.
     pub checkpoint: Option<Arc<dyn CheckpointStore>>,
 }

@@ -102,10 +102,10 @@ fn a_value_from_a_secret_reaches_init_follows_the_secret_and_is_never_logged() {
         stage.once("").expect(2, &[&stage.fill("the Secret $here/token in `configFrom` does not exist")]);
         stage.put_secret("name: token", "hunter\"2");
         stage.start_as("admin", "--log info,plugin=debug");
-        stage.called("call: init, word: 'hunter\"2'");
+        stage.called("call: init, word: '***', loud: 'HUNTER\"2'");
         stage.ask(&["blab", "give-up"]);
         stage.put_secret("name: token", "swordfish");
-        stage.called("call: init, word: swordfish");
+        stage.called("call: init, loud: SWORDFISH");
         stage.put("{apiVersion: v1, kind: Secret, metadata: {name: token}, data: {value: /w==}}");
         stage.logged("has no UTF-8 text under value; its last value stays in force");
         stage.ask(&["blab"]);
@@ -127,7 +127,7 @@ fn a_value_can_come_from_a_variable_that_the_operator_names() {
     stage.once("").expect(2, &["the environment variable TOKEN, which is not set"]);
     let run = |arguments| Host::spawn(stage.workspace.command(arguments).env("TOKEN", "hunter2")).wait().expect(0, &[]);
     let lines = run("run plugins --once --from cluster").lines;
-    assert_eq!(only(&lines, "call", "init")[0]["word"], json!({"deep": ["a", "hunter2"], "kept": 1}));
+    assert_eq!(only(&lines, "call", "init")[0]["loud"], json!({"DEEP": ["A", "HUNTER2"], "KEPT": 1}));
     let inspected = run("inspect plugins").stdout;
     assert!(inspected.contains("the environment variable TOKEN") && !inspected.contains("hunter2"), "{inspected}");
 }

@@ -1,6 +1,6 @@
 //! Real events in, nothing out.
 
-use kubehook_tests::Cluster;
+use kubehook_tests::{Cluster, Workspace};
 use serde_json::{Value, json};
 
 use super::web::Web;
@@ -92,11 +92,25 @@ fn a_request_is_shown_without_its_secrets_and_is_not_sent() {
     assert_eq!(only(&ended.lines, "call", "synced")[0]["answers"], json!([{"ok": "200 "}, {"ok": "200 "}]));
     let shown: Vec<_> =
         ended.stdout.lines().filter(|line| line.starts_with(['#', '>']) && !line.contains("content-length")).collect();
-    let [first, second] =
-        ["/***", "/plain?a=1"].map(|path| format!("# dry run: plugin `puppet` would POST {origin}{path}"));
+    let heading = format!("# dry run: plugin `puppet` would POST {origin}/***");
     let credential = "> authorization: ***";
-    assert_eq!(shown, [&first, credential, "> first", "> second", &second, credential, "> it is ***"]);
+    assert_eq!(shown, [&heading, credential, "> first", "> second", &heading, credential, "> it is ***"]);
     assert_eq!(web.requests(), [""; 0]);
+}
+
+#[test]
+fn the_body_of_a_request_is_masked_if_the_plugin_may_read_secrets() {
+    let workspace = Workspace::with(
+        "cloudevents",
+        "subscriptions: [{apiVersion: v1, kind: Secret}]\n\
+         config: {sink: 'https://sink.example.com/swordfish', initial: true}\n\
+         allow: {http: ['https://sink.example.com'], kubernetes: [{apiVersion: v1, kind: Secret, verbs: [list, watch]}]}",
+    );
+    workspace.save("cluster.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {key: hunter2}}");
+    let ended = workspace.run("run plugins --once --dry-run -f cluster.yaml").expect(0, &[]);
+    let printed = ended.stdout + &ended.log;
+    assert!(printed.contains("would POST https://sink.example.com/***") && printed.contains("bytes, masked"));
+    assert!(["swordfish", "hunter2", "aHVudGVyMg"].iter().all(|secret| !printed.contains(secret)), "{printed}");
 }
 
 #[test]

@@ -231,6 +231,14 @@ fn one_command_releases_what_a_removed_plugin_or_subscription_has_left() {
 }
 
 #[test]
+fn a_release_that_may_not_look_at_every_kind_fails() {
+    let stage = Stage::real("");
+    let release =
+        stage.workspace.start_on(&Cluster::shared().kubeconfig("limited"), &stage.fill("release puppet -n $here"));
+    release.wait().expect(1, &["kinds may still have the finalizer"]);
+}
+
+#[test]
 fn it_needs_patch_and_holds_only_what_that_covers() {
     let mut stage = Stage::real(&settings("", "").replace("patch, ", ""));
     stage.once("").expect(2, &["it needs more than it is granted", "kind: ConfigMap, verbs: [patch]"]);

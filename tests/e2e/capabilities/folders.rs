@@ -64,3 +64,26 @@ fn a_folder_that_is_missing_or_would_let_the_plugin_grant_itself_is_a_load_error
     }
     stage("allow: {files: [{path: '.'}]}").once("").expect(0, &[]);
 }
+
+#[test]
+fn a_folder_that_reaches_the_hosts_own_files_is_a_load_error() {
+    for (grant, command, problem) in [
+        ("../out, writable: true", "inspect plugins --cache-dir out/new/cache", "change the compile cache"),
+        ("../out, writable: true", "inspect plugins --cache-dir .", "change the compile cache"),
+        ("../in", "run plugins --once -f cluster --checkpoint in/state", "read the checkpoint"),
+        ("../.local", "inspect plugins", "read the checkpoint"),
+        ("../.kube", "rbac plugins", "read the kubeconfig"),
+    ] {
+        let stage = stage(&format!("allow: {{files: [{{path: {grant}}}]}}"));
+        [".local/a", ".kube/config"].iter().for_each(|path| stage.workspace.save(path, ""));
+        stage.workspace.run(command).expect(2, &[&format!("would let it {problem}"), "open another folder"]);
+    }
+}
+
+#[test]
+fn a_module_in_any_plugins_writable_folder_does_not_load() {
+    let stage = stage(FOLDERS);
+    stage.workspace.save("out/other.wasm", kubehook_tests::component("event-log"));
+    stage.workspace.save("plugins/other.yaml", "module: ../out/other.wasm");
+    stage.once("").expect(2, &["plugin `other` did not load", "which plugin `puppet` may write"]);
+}

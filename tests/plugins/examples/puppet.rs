@@ -57,6 +57,8 @@ impl Puppet {
         let time = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH)?.as_secs();
         (line["call"], line["answers"], line["time"]) = (handler.into(), answers.into(), time.into());
         (line["maps"], line["word"]) = (json!(self.maps), self.config["word"].clone());
+        // The host masks a value from `configFrom`, so a test can see that only in another form.
+        line["loud"] = self.config["word"].to_string().to_uppercase().parse().unwrap_or_default();
         println!("{line}");
         result
     }

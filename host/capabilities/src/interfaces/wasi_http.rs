@@ -79,7 +79,12 @@ impl HostState {
         let exchange = async move {
             let request = request.await?;
             if authorizer.is_dry_run() {
-                dry_run_output.add(&dry_run::describe_request(&request, &origin, &logger));
+                dry_run_output.add(&dry_run::describe_request(
+                    &request,
+                    &origin,
+                    authorizer.may_read_secrets(),
+                    &logger,
+                ));
                 return Ok(Response::default());
             }
             transport.send(request).await.map_err(|why| Error::InternalError(Some(format!("{origin}: {why}"))))

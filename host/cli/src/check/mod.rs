@@ -86,6 +86,7 @@ pub async fn check(args: Args) -> Result<Exit> {
     let Input { cluster, manifests } = Input::open(&args.cluster, args.over_cluster, &informer_options.clock).await?;
 
     let mut options = args.plugins.runtime_options();
+    options.host_paths.extend(args.cluster.host_path());
     options.namespace = args.cluster.namespace;
     options.dry_run = true;
     options.findings_sink = FindingsSink::Caller;

@@ -4,13 +4,13 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use etcetera::BaseStrategy;
 use kubehook_cluster::ObjectKey;
 use kubehook_runtime::checkpoint::{CheckpointStore, FolderStore, SecretNames, SecretStore};
 use sha2::{Digest, Sha256};
 
 use super::argument::CheckpointArg;
 use crate::cluster::Cluster;
+use crate::host_paths::state_folder;
 
 /// The flags that decide where a host keeps its checkpoint.
 pub struct Location<'a> {
@@ -46,7 +46,7 @@ impl Location<'_> {
         let plugins =
             self.plugins.context("name the host's PLUGINS, or pass its --checkpoint, --leader-elect or --lease")?;
         let plugins = normalized(&std::path::absolute(plugins)?);
-        let state = etcetera::choose_base_strategy().ok().and_then(|folders| folders.state_dir());
+        let state = state_folder();
         let state = state
             .context("this user has no home folder for the checkpoint\npass --checkpoint DIR, or --checkpoint none")?;
         let identity = [
@@ -56,7 +56,7 @@ impl Location<'_> {
         ];
         let digest =
             Sha256::new_with_prefix(identity.join("\n") + "\n").chain_update(plugins.as_os_str().as_encoded_bytes());
-        Ok(state.join("kubehook").join(format!("{:.16x}", digest.finalize())))
+        Ok(state.join(format!("{:.16x}", digest.finalize())))
     }
 }
 

@@ -18,6 +18,7 @@ use self::replicas::ReplicaArgs;
 use crate::checkpoint::{CheckpointArg, Location, VALUE_NAME};
 use crate::cluster::ClusterArgs;
 use crate::exit::Exit;
+use crate::host_paths;
 use crate::plugins::PluginArgs;
 use crate::signals::Signals;
 use crate::stdout::Stdout;
@@ -117,7 +118,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     informer_options.silence = args.watch_silence;
     let cluster = tokio::select! {
         cluster = args.cluster.open(&informer_options.clock) => cluster?,
-        () = signals.next() => return Ok(Exit::Success),
+        () = signals.next() => return Ok(exit_after_signal(args.once)),
     };
     info!("running on {}; plugins that may write: {}", cluster.description, describe_writers(&plugins, args.dry_run));
 
@@ -125,6 +126,10 @@ pub async fn run(args: Args) -> Result<Exit> {
     let default_namespace = namespace.unwrap_or(&cluster.default_namespace);
     let lease = lease_times.map(|times| args.replicas.lease(times, default_namespace));
     let mut options = args.plugins.runtime_options();
+    options.host_paths.extend(args.cluster.host_path());
+    if let Some(CheckpointArg::Folder(folder)) = &args.checkpoint {
+        options.host_paths.push(host_paths::checkpoint(folder.clone()));
+    }
     if args.does_real_work() {
         let location = Location {
             checkpoint: args.checkpoint.as_ref(),
@@ -156,9 +161,9 @@ pub async fn run(args: Args) -> Result<Exit> {
         // A signal interrupts only a start that has to wait. It must not hide an error that is found at once.
         biased;
         host = builder.start() => host?,
-        () = signals.next() => return Ok(Exit::Success),
+        () = signals.next() => return Ok(exit_after_signal(args.once)),
     };
-    let mode = if args.once { Mode::Once } else { Mode::Follow(folder) };
+    let mode = if args.once { Mode::Once } else { Mode::Follow(Box::new(folder)) };
     run_host(host, mode, &output, async || signals.next().await).await
 }
 
@@ -166,15 +171,16 @@ enum Mode {
     /// Handles the objects that exist, and exits.
     Once,
     /// Runs until a signal, and reloads the plugins when this folder changes.
-    Follow(PluginFolder),
+    Follow(Box<PluginFolder>),
 }
 
 /// Runs `host` until it is done, fails or gets a signal, and then shuts it down. A further signal cuts that short.
 async fn run_host(mut host: Host, mode: Mode, output: &Output, mut next_signal: impl AsyncFnMut()) -> Result<Exit> {
+    let is_once = matches!(mode, Mode::Once);
     let work = async {
         match mode {
             Mode::Once => host.finish_once().await.map(|summary| exit_code(&summary)),
-            Mode::Follow(folder) => Err(host.follow_plugins(folder).await),
+            Mode::Follow(folder) => Err(host.follow_plugins(*folder).await),
         }
     };
     let result = tokio::select! {
@@ -182,7 +188,7 @@ async fn run_host(mut host: Host, mode: Mode, output: &Output, mut next_signal: 
         () = output.failed() => Ok(Exit::Success),
         () = next_signal() => {
             info!("stopping once the running calls have ended");
-            Ok(Exit::Success)
+            Ok(exit_after_signal(is_once))
         }
     };
     tokio::select! {
@@ -195,6 +201,15 @@ async fn run_host(mut host: Host, mode: Mode, output: &Output, mut next_signal: 
         Some(error) if error.kind() != io::ErrorKind::BrokenPipe => bail!("cannot write to stdout: {error}"),
         _ => Ok(exit),
     }
+}
+
+/// A signal is the normal end of a host, and a failure of a single pass.
+fn exit_after_signal(is_once: bool) -> Exit {
+    if !is_once {
+        return Exit::Success;
+    }
+    error!("a signal ended the run before every object was handled");
+    Exit::Failed
 }
 
 fn describe_writers(plugins: &[PluginFiles], dry_run: bool) -> String {
@@ -237,7 +252,7 @@ mod tests {
     #[tokio::test(flavor = "multi_thread")]
     async fn a_panic_ends_the_run_with_an_error_that_names_the_task() {
         let folder = tempfile::tempdir().unwrap();
-        for mode in [Mode::Once, Mode::Follow(PluginFolder::open(folder.path()).unwrap())] {
+        for mode in [Mode::Once, Mode::Follow(Box::new(PluginFolder::open(folder.path()).unwrap()))] {
             let cluster = Arc::new(MemoryCluster::new(Clock::system()));
             let host = Host::builder(cluster, Sandbox::new(None).unwrap()).start().await.unwrap();
             host.informers().supervisor().spawn("a dispatcher", async { panic!("on purpose") }).await.unwrap();

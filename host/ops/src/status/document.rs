@@ -208,6 +208,7 @@ fn state(plugin: &PluginStatus, is_standby: bool) -> (&'static str, Option<Strin
         }
         (LoadState::Loading(step), true) => (loaded_state, Some(format!("a new version is loading: {step}"))),
         (LoadState::Loading(step), false) => ("loading", Some(step.to_string())),
+        (LoadState::Waiting(why) | LoadState::Failed(why), true) if plugin.is_paused => ("paused", Some(why.clone())),
         (LoadState::Waiting(why) | LoadState::Failed(why), true) => ("stale", Some(why.clone())),
         (LoadState::Waiting(why), false) => ("waiting", Some(why.clone())),
         (LoadState::Failed(why), false) => ("failed", Some(why.clone())),

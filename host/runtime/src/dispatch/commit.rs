@@ -57,7 +57,7 @@ impl Committer {
         }
         if !effects.output.is_empty() {
             self.logger.trace(TraceEvent::Printed(&effects.output));
-            self.output.write(effects.output);
+            self.output.write(self.logger.masked_output(effects.output));
         }
         for object in &effects.written {
             self.subscriptions.record_own_write(object);

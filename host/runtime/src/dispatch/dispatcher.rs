@@ -55,7 +55,7 @@ pub struct Dispatcher<P> {
     term: Option<Term>,
     role: Role<P>,
     /// The active version's term has ended. Its queue fills, until it is known whether another host has led since.
-    is_paused: bool,
+    has_lost_term: bool,
     /// The active version has had no call yet, and its first waits until the saved progress has been read.
     is_starting: bool,
     stop: CancellationToken,
@@ -118,7 +118,7 @@ impl<P: Pool> Dispatcher<P> {
             leadership: options.leadership.clone(),
             term: options.leadership.term(),
             role: Role::None,
-            is_paused: false,
+            has_lost_term: false,
             is_starting: false,
             stop: CancellationToken::new(),
             published: watch::Sender::default(),
@@ -151,6 +151,7 @@ impl<P: Pool> Dispatcher<P> {
         loop {
             let Committer { output, queue, subscriptions, .. } = &mut self.committer;
             self.is_starting &= subscriptions.is_recovering();
+            let takes_items = !self.has_lost_term && !self.is_starting && !permissions.borrow().is_paused;
             let next_item = async {
                 output.wait_for_room().await;
                 queue.next().await
@@ -160,8 +161,8 @@ impl<P: Pool> Dispatcher<P> {
                 () = &mut stopped => break,
                 Ok(()) = permissions.changed() => Box::pin(self.apply_permissions()).await,
                 term = self.leadership.next_term(self.term) => Box::pin(self.change_term(term)).await,
-                is_own = self.checkpoint.is_still_own(self.term), if self.is_paused => {
-                    Box::pin(self.end_pause(is_own)).await;
+                is_own = self.checkpoint.is_still_own(self.term), if self.has_lost_term => {
+                    Box::pin(self.end_lost_term(is_own)).await;
                 }
                 Some((handover, reply)) = handovers.recv() => Box::pin(self.receive(handover, reply)).await,
                 Some(arrival) = subscriptions.next_arrival() => {
@@ -169,7 +170,7 @@ impl<P: Pool> Dispatcher<P> {
                     self.committer.track_subscriptions();
                 }
                 // A process that was frozen may be past its term, and not have been told.
-                delivery = next_item, if !self.is_paused && !self.is_starting => match self.leadership.term() {
+                delivery = next_item, if takes_items => match self.leadership.term() {
                     term if term == self.term => self.dispatch(delivery).await,
                     term => Box::pin(self.change_term(term)).await,
                 },
@@ -222,6 +223,7 @@ impl<P: Pool> Dispatcher<P> {
     /// Restricts the active version to newer settings, whether or not those ever load.
     async fn apply_permissions(&mut self) {
         let Role::Active(active) = &self.role else { return };
+        self.update_endpoint(&active.version);
         let is_dry_run = active.version.authorizer.is_dry_run();
         if !self.checkpoint.fits(&active.version) {
             if !is_dry_run {
@@ -232,6 +234,15 @@ impl<P: Pool> Dispatcher<P> {
         self.committer.subscriptions.refilter();
         self.committer.dependencies.invalidate_all();
         self.committer.evaluations.set_dry_run(is_dry_run);
+    }
+
+    /// Takes requests for the active version, unless that gets no calls.
+    fn update_endpoint(&self, active: &Version) {
+        if self.has_lost_term || active.authorizer.newest.borrow().is_paused {
+            self.endpoint.close();
+        } else {
+            self.endpoint.set_running(active.live_config.request_policy());
+        }
     }
 
     /// Logs the first drop, and then each time that the total has doubled.
@@ -261,7 +272,7 @@ impl<P: Pool> Dispatcher<P> {
                 self.leave_to(owner);
                 reply.accept(LoadState::Elsewhere(owner));
             }
-            Handover::Version(candidate) if self.term.is_none() && !self.is_paused => {
+            Handover::Version(candidate) if self.term.is_none() && !self.has_lost_term => {
                 self.stand_by(candidate);
                 reply.accept(LoadState::Running);
             }
@@ -278,18 +289,18 @@ impl<P: Pool> Dispatcher<P> {
         if self.checkpoint.progress().is_none() {
             return self.restart().await;
         }
-        self.is_paused = true;
+        self.has_lost_term = true;
         self.endpoint.close();
         // A call may have started just as the term ended.
         self.committer.queue.finish(Outcome::Retry);
     }
 
-    async fn end_pause(&mut self, is_own: bool) {
+    async fn end_lost_term(&mut self, is_own: bool) {
         match &self.role {
             Role::Active(active) if is_own => {
                 info!("plugin `{}` goes on where it stopped", self.name());
-                self.is_paused = false;
-                self.endpoint.set_running(active.version.live_config.request_policy());
+                self.has_lost_term = false;
+                self.update_endpoint(&active.version);
                 self.initial_evaluation.finish();
             }
             _ => self.restart().await,
@@ -401,9 +412,7 @@ impl<P: Pool> Dispatcher<P> {
         self.is_starting |= !is_reload;
         committer.stats.update(|stats| stats.reloads += u64::from(is_reload));
 
-        if !self.is_paused {
-            self.endpoint.set_running(version.live_config.request_policy());
-        }
+        self.update_endpoint(&version);
         self.published.send_replace(Some(Arc::clone(&version)));
         if !version.is_policy {
             self.initial_evaluation.finish();
@@ -425,7 +434,7 @@ impl<P: Pool> Dispatcher<P> {
     }
 
     fn end_active_version(&mut self) {
-        self.is_paused = false;
+        self.has_lost_term = false;
         let ActiveVersion { version, mut pool, config } = match std::mem::replace(&mut self.role, Role::None) {
             Role::Active(active) => active,
             other => return self.role = other,

@@ -46,7 +46,11 @@ impl Loader {
     pub async fn inspect(&self, files: &PluginFiles) -> Result<PreparedPlugin, LoadError> {
         let module = self.fetch_module(files).await?;
         let logger = PluginLogger::new(Arc::clone(&files.name), None);
-        let permissions = Permissions { grants: files.grants.as_deref().cloned().unwrap_or_default(), dry_run: true };
+        let permissions = Permissions {
+            grants: files.grants.as_deref().cloned().unwrap_or_default(),
+            dry_run: true,
+            is_paused: false,
+        };
         let (_, newest) = watch::channel(Arc::new(permissions));
         self.prepare(files, &module, logger, Arc::default(), newest).await
     }
@@ -97,7 +101,15 @@ impl Loader {
                 "`inbound`, `configMaps` and `finalizer` need it to export kubehook:plugin/hooks, and it does not";
             return Err(in_module(files, problem));
         }
-        Ok(PreparedPlugin { manifest, settings, subscriptions, digest: module.digest().to_owned(), component, context })
+        Ok(PreparedPlugin {
+            manifest,
+            settings,
+            subscriptions,
+            digest: module.digest().to_owned(),
+            component,
+            context,
+            host_paths: self.options.host_paths.clone(),
+        })
     }
 
     /// The context of an instance, as far as the settings decide it.
@@ -109,7 +121,11 @@ impl Loader {
         plugin_state: Arc<PluginState>,
         newest: watch::Receiver<Arc<Permissions>>,
     ) -> Result<InstanceContext, LoadError> {
-        let own = Permissions { grants: settings.allow.clone(), dry_run: settings.dry_run || self.options.dry_run };
+        let own = Permissions {
+            grants: settings.allow.clone(),
+            dry_run: settings.dry_run || self.options.dry_run,
+            is_paused: false,
+        };
         let authorizer = Authorizer {
             own: Arc::new(own),
             newest,

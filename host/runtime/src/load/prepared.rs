@@ -1,5 +1,6 @@
 //! A plugin that is compiled, and whose manifest fits its settings. That much needs no cluster.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use kubehook_capabilities::grants::{Authorizer, Grants, Kinds, Rule, Verb};
@@ -8,6 +9,7 @@ use kubehook_cluster::{Kind, Shard};
 
 use super::config::ConfigValues;
 use super::error::LoadError;
+use crate::host_path::HostPath;
 use crate::pool::{Call, Pool, WasmPool};
 use crate::spec::{Manifest, PluginFiles, Settings};
 
@@ -24,6 +26,7 @@ pub struct PreparedPlugin {
     pub digest: String,
     pub(super) component: LinkedComponent,
     pub(super) context: InstanceContext,
+    pub(super) host_paths: Vec<HostPath>,
 }
 
 impl PreparedPlugin {
@@ -49,6 +52,11 @@ impl PreparedPlugin {
     /// Fails unless the settings allow all that the plugin [`needs`](Self::needs), and no way to allow itself more.
     pub fn check_grants(&self, files: &PluginFiles) -> Result<(), LoadError> {
         self.authorizer().check_folders().map_err(LoadError)?;
+        let base = files.settings_path.parent().unwrap_or(Path::new(""));
+        for granted in &self.settings.allow.files {
+            let path = base.join(&granted.path);
+            self.host_paths.iter().try_for_each(|own| own.check(&path, granted.writable)).map_err(LoadError)?;
+        }
         let unmet = self.settings.allow.unmet(&self.needs());
         if unmet.is_empty() {
             return Ok(());

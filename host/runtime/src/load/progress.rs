@@ -93,7 +93,11 @@ impl LoadProgress {
     pub fn fail(&self, error: &LoadError) {
         self.stats.update(|stats| stats.failed_loads += 1);
         self.record(&error.0, true);
-        let status = if self.is_reload() { "is stale, since its new version did not load" } else { "did not load" };
+        let status = match self.running.borrow().as_ref() {
+            Some(running) if running.authorizer.newest.borrow().is_paused => "is paused, and keeps its queue",
+            Some(_) => "is stale, since its new version did not load",
+            None => "did not load",
+        };
         error!("plugin `{}` {status}: {error}", self.logger.plugin);
         self.state.send_replace(LoadState::Failed(error.to_string()));
     }

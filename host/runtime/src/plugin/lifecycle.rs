@@ -52,7 +52,7 @@ impl Plugin {
         let state = KeyValueStore::default();
         let plugin_state = Arc::new(PluginState::default());
         let initial_evaluation = InitialEvaluation::new(options.leadership.clone());
-        let permissions = watch::Sender::new(Arc::new(readable_permissions(&files, &Permissions::default())));
+        let permissions = watch::Sender::new(Arc::new(files.permissions(&Permissions::default())));
         let endpoint = InboundEndpoint::new(queue.clone(), clock.clone());
         endpoint.set_newest(files.settings.as_ref().ok().and_then(|settings| settings.inbound.clone()));
 
@@ -108,7 +108,7 @@ impl Plugin {
             return;
         }
         self.permissions.send_if_modified(|newest| {
-            let permissions = Arc::new(readable_permissions(&files, newest));
+            let permissions = Arc::new(files.permissions(newest));
             std::mem::replace(newest, permissions) != *newest
         });
         if let Ok(settings) = &files.settings {
@@ -123,6 +123,7 @@ impl Plugin {
             name: Arc::clone(&self.files.name),
             load: self.load.state.clone(),
             version: self.loader.running.clone(),
+            permissions: self.permissions.subscribe(),
             queue: self.queue.clone(),
             stats: self.loader.stats.clone(),
             checkpoint: self.checkpoint.clone(),
@@ -163,10 +164,4 @@ impl Plugin {
             LoadState::Failed(_) | LoadState::Running | LoadState::Elsewhere(_) => true,
         }
     }
-}
-
-/// The permissions in `files`, as far as they can be read. Broken settings cannot end a dry run.
-fn readable_permissions(files: &PluginFiles, earlier: &Permissions) -> Permissions {
-    let grants = files.grants.as_deref().unwrap_or(&earlier.grants).clone();
-    Permissions { grants, dry_run: files.dry_run || files.settings.is_err() && earlier.dry_run }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use kubehook_capabilities::grants::Permissions;
 use kubehook_capabilities::{FindingResult, PluginState, Sample};
 use kubehook_cluster::Shard;
 use kubehook_informer::{PendingWork, QueueStats};
@@ -23,6 +24,8 @@ pub struct PluginStatus {
     pub name: Arc<str>,
     /// How far the newest version of its files has got.
     pub load: LoadState,
+    /// Whether a version is loaded, and gets no calls until its settings can be read again.
+    pub is_paused: bool,
     /// The digest of the module that gets the events, or will when this host leads.
     pub digest: Option<String>,
     /// What that module gives as its version.
@@ -57,6 +60,7 @@ pub struct PluginHandle {
     pub name: Arc<str>,
     pub load: watch::Receiver<LoadState>,
     pub version: watch::Receiver<Option<Arc<Version>>>,
+    pub permissions: watch::Receiver<Arc<Permissions>>,
     pub queue: PluginQueue,
     pub stats: StatsRecorder,
     pub checkpoint: Option<Arc<PluginMonitor>>,
@@ -73,6 +77,7 @@ impl PluginHandle {
         PluginStatus {
             name: Arc::clone(&self.name),
             load,
+            is_paused: version.is_some() && self.permissions.borrow().is_paused,
             digest: version.as_ref().map(|version| version.digest.clone()),
             version: version.as_ref().and_then(|version| version.module_version.clone()),
             reports_findings: version.as_ref().is_some_and(|version| version.is_policy),

@@ -13,7 +13,7 @@ use crate::spec::{Manifest, Settings};
 /// Adds a plugin whose module imports these functions, each written as `interface/function`.
 fn add(rbac: &mut Rbac, settings: &str, imports: &[&str], confined_to: Option<&str>) {
     let settings = Settings::parse(settings).unwrap();
-    let own = Arc::new(Permissions { grants: settings.allow.clone(), dry_run: false });
+    let own = Arc::new(Permissions { grants: settings.allow.clone(), dry_run: false, is_paused: false });
     let authorizer = Authorizer {
         newest: watch::channel(Arc::clone(&own)).1,
         own,

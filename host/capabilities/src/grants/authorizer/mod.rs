@@ -19,6 +19,8 @@ pub struct Permissions {
     pub grants: Grants,
     /// The settings' `dryRun` flag.
     pub dry_run: bool,
+    /// The settings have gone, or their grants cannot be read. The plugin gets no calls, and keeps its queue.
+    pub is_paused: bool,
 }
 
 /// Decides what one version of a plugin may do: only what both its own settings and the newest settings allow.
@@ -159,6 +161,16 @@ impl Authorizer {
                 self.settings_path.display()
             )),
         }
+    }
+
+    /// Whether the plugin may get the data of any Secret.
+    pub fn may_read_secrets(&self) -> bool {
+        let may_read = |secret: Kind| {
+            [Verb::Get, Verb::List, Verb::Watch]
+                .into_iter()
+                .any(|verb| self.own.grants.rules(verb, &secret, None).next().is_some())
+        };
+        Kind::new("v1", "Secret").is_ok_and(may_read)
     }
 
     /// Whether `allows` holds for both the version's own grants and the newest ones.

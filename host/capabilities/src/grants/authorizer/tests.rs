@@ -13,7 +13,7 @@ fn secrets(verbs: &[&str], namespaces: &[&str]) -> Value {
 }
 
 fn permissions(allow: Value, dry_run: bool) -> Arc<Permissions> {
-    Arc::new(Permissions { grants: parse(allow), dry_run })
+    Arc::new(Permissions { grants: parse(allow), dry_run, is_paused: false })
 }
 
 /// Returns an authorizer, and the sender through which it learns of newer settings.

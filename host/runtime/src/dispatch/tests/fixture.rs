@@ -188,7 +188,7 @@ impl Fixture {
         let version = dispatcher.version();
         let (handovers, received) = mpsc::unbounded_channel();
         let grants = Setup::default().settings().allow;
-        let permissions = watch::Sender::new(Arc::new(Permissions { grants, dry_run: false }));
+        let permissions = watch::Sender::new(Arc::new(Permissions { grants, dry_run: false, is_paused: false }));
         let stop = CancellationToken::new();
         let run = dispatcher.run(received, permissions.subscribe(), stop.clone());
 
@@ -249,7 +249,7 @@ impl Fixture {
     async fn new_version(&self, setup: &Setup) -> Arc<Version> {
         let settings = Arc::new(setup.settings());
         let authorizer = Authorizer {
-            own: Arc::new(Permissions { grants: settings.allow.clone(), dry_run: false }),
+            own: Arc::new(Permissions { grants: settings.allow.clone(), dry_run: false, is_paused: false }),
             newest: self.permissions.subscribe(),
             namespace: None,
             shard: self.shard,
@@ -297,7 +297,7 @@ impl Fixture {
 
     pub async fn set_dry_run(&self, dry_run: bool) {
         let grants = self.permissions.borrow().grants.clone();
-        self.permissions.send_replace(Arc::new(Permissions { grants, dry_run }));
+        self.permissions.send_replace(Arc::new(Permissions { grants, dry_run, is_paused: false }));
         settle().await;
     }
 

@@ -9,10 +9,12 @@ use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
 use super::file_cache::FileCache;
 use super::paths::{folder_of, folders_to_watch, listable};
 use super::plugin_files::{ModuleSource, PluginFiles};
-use super::settings_file::SettingsFile;
+use super::settings_file::{Content, SettingsFile};
+use super::unconfigured::Unconfigured;
 use super::warnings::Warnings;
+use super::writable::refuse_writable_modules;
 use crate::spec::registry;
-use crate::spec::settings::{MAX_SETTINGS_BYTES, Settings};
+use crate::spec::settings::MAX_SETTINGS_BYTES;
 
 /// A folder of plugins, or the one plugin that a `.wasm` or settings file stands for.
 pub struct PluginFolder {
@@ -22,6 +24,7 @@ pub struct PluginFolder {
     modules: FileCache<Module>,
     /// Each plugin of the last scan, with the path of its last readable module.
     known: BTreeMap<String, Option<PathBuf>>,
+    unconfigured: Unconfigured,
     warnings: Warnings,
 }
 
@@ -41,6 +44,7 @@ impl PluginFolder {
             settings_files: FileCache::new(MAX_SETTINGS_BYTES, SettingsFile::parse),
             modules: FileCache::new(MAX_MODULE_BYTES, |_, bytes| Module::new(bytes)),
             known: BTreeMap::new(),
+            unconfigured: Unconfigured::default(),
             warnings: Warnings::default(),
         })
     }
@@ -54,20 +58,46 @@ impl PluginFolder {
         let named_modules = settings.values().filter_map(|(_, file)| file.module.as_ref());
         let claimed: BTreeSet<PathBuf> =
             named_modules.map(|module| canonical_entry(&self.folder.join(module))).collect();
+        self.unconfigured.note_named_modules(&claimed);
+        let belongs_to_nobody =
+            |name: &str| entries[name].module.is_none() && self.known.get(name).is_none_or(Option::is_none);
+        let unreadable =
+            settings.iter().find(|(name, (_, file))| file.content == Content::Unreadable && belongs_to_nobody(name));
+        let unreadable = unreadable.map(|(_, (path, _))| path.as_path());
 
         let mut plugins = Vec::new();
         for (name, entry) in &entries {
-            let found = settings.get(name.as_str()).cloned();
             let own_module = entry.module.clone().unwrap_or_else(|| self.folder.join(format!("{name}.wasm")));
-            if found.is_some() || !claimed.contains(&canonical_entry(&own_module)) {
-                plugins.extend(self.plugin(name, found, own_module, &mut warnings));
-            }
+            let found = match settings.get(name.as_str()).cloned() {
+                Some(found) if found.1.content != Content::Blank => {
+                    self.unconfigured.note_settings(name);
+                    Some(found)
+                }
+                None if self.unconfigured.was_named(&canonical_entry(&own_module))
+                    && !self.unconfigured.has_had_settings(name) =>
+                {
+                    if !claimed.contains(&canonical_entry(&own_module)) {
+                        let path = own_module.display();
+                        warnings.push(format!("{path} does not run, since no settings name it any more"));
+                    }
+                    None
+                }
+                blank => {
+                    let path = blank.map_or_else(|| self.folder.join(format!("{name}.yaml")), |(path, _)| path);
+                    self.unconfigured.settings(name, &path, unreadable).map(|file| (path, file))
+                }
+            };
+            plugins.extend(found.and_then(|found| self.plugin(name, found, own_module, &mut warnings)));
         }
         let last_read = |plugin: &PluginFiles| match &plugin.module {
             Ok(_) => Some(plugin.module_path.clone()),
             Err(_) => self.known.get(&*plugin.name).cloned().flatten(),
         };
         self.known = plugins.iter().map(|plugin| (plugin.name.to_string(), last_read(plugin))).collect();
+        let has_own_module =
+            |name: &str| entries.get(name).and_then(|entry| entry.module.as_ref()).is_some_and(|file| file.exists());
+        self.unconfigured.finish_scan(|name| self.known.contains_key(name) || has_own_module(name));
+        refuse_writable_modules(&mut plugins);
         self.settings_files.forget_unused();
         self.modules.forget_unused();
         self.warnings.replace(warnings);
@@ -119,12 +149,10 @@ impl PluginFolder {
     fn plugin(
         &mut self,
         name: &str,
-        found: Option<(PathBuf, SettingsFile)>,
+        (settings_path, file): (PathBuf, SettingsFile),
         own_module: PathBuf,
         warnings: &mut Vec<String>,
     ) -> Option<PluginFiles> {
-        let (settings_path, file) = found
-            .unwrap_or_else(|| (self.folder.join(format!("{name}.yaml")), SettingsFile::valid(Settings::default())));
         let last_module = self.known.get(name).cloned().flatten();
         // While its settings are broken, a plugin is taken to have the module that it had.
         let locate =
@@ -141,6 +169,10 @@ impl PluginFolder {
             None if last_module.as_ref() == Some(&module_path) => return None,
             None if file.module.is_some() || self.only.is_some() && file.bytes.is_some() => {
                 Err(format!("{} does not exist", module_path.display()))
+            }
+            // A file that is not YAML may name a module, so it must not pass unnoticed.
+            None if file.content == Content::Unreadable && file.bytes.is_some() => {
+                Err("its module is not known".to_owned())
             }
             None => {
                 if file.bytes.is_some() && file.settings.is_ok() {

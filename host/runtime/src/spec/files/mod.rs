@@ -6,8 +6,10 @@ mod manifests;
 mod paths;
 mod plugin_files;
 mod settings_file;
+mod unconfigured;
 mod warnings;
 mod watch;
+mod writable;
 
 pub use self::folder::PluginFolder;
 pub use self::manifests::ManifestFiles;

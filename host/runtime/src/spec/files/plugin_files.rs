@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use kubehook_capabilities::grants::Grants;
+use kubehook_capabilities::grants::{Grants, Permissions};
 use kubehook_sandbox::Module;
 
-use super::settings_file::SettingsFile;
+use super::settings_file::{Content, SettingsFile};
 use crate::spec::settings::Settings;
 
 /// What is on disk for one plugin. Two are equal if loading them would give the same version.
@@ -27,6 +27,7 @@ pub struct PluginFiles {
     /// The module, or why it cannot be read.
     pub module: Result<ModuleSource, String>,
     settings_bytes: Option<Arc<[u8]>>,
+    content: Content,
 }
 
 /// Where a plugin's module comes from.
@@ -60,8 +61,34 @@ impl PluginFiles {
         module_path: PathBuf,
         module: Result<ModuleSource, String>,
     ) -> Self {
-        let SettingsFile { bytes: settings_bytes, settings, grants, dry_run, .. } = file;
-        Self { name: name.into(), settings_path, settings, grants, dry_run, module_path, module, settings_bytes }
+        let SettingsFile { bytes: settings_bytes, settings, grants, dry_run, content, .. } = file;
+        Self {
+            name: name.into(),
+            settings_path,
+            settings,
+            grants,
+            dry_run,
+            module_path,
+            module,
+            settings_bytes,
+            content,
+        }
+    }
+
+    /// The permissions that follow `earlier`, as far as the settings can be read. Broken settings cannot end a dry run.
+    pub(crate) fn permissions(&self, earlier: &Permissions) -> Permissions {
+        let is_paused = match self.content {
+            _ if self.grants.is_some() => false,
+            Content::Removed => true,
+            // The administrator may have meant to take a grant away.
+            Content::Yaml => earlier.is_paused || earlier.grants != Grants::default(),
+            Content::Blank | Content::Unreadable => earlier.is_paused,
+        };
+        Permissions {
+            grants: self.grants.as_deref().unwrap_or(&earlier.grants).clone(),
+            dry_run: self.dry_run || self.settings.is_err() && earlier.dry_run,
+            is_paused,
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kubehook_capabilities::grants::{Grants, blank_is_default};
 use kubehook_cluster::yaml;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::spec::settings::Settings;
 
@@ -22,16 +22,26 @@ pub struct SettingsFile {
     pub grants: Option<Arc<Grants>>,
     /// `dryRun` is read even if the rest is broken.
     pub dry_run: bool,
+    pub content: Content,
+}
+
+/// What a settings file holds, whether or not its settings are valid.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    Yaml,
+    /// Nothing but space and comments.
+    Blank,
+    /// Bytes that are not YAML, or that cannot be read.
+    Unreadable,
+    /// A running plugin's settings have been removed or emptied.
+    Removed,
 }
 
 impl SettingsFile {
     pub fn parse(path: &Path, bytes: Vec<u8>) -> Self {
-        let file = match yaml::decode(&bytes).and_then(|text| Settings::parse(&text)) {
-            Ok(settings) => Self::valid(settings),
-            Err(error) => parse_partially(
-                &yaml::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes)),
-                error.in_file(path.display()),
-            ),
+        let file = match yaml::decode(&bytes) {
+            Ok(text) => Self::parse_text(path, &text),
+            Err(error) => Self::unreadable(error.in_file(path.display())),
         };
         Self { bytes: Some(bytes.into()), ..file }
     }
@@ -39,19 +49,53 @@ impl SettingsFile {
     pub fn valid(settings: Settings) -> Self {
         let module = settings.module.clone();
         let grants = Some(Arc::new(settings.allow.clone()));
-        Self { bytes: None, module, grants, dry_run: settings.dry_run, settings: Ok(Arc::new(settings)) }
+        Self {
+            bytes: None,
+            module,
+            grants,
+            dry_run: settings.dry_run,
+            settings: Ok(Arc::new(settings)),
+            content: Content::Yaml,
+        }
     }
 
     pub fn unreadable(problem: String) -> Self {
-        Self { bytes: None, settings: Err(problem), module: None, grants: None, dry_run: false }
+        Self {
+            bytes: None,
+            settings: Err(problem),
+            module: None,
+            grants: None,
+            dry_run: false,
+            content: Content::Unreadable,
+        }
+    }
+
+    pub fn removed(path: &Path) -> Self {
+        let problem = format!(
+            "{} has been removed or emptied\nrestore it, remove the module, or write `{{}}` in it to run with no settings",
+            path.display()
+        );
+        Self { content: Content::Removed, ..Self::unreadable(problem) }
+    }
+
+    fn parse_text(path: &Path, text: &str) -> Self {
+        let documents = yaml::documents::<IgnoredAny>(text);
+        match (Settings::parse(text), documents) {
+            (Ok(settings), Ok(documents)) if documents.is_empty() => {
+                Self { content: Content::Blank, ..Self::valid(settings) }
+            }
+            (Ok(settings), _) => Self::valid(settings),
+            (Err(error), Ok(_)) => parse_partially(text, error.in_file(path.display())),
+            (Err(error), Err(_)) => Self::unreadable(error.in_file(path.display())),
+        }
     }
 }
 
-/// The `module`, `allow` and `dryRun` of broken settings, each if it is there and valid.
+/// The `module`, `allow` and `dryRun` of YAML that is not valid as settings, each if it is there and valid.
 fn parse_partially(text: &str, problem: String) -> SettingsFile {
     #[derive(Deserialize)]
     struct WithModule {
-        module: PathBuf,
+        module: Option<PathBuf>,
     }
     #[derive(Deserialize)]
     struct WithGrants {
@@ -61,17 +105,17 @@ fn parse_partially(text: &str, problem: String) -> SettingsFile {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct WithDryRun {
+        #[serde(default)]
         dry_run: bool,
     }
-    fn first<T: DeserializeOwned>(text: &str) -> Option<T> {
-        yaml::documents(text).ok()?.into_iter().next()
+    fn each<T: DeserializeOwned>(text: &str) -> impl Iterator<Item = T> {
+        yaml::documents(text).into_iter().flatten()
     }
-    let whole_or_line =
-        |key: &'static str| std::iter::once(text).chain(text.lines().filter(move |line| line.starts_with(key)));
     SettingsFile {
-        module: whole_or_line("module:").find_map(first::<WithModule>).map(|found| found.module),
-        grants: first::<WithGrants>(text).map(|found| Arc::new(found.allow)),
-        dry_run: whole_or_line("dryRun:").find_map(first::<WithDryRun>).is_some_and(|found| found.dry_run),
+        module: each::<WithModule>(text).find_map(|found| found.module),
+        grants: each::<WithGrants>(text).next().map(|found| Arc::new(found.allow)),
+        dry_run: each::<WithDryRun>(text).any(|found| found.dry_run),
+        content: Content::Yaml,
         ..SettingsFile::unreadable(problem)
     }
 }
