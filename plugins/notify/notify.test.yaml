@@ -234,6 +234,7 @@ tests:
       - patch: &just-failed
           {<<: *job, status: {conditions: [{type: Failed, status: "True", lastTransitionTime: "2030-01-01T00:00:00Z"}]}}
       - delete: Job/shop/hourly
+      - advance: 1m
       - start
       - expect: *posted
       - apply: *just-failed

@@ -195,6 +195,8 @@ fn a_long_compilation_holds_up_no_other_plugin_and_is_not_repeated() {
     };
     let host = start();
     host.logged("compiling");
+    // A module with no settings would wait for them.
+    workspace.save("plugins/light.yaml", "{}");
     workspace.save("plugins/light.wasm", component("event-log"));
     host.logged("plugin `light` started");
     assert!(!host.log().contains("plugin `heavy` started"));
