@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use kubehook_cluster::{Clock, Object, ObjectKey, Query, Source, SourceError, is_older};
+use kubehook_cluster::{Clock, Object, ObjectKey, Query, Reason, Source, SourceError, is_older};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
@@ -28,6 +28,7 @@ pub(crate) struct InformerInner {
     clock: Clock,
     cache: Arc<Mutex<Cache>>,
     status: watch::Sender<SyncStatus>,
+    catch_up_requests: watch::Sender<u64>,
     _reflector: AbortOnDropHandle<()>,
 }
 
@@ -36,9 +37,17 @@ impl Informer {
         let cache = Arc::default();
         let status = watch::Sender::default();
         let clock = options.clock.clone();
-        let reflector = Reflector::new(source, query.clone(), options, Arc::clone(&cache), status.clone());
+        let (catch_up_requests, requests) = watch::channel(0);
+        let reflector = Reflector::new(source, query.clone(), options, Arc::clone(&cache), status.clone(), requests);
         let task = supervisor.spawn(format!("the watch of {query}"), reflector.run());
-        Self(Arc::new(InformerInner { query, clock, cache, status, _reflector: AbortOnDropHandle::new(task) }))
+        Self(Arc::new(InformerInner {
+            query,
+            clock,
+            cache,
+            status,
+            catch_up_requests,
+            _reflector: AbortOnDropHandle::new(task),
+        }))
     }
 
     /// The query that the informer lists and watches.
@@ -64,6 +73,22 @@ impl Informer {
             SyncStatus { version: None, error: Some(error), .. } => Err(error),
             _ => Ok(()),
         }
+    }
+
+    /// Waits until the cache has every change that the source has now. A quiet kind on an API server takes a second.
+    ///
+    /// The wait ends at once if the informer has not synced, and early if its kind is removed or forbidden.
+    pub async fn catch_up(&self) {
+        let mut request = 0;
+        self.0.catch_up_requests.send_modify(|requests| {
+            *requests += 1;
+            request = *requests;
+        });
+        let is_lasting = |error: &SourceError| matches!(error.reason, Reason::NotFound | Reason::Denied);
+        self.wait_for_status(|status| {
+            status.caught_up >= request || status.version.is_none() || status.error.as_ref().is_some_and(is_lasting)
+        })
+        .await;
     }
 
     /// Why the last request failed, unless one has succeeded since.

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::Informer;
 use crate::informer::InformerInner;
 use crate::options::Options;
-use crate::reflector::fail_if_silent;
+use crate::request::fail_if_silent;
 use crate::supervisor::Supervisor;
 
 /// Hands out one [`Informer`] per distinct [`Query`] on a source. Clones share them.

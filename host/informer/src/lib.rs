@@ -56,6 +56,7 @@
 mod backoff;
 mod cache;
 mod cause;
+mod comparison;
 mod event;
 mod filter;
 mod follow;
@@ -68,6 +69,7 @@ mod options;
 mod progress;
 mod queue;
 mod reflector;
+mod request;
 mod scan;
 mod shared_queue;
 mod sink;

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use kubehook_cluster::{
-    LabelSelector, Object, PageRequest, Projection, Query, Reason, Source, SourceError, WatchEvent, is_older,
-};
+use kubehook_cluster::{Object, PageRequest, Query, Reason, Source, SourceError, WatchEvent, is_older};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tracing::{debug, info, info_span, warn};
 
 use crate::cache::Cache;
+use crate::comparison::{Comparison, Missing};
+use crate::request::{current_version, fail_if_silent};
 use crate::{Backoff, Options};
 
 /// The `tracing` target of spans that last as long as work that a person may wait for. Each has the field `what`,
@@ -21,6 +21,8 @@ use crate::{Backoff, Options};
 pub const PROGRESS_TARGET: &str = "progress";
 /// A watch that stays open this long counts as healthy, even if it has brought no event.
 const HEALTHY_AFTER: Duration = Duration::from_secs(1);
+/// A watch that the source ends after this long has brought all that was waiting. An API server takes whole seconds.
+const CATCH_UP_DURATION: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Default)]
 pub(crate) struct SyncStatus {
@@ -30,6 +32,8 @@ pub(crate) struct SyncStatus {
     pub last_change: String,
     pub error: Option<SourceError>,
     pub stats: InformerStats,
+    /// The number of the last request to catch up that has been served.
+    pub caught_up: u64,
 }
 
 /// Counters for an informer's lists and watches.
@@ -53,6 +57,11 @@ enum State {
     /// Check that the source has not gone back in time. After an etcd restore, a watch from a version
     /// in the future is accepted, and stays silent.
     Probe,
+    /// Compare the cache with a list of metadata, after an outage. A restored source may have passed the cache's
+    /// version already, and then a watch resumes as if nothing had happened.
+    Verify,
+    /// Read all that the source has now, on a new connection.
+    CatchUp,
 }
 
 pub(crate) struct Reflector {
@@ -61,6 +70,8 @@ pub(crate) struct Reflector {
     options: Options,
     cache: Arc<Mutex<Cache>>,
     status: watch::Sender<SyncStatus>,
+    /// Counts the requests to catch up.
+    catch_up_requests: watch::Receiver<u64>,
     /// The number of failures since the last healthy watch. A successful list does not reset it, or a watch that
     /// always expires would cause lists at full speed.
     failures: u32,
@@ -73,8 +84,9 @@ impl Reflector {
         options: Options,
         cache: Arc<Mutex<Cache>>,
         status: watch::Sender<SyncStatus>,
+        catch_up_requests: watch::Receiver<u64>,
     ) -> Self {
-        Self { source, query, options, cache, status, failures: 0 }
+        Self { source, query, options, cache, status, catch_up_requests, failures: 0 }
     }
 
     pub async fn run(mut self) {
@@ -87,8 +99,10 @@ impl Reflector {
     async fn step(&mut self, state: State) -> State {
         let result = match state {
             State::List => self.list().await,
-            State::Watch => self.watch().await,
+            State::Watch => self.watch_until_request().await,
             State::Probe => self.probe().await,
+            State::Verify => self.verify().await,
+            State::CatchUp => self.serve_catch_up().await,
         };
         let error = match result {
             Ok(next) => return next,
@@ -97,6 +111,10 @@ impl Reflector {
         self.back_off(&error).await;
         match (state, error.reason) {
             (State::List, _) | (_, Reason::Expired | Reason::NotFound) => State::List,
+            (State::Verify, _) => State::Verify,
+            // Watches that keep failing on a source that answers are one outage.
+            (State::Watch, _) if self.failures > 1 => State::Probe,
+            _ if is_outage(&error) => State::Verify,
             _ => State::Probe,
         }
     }
@@ -134,6 +152,16 @@ impl Reflector {
                 });
                 return Ok(State::Watch);
             }
+        }
+    }
+
+    async fn watch_until_request(&mut self) -> Result<State, SourceError> {
+        let served = self.status.borrow().caught_up;
+        let mut requests = self.catch_up_requests.clone();
+        tokio::select! {
+            biased;
+            true = async { requests.wait_for(|requested| *requested > served).await.is_ok() } => Ok(State::CatchUp),
+            next = self.watch() => next,
         }
     }
 
@@ -185,6 +213,54 @@ impl Reflector {
     }
 
     async fn probe(&self) -> Result<State, SourceError> {
+        Ok(if self.source_version().await?.is_some() { State::Watch } else { State::List })
+    }
+
+    async fn verify(&self) -> Result<State, SourceError> {
+        if self.source_version().await?.is_none() {
+            return Ok(State::List);
+        }
+        let comparison = Comparison::new(&self.cache, self.version());
+        if let Some(Missing { objects, version }) = comparison.run(&*self.source, &self.query, &self.options).await? {
+            // The watch has a delete for each missing object, unless the source's history is another one.
+            if !objects.is_empty() {
+                self.catch_up_to(&version).await?;
+            }
+            let cache = self.cache.lock();
+            if !objects.iter().any(|missing| cache.get(missing.key()).is_some_and(|now| now.is_same_version(missing))) {
+                return Ok(State::Watch);
+            }
+        }
+        warn!("the cluster does not match its own history, as after a restore; listing {} again", self.query);
+        Ok(State::List)
+    }
+
+    async fn serve_catch_up(&self) -> Result<State, SourceError> {
+        let request = *self.catch_up_requests.borrow();
+        let Some(version) = self.source_version().await? else { return Ok(State::List) };
+        self.catch_up_to(&version).await?;
+        self.status.send_modify(|status| status.caught_up = request);
+        Ok(State::Watch)
+    }
+
+    /// A quiet watch does not say how far it has got. So these are short, and one that ends with nothing has caught up.
+    async fn catch_up_to(&self, version: &str) -> Result<(), SourceError> {
+        let mut last_start = None;
+        while is_older(&self.version(), version) && last_start != Some(self.version()) {
+            let start = last_start.insert(self.version());
+            let watch = self.source.watch(&self.query, start, CATCH_UP_DURATION);
+            let mut events = fail_if_silent(&self.options, watch).await??;
+            while is_older(&self.version(), version)
+                && let Some(event) = fail_if_silent(&self.options, events.next()).await?
+            {
+                self.handle_event(event?).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// The version that the source has now, or `None` if it has gone back in time.
+    async fn source_version(&self) -> Result<Option<String>, SourceError> {
         let source_version = fail_if_silent(&self.options, current_version(&*self.source, &self.query)).await??;
         if is_older(&source_version, &self.version()) {
             warn!(
@@ -192,9 +268,9 @@ impl Reflector {
                 self.version(),
                 self.query
             );
-            return Ok(State::List);
+            return Ok(None);
         }
-        Ok(State::Watch)
+        Ok(Some(source_version))
     }
 
     fn is_in_shard(&self, object: &Object) -> bool {
@@ -231,21 +307,7 @@ impl Reflector {
     }
 }
 
-/// The version that the source has now, from a list of one object.
-pub(crate) async fn current_version(source: &dyn Source, query: &Query) -> Result<String, SourceError> {
-    // Without a label selector, the server stops at the first object. The field selector stays, since RBAC may allow
-    // only one name.
-    let any = Query { labels: LabelSelector::default(), projection: Projection::metadata_only(), ..query.clone() };
-    Ok(source.list(&any, PageRequest { limit: 1, after: None }).await?.version)
-}
-
-/// Fails if `answer` takes longer than [`Options::silence`].
-pub(crate) async fn fail_if_silent<T>(options: &Options, answer: impl Future<Output = T>) -> Result<T, SourceError> {
-    tokio::select! {
-        biased;
-        answer = answer => Ok(answer),
-        () = options.clock.sleep(options.silence) => {
-            Err(SourceError::new(Reason::Silent, format!("the API server sent nothing for {:?}", options.silence)))
-        }
-    }
+/// Whether the source may have been down. One that asks for a pause is only busy.
+fn is_outage(error: &SourceError) -> bool {
+    matches!(error.reason, Reason::Unreachable | Reason::Unavailable | Reason::Silent) && error.retry_after.is_none()
 }

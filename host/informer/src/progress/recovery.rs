@@ -13,7 +13,7 @@ use super::position::Position;
 use super::record::{Deletion, Lifetime, NextChange, Record, Selectors, Stage};
 use crate::cache::ChangeLog;
 use crate::queue::Mode;
-use crate::reflector::current_version;
+use crate::request::current_version;
 use crate::{Backoff, Informer, Informers};
 
 /// What an earlier run left of one subscription.

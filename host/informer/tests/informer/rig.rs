@@ -34,7 +34,7 @@ pub struct Flaky {
     /// What the next list requests and watch requests answer; `None` lets one through.
     pub list_errors: Mutex<VecDeque<Option<SourceError>>>,
     pub watch_errors: Mutex<VecDeque<Option<SourceError>>>,
-    /// Each `list`, `page`, `probe` and `watch`, with its time.
+    /// Each `list`, `page`, `probe`, `verify` and `watch`, with its time.
     pub requests: Mutex<Vec<(&'static str, Instant)>>,
 }
 
@@ -69,10 +69,12 @@ impl Source for Flaky {
     }
 
     async fn list(&self, query: &Query, request: PageRequest<'_>) -> Result<Page, SourceError> {
-        let name = if request.after.is_some() {
-            "page"
-        } else if request.limit == 1 {
+        let name = if request.limit == 1 {
             "probe"
+        } else if query.projection == Projection::metadata_only() {
+            "verify"
+        } else if request.after.is_some() {
+            "page"
         } else {
             "list"
         };

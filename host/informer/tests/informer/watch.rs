@@ -117,8 +117,8 @@ async fn a_page_token_that_expires_restarts_the_list_with_no_false_event() {
     let (rig, reader) = synced_on(&["a", "b", "c", "d", "e"]).await;
     unseen(&rig, || {
         rig.put("aa", 1);
-        // The probe and two pages work, and the third page does not.
-        rig.source.list_errors.lock().extend([None, None, None, expired()]);
+        // The probe, the verification's three pages and two pages of the list work, and its third does not.
+        rig.source.list_errors.lock().extend([None, None, None, None, None, None, expired()]);
     })
     .await;
     assert_eq!(reader.drain().await, ["add aa 1"]);
@@ -167,4 +167,56 @@ async fn versions_that_go_backwards_cause_a_relist_after_a_broken_or_a_silent_wa
         }
         assert_eq!(reader.drain().await, ["delete b 1 unknown", "update a 9>1"]);
     }
+}
+
+/// The source comes back from an outage with another history, which has passed the version that the cache has.
+async fn after_a_restore(restored: &[(&str, u32)]) -> Vec<String> {
+    let (rig, reader) = synced_on(&["a", "b", "c"]).await;
+    rig.link(Link::Down);
+    pass(5).await;
+    *rig.source.cluster.lock() = MemoryCluster::new(rig.clock.clone());
+    restored.iter().for_each(|(name, value)| drop(rig.put(name, value)));
+    for number in 0..10 {
+        let pod = serde_json::json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": format!("p{number}")}});
+        rig.cluster().apply(pod).unwrap();
+    }
+    rig.link(Link::Up);
+    pass(60).await;
+    reader.drain().await;
+    rig.informer().list().iter().map(|map| format!("{}={}", map.key().name(), map.label("value").unwrap())).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restore_that_has_overtaken_the_cache_is_found_after_the_outage() {
+    assert_eq!(after_a_restore(&[]).await, [""; 0]);
+    assert_eq!(after_a_restore(&[("b", 0), ("a", 0), ("z", 0)]).await, ["a=0", "b=0", "z=0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn ordinary_changes_during_an_outage_pass_the_verification() {
+    let (rig, reader) = synced_on(&["a", "b", "c"]).await;
+    rig.link(Link::Down);
+    pass(5).await;
+    rig.put("a", 2);
+    rig.delete("b");
+    rig.put("d", 1);
+    rig.link(Link::Up);
+    pass(60).await;
+    assert_eq!(reader.drain().await, ["update a 1>2", "delete b 1", "add d 1"]);
+    assert!(rig.count("verify") > 0);
+    assert_eq!(rig.count("list"), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn catching_up_does_not_wait_for_a_silent_watch() {
+    let (rig, _reader) = synced_on(&["a"]).await;
+    rig.link(Link::Silent);
+    pass(1).await;
+    rig.link(Link::Up);
+    let newest = rig.put("a", 2);
+    pass(1).await;
+    let cached_version = || rig.informer().get(Some("default"), "a").unwrap().version().to_owned();
+    assert_ne!(cached_version(), newest.version());
+    tokio::time::timeout(Duration::from_secs(5), rig.informer().catch_up()).await.unwrap();
+    assert_eq!(cached_version(), newest.version());
 }
