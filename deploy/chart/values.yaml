@@ -50,7 +50,7 @@ reports: false
 log:
   level: info
   format: json
-# Of /healthz, /readyz, /status and /metrics.
+# Of /healthz, /readyz and /metrics. /status answers there only inside the Pod.
 port: 8080
 # More flags for `kubehook run`.
 extraArgs: []

@@ -31,6 +31,7 @@ mod policies;
 mod reload;
 mod sandbox;
 mod sdk;
+mod secret_values;
 mod settled;
 mod sharing;
 mod shipped;

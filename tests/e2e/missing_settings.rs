@@ -104,5 +104,18 @@ fn a_file_that_is_not_yaml_changes_nothing_and_lets_no_module_start_alone() {
     workspace.remove(SETTINGS);
     workspace.save("plugins/shop.yaml", "module: event-log.wasm\nconfig: {");
     let ended = workspace.run("run plugins --once -f cluster.json");
-    assert_eq!(ended.expect(2, &["plugins/shop.yaml:", "may have been meant for it"]).stdout, "");
+    assert_eq!(ended.expect(2, &["plugins/shop.yaml:", "may have been meant for this one"]).stdout, "");
+}
+
+#[test]
+fn settings_that_miss_their_module_by_a_typo_keep_it_from_starting_unconfined() {
+    for (file, settings) in [("audit", format!("modul: event-log.wasm\n{CONFINED}")), ("evnt-log", CONFINED.to_owned())]
+    {
+        let workspace = Workspace::default();
+        workspace.save("plugins/event-log.wasm", component("event-log"));
+        workspace.save(&format!("plugins/{file}.yaml"), settings);
+        save_cluster(&workspace, &["prices"]);
+        let ended = workspace.run("run plugins --once -f cluster.json");
+        assert_eq!(ended.expect(2, &[&format!("plugins/{file}.yaml belongs to no module")]).stdout, "");
+    }
 }

@@ -36,17 +36,24 @@ tests:
           failures: [{message: "a rule's name has", permanent: true}, {message: one call may report 1000, permanent: true}]
           findings: [{rule: plugin-failed}, {rule: plugin-failed}]
 
+  - name: a policy that is set to adds alone still gets updates and reloads
+    settings:
+      subscriptions: [{name: configmaps, events: [add]}]
+    objects: *sour
+    steps:
+      - patch: {<<: *sour, data: {say: fail bitter}}
+      - expect: {output: [a changed, a changed], findings: [bitter ConfigMap/default/a]}
+      - reload
+      - expect: {output: [a reload], findings: [bitter ConfigMap/default/a]}
+
   - name: findings go with their object even if the plugin wants no deletes, and with their subscription
     settings:
       subscriptions: [{name: configmaps, events: [add]}]
     objects: [*sour, {<<: *sour, metadata: {name: b}}]
     steps:
-      - patch: {<<: *sour, data: {say: fail unheard}}
       - resync
       - delete: ConfigMap/b
       - expect: {output: [a changed, b changed], findings: [sour ConfigMap/default/a]}
-      - reload
-      - expect: {output: [a reload], findings: [unheard ConfigMap/default/a]}
       - configure: {subscriptions: [{name: services}]}
       - expect: {findings: []}
 

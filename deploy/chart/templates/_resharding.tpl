@@ -1,4 +1,4 @@
-{{/* Shards of two counts have different Leases and overlapping shares, so they must never run together. */}}
+{{/* New shards are not ready until those of another count have stopped, and a rolling update would wait for that for ever. */}}
 {{- define "kubehook.refuseResharding" -}}
 {{- $deployments := (lookup "apps/v1" "Deployment" .Release.Namespace "").items | default list }}
 {{- $pods := (lookup "v1" "Pod" .Release.Namespace "").items | default list }}

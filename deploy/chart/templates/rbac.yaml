@@ -1,13 +1,14 @@
 {{- if .Values.rbac.create }}
 {{- $name := include "kubehook.name" . }}
 {{- $host := list .Release.Namespace (include "kubehook.serviceAccount" .) }}
-{{- $leases := list }}
+{{- /* Shards also hold the Lease with no suffix together. */}}
+{{- $leases := list $name }}
 {{- range until (int .Values.shards) }}
 {{- $leases = append $leases (print $name (include "kubehook.shardSuffix" (list . (int $.Values.shards)))) }}
 {{- end }}
 {{- $onLeases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
 {{- $create := merge (dict "verbs" (list "create")) $onLeases }}
-{{- $hold := merge (dict "verbs" (list "get" "list" "patch" "watch") "resourceNames" $leases) $onLeases }}
+{{- $hold := merge (dict "verbs" (list "get" "list" "patch" "watch") "resourceNames" (uniq $leases)) $onLeases }}
 {{- include "kubehook.boundRole" (dict "root" . "kind" "Role" "namespace" .Release.Namespace "name" (print $name "-leases") "rules" (list $create $hold) "account" $host) }}
 
 {{- range regexSplit "(?m)^---\\s*$" .Values.rbac.roles -1 }}

@@ -12,7 +12,8 @@ use crate::grants::Authorizer;
 use crate::http::Http;
 use crate::page_tokens::PageTokens;
 use crate::recent_events::RecentEvents;
-use crate::write_tracker::WriteTracker;
+use crate::seen_secrets::SeenSecrets;
+use crate::write_tracker::{HostWrites, WriteTracker};
 use crate::{CacheViews, KeyValueStore, Lookups, Metrics, PluginLogger};
 
 /// Everything that the instances of one version of a plugin share.
@@ -52,9 +53,18 @@ pub struct PluginState {
     /// The cache lookups that the plugin's findings depend on.
     pub lookups: Lookups,
     pub(crate) write_tracker: Mutex<WriteTracker>,
+    pub(crate) host_writes: HostWrites,
+    pub(crate) seen_secrets: SeenSecrets,
     pub(crate) recent_events: Mutex<RecentEvents>,
     pub(crate) page_tokens: Mutex<PageTokens>,
     resources: Mutex<HashMap<Kind, Arc<Resource>>>,
+}
+
+impl PluginState {
+    /// The state of a new plugin, on a host whose plugins all share `host_writes`.
+    pub fn new(host_writes: HostWrites) -> Self {
+        Self { host_writes, ..Self::default() }
+    }
 }
 
 impl InstanceContext {

@@ -11,6 +11,7 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use crate::grants::Origin;
+use crate::seen_secrets::SeenSecrets;
 use crate::{MASK, PluginLogger};
 
 /// These fields differ after any write, so a diff leaves them out.
@@ -40,10 +41,15 @@ impl DryRunOutput {
 }
 
 /// Returns a heading and a diff, or `None` for a write that changes nothing.
+///
+/// A plugin that can read Secrets may copy their data. So its diffs show no object's `data`, whatever the encoding, and
+/// nowhere a value of a Secret that it has been given.
 pub fn describe_write(
     write: &Write,
     before: Option<&Object>,
     after: Option<&Object>,
+    may_hold_secrets: bool,
+    seen: &SeenSecrets,
     logger: &PluginLogger,
 ) -> Option<String> {
     let mut shown = write.clone();
@@ -53,8 +59,17 @@ pub fn describe_write(
         return Some(heading);
     }
     let [mut before, mut after] = [before, after].map(|object| object.and_then(|object| object.parse::<Value>().ok()));
-    if write.resource.kind.is_secret() {
-        mask_data(&mut before, &mut after);
+    let masks_data = may_hold_secrets || write.resource.kind.is_secret();
+    let is_masked = |path: &[&str], text: &str| match path {
+        ["data" | "binaryData", ..] if masks_data => true,
+        ["apiVersion" | "kind"] | ["metadata", "name" | "namespace"] => false,
+        _ => seen.are_in(text),
+    };
+    if let Some(after) = &mut after {
+        mask_fields(after, before.as_ref(), &[], &is_masked);
+    }
+    if let Some(before) = &mut before {
+        mask_fields(before, None, &[], &is_masked);
     }
     let [before, after] = [before, after].map(|body| body.map(|body| render(body, logger)).unwrap_or_default());
     (before != after).then(|| heading + &TextDiff::from_lines(&before, &after).unified_diff().to_string())
@@ -78,16 +93,25 @@ fn mask_strings(value: &mut Value, logger: &PluginLogger) {
     }
 }
 
-/// Shows which of a Secret's keys change, and none of their values.
-fn mask_data(before: &mut Option<Value>, after: &mut Option<Value>) {
-    fn entries(body: &mut Option<Value>) -> impl Iterator<Item = (&String, &mut Value)> {
-        body.as_mut().and_then(|body| body.get_mut("data")?.as_object_mut()).into_iter().flatten()
+/// Masks each text that `is_masked` picks, and marks it if it differs from `old`. Paths skip array indexes.
+fn mask_fields(value: &mut Value, old: Option<&Value>, path: &[&str], is_masked: &impl Fn(&[&str], &str) -> bool) {
+    match value {
+        Value::String(text) if is_masked(path, text) => {
+            let has_changed = old.is_some_and(|old| old != text.as_str());
+            *text = if has_changed { format!("{MASK} (changed)") } else { MASK.to_owned() };
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                mask_fields(item, old.and_then(|old| old.get(index)), path, is_masked);
+            }
+        }
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                mask_fields(field, old.and_then(|old| old.get(key)), &[path, &[key]].concat(), is_masked);
+            }
+        }
+        _ => {}
     }
-    for (key, value) in entries(after) {
-        let changes = before.as_ref().and_then(|before| before["data"].get(key)).is_some_and(|old| old != value);
-        *value = if changes { format!("{MASK} (changed)") } else { MASK.to_owned() }.into();
-    }
-    entries(before).for_each(|(_, value)| *value = MASK.into());
 }
 
 /// A path may be a credential, as a webhook's is. A body may hold a Secret's data in any encoding, if the plugin can
@@ -115,4 +139,33 @@ pub fn describe_request(
     lines.extend(shown.lines().map(|line| format!("> {line}")));
     lines.extend((shown.len() < body.len()).then(|| format!("> … ({} more bytes)", body.len() - shown.len())));
     lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use kubehook_cluster::{Action, Clock, MemoryCluster};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_diff_hides_a_secrets_value_wherever_it_was_copied_and_shows_the_rest() {
+        let cluster = MemoryCluster::new(Clock::system());
+        let object = |kind: &str, body: Value| {
+            let metadata = json!({"name": "a", "annotations": body["annotations"]});
+            cluster
+                .apply(json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "data": body["data"]}))
+                .unwrap()
+        };
+        let seen = SeenSecrets::default();
+        seen.note(&object("Secret", json!({"annotations": {}, "data": {"password": "aHVudGVyMg==", "port": "MQ=="}})));
+        let annotations = json!({"url": "db://hunter2@db", "raw": "aHVudGVyMg==", "version": "v1.1"});
+        let copy = object("ConfigMap", json!({"annotations": annotations, "data": {"reversed": "2retnuh"}}));
+        let write = Write::new(Arc::clone(copy.resource()), copy.key().clone(), Action::Create(json!({})), "test");
+        let logger = PluginLogger::new("test".into(), None);
+        let diff = describe_write(&write, None, Some(&copy), true, &seen, &logger).unwrap();
+        for line in [r#"url: "***""#, r#"raw: "***""#, r#"reversed: "***""#, "version: v1.1"] {
+            assert!(diff.contains(line), "{line} is not in:\n{diff}");
+        }
+    }
 }

@@ -1,8 +1,9 @@
 //! The data in an instance's store, on which every host function is implemented.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use kubehook_cluster::{Kind, Reason, Resource, SourceError};
+use kubehook_cluster::{Kind, Object, Reason, Resource, SourceError};
 use kubehook_informer::Event;
 use tracing::Level;
 use wasmtime::component::ResourceTable;
@@ -12,6 +13,9 @@ use crate::call_log::CallLog;
 use crate::dry_run::DryRunOutput;
 use crate::problem::Problem;
 use crate::{Effects, InstanceContext};
+
+/// How soon a policy evaluates an object again, if its findings rest on something that the host does not watch.
+const UNWATCHED_READ_RESYNC: Duration = Duration::from_secs(5 * 60);
 
 /// The return type of the WIT's fallible functions. The outer error is a trap.
 pub type HostResult<T> = wasmtime::Result<Result<T, types::Problem>>;
@@ -60,6 +64,20 @@ impl HostState {
                 "reads, writes and requests do not work in `init` or `on-configure`; make them in `on-synced` or a handler",
             )),
             _ => Ok(()),
+        }
+    }
+
+    /// Notes an object that the plugin is about to be given.
+    pub fn note_given(&self, object: &Object) {
+        if object.kind().is_secret() && self.context.authorizer.is_dry_run() {
+            self.context.plugin_state.seen_secrets.note(object);
+        }
+    }
+
+    /// Notes a live read or an HTTP request. A requeue that the policy asks for itself replaces the one that this adds.
+    pub fn note_unwatched_read(&mut self) {
+        if self.context.is_policy && matches!(self.call, CallKind::Event(_)) {
+            self.effects.requeue_after.get_or_insert(UNWATCHED_READ_RESYNC);
         }
     }
 

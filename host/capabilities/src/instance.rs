@@ -178,6 +178,10 @@ impl Instance {
         finalize: Option<Hooks>,
     ) -> CallResult {
         self.store.host().log.begin_call(event.object.clone());
+        if let Change::Update { old } = &event.change {
+            self.store.host().note_given(old);
+        }
+        self.store.host().note_given(&event.object);
         self.store.host().call = CallKind::Event(event.clone());
         let event_handle = EventResource {
             subscription: Arc::clone(subscription),

@@ -28,6 +28,7 @@ mod page_tokens;
 mod pattern;
 mod problem;
 mod recent_events;
+mod seen_secrets;
 mod state;
 pub mod subscription;
 #[cfg(test)]
@@ -51,3 +52,4 @@ pub use problem::problem_reason;
 pub use state::{KeyValueStore, MAX_STATE_BYTES, StateEntries};
 pub use subscription::SubscriptionSpec;
 pub use timer::Timer;
+pub use write_tracker::HostWrites;

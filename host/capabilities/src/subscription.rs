@@ -45,6 +45,9 @@ pub struct SubscriptionEntry {
     indexes: Option<BTreeMap<String, Index>>,
     /// Hold each object back from deletion until the plugin has finalized it.
     finalizer: Option<bool>,
+    /// The `events` of the manifest's entry, if this entry is from the settings.
+    #[serde(skip)]
+    manifest_events: Option<BTreeSet<EventKind>>,
 }
 
 /// The values under which an index has each object.
@@ -93,6 +96,8 @@ pub struct SubscriptionSpec {
     pub changes: Vec<Pointer>,
     /// Which events are delivered.
     pub events: BTreeSet<EventKind>,
+    /// The events that the plugin itself asks for. It may have no handler for any other.
+    pub own_events: BTreeSet<EventKind>,
     /// How much of each object is cached.
     pub projection: Projection,
     /// Whether the plugin starts even if this subscription cannot.
@@ -142,6 +147,7 @@ impl SubscriptionEntry {
             field_selector: own.field_selector.or(base.field_selector),
             resync: own.resync.or(base.resync),
             changes: own.changes.or(base.changes),
+            manifest_events: Some(base.events.clone().unwrap_or_else(|| EventKind::ALL.into())),
             events: own.events.or(base.events),
             managed_fields: own.managed_fields.or(base.managed_fields),
             optional: own.optional.or(base.optional),
@@ -187,6 +193,7 @@ impl SubscriptionEntry {
             fields: self.field_selector.unwrap_or_default(),
             resync: self.resync.map(|period| period.0).filter(|period| !period.is_zero()),
             changes,
+            own_events: self.manifest_events.or_else(|| self.events.clone()).unwrap_or_else(|| EventKind::ALL.into()),
             events: self.events.unwrap_or_else(|| EventKind::ALL.into()),
             projection,
             optional: self.optional.unwrap_or_default(),

@@ -1,5 +1,7 @@
 //! `kubehook rbac`.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, anyhow};
 use futures::future::join_all;
 use kubehook_cluster::{Shard, yaml};
@@ -87,10 +89,9 @@ pub async fn rbac(args: Args) -> Result<Exit> {
         rbac.add_reports(args.namespace.as_deref());
     }
     if let Some(lease) = &args.lease {
-        let names: Vec<String> = match args.shards {
-            Some(first) => (0..first.count()).map(|index| lease.name(Some(first.with_index(index)))).collect(),
-            None => vec![lease.name(None)],
-        };
+        let shards =
+            args.shards.into_iter().flat_map(|first| (0..first.count()).map(move |index| first.with_index(index)));
+        let names: BTreeSet<String> = shards.map(Some).chain([None]).map(|shard| lease.name(shard)).collect();
         rbac.add_leases(namespace_of(lease)?, names.iter().map(String::as_str));
     }
     let shards = args.shards.map_or(1, Shard::count);

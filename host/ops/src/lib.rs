@@ -9,11 +9,12 @@ mod informer_id;
 mod listener;
 mod metrics;
 mod oci;
+mod readiness;
 mod snapshot;
 pub mod status;
 
-pub use election::{LeaseOptions, LeaseTimes, current_leader};
-pub use host::{Host, HostBuilder, HostFailure, InboundOptions, OnceSummary, StartError};
+pub use election::{LeaseOptions, LeaseTimes, ShardLease, current_leader};
+pub use host::{Host, HostBuilder, HostFailure, InboundOptions, OnceSummary, ReportsOptions, StartError};
 pub use listener::{ListenError, Listener, TlsFiles};
 pub use oci::{Artifact, Reference, Registries, RegistryOptions};
 pub use status::Status;

@@ -6,15 +6,17 @@ use kubehook_cluster::text::one_line;
 use kubehook_cluster::{Query, Shard, SourceError};
 use kubehook_informer::{CacheSize, Informer, InformerStats, Informers, TaskPanic};
 use kubehook_runtime::checkpoint::{CheckpointState, CheckpointStatus, Checkpoints};
-use kubehook_runtime::{LoadState, Monitor, PluginStatus};
+use kubehook_runtime::{LeftFinalizer, LeftFinalizers, Monitor, PluginStatus};
 
 use crate::election::{ElectionHandle, ElectionStatus};
 use crate::informer_id::informer_id;
+use crate::readiness::plugin_not_ready_reason;
 
 /// Takes snapshots of a host, from any task.
 #[derive(Clone)]
 pub struct HostMonitor {
     pub plugins: Monitor,
+    pub left_finalizers: LeftFinalizers,
     pub informers: Informers,
     pub election: Option<ElectionHandle>,
     pub shard: Option<Shard>,
@@ -24,6 +26,7 @@ pub struct HostMonitor {
 #[derive(Debug)]
 pub struct Snapshot {
     pub plugins: Vec<PluginStatus>,
+    pub left_finalizers: Vec<LeftFinalizer>,
     pub informers: Vec<InformerSnapshot>,
     pub election: Option<ElectionStatus>,
     pub shard: Option<Shard>,
@@ -46,6 +49,7 @@ impl HostMonitor {
         informers.sort_by_cached_key(|informer| (informer.query.to_string(), informer.id()));
         Snapshot {
             plugins: self.plugins.status(),
+            left_finalizers: self.left_finalizers.status(),
             informers,
             election: self.election.as_ref().map(ElectionHandle::status),
             shard: self.shard,
@@ -69,6 +73,15 @@ impl Snapshot {
         self.not_ready_reasons().is_empty()
     }
 
+    /// Whether the host is ready, and every plugin, every watch and the checkpoint do their work.
+    pub fn is_healthy(&self) -> bool {
+        self.is_ready()
+            && self.plugins.iter().all(PluginStatus::is_healthy)
+            // An informer that has never synced is an optional subscription's, or makes its plugin wait.
+            && self.informers.iter().all(|informer| informer.error.is_none() || !informer.is_synced)
+            && self.checkpoint.iter().all(|checkpoint| checkpoint.state != CheckpointState::Failing)
+    }
+
     /// Why the host is not ready, one line for each reason.
     pub fn not_ready_reasons(&self) -> Vec<String> {
         let panic = self.panic.iter().map(ToString::to_string);
@@ -79,19 +92,9 @@ impl Snapshot {
     }
 }
 
-/// A stale plugin counts as ready, since its old version keeps working.
-fn plugin_not_ready_reason(plugin: &PluginStatus) -> Option<String> {
-    let reason = match &plugin.load {
-        LoadState::Loading(step) => step.to_string(),
-        LoadState::Waiting(why) | LoadState::Failed(why) => why.lines().next().unwrap_or_default().to_owned(),
-        LoadState::Running | LoadState::Elsewhere(_) => return None,
-    };
-    (plugin.digest.is_none() || plugin.is_paused).then(|| format!("plugin `{}`: {reason}", plugin.name))
-}
-
-/// A standby that cannot read its Lease could not take over.
+/// A standby that cannot read its Lease could not take over. One that does not match the leader is no standby for it.
 fn standby_not_ready_reason(election: &ElectionStatus) -> Option<String> {
-    let problem = election.problem.as_ref().filter(|_| !election.is_leader)?;
+    let problem = election.problem.as_ref().or(election.mismatch.as_ref()).filter(|_| !election.is_leader)?;
     Some(format!("Lease {}: {problem}", election.lease))
 }
 

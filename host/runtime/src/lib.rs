@@ -38,7 +38,7 @@ pub use leadership::{Leadership, LeadershipSender};
 pub use load::{LoadError, LoadState, LoadStep, Loader, PreparedPlugin};
 pub use options::{Once, RuntimeOptions};
 pub use output::Output;
-pub use plugin::{Monitor, PluginStatus};
+pub use plugin::{LeftFinalizer, LeftFinalizers, Monitor, PluginStatus};
 pub use rbac::{CheckpointRbac, Rbac, Subject};
 pub use runtime::Runtime;
 pub use spec::{

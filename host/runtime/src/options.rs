@@ -8,6 +8,7 @@ use kubehook_capabilities::Observer;
 use kubehook_capabilities::http::Transport;
 use kubehook_cluster::Shard;
 use kubehook_informer::{KeyFilter, Mode};
+use sha2::{Digest, Sha256};
 
 use crate::checkpoint::CheckpointStore;
 use crate::findings::{FindingsSink, ReportOptions};
@@ -50,9 +51,12 @@ pub struct RuntimeOptions {
 
 impl RuntimeOptions {
     /// How a runtime with these options keeps the reports that are called `name`.
-    pub fn report_options(&self, name: &str) -> ReportOptions {
+    ///
+    /// `identity` tells the host's results from those of others. Its replicas and its next start must have the same.
+    pub fn report_options(&self, name: &str, identity: &str) -> ReportOptions {
         ReportOptions {
             name: name.to_owned(),
+            host: format!("{:.12x}", Sha256::digest(identity)),
             namespace: self.namespace.clone(),
             mode: self.queue_mode(),
             leadership: self.leadership.clone(),

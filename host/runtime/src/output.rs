@@ -4,24 +4,37 @@ use std::io::{self, BufWriter, Write};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot, watch};
 
 /// With this much of its output unwritten, a plugin gets no further call.
 const BUFFER_PER_PLUGIN: usize = 1 << 20;
 /// A pause after each write, so that a burst of events costs few system calls.
 const WRITE_INTERVAL: Duration = Duration::from_millis(1);
+const BLOCKED_AFTER: Duration = Duration::from_secs(1);
 
 enum Message {
-    Lines(Vec<u8>, Arc<Unwritten>),
+    Lines(Vec<u8>, Arc<OutputBacklog>),
     Flush(oneshot::Sender<()>),
 }
 
+/// The part of one plugin's output that has not been written.
 #[derive(Default)]
-struct Unwritten {
+pub struct OutputBacklog {
     bytes: AtomicUsize,
     decreased: Notify,
+    /// When the plugin began to wait for room.
+    full_since: Mutex<Option<Instant>>,
+}
+
+impl OutputBacklog {
+    /// Whether the plugin has got no call for a while, because nobody reads its output.
+    pub fn is_blocking(&self) -> bool {
+        self.bytes.load(SeqCst) >= BUFFER_PER_PLUGIN
+            && self.full_since.lock().is_some_and(|since| since.elapsed() >= BLOCKED_AFTER)
+    }
 }
 
 /// Writes the plugins' lines, whole and in order, from a thread of its own. Nothing is dropped: a
@@ -112,7 +125,7 @@ impl<W: Write> Sink<W> {
 /// One plugin's share of the output.
 pub struct OutputWriter {
     messages: Option<mpsc::Sender<Message>>,
-    unwritten: Arc<Unwritten>,
+    unwritten: Arc<OutputBacklog>,
 }
 
 impl OutputWriter {
@@ -126,7 +139,13 @@ impl OutputWriter {
 
     pub async fn wait_for_room(&self) {
         while self.unwritten.bytes.load(SeqCst) >= BUFFER_PER_PLUGIN {
+            self.unwritten.full_since.lock().get_or_insert_with(Instant::now);
             self.unwritten.decreased.notified().await;
+            *self.unwritten.full_since.lock() = None;
         }
+    }
+
+    pub fn backlog(&self) -> Arc<OutputBacklog> {
+        Arc::clone(&self.unwritten)
     }
 }

@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::FutureExt;
+use kubehook_capabilities::HostWrites;
 use kubehook_cluster::Writer;
 use kubehook_informer::{Cause, Informers};
 use kubehook_sandbox::Sandbox;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
-use tracing::{info, warn};
+use tracing::info;
 
 use crate::checkpoint::Checkpoints;
-use crate::findings::{Evaluation, FindingsSink, FindingsStore, ReportWriter};
+use crate::findings::{Evaluation, FindingsSink, FindingsStore, ReportWriter, Reports};
 use crate::inbound::InboundEndpoints;
 use crate::load::{LoadError, Loader};
 use crate::options::RuntimeOptions;
 use crate::output::Output;
-use crate::plugin::{Monitor, Plugin, PluginStatus};
+use crate::plugin::{LeftFinalizers, Monitor, Plugin, PluginStatus};
 use crate::spec::PluginFiles;
 
 /// Runs plugins on the events of one cluster.
@@ -32,6 +33,9 @@ pub struct Runtime {
     dispatchers: TaskTracker,
     endpoints: InboundEndpoints,
     monitor: Monitor,
+    host_writes: HostWrites,
+    left_finalizers: LeftFinalizers,
+    _finalizer_search: Option<AbortOnDropHandle<()>>,
     report_writer: Option<AbortOnDropHandle<()>>,
 }
 
@@ -46,21 +50,35 @@ impl Runtime {
     ) -> Result<Self, LoadError> {
         let cluster = options.leadership.fence_cluster(cluster);
         let open = |store| Checkpoints::new(store, options.shard, informers.clone(), options.leadership.clone());
+        let checkpoints = options.checkpoint.clone().map(open);
+        let monitor = Monitor::default();
+        let left_finalizers = LeftFinalizers::new(monitor.clone());
+        let finalizer_search = (options.once.is_none() && !options.dry_run).then(|| {
+            let search = left_finalizers.clone().run(Arc::clone(&cluster), informers.clone(), checkpoints.clone());
+            AbortOnDropHandle::new(informers.supervisor().spawn("the search for left finalizers", search))
+        });
         Ok(Self {
-            checkpoints: options.checkpoint.clone().map(open),
+            checkpoints,
             findings: Arc::new(FindingsStore::new(options.findings_sink.clone())),
             loader: Arc::new(Loader::new(sandbox, cluster, informers, options)?),
             output,
             plugins: BTreeMap::new(),
             dispatchers: TaskTracker::new(),
             endpoints: InboundEndpoints::default(),
-            monitor: Monitor::default(),
+            monitor,
+            host_writes: HostWrites::default(),
+            left_finalizers,
+            _finalizer_search: finalizer_search,
             report_writer: None,
         })
     }
 
     /// Starts, reloads and stops plugins until they are these. It returns at once.
     pub fn set_plugins(&mut self, plugins: Vec<PluginFiles>) {
+        let is_unchanged = |(files, plugin): (&PluginFiles, &Plugin)| plugin.has_files(files);
+        if plugins.len() != self.plugins.len() || !plugins.iter().zip(self.plugins.values()).all(is_unchanged) {
+            self.left_finalizers.before_change();
+        }
         let mut removed = std::mem::take(&mut self.plugins);
         for files in plugins {
             let name = Arc::clone(&files.name);
@@ -73,6 +91,7 @@ impl Runtime {
                     files,
                     &self.loader,
                     &self.findings,
+                    &self.host_writes,
                     &self.output,
                     self.checkpoints(),
                     &self.dispatchers,
@@ -87,11 +106,7 @@ impl Runtime {
 
         for (name, plugin) in removed {
             info!("plugin `{name}` stopped: it was removed");
-            if plugin.has_finalizers() {
-                warn!(
-                    "the finalizers of plugin `{name}` stay on their objects\nto take them off, run: kubehook release {name}"
-                );
-            }
+            plugin.remove();
         }
     }
 
@@ -110,6 +125,11 @@ impl Runtime {
     /// Gives other tasks the [`status`](Self::status).
     pub fn monitor(&self) -> Monitor {
         self.monitor.clone()
+    }
+
+    /// The finalizers that removed plugins and subscriptions have left on objects.
+    pub fn left_finalizers(&self) -> LeftFinalizers {
+        self.left_finalizers.clone()
     }
 
     /// The host's checkpoint. No plugin that needs it gets an event before the runtime's owner has started it.
@@ -169,7 +189,7 @@ impl Runtime {
     /// The writer starts with the first plugins, since it would delete every report while there are none.
     fn start_report_writer(&mut self) {
         if let (FindingsSink::Reports(reports), None) = (&self.loader.options.findings_sink, &self.report_writer) {
-            let writer = ReportWriter { reports: reports.clone(), findings: Arc::clone(&self.findings) };
+            let writer = ReportWriter { reports: Reports::clone(reports), findings: Arc::clone(&self.findings) };
             let monitor = self.monitor();
             let run = writer.run(move || monitor.clone().all_evaluated().boxed());
             let task = self.loader.informers.supervisor().spawn("the writer of reports", run);

@@ -34,6 +34,12 @@ pub struct PluginStats {
     pub unhandled: usize,
     /// The first ten of those objects.
     pub first_unhandled: Vec<ObjectKey>,
+    /// Whether the plugin runs on this host, and has had its `on-synced`.
+    pub has_synced: bool,
+    /// Whether the running version has handled an event.
+    pub has_succeeded: bool,
+    /// How many events have failed at their first attempt since one last succeeded.
+    pub failure_streak: u32,
 }
 
 /// Updates one plugin's [`PluginStats`]. Clones update the same ones.
@@ -71,6 +77,15 @@ impl StatsRecorder {
             if let Some(started) = stats.busy_since.take() {
                 stats.worked.add(now - started);
             }
+        });
+    }
+
+    /// Counts an event that the plugin was called for. An object that keeps failing counts once.
+    pub fn record_event(&self, is_success: bool, attempt: u32) {
+        self.update(|stats| {
+            stats.has_succeeded |= is_success;
+            let streak = stats.failure_streak.saturating_add((attempt == 1).into());
+            stats.failure_streak = if is_success { 0 } else { streak };
         });
     }
 

@@ -1,6 +1,6 @@
 //! `configMaps` and `configFrom`.
 
-use kubehook_tests::{Cluster, Host};
+use kubehook_tests::{Cluster, Host, Probe};
 use serde_json::json;
 
 use super::Stage;
@@ -107,7 +107,8 @@ fn a_value_from_a_secret_reaches_init_follows_the_secret_and_is_never_logged() {
         stage.put_secret("name: token", "swordfish");
         stage.called("call: init, loud: SWORDFISH");
         stage.put("{apiVersion: v1, kind: Secret, metadata: {name: token}, data: {value: /w==}}");
-        stage.logged("has no UTF-8 text under value; its last value stays in force");
+        stage.logged("has no UTF-8 text under value, so the plugin is paused");
+        stage.put_secret("name: token", "swordfish");
         stage.ask(&["blab"]);
         stage.put(r#"{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: panic, annotations: {on-add: '[["panic"]]'}}}"#);
         stage.logged("there is no step panic, and the word is ***");
@@ -130,4 +131,23 @@ fn a_value_can_come_from_a_variable_that_the_operator_names() {
     assert_eq!(only(&lines, "call", "init")[0]["loud"], json!({"DEEP": ["A", "HUNTER2"], "KEPT": 1}));
     let inspected = run("inspect plugins").stdout;
     assert!(inspected.contains("the environment variable TOKEN") && !inspected.contains("hunter2"), "{inspected}");
+}
+
+#[test]
+fn a_plugin_pauses_with_its_queue_while_its_secret_is_gone_and_never_uses_the_old_value() {
+    let mut stage = Stage::real(&format!(
+        "{FROM_SECRET}\nsubscriptions: [{{apiVersion: v1, kind: ConfigMap, namespaces: [$here]}}]"
+    ));
+    stage.put_secret("name: token", "revoked");
+    stage.start_as("admin", Probe::FLAG);
+    let probe = Probe::of(stage.host());
+    Cluster::shared().kubectl(&stage.fill("delete secret token -n $here"), "");
+    probe.shows("/plugins/0/state", "paused");
+    probe.not_ready(&stage.fill("the Secret $here/token in `configFrom` does not exist"));
+    stage.put_map("name: meanwhile", "1");
+    probe.shows("/plugins/0/queue", 2);
+
+    stage.put_secret("name: token", "fresh");
+    assert_eq!(stage.called("call: add, name: meanwhile")["loud"], "FRESH");
+    probe.ready();
 }

@@ -216,7 +216,7 @@ fn one_command_releases_what_a_removed_plugin_or_subscription_has_left() {
     stage.reload(&settings("", ""));
     stage.workspace.remove("plugins/puppet.wasm");
     stage.workspace.remove("plugins/puppet.yaml");
-    stage.logged("run: kubehook release puppet\n");
+    stage.logged("plugin `puppet` stopped");
     stage.remove("b");
 
     let release = |flags: &str| {
@@ -247,4 +247,27 @@ fn it_needs_patch_and_holds_only_what_that_covers() {
     stage.start();
     assert_eq!([finalizers(&stage, "a"), finalizers(&stage, "b")], [json!([OURS]), Value::Null]);
     assert_eq!(without_updates(&stage), ["add a"]);
+}
+
+#[test]
+fn status_lists_the_finalizers_of_a_removed_plugin_until_it_returns_also_after_a_restart() {
+    let mut stage = Stage::real(&settings("", ""));
+    stage.put_map("name: a", "1");
+    stage.start_as("admin", Probe::FLAG);
+    let left =
+        json!([{"plugin": "puppet", "subscription": "maps", "count": 1, "objects": [{"key": stage.fill("$here/a")}]}]);
+    stage.workspace.remove("plugins/puppet.wasm");
+    Probe::of(stage.host()).shows("/leftFinalizers", left.clone());
+    stage.stop();
+
+    stage.launch(Probe::FLAG);
+    let probe = Probe::of(stage.host());
+    probe.shows("/leftFinalizers", left);
+    probe.measures("kubehook_left_finalizers", 1);
+    let advice = "run: kubehook release puppet --subscription maps";
+    stage.logged(advice);
+    assert!(stage.workspace.run(&format!("status --addr {}", probe.address)).stdout.contains(advice));
+
+    stage.workspace.save("plugins/puppet.wasm", kubehook_tests::component("puppet"));
+    probe.shows("/leftFinalizers", json!([]));
 }

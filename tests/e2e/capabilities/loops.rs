@@ -94,3 +94,22 @@ async fn after_a_burst_writes_go_out_at_the_rate_of_their_limit() {
     let seconds = |index: usize| adds[index]["time"].as_u64().unwrap() - adds[0]["time"].as_u64().unwrap();
     assert_eq!([9, 11, 99].map(seconds), [0, 1, 45]);
 }
+
+#[test]
+fn two_plugins_that_undo_each_others_writes_are_slowed() {
+    // Each plugin gets only the other's changes.
+    let fighter = |own: &str, other: &str| {
+        let write = format!("[[merge, v1 ConfigMap $here/a, {{data: {{{own}: '$n'}}}}]]");
+        format!(
+            "module: puppet.wasm\n{PATCH_MAPS}\nconfig: {{maps/add: {write}, maps/update: {write}}}\n\
+             subscriptions: [{{apiVersion: v1, kind: ConfigMap, name: maps, namespaces: [$here], changes: [/data/{other}]}}]"
+        )
+    };
+    let mut stage = Stage::real(&fighter("ping", "pong"));
+    stage.workspace.save("plugins/second.yaml", stage.fill(&fighter("pong", "ping")));
+    stage.start();
+    stage.host().logged_times(" started: ", 2);
+    stage.put_map("name: a", "1");
+    stage.logged("its writes keep triggering it, directly or through another plugin");
+    assert!(only(&stage.stop().lines, "name", "a").len() < 100);
+}

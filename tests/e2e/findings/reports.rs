@@ -185,3 +185,72 @@ fn shards_keep_reports_apart_and_a_standby_that_takes_over_rewrites_none() {
     let after = reports_are(&api, path, &["new judge f fail", "north judge f fail", "south judge f fail"]);
     assert_eq!(after.iter().filter(|report| before.contains(report)).count(), 2);
 }
+
+#[test]
+fn two_hosts_with_default_names_share_a_report_and_each_keeps_only_its_own_results() {
+    let (cluster, first, second) = (Cluster::start(), Workspace::with("judge", "{}"), Workspace::default());
+    second.save("plugins/other.wasm", kubehook_tests::component("judge"));
+    // This policy has the first host's name, and covers no object.
+    second.save("plugins/judge.yaml", "{module: other.wasm, subscriptions: [{name: configmaps, namespaces: [none]}]}");
+    second.save("plugins/other.yaml", "{}");
+    let (api, admin) = (cluster.api(), cluster.kubeconfig("admin"));
+    install(&api, NEWER);
+    let namespace = api.namespace("shared");
+    let path = path(&namespace, NEWER);
+    namespace.apply(&saying("a", "fail f"));
+    let [one, two] = [&first, &second].map(|workspace| workspace.start_on(&admin, "run plugins --reports"));
+    two.logged_times(" started: ", 2);
+    reports_are(&api, &path, &["a judge f fail", "a other f fail"]);
+    for name in ["b", "c", "d"] {
+        namespace.apply(&saying(name, "warn w"));
+        eventually("both have reported", || {
+            let is_whole = |report: &Value| report["scope"]["name"] == name && report["summary"]["warn"] == 2;
+            api.get(&path)["items"].as_array().unwrap().iter().any(is_whole).then_some(())
+        });
+        namespace.delete(name);
+    }
+    let settled = reports_are(&api, &path, &["a judge f fail", "a other f fail"]);
+    assert!(settled[0]["metadata"]["generation"].as_u64().unwrap() <= 5, "{settled:?}");
+
+    // A policy that is removed while its host is down loses its results, and the other host's stay.
+    two.stop();
+    for file in ["other.yaml", "judge.yaml", "other.wasm"] {
+        second.remove(&format!("plugins/{file}"));
+    }
+    let _two = second.start_on(&admin, "run plugins --reports");
+    reports_are(&api, &path, &["a judge f fail"]);
+    assert!(!one.stop().log.contains("cannot"));
+}
+
+#[test]
+fn the_results_of_a_policy_that_does_not_load_stay_with_one_error() {
+    let (cluster, workspace) = (Cluster::start(), Workspace::with("judge", "{}"));
+    let (api, admin) = (cluster.api(), cluster.kubeconfig("admin"));
+    install(&api, NEWER);
+    let namespace = api.namespace("unloaded");
+    let path = path(&namespace, NEWER);
+    namespace.apply(&saying("a", "fail f"));
+    let old = namespace.apply(&saying("old", "fail f"));
+    let start = || workspace.start_on(&admin, "run plugins --reports");
+    let host = start();
+    reports_are(&api, &path, &["a judge f fail", "old judge f fail"]);
+    host.stop();
+    // The first release's reports do not say which host wrote them.
+    let annotations = json!({"kubehook.io/policies": null, "kubehook.io/digest": "0"});
+    let report = format!("{path}/kubehook-{}", old["metadata"]["uid"].as_str().unwrap());
+    api.send("PATCH", &report, &json!({"metadata": {"annotations": annotations}}));
+
+    workspace.save("plugins/judge.yaml", "subscription: []");
+    let kept = ["a judge f fail", "a judge plugin-failed error", "old judge f fail", "old judge plugin-failed error"];
+    let host = start();
+    let reports = reports_are(&api, &path, &kept);
+    assert_eq!(reports[0]["summary"], json!({"error": 1, "fail": 1, "pass": 0, "skip": 0, "warn": 0}));
+    host.stop();
+    let host = start();
+    host.logged("did not load");
+    assert_eq!(reports_are(&api, &path, &kept), reports);
+
+    namespace.apply(&saying("old", ""));
+    workspace.save("plugins/judge.yaml", "{}");
+    reports_are(&api, &path, &["a judge f fail"]);
+}

@@ -28,6 +28,13 @@ fn time(stamp: &Value) -> SystemTime {
     humantime::parse_rfc3339(stamp.as_str().unwrap()).unwrap()
 }
 
+/// Runs event-log under another plugin's name, so that its host is a standby for that plugin.
+fn event_log_as(name: &str) -> Workspace {
+    let workspace = Workspace::default();
+    workspace.save(&format!("plugins/{name}.wasm"), component("event-log"));
+    workspace
+}
+
 impl Watched {
     #[track_caller]
     fn leading(self) -> Self {
@@ -87,16 +94,17 @@ fn after_kill_9_the_standby_acts_when_the_lease_ends_and_handles_every_final_sta
     let listed = Vec::from_iter(listed.as_array().unwrap().iter().map(|item| item["metadata"].clone()));
     assert_eq!(brief(&known, "name uid resourceVersion"), brief(&listed, "name uid resourceVersion"));
     assert_eq!(standby.probe.metric("kubehook_informer_relists_total"), Some(0.0));
+    // Each host's first list, and the list of one object that tells the new leader how far to catch up.
     assert_eq!(
         Cluster::shared().requests(&here.name).iter().filter(|request| *request == "list configmaps").count(),
-        2
+        3
     );
 }
 
 #[test]
 fn sigterm_hands_over_at_once_even_while_a_call_hangs() {
     let (here, stuck) = (namespace("handover"), Workspace::with("sleeps", "limits: {timeout: 1h}"));
-    let workspace = Workspace::with("event-log", "");
+    let workspace = event_log_as("sleeps");
     here.put("bad", 0);
     let first = Watched::start_in(&stuck, &here, SLOW).leading();
     eventually("the call runs", || first.probe.metric("workqueue_longest_running").filter(|seconds| *seconds > 0.0));
@@ -129,7 +137,7 @@ fn a_leader_that_was_frozen_past_its_lease_starts_no_write_request_or_call() {
     let frozen = Watched::start_in(&workspace, &here, QUICK);
     eventually("the first call is under way", || web.requests().pop());
     frozen.host.signal(Signal::STOP);
-    let other = Workspace::with("event-log", "");
+    let other = event_log_as("puppet");
     let _successor = Watched::start_in(&other, &here, QUICK).leading();
 
     frozen.host.signal(Signal::CONT);
@@ -176,7 +184,7 @@ fn a_leader_that_is_cut_off_stands_by_and_later_goes_on_where_it_stopped() {
 
 #[test]
 fn a_standby_follows_its_files_touches_no_finalizer_and_takes_over_with_its_last_good_version() {
-    let (here, idle) = (namespace("standby"), Workspace::with("event-log", ""));
+    let (here, idle) = (namespace("standby"), event_log_as("puppet"));
     let settings = "subscriptions: [{apiVersion: v1, kind: ConfigMap, finalizer: true}, {apiVersion: no.test/v1, kind: No, optional: true}]\n\
                     allow: {kubernetes: [{apiVersion: v1, kind: ConfigMap, verbs: [patch]}]}";
     let workspace = Workspace::with("puppet", settings);

@@ -1,6 +1,9 @@
 //! `/healthz`, `/readyz`, `/status` and `kubehook status`.
 
-use kubehook_tests::{Cluster, Workspace, component, config_map, eventually, free_ports};
+use std::io::{ErrorKind, Read};
+use std::net::TcpStream;
+
+use kubehook_tests::{Cluster, Host, Workspace, component, config_map, eventually, free_ports};
 use serde_json::{Value, json};
 
 use super::Watched;
@@ -57,11 +60,11 @@ fn status_shows_each_plugin_with_its_queue_its_failing_objects_and_its_last_erro
     workspace.save("plugins/event-log.yaml", "subscription: []");
     probe.shows("/plugins/0/state", "stale");
 
-    let table = workspace.run(&format!("status --addr {}", probe.address)).expect(0, &[]).stdout;
+    let table = workspace.run(&format!("status --addr {}", probe.address)).expect(1, &[]).stdout;
     let rows: Vec<String> = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     let digest = &kubehook_sandbox::Module::new(component("event-log")).digest()[7..19].to_owned();
     for start in [
-        "kubehook 0.1.0, ready",
+        "kubehook 0.1.0, ready but unhealthy",
         "PLUGIN STATE VERSION DIGEST QUEUE CALLS FAILURES FAILING MEMORY",
         &format!("event-log stale 0.1.0 {digest} 0 13 0 0 "),
         "plugins/event-log.yaml:1: unknown key `subscription`",
@@ -77,7 +80,7 @@ fn status_shows_each_plugin_with_its_queue_its_failing_objects_and_its_last_erro
     workspace.save("cluster.json", config_maps(&[]));
     workspace.save("plugins/puppet.yaml", subscriptions);
     probe.shows("/plugins/1/failing", 0);
-    let printed = workspace.run(&format!("status -o json --addr http://{}/", probe.address)).expect(0, &[]).stdout;
+    let printed = workspace.run(&format!("status -o json --addr http://{}/", probe.address)).expect(1, &[]).stdout;
     let puppet = serde_json::from_str::<Value>(&printed).unwrap()["plugins"][1].take();
     assert_eq!(puppet["failingObjects"], json!([]));
     assert!(puppet["lastError"]["message"].as_str().unwrap().ends_with("not yet"), "{puppet}");
@@ -92,7 +95,7 @@ fn status_lists_an_object_that_was_given_up_on_until_it_is_handled_or_deleted() 
     let gauge = r#"kubehook_plugin_given_up_objects{plugin="puppet"}"#;
     workspace.save("cluster.json", maps(10));
     let Watched { host, probe } = Watched::on_files(&workspace, "");
-    let table = || workspace.run(&format!("status --addr {}", probe.address)).expect(0, &[]).stdout;
+    let table = || workspace.run(&format!("status --addr {}", probe.address)).stdout;
 
     let puppet = probe.shows("/plugins/0/givenUp", 12)["plugins"][0].take();
     let first_ten: Vec<_> = (10..20).map(|index| format!("default/m{index}")).collect();
@@ -120,4 +123,72 @@ fn an_address_that_cannot_be_had_or_has_no_host_is_named() {
     workspace.run(&format!("status --addr :{free}")).expect(2, &[&refused]);
     workspace.run(&format!("status --addr {}", web.address)).expect(2, &["the answer is not kubehook's"]);
     eventually("it was asked", || (web.requests() == ["GET /status  "]).then_some(()));
+}
+
+/// Waits until the only plugin is in `state`, and returns the exit code of `kubehook status`.
+#[track_caller]
+fn exit_code_in(state: &str, watched: &Watched, workspace: &Workspace) -> Option<i32> {
+    watched.probe.shows("/plugins/0/state", state);
+    workspace.run(&format!("status --addr {}", watched.probe.address)).code
+}
+
+#[test]
+fn a_version_that_fails_on_every_object_is_failing_and_one_bad_object_is_not() {
+    let settings = |config: &str| format!("subscriptions: [{{apiVersion: v1, kind: ConfigMap, name: maps}}]\n{config}");
+    let workspace = Workspace::with("puppet", &settings(""));
+    let mut bad = config_map("bad", 1);
+    bad["metadata"]["annotations"] = json!({"on-add": "[[\"fail\"]]"});
+    workspace.save("cluster.json", config_maps(&["a", "b"]) + &bad.to_string());
+    let watched = Watched::on_files(&workspace, "");
+    watched.probe.shows("/plugins/0/failing", 1);
+    assert_eq!(exit_code_in("running", &watched, &workspace), Some(0));
+
+    workspace.save("plugins/puppet.yaml", settings("config: {maps/resync: [[fail]]}"));
+    watched.probe.shows("/plugins/0/failing", 3);
+    assert_eq!(exit_code_in("failing", &watched, &workspace), Some(1));
+    watched.probe.measures("kubehook_plugin_healthy", 0);
+
+    workspace.save("plugins/puppet.yaml", settings(""));
+    watched.probe.shows("/plugins/0/failing", 1);
+    assert_eq!(exit_code_in("running", &watched, &workspace), Some(0));
+    workspace.save("plugins/puppet.wasm", "not a module");
+    assert_eq!(exit_code_in("stale", &watched, &workspace), Some(1));
+}
+
+#[test]
+fn a_plugin_whose_output_nobody_reads_is_blocked() {
+    let workspace = Workspace::with("event-log", "config: {object: true}");
+    workspace.save("cluster.json", config_map("large", " ".repeat(2 << 20)).to_string());
+    let mut child = Host::piped(&mut workspace.command("run plugins -f cluster.json --listen 127.0.0.1:0"));
+    let stdout = child.stdout.take().unwrap();
+    let mut watched = Watched::of(Host::collect(child));
+    assert_eq!(exit_code_in("blocked", &watched, &workspace), Some(1));
+    watched.host.read_stdout(stdout);
+    assert_eq!(exit_code_in("running", &watched, &workspace), Some(0));
+}
+
+#[test]
+fn idle_connections_make_room_for_a_health_check() {
+    let workspace = Workspace::with("event-log", "");
+    workspace.save("cluster.json", config_maps(&["a"]));
+    let watched = Watched::on_files(&workspace, "");
+    let idle: Vec<_> = (0..520).map(|_| TcpStream::connect(&watched.probe.address).unwrap()).collect();
+    assert_eq!(watched.probe.ask("GET", "/healthz").0, 200);
+    // Had the check waited for the idle timeout, the hundredth would be closed too.
+    let read = |mut stream: &TcpStream| {
+        stream.set_nonblocking(true).unwrap();
+        stream.read(&mut [0]).map_err(|error| error.kind())
+    };
+    assert_eq!([read(&idle[0]), read(&idle[100])], [Ok(0), Err(ErrorKind::WouldBlock)]);
+}
+
+#[test]
+fn the_inbound_listener_needs_tls_or_a_proxy_beyond_loopback() {
+    let workspace = Workspace::with("event-log", "");
+    workspace.save("cluster.json", config_maps(&["a"]));
+    // No machine has this address, so nothing listens even with the flag.
+    let run = |flag: &str| workspace.run(&format!("run plugins -f cluster.json --inbound-listen 192.0.2.1:1 {flag}"));
+    run("").expect(2, &["bearer tokens would reach 192.0.2.1:1 in clear text", "--inbound-behind-tls-proxy"]);
+    run("--inbound-behind-tls-proxy").expect(2, &["cannot listen at 192.0.2.1:1"]);
+    workspace.run("run plugins -f cluster.json --inbound-listen :0").expect(2, &["in clear text"]);
 }

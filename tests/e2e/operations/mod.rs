@@ -1,5 +1,6 @@
 //! A host in production: looked into, failed over, sharded, fed from a registry, and installed.
 
+mod candidates;
 mod chart;
 mod distribution;
 mod failover;

@@ -178,9 +178,9 @@ impl CacheViews {
         drop(replaced);
     }
 
-    /// Whether any subscription has a finalizer.
-    pub fn has_finalizers(&self) -> bool {
-        self.views.read().values().any(|view| view.spec.finalizer)
+    /// Every view, by the name of its subscription.
+    pub fn all(&self) -> BTreeMap<Arc<str>, Arc<CacheView>> {
+        self.views.read().clone()
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<Arc<CacheView>> {

@@ -159,10 +159,7 @@ impl Grants {
         kind: &Kind,
         subresource: Option<Subresource>,
     ) -> impl Iterator<Item = &'a Rule> {
-        let applies = move |rule: &&Rule| {
-            rule.kinds.include(kind) && rule.subresource == subresource && rule.verbs.contains(&verb)
-        };
-        self.kubernetes.iter().filter(applies)
+        self.kubernetes.iter().filter(move |rule| rule.applies(verb, kind, subresource))
     }
 }
 

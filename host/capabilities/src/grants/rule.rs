@@ -10,6 +10,8 @@ use serde::{Deserialize, Deserializer};
 use crate::Pattern;
 
 const ANY: &str = "*";
+/// Whoever can write a kind of these groups can raise its own rights, or intercept everyone's requests.
+const PRIVILEGED_GROUPS: [&str; 2] = ["rbac.authorization.k8s.io", "admissionregistration.k8s.io"];
 
 /// Allows some verbs on some objects, as an RBAC rule does.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -36,7 +38,7 @@ pub struct Rule {
 struct WrittenRule {
     /// Such as `apps/v1`, which stands for every version of that group, or `*` for every group.
     api_version: String,
-    /// Such as `Deployment`, or `*` for every kind but Secret.
+    /// Such as `Deployment`, or `*` for every kind but Secret. `*` allows no write to RBAC and admission kinds.
     kind: String,
     /// The rule is for this part of the objects alone.
     subresource: Option<Subresource>,
@@ -100,6 +102,17 @@ impl Kinds {
         }
     }
 
+    /// Whether a rule for these kinds can allow `verb` on any of `wanted`. Only its name makes a privileged kind writable.
+    pub fn can_allow(&self, verb: Verb, wanted: &Self) -> bool {
+        let is_refused =
+            verb.writes() && !matches!(self, Self::One(_)) && (self.is_privileged() || wanted.is_privileged());
+        !is_refused && self.overlap(wanted)
+    }
+
+    fn is_privileged(&self) -> bool {
+        matches!(self, Self::GroupOf(kind) | Self::One(kind) if is_privileged(kind))
+    }
+
     /// Whether `self` and `other` have a kind in common.
     pub fn overlap(&self, other: &Self) -> bool {
         match (self, other) {
@@ -108,6 +121,11 @@ impl Kinds {
             _ => true,
         }
     }
+}
+
+/// Whether `kind` is an RBAC or admission kind.
+pub(super) fn is_privileged(kind: &Kind) -> bool {
+    PRIVILEGED_GROUPS.contains(&kind.group())
 }
 
 /// A verb, as RBAC names it.
@@ -162,6 +180,15 @@ impl Rule {
         }
     }
 
+    /// Whether the rule allows `verb` on some objects of a kind, or on a subresource of them.
+    pub fn applies(&self, verb: Verb, kind: &Kind, subresource: Option<Subresource>) -> bool {
+        let needs_name = verb.writes() && is_privileged(kind);
+        self.kinds.include(kind)
+            && (!needs_name || matches!(self.kinds, Kinds::One(_)))
+            && self.subresource == subresource
+            && self.verbs.contains(&verb)
+    }
+
     /// The namespaces that the rule covers. `None` if it has a pattern or covers all.
     pub fn named_namespaces(&self) -> Option<BTreeSet<&str>> {
         let mut named: BTreeSet<&str> =
@@ -192,10 +219,13 @@ impl Rule {
     }
 
     pub(super) fn is_met_by(&self, grants: &[Self]) -> bool {
-        let applicable =
-            || grants.iter().filter(|rule| rule.kinds.overlap(&self.kinds) && rule.subresource == self.subresource);
+        let applies = |rule: &Self, verb: &Verb| {
+            rule.kinds.can_allow(*verb, &self.kinds)
+                && rule.subresource == self.subresource
+                && rule.verbs.contains(verb)
+        };
         let is_granted =
-            |verb, namespace, name| applicable().any(|rule| rule.verbs.contains(verb) && rule.reaches(namespace, name));
+            |verb, namespace, name| grants.iter().any(|rule| applies(rule, verb) && rule.reaches(namespace, name));
         self.verbs.iter().all(|verb| {
             required_names(&self.namespaces)
                 .all(|namespace| required_names(&self.names).all(|name| is_granted(verb, namespace, name)))

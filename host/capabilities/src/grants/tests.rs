@@ -156,3 +156,27 @@ fn only_a_subscription_to_secrets_needs_a_grant() {
     let expected = grants([json!({"kind": "Secret", "verbs": ["list", "watch"]})]);
     assert_eq!(Grants::to_subscribe(&kind("v1", "Secret"), &[]), expected);
 }
+
+#[test]
+fn a_wildcard_reads_rbac_and_admission_kinds_and_only_their_name_writes_them() {
+    let granting = |api_version: &str, kind: &str| -> Grants {
+        let verbs = Verb::ALL.map(|verb| verb.to_string());
+        crate::testing::parse(json!({"kubernetes": [{"apiVersion": api_version, "kind": kind, "verbs": verbs}]}))
+    };
+    for (api_version, name) in [
+        ("rbac.authorization.k8s.io/v1", "ClusterRoleBinding"),
+        ("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"),
+    ] {
+        let kind = Kind::new(api_version, name).unwrap();
+        let named = granting(api_version, name);
+        for verb in Verb::ALL {
+            let need = Grants { kubernetes: vec![Rule::new(&kind, [verb], &[])], ..Grants::default() };
+            let allows = |grants: &Grants| grants.allow(verb, &kind, None, &ObjectKey::new(None, "a"));
+            assert!(allows(&named) && named.unmet(&need).is_empty());
+            for wildcard in [granting("*", "*"), granting(api_version, "*")] {
+                assert_eq!(allows(&wildcard), !verb.writes(), "{verb} {name}");
+                assert_eq!(wildcard.unmet(&need).is_empty(), !verb.writes(), "{verb} {name}");
+            }
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! HTTP, to granted origins alone. Bodies are whole and bounded, and no redirect is followed.
 
 mod network;
+mod resolver;
 
 use std::sync::Arc;
 use std::time::Duration;

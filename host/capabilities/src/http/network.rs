@@ -16,14 +16,16 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 
+use super::resolver::Resolver;
 use super::{MAX_BODY_BYTES, Transport};
 
-type Pool = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
+type Pool = Client<HttpsConnector<HttpConnector<Resolver>>, Full<Bytes>>;
 
 /// HTTP/1.1, plain or over TLS. The default trusts the system's roots, and reads them at its first request.
 #[derive(Default)]
 pub struct Network {
     roots: Option<RootCertStore>,
+    resolver: Resolver,
     pool: OnceLock<Result<Pool, String>>,
 }
 
@@ -36,7 +38,12 @@ impl Network {
         for certificate in certificates_in(file).map_err(|problem| unusable(&problem))? {
             roots.add(certificate).map_err(|error| unusable(&error))?;
         }
-        Ok(Self { roots: Some(roots), pool: OnceLock::new() })
+        Ok(Self { roots: Some(roots), ..Self::default() })
+    }
+
+    /// For the user's own requests, whose host name may lead to a loopback or link-local address.
+    pub fn unrestricted() -> Self {
+        Self { resolver: Resolver { allows_local: true, ..Resolver::default() }, ..Self::default() }
     }
 
     fn build_pool(&self) -> Result<Pool, String> {
@@ -50,9 +57,11 @@ impl Network {
         let tls = tls.with_safe_default_protocol_versions().map_err(|error| error.to_string())?;
         let connector =
             HttpsConnectorBuilder::new().with_tls_config(tls.with_root_certificates(roots).with_no_client_auth());
+        let mut tcp = HttpConnector::new_with_resolver(self.resolver);
+        tcp.enforce_http(false);
         Ok(Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
-            .build(connector.https_or_http().enable_http1().build()))
+            .build(connector.https_or_http().enable_http1().wrap_connector(tcp)))
     }
 }
 
@@ -76,4 +85,24 @@ pub fn certificates_in(file: &Path) -> Result<Vec<CertificateDer<'static>>, Stri
     let found = CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let found = found.map_err(|error| error.to_string())?;
     if found.is_empty() { Err("it holds no PEM certificate".to_owned()) } else { Ok(found) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::ErrorKind;
+    use std::net::{Ipv4Addr, TcpListener};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_public_name_that_resolves_to_loopback_gets_no_connection() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let resolver = Resolver { lookup: |_| Ok(vec![Ipv4Addr::LOCALHOST.into()]), ..Resolver::default() };
+        let url = format!("http://hooks.example.com:{}/", listener.local_addr().unwrap().port());
+        let request = Request::get(url).body(Bytes::new()).unwrap();
+        let refusal = Network { resolver, ..Network::default() }.send(request).await.unwrap_err();
+        assert!(refusal.starts_with("hooks.example.com resolves to 127.0.0.1"), "{refusal}");
+        assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    }
 }

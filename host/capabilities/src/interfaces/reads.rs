@@ -76,6 +76,7 @@ impl reads::Host for HostState {
     }
 
     async fn live(&mut self, target: types::Target) -> HostResult<Option<Resource<Object>>> {
+        self.note_unwatched_read();
         let found = self.get_live(&target).await;
         self.reply_with_object(found)
     }
@@ -87,6 +88,7 @@ impl reads::Host for HostState {
         selection: String,
         after: Option<String>,
     ) -> HostResult<reads::Page> {
+        self.note_unwatched_read();
         let page = self.list_live(&api_version, &kind, &selection, after.as_deref()).await;
         self.reply_with_page(page)
     }
@@ -192,6 +194,7 @@ impl HostState {
     }
 
     fn reply_with_object(&mut self, found: Result<Option<Object>, Problem>) -> HostResult<Option<Resource<Object>>> {
+        found.iter().flatten().for_each(|object| self.note_given(object));
         Ok(match self.reply(found)? {
             Ok(found) => Ok(found.map(|object| self.handles.push(object)).transpose()?),
             Err(problem) => Err(problem),
@@ -199,6 +202,7 @@ impl HostState {
     }
 
     fn reply_with_page(&mut self, page: Result<Page, Problem>) -> HostResult<reads::Page> {
+        page.iter().flat_map(|(objects, _)| objects).for_each(|object| self.note_given(object));
         Ok(match self.reply(page)? {
             Ok((objects, next)) => {
                 let objects = objects.into_iter().map(|object| self.handles.push(object)).collect::<Result<_, _>>()?;

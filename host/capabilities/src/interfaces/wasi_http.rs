@@ -66,11 +66,12 @@ impl HostState {
 
     /// Sends an authorized request once its body is buffered. A dry run prints the request instead.
     pub(super) fn send_authorized<Buffered: Future<Output = Result<Request<Bytes>, Error>>>(
-        &self,
+        &mut self,
         request: Buffered,
         origin: Origin,
         own_timeout: Option<Duration>,
     ) -> impl Future<Output = Result<Response<Bytes>, Error>> + use<Buffered> {
+        self.note_unwatched_read();
         let Http { transport, timeout, .. } = self.context.http.clone();
         let dry_run_output = self.dry_run_output.clone();
         let logger = self.context.logger.clone();

@@ -1,19 +1,23 @@
 //! Tracks one plugin's writes, in order to limit their rate, detect loops, and let the plugin read its own writes.
 
-use std::collections::{HashMap, VecDeque};
+mod expected;
+mod host_writes;
+
+use std::collections::HashMap;
 use std::time::Duration;
 
 use kubehook_cluster::{Kind, Object, ObjectKey, Write, is_older};
-use kubehook_informer::{Cause, Change, Event, Informer};
+use kubehook_informer::{Event, Informer};
 use tokio::time::Instant;
 
+use self::expected::{EventMatch, ExpectedEvents};
+pub use self::host_writes::HostWrites;
 use crate::CacheViews;
 
 /// A chain of this many writes, each triggered by the one before, counts as a loop.
 const MAX_CHAIN_DEPTH: u32 = 20;
 const FIRST_LOOP_DELAY: Duration = Duration::from_millis(100);
 const MAX_LOOP_DELAY: Duration = Duration::from_secs(30);
-const MAX_EXPECTED_EVENTS: usize = 10_000;
 /// After an idle period, this many seconds' worth of writes are sent without waiting.
 const BURST: Duration = Duration::from_secs(5);
 /// A delete returns no version to compare with. A watch that is in contact this much later is assumed to have seen it.
@@ -50,18 +54,10 @@ impl LastWrite {
     }
 }
 
-/// Identifies the event of an object that a write will cause.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum EventMatch {
-    Version(String),
-    Deleted,
-    Resynced,
-}
-
-/// A write of the plugin's own, as the cause of an event.
+/// A plugin's write, as the cause of an event.
 #[derive(Clone, Copy)]
 pub struct OwnWrite {
-    /// How many of the plugin's writes in a row led to the event.
+    /// How many writes in a row led to the event.
     pub depth: u32,
     written_at: Instant,
 }
@@ -79,10 +75,7 @@ impl OwnWrite {
 pub struct WriteTracker {
     last_writes: HashMap<ObjectId, LastWrite>,
     kept_at_last_sweep: usize,
-    /// The events that the plugin's writes cause, and the write behind each.
-    expected_events: HashMap<(ObjectId, EventMatch), OwnWrite>,
-    /// The keys of `expected_events`, oldest first.
-    expected_order: VecDeque<(ObjectId, EventMatch)>,
+    expected_events: ExpectedEvents,
     /// The time at which all writes so far would have been sent, at exactly the rate limit.
     reserved_until: Option<Instant>,
 }
@@ -99,13 +92,7 @@ impl WriteTracker {
 
     /// Returns the plugin's write that caused `event`, if one did.
     pub fn own_write_behind(&self, event: &Event) -> Option<OwnWrite> {
-        let event_match = match event.change {
-            Change::Resync { cause: Cause::Requested } => EventMatch::Resynced,
-            Change::Resync { .. } => return None,
-            Change::Delete { .. } => EventMatch::Deleted,
-            Change::Add { .. } | Change::Update { .. } => EventMatch::Version(event.object.version().to_owned()),
-        };
-        self.expected_events.get(&(object_id(event.object.kind(), event.object.key()), event_match)).copied()
+        self.expected_events.write_behind(event)
     }
 
     /// Passes the `trigger` of the requesting call on to a resync. A loop can lead through a resync, as when a child
@@ -113,8 +100,8 @@ impl WriteTracker {
     pub fn record_resync_request(&mut self, kind: &Kind, key: &ObjectKey, trigger: Option<OwnWrite>) {
         let event = (object_id(kind, key), EventMatch::Resynced);
         match trigger {
-            Some(trigger) => self.expect_event(event, trigger),
-            None => drop(self.expected_events.remove(&event)),
+            Some(trigger) => self.expected_events.insert(event, trigger),
+            None => self.expected_events.remove(&event),
         }
     }
 
@@ -167,29 +154,18 @@ impl WriteTracker {
         let object_id = object_id(&kind, written.map_or(&write.key, Object::key));
         let changed_nothing = version.is_some_and(|version| cache_versions.iter().any(|seen| !is_older(seen, version)))
             || version.is_some_and(|version| {
-                self.expected_events.contains_key(&(object_id.clone(), EventMatch::Version(version.into())))
+                self.expected_events.contains(&(object_id.clone(), EventMatch::Version(version.into())))
             });
         let depth = depth.saturating_add((!changed_nothing).into());
         if !changed_nothing {
-            let event_match = version.map_or(EventMatch::Deleted, |version| EventMatch::Version(version.to_owned()));
-            self.expect_event((object_id.clone(), event_match), OwnWrite { depth, written_at: now });
+            self.expected_events
+                .insert((object_id.clone(), EventMatch::of(written)), OwnWrite { depth, written_at: now });
         }
         // The write that takes off the last finalizer is a delete, and returns the version before it.
         let has_gone = written.is_some_and(|object| object.is_terminating() && object.finalizers().is_empty());
         let version = version.filter(|_| !has_gone).map(str::to_owned);
         self.last_writes.insert(object_id, LastWrite { kind, version, at: now, depth });
         !changed_nothing
-    }
-
-    fn expect_event(&mut self, event: (ObjectId, EventMatch), trigger: OwnWrite) {
-        if self.expected_events.insert(event.clone(), trigger).is_none() {
-            self.expected_order.push_back(event);
-        }
-        if self.expected_order.len() > MAX_EXPECTED_EVENTS
-            && let Some(oldest) = self.expected_order.pop_front()
-        {
-            self.expected_events.remove(&oldest);
-        }
     }
 }
 

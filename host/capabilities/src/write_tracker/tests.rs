@@ -3,6 +3,9 @@ use std::sync::Arc;
 use kubehook_cluster::{Action, Decoder, Projection};
 use serde_json::json;
 
+use kubehook_informer::{Cause, Change};
+
+use super::expected::MAX_EXPECTED_EVENTS;
 use super::*;
 use crate::testing::{TestCluster, publish};
 

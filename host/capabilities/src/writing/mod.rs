@@ -80,22 +80,22 @@ impl HostState {
         Ok(())
     }
 
-    /// Returns the plugin's own write that triggered the running call, if one did.
+    /// Returns the write of this plugin or another that triggered the running call, if one did.
     pub fn trigger(&self) -> Option<OwnWrite> {
-        match &self.call {
-            CallKind::Event(event) => self.context.plugin_state.write_tracker.lock().own_write_behind(event),
-            _ => None,
-        }
+        let CallKind::Event(event) = &self.call else { return None };
+        let plugin_state = &self.context.plugin_state;
+        let own = plugin_state.write_tracker.lock().own_write_behind(event);
+        own.or_else(|| plugin_state.host_writes.write_behind(event))
     }
 
-    /// Refuses a write in a loop, and waits for the rate limit. Returns how many of the plugin's writes led to this one.
+    /// Refuses a write in a loop, and waits for the rate limit. Returns how many writes in a row led to this one.
     async fn throttle(&mut self, write: &Write) -> Result<u32, Problem> {
         let clock = self.context.informers.clock();
         let write_tracker = &self.context.plugin_state.write_tracker;
         let trigger = self.trigger();
         if let Some(wait) = trigger.and_then(|trigger| trigger.loop_delay(clock.now())) {
             let message = format!(
-                "may not {write} for another {wait:.0?}: its writes keep triggering it\n\
+                "may not {write} for another {wait:.0?}: its writes keep triggering it, directly or through another plugin\n\
                  write only when something differs, or give the subscription `changes`"
             );
             self.log.write(Level::WARN, &message);
@@ -120,10 +120,12 @@ impl HostState {
         let cache_versions = informers.iter().filter_map(kubehook_informer::Informer::version).collect::<Vec<_>>();
         // If the call times out here, the write may still have been made.
         plugin_state.write_tracker.lock().before_write(write, clock.now(), &plugin_state.caches);
+        let in_flight = plugin_state.host_writes.begin(write, depth, clock.now());
         let written = self.context.writer.write(write).await?;
         let has_changed =
             plugin_state.write_tracker.lock().after_write(write, written.as_ref(), &cache_versions, depth, clock.now());
         if has_changed {
+            in_flight.finish(written.as_ref());
             self.effects.written.extend(written.clone());
         }
         Ok(written)
@@ -140,7 +142,11 @@ impl HostState {
             },
         };
         let after = writer.write(write).await?;
-        if let Some(report) = dry_run::describe_write(write, before.as_ref(), after.as_ref(), &self.context.logger) {
+        let may_hold_secrets = self.context.authorizer.may_read_secrets();
+        let seen = &self.context.plugin_state.seen_secrets;
+        let logger = &self.context.logger;
+        let report = dry_run::describe_write(write, before.as_ref(), after.as_ref(), may_hold_secrets, seen, logger);
+        if let Some(report) = report {
             self.dry_run_output.add(&report);
         }
         Ok(after)

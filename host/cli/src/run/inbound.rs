@@ -20,13 +20,21 @@ pub struct InboundArgs {
     /// The certificate's PEM private key
     #[arg(long, value_name = "FILE", requires = "inbound_cert")]
     inbound_key: Option<PathBuf>,
+
+    /// Listen beyond loopback with no TLS, since a proxy or a service mesh provides it
+    #[arg(long, requires = "inbound_listen", conflicts_with = "inbound_cert")]
+    inbound_behind_tls_proxy: bool,
 }
 
 impl InboundArgs {
     pub fn options(&self) -> Option<InboundOptions> {
         let tls = self.inbound_cert.clone().zip(self.inbound_key.clone());
         let tls = tls.map(|(certificate, key)| TlsFiles { certificate, key });
-        Some(InboundOptions { address: self.inbound_listen.clone()?, tls })
+        Some(InboundOptions {
+            address: self.inbound_listen.clone()?,
+            tls,
+            is_behind_tls_proxy: self.inbound_behind_tls_proxy,
+        })
     }
 
     /// Warns about each plugin that expects requests, if there is no listener for them.

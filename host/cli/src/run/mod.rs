@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use kubehook_cluster::Shard;
 use kubehook_informer::Options;
-use kubehook_ops::{Host, OnceSummary};
+use kubehook_ops::{Host, OnceSummary, ReportsOptions};
 use kubehook_runtime::{LoadState, Name, Once, Output, PluginFiles, PluginFolder, PluginStatus};
 use tracing::{error, info, warn};
 
@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "dry_run")]
     reports: bool,
 
-    /// What this host's reports are called, if another host with other plugins keeps reports too
+    /// The start of each report's name; hosts with the same one share their reports
     #[arg(long, value_name = "NAME", default_value = "kubehook", requires = "reports", value_parser = parse_reports_name)]
     reports_name: String,
 
@@ -93,6 +93,12 @@ impl Args {
         !self.dry_run && !self.cluster.has_files()
     }
 
+    /// Tells a host that has no Lease from others: by its machine and its plugins' path.
+    fn local_identity(&self) -> String {
+        let path = self.plugins.path.canonicalize().unwrap_or_else(|_| self.plugins.path.clone());
+        format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), path.display())
+    }
+
     /// Each shard has reports of its own, or it would delete the others' as outdated.
     fn reports_name(&self) -> Result<String> {
         let Some(shard) = self.replicas.shard.filter(Shard::has_siblings) else {
@@ -143,7 +149,10 @@ pub async fn run(args: Args) -> Result<Exit> {
     options.dry_run = args.dry_run;
     options.shard = args.replicas.shard;
     options.once = args.once.then_some(Once { sync_timeout: args.timeout, retry_sync: cluster.files.is_none() });
-    let reports_name = args.reports.then(|| args.reports_name()).transpose()?;
+    let identity = lease
+        .as_ref()
+        .map_or_else(|| args.local_identity(), |_| args.replicas.lease.key(None, default_namespace).to_string());
+    let reports = args.reports.then(|| args.reports_name()).transpose()?.map(|name| ReportsOptions { name, identity });
     let output = Output::new(Stdout::open())?;
     args.inbound.warn_if_missing(&plugins);
 
@@ -153,7 +162,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         .runtime_options(options)
         .output(output.clone())
         .lease(lease)
-        .reports(reports_name)
+        .reports(reports)
         .inbound_listener(args.inbound.options())
         .health_listener(args.listen)
         .follow_manifests(cluster.files.filter(|_| !args.once));

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use clap::ArgGroup;
 use humantime::parse_duration;
 use kubehook_cluster::Shard;
-use kubehook_ops::{LeaseOptions, LeaseTimes};
+use kubehook_ops::{LeaseOptions, LeaseTimes, ShardLease};
 
 use crate::lease::{DEFAULT_LEASE, LeaseName};
 
@@ -48,6 +48,8 @@ impl ReplicaArgs {
 
     /// The Lease to compete for. It is in `default_namespace`, unless `--lease` names another.
     pub fn lease(&self, times: LeaseTimes, default_namespace: &str) -> LeaseOptions {
-        LeaseOptions { key: self.lease.key(self.shard, default_namespace), times }
+        let shared = |shard| ShardLease { key: self.lease.key(None, default_namespace), shard };
+        let shard = self.shard.filter(Shard::has_siblings).map(shared);
+        LeaseOptions { key: self.lease.key(self.shard, default_namespace), times, shard }
     }
 }

@@ -25,5 +25,5 @@ pub async fn status(args: Args) -> Result<Exit> {
         Format::Table => table::render(&status),
         Format::Json => json::printable(&format!("{raw_json:#}\n")),
     })?;
-    Ok(Exit::Success)
+    Ok(if status.healthy.unwrap_or(status.ready) { Exit::Success } else { Exit::Failed })
 }

@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 use kubehook_cluster::text::{one_line, printable, shortened};
 use kubehook_ops::Status;
-use kubehook_ops::status::{Checkpoint, Informer, Lease, Plugin, PluginCheckpoint};
+use kubehook_ops::status::{Checkpoint, Informer, Lease, LeftFinalizer, Plugin, PluginCheckpoint};
 
 use crate::table::{NONE, table};
 
@@ -13,7 +13,15 @@ pub fn render(status: &Status) -> String {
     let heading = ["INFORMER", "STATE", "OBJECTS", "SIZE", "RELISTS", "CONTACT"];
     let rows = status.informers.iter().map(|informer| (informer_row(informer), Vec::from_iter(informer.error.clone())));
     let checkpoint = status.checkpoint.as_ref().map(checkpoint_lines).unwrap_or_default();
-    format!("{}\n{checkpoint}{plugins}{}", summary(status), table(heading, rows))
+    let left: String = status.left_finalizers.iter().map(left_finalizer_lines).collect();
+    format!("{}\n{checkpoint}{left}{plugins}{}", summary(status), table(heading, rows))
+}
+
+fn left_finalizer_lines(LeftFinalizer { plugin, subscription, count, objects, .. }: &LeftFinalizer) -> String {
+    let label = format!("plugin `{plugin}` no longer finalizes `{subscription}`, and its finalizer is still on");
+    let objects = object_list(&label, objects.iter().map(|object| object.key.clone()).collect(), *count);
+    let advice = format!("to take it off, run: kubehook release {plugin} --subscription {subscription}");
+    format!("{}\n  {}\n", one_line(&objects.unwrap_or_default()), one_line(&advice))
 }
 
 fn checkpoint_lines(checkpoint: &Checkpoint) -> String {
@@ -39,7 +47,11 @@ fn summary(status: &Status) -> String {
             format!("standby: the Lease {name} is held by {}", holder.as_deref().unwrap_or("nobody"))
         }
     });
-    let ready = if status.ready { "ready" } else { "not ready" };
+    let ready = match (status.ready, status.healthy) {
+        (false, _) => "not ready",
+        (true, Some(false)) => "ready but unhealthy",
+        (true, _) => "ready",
+    };
     let parts = [
         Some(format!("kubehook {}", status.version)),
         Some(ready.to_owned()),

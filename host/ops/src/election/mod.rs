@@ -5,8 +5,11 @@
 //!   in the Lease are only for people.
 //! - The leadership ends one renew deadline after the last successful renewal *began*. No other candidate saw that
 //!   renewal earlier, so the leadership ends before any of them can consider the Lease expired.
+//! - A candidate that is not ready, or does not match the last leader, leaves a free Lease to the others for a while.
 
+mod holder;
 mod record;
+mod shard_group;
 mod times;
 
 use std::panic::resume_unwind;
@@ -15,16 +18,22 @@ use std::time::Duration;
 
 use kubehook_cluster::{FieldSelector, ObjectKey, Query, Reason, SourceError, Writer};
 use kubehook_informer::{Informers, Options, Supervisor};
-use kubehook_runtime::{Leadership, LeadershipSender};
+use kubehook_runtime::{Leadership, LeadershipSender, Monitor};
 use tokio::sync::{Mutex, Notify, watch};
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
 
-use self::record::{LeaseLock, LeaseSpec};
+use self::holder::Holder;
+use self::record::{LeaseLock, LeaseSpec, Observed};
+use self::shard_group::ShardGroup;
+pub use self::shard_group::ShardLease;
 pub use self::times::LeaseTimes;
+use crate::readiness::plugin_not_ready_reason;
 
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
+/// How often a candidate that leaves a free Lease to the others checks whether it has become ready itself.
+const READINESS_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Which Lease a host competes for, and how.
 #[derive(Clone, Debug)]
@@ -33,6 +42,8 @@ pub struct LeaseOptions {
     pub key: ObjectKey,
     /// How long the Lease lasts, and how often it is renewed.
     pub times: LeaseTimes,
+    /// The Lease that all shards hold together, if the host is one of several shards.
+    pub shard: Option<ShardLease>,
 }
 
 /// The host that holds the Lease `key`, unless it has stopped renewing it.
@@ -58,6 +69,8 @@ pub struct ElectionStatus {
     pub holder: Option<String>,
     /// Why the last attempt to read or write the Lease failed.
     pub problem: Option<String>,
+    /// Why this host cannot stand in for the one that leads.
+    pub mismatch: Option<String>,
 }
 
 impl ElectionHandle {
@@ -96,19 +109,26 @@ pub struct Election {
     identity: String,
     leadership: LeadershipSender,
     status: watch::Sender<ElectionStatus>,
-    /// The Lease as it was last read, and when this candidate first saw it in that state.
-    observed: Option<(LeaseSpec, Instant)>,
+    observed: Observed,
+    group: Option<ShardGroup>,
+    plugins: Monitor,
 }
 
 enum Attempt {
     Won,
     /// Another candidate holds the Lease, which expires at this instant unless it is renewed.
     Lost(Instant),
+    /// The Lease is free, and is left to ready candidates until this instant.
+    Yielded(Instant),
 }
 
 impl Election {
     /// Creates a candidate. Its identity is the host name, which in a Pod is the Pod's name, and a random suffix.
-    pub fn new(cluster: Arc<dyn Writer>, LeaseOptions { key, times }: LeaseOptions) -> Result<Self, SourceError> {
+    pub fn new(
+        cluster: Arc<dyn Writer>,
+        LeaseOptions { key, times, shard }: LeaseOptions,
+    ) -> Result<Self, SourceError> {
+        let group = shard.map(|shard| ShardGroup::new(Arc::clone(&cluster), shard)).transpose()?;
         let lock = LeaseLock::new(cluster, key.clone())?;
         let identity = format!("{}_{:016x}", rustix::system::uname().nodename().to_string_lossy(), fastrand::u64(..));
         let status = ElectionStatus {
@@ -117,6 +137,7 @@ impl Election {
             is_leader: false,
             holder: None,
             problem: Some("it has not been read yet".to_owned()),
+            mismatch: None,
         };
         Ok(Self {
             lock,
@@ -124,7 +145,9 @@ impl Election {
             identity,
             leadership: LeadershipSender::default(),
             status: watch::Sender::new(status),
-            observed: None,
+            observed: Observed::default(),
+            group,
+            plugins: Monitor::default(),
         })
     }
 
@@ -132,9 +155,9 @@ impl Election {
         ElectionHandle { leadership: self.leadership.leadership(), status: self.status.subscribe() }
     }
 
-    /// Starts the task that competes for the Lease.
-    pub fn start(self, supervisor: &Supervisor) -> RunningElection {
-        let election = Arc::new(Mutex::new(self));
+    /// Starts the task that competes for the Lease, on behalf of `plugins`.
+    pub fn start(self, plugins: Monitor, supervisor: &Supervisor) -> RunningElection {
+        let election = Arc::new(Mutex::new(Self { plugins, ..self }));
         let candidate = Arc::clone(&election);
         let task = supervisor.spawn("the leader election", async move { candidate.lock().await.run().await });
         RunningElection { election, task: AbortOnDropHandle::new(task) }
@@ -184,6 +207,10 @@ impl Election {
             let next_try = match self.attempt(began + self.times.attempt_timeout()).await {
                 Some(Attempt::Won) => return began + self.times.renew_deadline,
                 Some(Attempt::Lost(expiry)) => next_try.min(expiry),
+                Some(Attempt::Yielded(until)) => {
+                    timeout_at(until, wait_until_ready(&self.plugins, self.has_mismatch())).await.ok();
+                    continue;
+                }
                 None => next_try,
             };
             timeout_at(next_try, changed.notified()).await.ok();
@@ -204,7 +231,7 @@ impl Election {
             }
             match self.attempt(deadline.min(began + self.times.attempt_timeout())).await {
                 Some(Attempt::Won) => deadline = began + self.times.renew_deadline,
-                Some(Attempt::Lost(_)) => return "has another holder".to_owned(),
+                Some(Attempt::Lost(_) | Attempt::Yielded(_)) => return "has another holder".to_owned(),
                 None => continue,
             }
             self.leadership.grant(deadline);
@@ -226,24 +253,56 @@ impl Election {
 
     async fn try_acquire_or_renew(&mut self) -> Result<Attempt, SourceError> {
         let record = self.lock.read().await?;
-        // If the Lease was deleted, its holder may not know yet. So the last observed state still has to expire.
         record.iter().for_each(|record| self.observe(&record.spec));
-        if let Some((spec, since)) = &self.observed
-            && spec.holder().is_some_and(|holder| holder != self.identity)
-            && since.elapsed() < spec.duration()
+        let own = self.as_holder();
+        if let Some(expiry) = self.observed.held_by_other_until(&self.identity) {
+            self.set_mismatch(record.and_then(|record| own.mismatch(&record.holder()?)));
+            return Ok(Attempt::Lost(expiry));
+        }
+        let head_start = self.observed.free_since().map(|free| free + self.times.head_start());
+        if let Some(until) = head_start.filter(|until| *until > Instant::now())
+            && !self.observed.is_held_by(&self.identity)
+            && (self.has_mismatch() || !is_ready(&self.plugins))
         {
-            return Ok(Attempt::Lost(*since + spec.duration()));
+            return Ok(Attempt::Yielded(until));
+        }
+        if let Some(group) = &mut self.group
+            && let Some(mismatch) = group.hold(self.times.duration, self.leadership.leadership().is_held()).await?
+        {
+            self.set_mismatch(Some(mismatch));
+            return Ok(Attempt::Lost(Instant::now() + self.times.retry_period));
         }
         let claim = LeaseSpec::claim(record.as_ref().map(|record| &record.spec), &self.identity, self.times.duration);
-        self.lock.write(record.as_ref(), &claim).await?;
+        self.lock.write(record.as_ref(), &claim, Some(&own)).await?;
         self.observe(&claim);
+        self.set_mismatch(None);
         Ok(Attempt::Won)
     }
 
-    fn observe(&mut self, spec: &LeaseSpec) {
-        if self.observed.as_ref().is_none_or(|(known, _)| known != spec) {
-            self.observed = Some((spec.clone(), Instant::now()));
+    fn as_holder(&self) -> Holder {
+        Holder {
+            identity: self.identity.clone(),
+            shards: self.group.as_ref().map_or(1, |group| group.shard.count()),
+            plugins: self.plugins.names().iter().map(ToString::to_string).collect(),
+            ..Holder::default()
         }
+    }
+
+    fn has_mismatch(&self) -> bool {
+        self.status.borrow().mismatch.is_some()
+    }
+
+    fn set_mismatch(&self, mismatch: Option<String>) {
+        self.status.send_modify(|status| {
+            if let Some(new) = mismatch.as_ref().filter(|_| mismatch != status.mismatch) {
+                warn!("this host is not ready, and waits for the Lease {}: {new}", self.lock.key);
+            }
+            status.mismatch = mismatch;
+        });
+    }
+
+    fn observe(&mut self, spec: &LeaseSpec) {
+        self.observed.update(spec);
         self.status.send_modify(|status| {
             if let Some(holder) =
                 spec.holder().filter(|new| *new != self.identity && Some(*new) != status.holder.as_deref())
@@ -257,12 +316,26 @@ impl Election {
     /// Returns whether this candidate held the Lease. It retries a conflict, since an aborted renewal may still arrive.
     async fn release(&self) -> Result<bool, SourceError> {
         while let Some(record) = self.lock.read().await?.filter(|record| record.spec.holder() == Some(&self.identity)) {
-            match self.lock.write(Some(&record), &record.spec.released()).await {
+            // The group is left first. A standby that takes the Lease joins it under the same number.
+            if let Some(group) = &self.group {
+                group.leave().await?;
+            }
+            match self.lock.write(Some(&record), &record.spec.released(), None).await {
                 Err(error) if error.reason == Reason::Conflict => {}
                 written => return written.map(|()| true),
             }
         }
         Ok(false)
+    }
+}
+
+fn is_ready(plugins: &Monitor) -> bool {
+    plugins.status().iter().all(|plugin| plugin_not_ready_reason(plugin).is_none())
+}
+
+async fn wait_until_ready(plugins: &Monitor, has_mismatch: bool) {
+    while has_mismatch || !is_ready(plugins) {
+        sleep(READINESS_INTERVAL).await;
     }
 }
 

@@ -7,6 +7,9 @@ use kubehook_cluster::{Action, Kind, ObjectKey, Projection, Reason, Resource, So
 use kubehook_runtime::HOST_MANAGER;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tokio::time::Instant;
+
+use super::holder::{HOLDER_ANNOTATION, Holder};
 
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -49,6 +52,10 @@ impl LeaseSpec {
         renewed.is_some_and(|renewed| renewed + self.duration() > SystemTime::now())
     }
 
+    pub fn renewed(&self) -> Self {
+        Self { renew_time: now(), ..self.clone() }
+    }
+
     pub fn released(&self) -> Self {
         Self {
             holder_identity: String::new(),
@@ -69,8 +76,48 @@ fn now() -> Option<String> {
 pub struct LeaseRecord {
     #[serde(skip)]
     version: String,
+    #[serde(skip)]
+    holder: Option<Holder>,
     #[serde(default)]
     pub spec: LeaseSpec,
+}
+
+impl LeaseRecord {
+    /// What the current holder has said about itself.
+    pub fn holder(&self) -> Option<Holder> {
+        self.holder.clone().filter(|holder| self.spec.holder() == Some(&holder.identity))
+    }
+}
+
+/// A Lease as it was last read, and when this candidate first saw it in that state.
+///
+/// If the Lease is deleted, its holder may not know yet. So the last observed state still has to expire.
+#[derive(Default)]
+pub struct Observed(Option<(LeaseSpec, Instant)>);
+
+impl Observed {
+    pub fn update(&mut self, spec: &LeaseSpec) {
+        if self.0.as_ref().is_none_or(|(known, _)| known != spec) {
+            self.0 = Some((spec.clone(), Instant::now()));
+        }
+    }
+
+    /// When the Lease expires, if anyone but `identity` holds it.
+    pub fn held_by_other_until(&self, identity: &str) -> Option<Instant> {
+        let (spec, _) = self.0.as_ref()?;
+        self.free_since()
+            .filter(|free| spec.holder().is_some_and(|holder| holder != identity) && *free > Instant::now())
+    }
+
+    /// When the Lease was seen to be released, or expires. `None` if it has never been seen.
+    pub fn free_since(&self) -> Option<Instant> {
+        let (spec, since) = self.0.as_ref()?;
+        Some(if spec.holder().is_some() { *since + spec.duration() } else { *since })
+    }
+
+    pub fn is_held_by(&self, identity: &str) -> bool {
+        self.0.as_ref().is_some_and(|(spec, _)| spec.holder() == Some(identity))
+    }
 }
 
 /// The Lease that candidates compete for, like client-go's `LeaseLock`.
@@ -93,14 +140,21 @@ impl LeaseLock {
             return Ok(None);
         };
         let record = lease.parse().map_err(|error| SourceError::new(Reason::Invalid, error.to_string()))?;
-        Ok(Some(LeaseRecord { version: lease.version().to_owned(), ..record }))
+        let holder = lease.annotation(HOLDER_ANNOTATION).and_then(|text| serde_json::from_str(&text).ok());
+        Ok(Some(LeaseRecord { version: lease.version().to_owned(), holder, ..record }))
     }
 
     /// Fails with a conflict if the Lease has changed since `current` was read. `None` creates the Lease.
-    pub async fn write(&self, current: Option<&LeaseRecord>, spec: &LeaseSpec) -> Result<(), SourceError> {
+    pub async fn write(
+        &self,
+        current: Option<&LeaseRecord>,
+        spec: &LeaseSpec,
+        holder: Option<&Holder>,
+    ) -> Result<(), SourceError> {
+        let annotation = holder.map(|holder| json!(holder).to_string());
+        let body = json!({"metadata": {"annotations": {HOLDER_ANNOTATION: annotation}}, "spec": spec});
         let action = if current.is_some() { Action::Merge } else { Action::Create };
-        let mut write =
-            Write::new(Arc::clone(&self.resource), self.key.clone(), action(json!({"spec": spec})), HOST_MANAGER);
+        let mut write = Write::new(Arc::clone(&self.resource), self.key.clone(), action(body), HOST_MANAGER);
         write.version = current.map(|record| record.version.clone());
         self.cluster.write(&write).await.map(drop)
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 /// client-go waits up to this many further retry periods between two tries.
 const JITTER: f64 = 1.2;
 const MAX_LEASE_DURATION: Duration = Duration::from_secs(3600);
+const MAX_HEAD_START: Duration = Duration::from_secs(15);
 
 /// Election timings that have been checked, so that two hosts never lead at once.
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +33,11 @@ impl LeaseTimes {
 
     pub(super) fn jittered_retry(self) -> Duration {
         self.retry_period.mul_f64(1.0 + JITTER * fastrand::f64())
+    }
+
+    /// How long a candidate that is not ready leaves a free Lease to the others. They try sooner than that.
+    pub(super) fn head_start(self) -> Duration {
+        self.retry_period.mul_f64(1.5 + JITTER).min(MAX_HEAD_START)
     }
 
     /// The time limit of one attempt. It leaves time for a second attempt if a connection hangs.

@@ -10,7 +10,7 @@ use kubehook_runtime::{FindingsSink, LoadError, ManifestFiles, Output, PluginFil
 use kubehook_sandbox::Sandbox;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use tracing::{info, warn};
+use tracing::info;
 
 use super::follow::follow_manifests;
 use super::running::{HealthServer, Host, HostFailure, InboundServer};
@@ -52,6 +52,17 @@ pub struct InboundOptions {
     pub address: String,
     /// The certificate to serve. Without one, the listener speaks plain HTTP.
     pub tls: Option<TlsFiles>,
+    /// Whether a proxy provides TLS. Without that or a certificate, the address must be on loopback.
+    pub is_behind_tls_proxy: bool,
+}
+
+/// Which policy reports a host keeps.
+#[derive(Clone, Debug)]
+pub struct ReportsOptions {
+    /// The start of each report's name.
+    pub name: String,
+    /// Tells the host's results from those of others. Its replicas and its next start must have the same.
+    pub identity: String,
 }
 
 /// Collects the options of a [`Host`]. Nothing runs before [`start`](Self::start).
@@ -64,7 +75,7 @@ pub struct HostBuilder {
     runtime_options: RuntimeOptions,
     output: Output,
     lease: Option<LeaseOptions>,
-    reports_name: Option<String>,
+    reports: Option<ReportsOptions>,
     inbound: Option<InboundOptions>,
     health_address: Option<String>,
     manifest_files: Option<ManifestFiles>,
@@ -81,7 +92,7 @@ impl Host {
             runtime_options: RuntimeOptions::default(),
             output: Output::discard(),
             lease: None,
-            reports_name: None,
+            reports: None,
             inbound: None,
             health_address: None,
             manifest_files: None,
@@ -116,9 +127,9 @@ impl HostBuilder {
         Self { lease, ..self }
     }
 
-    /// Keeps findings in the cluster, as policy reports with this name.
-    pub fn reports(self, reports_name: Option<String>) -> Self {
-        Self { reports_name, ..self }
+    /// Keeps findings in the cluster, as policy reports.
+    pub fn reports(self, reports: Option<ReportsOptions>) -> Self {
+        Self { reports, ..self }
     }
 
     /// Serves `POST /plugins/NAME`.
@@ -153,15 +164,15 @@ impl HostBuilder {
         let informers = Informers::new(Arc::clone(&cluster) as _, self.informer_options);
         let supervisor = informers.supervisor();
         let mut reports = None;
-        if let Some(name) = &self.reports_name {
+        if let Some(ReportsOptions { name, identity }) = &self.reports {
             let opened = tokio::select! {
                 biased;
                 panic = supervisor.failed() => return Err(StartError::Failed(panic.into())),
-                opened = Reports::open(Arc::clone(&cluster), &informers, options.report_options(name)) => opened,
+                opened = Reports::open(Arc::clone(&cluster), &informers, options.report_options(name, identity)) => opened,
             };
             let opened = opened.map_err(StartError::Reports)?;
             info!("findings become reports of the kind {}", opened.kind());
-            options.findings_sink = FindingsSink::Reports(opened.clone());
+            options.findings_sink = FindingsSink::Reports(Box::new(opened.clone()));
             reports = Some(opened);
         }
 
@@ -178,6 +189,7 @@ impl HostBuilder {
         runtime.set_plugins(self.plugins);
         let monitor = HostMonitor {
             plugins: runtime.monitor(),
+            left_finalizers: runtime.left_finalizers(),
             informers: informers.clone(),
             election: election.as_ref().map(Election::handle),
             shard,
@@ -193,7 +205,7 @@ impl HostBuilder {
             let serve = listener.serve_health(monitor.clone());
             HealthServer { url, _task: AbortOnDropHandle::new(supervisor.spawn("the health listener", serve)) }
         });
-        let election = election.map(|election| election.start(supervisor));
+        let election = election.map(|election| election.start(runtime.monitor(), supervisor));
         let manifest_watch = self.manifest_files.map(|files| {
             AbortOnDropHandle::new(supervisor.spawn("the watch of the manifest files", follow_manifests(files)))
         });
@@ -221,12 +233,12 @@ async fn check_checkpoint(checkpoints: &Checkpoints) -> Result<(), CheckpointErr
 }
 
 async fn bind_inbound(options: Option<InboundOptions>) -> Result<Option<Listener>, ListenError> {
-    let Some(InboundOptions { address, tls }) = options else { return Ok(None) };
+    let Some(InboundOptions { address, tls, is_behind_tls_proxy }) = options else { return Ok(None) };
+    if tls.is_none() && !is_behind_tls_proxy {
+        Listener::check_loopback(&address).await?;
+    }
     let listener = Listener::bind(&address, tls).await?;
     info!("taking requests at {}", listener.url());
-    if listener.is_exposed() {
-        warn!("bearer tokens reach the listener in the clear; --inbound-cert and --inbound-key turn TLS on");
-    }
     Ok(Some(listener))
 }
 

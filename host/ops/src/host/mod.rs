@@ -11,5 +11,5 @@ mod running;
 #[cfg(test)]
 mod tests;
 
-pub use self::builder::{HostBuilder, InboundOptions, StartError};
+pub use self::builder::{HostBuilder, InboundOptions, ReportsOptions, StartError};
 pub use self::running::{Host, HostFailure, OnceSummary};

@@ -90,6 +90,11 @@ impl Host {
         Status::of(&self.monitor.snapshot())
     }
 
+    #[cfg(test)]
+    pub(crate) fn monitor(&self) -> &HostMonitor {
+        &self.monitor
+    }
+
     /// The URL of the health listener, with the port that it was given.
     pub fn health_url(&self) -> Option<&str> {
         self.health.as_ref().map(|health| health.url.as_str())

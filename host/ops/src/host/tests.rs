@@ -101,7 +101,7 @@ fn built_in(api_version: &str, kind: &str) -> Arc<Resource> {
 
 fn lease() -> LeaseOptions {
     let times = LeaseTimes::new(LEASE_DURATION, 10 * SECOND, 2 * SECOND).unwrap();
-    LeaseOptions { key: ObjectKey::new(Some("default"), "kubehook"), times }
+    LeaseOptions { key: ObjectKey::new(Some("default"), "kubehook"), times, shard: None }
 }
 
 fn is_leader(host: &Host) -> bool {
@@ -217,7 +217,15 @@ async fn a_panic_while_the_reports_are_listed_ends_the_start() {
     }
     cluster.memory.replace_all(Vec::new()).unwrap();
     cluster.next_list_panics.store(true, SeqCst);
-    let started = timeout(SECOND, cluster.builder().reports(Some("kubehook".to_owned())).start()).await.unwrap();
+    let started = timeout(
+        SECOND,
+        cluster
+            .builder()
+            .reports(Some(crate::ReportsOptions { name: "kubehook".to_owned(), identity: String::new() }))
+            .start(),
+    )
+    .await
+    .unwrap();
     let error = started.err().unwrap().to_string();
     assert!(error.starts_with("the host has failed: the watch of reports.openreports.io"), "{error}");
 }

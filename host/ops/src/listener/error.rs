@@ -15,6 +15,15 @@ pub enum ListenError {
         /// The operating system's error.
         cause: io::Error,
     },
+    /// Bearer tokens would cross a network with no TLS.
+    #[error(
+        "bearer tokens would reach {address} in clear text\n\
+         add --inbound-cert and --inbound-key, or --inbound-behind-tls-proxy if a proxy or a service mesh provides TLS"
+    )]
+    ClearText {
+        /// The address that was requested.
+        address: String,
+    },
     /// The certificate or its key cannot be used.
     #[error("cannot use {} for TLS: {problem}", path.display())]
     Tls {

@@ -11,8 +11,10 @@ use crate::status::Status;
 
 const TEXT: &str = "text/plain; charset=utf-8";
 const METRICS: &str = "text/plain; version=0.0.4; charset=utf-8";
+const STATUS_IS_LOCAL: &str =
+    "/status answers only on loopback: use `kubectl exec POD -- kubehook status`, or `kubectl port-forward`\n";
 
-pub fn answer<Body>(monitor: &HostMonitor, request: &Request<Body>) -> Response<Bytes> {
+pub fn answer<Body>(monitor: &HostMonitor, request: &Request<Body>, is_local: bool) -> Response<Bytes> {
     if ![Method::GET, Method::HEAD].contains(request.method()) {
         let mut refusal = respond(StatusCode::METHOD_NOT_ALLOWED, TEXT, "only GET and HEAD are taken\n");
         refusal.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
@@ -28,6 +30,8 @@ pub fn answer<Body>(monitor: &HostMonitor, request: &Request<Body>) -> Response<
             reasons if reasons.is_empty() => respond(StatusCode::OK, TEXT, "ok\n"),
             reasons => respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, reasons.join("\n") + "\n"),
         },
+        // The status has names of objects, and the plugins' errors.
+        "/status" if !is_local => respond(StatusCode::FORBIDDEN, TEXT, STATUS_IS_LOCAL),
         "/status" => encoded("application/json", serde_json::to_string(&Status::of(&monitor.snapshot()))),
         "/metrics" => encoded(METRICS, metrics::encode(monitor.snapshot())),
         _ => respond(StatusCode::NOT_FOUND, TEXT, "there are /healthz, /readyz, /status and /metrics\n"),

@@ -1,5 +1,6 @@
 //! An HTTP/1.1 server for `POST /plugins/NAME`, or for health and metrics. Whatever a peer can occupy has a limit.
 
+mod connections;
 mod error;
 mod health;
 mod inbound;
@@ -21,8 +22,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use kubehook_runtime::{InboundEndpoints, Refusal};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
@@ -30,12 +30,13 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{debug, warn};
 
+use self::connections::{Connection, Connections};
 pub use self::error::ListenError;
 use self::tls::ReloadingTls;
 pub use self::tls::TlsFiles;
 use crate::snapshot::HostMonitor;
 
-/// Connections past this limit wait in the kernel's backlog.
+/// At this limit a new connection replaces an idle one, or waits in the kernel's backlog.
 const MAX_CONNECTIONS: usize = 512;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// The time limit for a TLS handshake, and for the head of each request. So it is also the idle timeout.
@@ -59,13 +60,30 @@ enum Routes {
     Health(Arc<HostMonitor>),
 }
 
+#[derive(Clone, Copy)]
+struct Peer {
+    address: SocketAddr,
+    is_local: bool,
+}
+
+impl Peer {
+    /// A service mesh's proxy connects from loopback on behalf of others, but to the Pod's own address.
+    fn new(address: SocketAddr, destination: SocketAddr) -> Self {
+        Self { address, is_local: is_loopback(address) && is_loopback(destination) }
+    }
+}
+
+fn is_loopback(address: SocketAddr) -> bool {
+    address.ip().to_canonical().is_loopback()
+}
+
 impl Routes {
-    async fn answer(&self, request: Request<Incoming>, peer: SocketAddr) -> Response<Bytes> {
+    async fn answer(&self, request: Request<Incoming>, peer: Peer) -> Response<Bytes> {
         match self {
-            Self::Health(monitor) => health::answer(monitor, &request),
+            Self::Health(monitor) => health::answer(monitor, &request, peer.is_local),
             Self::Plugins(endpoints) => inbound::answer(endpoints, request).await.unwrap_or_else(|refusal: Refusal| {
                 // Anyone who can connect could fill the log with refusals, so they are at debug level.
-                debug!("refused a request from {peer}: {refusal}");
+                debug!("refused a request from {}: {refusal}", peer.address);
                 refusal.response()
             }),
         }
@@ -77,8 +95,7 @@ impl Listener {
     pub async fn bind(address: &str, tls: Option<TlsFiles>) -> Result<Self, ListenError> {
         let tls = tls.map(ReloadingTls::open).transpose()?;
         let unavailable = |cause| ListenError::Bind { address: address.to_owned(), cause };
-        let host = if address.starts_with(':') { "0.0.0.0" } else { "" };
-        let socket = TcpListener::bind(format!("{host}{address}")).await.map_err(unavailable)?;
+        let socket = TcpListener::bind(with_host(address)).await.map_err(unavailable)?;
         Ok(Self { address: socket.local_addr().map_err(unavailable)?, socket, tls })
     }
 
@@ -87,9 +104,11 @@ impl Listener {
         format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
     }
 
-    /// Whether bearer tokens would cross a network in the clear.
-    pub fn is_exposed(&self) -> bool {
-        self.tls.is_none() && !self.address.ip().is_loopback()
+    /// Refuses an address beyond loopback, before anything listens at it.
+    pub async fn check_loopback(address: &str) -> Result<(), ListenError> {
+        let unavailable = |cause| ListenError::Bind { address: address.to_owned(), cause };
+        let mut resolved = lookup_host(with_host(address)).await.map_err(unavailable)?;
+        if resolved.all(is_loopback) { Ok(()) } else { Err(ListenError::ClearText { address: address.to_owned() }) }
     }
 
     /// Hands each request to the plugin that its path names. After `stop`, it finishes the open requests and returns.
@@ -104,11 +123,11 @@ impl Listener {
 
     async fn serve(mut self, routes: Routes, stop: CancellationToken) {
         // Connections are not supervised: a panic while answering one closes only that connection.
-        let connections = TaskTracker::new();
-        let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let tasks = TaskTracker::new();
+        let connections = Connections::new(MAX_CONNECTIONS);
         let accept = async {
-            while let Ok(permit) = Arc::clone(&permits).acquire_owned().await {
-                let (stream, peer) = match self.socket.accept().await {
+            loop {
+                let (stream, address) = match self.socket.accept().await {
                     Ok(accepted) => accepted,
                     Err(error) => {
                         warn!("cannot accept a connection: {error}");
@@ -116,27 +135,35 @@ impl Listener {
                         continue;
                     }
                 };
+                let Ok(peer) = stream.local_addr().map(|destination| Peer::new(address, destination)) else { continue };
+                let connection = connections.admit().await;
                 stream.set_nodelay(true).ok();
                 let tls = self.tls.as_mut().map(ReloadingTls::acceptor);
                 let routes = routes.clone();
                 let stop = stop.clone();
-                connections.spawn(async move {
-                    match tls {
-                        None => serve_connection(stream, peer, &routes, &stop).await,
-                        Some(tls) => match handshake(&tls, stream).await {
-                            Ok(stream) => serve_connection(stream, peer, &routes, &stop).await,
-                            Err(error) => debug!("no TLS with {peer}: {error}"),
-                        },
-                    }
-                    drop(permit);
+                tasks.spawn(async move {
+                    let serve = async {
+                        match tls {
+                            None => serve_connection(stream, peer, &connection, &routes, &stop).await,
+                            Some(tls) => match handshake(&tls, stream).await {
+                                Ok(stream) => serve_connection(stream, peer, &connection, &routes, &stop).await,
+                                Err(error) => debug!("no TLS with {address}: {error}"),
+                            },
+                        }
+                    };
+                    connection.evicted.run_until_cancelled(serve).await;
                 });
             }
         };
         stop.run_until_cancelled(accept).await;
         drop(self.socket);
-        connections.close();
-        connections.wait().await;
+        tasks.close();
+        tasks.wait().await;
     }
+}
+
+fn with_host(address: &str) -> String {
+    if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.to_owned() }
 }
 
 async fn handshake(tls: &TlsAcceptor, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
@@ -145,12 +172,14 @@ async fn handshake(tls: &TlsAcceptor, stream: TcpStream) -> io::Result<TlsStream
 
 async fn serve_connection(
     stream: impl AsyncRead + AsyncWrite + Unpin,
-    peer: SocketAddr,
+    peer: Peer,
+    place: &Connection,
     routes: &Routes,
     stop: &CancellationToken,
 ) {
-    let service =
-        service_fn(|request| async move { Ok::<_, Infallible>(routes.answer(request, peer).await.map(Full::new)) });
+    let service = service_fn(|request| async move {
+        Ok::<_, Infallible>(place.while_busy(routes.answer(request, peer)).await.map(Full::new))
+    });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_header_size(MAX_HEAD_BYTES);
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
@@ -161,5 +190,29 @@ async fn serve_connection(
     {
         connection.as_mut().graceful_shutdown();
         timeout(GRACEFUL_SHUTDOWN_TIMEOUT, connection).await.ok();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_peer_is_local_only_if_both_ends_are_on_loopback() {
+        let is_local = |from: &str, to: &str| Peer::new(from.parse().unwrap(), to.parse().unwrap()).is_local;
+        assert!(is_local("127.0.0.1:1", "127.0.0.1:2") && is_local("[::ffff:127.0.0.1]:1", "[::1]:2"));
+        assert!(!is_local("192.0.2.1:1", "192.0.2.2:2") && !is_local("127.0.0.6:1", "192.0.2.2:2"));
+    }
+
+    #[tokio::test]
+    async fn status_answers_only_a_local_peer_and_the_other_routes_answer_any() {
+        let cluster = Arc::new(kubehook_cluster::MemoryCluster::new(kubehook_cluster::Clock::system()));
+        let host = crate::Host::builder(cluster, kubehook_sandbox::Sandbox::new(None).unwrap()).start().await.unwrap();
+        let codes = |is_local| {
+            ["/status", "/healthz", "/readyz", "/metrics"]
+                .map(|path| health::answer(host.monitor(), &Request::get(path).body(()).unwrap(), is_local).status())
+        };
+        assert_eq!(codes(true), [200, 200, 200, 200]);
+        assert_eq!(codes(false), [403, 200, 200, 200]);
     }
 }

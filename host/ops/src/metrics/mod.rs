@@ -38,6 +38,8 @@ fn host(host: &Snapshot, encoder: &mut DescriptorEncoder) -> fmt::Result {
     Families::new(encoder, [(version, ())]).gauge("kubehook_build_info", "Always 1.", |()| 1)?;
     let mut metrics = Families::new(encoder, [(Labels::new(), host)]);
     metrics.gauge("kubehook_ready", "Whether /readyz succeeds.", |host| host.is_ready())?;
+    let left = |host: &&Snapshot| host.left_finalizers.iter().map(|left| left.objects).sum::<usize>();
+    metrics.gauge("kubehook_left_finalizers", "Finalizers of removed plugins that are still on objects.", left)?;
     let leases = host.election.iter().map(|election| (vec![("name", election.lease.name().to_owned())], election));
     let mut metrics = Families::new(encoder, leases);
     metrics.gauge("leader_election_master_status", "Whether this host holds its Lease.", |election| election.is_leader)
@@ -68,6 +70,8 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
         "Whether an old version runs because the newest cannot load.",
         |plugin| plugin.is_stale(),
     )?;
+    metrics
+        .gauge("kubehook_plugin_healthy", "Whether the newest version does its work.", |plugin| plugin.is_healthy())?;
     metrics
         .gauge("kubehook_plugin_memory_bytes", "The memory of the plugin's instance.", |plugin| plugin.stats.memory)?;
     metrics

@@ -17,6 +17,8 @@ pub struct Status {
     pub version: String,
     /// Whether `/readyz` succeeds.
     pub ready: bool,
+    /// Whether the host is ready, and its plugins, watches and checkpoint all work. An older host leaves it out.
+    pub healthy: Option<bool>,
     /// The host's shard as `I/N`, if it has one.
     pub shard: Option<String>,
     /// The host's Lease, if it uses leader election.
@@ -27,6 +29,24 @@ pub struct Status {
     pub plugins: Vec<Plugin>,
     /// Every informer, sorted by query.
     pub informers: Vec<Informer>,
+    /// The finalizers that removed plugins and subscriptions have left on objects. An older host leaves them out.
+    #[serde(default)]
+    pub left_finalizers: Vec<LeftFinalizer>,
+}
+
+/// A finalizer that is still on objects, and that no plugin of the host releases.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct LeftFinalizer {
+    /// The plugin that had the finalizer.
+    pub plugin: String,
+    /// The subscription that had the finalizer.
+    pub subscription: String,
+    /// The number of objects that have it.
+    pub count: usize,
+    /// The first ten of those objects.
+    pub objects: Vec<NamedObject>,
 }
 
 /// A host's view of its leader election.
@@ -42,7 +62,7 @@ pub struct Lease {
     pub leader: bool,
     /// The holder of the Lease when it was last read.
     pub holder: Option<String>,
-    /// Why the last attempt to read or write the Lease failed.
+    /// Why the last attempt to read or write the Lease failed, or why this host is no standby for its holder.
     pub error: Option<String>,
 }
 
@@ -53,7 +73,7 @@ pub struct Lease {
 pub struct Plugin {
     /// The name of the plugin's file, without the extension.
     pub name: String,
-    /// `running`, `standby`, `stale`, `loading`, `waiting`, `failed` or `elsewhere`.
+    /// `running`, `standby`, `failing`, `blocked`, `stale`, `paused`, `loading`, `waiting`, `failed` or `elsewhere`.
     pub state: String,
     /// The reason for the state, unless the plugin simply runs or stands by.
     pub reason: Option<String>,
@@ -153,16 +173,29 @@ impl Status {
             identity: election.identity,
             leader: election.is_leader,
             holder: election.holder,
-            error: election.problem,
+            error: election.problem.or(election.mismatch),
         });
         Self {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             ready: host.is_ready(),
+            healthy: Some(host.is_healthy()),
             shard: host.shard.map(|shard| shard.to_string()),
             lease,
             checkpoint: host.checkpoint.as_ref().map(Checkpoint::of),
             plugins: host.plugins.iter().map(|plugin| Plugin::of(plugin, host.is_standby())).collect(),
             informers: host.informers.iter().map(Informer::of).collect(),
+            left_finalizers: host.left_finalizers.iter().map(LeftFinalizer::of).collect(),
+        }
+    }
+}
+
+impl LeftFinalizer {
+    fn of(left: &kubehook_runtime::LeftFinalizer) -> Self {
+        Self {
+            plugin: left.plugin.clone(),
+            subscription: left.subscription.clone(),
+            count: left.objects,
+            objects: left.first_objects.iter().map(|key| NamedObject { key: key.to_string() }).collect(),
         }
     }
 }
@@ -203,13 +236,15 @@ impl Plugin {
 fn state(plugin: &PluginStatus, is_standby: bool) -> (&'static str, Option<String>) {
     let loaded_state = if is_standby { "standby" } else { "running" };
     match (&plugin.load, plugin.digest.is_some()) {
+        _ if plugin.pause.is_some() => ("paused", plugin.pause.clone()),
+        (LoadState::Waiting(why) | LoadState::Failed(why), true) => ("stale", Some(why.clone())),
+        _ if plugin.is_blocked => ("blocked", Some("it gets no calls until the host's stdout is read".to_owned())),
+        _ if plugin.is_failing => ("failing", Some("its calls fail on every object".to_owned())),
         (LoadState::Running, _) => {
             (loaded_state, plugin.shard.map(|shard| format!("for the namespaces of shard {shard}")))
         }
         (LoadState::Loading(step), true) => (loaded_state, Some(format!("a new version is loading: {step}"))),
         (LoadState::Loading(step), false) => ("loading", Some(step.to_string())),
-        (LoadState::Waiting(why) | LoadState::Failed(why), true) if plugin.is_paused => ("paused", Some(why.clone())),
-        (LoadState::Waiting(why) | LoadState::Failed(why), true) => ("stale", Some(why.clone())),
         (LoadState::Waiting(why), false) => ("waiting", Some(why.clone())),
         (LoadState::Failed(why), false) => ("failed", Some(why.clone())),
         (LoadState::Elsewhere(owner), _) => ("elsewhere", Some(format!("shard {owner} runs it"))),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::Request;
+use http::{Request, StatusCode};
 use kubehook_capabilities::http::{Network, Transport};
 use serde_json::Value;
 
@@ -34,8 +34,11 @@ pub async fn fetch(address: &str) -> Result<(Status, Value), StatusError> {
 
 async fn get(url: &str) -> Result<(Status, Value), String> {
     let request = Request::get(url).body(Bytes::new()).map_err(|error| error.to_string())?;
-    let answer = tokio::time::timeout(RESPONSE_TIMEOUT, Network::default().send(request)).await;
+    let answer = tokio::time::timeout(RESPONSE_TIMEOUT, Network::unrestricted().send(request)).await;
     let answer = answer.map_err(|_| format!("there was no answer within {RESPONSE_TIMEOUT:?}"))??;
+    if answer.status() == StatusCode::FORBIDDEN {
+        return Err("it answers only on loopback, so use `kubectl exec` or `kubectl port-forward`".to_owned());
+    }
     if !answer.status().is_success() {
         return Err(format!("the answer was {}", answer.status()));
     }

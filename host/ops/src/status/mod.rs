@@ -5,5 +5,5 @@ mod document;
 mod fetch;
 
 pub use self::checkpoint::{Checkpoint, PluginCheckpoint};
-pub use self::document::{FailingObject, Informer, LastError, Lease, NamedObject, Plugin, Status};
+pub use self::document::{FailingObject, Informer, LastError, Lease, LeftFinalizer, NamedObject, Plugin, Status};
 pub use self::fetch::{StatusError, fetch};

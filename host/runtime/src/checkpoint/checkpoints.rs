@@ -19,6 +19,7 @@ use super::log::LogReader;
 use super::monitor::{CheckpointState, CheckpointStatus, HostMonitor, PluginMonitor};
 use super::open_part::OpenPart;
 use super::part::Part;
+use super::saved_scope::SavedScope;
 use super::saver::{Current, Saver};
 use super::session::{Session, SharedPart};
 use super::store::CheckpointStore;
@@ -110,6 +111,13 @@ impl Checkpoints {
 
     pub(crate) fn plugin(&self, name: &str) -> Arc<PluginMonitor> {
         self.monitor.plugin(name)
+    }
+
+    /// Waits until the log has been loaded, and returns the subscriptions that it had then.
+    pub(crate) async fn saved_scopes(&self) -> Vec<SavedScope> {
+        let current = self.current.subscribe().wait_for(Option::is_some).await.ok().and_then(|current| current.clone());
+        let loaded = current.iter().flat_map(|current| &current.session.loaded);
+        loaded.filter_map(|(plugin, header)| SavedScope::of(plugin, header)).collect()
     }
 
     /// Waits until the log has been loaded in `term`, and opens a plugin's part in it.

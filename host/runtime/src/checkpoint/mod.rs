@@ -25,6 +25,7 @@ mod monitor;
 mod open_part;
 mod part;
 mod recover;
+mod saved_scope;
 mod saver;
 mod session;
 mod state;
@@ -40,6 +41,7 @@ pub use self::monitor::{CheckpointState, CheckpointStatus, PluginCheckpointStatu
 pub(crate) use self::monitor::{KeepParts, PluginMonitor};
 pub(crate) use self::open_part::OpenPart;
 pub(crate) use self::recover::Recovered;
+pub(crate) use self::saved_scope::SavedScope;
 pub use self::store::{
     CheckpointStore, FolderStore, MemoryStore, SECRET_SEGMENTS, SECRET_TYPE, SecretNames, SecretStore, Slot, Stored,
 };

@@ -9,7 +9,7 @@ use tokio::sync::{Notify, Semaphore, oneshot};
 use tracing::{info, warn};
 
 use super::error::Malformed;
-use super::format::{PartEntry, PartKey, SavedPart, ShardCount};
+use super::format::{PartEntry, PartKey, SavedPart, ShardCount, SubscriptionHeader};
 use super::log::Listing;
 use super::monitor::{HostMonitor, PluginMonitor};
 use super::part::{Part, has_expired};
@@ -23,6 +23,8 @@ pub struct Session {
     /// Those who wait for a save. Dropping a sender tells them that it was tried.
     requests: Mutex<Vec<oneshot::Sender<()>>>,
     pub requested: Notify,
+    /// The headers of each plugin's subscriptions, as they were loaded.
+    pub loaded: Vec<(String, SubscriptionHeader)>,
 }
 
 pub struct SharedPart {
@@ -39,7 +41,11 @@ impl Session {
         own_shards: u32,
         monitor: Arc<HostMonitor>,
     ) -> Self {
+        let headers = saved.iter().flat_map(|(key, part)| {
+            part.subscriptions.values().map(|subscription| (key.plugin.clone(), subscription.header.clone()))
+        });
         let session = Self {
+            loaded: headers.collect(),
             monitor,
             parts: Mutex::default(),
             own_shards,

@@ -45,3 +45,18 @@ pub async fn reconfigure<P: Pool>(caller: &mut Caller<'_, P>, event: &Event) -> 
     caller.committer.queue.resync_all(Cause::Configuration);
     Ok(())
 }
+
+/// Starts an instance on the current values of `configFrom`, if they have changed.
+///
+/// After a failure the old values stay, and the Secret's own event reports it.
+pub async fn take_new_secrets<P: Pool>(caller: &mut Caller<'_, P>) {
+    let last = &caller.active.config;
+    let read = caller.active.version.live_config.read(last, &caller.committer.logger);
+    let Some(config) = read.ok().filter(|config| !config.has_same_config(last)) else { return };
+    if caller.start_instance(&config).await.is_ok() {
+        caller.active.config = config;
+        caller.committer.queue.resync_all(Cause::Configuration);
+    } else {
+        caller.active.pool.discard_instances();
+    }
+}

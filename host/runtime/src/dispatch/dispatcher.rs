@@ -3,20 +3,23 @@
 use std::pin::pin;
 use std::sync::Arc;
 
+use futures::future::join_all;
 use kubehook_capabilities::grants::Permissions;
 use kubehook_capabilities::{Failure, KeyValueStore, PluginLogger, PluginState};
 use kubehook_cluster::{Shard, Writer};
-use kubehook_informer::{Delivery, Informers, Mode, Outcome, QueueStats, Subscription, WorkItem};
+use kubehook_informer::{Delivery, Informer, Informers, Mode, Outcome, QueueStats, Subscription, WorkItem};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
-use tracing::{info, warn};
+use tracing::{Level, info, warn};
 
 use super::caller::{ActiveVersion, Caller};
 use super::commit::Committer;
+use super::configure::take_new_secrets;
 use super::dependencies::Dependencies;
 use super::evaluations::Evaluations;
 use super::finalizers::Finalizers;
 use super::plugin_checkpoint::PluginCheckpoint;
+use super::secret_watch::SecretWatch;
 use super::subscriptions::Subscriptions;
 use super::timers::Timers;
 use super::unhandled::Unhandled;
@@ -70,6 +73,7 @@ pub struct Dispatcher<P> {
     initial_evaluation: InitialEvaluation,
     /// The subscriptions to the active version's live configuration.
     config_subscriptions: Vec<Subscription>,
+    secrets: SecretWatch,
     /// How many events the queue had dropped when that was last logged.
     logged_drops: u64,
 }
@@ -130,6 +134,7 @@ impl<P: Pool> Dispatcher<P> {
             state: parts.state,
             initial_evaluation: parts.initial_evaluation,
             config_subscriptions: Vec::new(),
+            secrets: SecretWatch::default(),
             logged_drops: 0,
         }
     }
@@ -151,7 +156,8 @@ impl<P: Pool> Dispatcher<P> {
         loop {
             let Committer { output, queue, subscriptions, .. } = &mut self.committer;
             self.is_starting &= subscriptions.is_recovering();
-            let takes_items = !self.has_lost_term && !self.is_starting && !permissions.borrow().is_paused;
+            let is_paused = permissions.borrow().is_paused || self.secrets.is_missing;
+            let takes_items = !self.has_lost_term && !self.is_starting && !is_paused;
             let next_item = async {
                 output.wait_for_room().await;
                 queue.next().await
@@ -160,6 +166,7 @@ impl<P: Pool> Dispatcher<P> {
                 biased;
                 () = &mut stopped => break,
                 Ok(()) = permissions.changed() => Box::pin(self.apply_permissions()).await,
+                () = self.secrets.changed(), if self.secrets.is_watching() => Box::pin(self.check_secrets()).await,
                 term = self.leadership.next_term(self.term) => Box::pin(self.change_term(term)).await,
                 is_own = self.checkpoint.is_still_own(self.term), if self.has_lost_term => {
                     Box::pin(self.end_lost_term(is_own)).await;
@@ -195,15 +202,25 @@ impl<P: Pool> Dispatcher<P> {
             WorkItem::Task(Task::Timer(name)) => self.committer.timers.due(name).map(|due| (name.clone(), due)),
             _ => None,
         };
-        if matches!(item, WorkItem::Synced) {
+        let is_synced = matches!(item, WorkItem::Synced);
+        if is_synced {
             self.initial_evaluation.finish();
         }
+
+        let is_plugin_event = matches!(&item, WorkItem::Event { subscription, wanted: true, .. }
+            if self.committer.subscriptions.get(*subscription).is_some());
 
         let mut caller = Caller { active, committer: &mut self.committer, attempt };
         let result = work::perform(item, &mut caller, &mut self.finalizers, &mut self.unhandled, &self.endpoint).await;
 
         let Committer { queue, logger, stats, timers, .. } = &mut self.committer;
         stats.finish_work(active.pool.memory());
+        if is_synced {
+            stats.update(|stats| stats.has_synced = true);
+        }
+        if is_plugin_event {
+            stats.record_event(result.is_ok(), attempt);
+        }
         // A call that outlasts its term may have had its writes refused, whatever it answers.
         let was_interrupted = self.checkpoint.progress().is_some() && self.leadership.term() != self.term;
         let retry_in = match &result {
@@ -236,9 +253,31 @@ impl<P: Pool> Dispatcher<P> {
         self.committer.evaluations.set_dry_run(is_dry_run);
     }
 
+    /// Pauses the plugin while a value of `configFrom` is missing. Deleting a Secret is how its value is revoked.
+    async fn check_secrets(&mut self) {
+        let Role::Active(active) = &mut self.role else { return };
+        let version = Arc::clone(&active.version);
+        let missing = version.live_config.missing_secret();
+        let was_missing = std::mem::replace(&mut self.secrets.is_missing, missing.is_some());
+        let logger = self.committer.logger.clone();
+        match (missing, was_missing) {
+            (Some(missing), false) => {
+                logger.log(Level::WARN, None, &format!("{missing}, so the plugin is paused, and keeps its queue"));
+            }
+            (None, true) => {
+                let _busy = self.committer.queue.expect_events();
+                // The queued events come before that of the Secret, and must not be handled with its deleted value.
+                take_new_secrets(&mut Caller { active, committer: &mut self.committer, attempt: 1 }).await;
+                info!("plugin `{}` goes on, since its Secret is back", logger.plugin);
+            }
+            _ => return,
+        }
+        self.update_endpoint(&version);
+    }
+
     /// Takes requests for the active version, unless that gets no calls.
     fn update_endpoint(&self, active: &Version) {
-        if self.has_lost_term || active.authorizer.newest.borrow().is_paused {
+        if self.has_lost_term || self.secrets.is_missing || active.authorizer.newest.borrow().is_paused {
             self.endpoint.close();
         } else {
             self.endpoint.set_running(active.live_config.request_policy());
@@ -313,7 +352,25 @@ impl<P: Pool> Dispatcher<P> {
         if self.term.is_some()
             && let Role::Standby { candidate, routes } = std::mem::replace(&mut self.role, Role::None)
         {
-            self.take_over(*candidate, routes).await;
+            let _busy = self.committer.queue.expect_events();
+            if self.catch_up(&candidate.version, &routes).await {
+                self.take_over(*candidate, routes).await;
+            } else {
+                self.role = Role::Standby { candidate, routes };
+            }
+        }
+    }
+
+    /// A standby's caches may be behind what the last leader handled. Returns false if the term or the plugin ends first.
+    async fn catch_up(&mut self, version: &Version, joined: &[Arc<Route>]) -> bool {
+        let routes = version.subscriptions.iter().flat_map(|declared| &declared.route).chain(joined);
+        let configuration = version.live_config.informers().map(|(_, informer)| informer);
+        let informers = routes.flat_map(|route| &route.view.informers).chain(configuration);
+        tokio::select! {
+            biased;
+            _ = join_all(informers.map(Informer::catch_up)) => true,
+            () = self.stop.cancelled() => false,
+            _ = self.leadership.next_term(self.term) => false,
         }
     }
 
@@ -393,6 +450,7 @@ impl<P: Pool> Dispatcher<P> {
         committer.queue.set_limit(version.settings.limits.queue);
         // The configuration is subscribed to first, so that a change since the load is delivered before any event.
         self.config_subscriptions = version.live_config.follow(|| committer.queue.subscribe());
+        self.secrets = SecretWatch::new(&version.live_config);
         self.checkpoint.progress().into_iter().for_each(|part| committer.subscriptions.track(part));
         committer.subscriptions.switch(&version, routes).await;
         committer.track_subscriptions();
@@ -410,7 +468,10 @@ impl<P: Pool> Dispatcher<P> {
         }
         committer.subscriptions.announce_synced();
         self.is_starting |= !is_reload;
-        committer.stats.update(|stats| stats.reloads += u64::from(is_reload));
+        committer.stats.update(|stats| {
+            stats.reloads += u64::from(is_reload);
+            stats.has_succeeded = false;
+        });
 
         self.update_endpoint(&version);
         self.published.send_replace(Some(Arc::clone(&version)));
@@ -441,13 +502,18 @@ impl<P: Pool> Dispatcher<P> {
         };
         self.endpoint.close();
         self.config_subscriptions.clear();
+        self.secrets = SecretWatch::default();
         self.finalizers.retain(|_| false);
         self.unhandled.retain(|_| false);
         let routes = self.committer.subscriptions.close();
         self.committer.track_subscriptions();
         self.committer.timers.cancel_all();
         self.committer.queue.clear();
-        self.committer.stats.update(|stats| stats.memory = 0);
+        self.committer.stats.update(|stats| {
+            stats.memory = 0;
+            stats.has_synced = false;
+            stats.failure_streak = 0;
+        });
         self.state.clear();
         pool.discard_instances();
         self.role = Role::Standby { candidate: Box::new(Candidate { version, pool, config, init: None }), routes };

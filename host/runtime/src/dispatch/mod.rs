@@ -24,6 +24,7 @@ mod evaluations;
 mod finalizers;
 mod live_subscription;
 mod plugin_checkpoint;
+mod secret_watch;
 mod subscriptions;
 #[cfg(test)]
 mod tests;

@@ -151,9 +151,7 @@ impl Subscriptions {
                 (Ok(route), Some(live)) => self.reroute(live, Arc::clone(route)).await,
             }
         }
-        for removed in earlier {
-            self.warn_of_finalizers(&removed.route);
-        }
+        drop(earlier);
         for live in dynamic {
             if !version.subscriptions.iter().any(|declared| *declared.spec.name == *live.route.name) {
                 self.carry_over(live, has_same_filters).await;
@@ -354,9 +352,6 @@ impl Subscriptions {
     }
 
     async fn reroute(&mut self, mut live: LiveSubscription, route: Arc<Route>) {
-        if !route.spec().finalizer {
-            self.warn_of_finalizers(&live.route);
-        }
         // Such a subscription has no events yet, and starts from what is saved for its new route.
         if live.is_recovering() || self.part.is_some() && route.has_events() && !live.is_tracked() {
             drop(live);
@@ -375,17 +370,6 @@ impl Subscriptions {
     fn publish(&self) {
         let views = self.live.iter().map(|live| (Arc::clone(&live.route.name), Arc::clone(&live.route.view)));
         self.plugin_state.caches.publish(views.collect(), self.absent.clone());
-    }
-
-    fn warn_of_finalizers(&self, route: &Route) {
-        if route.spec().finalizer {
-            warn!(
-                "plugin `{plugin}` no longer finalizes `{name}`, and its finalizer stays on those objects\n\
-                 to take it off, run: kubehook release {plugin} --subscription {name}",
-                plugin = self.plugin,
-                name = route.name
-            );
-        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kubehook_capabilities::Failure;
-use kubehook_informer::{DeleteCause, Event, SubscriptionId, WorkItem};
+use kubehook_informer::{Change, DeleteCause, Event, SubscriptionId, WorkItem};
 
 use super::caller::Caller;
 use super::configure::reconfigure;
@@ -58,13 +58,16 @@ pub async fn perform<P: Pool>(
 async fn handle_event<P: Pool>(
     route: &Route,
     subscription: SubscriptionId,
-    event: Event,
+    mut event: Event,
     wanted: bool,
     caller: &mut Caller<'_, P>,
     finalizers: &mut Finalizers,
 ) -> Result<(), WorkError> {
     let is_policy = caller.committer.subscriptions.is_policy();
     let object = event.object.clone();
+    if is_policy && wanted && route.is_evaluated_as_add(event.change.kind()) {
+        event.change = Change::Add { initial: false };
+    }
     let call = EventCall { subscription, subscription_name: Arc::clone(&route.name), event };
     let is_delete = call.is_delete();
 

@@ -2,6 +2,8 @@
 
 mod evaluation;
 mod initial;
+mod ownership;
+mod policy_state;
 mod report;
 mod reports;
 mod store;

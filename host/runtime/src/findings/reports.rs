@@ -1,13 +1,16 @@
 //! The policy reports of one host: a cache of those in the cluster, and a queue of those to reconcile.
 
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_cluster::{Invalid, Kind, LabelSelector, Object, Projection, Query, Reason, SourceError, Writer};
 use kubehook_informer::{ChangeListener, Informer, Informers, Mode, WorkQueue};
+use parking_lot::Mutex;
 
 use super::evaluation::Evaluation;
-use super::report::SET_LABEL;
+use super::policy_state::PolicyState;
+use super::report::{Report, SET_LABEL};
 use crate::leadership::Leadership;
 
 const NAME_INDEX: &str = "name";
@@ -57,6 +60,7 @@ impl ReportApi {
 /// makes them.
 pub struct ReportOptions {
     pub(crate) name: String,
+    pub(crate) host: String,
     pub(crate) namespace: Option<String>,
     pub(crate) mode: Mode,
     pub(crate) leadership: Leadership,
@@ -70,6 +74,11 @@ pub struct Reports {
     pub(super) cluster: Arc<dyn Writer>,
     pub(super) informers: Informers,
     pub(super) queue: ReportQueue,
+    /// Tells this host's results from those of others.
+    pub(super) host: Arc<str>,
+    pub(super) policies: Arc<Mutex<BTreeMap<Arc<str>, PolicyState>>>,
+    /// The queued UIDs that this host's own start or findings put there, and not only a change to their report.
+    pub(super) changed_here: Arc<Mutex<HashSet<Box<str>>>>,
     _listeners: Arc<[ChangeListener]>,
 }
 
@@ -91,10 +100,8 @@ impl ReportQueue {
         }
     }
 
-    fn push_subject_of(&self, report: &Object) {
-        if let Some(uid) = report.key().name().strip_prefix(&*self.set).and_then(|rest| rest.strip_prefix('-')) {
-            self.push(uid);
-        }
+    fn subject_of<'a>(&self, report: &'a Object) -> Option<&'a str> {
+        report.key().name().strip_prefix(&*self.set)?.strip_prefix('-')
     }
 }
 
@@ -105,7 +112,7 @@ impl Reports {
         informers: &Informers,
         options: ReportOptions,
     ) -> Result<Self, SourceError> {
-        let ReportOptions { name, namespace, mode, leadership } = options;
+        let ReportOptions { name, host, namespace, mode, leadership } = options;
         let labels: LabelSelector = format!("{SET_LABEL}={name}").parse().map_err(invalid)?;
         let queue = ReportQueue {
             set: name.into(),
@@ -127,8 +134,16 @@ impl Reports {
             caches.push(cache);
         }
         let listeners = caches.iter().map(|cache| listen(cache, queue.clone())).collect();
-        let reports =
-            Self { caches: caches.into(), cluster, informers: informers.clone(), queue, _listeners: listeners };
+        let reports = Self {
+            caches: caches.into(),
+            cluster,
+            informers: informers.clone(),
+            queue,
+            host: host.into(),
+            policies: Arc::default(),
+            changed_here: Arc::default(),
+            _listeners: listeners,
+        };
         reports.enqueue_existing();
         Ok(reports)
     }
@@ -146,13 +161,27 @@ impl Reports {
 
     /// Has the report on the object with this UID reconciled.
     pub(super) fn enqueue(&self, uid: &str) {
-        self.queue.push(uid);
+        if self.queue.leadership.is_held() {
+            self.changed_here.lock().insert(uid.into());
+            self.queue.push(uid);
+        }
+    }
+
+    pub(super) fn set_policy_state(&self, plugin: &Arc<str>, state: PolicyState) {
+        let earlier = self.policies.lock().insert(Arc::clone(plugin), state);
+        if earlier != Some(state) && state != PolicyState::Pending {
+            self.enqueue_reports(|report| Report::stamps(report).is_none_or(|stamps| stamps.contains_key(&**plugin)));
+        }
     }
 
     /// Has every report in the cluster reconciled.
     pub(super) fn enqueue_existing(&self) {
-        for report in self.caches.iter().flat_map(Informer::list) {
-            self.queue.push_subject_of(&report);
+        self.enqueue_reports(|_| true);
+    }
+
+    fn enqueue_reports(&self, is_wanted: impl Fn(&Object) -> bool) {
+        for report in self.caches.iter().flat_map(Informer::list).filter(is_wanted) {
+            self.queue.subject_of(&report).into_iter().for_each(|uid| self.enqueue(uid));
         }
     }
 
@@ -174,8 +203,8 @@ impl Reports {
 
 fn listen(cache: &Informer, queue: ReportQueue) -> ChangeListener {
     cache.on_change(move |old, new| {
-        if let Some(report) = new.or(old) {
-            queue.push_subject_of(report);
+        if let Some(uid) = new.or(old).and_then(|report| queue.subject_of(report)) {
+            queue.push(uid);
         }
     })
 }

@@ -21,7 +21,7 @@ pub enum FindingsSink {
     #[default]
     Log,
     /// To the cluster, as reports. The log gets the findings that cannot go there.
-    Reports(Reports),
+    Reports(Box<Reports>),
     /// To whoever calls [`Runtime::evaluations`](crate::Runtime::evaluations), which then lists clean objects too.
     Caller,
 }

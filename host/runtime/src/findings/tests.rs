@@ -43,12 +43,13 @@ impl Fixture {
         let informers = Informers::new(Arc::new(cluster.clone()), Options::default());
         let options = ReportOptions {
             name: "test".to_owned(),
+            host: "here".to_owned(),
             namespace: Some("default".to_owned()),
             mode: Mode::Follow,
             leadership: Leadership::default(),
         };
         let reports = Reports::open(Arc::new(cluster.clone()), &informers, options).await.unwrap();
-        let findings = Arc::new(FindingsStore::new(FindingsSink::Reports(reports.clone())));
+        let findings = Arc::new(FindingsStore::new(FindingsSink::Reports(Box::new(reports.clone()))));
         let queue: WorkQueue = WorkQueue::new(clock, Mode::Follow, 1);
         let owner = FindingOwner { policy: findings.new_policy(), subscription: queue.subscribe().id() };
         findings.set_view(owner, view_of(&object, &informers));

@@ -8,7 +8,6 @@ use kubehook_capabilities::PluginLogger;
 use kubehook_cluster::{FieldSelector, Kind, Object, ObjectKey, Pointer, Query, Resource};
 use kubehook_informer::{EventFilter, Informer, Informers, Subscription};
 use serde_json::{Value, json};
-use tracing::Level;
 
 use super::error::LoadError;
 use crate::inbound::RequestPolicy;
@@ -112,17 +111,16 @@ impl LiveConfig {
         self.informers.values().map(follow).collect()
     }
 
-    /// The current values. A value that has gone is taken from `last`, or else is an error that names it.
+    /// Names a value of `configFrom` whose Secret or key has gone, if there is one.
+    pub fn missing_secret(&self) -> Option<String> {
+        self.settings.config_from.values().find_map(|source| self.value("configFrom", source).err())
+    }
+
+    /// The current values. A ConfigMap that has gone is taken from `last`. Anything else that is missing is an error.
     pub fn read(&self, last: &ConfigValues, logger: &PluginLogger) -> Result<ConfigValues, String> {
         let mut current = ConfigValues::default();
-        for (index, source) in self.settings.config_from.values().enumerate() {
-            let value = match (self.value("configFrom", source), last.values.get(index)) {
-                (Err(missing), Some(last)) => {
-                    logger.log(Level::WARN, None, &format!("{missing}; its last value stays in force"));
-                    last.clone()
-                }
-                (value, _) => value?,
-            };
+        for source in self.settings.config_from.values() {
+            let value = self.value("configFrom", source)?;
             logger.add_secret(&value);
             current.values.push(value);
         }
@@ -143,7 +141,7 @@ impl LiveConfig {
         Ok(current)
     }
 
-    /// The bearer token of `inbound`, if the settings have one. Unlike configuration, it ends with its Secret.
+    /// The bearer token of `inbound`, if the settings have one.
     pub fn token(&self) -> Result<Option<String>, String> {
         let Some(inbound) = &self.settings.inbound else { return Ok(None) };
         // A Secret that was made from a file ends in a newline, which no header can have.

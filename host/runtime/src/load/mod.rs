@@ -14,9 +14,7 @@ mod route;
 mod version;
 
 pub use self::attempt::{LoadHandle, PluginLoader};
-pub use self::config::ConfigValues;
-#[cfg(test)]
-pub use self::config::LiveConfig;
+pub use self::config::{ConfigValues, LiveConfig};
 pub use self::error::LoadError;
 pub use self::handover::{Candidate, Handover, Reply};
 pub use self::loader::Loader;

@@ -103,7 +103,7 @@ impl LoadProgress {
     }
 
     fn record(&self, message: &str, permanent: bool) {
-        self.initial_evaluation.finish();
+        self.initial_evaluation.give_up(self.is_reload());
         self.stats.record_error(message);
         self.logger.trace(TraceEvent::Failed { handler: "load", subject: None, message, permanent });
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kubehook_capabilities::grants::{Authorizer, Rule, Verb, WATCH_VERBS};
 use kubehook_capabilities::{AdmittedKeys, CacheView, Pattern, SubscriptionSpec};
 use kubehook_cluster::{ObjectKey, Pointer, Query, Resource};
-use kubehook_informer::{Cause, Causes, EventFilter, Informer, Informers, KeyFilter};
+use kubehook_informer::{Cause, Causes, EventFilter, EventKind, Informer, Informers, KeyFilter};
 
 use super::error::LoadError;
 use crate::checkpoint::{NameRule, Scope};
@@ -74,6 +74,13 @@ impl Route {
         !self.spec().events.is_empty() || self.spec().finalizer
     }
 
+    /// Whether a policy gets this event as an add. With only an add handler, it would report nothing for any other.
+    pub fn is_evaluated_as_add(&self, kind: EventKind) -> bool {
+        let own = &self.spec().own_events;
+        let has_only_add = own.contains(&EventKind::Add) && !own.contains(&EventKind::Update);
+        has_only_add && kind != EventKind::Delete && !own.contains(&kind)
+    }
+
     /// Whether the plugin starts only when the subscription has synced.
     pub fn is_required(&self) -> bool {
         !self.view.is_dynamic && !self.spec().optional
@@ -122,6 +129,10 @@ impl Route {
             observed: observed_fields(spec.finalizer, is_policy),
             ..EventFilter::default()
         };
+        if is_policy && spec.events.contains(&EventKind::Add) {
+            // Findings must follow their object.
+            filter.events.insert(EventKind::Update);
+        }
         if is_policy && !spec.events.is_empty() {
             // New rules or configuration outdate every finding.
             filter.resync_causes = filter.resync_causes | Causes::of(&[Cause::Reload, Cause::Configuration]);

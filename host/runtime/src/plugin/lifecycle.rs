@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kubehook_capabilities::grants::Permissions;
-use kubehook_capabilities::{KeyValueStore, PluginLogger, PluginState};
+use kubehook_capabilities::{HostWrites, KeyValueStore, PluginLogger, PluginState};
 use kubehook_informer::DEFAULT_QUEUE_LIMIT;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -15,7 +15,7 @@ use crate::dispatch::{Dispatcher, DispatcherParts};
 use crate::findings::{FindingsStore, InitialEvaluation};
 use crate::inbound::InboundEndpoint;
 use crate::load::{LoadHandle, LoadState, Loader, PluginLoader};
-use crate::output::Output;
+use crate::output::{Output, OutputBacklog};
 use crate::spec::PluginFiles;
 use crate::stats::StatsRecorder;
 use crate::task::PluginQueue;
@@ -32,6 +32,7 @@ pub struct Plugin {
     endpoint: InboundEndpoint,
     findings: Arc<FindingsStore>,
     checkpoint: Option<Arc<PluginMonitor>>,
+    output_backlog: Arc<OutputBacklog>,
     stop: DropGuard,
 }
 
@@ -40,6 +41,7 @@ impl Plugin {
         files: PluginFiles,
         loader: &Arc<Loader>,
         findings: &Arc<FindingsStore>,
+        host_writes: &HostWrites,
         output: &Output,
         checkpoints: Option<&Checkpoints>,
         dispatchers: &TaskTracker,
@@ -50,18 +52,21 @@ impl Plugin {
         let queue = PluginQueue::new(clock.clone(), options.queue_mode(), DEFAULT_QUEUE_LIMIT);
         let stats = StatsRecorder::new(clock.clone());
         let state = KeyValueStore::default();
-        let plugin_state = Arc::new(PluginState::default());
-        let initial_evaluation = InitialEvaluation::new(options.leadership.clone());
+        let plugin_state = Arc::new(PluginState::new(host_writes.clone()));
+        let initial_evaluation =
+            InitialEvaluation::new(Arc::clone(&files.name), options.findings_sink.clone(), options.leadership.clone());
         let permissions = watch::Sender::new(Arc::new(files.permissions(&Permissions::default())));
         let endpoint = InboundEndpoint::new(queue.clone(), clock.clone());
         endpoint.set_newest(files.settings.as_ref().ok().and_then(|settings| settings.inbound.clone()));
 
+        let output = output.writer();
+        let output_backlog = output.backlog();
         let dispatcher = Dispatcher::new(DispatcherParts {
             options,
             informers,
             cluster: Arc::clone(cluster),
             findings: Arc::clone(findings),
-            output: output.writer(),
+            output,
             checkpoints: checkpoints.cloned(),
             logger: logger.clone(),
             queue: queue.clone(),
@@ -98,6 +103,7 @@ impl Plugin {
             queue,
             endpoint,
             findings: Arc::clone(findings),
+            output_backlog,
             stop: stop.drop_guard(),
         }
     }
@@ -118,6 +124,10 @@ impl Plugin {
         self.files = files;
     }
 
+    pub fn has_files(&self, files: &PluginFiles) -> bool {
+        files.name == self.files.name && *files == self.files
+    }
+
     pub fn handle(&self) -> PluginHandle {
         PluginHandle {
             name: Arc::clone(&self.files.name),
@@ -130,6 +140,7 @@ impl Plugin {
             plugin_state: Arc::clone(&self.loader.plugin_state),
             findings: Arc::clone(&self.findings),
             initial_evaluation: self.loader.initial_evaluation.clone(),
+            output_backlog: Arc::clone(&self.output_backlog),
             stopped: self.stop.token().clone(),
         }
     }
@@ -142,8 +153,9 @@ impl Plugin {
         &self.queue
     }
 
-    pub fn has_finalizers(&self) -> bool {
-        self.loader.plugin_state.caches.has_finalizers()
+    /// Stops a plugin whose files have gone. Unlike at a shutdown, its results leave the reports.
+    pub fn remove(self) {
+        self.loader.initial_evaluation.remove();
     }
 
     /// Whether the load has ended or waits, and no call runs or is due.

@@ -17,6 +17,11 @@ impl Monitor {
         self.plugins().iter().map(PluginHandle::status).collect()
     }
 
+    /// The name of every plugin, sorted.
+    pub fn names(&self) -> Vec<Arc<str>> {
+        self.plugins().iter().map(|plugin| Arc::clone(&plugin.name)).collect()
+    }
+
     pub(crate) fn replace(&self, plugins: Arc<[PluginHandle]>) {
         *self.0.write() = plugins;
     }
@@ -26,7 +31,7 @@ impl Monitor {
         join_all(self.plugins().iter().map(PluginHandle::evaluated)).await;
     }
 
-    fn plugins(&self) -> Arc<[PluginHandle]> {
+    pub(super) fn plugins(&self) -> Arc<[PluginHandle]> {
         Arc::clone(&self.0.read())
     }
 }

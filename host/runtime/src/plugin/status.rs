@@ -13,8 +13,12 @@ use tokio_util::sync::CancellationToken;
 use crate::checkpoint::{PluginCheckpointStatus, PluginMonitor};
 use crate::findings::{FindingsStore, InitialEvaluation};
 use crate::load::{LoadState, Version};
+use crate::output::OutputBacklog;
 use crate::stats::{PluginStats, StatsRecorder};
 use crate::task::PluginQueue;
+
+/// After this many events in a row have failed, the plugin counts as failing, whatever it did before.
+const FAILING_STREAK: u32 = 10;
 
 /// One plugin at one moment.
 #[derive(Clone, Debug)]
@@ -24,8 +28,12 @@ pub struct PluginStatus {
     pub name: Arc<str>,
     /// How far the newest version of its files has got.
     pub load: LoadState,
-    /// Whether a version is loaded, and gets no calls until its settings can be read again.
-    pub is_paused: bool,
+    /// Why a version that is loaded gets no calls: its settings or a Secret of its configuration cannot be read.
+    pub pause: Option<String>,
+    /// Whether the plugin gets no calls because nobody reads the host's stdout.
+    pub is_blocked: bool,
+    /// Whether the running version fails on every object, or on each of the last ten events.
+    pub is_failing: bool,
     /// The digest of the module that gets the events, or will when this host leads.
     pub digest: Option<String>,
     /// What that module gives as its version.
@@ -53,6 +61,12 @@ impl PluginStatus {
     pub fn is_stale(&self) -> bool {
         self.digest.is_some() && matches!(self.load, LoadState::Waiting(_) | LoadState::Failed(_))
     }
+
+    /// Whether the newest version does its work, stands by, or runs on another shard.
+    pub fn is_healthy(&self) -> bool {
+        let is_loaded = self.digest.is_some() || matches!(self.load, LoadState::Elsewhere(_));
+        is_loaded && !self.is_stale() && self.pause.is_none() && !self.is_blocked && !self.is_failing
+    }
 }
 
 /// A view of a plugin that does not keep the plugin running.
@@ -67,6 +81,7 @@ pub struct PluginHandle {
     pub plugin_state: Arc<PluginState>,
     pub findings: Arc<FindingsStore>,
     pub initial_evaluation: InitialEvaluation,
+    pub output_backlog: Arc<OutputBacklog>,
     pub stopped: CancellationToken,
 }
 
@@ -74,21 +89,47 @@ impl PluginHandle {
     pub fn status(&self) -> PluginStatus {
         let load = self.load.borrow().clone();
         let version = self.version.borrow().clone();
+        let pending = self.queue.pending();
+        let stats = self.stats.snapshot();
         PluginStatus {
             name: Arc::clone(&self.name),
+            pause: version.as_ref().and_then(|version| self.pause(version, &load)),
             load,
-            is_paused: version.is_some() && self.permissions.borrow().is_paused,
+            is_blocked: self.output_backlog.is_blocking(),
+            is_failing: self.is_failing(&pending, &stats),
             digest: version.as_ref().map(|version| version.digest.clone()),
             version: version.as_ref().and_then(|version| version.module_version.clone()),
             reports_findings: version.as_ref().is_some_and(|version| version.is_policy),
             shard: version.as_ref().and_then(|version| version.authorizer.shard),
             queue: self.queue.stats(),
-            pending: self.queue.pending(),
-            stats: self.stats.snapshot(),
+            pending,
+            stats,
             checkpoint: self.checkpoint.as_ref().map(|checkpoint| checkpoint.status()),
             findings: self.findings.counts(&self.name),
             metrics: self.plugin_state.metrics.samples(),
         }
+    }
+
+    /// Whether it is not known yet which subscriptions the plugin's newest files have on this host.
+    pub fn is_starting(&self) -> bool {
+        let is_loading = matches!(*self.load.borrow(), LoadState::Loading(_));
+        is_loading || !self.stats.snapshot().has_synced
+    }
+
+    fn pause(&self, version: &Version, load: &LoadState) -> Option<String> {
+        match load {
+            _ if !self.permissions.borrow().is_paused => version.live_config.missing_secret(),
+            LoadState::Waiting(why) | LoadState::Failed(why) => Some(why.clone()),
+            _ => Some("its settings cannot be read".to_owned()),
+        }
+    }
+
+    fn is_failing(&self, pending: &PendingWork, stats: &PluginStats) -> bool {
+        let views = self.plugin_state.caches.all();
+        let with_events = views.values().filter(|view| !view.spec.events.is_empty() || view.spec.finalizer);
+        let objects: usize = with_events.flat_map(|view| &view.informers).map(|informer| informer.size().objects).sum();
+        let failing = pending.failing + pending.given_up;
+        stats.failure_streak >= FAILING_STREAK || failing > 0 && (failing >= objects || !stats.has_succeeded)
     }
 
     /// Waits until the plugin has evaluated all that existed at the start of this term, or will not do so soon.

@@ -103,12 +103,7 @@ impl Rbac {
         let get = (spec.finalizer || plugin.gets_as_host(&kinds)).then_some(Verb::Get);
         self.host.allow(&scope, &target, WATCH_VERBS.into_iter().chain(get));
 
-        let allows_finalizer = |rule: &&Rule| {
-            spec.finalizer
-                && rule.kinds.include(&spec.kind)
-                && rule.subresource.is_none()
-                && rule.verbs.contains(&Verb::Patch)
-        };
+        let allows_finalizer = |rule: &&Rule| spec.finalizer && rule.applies(Verb::Patch, &spec.kind, None);
         for rule in plugin.settings.allow.kubernetes.iter().filter(allows_finalizer) {
             let both = scope.intersection(&plugin.scope_of(rule, &kinds));
             self.host.allow(&both, &target.named(literal_names(rule)), [Verb::Patch]);
@@ -125,7 +120,8 @@ impl Rbac {
             let get = plugin.gets_as_host(&rule.kinds).then_some(Verb::Get);
             self.host.allow(&scope, &target, WATCH_VERBS.into_iter().chain(get));
         }
-        for verb in rule.verbs.iter().filter(|verb| plugin.can_use(**verb)) {
+        for verb in rule.verbs.iter().filter(|verb| plugin.can_use(**verb) && rule.kinds.can_allow(**verb, &rule.kinds))
+        {
             // RBAC cannot limit these two verbs by name.
             let names = if matches!(verb, Verb::Create | Verb::List) { Vec::new() } else { literal_names(rule) };
             self.roles_of(plugin.settings.service_account.as_ref()).allow(&scope, &target.named(names), [verb]);
@@ -165,7 +161,7 @@ impl Rbac {
                 Some(format!("{plural}.{group} is a guess from its kind: compare it with `kubectl api-resources`"))
             }
             Kinds::All | Kinds::GroupOf(_) if matches!(group, "*" | "") => Some(
-                "in RBAC, `*` includes Secrets and subresources: only the host keeps plugins from those".to_owned(),
+                "in RBAC, `*` includes Secrets and subresources, and writes to RBAC and admission kinds: only the host keeps plugins from those".to_owned(),
             ),
             _ => None,
         });

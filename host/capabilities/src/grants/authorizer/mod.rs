@@ -9,6 +9,7 @@ use kubehook_informer::KeyFilter;
 use kubehook_sandbox::Folder;
 use tokio::sync::watch;
 
+use super::rule::is_privileged;
 use super::{FolderGrant, Grants, Origin, Rule, Subresource, Verb, WATCH_VERBS};
 use crate::Pattern;
 
@@ -201,6 +202,11 @@ impl Authorizer {
         let held: Vec<String> =
             self.newest.borrow().grants.rules(verb, kind, subresource).map(Rule::to_string).collect();
         let held = match held.as_slice() {
+            [] if verb.writes() && is_privileged(kind) => {
+                format!(
+                    "no grant of its has {verb} on that kind, and `kind: \"*\"` never writes RBAC or admission kinds"
+                )
+            }
             [] => format!("no grant of its has {verb} on that kind"),
             rules => format!("its grant covers {}", rules.join(" and ")),
         };

@@ -71,7 +71,8 @@ impl Default for Setup {
 
 impl Setup {
     pub fn wants(&self, kind: EventKind) -> bool {
-        self.events.contains(&kind)
+        let follows_changes = self.is_policy && kind == EventKind::Update && self.events.contains(&EventKind::Add);
+        follows_changes || self.events.contains(&kind)
     }
 
     pub fn selects(&self, object: &Object) -> bool {
@@ -183,7 +184,7 @@ impl Fixture {
             stats: stats.clone(),
             state: state.clone(),
             plugin_state: Arc::default(),
-            initial_evaluation: InitialEvaluation::new(leadership.leadership()),
+            initial_evaluation: InitialEvaluation::new("test".into(), FindingsSink::Caller, leadership.leadership()),
         });
         let version = dispatcher.version();
         let (handovers, received) = mpsc::unbounded_channel();

@@ -57,7 +57,7 @@ async fn a_policy_with_a_finalizer_evaluates_again_after_a_reload_even_without_r
     let mut fixture = Fixture::running(setup.clone()).await;
     fixture.put("a", 1).await;
     fixture.load(setup).await.unwrap();
-    assert_eq!(fixture.calls(), ["add a 1", "resync a 1 reload"]);
+    assert_eq!(fixture.calls(), ["add a 1", "update a 1", "resync a 1 reload"]);
 }
 
 #[tokio::test(start_paused = true)]

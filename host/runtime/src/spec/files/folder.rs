@@ -61,9 +61,12 @@ impl PluginFolder {
         self.unconfigured.note_named_modules(&claimed);
         let belongs_to_nobody =
             |name: &str| entries[name].module.is_none() && self.known.get(name).is_none_or(Option::is_none);
-        let unreadable =
-            settings.iter().find(|(name, (_, file))| file.content == Content::Unreadable && belongs_to_nobody(name));
-        let unreadable = unreadable.map(|(_, (path, _))| path.as_path());
+        let is_stray = |name: &str, file: &SettingsFile| {
+            let may_be_settings =
+                file.content == Content::Unreadable || file.has_settings_keys && file.module.is_none();
+            may_be_settings && belongs_to_nobody(name)
+        };
+        let stray = settings.iter().find(|(name, (_, file))| is_stray(name, file)).map(|(_, (path, _))| path.as_path());
 
         let mut plugins = Vec::new();
         for (name, entry) in &entries {
@@ -84,7 +87,7 @@ impl PluginFolder {
                 }
                 blank => {
                     let path = blank.map_or_else(|| self.folder.join(format!("{name}.yaml")), |(path, _)| path);
-                    self.unconfigured.settings(name, &path, unreadable).map(|file| (path, file))
+                    self.unconfigured.settings(name, &path, stray).map(|file| (path, file))
                 }
             };
             plugins.extend(found.and_then(|found| self.plugin(name, found, own_module, &mut warnings)));
@@ -170,8 +173,10 @@ impl PluginFolder {
             None if file.module.is_some() || self.only.is_some() && file.bytes.is_some() => {
                 Err(format!("{} does not exist", module_path.display()))
             }
-            // A file that is not YAML may name a module, so it must not pass unnoticed.
-            None if file.content == Content::Unreadable && file.bytes.is_some() => {
+            // A broken file may be meant to name a module, so it must not pass unnoticed.
+            None if file.bytes.is_some()
+                && (file.content == Content::Unreadable || file.has_settings_keys && file.settings.is_err()) =>
+            {
                 Err("its module is not known".to_owned())
             }
             None => {

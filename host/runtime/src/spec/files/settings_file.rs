@@ -1,5 +1,6 @@
 //! Reads a settings file, and what can be trusted of a broken one.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,6 +24,8 @@ pub struct SettingsFile {
     /// `dryRun` is read even if the rest is broken.
     pub dry_run: bool,
     pub content: Content,
+    /// Whether the file has a key that only settings have, or one that is nearly `module`.
+    pub has_settings_keys: bool,
 }
 
 /// What a settings file holds, whether or not its settings are valid.
@@ -40,7 +43,7 @@ pub enum Content {
 impl SettingsFile {
     pub fn parse(path: &Path, bytes: Vec<u8>) -> Self {
         let file = match yaml::decode(&bytes) {
-            Ok(text) => Self::parse_text(path, &text),
+            Ok(text) => Self { has_settings_keys: has_settings_keys(&text), ..Self::parse_text(path, &text) },
             Err(error) => Self::unreadable(error.in_file(path.display())),
         };
         Self { bytes: Some(bytes.into()), ..file }
@@ -56,6 +59,7 @@ impl SettingsFile {
             dry_run: settings.dry_run,
             settings: Ok(Arc::new(settings)),
             content: Content::Yaml,
+            has_settings_keys: false,
         }
     }
 
@@ -67,6 +71,7 @@ impl SettingsFile {
             grants: None,
             dry_run: false,
             content: Content::Unreadable,
+            has_settings_keys: false,
         }
     }
 
@@ -89,6 +94,16 @@ impl SettingsFile {
             (Err(error), Err(_)) => Self::unreadable(error.in_file(path.display())),
         }
     }
+}
+
+/// A Kubernetes manifest, a test file or a chart's values may lie beside the plugins, and is not meant as settings.
+fn has_settings_keys(text: &str) -> bool {
+    let is_settings_key = |key: &String| {
+        ["subscriptions", "allow", "dryRun", "waivers", "configFrom"].contains(&key.as_str())
+            || strsim::damerau_levenshtein(&key.to_lowercase(), "module") <= 1
+    };
+    let documents = yaml::documents::<BTreeMap<String, IgnoredAny>>(text).unwrap_or_default();
+    documents.iter().any(|keys| !keys.contains_key("kind") && keys.keys().any(is_settings_key))
 }
 
 /// The `module`, `allow` and `dryRun` of YAML that is not valid as settings, each if it is there and valid.

@@ -48,15 +48,15 @@ impl Unconfigured {
 
     /// What stands in for the missing settings at `path`, or `None` while the module waits for them.
     ///
-    /// `unreadable` is a file that is not YAML, and may have been meant for any module.
-    pub fn settings(&mut self, name: &str, path: &Path, unreadable: Option<&Path>) -> Option<SettingsFile> {
+    /// `stray` is a file that may have been meant for any module: one that is not YAML, or settings that name none.
+    pub fn settings(&mut self, name: &str, path: &Path, stray: Option<&Path>) -> Option<SettingsFile> {
         let history = self.names.entry(name.to_owned()).or_insert_with(|| History::Waiting(Instant::now()));
-        match (*history, unreadable) {
+        match (*history, stray) {
             (History::HasHadSettings, _) => return Some(SettingsFile::removed(path)),
             (History::Waiting(_), Some(file)) => {
                 return Some(SettingsFile::unreadable(format!(
-                    "it has no settings, and {} cannot be read, which may have been meant for it\n\
-                     fix or remove that file, or write `{{}}` in {}",
+                    "it has no settings, and {} belongs to no module, so it may have been meant for this one\n\
+                     fix, rename or remove that file, or write `{{}}` in {}",
                     file.display(),
                     path.display()
                 )));
