@@ -25,11 +25,8 @@ pub fn fails_alone(plugin: &str, settings: &str, messages: &[&str]) -> Ended {
 
 /// Each module in the workspace's own compile cache, and when it was written.
 pub fn cache_entries(workspace: &Workspace) -> BTreeMap<PathBuf, SystemTime> {
-    let folders = fs::read_dir(workspace.path(".cache/kubehook/compiled/modules")).unwrap();
-    let files =
-        folders.flat_map(|folder| fs::read_dir(folder.unwrap().path()).unwrap()).map(|file| file.unwrap().path());
-    let modules = files.filter(|file| file.extension().is_none());
-    modules.map(|file| (file.clone(), file.metadata().unwrap().modified().unwrap())).collect()
+    let files = fs::read_dir(workspace.path(".cache/kubehook/compiled")).unwrap().map(|file| file.unwrap().path());
+    files.map(|file| (file.clone(), file.metadata().unwrap().modified().unwrap())).collect()
 }
 
 #[test]
@@ -79,4 +76,30 @@ fn compiled_code_is_cached_in_a_folder_that_only_its_user_can_write() {
 
     fs::set_permissions(&cache, fs::Permissions::from_mode(0o777)).unwrap();
     inspect().expect(0, &["compiling without a cache", "another user could write to it"]);
+}
+
+#[test]
+fn a_damaged_entry_of_the_compile_cache_is_compiled_again_and_replaced() {
+    let workspace = Workspace::with("event-log", "");
+    workspace.save("cluster.json", config_maps(&["a"]));
+    let run = || {
+        let mut command = workspace.command("run plugins --once --from cluster.json");
+        Host::spawn(command.env_remove("KUBEHOOK_CACHE_DIR")).wait()
+    };
+    let printed = run().expect(0, &[]).lines.len();
+    let (path, _) = cache_entries(&workspace).pop_first().unwrap();
+    let intact = fs::read(&path).unwrap();
+
+    let mut random = fastrand::Rng::with_seed(1);
+    let flipped = std::iter::repeat_with(|| {
+        let mut entry = intact.clone();
+        entry[random.usize(..intact.len())] ^= 1 << random.u8(..8);
+        entry
+    });
+    let truncated = [0, 3, intact.len() / 2, intact.len() - 1].map(|length| intact[..length].to_vec());
+    for damaged in flipped.take(8).chain(truncated) {
+        fs::write(&path, damaged).unwrap();
+        assert_eq!(run().expect(0, &["compiling a module again", "its checksum is wrong"]).lines.len(), printed);
+        assert!(fs::read(&path).unwrap() == intact, "the entry was not replaced");
+    }
 }

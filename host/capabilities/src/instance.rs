@@ -5,12 +5,14 @@ use std::sync::Arc;
 use kubehook_cluster::Object;
 use kubehook_informer::{Change, Event};
 use kubehook_sandbox::{Fault, Folder, Guest, SandboxStore, WasiOptions};
+use tracing::Level;
 use wasmtime::Store;
 use wasmtime::component::{ComponentExportIndex, Resource, TypedFunc};
 
 use crate::bindings::EventResource;
 use crate::bindings::Plugin;
 use crate::bindings::exports::kubehook::plugin::handlers;
+use crate::grants::describe_refusal;
 use crate::host_state::{CallKind, HostState};
 use crate::{
     CallResult, Effects, Failure, InstanceContext, KeyValueStore, LinkError, LinkedComponent, PluginLogger, inbound,
@@ -225,7 +227,11 @@ impl Instance {
     /// Collects the call's result, output and effects, and resets the host's state for the next call.
     fn finish_call(&mut self, returned: Result<HandlerResult, Fault>) -> CallResult {
         let mut printed = self.store.take_printed();
+        let refusals = self.store.take_refusals();
         let host = self.store.host();
+        for refusal in refusals {
+            host.log.write(Level::WARN, &describe_refusal(&refusal, &host.context.authorizer.settings_path));
+        }
         let logger = &host.context.logger;
         let rejected_finding = host.rejected_finding.take();
         let result = match returned {

@@ -134,7 +134,7 @@ fn main() -> ExitCode {
         });
         // A watch that is torn down from here on would report a lost connection.
         log.close();
-        // Dropping the runtime would wait for a compilation that nobody needs any more.
+        // Dropping the runtime would wait for blocking tasks. A compiler process ends when this process does.
         runtime.shutdown_background();
         result
     });

@@ -95,7 +95,8 @@ impl Harness {
         let versions = suite.tests.iter().flat_map(TestPlan::versions);
         let modules: HashMap<_, _> = versions.map(|version| (version.module.digest(), &version.module)).collect();
         let _compiling = tracing::info_span!(target: PROGRESS_TARGET, "compiling", what = "the plugins under test");
-        let compiled = futures::future::join_all(modules.values().map(|module| self.sandbox.compile(module))).await;
+        let compiled = futures::future::join_all(modules.values().map(|module| self.sandbox.compile(module)));
+        let compiled = self.stopped.run_until_cancelled(compiled).await.unwrap_or_default();
         compiled.into_iter().flatten().collect()
     }
 

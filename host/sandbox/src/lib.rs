@@ -3,19 +3,28 @@
 //! A [`Sandbox`] compiles a [`Module`]. Each instance lives in a [`SandboxStore`], which has WASI with
 //! nothing but the folders that it is given, and which is thrown away after a [`Fault`].
 //!
+//! Modules are compiled in a child process, which is another run of the current program. Any program that links this
+//! crate can be that child, and needs no code for it in its `main`.
+//!
 //! This crate is internal to kubehook, and has no stable API.
 
 mod capture;
 mod clocks;
 mod compile;
+mod engine;
 mod http;
-mod job_limiter;
 mod limits;
+mod module;
+mod quota;
+mod sandbox;
 mod store;
 mod ticker;
 
 pub use capture::{CapturedOutput, MAX_STDOUT_BYTES};
 pub use clocks::DateFn;
-pub use compile::{CompileError, Compiled, MAX_MODULE_BYTES, Module, Sandbox};
+pub use compile::{CompileError, Compiled};
 pub use limits::Limits;
+pub use module::{MAX_MODULE_BYTES, Module};
+pub use quota::{Quota, Refusal, RefusalCause};
+pub use sandbox::Sandbox;
 pub use store::{Fault, Folder, Guest, MAX_HANDLES, SandboxStore, WasiOptions};

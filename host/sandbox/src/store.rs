@@ -10,19 +10,19 @@ use rand::{RngExt, SeedableRng};
 use tracing::debug;
 use wasmtime::component::{ResourceTable, ResourceTableError};
 use wasmtime::{Store, Trap, UpdateDeadline, WasmBacktrace};
+use wasmtime_wasi::filesystem::WasiFilesystemCtxView;
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
 
 use crate::capture::Capture;
+use crate::engine::MAX_STACK_BYTES;
 use crate::limits::MemoryBudget;
+use crate::quota::{InstanceQuotas, QuotaFilesystem};
 use crate::ticker::EpochTicker;
-use crate::{CapturedOutput, DateFn, Limits, Sandbox, clocks};
+use crate::{CapturedOutput, DateFn, Limits, Quota, Refusal, Sandbox, clocks};
 
 /// How many handles, such as streams and timers, one instance may hold.
 pub const MAX_HANDLES: usize = 10_000;
-
-/// How much of the host's stack a guest's calls may use.
-pub(crate) const MAX_STACK_BYTES: usize = 1 << 20;
 
 const SHOWN_FRAMES: usize = 4;
 
@@ -79,7 +79,15 @@ pub struct Guest<T> {
     http: WasiHttpCtx,
     handles: ResourceTable,
     memory: MemoryBudget,
+    quotas: InstanceQuotas,
     call_started: Instant,
+}
+
+impl<T> Guest<T> {
+    pub(crate) fn filesystem(&mut self) -> QuotaFilesystem<'_> {
+        let wasi = WasiFilesystemCtxView { ctx: self.wasi.filesystem(), table: &mut self.handles };
+        QuotaFilesystem { wasi, quotas: &mut self.quotas }
+    }
 }
 
 impl<T: Send> WasiView for Guest<T> {
@@ -114,6 +122,8 @@ pub struct Folder {
     pub guest_path: String,
     /// Whether the guest can change the folder's content.
     pub writable: bool,
+    /// The most that the folder may hold, if it is writable.
+    pub quota: Quota,
 }
 
 /// The wasmtime store of one instance. The guest has no sockets, environment or stdin.
@@ -140,7 +150,7 @@ impl<T: Send + 'static> SandboxStore<T> {
             wasi.insecure_random_seed(random.random()).insecure_random(StdRng::from_rng(&mut random));
             wasi.secure_random(random);
         }
-        for Folder { path, guest_path, writable } in &wasi_options.folders {
+        for Folder { path, guest_path, writable, .. } in &wasi_options.folders {
             wasi.preopened_dir(path, guest_path, if *writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly })
                 .map_err(|error| format!("cannot open the folder {}: {}", path.display(), error.root_cause()))?;
         }
@@ -153,6 +163,7 @@ impl<T: Send + 'static> SandboxStore<T> {
             http: WasiHttpCtx::new(),
             handles,
             memory: MemoryBudget::new(limits.memory),
+            quotas: InstanceQuotas::new(&sandbox.folder_usage, &wasi_options.folders)?,
             call_started: Instant::now(),
         };
 
@@ -197,6 +208,11 @@ impl<T: Send + 'static> SandboxStore<T> {
             // An epoch cannot end a call that waits in the host, as a sleep does. Most never wait, and set no timer.
             () = async { tokio::time::sleep(limit).await } => Err(Fault::Timeout(limit)),
         }
+    }
+
+    /// Takes the distinct operations that a folder's quota has refused since the last call of this method.
+    pub fn take_refusals(&mut self) -> Vec<Refusal> {
+        self.store.data().quotas.take_refusals()
     }
 
     /// Takes the output that the guest has written since the last call of this method.

@@ -4,17 +4,19 @@
 //! only ever compared with them. While a plugin runs, its [`Authorizer`] makes every decision.
 
 mod authorizer;
+mod folder;
 mod origin;
 mod rule;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use kubehook_cluster::{Kind, ObjectKey};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 pub use self::authorizer::{Authorizer, Permissions};
+pub use self::folder::FolderGrant;
+pub(crate) use self::folder::describe_refusal;
 pub use self::origin::Origin;
 pub use self::rule::{Kinds, Rule, Subresource, Verb};
 use crate::Pattern;
@@ -44,36 +46,6 @@ pub fn blank_is_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
-/// A folder that a plugin can open.
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct FolderGrant {
-    /// The folder's path, relative to the settings file. In a plugin's manifest, the path that the plugin must see.
-    pub path: PathBuf,
-    /// The path at which the plugin sees the folder. The default is `path`.
-    #[serde(default, rename = "as")]
-    pub seen_as: Option<String>,
-    /// Whether the plugin can change the folder's content.
-    #[serde(default)]
-    pub writable: bool,
-}
-
-impl FolderGrant {
-    /// The path at which the plugin sees the folder.
-    pub fn guest_path(&self) -> String {
-        self.seen_as.clone().unwrap_or_else(|| self.path.to_string_lossy().into_owned())
-    }
-}
-
-/// Formats the grant as one line of YAML.
-impl std::fmt::Display for FolderGrant {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let path = serde_json::Value::from(self.path.to_string_lossy());
-        let seen_as = serde_json::Value::from(self.guest_path());
-        write!(f, "{{path: {path}, as: {seen_as}, writable: {}}}", self.writable)
-    }
-}
-
 impl Grants {
     /// The grants that a subscription in a plugin's manifest or settings needs. Only one to Secrets needs any.
     pub fn to_subscribe(kind: &Kind, namespaces: &[Pattern]) -> Self {
@@ -99,9 +71,7 @@ impl Grants {
     ///
     /// A need that names no namespace, name or kind is met by a grant for any, and is cut down to it.
     pub fn unmet(&self, needs: &Self) -> Self {
-        let has_folder = |need: &FolderGrant| {
-            self.files.iter().any(|grant| grant.guest_path() == need.guest_path() && grant.writable >= need.writable)
-        };
+        let has_folder = |need: &FolderGrant| self.files.iter().any(|grant| grant.meets(need));
         Self {
             kubernetes: needs.kubernetes.iter().filter(|need| !need.is_met_by(&self.kubernetes)).cloned().collect(),
             http: needs.http.iter().filter(|origin| !self.http.contains(origin)).cloned().collect(),

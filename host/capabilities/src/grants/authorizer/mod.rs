@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use kubehook_cluster::{Kind, ObjectKey, Shard};
 use kubehook_informer::KeyFilter;
-use kubehook_sandbox::Folder;
+use kubehook_sandbox::{Folder, Quota};
 use tokio::sync::watch;
 
 use super::rule::is_privileged;
@@ -139,10 +139,14 @@ impl Authorizer {
         let base = self.settings_path.parent().unwrap_or(Path::new(""));
         let newest = Arc::clone(&self.newest.borrow());
         let folder = |own: &FolderGrant| {
-            let still_writable =
-                newest.grants.files.iter().filter(|newer| newer.path == own.path).map(|newer| newer.writable).max()?;
-            let writable = own.writable && still_writable && !self.is_dry_run();
-            Some(Folder { path: base.join(&own.path), guest_path: own.guest_path(), writable })
+            let newer = newest.grants.files.iter().filter(|newer| newer.path == own.path);
+            let newer = newer.max_by_key(|newer| (newer.writable, newer.seen_as == own.seen_as))?;
+            let writable = own.writable && newer.writable && !self.is_dry_run();
+            let quota = Quota {
+                bytes: own.quota().bytes.min(newer.quota().bytes),
+                files: own.quota().files.min(newer.quota().files),
+            };
+            Some(Folder { path: base.join(&own.path), guest_path: own.guest_path(), writable, quota })
         };
         self.own.grants.files.iter().filter_map(folder).collect()
     }

@@ -110,8 +110,17 @@ fn a_folder_gets_the_least_access_that_the_own_and_the_newest_settings_give() {
         path: Path::new("plugins").join(name),
         guest_path: format!("/{name}"),
         writable,
+        quota: Quota { bytes: 1 << 30, files: 100_000 },
     });
     assert_eq!(authorizer.folders(), expected);
+}
+
+#[test]
+fn a_folder_gets_the_lower_quota_of_the_own_and_the_newest_settings() {
+    let allow = |size: u64, files: u64| json!({"files": [{"path": "out", "maxSize": size, "maxFiles": files}]});
+    let (authorizer, settings) = reloadable(allow(10, 10));
+    settings.send_replace(permissions(allow(5, 20), false));
+    assert_eq!(authorizer.folders()[0].quota, Quota { bytes: 5, files: 10 });
 }
 
 #[test]
