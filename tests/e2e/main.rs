@@ -8,6 +8,7 @@ mod bad_input;
 mod capabilities;
 mod checkpoints;
 mod cloudevents;
+mod compiling;
 mod demo;
 mod dispatch;
 mod docs;

@@ -87,3 +87,32 @@ fn a_module_in_any_plugins_writable_folder_does_not_load() {
     stage.workspace.save("plugins/other.yaml", "module: ../out/other.wasm");
     stage.once("").expect(2, &["plugin `other` did not load", "which plugin `puppet` may write"]);
 }
+
+#[test]
+fn a_quota_holds_across_reloads_and_the_log_names_the_key_to_raise() {
+    let settings = |quota: &str| format!("allow: {{files: [{{path: ../out, as: /out, writable: true, {quota}}}]}}");
+    let mut stage = stage(&settings("maxSize: 10, maxFiles: 2"));
+    stage.start();
+    stage.expect(&[("write, /out/b, seventh", "io"), ("write, /out/b, second", "ok"), ("write, /out/c, ''", "io")]);
+    stage.logged("past its quota of 10 B");
+    stage.logged("raise maxSize for that folder under allow.files in plugins/puppet.yaml");
+    stage.logged("past its quota of 2 files");
+    stage.logged("raise maxFiles for that folder");
+
+    stage.reload(&settings("maxSize: 10, maxFiles: 3"));
+    stage.expect(&[("write, /out/c, x", "io"), ("write, /out/a, two", "ok"), ("write, /out/c, x", "ok")]);
+    stage.reload(&settings("maxSize: 1Ki"));
+    stage.expect(&[("write, /out/d, more", "ok"), ("read, /out/d", "= more")]);
+    stage.stop();
+}
+
+#[test]
+fn a_writable_folder_has_a_quota_by_default() {
+    let mut stage = stage(FOLDERS);
+    let sparse = fs::File::create(stage.workspace.path("out/sparse")).unwrap();
+    sparse.set_len((1 << 30) - 7).unwrap();
+    stage.start();
+    stage.expect(&[("write, /out/b, four", "io"), ("write, /out/b, two", "ok")]);
+    stage.logged("past its quota of 1.0 GiB");
+    stage.stop();
+}
