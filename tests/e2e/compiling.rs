@@ -12,25 +12,26 @@ use crate::config_maps;
 
 const RUN: &str = "run plugins --from cluster --log debug";
 
-/// `event-log` with copies of a core module beside it that is never run.
-fn with_ballast(functions: &str, copies: usize) -> Vec<u8> {
-    let ballast = wat::parse_str(format!("(component (core module (memory 1) {functions}))")).unwrap();
+/// `event-log` with copies of a function beside it that is never run.
+///
+/// The function has `size` locals and `size` blocks. The compiler keeps a value for each local in each block.
+fn with_ballast(size: usize, copies: usize) -> Vec<u8> {
+    let locals = "i32 ".repeat(size);
+    let blocks = "(block (br_if 0 (local.get 0)))".repeat(size);
+    let reads: String = (0..size).map(|local| format!("(drop (local.get {local}))")).collect();
+    let ballast = format!("(component (core module (func (param i32) (local {locals}) {blocks} {reads})))");
     // After the eight bytes of its header, a component is a list of sections.
-    [component("event-log"), ballast[8..].repeat(copies)].concat()
+    [component("event-log"), wat::parse_str(ballast).unwrap()[8..].repeat(copies)].concat()
 }
 
-/// A module that takes longer to compile than a test waits.
+/// A module that takes minutes to compile, which is longer than a test waits.
 fn slow_module() -> Vec<u8> {
-    let step = "(local.set 0 (i32.mul (local.get 0) (i32.load (local.get 0)))) (br_if 0 (local.get 0))";
-    with_ballast(&format!("(func (param i32) {})", step.repeat(5000)), 300)
+    with_ballast(3000, 500)
 }
 
-/// A small module that takes many gigabytes to compile. The compiler keeps a value for each local in each block.
+/// A module of under 1 MiB that takes tens of gigabytes to compile.
 fn memory_hungry_module() -> Vec<u8> {
-    let locals = 40_000;
-    let blocks = "(block (br_if 0 (local.get 0)))".repeat(40_000);
-    let reads: String = (0..locals).map(|local| format!("(drop (local.get {local}))")).collect();
-    with_ballast(&format!("(func (param i32) (local {}) {blocks} {reads})", "i32 ".repeat(locals)), 1)
+    with_ballast(40_000, 1)
 }
 
 /// A host that runs `event-log`, and that the kernel caps at 4 GiB and 200 s of CPU in each process.
@@ -128,7 +129,7 @@ fn removing_the_module_ends_its_compilation() {
     let compiler = Compiler::start(&workspace, &host, slow_module());
     workspace.remove("plugins/event-log.wasm");
     compiler.ends();
-    host.stop();
+    assert!(!host.stop().log.contains("compiling it"), "a limit ended it");
 }
 
 #[test]
