@@ -14,7 +14,7 @@ export KUBEBUILDER_ASSETS
 # Recipes that need Go, Node.js or Python start with this. Cargo keeps the PATH of the user.
 WITH_TOOLS := env -u GOROOT PATH="$(CURDIR)/.tools/bin:$$PATH"
 
-.PHONY: build binary install help demo dist package check test bench lint soak soak-memory
+.PHONY: build binary install help demo dist package check test bench fuzz lint soak soak-memory
 .PHONY: tools toolchains cargo-found wasm-target test-servers test-plugins guests $(PROJECTS)
 
 # Plugins are renamed into place, since a host may be running them.
@@ -92,6 +92,12 @@ soak: test-servers test-plugins guests ## Run each language for CALLS calls, inj
 soak-memory: build test-plugins ## Measure memory with a stuck plugin, and over many reloads
 	cargo run --locked --release --bin soak -- stuck 1000000
 	cargo run --locked --release --bin soak -- reloads 1000
+
+# The three test programs run in turn, and the fuzz tests in each at once. See docs/soak.md.
+fuzz: test-servers ## Fuzz the parsers for DURATION seconds, from SEED or a random seed
+	@seed=$(or $(SEED),$$(date +%s)); echo "Fuzzing for $(DURATION) s with SEED=$$seed"; \
+	  KUBEHOOK_FUZZ_SEED=$$seed KUBEHOOK_FUZZ_SECONDS=$$(($(DURATION) / $(if $(ONLY),1,3))) \
+	  cargo test $(FOR_CHECK) --quiet --no-fail-fast --lib --test e2e -- $(or $(ONLY),fuzz_) --test-threads 16
 
 # Each language's bindings come from a build of its plugins.
 .PHONY: lint-rust lint-peers lint-shell lint-python lint-js lint-go lint-c

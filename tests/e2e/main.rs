@@ -33,6 +33,7 @@ mod reload;
 mod sandbox;
 mod sdk;
 mod secret_values;
+mod selectors;
 mod settled;
 mod sharing;
 mod shipped;

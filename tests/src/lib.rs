@@ -12,6 +12,7 @@ mod host;
 mod probe;
 mod proxy;
 mod registry;
+pub mod scripted_registry;
 mod server;
 pub mod stand_in;
 mod workspace;

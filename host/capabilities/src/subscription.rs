@@ -11,6 +11,9 @@ use serde::Deserialize;
 use crate::Pattern;
 use crate::units::Period;
 
+/// The most subscriptions of one plugin, whether it declares them or opens them at run time.
+pub const MAX_SUBSCRIPTIONS: usize = 1000;
+
 /// One entry of `subscriptions`, in a manifest or a settings file.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]

@@ -1,10 +1,10 @@
 //! The arguments that say where the objects come from.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use kubehook_capabilities::Pattern;
 use kubehook_cluster::manifests::Manifests;
 use kubehook_cluster::{ApiServer, Clock, ConnectError, ConnectOptions, MemoryCluster, Source, Writer};
@@ -132,9 +132,7 @@ fn read(paths: &[PathBuf]) -> Result<Manifests> {
     let mut manifests = Manifests::default();
     for path in paths {
         if path == Path::new("-") {
-            let mut bytes = Vec::new();
-            io::stdin().read_to_end(&mut bytes).context("cannot read stdin")?;
-            manifests.read_bytes("stdin", &bytes)?;
+            manifests.read_stream("stdin", io::stdin())?;
         } else {
             manifests.read_path(path)?;
         }

@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use kubehook_cluster::bounded;
 use kubehook_ops::{Artifact, Reference, Registries, RegistryOptions};
 use kubehook_runtime::{PluginFiles, RuntimeOptions, Settings};
 use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
@@ -87,7 +88,7 @@ pub async fn push(PushArgs { file, reference, cache, registry }: PushArgs) -> Re
         file.display(),
         MAX_MODULE_BYTES >> 20
     );
-    let module = Module::new(fs::read(&file).with_context(unreadable)?);
+    let module = Module::new(bounded::read_file(&file, MAX_MODULE_BYTES).with_context(unreadable)?);
 
     let files = PluginFiles::new(reference.name(), file.clone(), Settings::default(), (file, module.clone()), 0);
     let prepared = cache.loader(RuntimeOptions::default())?.inspect(&files).await.context("nothing was pushed")?;

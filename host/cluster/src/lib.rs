@@ -10,8 +10,11 @@
 //! The default feature `k8s-openapi-earliest` picks k8s-openapi's Kubernetes version. Turn it off to pick another.
 
 mod api;
+pub mod bounded;
 mod clock;
 mod decode;
+#[cfg(test)]
+mod fuzz;
 mod json;
 mod kinds;
 pub mod manifests;

@@ -1,7 +1,7 @@
 //! A project's folder.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,7 @@ use crate::files::{self, Files};
 use crate::{Error, Language, Name, Result, Sdks, wit};
 
 const PROJECT_FILE: &str = "kubehook.toml";
+const MAX_PROJECT_FILE_BYTES: usize = 1 << 20;
 
 #[derive(Debug, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -48,7 +49,7 @@ impl Project {
     /// Reads a project's `kubehook.toml`.
     pub fn open(folder: &Path, sdks: Sdks) -> Result<Self> {
         let path = folder.join(PROJECT_FILE);
-        let text = fs::read_to_string(&path).map_err(|error| match error.kind() {
+        let text = read_project_file(&path).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound if folder.is_dir() => Error::Project(format!(
                 "there is no {}\nstart a project with `kubehook new`, or write that file with its `name` and `language`",
                 path.display()
@@ -128,4 +129,13 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())
+}
+
+fn read_project_file(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_PROJECT_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_PROJECT_FILE_BYTES {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_PROJECT_FILE_BYTES >> 20)));
+    }
+    io::read_to_string(bytes.as_slice())
 }

@@ -39,7 +39,9 @@ fn help_describes_each_target_and_plain_make_builds() {
         assert!(description.trim().starts_with(char::is_uppercase), "{line}");
         listed.push(target);
     }
-    for target in ["build", "install", "help", "demo", "dist", "check", "test", "bench", "soak", "lint", "tools"] {
+    for target in
+        ["build", "install", "help", "demo", "dist", "check", "test", "bench", "soak", "fuzz", "lint", "tools"]
+    {
         assert!(listed.contains(&target), "{target} is not in:\n{help}");
     }
 

@@ -8,7 +8,7 @@ mod health;
 mod logs;
 mod make;
 mod metrics;
-mod registry;
+pub mod registry;
 mod shards;
 
 use kubehook_tests::{Cluster, Host, Namespace, Probe, Workspace};

@@ -1,11 +1,15 @@
 //! `push`, `pull` and `module: oci://…`, with a real registry.
 
+use std::collections::HashMap;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kubehook_sandbox::Module;
+use kubehook_tests::scripted_registry::{reply, serve};
 use kubehook_tests::{Host, Registry, Workspace, component, get, revised};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::Watched;
@@ -183,6 +187,71 @@ fn a_credential_helper_is_asked_and_what_it_prints_is_never_shown() {
             .contains("swordfish")
     );
     push_with(r#"echo '{"Username": "robot", "Secret": "open-sesame"}'"#).expect(0, &[]);
+}
+
+/// A registry as hosted ones are: it takes only tokens, each for one request, and keeps its blobs on another host.
+fn registry_with_tokens() -> String {
+    let stored = Mutex::new(HashMap::new());
+    let storage = serve(move |request, client| {
+        let digest = request.path[request.path.len() - 64..].to_owned();
+        match (request.authorization.as_str(), request.method.as_str()) {
+            ("", "PUT") => {
+                stored.lock().insert(digest, request.body);
+                reply(client, "201 Created", "")
+            }
+            ("", _) => reply(client, "200 OK", &stored.lock()[&digest]),
+            _ => reply(client, "400 Credentials Leaked", ""),
+        }
+    });
+    let manifest = Mutex::new(Vec::new());
+    let serial = AtomicUsize::new(0);
+    serve(move |request, client| {
+        if let Some(query) = request.path.strip_prefix("/token?scope=repository%3Ateam%2Flog%3A") {
+            let is_known = request.authorization == format!("Basic {}", BASE64_STANDARD.encode("robot:open-sesame"));
+            return match query {
+                "pull&service=test" => reply(client, "200 OK", format!(r#"{{"token":"read-{serial:?}"}}"#)),
+                "pull%2Cpush&service=test" if is_known => {
+                    reply(client, "200 OK", format!(r#"{{"access_token":"write-{serial:?}"}}"#))
+                }
+                _ => reply(client, "401 Unauthorized", ""),
+            };
+        }
+        let right = if request.method == "GET" { "read" } else { "write" };
+        if request.authorization != format!("Bearer {right}-{serial:?}") {
+            let challenge = format!(r#"Bearer realm="http://{}/token",service="test""#, request.host);
+            return reply(client, &format!("401 Unauthorized\r\nWWW-Authenticate: {challenge}"), "");
+        }
+        serial.fetch_add(1, SeqCst);
+        match (request.method.as_str(), request.path.as_str()) {
+            ("POST", _) => reply(client, &format!("202 Accepted\r\nLocation: http://{storage}/upload?state=1"), ""),
+            ("PUT", _) => {
+                *manifest.lock() = request.body;
+                reply(client, "201 Created", "")
+            }
+            (_, "/v2/team/log/manifests/1") => reply(client, "200 OK", &*manifest.lock()),
+            (_, blob) => reply(client, &format!("307 Redirect\r\nLocation: http://{storage}{blob}"), ""),
+        }
+    })
+}
+
+#[test]
+fn tokens_are_fetched_and_renewed_and_never_go_to_another_host() {
+    let address = registry_with_tokens();
+    let workspace = Workspace::default();
+    workspace.save("built.wasm", revised("event-log", 3));
+    let push = || workspace.run(&format!("push built.wasm {address}/team/log:1"));
+    push().expect(2, &["the registry wants credentials"]);
+    workspace.save(
+        ".docker/config.json",
+        json!({"auths": {&address: {"username": "robot", "password": "open-sesame"}}}).to_string(),
+    );
+    let pinned = push().expect(0, &[]).stdout;
+
+    workspace.remove(".docker/config.json");
+    let pulled = workspace.run(&format!("pull {address}/team/log:1 --log debug")).expect(0, &[]);
+    assert_eq!(pulled.stdout, pinned);
+    assert!(!pulled.log.contains("read-"), "{}", pulled.log);
+    assert_eq!(fs::read(workspace.path("log.wasm")).unwrap(), revised("event-log", 3));
 }
 
 #[test]

@@ -11,6 +11,7 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kubehook_cluster::bounded::{self, MAX_CREDENTIALS_BYTES};
 use kubehook_cluster::text::root_cause;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -82,7 +83,8 @@ impl Transport for Network {
 
 /// Reads the certificates in a PEM file. A file with none is an error.
 pub fn certificates_in(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    let found = CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let pem = bounded::read_file(file, MAX_CREDENTIALS_BYTES).map_err(|error| error.to_string())?;
+    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&pem).collect();
     let found = found.map_err(|error| error.to_string())?;
     if found.is_empty() { Err("it holds no PEM certificate".to_owned()) } else { Ok(found) }
 }

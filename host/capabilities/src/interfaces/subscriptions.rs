@@ -6,10 +6,9 @@ use crate::bindings::kubehook::plugin::{subscriptions, types};
 use crate::grants::{Verb, WATCH_VERBS};
 use crate::host_state::{HostResult, HostState};
 use crate::problem::{self, Problem};
-use crate::subscription::SubscriptionEntry;
+use crate::subscription::{MAX_SUBSCRIPTIONS, SubscriptionEntry};
 use crate::{Pattern, SubscriptionChange, SubscriptionRequest};
 
-const MAX_SUBSCRIPTIONS: usize = 1000;
 const MAX_ADMITTED: usize = 100_000;
 const MAX_JSON_BYTES: usize = 64 << 10;
 

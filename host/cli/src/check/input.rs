@@ -27,7 +27,7 @@ impl Input {
             true => Some(args.connect().await?.source),
             false => args.reject_server_flags("--over-cluster lays the manifests over that cluster").map(|()| None)?,
         };
-        let Manifests { mut objects, notes } = block_in_place(|| args.read_files())?;
+        let Manifests { mut objects, notes, .. } = block_in_place(|| args.read_files())?;
         notes.iter().for_each(|note| warn!("{note}"));
         ensure!(!objects.is_empty(), "the input holds no Kubernetes object, so there is nothing to check");
         if let Some(namespace) = &args.namespace {
@@ -51,9 +51,14 @@ impl Input {
 /// which would otherwise seem to pass.
 fn apply_default_namespace(namespace: &str, objects: &mut [Manifest]) -> Result<()> {
     let mut outside = 0;
-    for metadata in objects.iter_mut().filter_map(|object| object.body.get_mut("metadata")?.as_object_mut()) {
+    for object in objects.iter_mut() {
+        let mut body = object.body()?;
+        let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut) else { continue };
         match metadata.entry("namespace").or_insert(Value::Null) {
-            own if own.is_null() || *own == "" => *own = namespace.into(),
+            own if own.is_null() || *own == "" => {
+                *own = namespace.into();
+                object.set_body(&body);
+            }
             own => outside += usize::from(*own != namespace),
         }
     }

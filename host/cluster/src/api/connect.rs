@@ -1,15 +1,16 @@
 //! Finding the cluster as kubectl does.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use http::{HeaderValue, header};
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::KubeConfigOptions;
 use sha2::{Digest, Sha256};
 
-use super::{ApiServer, JSON};
-use crate::{Reason, SourceError, yaml};
+use super::ApiServer;
+use super::kubeconfig::{self, describe};
+use crate::{Reason, SourceError};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const USER_AGENT: &str = concat!("kubehook/", env!("CARGO_PKG_VERSION"));
@@ -58,8 +59,8 @@ impl ApiServer {
             .map_or("the Pod's service account".to_owned(), |path| format!("kubeconfig {}", path.display()));
         let unusable = |problem: String| ConnectError::Config { origin: origin.clone(), problem };
 
-        let (mut config, context) = if file.is_some() {
-            from_kubeconfig(options).await.map_err(unusable)?
+        let (mut config, context) = if let Some(file) = &file {
+            from_kubeconfig(file, options).await.map_err(unusable)?
         } else if options.context.is_none() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
             (Config::incluster().map_err(|error| unusable(error.to_string()))?, "in-cluster".to_owned())
         } else {
@@ -73,7 +74,7 @@ impl ApiServer {
         let authority = config.root_cert.as_ref().map(|bundle| format!("{:x}", Sha256::digest(bundle.concat())));
         let client = kube::Client::try_from(config).map_err(|error| unusable(error.to_string()))?;
 
-        let server = Self { client, url, context, authority, impersonated: None, page_buffer: Default::default() };
+        let server = Self { client, url, context, authority, impersonated: None };
         match server.check_connection().await {
             Ok(()) => Ok(server),
             Err(error) => Err(ConnectError::Server { context: server.context, error }),
@@ -82,7 +83,7 @@ impl ApiServer {
 
     async fn check_connection(&self) -> Result<(), SourceError> {
         let silent = format!("the API server at {} did not answer within {CONNECT_TIMEOUT:?}", self.url);
-        let answer = tokio::time::timeout(CONNECT_TIMEOUT, self.fetch("/api", JSON)).await;
+        let answer = tokio::time::timeout(CONNECT_TIMEOUT, self.fetch_discovery("/api")).await;
         match answer.map_err(|_| SourceError::new(Reason::Silent, silent))? {
             // A busy server is still the right server, and informers wait for it.
             Err(error) if error.reason != Reason::Unavailable => Err(error),
@@ -91,9 +92,13 @@ impl ApiServer {
     }
 }
 
-async fn from_kubeconfig(options: &ConnectOptions) -> Result<(Config, String), String> {
-    let kubeconfig =
-        options.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(describe)?;
+/// `file` is a list of paths if it comes from `KUBECONFIG`.
+async fn from_kubeconfig(file: &Path, options: &ConnectOptions) -> Result<(Config, String), String> {
+    let is_list = options.kubeconfig.is_none() && std::env::var_os("KUBECONFIG").is_some_and(|paths| paths == file);
+    let kubeconfig = match is_list {
+        true => kubeconfig::read(std::env::split_paths(file).filter(|path| !path.as_os_str().is_empty()))?,
+        false => kubeconfig::read([file])?,
+    };
     let known: Vec<&str> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
     let context = match options.context.as_ref().or(kubeconfig.current_context.as_ref()) {
         Some(context) if known.contains(&context.as_str()) => context.clone(),
@@ -101,17 +106,9 @@ async fn from_kubeconfig(options: &ConnectOptions) -> Result<(Config, String), S
         Some(context) => return Err(format!("it has no context `{context}`, only {}", known.join(", "))),
         None => return Err(format!("it has no current-context; choose one of {}", known.join(", "))),
     };
+    kubeconfig::check_named_files(&kubeconfig, &context)?;
     let choice = KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
     Ok((Config::from_custom_kubeconfig(kubeconfig, &choice).await.map_err(describe)?, context))
-}
-
-fn describe(error: KubeconfigError) -> String {
-    match error {
-        // The library's own message quotes the lines around the fault, tokens included.
-        KubeconfigError::Parse(error) => yaml::Error::from(*error).to_string(),
-        KubeconfigError::ReadConfig(error, _) => error.to_string(),
-        other => other.to_string(),
-    }
 }
 
 fn without_credentials(url: &http::Uri) -> String {

@@ -1,11 +1,18 @@
 //! Which kinds an API server serves.
 
-use futures::future::join_all;
+use std::collections::HashSet;
+
+use futures::{StreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 use tracing::warn;
 
-use super::{ApiServer, JSON, group_path, wire};
+use super::{ApiServer, group_path, wire};
 use crate::{Kind, Reason, Resource, SourceError};
+
+const MAX_API_VERSIONS: usize = 10_000;
+const MAX_KINDS: usize = 100_000;
+/// How many API versions are asked for their kinds at once.
+const PARALLEL_REQUESTS: usize = 64;
 
 impl ApiServer {
     /// Finds the resource of `kind`. Only its own group is asked, so a broken aggregated API affects no other kind.
@@ -20,20 +27,30 @@ impl ApiServer {
 
     pub(super) async fn discover_all(&self) -> Result<Vec<Resource>, SourceError> {
         let groups: APIGroupList =
-            serde_json::from_slice(&self.fetch("/apis", JSON).await?).map_err(wire::bad_response)?;
+            serde_json::from_slice(&self.fetch_discovery("/apis").await?).map_err(wire::bad_response)?;
         // A kind may exist only in a version that its group does not prefer.
         let versions = groups.groups.iter().flat_map(|group| group.preferred_version.iter().chain(&group.versions));
-        let mut versions: Vec<&str> = versions.map(|version| version.group_version.as_str()).chain(["v1"]).collect();
-        versions.dedup();
-        let answers = join_all(versions.iter().map(|version| self.served(version))).await;
+        let mut versions: Vec<String> = versions.map(|version| version.group_version.clone()).collect();
+        versions.push("v1".to_owned());
+        let mut seen = HashSet::new();
+        versions.retain(|version| seen.insert(version.clone()));
+        if versions.len() > MAX_API_VERSIONS {
+            return Err(wire::bad_response(format!("it has more than the limit of {MAX_API_VERSIONS} API versions")));
+        }
+        let ask = |version: String| async move { (self.served(&version).await, version) };
+        let mut answers = stream::iter(versions).map(ask).buffered(PARALLEL_REQUESTS);
 
         let mut resources: Vec<Resource> = Vec::new();
-        for (version, served) in versions.into_iter().zip(answers) {
+        let mut known = HashSet::new();
+        while let Some((served, version)) = answers.next().await {
             let served = served.inspect_err(|error| warn!("leaving out the kinds of {version}: {error}"));
-            for resource in served.iter().flatten().filter_map(|served| watchable(version, served)) {
-                if !resources.iter().any(|known| known.kind.same_objects(&resource.kind)) {
+            for resource in served.iter().flatten().filter_map(|served| watchable(&version, served)) {
+                if known.insert((resource.kind.group().to_owned(), resource.kind.name().to_owned())) {
                     resources.push(resource);
                 }
+            }
+            if resources.len() > MAX_KINDS {
+                return Err(wire::bad_response(format!("it has more than the limit of {MAX_KINDS} kinds")));
             }
         }
         resources.sort_by(|a, b| a.kind.cmp(&b.kind));
@@ -42,7 +59,7 @@ impl ApiServer {
 
     /// The resources of one version, without subresources.
     pub(super) async fn served(&self, api_version: &str) -> Result<Vec<APIResource>, SourceError> {
-        let mut served = match self.fetch(&group_path(api_version), JSON).await {
+        let mut served = match self.fetch_discovery(&group_path(api_version)).await {
             Ok(body) => serde_json::from_slice::<APIResourceList>(&body).map_err(wire::bad_response)?.resources,
             Err(error) if error.reason == Reason::NotFound => Vec::new(),
             Err(error) => return Err(error),

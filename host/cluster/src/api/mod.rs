@@ -5,8 +5,10 @@
 
 mod connect;
 mod discovery;
+mod kubeconfig;
+pub(crate) mod page;
 mod resource_names;
-mod wire;
+pub(crate) mod wire;
 mod write;
 
 use std::sync::Arc;
@@ -17,20 +19,22 @@ use futures::{StreamExt, TryStreamExt};
 use http::header;
 use http_body_util::BodyExt;
 use kube::client::Body;
-use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use connect::{ConnectError, ConnectOptions};
 
+use self::page::PageReader;
 use crate::{
-    Decoder, Kind, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source, SourceError,
-    WatchStream,
+    Decoder, Kind, MAX_OBJECT_BYTES, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source,
+    SourceError, WatchStream, bounded,
 };
 
 const JSON: &str = "application/json";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+/// The longest discovery document or error. Those are read into trees, which take far more memory than their text.
+const MAX_DOCUMENT_BYTES: usize = 4 << 20;
 
 /// A connection to a Kubernetes API server.
 #[derive(Clone)]
@@ -40,8 +44,6 @@ pub struct ApiServer {
     context: String,
     authority: Option<String>,
     impersonated: Option<String>,
-    /// The buffer of the last page, reused while a list has more pages. Allocating one costs more than reading a page.
-    page_buffer: Arc<Mutex<Vec<u8>>>,
 }
 
 impl ApiServer {
@@ -75,24 +77,46 @@ impl ApiServer {
 
     async fn open(&self, path: &str, accept: &str) -> Result<Body, SourceError> {
         let (head, body) = self.exchange(http::Request::get(path).header(header::ACCEPT, accept), Vec::new()).await?;
-        if head.status.is_success() { Ok(body) } else { Err(wire::response_error(&head, &self.read(body).await?)) }
+        if head.status.is_success() {
+            Ok(body)
+        } else {
+            Err(wire::response_error(&head, &self.read(&head, body).await?))
+        }
     }
 
-    async fn read(&self, body: Body) -> Result<Vec<u8>, SourceError> {
-        self.read_into(body, Vec::new()).await
+    /// Reads an object or an error. An error that is too long is cut, so that its status still counts.
+    async fn read(&self, head: &http::response::Parts, body: Body) -> Result<Vec<u8>, SourceError> {
+        if head.status.is_success() {
+            self.read_whole(body, MAX_OBJECT_BYTES).await
+        } else {
+            self.read_until_past(body, MAX_DOCUMENT_BYTES).await
+        }
     }
 
-    async fn read_into(&self, mut body: Body, mut bytes: Vec<u8>) -> Result<Vec<u8>, SourceError> {
-        bytes.clear();
-        while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|error| self.unreachable(&error))?;
-            bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+    async fn read_whole(&self, body: Body, limit: usize) -> Result<Vec<u8>, SourceError> {
+        let bytes = self.read_until_past(body, limit).await?;
+        bounded::check_size(bytes.len() as u64, limit as u64).map_err(wire::bad_response)?;
+        Ok(bytes)
+    }
+
+    /// Reads to the end, or to the first chunk that is past `limit`.
+    async fn read_until_past(&self, body: Body, limit: usize) -> Result<Vec<u8>, SourceError> {
+        let mut chunks = body.into_data_stream();
+        let mut bytes = Vec::new();
+        while bytes.len() <= limit
+            && let Some(chunk) = chunks.try_next().await.map_err(|error| self.unreachable(&error))?
+        {
+            bytes.extend_from_slice(&chunk);
         }
         Ok(bytes)
     }
 
-    async fn fetch(&self, path: &str, accept: &str) -> Result<Vec<u8>, SourceError> {
-        self.read(self.open(path, accept).await?).await
+    async fn fetch(&self, path: &str, accept: &str, limit: usize) -> Result<Vec<u8>, SourceError> {
+        self.read_whole(self.open(path, accept).await?, limit).await
+    }
+
+    async fn fetch_discovery(&self, path: &str) -> Result<Vec<u8>, SourceError> {
+        self.fetch(path, JSON, MAX_DOCUMENT_BYTES).await
     }
 
     fn unreachable(&self, error: &kube::Error) -> SourceError {
@@ -119,13 +143,16 @@ impl Source for ApiServer {
         let path =
             query_path(query, &[("limit", &page.limit.to_string()), ("continue", page.after.unwrap_or_default())])?;
         let body = self.open(&path, if query.projection.is_metadata_only() { METADATA_LIST } else { JSON }).await?;
-        let buffer = std::mem::take(&mut *self.page_buffer.lock());
-        let body = self.read_into(body, buffer).await?;
-        let page = wire::page(&body, query)?;
-        if page.next.is_some() {
-            *self.page_buffer.lock() = body;
+        let mut chunks = body.into_data_stream();
+        let mut reader = PageReader::new(query);
+        while let Some(chunk) = chunks.try_next().await.map_err(|error| self.unreachable(&error))? {
+            reader.feed(&chunk)?;
         }
-        Ok(page)
+        let answer = reader.finish()?;
+        if answer.next.is_some() && answer.next.as_deref() == page.after {
+            return Err(wire::bad_response("a page of a list names itself as the next, so the list would never end"));
+        }
+        Ok(answer)
     }
 
     async fn watch(&self, query: &Query, version: &str, duration: Duration) -> Result<WatchStream, SourceError> {
@@ -151,7 +178,8 @@ impl Source for ApiServer {
         projection: &Projection,
     ) -> Result<Option<Object>, SourceError> {
         let path = format!("{}/{}", collection_path(resource, key.namespace())?, segment(key.name())?);
-        match self.fetch(&path, if projection.is_metadata_only() { METADATA } else { JSON }).await {
+        let accept = if projection.is_metadata_only() { METADATA } else { JSON };
+        match self.fetch(&path, accept, MAX_OBJECT_BYTES).await {
             Ok(body) => {
                 let mut decoder = Decoder::new(Arc::clone(resource), projection.clone());
                 decoder.decode(&wire::text(&body)).map(Some).map_err(wire::bad_response)

@@ -8,7 +8,7 @@ use futures::stream::FuturesOrdered;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource};
 
 use super::discovery::watchable;
-use super::{ApiServer, JSON, wire};
+use super::{ApiServer, wire};
 use crate::{Reason, Resource, SourceError, nearest};
 
 /// The limit on each discovery request, so that an aggregated API that hangs does not block the other kinds.
@@ -58,7 +58,7 @@ impl ApiServer {
     /// Returns every API version: the core group first, and each group's preferred version before its others.
     async fn api_versions(&self) -> Result<Vec<String>, SourceError> {
         let groups: APIGroupList =
-            serde_json::from_slice(&self.fetch("/apis", JSON).await?).map_err(wire::bad_response)?;
+            serde_json::from_slice(&self.fetch_discovery("/apis").await?).map_err(wire::bad_response)?;
         let named =
             groups.groups.into_iter().flat_map(|group| group.preferred_version.into_iter().chain(group.versions));
         let mut versions: Vec<_> =

@@ -1,4 +1,4 @@
-//! The bodies that an API server sends: list pages, watch lines and refusals.
+//! The bodies that an API server sends: watch lines and refusals.
 //!
 //! An object that cannot be read is skipped, with a warning that holds none of its content.
 
@@ -6,14 +6,17 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, Status};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use tracing::warn;
 
-use crate::json::{self, Malformed, Scanner};
-use crate::{DecodeError, Decoder, MAX_OBJECT_BYTES, Page, Pointer, Query, Reason, SourceError, WatchEvent};
+use crate::json::{self, Scanner};
+use crate::text::shortened;
+use crate::{DecodeError, Decoder, MAX_OBJECT_BYTES, Pointer, Query, Reason, SourceError, WatchEvent};
 
 /// The longest line of a watch: an object, and room for the event around it.
 const MAX_LINE_BYTES: usize = MAX_OBJECT_BYTES + 1024;
+/// The most of a server's message that an error keeps.
+const MAX_MESSAGE_BYTES: usize = 16 << 10;
 
 pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
@@ -44,50 +47,11 @@ fn status_error(code: u16, body: &[u8]) -> SourceError {
     };
     let message = match status.message {
         _ if code == 401 => "the API server does not accept these credentials (401 Unauthorized)".to_owned(),
-        Some(message) => format!("the API server answered {code}: {message}"),
+        Some(message) => format!("the API server answered {code}: {}", shortened(&message, MAX_MESSAGE_BYTES)),
         None => format!("the API server answered {code}"),
     };
     let seconds = status.details.and_then(|details| u64::try_from(details.retry_after_seconds?).ok());
     SourceError { reason, message, retry_after: seconds.map(Duration::from_secs) }
-}
-
-pub fn page(body: &[u8], query: &Query) -> Result<Page, SourceError> {
-    let body = text(body);
-    let mut page = Page::default();
-    let metadata: ListMeta =
-        serde_json::from_str(read_items(&body, query, &mut page).map_err(bad_response)?).map_err(bad_response)?;
-    // Without this check, any JSON object would read as an empty list, and delete the whole cache.
-    page.version = metadata.resource_version.ok_or_else(|| bad_response("the list has no resourceVersion"))?;
-    page.next = metadata.continue_.filter(|token| !token.is_empty());
-    Ok(page)
-}
-
-/// Fills `page` with the list's items, and returns the text of the list's metadata.
-fn read_items<'a>(body: &'a str, query: &Query, page: &mut Page) -> Result<&'a str, Malformed> {
-    let mut scanner = Scanner::new(body);
-    let mut decoder = query.decoder();
-    let mut metadata = "{}";
-    scanner.expect(b'{')?;
-    while let Some(key) = scanner.next_key()? {
-        match &*key.text() {
-            "metadata" => metadata = scanner.value()?,
-            "items" if scanner.eat(b'[')? => {
-                while scanner.next_element()? {
-                    match decoder.read(&mut scanner)? {
-                        Ok(object) => page.objects.push(object),
-                        Err(error) => {
-                            warn!("skipped an object in the list of {query}: {error}");
-                            if let DecodeError::TooLarge(key) = error {
-                                page.unreadable.push(key);
-                            }
-                        }
-                    }
-                }
-            }
-            _ => drop(scanner.value()?),
-        }
-    }
-    Ok(metadata)
 }
 
 /// Turns the chunks of a watch's body into events.
@@ -220,22 +184,5 @@ mod tests {
         for line in [&huge, r#"{"type":"DELETED","object":{}}"#, "<html>"] {
             assert_eq!(read_in_chunks(&format!("\n{line}\n"), 1 << 16), ["Err(Expired)"]);
         }
-    }
-
-    #[test]
-    fn a_deep_or_nameless_item_does_not_fail_its_page() {
-        let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
-        let body = format!(
-            r#"{{"items":[{{"metadata":{{"name":"a"}},"spec":{deep}}},7,{{}},{{"metadata":{{"name":"b"}}}}],
-                "metadata":{{"resourceVersion":"5","continue":""}}}}"#
-        );
-        let page = page(body.as_bytes(), &config_maps()).unwrap();
-        assert_eq!(format!("{:?}", page.objects), "[ConfigMap/a@, ConfigMap/b@]");
-        assert_eq!((page.version.as_str(), page.next), ("5", None));
-    }
-
-    #[test]
-    fn json_that_is_not_a_list_is_an_error_and_not_an_empty_list() {
-        assert!(page(br#"{"status":"ok"}"#, &config_maps()).unwrap_err().message.contains("no resourceVersion"));
     }
 }

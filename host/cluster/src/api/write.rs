@@ -60,7 +60,7 @@ impl ApiServer {
         let request = http::Request::builder().method(method).uri(path(write)?);
         let request = request.header(header::ACCEPT, JSON).header(header::CONTENT_TYPE, content_type);
         let (head, answer) = self.exchange(request, body.to_string().into_bytes()).await?;
-        let answer = self.read(answer).await?;
+        let answer = self.read(&head, answer).await?;
         if !head.status.is_success() {
             return Err(refine_error(write, wire::response_error(&head, &answer), &answer));
         }

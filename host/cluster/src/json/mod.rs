@@ -12,6 +12,13 @@ use std::borrow::Cow;
 #[error("malformed JSON at byte {0}")]
 pub struct Malformed(usize);
 
+impl Malformed {
+    /// The same error in a text that has `bytes` more before it.
+    pub(crate) fn after(self, bytes: usize) -> Self {
+        Self(bytes + self.0)
+    }
+}
+
 pub(crate) struct Scanner<'a> {
     text: &'a str,
     at: usize,
@@ -155,6 +162,18 @@ pub(crate) fn elements(value: &str) -> impl Iterator<Item = &str> {
     let mut scanner = Scanner::new(value);
     let is_array = scanner.eat(b'[') == Ok(true);
     std::iter::from_fn(move || (is_array && scanner.next_element().ok()?).then(|| scanner.value().ok())?)
+}
+
+/// How many values well-formed JSON holds. An empty array or object counts twice.
+pub(crate) fn count_values(json: &str) -> usize {
+    let bytes = json.as_bytes();
+    let mut count = 1;
+    let mut at = 0;
+    while let Some(byte) = bytes.get(at) {
+        count += usize::from(matches!(byte, b',' | b'[' | b'{'));
+        at = if *byte == b'"' { string_end(bytes, at).unwrap_or(bytes.len()) } else { at + 1 };
+    }
+    count
 }
 
 /// Appends `"key":` to an object under construction, after a comma unless it is the first member.

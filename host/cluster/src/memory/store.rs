@@ -34,7 +34,7 @@ pub struct Store {
     /// Whether a write needs its Namespace to exist.
     pub requires_namespaces: bool,
     /// The JSON that manifest files last had for each object.
-    pub from_files: BTreeMap<Address, Box<str>>,
+    pub from_files: BTreeMap<Address, Arc<str>>,
     pub origins: BTreeMap<Address, Origin>,
     /// The resources that are served even if no file defines them.
     pub served: Vec<Resource>,

@@ -1,12 +1,11 @@
 //! The files that a suite is made of. Each is stamped before it is read, so that no later change is missed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use kubehook_cluster::manifests::{self, Manifests};
-use kubehook_cluster::yaml;
+use kubehook_cluster::{bounded, yaml};
 use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
 use walkdir::{DirEntry, WalkDir};
 
@@ -73,7 +72,7 @@ impl Sources {
             return Err(format!("{} holds no Kubernetes object", path.display()));
         }
         let body = |manifest: manifests::Manifest| {
-            Body::try_from(serde_json::Value::from(manifest.body))
+            Body::try_from(manifest.body().map_err(|error| error.to_string())?)
                 .map_err(|problem| format!("{}: {problem}", manifest.origin))
         };
         manifests.objects.into_iter().map(body).collect()
@@ -93,7 +92,7 @@ impl Sources {
         if self.track(path).is_some_and(|stamp| stamp.size > limit) {
             return Err(format!("{} is larger than the limit of {} MiB", path.display(), limit >> 20));
         }
-        fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+        bounded::read_file(path, limit).map_err(|error| format!("cannot read {}: {error}", path.display()))
     }
 
     fn track(&mut self, path: &Path) -> Option<Stamp> {

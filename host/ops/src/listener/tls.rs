@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use kubehook_capabilities::http::certificates_in;
+use kubehook_cluster::bounded::{self, MAX_CREDENTIALS_BYTES};
 use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
@@ -63,7 +64,8 @@ impl TlsFiles {
         let unusable = |path: &PathBuf, problem: String| ListenError::Tls { path: path.clone(), problem };
         let chain = certificates_in(&self.certificate).map_err(|problem| unusable(&self.certificate, problem))?;
         // The PEM parser's error is left out, since it can quote a line of the key.
-        let key = std::fs::read(&self.key).map_err(|error| unusable(&self.key, error.to_string()))?;
+        let key = bounded::read_file(&self.key, MAX_CREDENTIALS_BYTES)
+            .map_err(|error| unusable(&self.key, error.to_string()))?;
         let key = PrivateKeyDer::from_pem_slice(&key)
             .map_err(|_| unusable(&self.key, "it holds no PEM private key".to_owned()))?;
         #[expect(deprecated, reason = "kube uses ring too, and one provider is enough")]

@@ -3,108 +3,154 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use futures::TryStreamExt;
-use http::HeaderValue;
+use bytes::Bytes;
+use http::{StatusCode, header};
 use kubehook_capabilities::http::certificates_in;
 use kubehook_cluster::text::root_cause;
-use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
-use oci_client::errors::OciDistributionError as Error;
 use oci_client::manifest::{IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE};
 use oci_client::secrets::RegistryAuth;
-use oci_client::{Client, RegistryOperation};
+use reqwest::{Certificate, Client, RequestBuilder, Response, Url};
 
+use super::auth::{TokenService, authorized};
 use super::credentials;
 use super::digest::digest_of;
-use super::layout::{Layer, MANIFEST};
+use super::layout::{Layer, MANIFEST, MAX_MANIFEST_BYTES};
 use super::options::RegistryOptions;
 use super::reference::Reference;
+use super::reply::{self, MAX_SILENCE};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const READ_TIMEOUT: Duration = Duration::from_secs(60);
+/// An upload gets a second for each piece of this size, beside the time for the reply.
+const MIN_UPLOAD_BYTES_PER_SECOND: u64 = 32 << 10;
+
+/// What a client asks a token for.
+#[derive(Clone, Copy)]
+pub enum Access {
+    Pull,
+    Push,
+}
 
 pub struct RepositoryClient {
     client: Client,
     reference: oci_client::Reference,
+    /// The repository's URL, which ends in a slash.
+    base: Url,
+    access: Access,
     credentials: RegistryAuth,
+    /// The answer to the registry's last challenge.
+    authorization: RegistryAuth,
 }
 
 impl RepositoryClient {
-    pub async fn open(Reference(reference): &Reference, options: &RegistryOptions) -> Result<Self, String> {
-        let reference = reference.clone();
+    pub async fn open(reference: &Reference, access: Access, options: &RegistryOptions) -> Result<Self, String> {
+        let reference = reference.0.clone();
         let options = options.clone();
         let open = move || {
-            let client = client(reference.registry(), &options)?;
+            let client = client(&options)?;
+            let base = base_url(&reference, &options)?;
             let credentials = credentials::find(reference.registry())?;
-            Ok(Self { client, reference, credentials })
+            Ok(Self { client, reference, base, access, credentials, authorization: RegistryAuth::Anonymous })
         };
         tokio::task::spawn_blocking(open).await.map_err(|error| error.to_string())?
     }
 
-    pub async fn push(&self, blobs: &[&[u8]], manifest: &[u8]) -> Result<(), String> {
-        let Self { client, reference, credentials } = self;
-        let push = async {
-            client.auth(reference, credentials, RegistryOperation::Push).await?;
-            for blob in blobs {
-                client.push_blob(reference, blob.to_vec(), &digest_of(blob)).await?;
-            }
-            client.push_manifest_raw(reference, manifest.to_vec(), HeaderValue::from_static(MANIFEST)).await
-        };
-        push.await.map(drop).map_err(|error| self.explain(error))
+    pub async fn push(&mut self, blobs: &[&[u8]], manifest: &[u8]) -> Result<(), String> {
+        for blob in blobs {
+            let uploads = format!("{}blobs/uploads/", self.base);
+            let opened = self.send(|client| client.post(&uploads).header(header::CONTENT_LENGTH, 0)).await?;
+            let location = opened.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());
+            let url = location.and_then(|location| opened.url().join(location).ok());
+            let mut url = url.ok_or("the registry gave no location for the upload")?;
+            url.query_pairs_mut().append_pair("digest", &digest_of(blob));
+            self.put(url.as_str(), "application/octet-stream", blob).await?;
+        }
+        self.put(&self.manifest_url(), MANIFEST, manifest).await
     }
 
-    pub async fn manifest(&self) -> Result<Vec<u8>, String> {
-        let Self { client, reference, credentials } = self;
+    pub async fn manifest(&mut self) -> Result<Vec<u8>, String> {
         // Image types are accepted too. Otherwise a reference to a container image would be reported as not found.
         let types = [MANIFEST, OCI_IMAGE_INDEX_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, IMAGE_MANIFEST_LIST_MEDIA_TYPE];
-        let pull = async {
-            client.auth(reference, credentials, RegistryOperation::Pull).await?;
-            client.pull_manifest_raw(reference, credentials, &types).await
-        };
-        pull.await.map(|(manifest, _)| manifest.into()).map_err(|error| self.explain(error))
+        let url = self.manifest_url();
+        let reply = self.send(|client| client.get(&url).header(header::ACCEPT, types.join(", "))).await?;
+        reply::read_document(reply, "manifest", MAX_MANIFEST_BYTES).await
     }
 
     /// Fetches a layer by its digest alone, so a manifest cannot send the host to a URL of its choice.
-    pub async fn blob(&self, layer: &Layer, progress: impl Fn(usize)) -> Result<Vec<u8>, String> {
-        let opened = self.client.pull_blob_stream(&self.reference, layer.digest.as_str()).await;
-        let mut chunks = opened.map_err(|error| self.explain(error))?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = chunks.try_next().await.map_err(|error| root_cause(&error))? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() as u64 > layer.size {
-                return Err(format!("the module is longer than the {} bytes that its manifest gives", layer.size));
-            }
-            progress(bytes.len());
-        }
-        Ok(bytes)
+    pub async fn blob(&mut self, layer: &Layer, progress: impl Fn(usize)) -> Result<Vec<u8>, String> {
+        let url = format!("{}blobs/{}", self.base, layer.digest);
+        let reply = self.send(|client| client.get(&url)).await?;
+        let too_long = || format!("the module is longer than the {} bytes that its manifest gives", layer.size);
+        reply::read(reply, layer.size, progress).await?.ok_or_else(too_long)
     }
 
-    fn explain(&self, error: Error) -> String {
-        match error {
-            Error::UnauthorizedError { .. }
-            | Error::AuthenticationFailure(_)
-            | Error::ServerError { code: 401, .. } => {
-                let problem = if self.credentials == RegistryAuth::Anonymous { "wants" } else { "refused the" };
-                let registry = self.reference.registry();
-                format!("the registry {problem} credentials\nrun `docker login {registry}`, or set DOCKER_CONFIG")
-            }
-            Error::RegistryError { envelope, .. } => {
-                let messages: Vec<_> = envelope.errors.into_iter().map(|error| error.message).collect();
-                format!("the registry answered: {}", messages.join("; "))
-            }
-            Error::ServerError { code, .. } => format!("the registry answered {code}"),
-            // This error's text quotes the response, which may hold a token.
-            Error::RegistryTokenDecodeError(_) => "the registry's token cannot be read".to_owned(),
-            Error::RequestError(error) => match error.status() {
-                Some(status) => format!("the registry answered {status}"),
-                None => format!("cannot reach the registry: {}", root_cause(&error.without_url())),
-            },
-            other => root_cause(&other),
+    fn manifest_url(&self) -> String {
+        format!("{}manifests/{}", self.base, self.reference.digest().or(self.reference.tag()).unwrap_or("latest"))
+    }
+
+    async fn put(&mut self, url: &str, content_type: &str, body: &[u8]) -> Result<(), String> {
+        let body = Bytes::copy_from_slice(body);
+        self.send(|client| client.put(url).header(header::CONTENT_TYPE, content_type).body(body.clone()))
+            .await
+            .map(drop)
+    }
+
+    /// Makes a request that must succeed. After a challenge, which an expired token causes too, it is made once more.
+    async fn send(&mut self, request: impl Fn(&Client) -> RequestBuilder) -> Result<Response, String> {
+        let mut reply = self.send_once(request(&self.client)).await?;
+        if reply.status() == StatusCode::UNAUTHORIZED && self.is_own(reply.url()) {
+            self.authorization = self.answer(TokenService::named_by(&reply)).await?;
+            reply = self.send_once(request(&self.client)).await?;
         }
+        match reply.status() {
+            status if status.is_success() => Ok(reply),
+            StatusCode::UNAUTHORIZED => Err(self.unauthorized()),
+            _ => Err(reply::refusal(reply).await),
+        }
+    }
+
+    async fn send_once(&self, request: RequestBuilder) -> Result<Response, String> {
+        let request = request.build().map_err(|error| root_cause(&error.without_url()))?;
+        let size = request.body().and_then(|body| body.as_bytes()).map_or(0, |body| body.len() as u64);
+        let auth = if self.is_own(request.url()) { &self.authorization } else { &RegistryAuth::Anonymous };
+        let request = authorized(RequestBuilder::from_parts(self.client.clone(), request), auth);
+        reply::within(MAX_SILENCE + Duration::from_secs(size / MIN_UPLOAD_BYTES_PER_SECOND), request.send()).await
+    }
+
+    /// A redirect or an upload may lead to another host, which neither gets credentials nor can ask for them.
+    fn is_own(&self, url: &Url) -> bool {
+        url.origin() == self.base.origin()
+    }
+
+    async fn answer(&self, service: Option<TokenService>) -> Result<RegistryAuth, String> {
+        let Some(service) = service else { return Ok(self.credentials.clone()) };
+        let actions = match self.access {
+            Access::Pull => "pull",
+            Access::Push => "pull,push",
+        };
+        let scope = format!("repository:{}:{actions}", self.reference.repository());
+        let token = service.token(&self.client, &scope, &self.credentials).await?;
+        token.map(RegistryAuth::Bearer).ok_or_else(|| self.unauthorized())
+    }
+
+    fn unauthorized(&self) -> String {
+        let problem = if self.credentials == RegistryAuth::Anonymous { "wants" } else { "refused the" };
+        let registry = self.reference.registry();
+        format!("the registry {problem} credentials\nrun `docker login {registry}`, or set DOCKER_CONFIG")
     }
 }
 
-fn client(registry: &str, options: &RegistryOptions) -> Result<Client, String> {
-    // oci-client panics if the process has no default crypto provider, or trusts no certificate authority.
+fn base_url(reference: &oci_client::Reference, options: &RegistryOptions) -> Result<Url, String> {
+    let registry = reference.registry();
+    let host = registry.split(':').next().unwrap_or_default();
+    let is_loopback = host == "localhost" || host.parse().is_ok_and(|address: Ipv4Addr| address.is_loopback());
+    let is_plain = options.plain_http.iter().any(|plain| plain == registry) || is_loopback && options.ca.is_none();
+    let scheme = if is_plain { "http" } else { "https" };
+    let url = format!("{scheme}://{}/v2/{}/", reference.resolve_registry(), reference.repository());
+    Url::parse(&url).map_err(|error| format!("{registry} is not a registry's address: {error}"))
+}
+
+fn client(options: &RegistryOptions) -> Result<Client, String> {
+    // reqwest panics if the process has no default crypto provider.
     #[expect(deprecated, reason = "kube uses ring too, and one provider is enough")]
     rustls::crypto::ring::default_provider().install_default().ok();
     if rustls_native_certs::load_native_certs().certs.is_empty() {
@@ -112,23 +158,14 @@ fn client(registry: &str, options: &RegistryOptions) -> Result<Client, String> {
             "this system trusts no certificate authority\ninstall ca-certificates, or set SSL_CERT_FILE".to_owned()
         );
     }
-    let host = registry.split(':').next().unwrap_or_default();
-    let is_loopback = host == "localhost" || host.parse().is_ok_and(|address: Ipv4Addr| address.is_loopback());
-    let is_plain = options.plain_http.iter().any(|plain| plain == registry) || is_loopback && options.ca.is_none();
-    let config = ClientConfig {
-        protocol: if is_plain { ClientProtocol::Http } else { ClientProtocol::Https },
-        extra_root_certificates: authorities(options)?,
-        connect_timeout: Some(CONNECT_TIMEOUT),
-        read_timeout: Some(READ_TIMEOUT),
-        user_agent: concat!("kubehook/", env!("CARGO_PKG_VERSION")),
-        ..ClientConfig::default()
-    };
-    Client::try_from(config).map_err(|error| root_cause(&error))
+    let builder = Client::builder().user_agent(concat!("kubehook/", env!("CARGO_PKG_VERSION")));
+    let builder = builder.connect_timeout(CONNECT_TIMEOUT).tls_certs_merge(authorities(options)?);
+    builder.build().map_err(|error| root_cause(&error))
 }
 
 fn authorities(options: &RegistryOptions) -> Result<Vec<Certificate>, String> {
     let Some(file) = &options.ca else { return Ok(Vec::new()) };
-    let found = certificates_in(file)
-        .map_err(|problem| format!("cannot use {} as --registry-ca: {problem}", file.display()))?;
-    Ok(found.iter().map(|der| Certificate { encoding: CertificateEncoding::Der, data: der.to_vec() }).collect())
+    let unusable = |problem| format!("cannot use {} as --registry-ca: {problem}", file.display());
+    let found = certificates_in(file).map_err(unusable)?;
+    found.iter().map(|der| Certificate::from_der(der).map_err(|error| unusable(root_cause(&error)))).collect()
 }

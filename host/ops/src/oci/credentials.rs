@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use docker_credential::{CredentialRetrievalError as Error, DockerCredential};
+use kubehook_cluster::bounded::{self, MAX_CREDENTIALS_BYTES};
 use kubehook_cluster::yaml;
 use oci_client::secrets::RegistryAuth;
 
@@ -16,7 +17,7 @@ pub fn find(registry: &str) -> Result<RegistryAuth, String> {
     let path = folder.join("config.json");
     let unusable =
         |problem: &dyn std::fmt::Display| format!("cannot use the credentials in {}: {problem}", path.display());
-    let bytes = match std::fs::read(&path) {
+    let bytes = match bounded::read_file(&path, MAX_CREDENTIALS_BYTES) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(RegistryAuth::Anonymous),
         read => read.map_err(|error| unusable(&error))?,
     };

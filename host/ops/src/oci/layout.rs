@@ -5,11 +5,13 @@ use std::time::SystemTime;
 use kubehook_runtime::PreparedPlugin;
 use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::digest::{digest_of, is_sha256};
 
 pub const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
+/// The size that the OCI distribution specification asks registries to accept.
+pub const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
 const LAYER: &str = "application/wasm";
 
@@ -67,7 +69,14 @@ impl Artifact {
 }
 
 #[derive(Deserialize)]
+struct Layers {
+    layers: Option<Vec<Layer>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Layer {
+    media_type: String,
     pub digest: String,
     pub size: u64,
 }
@@ -75,9 +84,9 @@ pub struct Layer {
 /// The layer of an OCI manifest that holds the component.
 pub fn layer(manifest: &[u8]) -> Result<Layer, String> {
     let unreadable = |error| format!("its manifest cannot be read: {error}");
-    let manifest: Value = serde_json::from_slice(manifest).map_err(unreadable)?;
-    let layer = match manifest["layers"].as_array().map(Vec::as_slice) {
-        Some([layer]) if layer["mediaType"] == LAYER => Layer::deserialize(layer).map_err(unreadable)?,
+    let Layers { layers } = serde_json::from_slice(manifest).map_err(unreadable)?;
+    let layer = match <[Layer; 1]>::try_from(layers.unwrap_or_default()) {
+        Ok([layer]) if layer.media_type == LAYER => layer,
         _ => return Err(format!("it is no WASM artifact, which has one layer, of the type {LAYER}")),
     };
     if !is_sha256(&layer.digest) {

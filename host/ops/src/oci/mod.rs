@@ -1,5 +1,6 @@
 //! Plugins in OCI registries, in the layout that the CNCF's WASM working group defines.
 
+mod auth;
 mod cache;
 mod client;
 mod credentials;
@@ -7,19 +8,23 @@ mod digest;
 mod layout;
 mod options;
 mod reference;
+mod reply;
+
+use std::collections::HashMap;
 
 use async_trait::async_trait;
 use kubehook_informer::PROGRESS_TARGET;
 use kubehook_runtime::{FetchError, Registry};
-use kubehook_sandbox::Module;
+use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
+use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 use tracing::info_span;
 
-use self::cache::PullCache;
-use self::client::RepositoryClient;
+use self::cache::{EntryLock, PullCache};
+use self::client::{Access, RepositoryClient};
 use self::digest::digest_of;
 pub use self::layout::Artifact;
-use self::layout::ArtifactJson;
+use self::layout::{ArtifactJson, MAX_MANIFEST_BYTES};
 pub use self::options::RegistryOptions;
 pub use self::reference::Reference;
 
@@ -27,12 +32,20 @@ pub use self::reference::Reference;
 pub struct Registries {
     options: RegistryOptions,
     cache: PullCache,
+    /// For each plugin, keeps the module that its settings last named in the cache.
+    in_use: Mutex<HashMap<String, Vec<EntryLock>>>,
+}
+
+struct Pulled {
+    by_digest: Reference,
+    module: Module,
+    locks: Vec<EntryLock>,
 }
 
 impl Registries {
     /// Creates the client, without making a request.
     pub fn new(options: RegistryOptions) -> Self {
-        Self { cache: PullCache::new(options.cache.as_deref()), options }
+        Self { cache: PullCache::new(options.cache.as_deref()), options, in_use: Mutex::default() }
     }
 
     /// Stores a plugin under a tag, and returns its reference by digest.
@@ -40,7 +53,7 @@ impl Registries {
         let _pushing = info_span!(target: PROGRESS_TARGET, "pushing", what = %reference);
         let ArtifactJson { config, manifest } = artifact.to_json();
         let push = async {
-            let registry = RepositoryClient::open(reference, &self.options).await?;
+            let mut registry = RepositoryClient::open(reference, Access::Push, &self.options).await?;
             registry.push(&[artifact.module.bytes(), &config], &manifest).await
         };
         push.await.map_err(|problem| format!("cannot push {reference}: {problem}"))?;
@@ -49,9 +62,13 @@ impl Registries {
 
     /// Fetches a module and verifies its digests. Also returns its reference by digest.
     pub async fn pull(&self, reference: &Reference) -> Result<(Reference, Module), FetchError> {
+        self.pull_and_lock(reference).await.map(|pulled| (pulled.by_digest, pulled.module))
+    }
+
+    async fn pull_and_lock(&self, reference: &Reference) -> Result<Pulled, FetchError> {
         let explain = |problem| format!("cannot pull {reference}: {problem}");
-        if let Some(module) = self.cached(reference).await {
-            return Ok((reference.clone(), module));
+        if let Some(pulled) = self.cached(reference).await {
+            return Ok(pulled);
         }
         self.download(reference).await.map_err(|error| match error {
             FetchError::Unavailable(problem) => FetchError::Unavailable(explain(problem)),
@@ -59,14 +76,20 @@ impl Registries {
         })
     }
 
-    async fn cached(&self, reference: &Reference) -> Option<Module> {
-        let layer = layout::layer(&self.cache.read(reference.digest()?).await?).ok()?;
-        self.cache.read(&layer.digest).await.map(Module::new)
+    async fn cached(&self, reference: &Reference) -> Option<Pulled> {
+        let (manifest, manifest_lock) = self.cache.read(reference.digest()?, MAX_MANIFEST_BYTES).await?;
+        let (module, module_lock) = self.cache.read(&layout::layer(&manifest).ok()?.digest, MAX_MODULE_BYTES).await?;
+        Some(Pulled {
+            by_digest: reference.clone(),
+            module: Module::new(module),
+            locks: vec![manifest_lock, module_lock],
+        })
     }
 
-    async fn download(&self, reference: &Reference) -> Result<(Reference, Module), FetchError> {
+    async fn download(&self, reference: &Reference) -> Result<Pulled, FetchError> {
         let pulling = info_span!(target: PROGRESS_TARGET, "pulling", what = %reference, done = 0);
-        let registry = RepositoryClient::open(reference, &self.options).await.map_err(FetchError::Unavailable)?;
+        let registry = RepositoryClient::open(reference, Access::Pull, &self.options).await;
+        let mut registry = registry.map_err(FetchError::Unavailable)?;
         let manifest = registry.manifest().await.map_err(FetchError::Unavailable)?;
         let digest = digest_of(&manifest);
         reference.digest().map_or(Ok(()), |wanted| verify("manifest", &digest, wanted))?;
@@ -74,15 +97,16 @@ impl Registries {
         let bytes = registry.blob(&layer, |bytes| _ = pulling.record("done", format!("{} KiB", bytes >> 10))).await;
         let module = Module::new(bytes.map_err(FetchError::Unavailable)?);
         verify("module", module.digest(), &layer.digest)?;
-        self.cache.write(&layer.digest, module.bytes()).await;
-        self.cache.write(&digest, &manifest).await;
-        Ok((reference.with_digest(&digest), module))
+        let mut locks = Vec::from_iter(self.cache.write(&layer.digest, module.bytes()).await);
+        locks.extend(self.cache.write(&digest, &manifest).await);
+        self.cache.trim().await;
+        Ok(Pulled { by_digest: reference.with_digest(&digest), module, locks })
     }
 }
 
 #[async_trait]
 impl Registry for Registries {
-    async fn fetch(&self, reference: &str) -> Result<Module, FetchError> {
+    async fn fetch(&self, plugin: &str, reference: &str) -> Result<Module, FetchError> {
         // The first parse builds a large regular expression, which would hold up other plugins.
         let text = reference.to_owned();
         let parsed =
@@ -94,7 +118,9 @@ impl Registry for Registries {
                  end it in @sha256:…, as `kubehook push` and `kubehook pull` print it"
             )));
         }
-        Ok(self.pull(&reference).await?.1)
+        let Pulled { module, locks, .. } = self.pull_and_lock(&reference).await?;
+        self.in_use.lock().insert(plugin.to_owned(), locks);
+        Ok(module)
     }
 }
 

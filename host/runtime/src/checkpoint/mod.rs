@@ -31,6 +31,8 @@ mod session;
 mod state;
 mod store;
 mod subscription;
+#[cfg(test)]
+mod tests;
 mod tracked;
 
 pub use self::admin::{CheckpointAdmin, CheckpointSummary, PluginSummary, SubscriptionSummary};

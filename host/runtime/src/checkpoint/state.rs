@@ -3,7 +3,7 @@
 use kubehook_capabilities::{KeyValueStore, StateEntries};
 
 use super::error::Malformed;
-use super::format::{Compressed, Frame, StateChange};
+use super::format::{Frame, pack_state};
 
 #[derive(Default)]
 pub struct DurableState {
@@ -62,11 +62,7 @@ impl DurableState {
             frames.push(Frame::ClearState);
             changes = self.entries().into_iter().map(|(key, value)| (key, Some(value))).collect();
         }
-        if !changes.is_empty() {
-            let changes: Vec<StateChange> =
-                changes.into_iter().map(|(key, value)| (key, value.map(|value| value.to_vec()))).collect();
-            frames.push(Frame::State(Compressed::pack(&changes)?));
-        }
+        frames.extend(pack_state(&changes)?.into_iter().map(Frame::State));
         Ok(frames)
     }
 }

@@ -60,7 +60,7 @@ impl Loader {
         files.settings.clone().map_err(FetchError::Invalid)?;
         match (files.module.clone().map_err(FetchError::Invalid)?, &self.options.registry) {
             (ModuleSource::File(module), _) => Ok(module),
-            (ModuleSource::Registry(reference), Some(registry)) => registry.fetch(&reference).await,
+            (ModuleSource::Registry(reference), Some(registry)) => registry.fetch(&files.name, &reference).await,
             (ModuleSource::Registry(reference), None) => {
                 Err(FetchError::Invalid(format!("{reference}: this host has no way to a registry")))
             }

@@ -12,7 +12,9 @@ pub const OCI_SCHEME: &str = "oci://";
 #[async_trait]
 pub trait Registry: Send + Sync + 'static {
     /// The module that a reference with a digest names, checked against that digest.
-    async fn fetch(&self, reference: &str) -> Result<Module, FetchError>;
+    ///
+    /// A cache keeps the module until `plugin` fetches another.
+    async fn fetch(&self, plugin: &str, reference: &str) -> Result<Module, FetchError>;
 }
 
 /// Why a registry gave no module.

@@ -6,14 +6,21 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::checkpoint::error::Malformed;
 
 const LEVEL: i32 = 1;
-const MAX_EXPANDED_BYTES: usize = 1 << 30;
+/// The most that a frame of objects or state expands to. A reader allocates what a frame declares.
+pub const MAX_EXPANDED_BYTES: usize = 64 << 20;
+/// The same for a header or an index, whose decoded form is many times larger.
+pub const MAX_STRUCTURE_BYTES: usize = 8 << 20;
 
 /// One zstd frame, or no bytes at all.
 #[derive(Clone, Default)]
 pub struct Compressed(Vec<u8>);
 
 impl Compressed {
-    pub fn new(bytes: &[u8]) -> Result<Self, Malformed> {
+    /// Fails past `limit`, so that nothing is saved that [`expand`](Self::expand) would refuse.
+    pub fn new(bytes: &[u8], limit: usize) -> Result<Self, Malformed> {
+        if bytes.len() > limit {
+            return Err(Malformed(format!("a block is larger than the limit of {} MiB", limit >> 20)));
+        }
         if bytes.is_empty() {
             return Ok(Self::default());
         }
@@ -23,7 +30,7 @@ impl Compressed {
     }
 
     pub fn pack(value: &impl Serialize) -> Result<Self, Malformed> {
-        Self::new(&postcard::to_stdvec(value).map_err(Malformed::new)?)
+        Self::new(&postcard::to_stdvec(value).map_err(Malformed::new)?, MAX_STRUCTURE_BYTES)
     }
 
     pub fn size(&self) -> usize {
@@ -36,16 +43,19 @@ impl Compressed {
         usize::try_from(length).ok().filter(|length| *length <= MAX_EXPANDED_BYTES)
     }
 
-    pub fn expand(&self) -> Result<Vec<u8>, Malformed> {
+    pub fn expand(&self, limit: usize) -> Result<Vec<u8>, Malformed> {
         if self.0.is_empty() {
             return Ok(Vec::new());
         }
-        let length = self.expanded_length().ok_or_else(|| Malformed::new("a compressed block has no valid size"))?;
+        let length = self.expanded_length().filter(|length| *length <= limit);
+        let invalid =
+            || Malformed(format!("a compressed block has no size, or one past the limit of {} MiB", limit >> 20));
+        let length = length.ok_or_else(invalid)?;
         zstd::bulk::decompress(&self.0, length).map_err(Malformed::new)
     }
 
     pub fn unpack<T: DeserializeOwned>(&self) -> Result<T, Malformed> {
-        postcard::from_bytes(&self.expand()?).map_err(Malformed::new)
+        postcard::from_bytes(&self.expand(MAX_STRUCTURE_BYTES)?).map_err(Malformed::new)
     }
 }
 

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use kubehook_capabilities::StateEntries;
 use kubehook_informer::{Lifetime, NextChange, Stage};
 
-use super::frame::{Frame, PartHeader, PartKey, StateChange, SubscriptionHeader, SubscriptionKey};
+use super::frame::{Frame, PartHeader, PartKey, SubscriptionHeader, SubscriptionKey};
 use super::records::{Block, RecordReader};
+use super::state::apply_state;
+use super::time::check_time;
 use crate::checkpoint::error::Malformed;
 
 /// One plugin's progress.
@@ -86,6 +88,7 @@ impl Parser {
     fn apply(&mut self, frame: Frame) -> Result<(), Malformed> {
         match frame {
             Frame::Part(header) => {
+                check_time(header.unused_since)?;
                 self.part = Some(header.key.clone());
                 self.subscription = None;
                 let part = self.parts.entry(header.key.clone()).or_insert_with(|| SavedPart::new(header.clone()));
@@ -97,6 +100,7 @@ impl Parser {
             }
             Frame::Subscription(packed) => {
                 let header: SubscriptionHeader = packed.unpack()?;
+                check_time(header.unused_since)?;
                 self.subscription = Some(header.key.clone());
                 let subscriptions = &mut self.part()?.subscriptions;
                 let blocks = subscriptions.remove(&header.key).map(|earlier| earlier.blocks).unwrap_or_default();
@@ -104,15 +108,7 @@ impl Parser {
             }
             Frame::RemoveSubscription(key) => drop(self.part()?.subscriptions.remove(&key)),
             Frame::Records(block) => self.subscription()?.blocks.push(block),
-            Frame::State(packed) => {
-                let state = &mut self.part()?.state;
-                for (key, value) in packed.unpack::<Vec<StateChange>>()? {
-                    match value {
-                        Some(value) => state.insert(key, value.into()),
-                        None => state.remove(&key),
-                    };
-                }
-            }
+            Frame::State(packed) => apply_state(&packed, &mut self.part()?.state)?,
             Frame::ClearState => self.part()?.state.clear(),
         }
         Ok(())

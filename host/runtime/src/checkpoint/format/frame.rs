@@ -22,13 +22,10 @@ pub enum Frame {
     RemoveSubscription(SubscriptionKey),
     /// Each record replaces any earlier one of its name.
     Records(Block),
-    /// A list of [`StateChange`]s.
+    /// A list of changes to the plugin's state: each a key, with its value unless it was deleted.
     State(Compressed),
     ClearState,
 }
-
-/// A key of a plugin's state, with its value unless it was deleted.
-pub type StateChange = (String, Option<Vec<u8>>);
 
 /// Names a part, which is the progress of one plugin.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]

@@ -1,15 +1,20 @@
 //! The head: a JSON document that lists the segments. Writing it commits a save.
 
+use std::collections::HashSet;
 use std::time::SystemTime;
 
+use kubehook_cluster::Shard;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::frame::PartKey;
+use super::time::check_time;
 use crate::checkpoint::error::{CheckpointError, Malformed};
 
 /// The format that this version writes.
 pub const FORMAT: u64 = 1;
+/// The highest slot of any store.
+const MAX_SLOT: u32 = u16::MAX as u32;
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -86,7 +91,20 @@ impl Head {
         if format != FORMAT || crc != crc32fast::hash(head.get().as_bytes()) {
             return Err(damaged("its head does not match its checksum"));
         }
-        serde_json::from_str(head.get()).map_err(unreadable)
+        let head: Self = serde_json::from_str(head.get()).map_err(unreadable)?;
+        head.check().map_err(|problem| problem.at(location.to_owned()))?;
+        Ok(head)
+    }
+
+    /// Refuses numbers that no writer produces. They decide how much is read, allocated and written.
+    fn check(&self) -> Result<(), Malformed> {
+        let mut slots = HashSet::new();
+        let is_valid = |segment: &Segment| (1..=MAX_SLOT).contains(&segment.slot) && slots.insert(segment.slot);
+        if !self.segments.iter().all(is_valid) || self.snapshot > self.segments.len() || self.last_slot > MAX_SLOT {
+            return Err(Malformed::new("its head lists impossible segments"));
+        }
+        Shard::new(0, self.shards.count.max(1)).map_err(Malformed::new)?;
+        check_time(self.saved_at)
     }
 
     pub fn encode(&self) -> Result<Vec<u8>, Malformed> {

@@ -9,10 +9,13 @@ mod frame;
 mod head;
 mod records;
 mod scope;
+mod state;
+mod time;
 
 pub use self::compressed::Compressed;
 pub use self::contents::{SavedPart, SavedSubscription, parse_log};
-pub use self::frame::{Frame, PartHeader, PartKey, StateChange, StoredPosition, SubscriptionHeader, SubscriptionKey};
+pub use self::frame::{Frame, PartHeader, PartKey, StoredPosition, SubscriptionHeader, SubscriptionKey};
 pub use self::head::{FORMAT, Head, PartEntry, Segment, ShardCount};
 pub use self::records::{Block, BlockWriter, RecordReader};
 pub use self::scope::{NameRule, Scope};
+pub use self::state::pack_state;

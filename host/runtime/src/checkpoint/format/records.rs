@@ -9,12 +9,14 @@ use kubehook_cluster::{Decoder, Extent, Object, ObjectKey, Resource};
 use kubehook_informer::{DeleteCause, Deletion, Dormant, Lifetime, NextChange, Record, Selectors, Stage};
 use serde::{Deserialize, Serialize};
 
-use super::compressed::Compressed;
+use super::compressed::{Compressed, MAX_EXPANDED_BYTES, MAX_STRUCTURE_BYTES};
 use super::scope::parse_selectors;
 use crate::checkpoint::error::Malformed;
 
 /// A block ends when it has this much to compress.
 const BLOCK_BYTES: usize = 512 << 10;
+/// About the memory that an object takes beside its name, if only its identity is known.
+const IDENTITY_BYTES: usize = 256;
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Block {
@@ -150,7 +152,10 @@ impl BlockWriter {
     }
 
     pub fn take_block(&mut self) -> Result<Block, Malformed> {
-        let block = Block { index: Compressed::new(&self.index)?, bodies: Compressed::new(&self.bodies)? };
+        let block = Block {
+            index: Compressed::new(&self.index, MAX_STRUCTURE_BYTES)?,
+            bodies: Compressed::new(&self.bodies, MAX_EXPANDED_BYTES)?,
+        };
         self.index.clear();
         self.bodies.clear();
         Ok(block)
@@ -162,6 +167,7 @@ impl BlockWriter {
             _ if object.kind().is_secret() => object.without_data().ok().map(Cow::Owned),
             _ => Some(Cow::Borrowed(object)),
         };
+        let kept = kept.filter(|kept| self.bodies.len() + kept.json().len() <= MAX_EXPANDED_BYTES);
         let body = kept.filter(|kept| admit(kept.json().len())).map(|kept| {
             self.bodies.extend_from_slice(kept.json().as_bytes());
             Body { length: kept.json().len(), lacks_data: kept.is_partial() && !self.is_metadata_only }
@@ -203,13 +209,14 @@ impl<'a> RecordReader<'a> {
     ) -> Result<(), Malformed> {
         let mut seen = HashSet::new();
         for block in blocks.iter().rev() {
-            let index = block.index.expand()?;
+            let index = block.index.expand(MAX_STRUCTURE_BYTES)?;
             let mut bodies = Bodies { compressed: &block.bodies, expanded: None };
             let mut rest = index.as_slice();
             let mut offset = 0_usize;
             while !rest.is_empty() {
                 let stored: StoredRecord<'_>;
                 (stored, rest) = postcard::take_from_bytes(rest).map_err(Malformed::new)?;
+                stored.check_size()?;
                 let key = ObjectKey::new(stored.namespace, stored.name);
                 let length = stored.body_bytes();
                 if seen.insert(key.clone()) && !stored.lifetimes.is_empty() {
@@ -269,6 +276,15 @@ impl<'a> RecordReader<'a> {
 }
 
 impl StoredRecord<'_> {
+    /// Each lifetime becomes an object with a copy of the name, so a short record could take any amount of memory.
+    fn check_size(&self) -> Result<(), Malformed> {
+        let each = IDENTITY_BYTES + self.name.len() + self.namespace.map_or(0, str::len);
+        if self.lifetimes.len().saturating_mul(each) > MAX_EXPANDED_BYTES {
+            return Err(Malformed::new("a record has more objects than fit in a block"));
+        }
+        Ok(())
+    }
+
     fn body_bytes(&self) -> usize {
         let objects = self.lifetimes.iter().flat_map(|lifetime| {
             std::iter::once(&lifetime.object).chain(lifetime.deletion.as_ref().map(|deletion| &deletion.object))
@@ -281,7 +297,7 @@ impl Bodies<'_> {
     fn text(&mut self, start: usize, end: usize) -> Result<&str, Malformed> {
         let expanded = match &mut self.expanded {
             Some(expanded) => expanded,
-            missing => missing.insert(self.compressed.expand()?),
+            missing => missing.insert(self.compressed.expand(MAX_EXPANDED_BYTES)?),
         };
         let bytes = expanded.get(start..end).ok_or_else(|| Malformed::new("a record's body is missing"))?;
         str::from_utf8(bytes).map_err(Malformed::new)

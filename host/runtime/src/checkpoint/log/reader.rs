@@ -72,7 +72,8 @@ impl LogReader {
     pub(super) async fn pieces(&self, segments: Vec<Segment>) -> Result<HashMap<Segment, Vec<u8>>, CheckpointError> {
         let read = |segment: Segment| async move {
             let bytes = self.store.read(self.slot(segment.slot)).await?.bytes;
-            let intact = bytes.filter(|bytes| crc32fast::hash(bytes) == segment.crc);
+            let intact = bytes.filter(|bytes| bytes.len().checked_sub(OWNER_BYTES) == Some(segment.bytes));
+            let intact = intact.filter(|bytes| crc32fast::hash(bytes) == segment.crc);
             Ok(intact.and_then(|bytes| Some((segment, bytes.get(OWNER_BYTES..)?.to_vec()))))
         };
         let pieces: Vec<_> = stream::iter(segments).map(read).buffered(PARALLEL_REQUESTS).try_collect().await?;

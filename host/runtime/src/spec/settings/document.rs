@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use serde_saphyr::Spanned;
 
-use super::manifest::Manifest;
+use super::manifest::{Manifest, check_subscription_count};
 use super::references::{ConfigKey, ConfigMapRef, ServiceAccount, ValueSource};
 use super::waiver::Waiver;
 use crate::spec::registry;
@@ -182,6 +182,8 @@ impl Settings {
         let entries: Vec<(Option<u64>, SubscriptionEntry)> = match &self.subscriptions {
             None => manifest.subscriptions.iter().map(|entry| (None, entry.clone())).collect(),
             Some(entries) => {
+                let line = entries.last().map(|last| last.referenced.line());
+                check_subscription_count(entries.len()).map_err(|problem| yaml::Error { line, problem })?;
                 let complete = |entry: &Spanned<SubscriptionEntry>| {
                     (Some(entry.referenced.line()), entry.value.inheriting(&manifest.subscriptions))
                 };

@@ -1,7 +1,7 @@
 //! What a plugin's module says about itself.
 
 use kubehook_capabilities::grants::Grants;
-use kubehook_capabilities::subscription::SubscriptionEntry;
+use kubehook_capabilities::subscription::{MAX_SUBSCRIPTIONS, SubscriptionEntry};
 use kubehook_cluster::Kind;
 use serde::Deserialize;
 
@@ -43,6 +43,32 @@ impl Manifest {
         if json.len() > MAX_MANIFEST_BYTES {
             return Err(format!("it is larger than the limit of {} MiB", MAX_MANIFEST_BYTES >> 20));
         }
-        serde_json::from_str(json).map_err(|error| error.to_string())
+        let manifest: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        check_subscription_count(manifest.subscriptions.len())?;
+        Ok(manifest)
+    }
+}
+
+/// Checks the number of subscriptions in a manifest or a settings file.
+pub(super) fn check_subscription_count(count: usize) -> Result<(), String> {
+    if count <= MAX_SUBSCRIPTIONS {
+        return Ok(());
+    }
+    Err(format!(
+        "it has {count} subscriptions, and the limit is {MAX_SUBSCRIPTIONS}; one subscription can list many `namespaces`"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Manifest;
+
+    #[test]
+    fn a_manifest_has_at_most_1000_subscriptions() {
+        let parse = |count| Manifest::parse(&json!({"name": "a", "subscriptions": vec![json!({}); count]}).to_string());
+        assert!(parse(1000).is_ok());
+        assert!(parse(1001).err().unwrap().starts_with("it has 1001 subscriptions, and the limit is 1000"));
     }
 }

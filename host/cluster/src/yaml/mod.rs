@@ -1,12 +1,22 @@
 //! YAML as kubectl reads it, with errors that give a line and never quote the file.
 
+mod stream;
+mod to_json;
+
 use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::DeserializeOwned;
-use serde_saphyr::{DuplicateKeyPolicy, MessageFormatter, Options, UserMessageFormatter};
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{MessageFormatter, Options, UserMessageFormatter};
 
+pub(crate) use self::stream::for_each_document;
 use crate::nearest;
+
+/// How much text aliases may add, beside twice the size of the file.
+const MAX_ALIAS_BYTES: usize = 16 << 20;
+/// The most keys and values in a settings or test file, which is read into a tree.
+const MAX_VALUES: usize = 250_000;
 
 /// What is wrong with a YAML text, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -37,6 +47,7 @@ impl fmt::Display for Error {
 impl From<serde_saphyr::Error> for Error {
     fn from(error: serde_saphyr::Error) -> Self {
         let problem = match error.without_snippet() {
+            other if let Some(problem) = exceeded_limit(other) => problem,
             serde_saphyr::Error::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
             serde_saphyr::Error::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected),
             serde_saphyr::Error::Unexpected { expected: "mapping start", .. } => "this should be a map".to_owned(),
@@ -46,6 +57,24 @@ impl From<serde_saphyr::Error> for Error {
         };
         Self { line: error.location().map(|location| location.line()), problem }
     }
+}
+
+fn exceeded_limit(error: &serde_saphyr::Error) -> Option<String> {
+    let breach = match error {
+        serde_saphyr::Error::AliasError { error, .. } => return exceeded_limit(error),
+        serde_saphyr::Error::Budget { breach, .. } => breach,
+        _ => return None,
+    };
+    let what = match breach {
+        BudgetBreach::Depth { depth } => return Some(format!("this is nested past the limit of {} levels", depth - 1)),
+        BudgetBreach::Nodes { .. } => "values",
+        BudgetBreach::ScalarBytes { .. } => "text",
+        BudgetBreach::RecordedAnchorEvents { .. } | BudgetBreach::RecordedAnchorBytes { .. } => "anchored values",
+        _ => return None,
+    };
+    Some(format!(
+        "with its aliases expanded, the file is past the limit on {what}; use fewer aliases, or split the file"
+    ))
 }
 
 fn unknown(what: &str, word: &str, expected: &[&str]) -> String {
@@ -71,7 +100,12 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
 
 /// Parses every document that is not empty. A duplicate key is an error.
 pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
-    parse(text, dialect())
+    let mut options = dialect();
+    options.budget = serde_saphyr::budget! {
+        max_nodes: MAX_VALUES,
+        max_total_scalar_bytes: MAX_ALIAS_BYTES + 2 * text.len(),
+    };
+    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| with_hint(error, text))
 }
 
 /// The YAML of a value, in which no line is folded.
@@ -80,31 +114,13 @@ pub fn to_text(value: &serde_json::Value) -> String {
     serde_saphyr::to_string_with_options(value, options).unwrap_or_else(|_| format!("{value:#}\n"))
 }
 
-/// Like [`documents`], but of any size, and the last of two equal keys counts, as in kubectl.
-pub(crate) fn manifest_documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
-    let mut options = dialect();
-    options.duplicate_keys = DuplicateKeyPolicy::LastWins;
-    // The limits on depth and aliases stay: only they let a small file cost much.
-    options.budget = serde_saphyr::budget! {
-        max_documents: usize::MAX,
-        max_events: usize::MAX,
-        max_nodes: usize::MAX,
-        max_total_scalar_bytes: usize::MAX,
-        max_depth: 200,
-        enforce_alias_anchor_ratio: false,
-    };
-    parse(text, options)
-}
-
-fn parse<T: DeserializeOwned>(text: &str, options: Options) -> Result<Vec<T>, Error> {
-    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
-        let mut error = Error::from(error);
-        // Text that was copied from a web page often has no-break spaces, which are invisible.
-        if let Some(index) = text.lines().position(|line| line.contains(":\u{a0}") || line.starts_with('\u{a0}')) {
-            error.problem += &format!(" (line {} has a no-break space, which is not a space to YAML)", index + 1);
-        }
-        error
-    })
+fn with_hint(error: serde_saphyr::Error, text: &str) -> Error {
+    let mut error = Error::from(error);
+    // Text that was copied from a web page often has no-break spaces, which are invisible.
+    if let Some(index) = text.lines().position(|line| line.contains(":\u{a0}") || line.starts_with('\u{a0}')) {
+        error.problem += &format!(" (line {} has a no-break space, which is not a space to YAML)", index + 1);
+    }
+    error
 }
 
 fn dialect() -> Options {

@@ -1,0 +1,61 @@
+//! Reads a registry's replies, each up to a limit. oci-client would read them whole, whatever their size.
+
+use std::time::Duration;
+
+use kubehook_cluster::text::{root_cause, shortened};
+use reqwest::Response;
+use serde::Deserialize;
+
+/// How long a registry may send nothing.
+pub const MAX_SILENCE: Duration = Duration::from_secs(60);
+const MAX_ERROR_BYTES: u64 = 64 << 10;
+const MAX_MESSAGE_BYTES: usize = 1 << 10;
+
+/// Reads a body. Returns `None` as soon as it is known to be longer than `limit`.
+pub async fn read(mut reply: Response, limit: u64, progress: impl Fn(usize)) -> Result<Option<Vec<u8>>, String> {
+    if reply.content_length().is_some_and(|length| length > limit) {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    while let Some(chunk) = within(MAX_SILENCE, reply.chunk()).await? {
+        if (bytes.len() + chunk.len()) as u64 > limit {
+            return Ok(None);
+        }
+        bytes.extend_from_slice(&chunk);
+        progress(bytes.len());
+    }
+    Ok(Some(bytes))
+}
+
+/// Reads a body of at most `limit` bytes, which is a whole number of MiB. `what` names it in the error.
+pub async fn read_document(reply: Response, what: &str, limit: u64) -> Result<Vec<u8>, String> {
+    let too_large = || format!("the registry's {what} is larger than the limit of {} MiB", limit >> 20);
+    read(reply, limit, |_| {}).await?.ok_or_else(too_large)
+}
+
+/// The message for a reply that is no success. It has the status alone if the body is too long or not the usual JSON.
+pub async fn refusal(reply: Response) -> String {
+    #[derive(Deserialize)]
+    struct Envelope {
+        errors: Vec<Entry>,
+    }
+    #[derive(Deserialize)]
+    struct Entry {
+        message: String,
+    }
+    let status = reply.status().as_u16();
+    let body = read(reply, MAX_ERROR_BYTES, |_| {}).await.ok().flatten().unwrap_or_default();
+    let errors = serde_json::from_slice(&body).map_or(Vec::new(), |Envelope { errors }| errors);
+    let messages: Vec<_> = errors.into_iter().map(|error| error.message).collect();
+    match messages.join("; ") {
+        message if message.is_empty() => format!("the registry answered {status}"),
+        message => format!("the registry answered: {}", shortened(&message, MAX_MESSAGE_BYTES)),
+    }
+}
+
+/// Waits for a step of a request. The error leaves out the URL, which may be signed.
+pub async fn within<T>(limit: Duration, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, String> {
+    let result = tokio::time::timeout(limit, step).await;
+    let result = result.map_err(|_| format!("the registry did not answer within {}s", limit.as_secs()))?;
+    result.map_err(|error| format!("cannot reach the registry: {}", root_cause(&error.without_url())))
+}
