@@ -92,7 +92,7 @@ fn enter(scanner: &mut Scanner<'_>, step: &str, depth: &mut usize) -> Result<boo
             }
             scanner.value()?;
         }
-    } else if let Ok(wanted) = step.parse::<usize>()
+    } else if let Some(wanted) = array_index(step)
         && scanner.eat(b'[')?
     {
         let mut index = 0;
@@ -108,6 +108,11 @@ fn enter(scanner: &mut Scanner<'_>, step: &str, depth: &mut usize) -> Result<boo
         scanner.value()?;
     }
     Ok(false)
+}
+
+/// RFC 6901 allows an index no sign and no leading zero.
+fn array_index(step: &str) -> Option<usize> {
+    step.parse().ok().filter(|_| step == "0" || !step.starts_with(['0', '+']))
 }
 
 /// The values that a pointer selects, collected in one pass.
@@ -174,7 +179,7 @@ fn project(value: &str, paths: &[&[String]], out: &mut String) {
             if index > 0 {
                 out.push(',');
             }
-            let inner = descend(paths, |step| step == EVERY_ELEMENT || step.parse() == Ok(index));
+            let inner = descend(paths, |step| step == EVERY_ELEMENT || array_index(step) == Some(index));
             // A null holds the place, so that the other elements keep their pointers.
             if reaches(element, &inner) { project(element, &inner, out) } else { out.push_str("null") }
         }

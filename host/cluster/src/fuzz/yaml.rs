@@ -12,7 +12,7 @@ use crate::{Clock, MemoryCluster, yaml};
 
 #[rustfmt::skip]
 const TOKENS: &[&[u8]] = &[
-    b"\n", b"\r\n", b"\n---\n", b"\n--- ", b"\n...\n", b"\n%YAML 1.1\n", b": ", b"- ", b"? ", b" #", b"&a ", b"*a", b"<<: *a\n", b"!!str ",
+    b"\n", b"\r\n", b"\r", b"\n---\n", b"\n--- ", b"\n...\n", b"\n%YAML 1.1\n", b": ", b"- ", b"? ", b" #", b"&a ", b"*a", b"<<: *a\n", b"!!str ",
     b"!x ", b"|\n", b">-\n", b"'", b"\"", b"[", b"]", b"{", b"}", b",", b"  ", b"\t", b"\\", b"~", b"0644", b".inf", b"\xc2\xa0",
     b"\xe2\x80\xa8",
 ];

@@ -56,7 +56,7 @@ impl Term {
             Some(field) => (field.trim(), false, value),
             None => (field.trim(), true, value.strip_prefix('=').unwrap_or(value)),
         };
-        if field.split('.').any(|step| step.is_empty() || step.contains(char::is_whitespace)) {
+        if field.split('.').any(|step| step.is_empty() || step.contains(|c: char| c.is_whitespace() || c == '!')) {
             return Err(format!("{field:?} is not a field, such as metadata.name"));
         }
         Ok(Self { field: Pointer::from_steps(field.split('.')), equal, value: unescape(value.trim())? })

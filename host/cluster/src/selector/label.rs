@@ -134,8 +134,10 @@ impl Term {
         let key = &text[..key_end];
         let rest = text[key_end..].trim();
         let one = |value: &str| BTreeSet::from([value.trim().to_owned()]);
-        let number =
-            |value: &str| value.trim().parse().map_err(|_| format!("{:?} is not a whole number", value.trim()));
+        let number = |value: &str| {
+            let bound = value.trim().parse().ok().filter(|bound| *bound >= 0);
+            bound.ok_or_else(|| format!("{:?} is not a whole number of 0 or more", value.trim()))
+        };
         let condition = if rest.is_empty() {
             Condition::Exists
         } else if let Some(value) = rest.strip_prefix("==").or_else(|| rest.strip_prefix('=')) {
@@ -164,17 +166,18 @@ fn parse_set(text: &str) -> Result<BTreeSet<String>, String> {
 }
 
 fn is_label_word(word: &str) -> bool {
+    word.len() <= 63 && is_word(word)
+}
+
+fn is_word(word: &str) -> bool {
     let alphanumeric = |c: char| c.is_ascii_alphanumeric();
-    word.len() <= 63
-        && word.starts_with(alphanumeric)
+    word.starts_with(alphanumeric)
         && word.ends_with(alphanumeric)
         && word.chars().all(|c| alphanumeric(c) || "-_.".contains(c))
 }
 
 fn is_domain(text: &str) -> bool {
-    text.len() <= 253
-        && text.split('.').all(is_label_word)
-        && !text.contains(|c: char| c == '_' || c.is_ascii_uppercase())
+    text.len() <= 253 && text.split('.').all(is_word) && !text.contains(|c: char| c == '_' || c.is_ascii_uppercase())
 }
 
 impl FromStr for LabelSelector {

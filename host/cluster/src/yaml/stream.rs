@@ -58,7 +58,7 @@ fn first_piece(text: &str) -> (&str, u64) {
     let mut length = 0;
     let mut lines = 0;
     let mut has_directive = false;
-    for line in text.split_inclusive('\n') {
+    for line in split_lines(text) {
         if is_marker(line, "---") && !std::mem::take(&mut has_directive) && length > 0 {
             break;
         }
@@ -70,6 +70,20 @@ fn first_piece(text: &str) -> (&str, u64) {
         }
     }
     (&text[..length], lines)
+}
+
+/// Each line with its end, which in YAML can also be a carriage return alone.
+fn split_lines(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let length = match memchr::memchr2(b'\n', b'\r', text.as_bytes()) {
+            Some(end) if text[end..].starts_with("\r\n") => end + 2,
+            Some(end) => end + 1,
+            None => text.len(),
+        };
+        let line;
+        (line, text) = text.split_at(length);
+        Some(line).filter(|line| !line.is_empty())
+    })
 }
 
 /// The options for one piece, whose parse is charged to `allowance`.
@@ -95,4 +109,27 @@ fn options(piece: &str, allowance: &Rc<Cell<Allowance>>) -> Options {
         let values = values.saturating_sub(used.nodes);
         allowance.set(Allowance { values, bytes: bytes.saturating_sub(used.total_scalar_bytes) });
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::for_each_document;
+
+    fn read(text: &str) -> Result<Vec<String>, Option<u64>> {
+        let mut found = Vec::new();
+        let read = for_each_document(text, |line, json| {
+            found.push(format!("{line} {json}"));
+            Ok(())
+        });
+        read.map(|()| found).map_err(|error| error.line)
+    }
+
+    #[test]
+    fn lines_are_counted_across_documents_with_any_line_end() {
+        for end in ["\n", "\r\n", "\r"] {
+            let text = "a: 1\n...\n%YAML 1.1\n---\nb: 2\n--- {c: 3}\n".replace('\n', end);
+            assert_eq!(read(&text).unwrap(), [r#"1 {"a":1}"#, r#"5 {"b":2}"#, r#"6 {"c":3}"#]);
+            assert_eq!(read(&format!("{text}---{end}d: *unknown")), Err(Some(8)));
+        }
+    }
 }

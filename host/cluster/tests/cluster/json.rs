@@ -147,3 +147,9 @@ fn a_star_gathers_the_values_of_every_element() {
     assert_eq!(found.map(Option::unwrap), [r#"["x"]"#, "[[1, 2],[3]]", "[1,2,3]", "[]", "5", "[5]", "4"]);
     assert_eq!(["/absent/*", "/a/2/*", "/map/*/e"].map(gather), [None, None, None]);
 }
+
+#[test]
+fn an_index_has_no_sign_and_no_leading_zero() {
+    let find = |pointer: &str| pointer.parse::<Pointer>().unwrap().find("[7,8]");
+    assert_eq!(["/0", "/1", "/00", "/01", "/+1"].map(find), [Some("7"), Some("8"), None, None, None]);
+}

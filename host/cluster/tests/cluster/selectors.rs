@@ -73,3 +73,14 @@ fn field_selectors_match_and_keep_their_escapes() {
         assert!(text.parse::<FieldSelector>().is_err(), "{text}");
     }
 }
+
+#[test]
+fn a_field_cannot_end_in_what_would_negate_its_term() {
+    assert!("metadata.name! =a".parse::<FieldSelector>().is_err());
+}
+
+#[test]
+fn label_keys_and_bounds_follow_the_api_servers_rules() {
+    assert!(format!("{}.io/a", "a".repeat(64)).parse::<LabelSelector>().is_ok());
+    assert!("a>-1".parse::<LabelSelector>().is_err());
+}
