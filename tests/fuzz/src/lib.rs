@@ -9,7 +9,7 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 use proptest::strategy::Strategy;
-use proptest::test_runner::{Config, RngSeed, TestCaseResult, TestRunner};
+use proptest::test_runner::{Config, RngSeed, TestCaseResult, TestError, TestRunner};
 
 pub use edits::{Edits, edits};
 
@@ -28,6 +28,10 @@ pub fn run<S: Strategy>(cases: u32, inputs: S, property: impl Fn(S::Value) -> Te
         let seed = first_seed.wrapping_add(rounds);
         let config = Config { cases, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
         if let Err(failure) = TestRunner::new(Config { max_shrink_iters: 5000, ..config }).run(&inputs, &property) {
+            let failure = match failure {
+                TestError::Fail(reason, input) => format!("{reason}\nthe smallest input that fails: {input:?}"),
+                TestError::Abort(reason) => reason.to_string(),
+            };
             panic!("{failure}\nto repeat it: make fuzz ONLY={name} SEED={seed} DURATION=0");
         }
         rounds += 1;

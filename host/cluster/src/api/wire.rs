@@ -123,7 +123,8 @@ impl WatchReader {
             Some("ADDED" | "MODIFIED") => Ok(WatchEvent::Applied(object?)),
             Some("DELETED") => Ok(WatchEvent::Deleted(object?)),
             Some("BOOKMARK") => {
-                let version = Pointer::from_steps(["metadata", "resourceVersion"]).find(raw).and_then(json::unquote);
+                let version =
+                    Pointer::from_steps(["object", "metadata", "resourceVersion"]).find(line).and_then(json::unquote);
                 version
                     .map(|version| WatchEvent::Bookmark(version.into()))
                     .ok_or_else(|| bad_response("a bookmark has no version"))
@@ -165,6 +166,12 @@ mod tests {
                 ["Ok(Applied(ConfigMap/n/é@1))", "Ok(Deleted(ConfigMap/b@2))", r#"Ok(Bookmark("9"))"#, "Err(Expired)"]
             );
         }
+    }
+
+    #[test]
+    fn a_bookmark_takes_its_version_only_from_its_object() {
+        let line = r#"{"type":"BOOKMARK","metadata":{"resourceVersion":"9"}}"#;
+        assert_eq!(read_in_chunks(&format!("{line}\n"), 100), ["Err(Unavailable)"]);
     }
 
     #[test]
