@@ -7,6 +7,7 @@ mod registry;
 
 use std::{fs, io};
 
+use kubehook_tests::scripted_registry::{reply, serve};
 use kubehook_tests::{Workspace, config_map};
 use serde_json::json;
 
@@ -18,6 +19,11 @@ fn last_object_only() -> Workspace {
         Workspace::with("event-log", "subscriptions: [{name: configmaps, fieldSelector: metadata.name=last}]");
     workspace.compile();
     workspace
+}
+
+/// The address of a server that has nothing.
+fn empty_server() -> String {
+    serve(|_, client| reply(client, "404 Not Found", ""))
 }
 
 /// Saves a file that is one byte longer than `mebibytes`, and takes no room on the disk.
@@ -59,15 +65,16 @@ fn any_other_file_past_its_limit_is_refused_unread() {
             "clusters": [{"name": "a", "cluster": cluster}], "users": [{"name": "a", "user": user}],
         })
     };
-    let server = "https://127.0.0.1:1";
+    let address = empty_server();
+    let server = format!("https://{address}");
     for (file, mebibytes, arguments) in [
         ("plugins/event-log.test.yaml", 4, "test plugins"),
         ("project/kubehook.toml", 1, "build project"),
         ("kubeconfig", 16, "run plugins --once --kubeconfig kubeconfig"),
         ("ca.pem", 16, "run plugins --once --kubeconfig with-ca"),
         ("token", 16, "run plugins --once --kubeconfig with-token"),
-        ("ca.pem", 16, "pull 127.0.0.1:1/a --registry-ca ca.pem"),
-        (".docker/config.json", 16, "pull 127.0.0.1:1/a"),
+        ("ca.pem", 16, &format!("pull {address}/a --registry-ca ca.pem")),
+        (".docker/config.json", 16, &format!("pull {address}/a")),
     ] {
         let workspace = Workspace::with("event-log", "");
         workspace.save(
@@ -84,7 +91,9 @@ fn any_other_file_past_its_limit_is_refused_unread() {
 #[test]
 fn a_pipe_that_never_ends_is_refused_in_place_of_a_file() {
     let workspace = Workspace::with("event-log", "");
-    for arguments in ["run plugins --once --kubeconfig /dev/stdin", "pull 127.0.0.1:1/a --registry-ca /dev/stdin"] {
+    for arguments in
+        ["run plugins --once --kubeconfig /dev/stdin", &format!("pull {}/a --registry-ca /dev/stdin", empty_server())]
+    {
         let ended = capped::run_command(&mut workspace.command(arguments), io::repeat(b'#'), SMALL);
         ended.expect(2, &["larger than the limit of 16 MiB"]);
     }
