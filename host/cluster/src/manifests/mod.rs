@@ -19,7 +19,7 @@ const MAX_FILE_BYTES: u64 = 512 << 20;
 const MAX_OBJECTS: usize = 1_000_000;
 /// The most JSON in all files' objects together.
 const MAX_TOTAL_BYTES: usize = 1 << 30;
-/// The most values in one object. The largest CustomResourceDefinitions have a tenth of this.
+/// The most values in one object. An object that an API server stores has far fewer.
 const MAX_OBJECT_VALUES: usize = 500_000;
 /// The most lists around one object.
 const MAX_LIST_DEPTH: usize = 16;
