@@ -60,7 +60,7 @@ env: []
 volumes: []
 volumeMounts: []
 
-# Memory grows with the objects that are cached, and peaks while modules compile.
+# Memory grows with the objects that are cached. A limit must leave about 700Mi to compile a Python or JavaScript plugin.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
 podSecurityContext:

@@ -49,10 +49,7 @@ fn fuzz_yaml_documents() {
         match expected {
             Ok(expected) => {
                 read?;
-                // serde_json can read a float's last bit differently, so both sides go through it.
-                let reread = |value: Value| value.to_string().parse::<Value>().unwrap();
-                let expected =
-                    expected.into_iter().map(|document| (document.referenced.line(), reread(document.value)));
+                let expected = expected.into_iter().map(|document| (document.referenced.line(), document.value));
                 prop_assert_eq!(found, Vec::from_iter(expected));
             }
             Err(error) => prop_assert!(read.is_err(), "{}", error),
