@@ -10,7 +10,7 @@ use kubehook_cluster::{FieldSelector, ObjectKey, Query, Reason, Resource, Source
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
-use crate::typed::{DecodedCache, DecodedList};
+use crate::typed::{DecodedCache, DecodedList, Undecodable};
 use crate::{Informer, Informers};
 
 /// When a wait gives up. By default, never.
@@ -41,11 +41,11 @@ impl WaitOptions {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WaitError<State, E = Infallible> {
     /// The timeout passed.
-    #[error("timed out waiting for the condition")]
+    #[error("timed out waiting for the condition{}", .failing.as_ref().map(|error| format!(": {error}")).unwrap_or_default())]
     TimedOut {
-        /// The state that the condition was last called with, or `None` if it was never called.
+        /// The last state, as far as it decoded, or `None` if the condition was never called.
         last_seen: Option<State>,
-        /// The informer's error, if its requests were failing. `last_seen` may then be out of date.
+        /// Why `last_seen` may be out of date: objects did not decode, or the informer's requests were failing.
         failing: Option<SourceError>,
     },
     /// [`WaitOptions::cancel`] was cancelled.
@@ -90,8 +90,7 @@ pub fn absent<State: Presence + ?Sized>(state: &State) -> Result<bool, Infallibl
 impl Informers {
     /// Waits until `condition` holds for one object, or for its absence, and returns that state.
     ///
-    /// The wait works as [`Informer::await_list`] does, and lists and watches only that name. A version that does
-    /// not decode is not checked, so it counts as neither present nor absent.
+    /// The wait works as [`Informer::await_list`] does, and lists and watches only that name.
     ///
     /// ```
     /// # use std::{sync::Arc, time::Duration};
@@ -132,7 +131,8 @@ impl Informers {
 impl Informer {
     /// Waits until `condition` holds for this informer's objects, and returns them as they were then.
     ///
-    /// - The objects are sorted by namespace and name. Those that do not decode as a `T` are left out.
+    /// - The objects are sorted by namespace and name.
+    /// - The condition is not checked while any object does not decode as a `T`, since the answer could be untrue.
     /// - The condition gets the synced state, and then the state after each change, however short-lived. A relist
     ///   is one change. Only a wait that falls [`DEFAULT_QUEUE_LIMIT`](crate::DEFAULT_QUEUE_LIMIT) changes behind
     ///   skips ahead.
@@ -175,6 +175,7 @@ impl Informer {
         });
         let mut updates = self.observe();
         let mut view = V::default();
+        let mut undecodable = Undecodable::default();
         let mut checked = false;
         loop {
             let update = tokio::select! {
@@ -188,7 +189,8 @@ impl Informer {
                 updates = self.observe();
                 continue;
             };
-            if view.apply(update) {
+            undecodable.apply(update, &mut view);
+            if undecodable.is_empty() {
                 checked = true;
                 if condition(&view).map_err(WaitError::Condition)? {
                     return Ok(view.into_state());
@@ -198,6 +200,7 @@ impl Informer {
                 break;
             }
         }
-        Err(WaitError::TimedOut { last_seen: checked.then(|| view.into_state()), failing: self.last_error() })
+        let failing = undecodable.to_error().or_else(|| self.last_error());
+        Err(WaitError::TimedOut { last_seen: checked.then(|| view.into_state()), failing })
     }
 }

@@ -127,3 +127,20 @@ fn a_mistake_in_the_arguments_is_named() {
         start(&format!("wait {arguments}")).wait().expect(2, &[message]);
     }
 }
+
+#[test]
+fn an_object_that_cannot_be_decoded_is_not_absent() {
+    let (namespace, admin) = (namespace("undecodable"), Cluster::shared().kubeconfig("admin"));
+    // JSON that is nested this deeply is valid for the API server, and past the limit of the decoder.
+    let deep = format!("{}1{}", "{\"a\": ".repeat(200), "}".repeat(200));
+    let revision = format!(
+        r#"{{"apiVersion": "apps/v1", "kind": "ControllerRevision", "metadata": {{"name": "deep"}}, "data": {deep}}}"#
+    );
+    Cluster::shared().kubectl(&format!("create -n {namespace} -f -"), &revision);
+    let wait = |condition: &str| {
+        let arguments = format!("wait controllerrevisions -n {namespace} --for {condition} --timeout 0");
+        Host::spawn(&mut command(&admin, &arguments)).wait()
+    };
+    wait("absent").expect(1, &["deep: exists"]);
+    wait("jsonpath={.data}").expect(1, &["deep cannot be decoded"]);
+}

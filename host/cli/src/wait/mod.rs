@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use kubehook_cluster::text::{one_line, shortened};
-use kubehook_cluster::{Kind, Query, SourceError};
+use kubehook_cluster::{Kind, Query, Reason, SourceError};
 use kubehook_informer::{WaitError, WaitOptions};
 use serde_json::Value;
 
@@ -74,6 +74,11 @@ fn timeout_report(
     let kind = &query.resource.kind;
     let timeout = humantime::format_duration(timeout);
     let mut lines = vec![format!("timed out after {timeout} waiting for {} on {query}", condition.describe(kind))];
+    // The wait reports objects that do not decode as `Invalid`. What it has seen is then incomplete.
+    if let Some(error) = failing.as_ref().filter(|error| error.reason == Reason::Invalid) {
+        lines.push(one_line(&error.to_string()));
+        return lines.join("\n");
+    }
     lines.push(match last_seen.as_ref().map(Vec::len) {
         None => "last seen: nothing, since no list was answered".to_owned(),
         Some(0) => "last seen: no such object".to_owned(),

@@ -33,6 +33,10 @@ impl TryFrom<Value> for Counter {
     }
 }
 
+fn undecodable(subject: &str) -> Option<SourceError> {
+    Some(SourceError::new(Reason::Invalid, format!("{subject} cannot be decoded, so the condition is not checked")))
+}
+
 fn within(seconds: u64) -> WaitOptions {
     WaitOptions::default().timeout(Duration::from_secs(seconds))
 }
@@ -90,7 +94,7 @@ async fn an_object_that_exists_for_a_moment_is_not_missed_and_only_its_name_is_w
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_list_is_sorted_selected_and_checked_at_each_change_without_what_does_not_decode() {
+async fn a_list_is_sorted_selected_and_checked_at_each_change() {
     let rig = Rig::new();
     let put = |namespace, name, value| {
         let metadata = json!({"namespace": namespace, "name": name});
@@ -99,12 +103,11 @@ async fn a_list_is_sorted_selected_and_checked_at_each_change_without_what_does_
     };
     put("z", "a", "4");
     put("default", "c", "3");
-    put("default", "d", "words");
     let changes = async {
         put("default", "b", "2");
         rig.put("unselected", 9);
         put("a", "z", "1");
-        put("default", "c", "words");
+        rig.delete("c");
         rig.delete("b");
     };
     let informer = rig.informers.informer(config_maps("value!=9"));
@@ -134,10 +137,35 @@ async fn a_relist_is_one_change_so_no_state_is_made_up() {
 async fn an_object_that_does_not_decode_is_neither_present_nor_absent() {
     let rig = Rig::new();
     rig.put("a", "words");
-    let unchecked = || Err(WaitError::TimedOut { last_seen: None, failing: None });
+    let unchecked = || Err(WaitError::TimedOut { last_seen: None, failing: undecodable("default/a") });
     assert_eq!(await_a(&rig, within(1), absent).await, unchecked());
     assert_eq!(await_a(&rig, within(1), present).await, unchecked());
     assert_eq!(during(await_a(&rig, within(1), present), async { rig.put("a", 1) }).await, Ok(Some(Counter(1))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_is_not_absent_until_the_objects_that_do_not_decode_have_gone() {
+    let rig = Rig::new();
+    rig.put("a", "words");
+    rig.put("b", "words");
+    let informer = rig.informer();
+    let error = informer.await_list::<Counter, _>(within(1), absent).await.unwrap_err();
+    assert_eq!(error, WaitError::TimedOut { last_seen: None, failing: undecodable("default/a and 1 more") });
+    assert!(error.to_string().contains("default/a and 1 more cannot be decoded"), "{error}");
+
+    let changes = async { (rig.delete("a"), rig.delete("b")) };
+    assert_eq!(during(informer.await_list::<Counter, _>(within(1), absent), changes).await, Ok(vec![]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_is_not_checked_while_one_of_its_objects_does_not_decode() {
+    let rig = Rig::new();
+    rig.put("a", 1);
+    rig.put("b", 2);
+    let changes = async { (rig.put("b", "words"), rig.put("a", 3), rig.put("b", 4)) };
+    let mut seen = Vec::new();
+    during(rig.informer().await_list(within(1), noting(&mut seen)), changes).await.unwrap_err();
+    assert_eq!(seen, [[1, 2], [3, 4]]);
 }
 
 #[tokio::test(start_paused = true)]
