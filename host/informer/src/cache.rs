@@ -10,6 +10,7 @@ use std::sync::{Arc, Weak};
 use kubehook_cluster::{Object, ObjectKey, Query, WatchEvent};
 use parking_lot::Mutex;
 
+use crate::event::Origin;
 use crate::index::{Index, IndexError, IndexFn};
 use crate::observers::{CacheUpdate, CacheUpdates, Observers};
 use crate::queue::Mode;
@@ -46,8 +47,10 @@ pub(crate) struct KeyRange<'a> {
 /// Receives the old and the new object of each change.
 pub(crate) type ListenerFn = Arc<dyn Fn(Option<&Object>, Option<&Object>) + Send + Sync>;
 
+type LoggedChanges = Mutex<Vec<(WatchEvent, Origin)>>;
+
 /// Collects every change to a cache, for as long as it lives.
-pub(crate) type ChangeLog = Arc<Mutex<Vec<WatchEvent>>>;
+pub(crate) type ChangeLog = Arc<LoggedChanges>;
 
 #[derive(Default)]
 pub(crate) struct Cache {
@@ -63,7 +66,7 @@ pub(crate) struct Cache {
     /// The subscriptions that receive each change.
     sinks: Vec<EventSink>,
     observers: Observers,
-    change_logs: Vec<Weak<Mutex<Vec<WatchEvent>>>>,
+    change_logs: Vec<Weak<LoggedChanges>>,
     pub listeners: Vec<ListenerFn>,
 }
 
@@ -170,18 +173,23 @@ impl Cache {
         log
     }
 
-    fn log(&mut self, change: impl Fn() -> WatchEvent) {
+    fn log(&mut self, change: impl Fn() -> (WatchEvent, Origin)) {
         self.change_logs.retain(|log| log.upgrade().map(|log| log.lock().push(change())).is_some());
     }
 
+    /// Applies an add or an update that the watch reported.
     pub fn apply(&mut self, object: Object) {
+        self.insert(object, Origin::Watch);
+    }
+
+    fn insert(&mut self, object: Object, origin: Origin) {
         let old = self.objects.insert(object.key().clone(), object.clone());
         self.bytes = self.bytes + object.json().len() - old.as_ref().map_or(0, |old| old.json().len());
         self.update_indexes(old.as_ref(), Some(&object));
         for sink in &self.sinks {
-            sink.apply(&object);
+            sink.apply(&object, origin);
         }
-        self.log(|| WatchEvent::Applied(object.clone()));
+        self.log(|| (WatchEvent::Applied(object.clone()), origin));
         self.observers.send(|| CacheUpdate::Applied(object.clone()));
         self.listeners.iter().for_each(|listener| listener(old.as_ref(), Some(&object)));
     }
@@ -194,7 +202,7 @@ impl Cache {
             sink.delete(key, final_state);
         }
         if let Some(final_state) = final_state {
-            self.log(|| WatchEvent::Deleted(final_state.clone()));
+            self.log(|| (WatchEvent::Deleted(final_state.clone()), Origin::Watch));
         }
         self.observers.send(|| CacheUpdate::Deleted(key.clone()));
         self.listeners.iter().for_each(|listener| listener(Some(&old), None));
@@ -208,7 +216,7 @@ impl Cache {
         vanished.iter().for_each(|key| self.delete(key, None));
         for object in listed.into_values() {
             if !self.get(object.key()).is_some_and(|cached| cached.is_same_version(&object)) {
-                self.apply(object);
+                self.insert(object, Origin::Relist);
             }
         }
         self.has_synced = true;

@@ -14,12 +14,23 @@ pub struct Event {
     pub change: Change,
     /// The object after the change; for a delete, its last known state.
     pub object: Object,
-    /// Whether this event stands for several changes.
+    /// Whether this event stands for several changes, or may do so because a relist found it.
     pub merged: bool,
     /// For a delete, why the object has left.
     pub delete_cause: Option<DeleteCause>,
     /// For a resync, a number that tells it from every other resync, and that its retries share. Otherwise zero.
     pub nonce: u64,
+}
+
+/// How a queue learnt of a version of an object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// A watch reported the change.
+    Watch,
+    /// A relist found the version. Any number of changes may have led to it.
+    Relist,
+    /// The version was in a cache when the subscription began to follow that. An add of it is initial.
+    Snapshot,
 }
 
 /// Why an object has left a subscription, as far as its watch can tell.

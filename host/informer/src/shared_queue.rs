@@ -10,12 +10,12 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use crate::cause::Cause;
-use crate::event::SubscriptionId;
+use crate::event::{Origin, SubscriptionId};
 use crate::queue::Queue;
 
 /// What a cache, or a listener that runs under its lock, tells one subscription.
 pub(crate) enum Notification {
-    Applied(Object),
+    Applied(Object, Origin),
     /// `final_state` is known if the deletion itself was seen.
     Deleted {
         key: ObjectKey,
@@ -100,8 +100,8 @@ impl<T: ?Sized> SharedQueue<T> {
 
 fn apply<T: ?Sized>(queue: &mut Queue<T>, id: SubscriptionId, notification: Notification) {
     match notification {
-        Notification::Applied(object) => {
-            queue.with_subscription(id, |subscription, context| subscription.apply(&object, false, context));
+        Notification::Applied(object, origin) => {
+            queue.with_subscription(id, |subscription, context| subscription.apply(&object, origin, context));
         }
         Notification::Deleted { key, final_state } => {
             queue.with_subscription(id, |subscription, context| {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kubehook_cluster::{Object, ObjectKey};
 
-use crate::event::SubscriptionId;
+use crate::event::{Origin, SubscriptionId};
 use crate::queue::{QueueContext, SubscriptionQueue};
 use crate::shared_queue::{Notification, SharedQueue};
 
@@ -18,8 +18,8 @@ pub(crate) struct EventSink {
 
 impl EventSink {
     /// The cache now holds `object`.
-    pub fn apply(&self, object: &Object) {
-        self.shared.notify(self.id, Notification::Applied(object.clone()));
+    pub fn apply(&self, object: &Object, origin: Origin) {
+        self.shared.notify(self.id, Notification::Applied(object.clone(), origin));
     }
 
     /// The cache no longer holds `key`. `final_state` is known if the deletion itself was seen.

@@ -28,7 +28,8 @@ use crate::subscription::Subscription;
 ///   call that failed may be repeated. An update's `old` is the version last finished with.
 /// - **Filtered once.** The subscription's [`EventFilter`](crate::EventFilter) decides, here, whether the handler
 ///   wants an event. A wanted event never merges into an unwanted one, except into the delete that ends its retry.
-/// - **Complete below the limit.** Each change is a call of its own.
+/// - **Complete below the limit.** Each change that a watch reports is a call of its own. A relist shows only
+///   the difference, so its adds and updates say that they are merged.
 /// - **Bounded past it.** Changes to one object merge, and the event says so. The handler has *seen* an
 ///   object once any call for it started, and gets the last state and the delete of all that it has
 ///   seen. Only an object that came and went unseen is dropped. When more deletes fail than the limit, the
@@ -38,7 +39,7 @@ use crate::subscription::Subscription;
 /// - **Retried per name.** [`Outcome::Retry`] backs off that name alone, and its later changes merge
 ///   into the retry. A deletion, or a change that is not the handler's
 ///   [own write](Subscription::record_own_write), ends the backoff and keeps the attempt count. A failing
-///   delete always waits.
+///   delete always waits, and so does a [minimum delay](Self::finish_with_min_delay).
 /// - **Resumable.** A [tracked](Subscription::track) subscription can go on in another process. The events of
 ///   a name then start as [`Subscription::resume`] says, which may be with a delete.
 pub struct WorkQueue<K = Infallible>(Arc<SharedQueue<Tasks<K>>>);

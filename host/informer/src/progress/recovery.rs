@@ -12,6 +12,7 @@ use super::history::read_history;
 use super::position::Position;
 use super::record::{Deletion, Lifetime, NextChange, Record, Selectors, Stage};
 use crate::cache::ChangeLog;
+use crate::event::Origin;
 use crate::queue::Mode;
 use crate::request::current_version;
 use crate::{Backoff, Informer, Informers};
@@ -105,16 +106,17 @@ impl Recovery {
         let log = self.change_logs.iter().find(|(logged, _)| logged == informer);
         let events = log.map(|(_, log)| std::mem::take(&mut *log.lock())).unwrap_or_default();
         let selectors = Selectors::of(informer.query());
-        events.into_iter().for_each(|event| self.apply(event, &selectors));
+        events.into_iter().for_each(|(event, origin)| self.apply(event, origin, &selectors));
     }
 
     /// Adds one change to its name's record, unless the record has it already.
-    fn apply(&mut self, event: WatchEvent, selectors: &Selectors) {
+    fn apply(&mut self, event: WatchEvent, origin: Origin, selectors: &Selectors) {
         let (WatchEvent::Applied(object) | WatchEvent::Deleted(object)) = &event else { return };
         if !self.is_unknown(object) {
             return;
         }
         let is_delete = matches!(event, WatchEvent::Deleted(_));
+        let is_listed = origin != Origin::Watch;
         let cause = selectors.delete_cause();
         let object = object.clone();
         let record = self.records.entry(object.key().clone()).or_insert_with_key(|key| Record::empty(key.clone()));
@@ -127,7 +129,7 @@ impl Recovery {
                 return;
             }
             Some(alive) if alive.next == NextChange::None => {
-                alive.next = NextChange::At(object.version().into());
+                alive.next = if is_listed { NextChange::Unknown } else { NextChange::At(object.version().into()) };
                 return;
             }
             Some(_) => return,
@@ -137,7 +139,7 @@ impl Recovery {
         if !is_delete {
             let object = if self.room == 0 { object.to_identity() } else { object };
             self.room = self.room.saturating_sub(1);
-            record.lifetimes.push(Lifetime::new(object, Stage::Add { merged: self.gap.is_some() }));
+            record.lifetimes.push(Lifetime::new(object, Stage::Add { merged: is_listed || self.gap.is_some() }));
         }
     }
 
@@ -198,7 +200,7 @@ async fn read_missed(
 
     wait_for_cache(informers, informer, &cached.version, newest).await?;
     let selectors = Selectors::of(query);
-    let apply = |event| recovery.lock().apply(event, &selectors);
+    let apply = |event| recovery.lock().apply(event, Origin::Watch, &selectors);
     read_history(informers, query, oldest, &cached.last_change, apply).await
 }
 

@@ -7,7 +7,7 @@ use super::backlog::{AddOrigin, Backlog, Delta, DeltaKind, Pushed, Work};
 use super::context::QueueContext;
 use super::retry::RetryState;
 use super::schedule::{Position, Sequence};
-use crate::event::{Change, DeleteCause, Event, EventKind};
+use crate::event::{Change, DeleteCause, Event, EventKind, Origin};
 use crate::filter::EventFilter;
 
 /// With nothing pending, both versions are usually the cache's own copy, so an idle object costs four words.
@@ -88,18 +88,19 @@ impl ObjectState {
     pub fn apply(
         &mut self,
         object: &Object,
-        initial: bool,
+        origin: Origin,
         cause: DeleteCause,
         filter: &EventFilter,
         context: &mut QueueContext,
     ) {
         match self.latest.replace(object.clone()) {
-            Some(old) if old.uid() == object.uid() => self.update(&old, object, filter, context),
+            Some(old) if old.uid() == object.uid() => self.update(&old, object, origin, filter, context),
             predecessor => {
                 if let Some(old) = predecessor {
                     self.push_delete(old, true, cause, filter, context);
                 }
-                self.push(DeltaKind::Add { initial, origin: AddOrigin::Unseen }, object.clone(), filter, context);
+                let kind = DeltaKind::Add { initial: origin == Origin::Snapshot, origin: AddOrigin::Unseen };
+                self.push(kind, object.clone(), origin == Origin::Relist, filter, context);
             }
         }
     }
@@ -189,7 +190,7 @@ impl ObjectState {
         self.finished = pending.backlog.shrink_first();
     }
 
-    fn update(&mut self, old: &Object, new: &Object, filter: &EventFilter, context: &mut QueueContext) {
+    fn update(&mut self, old: &Object, new: &Object, origin: Origin, filter: &EventFilter, context: &mut QueueContext) {
         let wants_updates = filter.wants(EventKind::Update);
         if old.version() == new.version() || !wants_updates && !filter.is_observed() && !self.may_be_retried() {
             return;
@@ -200,7 +201,7 @@ impl ObjectState {
             self.pending().retry_state().record_update(new.version());
         }
         if is_queued {
-            self.push(DeltaKind::Update { is_relevant }, new.clone(), filter, context);
+            self.push(DeltaKind::Update { is_relevant }, new.clone(), origin != Origin::Watch, filter, context);
         }
     }
 
@@ -215,11 +216,18 @@ impl ObjectState {
         if self.may_be_retried() {
             self.pending().retry_state().record_delete();
         }
-        self.push(DeltaKind::Delete { final_state_unknown, cause }, object, filter, context);
+        self.push(DeltaKind::Delete { final_state_unknown, cause }, object, false, filter, context);
     }
 
-    fn push(&mut self, kind: DeltaKind, object: Object, filter: &EventFilter, context: &mut QueueContext) {
-        let delta = Delta { sequence: context.schedule.next_sequence(), kind, object, old: None, merged: false };
+    fn push(
+        &mut self,
+        kind: DeltaKind,
+        object: Object,
+        merged: bool,
+        filter: &EventFilter,
+        context: &mut QueueContext,
+    ) {
+        let delta = Delta { sequence: context.schedule.next_sequence(), kind, object, old: None, merged };
         match self.pending().backlog.push(delta, context.is_full(), filter) {
             Pushed::Queued => context.stats.added += 1,
             Pushed::Merged => context.stats.merged += 1,

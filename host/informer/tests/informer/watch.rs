@@ -61,16 +61,24 @@ async fn a_relist_finds_what_vanished_and_says_nothing_of_what_is_unchanged() {
     let (rig, reader) = synced_on(&["changed", "deleted", "same"]).await;
     let copy = rig.informer().get(Some("default"), "same").unwrap();
     unseen(&rig, || drop((rig.delete("deleted"), rig.put("changed", 2), rig.put("new", 1)))).await;
-    assert_eq!(reader.drain().await, ["delete deleted 1 unknown", "update changed 1>2", "add new 1"]);
+    assert_eq!(reader.drain().await, ["delete deleted 1 unknown", "update changed 1>2 merged", "add new 1 merged"]);
     assert_eq!(rig.informer().stats().lists, 2);
     assert_eq!(rig.informer().get(Some("default"), "same").unwrap().json().as_ptr(), copy.json().as_ptr());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_relist_says_that_it_has_merged_changes_and_the_next_watch_does_not() {
+    let (rig, reader) = synced_on(&["a"]).await;
+    unseen(&rig, || drop((rig.put("a", 2), rig.put("a", 3)))).await;
+    rig.put("a", 4);
+    assert_eq!(reader.drain().await, ["update a 1>3 merged", "update a 3>4"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_name_that_was_recreated_unseen_is_a_delete_and_then_an_add() {
     let (rig, reader) = synced_on(&["a"]).await;
     unseen(&rig, || drop((rig.delete("a"), rig.put("a", 2)))).await;
-    assert_eq!(reader.drain().await, ["delete a 1 unknown", "add a 2"]);
+    assert_eq!(reader.drain().await, ["delete a 1 unknown", "add a 2 merged"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -121,7 +129,7 @@ async fn a_page_token_that_expires_restarts_the_list_with_no_false_event() {
         rig.source.list_errors.lock().extend([None, None, None, None, None, None, expired()]);
     })
     .await;
-    assert_eq!(reader.drain().await, ["add aa 1"]);
+    assert_eq!(reader.drain().await, ["add aa 1 merged"]);
     assert_eq!(rig.count("list"), 3);
 }
 
@@ -165,7 +173,7 @@ async fn versions_that_go_backwards_cause_a_relist_after_a_broken_or_a_silent_wa
         } else {
             pass(125).await;
         }
-        assert_eq!(reader.drain().await, ["delete b 1 unknown", "update a 9>1"]);
+        assert_eq!(reader.drain().await, ["delete b 1 unknown", "update a 9>1 merged"]);
     }
 }
 

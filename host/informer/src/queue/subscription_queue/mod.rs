@@ -16,7 +16,7 @@ use super::resync_round::ResyncRound;
 use super::schedule::{Deadline, Entry, Position, Sequence};
 use super::tracking::Tracking;
 use crate::cause::{Cause, Causes};
-use crate::event::{DeleteCause, Event, Outcome, SubscriptionId};
+use crate::event::{DeleteCause, Event, Origin, Outcome, SubscriptionId};
 use crate::filter::EventFilter;
 use crate::progress::Selectors;
 
@@ -90,16 +90,16 @@ impl SubscriptionQueue {
     }
 
     /// The cache now holds `object`.
-    pub fn apply(&mut self, object: &Object, initial: bool, context: &mut QueueContext) {
+    pub fn apply(&mut self, object: &Object, origin: Origin, context: &mut QueueContext) {
         let key = object.key();
         if !self.filter.admits(key) || self.wake(key, Some(object), context) {
             return;
         }
         let cause = self.selectors.delete_cause();
-        let has_changed = initial && self.reserve_add(object, false, context)
+        let has_changed = origin == Origin::Snapshot && self.reserve_add(object, false, context)
             || self.edit(key, context, |state, filter, context| {
                 let has_changed = !state.latest.as_ref().is_some_and(|latest| latest.is_same_version(object));
-                state.apply(object, initial, cause, filter, context);
+                state.apply(object, origin, cause, filter, context);
                 has_changed
             });
         if has_changed {
@@ -131,7 +131,7 @@ impl SubscriptionQueue {
         self.wake_gone(query, objects, None, context);
         self.reserve(objects);
         for object in objects {
-            self.apply(object, true, context);
+            self.apply(object, Origin::Snapshot, context);
         }
     }
 
@@ -142,7 +142,7 @@ impl SubscriptionQueue {
             self.mark_changed(key);
         } else if let Some(cached) = cached {
             self.wake_gone(query, cached, Some(key), context);
-            cached.iter().for_each(|object| self.apply(object, true, context));
+            cached.iter().for_each(|object| self.apply(object, Origin::Snapshot, context));
         }
     }
 

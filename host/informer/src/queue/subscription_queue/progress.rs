@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use kubehook_cluster::{Object, ObjectKey, Query};
 
 use super::SubscriptionQueue;
+use crate::event::Origin;
 use crate::progress::{Lifetime, Record, Recovery, Selectors, Stage};
 use crate::queue::backlog::Delta;
 use crate::queue::context::QueueContext;
@@ -126,7 +127,7 @@ impl SubscriptionQueue {
                 None if recovery.is_new(object) => {
                     self.restore(Record::empty(object.key().clone()), Some(object), context)
                 }
-                None => self.apply(object, true, context),
+                None => self.apply(object, Origin::Snapshot, context),
             }
         }
     }

@@ -70,6 +70,8 @@ struct Handler {
     selector: usize,
     hidden: Option<usize>,
     resync: Option<Duration>,
+    /// How many lists its informer had made at the end of the last step.
+    lists: u64,
 }
 
 impl Handler {
@@ -127,7 +129,9 @@ impl Run {
             Step::AddHandler { limit, resync } => {
                 let resync = resync.then_some(Duration::from_secs(1));
                 let reader = self.rig.reader(limit, EventFilter { resync, ..EventFilter::default() }).await;
-                self.handlers.push(Handler { reader, witness: Witness::new(limit), selector: 0, hidden: None, resync });
+                let lists = self.rig.informer().stats().lists;
+                let witness = Witness::new(limit);
+                self.handlers.push(Handler { reader, witness, selector: 0, hidden: None, resync, lists });
             }
             Step::Start(handler) => drop(self.handlers[handler % count].start()),
             Step::Finish(handler, outcome) => self.handlers[handler % count].finish(outcome),
@@ -149,6 +153,7 @@ impl Run {
                 if informer.has_synced() {
                     let keys = Arc::new(move |key: &ObjectKey| hidden.is_none_or(|hidden| NAMES[hidden] != key.name()));
                     let filter = EventFilter { resync: handler.resync, keys: Some(keys), ..EventFilter::default() };
+                    handler.lists = informer.stats().lists;
                     let informers = vec![informer];
                     handler.reader.subscription.prepare_handover(&informers).await;
                     handler.reader.subscription.follow(informers, filter);
@@ -164,7 +169,9 @@ impl Run {
         settle().await;
         for handler in &mut self.handlers {
             let cached = handler.cached(&self.rig);
-            handler.witness.observe(cached, handler.reader.queue.stats());
+            let lists = self.rig.informers.informer(config_maps(SELECTORS[handler.selector])).stats().lists;
+            handler.witness.observe(cached, handler.reader.queue.stats(), lists > handler.lists);
+            handler.lists = lists;
         }
     }
 

@@ -1,6 +1,6 @@
 //! Checks the calls that one handler gets, knowing only the promises and what the cache held.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use kubehook_informer::cluster::Object;
@@ -51,6 +51,8 @@ pub struct Witness {
     /// Two informers may be at different versions.
     switched_informers: bool,
     has_resubscribed: bool,
+    /// The versions that the cache got in a step in which it listed again.
+    relisted: BTreeSet<u64>,
 }
 
 fn version(object: &Object) -> u64 {
@@ -66,6 +68,7 @@ impl Witness {
             call: None,
             switched_informers: false,
             has_resubscribed: false,
+            relisted: BTreeSet::new(),
         }
     }
 
@@ -77,7 +80,7 @@ impl Witness {
         self.call.as_ref().map(|event| event.object.key().name())
     }
 
-    pub fn observe(&mut self, mut cached: BTreeMap<String, Object>, stats: QueueStats) {
+    pub fn observe(&mut self, mut cached: BTreeMap<String, Object>, stats: QueueStats, has_relisted: bool) {
         // A burst after a resume can fill the queue and shrink it again, but then it has counted that.
         self.was_full |=
             stats.queued >= self.limit || stats.dropped_unseen > 0 || self.limit < 1000 && stats.merged > 0;
@@ -91,6 +94,7 @@ impl Witness {
             let (name, now) = (self.names.entry(text.to_owned()).or_default(), cached.remove(text));
             if let Some(newer) = now.as_ref().filter(|now| version(now) > name.newest) {
                 name.newest = version(newer);
+                self.relisted.extend(has_relisted.then_some(name.newest));
                 name.owed.push_back(newer.clone());
             }
             name.has_changed |= name.is_cached() && name.cached.as_ref().map(version) != now.as_ref().map(version);
@@ -154,7 +158,11 @@ impl Witness {
         }
 
         // Promise 4.
-        assert!(!event.merged || self.was_full || name.has_failed, "merged with no cause: {event:?}");
+        let is_relisted = self.relisted.contains(&version(object));
+        let may_be_merged = self.was_full || name.has_failed || is_relisted || self.switched_informers;
+        assert!(!event.merged || may_be_merged, "merged with no cause: {event:?}");
+        let is_update = matches!(event.change, Change::Update { .. });
+        assert!(event.merged || !is_relisted || !is_update, "a relist's update is not merged: {event:?}");
         let is_delete = matches!(event.change, Change::Delete { .. });
         while !self.switched_informers
             && let Some(owed) = name.owed.pop_front_if(|owed| version(owed) <= version(object))
