@@ -1,10 +1,11 @@
 //! `kubehook test`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use kubehook_harness::{ConnectOptions, Harness, Loader, Outcome};
+use kubehook_project::Project;
 use kubehook_runtime::FileWatch;
 use tokio::task::block_in_place;
 
@@ -99,6 +100,15 @@ async fn until_outdated(loader: &Loader, files: &mut FileWatch) {
     }
 }
 
+/// Refuses a project's module whose source has changed. The loader does the same for a module that cargo built.
+fn check_build_is_current(module: &Path) -> Result<()> {
+    let Some(project) = Project::of_module(module) else { return Ok(()) };
+    let Some(source) = project.changed_source()? else { return Ok(()) };
+    let folder = project.folder().strip_prefix(std::env::current_dir()?).unwrap_or(project.folder());
+    let command = format!("kubehook build {}", folder.display());
+    bail!("{} is older than its source: {source} has changed\nrun: {}", module.display(), command.trim_end())
+}
+
 impl Args {
     fn harness(&self) -> Result<Harness> {
         let options = ConnectOptions { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
@@ -127,7 +137,9 @@ impl Args {
                 printed = stdout::print(&(heading + &outcome.describe(self.verbose)));
             }
         };
-        let report = harness.run(&loader.load(&self.paths)?, print)?;
+        let suite = loader.load(&self.paths)?;
+        suite.modules().into_iter().try_for_each(check_build_is_current)?;
+        let report = harness.run(&suite, print)?;
         printed?;
         stdout::print(&format!("\n{}\n", report.summary()))?;
         if let Some(path) = &self.junit {

@@ -11,6 +11,7 @@ mod languages;
 mod name;
 mod project;
 mod sources;
+mod staleness;
 mod tools;
 mod wit;
 

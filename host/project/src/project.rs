@@ -62,6 +62,13 @@ impl Project {
         Ok(Self { folder: folder.canonicalize().map_err(Error::at(folder))?, file, sdks })
     }
 
+    /// The project whose `dist/NAME.wasm` this file is, if there is one.
+    pub fn of_module(module: &Path) -> Option<Self> {
+        let module = module.canonicalize().ok()?;
+        let project = Self::open(module.parent()?.parent()?, Sdks::BuiltIn).ok()?;
+        (project.folder.join(project.module()) == module).then_some(project)
+    }
+
     /// The project's folder, as an absolute path.
     pub fn folder(&self) -> &Path {
         &self.folder
@@ -79,12 +86,24 @@ impl Project {
         let _lock = self.lock()?;
         self.unpack_sdk()?;
         files::remove(&self.compiler_output())?;
+        let sources = self.source_digests();
         let component = self.file.language.build(self)?;
-        let module = Path::new("dist").join(format!("{}.wasm", self.name()));
+        // The record comes first, since `test --watch` reads it as soon as the module changes.
+        self.record_build(&component, sources)?;
+        let module = self.module();
         let path = self.folder.join(&module);
         replace(&path, &component).map_err(Error::at(&path))?;
         files::remove(&self.compiler_output())?;
         Ok(module)
+    }
+
+    pub(crate) fn language(&self) -> Language {
+        self.file.language
+    }
+
+    /// The path of the built module, relative to the project's folder.
+    pub(crate) fn module(&self) -> PathBuf {
+        Path::new("dist").join(format!("{}.wasm", self.name()))
     }
 
     /// A path in the project's `.kubehook` folder, which kubehook manages.

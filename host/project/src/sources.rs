@@ -43,7 +43,11 @@ impl Sources {
         &self.folders
     }
 
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|(path, ..)| path.as_path())
+    }
+
     pub(crate) fn with_extension<'a>(&'a self, extension: &'a str) -> impl Iterator<Item = &'a Path> {
-        self.files.iter().map(|(path, ..)| path.as_path()).filter(|path| path.extension() == Some(extension.as_ref()))
+        self.files().filter(|path| path.extension() == Some(extension.as_ref()))
     }
 }

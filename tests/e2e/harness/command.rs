@@ -78,3 +78,25 @@ fn configure_can_swap_the_module() {
     workspace.add("scripted", "");
     assert_reads(&workspace.run("test").expect(0, &[]).stdout, &["1 passed"]);
 }
+
+#[test]
+fn a_module_that_cargo_built_before_its_source_changed_is_refused() {
+    let places = [
+        ("wasm32-wasip2/release", "release", "run: cargo build --target wasm32-wasip2 --release"),
+        ("plugins", "plugin", "run: make build"),
+    ];
+    for (folder, profile, advice) in places {
+        let workspace = Workspace::default();
+        let source = workspace.path("my src/lib.rs");
+        let rule = format!("errands.wasm: /gone.rs {}\n", source.display().to_string().replace(' ', "\\ "));
+        workspace.save("my src/lib.rs", "");
+        workspace.save(&format!("target/{folder}/errands.wasm"), component("errands"));
+        workspace.save(&format!("target/wasm32-wasip2/{profile}/errands.d"), rule);
+        workspace.save("errands.test.yaml", one_test(&["expect: {output: []}"]));
+        workspace.run("test").expect(0, &[]);
+
+        let later = std::time::SystemTime::now() + std::time::Duration::from_secs(60);
+        fs::File::open(&source).unwrap().set_modified(later).unwrap();
+        workspace.run("test").expect(2, &["is older than its source", "my src/lib.rs has changed", advice]);
+    }
+}

@@ -1,5 +1,6 @@
 //! Finds and reads test files. Every mistake that can be seen without running a test is reported here.
 
+mod cargo_build;
 mod check;
 mod plan;
 mod plugin;
@@ -20,6 +21,13 @@ use crate::format::TestFile;
 /// The tests of some files, with all that they read.
 pub struct Suite {
     pub(crate) tests: Vec<TestPlan>,
+}
+
+impl Suite {
+    /// The `.wasm` files that the tests load.
+    pub fn modules(&self) -> BTreeSet<&Path> {
+        self.tests.iter().flat_map(TestPlan::versions).map(|version| version.module_path.as_path()).collect()
+    }
 }
 
 /// Finds and reads test files.

@@ -9,6 +9,7 @@ use kubehook_cluster::{bounded, yaml};
 use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
 use walkdir::{DirEntry, WalkDir};
 
+use super::cargo_build;
 use crate::format::Body;
 
 const MAX_TEXT_BYTES: u64 = 4 << 20;
@@ -57,6 +58,7 @@ impl Sources {
             return Ok(module.clone());
         }
         let module = Module::new(self.read(path, MAX_MODULE_BYTES)?);
+        cargo_build::check_is_current(path)?;
         self.modules.insert(path.to_owned(), module.clone());
         Ok(module)
     }

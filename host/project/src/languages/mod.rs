@@ -6,6 +6,7 @@ mod js;
 mod python;
 mod rust;
 
+use std::path::Path;
 use std::str::FromStr;
 
 use crate::files::Files;
@@ -49,6 +50,18 @@ impl Language {
             Self::Go => "main.go",
             Self::C => "plugin.c",
         }
+    }
+
+    /// Whether a file is code in this language, or configures its build.
+    pub(crate) fn is_source(self, path: &Path) -> bool {
+        let endings: &[&str] = match self {
+            Self::Rust => &[".rs", "Cargo.toml", "Cargo.lock"],
+            Self::Python => &[".py", "requirements.txt"],
+            Self::JavaScript => &[".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".json"],
+            Self::Go => &[".go", "go.mod", "go.sum"],
+            Self::C => &[".c", ".h", "compile_flags.txt"],
+        };
+        endings.iter().any(|ending| path.to_string_lossy().ends_with(ending))
     }
 
     /// Generates the bindings to add to the SDK, if the language's own tools do not read WIT.
