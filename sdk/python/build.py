@@ -58,6 +58,11 @@ def main() -> str | None:
         except subprocess.CalledProcessError as error:
             explanation = Path(scratch, "error.txt")
             return explanation.read_text(encoding="utf-8") if explanation.exists() else str(error.stderr)
+        except leaks.PatchError as error:
+            return (
+                f"the plugin would leak memory until it traps, and that cannot be patched: {error}\n"
+                "delete the project's .kubehook folder, and build again; if that does not help, build on Linux x86-64"
+            )
     return None
 
 

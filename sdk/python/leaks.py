@@ -1,10 +1,10 @@
 """Works around two leaks of componentize-py 0.25, either of which would fill a long-lived plugin's memory."""
 
 import re
-import sys
 
 # The bytes that a plugin hands over: a value in `state`, a request's body and a response's.
 _OUTGOING_BYTES = re.compile(r"(set: func\(.*|send: func\(.*|record response \{[^}]*)list<u8>")
+_OUTGOING_PLACES = 3
 
 # How the runtime's `cabi_realloc(old, old_size, align, size)` starts. The linker pads a global's index to five bytes.
 _PADDED_PROLOGUE = bytes.fromhex("23 8080808000 41 10 6b 22 04 24 8080808000")
@@ -15,12 +15,18 @@ _ARGUMENT_CHECKS = bytes.fromhex("02 40 02 40 02 40 20 00 0d 00 20 01 0d 01 20 0
 _RETURN_IF_EMPTY = bytes.fromhex("41 00 20 03 45 0d 00 1a")
 
 
+class PatchError(Exception):
+    """A leak cannot be patched, so the build fails."""
+
+
 def free_outgoing_bytes(wit: str) -> str:
     """It never frees a `list<u8>` that it hands over. It does free a list of an alias of `u8`.
 
     To the host the two are the same type. In Python the second is a list of numbers.
     """
-    aliased = _OUTGOING_BYTES.sub(r"\1list<byte>", wit)
+    aliased, count = _OUTGOING_BYTES.subn(r"\1list<byte>", wit)
+    if count != _OUTGOING_PLACES:
+        raise PatchError("the WIT is not the one that this SDK was written for")
     return re.sub(r"^interface (state|outbound|hooks) \{", r"\g<0> type byte = u8;", aliased, flags=re.MULTILINE)
 
 
@@ -28,6 +34,5 @@ def allocate_nothing_for_empties(component: bytes) -> bytes:
     """It allocates a block for each empty string or list, and frees that only if it is a list of bytes."""
     leaking = _PADDED_PROLOGUE + _ARGUMENT_CHECKS
     if component.count(leaking) != 1:
-        print("warning: with this componentize-py, each empty string or list may leak 16 bytes", file=sys.stderr)
-        return component
+        raise PatchError("the allocator of this componentize-py is not the one that this SDK was written for")
     return component.replace(leaking, _RETURN_IF_EMPTY + _PROLOGUE + _ARGUMENT_CHECKS)

@@ -1,11 +1,12 @@
-//! `build --watch` beside a running host. C is the quickest to compile.
+//! What `kubehook build` does beyond a first build.
 
 use std::fs;
 
-use kubehook_tests::{Host, Workspace};
+use kubehook_tests::{Host, Workspace, in_repository};
 
 use super::{build, with_toolchains};
 
+/// C is the quickest to compile.
 #[test]
 fn each_save_reaches_a_running_host_and_a_broken_one_changes_nothing() {
     let workspace = Workspace::default();
@@ -31,4 +32,20 @@ fn each_save_reaches_a_running_host_and_a_broken_one_changes_nothing() {
     builder.logged_times("waiting for a change", 3);
     assert_eq!(builder.log().matches("waiting for a change").count(), 3);
     assert!(!host.stop().log.contains("stale"));
+}
+
+#[test]
+fn a_python_build_that_cannot_patch_its_leak_fails() {
+    let workspace = Workspace::default();
+    let sdk = workspace.path("sdk");
+    fs::create_dir(&sdk).unwrap();
+    let copied = std::process::Command::new("cp").arg("-R").arg(in_repository("sdk/python")).arg(&sdk).status();
+    assert!(copied.unwrap().success());
+    // This SDK looks for another allocator than its componentize-py has.
+    let leaks = fs::read_to_string(workspace.path("sdk/python/leaks.py")).unwrap();
+    workspace.save("sdk/python/leaks.py", leaks.replace("20 02 69", "20 02 68"));
+
+    workspace.run("new hello --lang python").expect(0, &[]);
+    build(&workspace, "hello --sdk sdk").expect(1, &["would leak memory", "delete the project's .kubehook folder"]);
+    assert!(!workspace.path("hello/dist").exists());
 }
