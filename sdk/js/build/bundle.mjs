@@ -3,6 +3,7 @@ import { isBuiltin } from "node:module";
 import { join, relative, resolve } from "node:path";
 import { decode } from "@jridgewell/sourcemap-codec";
 import * as esbuild from "esbuild";
+import { lowerAsyncFunctions } from "./async.mjs";
 import { BuildError, mainFile, packageVersion, sdkFolder, workFolder } from "./project.mjs";
 
 /**
@@ -37,11 +38,15 @@ export async function bundle(name) {
       throw failure.errors ? new BuildError(failure.errors.map(explain).join("\n")) : failure;
     });
   for (const warning of warnings) console.error(`warning: ${explain(warning)}`);
+  const bundled = { code: "", map: "" };
   for (const { path, text } of outputFiles) {
-    if (path === outfile) await writeFile(outfile, text);
-    else if (path === `${outfile}.map`) await writeFile(join(workFolder, "origins.js"), originsModule(text));
+    if (path === outfile) bundled.code = text;
+    else if (path === `${outfile}.map`) bundled.map = text;
     else throw new BuildError(`a plugin cannot import a stylesheet, which would become ${relative(".", path)}`);
   }
+  const { code, map } = await lowerAsyncFunctions(bundled);
+  await writeFile(outfile, code);
+  await writeFile(join(workFolder, "origins.js"), originsModule(map));
   return outfile;
 }
 

@@ -10,6 +10,7 @@ import { answer } from "./inbound.ts";
 import { load } from "./load.ts";
 import { KubeObject } from "./object.ts";
 import type { LiveConfigMap } from "./plugin.ts";
+import { trackPromises } from "./promises.ts";
 import { trackTimers } from "./timers.ts";
 
 /** An interface of the WIT, with each failure returned where the generated types would have it thrown. */
@@ -21,6 +22,7 @@ type Exported<Interface> = {
       : never;
 };
 
+trackPromises();
 trackTimers();
 installFetch();
 const plugin = await load();

@@ -1,6 +1,9 @@
 import { files, lines } from "kubehook-origins";
 
 const FRAME = /^(?:.*\*)?(.*)@.*\bbundle\.js:(\d+):(\d+)$/;
+// The engine calls a closure in `outer` "outer/<", and the body of an async function is such a closure. A module's top
+// level has no name to show: the bundler names it after its path, or it is in the build's `kubehookMain`.
+const FUNCTION_NAME = /(?:^|\/)(?!kubehookMain\b)([\w$#]+)(?:\/<)?$/;
 const SDK_FOLDER = ".kubehook/";
 const MAX_FRAMES = 20;
 
@@ -13,8 +16,7 @@ export function sourceFrames(stack: string): string[] {
     const [, name = "", line, column] = FRAME.exec(text) ?? [];
     const origin = line && originOf(Number(line), Number(column));
     if (!origin || origin.startsWith(SDK_FOLDER)) continue;
-    // The engine calls a closure in `outer` "outer/<", and the bundler names a module's top level after its path.
-    const readable = /^[\w$#]+$/.test(name) ? name : undefined;
+    const readable = FUNCTION_NAME.exec(name)?.[1];
     frames.push(readable ? `at ${readable} (${origin})` : `at ${origin}`);
     if (frames.length === MAX_FRAMES) break;
   }

@@ -23,3 +23,14 @@ export function wrap(action) {
 export function recurse() {
   return recurse() + 1;
 }
+
+export async function failSoon() {
+  await null;
+  throw new RangeError("too soon");
+}
+
+const atTopLevel = await Promise.resolve(1);
+
+export async function* numbers() {
+  yield await Promise.resolve(atTopLevel);
+}

@@ -1,8 +1,8 @@
 // Runs the quirk that has the name of the ConfigMap that was added.
 
-import { cache, cluster, definePlugin, files, HttpError, state } from "kubehook";
+import { cache, cluster, definePlugin, ensureOk, files, HttpError, PermanentError, state } from "kubehook";
 import semver from "semver";
-import { readReplicas, recurse, rejectLater, wrap } from "./crashes.js";
+import { failSoon, numbers, readReplicas, recurse, rejectLater, wrap } from "./crashes.js";
 
 /** @import { KubeEvent, KubeObject } from "kubehook" */
 
@@ -36,6 +36,27 @@ const quirks = {
   "bad-range": () => void new semver.Range("nonsense"),
   "good-range": () => print({ newest: semver.maxSatisfying(["1.2.3", "1.9.0", "2.0.0"], "^1") }),
   report: (event) => event.report({ rule: "any", result: "fail" }),
+
+  "forget-await"() {
+    failSoon();
+  },
+  async "forget-await-in-async"() {
+    await null;
+    Promise.all([failSoon()]).then(() => print({ reached: true }));
+  },
+  "forget-rejection": () => void Promise.reject(new PermanentError("never")),
+  "forget-fetch": () => void fetch(HOOK).then(ensureOk),
+  "forget-body": () => void new Response("not JSON").json(),
+
+  async "handle-late"() {
+    const early = failSoon();
+    await new Promise((resolve) => setTimeout(resolve, 10));
+    await printError(() => early);
+    await Promise.allSettled([failSoon()]);
+    await Promise.race([null, failSoon(), new Promise((resolve) => setTimeout(resolve, 60_000))]);
+    await printError(() => new ReadableStream({ pull: failSoon }).getReader().read());
+    for await (const chunk of numbers()) print({ chunk, isPromise: import("semver") instanceof Promise });
+  },
 
   "now-and-chance"() {
     const draws = [Math.random(), crypto.randomUUID()];

@@ -14,6 +14,32 @@ tests:
       - expect:
           failures: [{ message: "RangeError: too late\n    at rejectLater (crashes.js:10)", permanent: false }]
 
+  - name: a rejected promise that nothing awaits fails its own call, and no later one
+    steps:
+      - reply: { status: 503 }
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: forget-await } }
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: forget-await-in-async } }
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: forget-rejection } }
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: forget-fetch } }
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: forget-body } }
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: good-range } }
+      - expect:
+          output: [{ newest: 1.9.0 }]
+          failures:
+            - object: ConfigMap/default/forget-await
+              message: "nothing awaits was rejected\ncaused by RangeError: too soon\n    at failSoon (crashes.js:29)"
+              permanent: false
+            - { object: ConfigMap/default/forget-await-in-async, message: too soon }
+            - { object: ConfigMap/default/forget-rejection, message: never, permanent: true }
+            - { object: ConfigMap/default/forget-fetch, message: answered 503 }
+            - { object: ConfigMap/default/forget-body, message: SyntaxError }
+
+  - name: a rejection that is handled before the call ends fails nothing
+    steps:
+      - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: handle-late } }
+      - expect:
+          output: [&soon { error: "RangeError: too soon" }, *soon, { chunk: 1, isPromise: true }]
+
   - name: a cause is shown, and a permanent one fails the call for good
     steps:
       - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: wrap } }
