@@ -69,6 +69,20 @@ tests:
             - {handler: add, message: "not yet: ☕", permanent: false}
             - {handler: add, message: "not yet: ☕", permanent: false}
 
+  - name: a retry waits for a stated delay, even if the object changes or goes, and for at most 10 minutes
+    steps:
+      - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: busy, annotations: {do: postpone, note: "60"}}}
+      - patch: {apiVersion: v1, kind: ConfigMap, metadata: {name: busy, annotations: {note: "86400"}}}
+      - advance: 59s
+      - expect: {output: [{attempt: 1}], failures: [postponed]}
+      - advance: 2s
+      - expect: {output: [{attempt: 2, note: "86400"}], failures: [postponed]}
+      - delete: ConfigMap/busy
+      - advance: 598s
+      - expect: {output: []}
+      - advance: 2s
+      - expect: {output: [{event: delete}]}
+
   - name: a permanent failure is not retried
     objects:
       - {apiVersion: v1, kind: ConfigMap, metadata: {name: doomed, annotations: {do: refuse, note: ☕}}}
@@ -129,6 +143,13 @@ tests:
           output: [{event: add, name: plain}, {event: resync, name: needy, cause: lookup}]
           anyOrder: true
           findings: [{rule: needs, result: pass, message: plain is there}]
+
+  - name: a lookup of what cannot be a name finds nothing
+    objects:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: needy, annotations: {needs: ../a%b}}}
+    steps:
+      - expect:
+          findings: [{rule: needs, result: fail, message: ../a%b is missing}]
 
   - name: lists go through every page, of a cache and of the cluster
     objects: &teams
@@ -306,6 +327,23 @@ tests:
       - delete: ServiceAccount/shop/robot
       - expect:
           output: [{event: update, subscription: maps}]
+
+  - name: it lists the subscriptions of its settings, and those that it has opened
+    settings:
+      subscriptions:
+        - {apiVersion: v1, kind: ConfigMap, name: maps}
+        - {apiVersion: v1, kind: Node, events: []}
+        - {apiVersion: example.com/v1, kind: Widget, optional: true}
+    objects: [*following]
+    steps:
+      - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: curious, annotations: {do: subscriptions}}}
+      - expect:
+          output:
+            - ...
+            - {name: maps, apiVersion: v1, kind: ConfigMap, plural: configmaps, namespaced: true, dynamic: false}
+            - {name: nodes, plural: nodes, namespaced: false, finalizer: false}
+            - {name: widgets, apiVersion: example.com/v1, plural: null, namespaced: null}
+            - {name: accounts, kind: ServiceAccount, plural: serviceaccounts, dynamic: true}
 
   - name: a finalizer is called before the object goes
     settings:

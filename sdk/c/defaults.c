@@ -40,11 +40,6 @@ DEFAULT kh_outcome plugin_on_timer(const char *name) {
     return KH_OK;
 }
 
-DEFAULT kh_outcome plugin_on_finalize(kh_event event, kh_object object) {
-    (void)event, (void)object;
-    return KH_OK;
-}
-
 DEFAULT kh_outcome plugin_on_configure(const char *maps) {
     (void)maps;
     return KH_OK;

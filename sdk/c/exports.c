@@ -6,6 +6,28 @@
 
 typedef exports_kh_handlers_failure_t failure_t;
 
+// It has no default, so that its address is NULL unless the plugin defines it.
+__attribute__((weak)) kh_outcome plugin_on_finalize(kh_event event, kh_object object);
+
+// Without a handler, the host would release each object with nothing cleaned up.
+static kh_outcome check_finalizers(void) {
+    if (plugin_on_finalize) {
+        return KH_OK;
+    }
+    kh_outcome outcome = KH_OK;
+    kh_subscriptions_list_subscription_info_t current;
+    kh_subscriptions_current(&current);
+    for (size_t index = 0; outcome == KH_OK && index < current.len; index++) {
+        if (current.ptr[index].finalizer) {
+            outcome = kh_permanent("subscription `%s` has a finalizer, but the plugin has no finalize handler\n"
+                                   "define `plugin_on_finalize`, or set `finalizer: false` and run `kubehook release`",
+                                   kh_text(current.ptr[index].name));
+        }
+    }
+    kh_subscriptions_list_subscription_info_free(&current);
+    return outcome;
+}
+
 static bool finish(kh_outcome outcome, failure_t *error) {
     outcome = kh_partial_finish(outcome);
     bool is_ok = outcome == KH_OK;
@@ -28,7 +50,9 @@ void exports_kh_handlers_manifest(bindings_string_t *json) {
 bool exports_kh_handlers_init(bindings_string_t *config, failure_t *error) {
     // So that the lines before a trap are not lost with the instance.
     setvbuf(stdout, NULL, _IOLBF, 0);
-    return finish(plugin_init(kh_take(config)), error);
+    const char *json = kh_take(config);
+    kh_outcome refusal = check_finalizers();
+    return finish(refusal ? refusal : plugin_init(json), error);
 }
 
 bool exports_kh_handlers_on_add(kh_event event, kh_object object, failure_t *error) {

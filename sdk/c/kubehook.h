@@ -28,7 +28,7 @@ typedef struct kh_request {
 // What it points to is copied when the handler has returned, so that must not be on the handler's stack.
 typedef exports_kh_hooks_response_t kh_response;
 
-// --- What a plugin defines. Only `plugin_manifest` has no default.
+// --- What a plugin defines. Only `plugin_manifest` is always needed.
 
 // What the plugin is called, watches and needs, as JSON.
 const char *plugin_manifest(void);
@@ -45,6 +45,7 @@ kh_outcome plugin_on_delete(kh_event event, kh_object object);
 kh_outcome plugin_on_synced(void);
 kh_outcome plugin_on_timer(const char *name);
 // The host releases the object once this succeeds. It may be called more than once.
+// A plugin that has a subscription with a finalizer does not load without it.
 kh_outcome plugin_on_finalize(kh_event event, kh_object object);
 // `maps` is a JSON array of the settings' `configMaps`.
 kh_outcome plugin_on_configure(const char *maps);
@@ -92,13 +93,14 @@ void kh_report(kh_event event, const char *json);
 // --- Partial objects
 //
 // For a part that a partial object lacks, `kh_label`, `kh_annotation` and `kh_field` give NULL, and the call then fails
-// permanently whatever its handler returns. The functions of bindings.h give the known fields, and fail nothing.
+// permanently whatever its handler returns. Its later writes and HTTP requests are refused as `invalid`.
+// The functions of bindings.h give the known fields, and fail nothing.
 
 // Whether only a part of the object is known, as for a Secret that was deleted while the host was down.
 bool kh_partial(kh_object object);
 // Whether the value at a JSON pointer, or some of it, is unknown. It aborts if `pointer` is not one.
 bool kh_lacks(kh_object object, const char *pointer);
-// The failure of this call's first read of a missing part, or KH_OK. Check it before you act on a NULL.
+// The failure of this call's first read of a missing part, or KH_OK.
 kh_outcome kh_check_reads(void);
 
 // --- Strings

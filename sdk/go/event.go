@@ -36,7 +36,7 @@ func (e *Event) ID() string { return abi.Import(e.live().Id) }
 // Initial reports whether this add is no news: the object was handled before a restart, or predates the subscription.
 func (e *Event) Initial() bool { return e.live().Initial() }
 
-// Merged reports whether this event stands for several changes.
+// Merged reports whether this event stands for several changes, or may do so because a relist found it.
 func (e *Event) Merged() bool { return e.live().Merged() }
 
 // FinalStateUnknown reports whether the host inferred this delete, so that the object may have changed before it went.

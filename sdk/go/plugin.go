@@ -57,7 +57,8 @@ type Plugin struct {
 	// OnTimer is called when a timer from package schedule is due.
 	OnTimer func(name string) error
 	// OnFinalize is called, perhaps more than once, for an object of a subscription with a Finalizer that is being
-	// deleted or no longer matches the selectors. The host releases the object once it succeeds.
+	// deleted or no longer matches the selectors. The host releases the object once it succeeds. A plugin with such a
+	// subscription does not load without it.
 	OnFinalize func(event *Event, object *Object) error
 	// OnConfigure is called with the settings' `configMaps` that exist, after Init and after each change. After an
 	// error the last good ones stay. Like Init, it cannot read, write or send.

@@ -1,9 +1,12 @@
 package kubehook
 
 import (
+	"fmt"
+
 	"kubehook/internal/abi"
 	"kubehook/internal/call"
 	"kubehook/internal/codec"
+	subscriptions "kubehook/internal/wit/kubehook_plugin_subscriptions"
 	_ "kubehook/internal/wit/wit_exports" // The module's exports.
 )
 
@@ -50,6 +53,9 @@ func (p *Plugin) manifest() string {
 }
 
 func (p *Plugin) init(config string) error {
+	if err := p.checkFinalizers(); err != nil {
+		return err
+	}
 	if p.Config != nil {
 		if err := codec.DecodeStrictly(abi.Bytes(config), p.Config, "`config`"); err != nil {
 			return err
@@ -59,6 +65,17 @@ func (p *Plugin) init(config string) error {
 		return nil
 	}
 	return p.Init()
+}
+
+// checkFinalizers fails if the host would release objects with nothing cleaned up.
+func (p *Plugin) checkFinalizers() error {
+	for _, own := range abi.Import(subscriptions.Current) {
+		if own.Finalizer && p.OnFinalize == nil {
+			return Permanent(fmt.Errorf("subscription `%s` has a finalizer, but the plugin has no finalize handler\n"+
+				"set OnFinalize, or set `finalizer: false` and run `kubehook release`", own.Name))
+		}
+	}
+	return nil
 }
 
 func (p *Plugin) update(event *call.Event, old, object *call.Object) error {

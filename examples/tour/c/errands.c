@@ -245,7 +245,6 @@ static kh_outcome peek(kh_object map, const char *part) {
     const char *value = read_part(secret, part);
     kh_types_target_t target = kh_target(secret);
     kh_objects_object_drop_own(written);
-    TRY(kh_check_reads());
     if (!kh_writes_delete(&target, NO_OPTIONS, &problem)) {
         return kh_fail(&problem);
     }
@@ -328,6 +327,22 @@ static bool may_watch(const kh_subscriptions_served_kind_t *kind) {
 }
 
 // Follows the ServiceAccount that has the ConfigMap's name.
+static kh_outcome list_subscriptions(void) {
+    kh_subscriptions_list_subscription_info_t current;
+    kh_subscriptions_current(&current);
+    for (size_t index = 0; index < current.len; index++) {
+        const kh_subscriptions_subscription_info_t *own = &current.ptr[index];
+        const char *plural = own->plural.is_some ? kh_text(own->plural.val) : NULL;
+        const char *namespaced = own->namespaced.is_some ? boolean(own->namespaced.val) : "null";
+        puts(kh_json("{'name': %s, 'apiVersion': %s, 'kind': %s, 'plural': %s, 'namespaced': %s, 'finalizer': %s, "
+                     "'dynamic': %s}",
+                     kh_quote(kh_text(own->name)), kh_quote(kh_text(own->api_version)), kh_quote(kh_text(own->kind)),
+                     kh_quote(plural), namespaced, boolean(own->finalizer), boolean(own->dynamic)));
+    }
+    kh_subscriptions_list_subscription_info_free(&current);
+    return KH_OK;
+}
+
 static kh_outcome follow(kh_object map) {
     kh_subscriptions_list_served_kind_t kinds;
     kh_types_problem_t problem;
@@ -414,6 +429,13 @@ kh_outcome run_errand(const char *hook, kh_event event, kh_object map) {
     }
     if (strcmp(errand, "flake") == 0 && kh_events_method_event_attempt(event) < 3) {
         return kh_retry("not yet: %s", note);
+    }
+    if (strcmp(errand, "postpone") == 0) {
+        kh_schedule_retry_after(strtoull(note, NULL, 10) * 1000);
+        return kh_retry("postponed");
+    }
+    if (strcmp(errand, "subscriptions") == 0) {
+        return list_subscriptions();
     }
     if (strcmp(errand, "refuse") == 0) {
         return kh_permanent("never: %s", note);

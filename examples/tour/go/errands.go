@@ -33,6 +33,10 @@ func runErrand(event *kubehook.Event, configMap *kubehook.Object) error {
 		if event.Attempt() < 3 {
 			return fmt.Errorf("not yet: %s", note)
 		}
+	case "postpone":
+		return postpone(note)
+	case "subscriptions":
+		return listSubscriptions()
 	case "refuse":
 		return kubehook.Permanent(fmt.Errorf("never: %s", note))
 	case "crash":
@@ -289,6 +293,35 @@ func later(event *kubehook.Event, configMap *kubehook.Object) error {
 }
 
 // follow follows the ServiceAccount that has the ConfigMap's name.
+func postpone(seconds string) error {
+	delay, err := time.ParseDuration(seconds + "s")
+	if err != nil {
+		return err
+	}
+	schedule.RetryAfter(delay)
+	return errors.New("postponed")
+}
+
+func listSubscriptions() error {
+	for _, own := range subscriptions.Current() {
+		line := map[string]any{
+			"name":       own.Name,
+			"apiVersion": own.APIVersion,
+			"kind":       own.Kind,
+			"finalizer":  own.Finalizer,
+			"dynamic":    own.Dynamic,
+		}
+		if own.Plural != "" {
+			line["plural"] = own.Plural
+			line["namespaced"] = own.Namespaced
+		}
+		if err := json.NewEncoder(os.Stdout).Encode(line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func follow(configMap *kubehook.Object) error {
 	kinds, err := subscriptions.Kinds()
 	if err != nil {

@@ -26,6 +26,12 @@ export async function runErrand(event: KubeEvent, map: KubeObject, hook: string)
     case "flake":
       if (event.attempt < 3) throw new Error(`not yet: ${note}`);
       return;
+    case "postpone":
+      schedule.retryAfter(Number(note) * 1000);
+      throw new Error("postponed");
+    case "subscriptions":
+      for (const own of subscriptions.current()) print(own);
+      return;
     case "refuse":
       throw new PermanentError(`never: ${note}`);
     case "crash":

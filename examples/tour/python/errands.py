@@ -19,6 +19,11 @@ def run(event: Event, obj: Object) -> None:
     match obj.annotation("do"):
         case "flake" if event.attempt < 3:
             raise kubehook.TemporaryError(f"not yet: {note}")
+        case "postpone":
+            schedule.retry_after(int(note))
+            raise kubehook.TemporaryError("postponed")
+        case "subscriptions":
+            list_subscriptions()
         case "refuse":
             raise kubehook.PermanentError(f"never: {note}")
         case "crash":
@@ -162,6 +167,20 @@ def later(event: Event, obj: Object) -> None:
     event.requeue_after(60)
     schedule.every("soon", timedelta(minutes=2))
     schedule.cron("nightly", "0 3 * * *", "Europe/Paris")
+
+
+def list_subscriptions() -> None:
+    for own in subscriptions.current():
+        line = {
+            "name": own.name,
+            "apiVersion": own.api_version,
+            "kind": own.kind,
+            "plural": own.plural,
+            "namespaced": own.namespaced,
+            "finalizer": own.finalizer,
+            "dynamic": own.dynamic,
+        }
+        print(json.dumps(line))
 
 
 def follow(obj: Object) -> None:

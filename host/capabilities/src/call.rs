@@ -33,6 +33,13 @@ pub struct Effects {
     pub subscriptions: BTreeMap<String, SubscriptionChange>,
 }
 
+impl Effects {
+    /// Makes a retry of the call wait for at least `delay`.
+    pub(crate) fn delay_retry(&mut self, delay: Duration) {
+        self.retry_after = self.retry_after.max(delay);
+    }
+}
+
 /// The changes to one run-time subscription. They are applied in the order of the fields.
 #[derive(Debug, Default)]
 pub struct SubscriptionChange {

@@ -14,7 +14,7 @@ use crate::page_tokens::PageTokens;
 use crate::recent_events::RecentEvents;
 use crate::seen_secrets::SeenSecrets;
 use crate::write_tracker::{HostWrites, WriteTracker};
-use crate::{CacheViews, KeyValueStore, Lookups, Metrics, PluginLogger};
+use crate::{CacheViews, KeyValueStore, Lookups, Metrics, PluginLogger, SubscriptionSpec};
 
 /// Everything that the instances of one version of a plugin share.
 #[derive(Clone)]
@@ -27,6 +27,8 @@ pub struct InstanceContext {
     pub writes_per_second: usize,
     /// Whether the plugin may report findings.
     pub is_policy: bool,
+    /// The subscriptions that follow from the manifest and the settings.
+    pub subscriptions: Arc<[SubscriptionSpec]>,
     /// The plugin's key-value store.
     pub state: KeyValueStore,
     /// The host's own state for the plugin, which outlives this version.

@@ -12,7 +12,7 @@ use crate::bindings::kubehook::plugin::types;
 use crate::call_log::CallLog;
 use crate::dry_run::DryRunOutput;
 use crate::problem::Problem;
-use crate::{Effects, InstanceContext};
+use crate::{Effects, InstanceContext, LinkedComponent};
 
 /// How soon a policy evaluates an object again, if its findings rest on something that the host does not watch.
 const UNWATCHED_READ_RESYNC: Duration = Duration::from_secs(5 * 60);
@@ -33,6 +33,8 @@ pub struct HostState {
     pub rejected_finding: Option<String>,
     pub dry_run_output: DryRunOutput,
     pub has_hooks: bool,
+    /// Whether the plugin uses its SDK's default finalize handler.
+    pub has_default_finalize: bool,
 }
 
 pub enum CallKind {
@@ -45,7 +47,7 @@ pub enum CallKind {
 }
 
 impl HostState {
-    pub fn new(context: InstanceContext, has_hooks: bool) -> Self {
+    pub fn new(context: InstanceContext, component: &LinkedComponent) -> Self {
         Self {
             log: CallLog::new(context.logger.clone()),
             context,
@@ -54,7 +56,8 @@ impl HostState {
             effects: Effects::default(),
             rejected_finding: None,
             dry_run_output: DryRunOutput::default(),
-            has_hooks,
+            has_hooks: component.has_hooks(),
+            has_default_finalize: component.imports("subscriptions", "mark-default-finalize"),
         }
     }
 

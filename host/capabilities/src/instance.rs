@@ -68,7 +68,7 @@ impl Instance {
         let seed = clock.draw_seed();
         let folders = context.authorizer.folders();
         let wasi_options = WasiOptions { date: Arc::new(move || clock.date()), seed, folders: folders.clone() };
-        let host = HostState::new(context, component.has_hooks());
+        let host = HostState::new(context, component);
         let mut store =
             SandboxStore::new(&component.sandbox, limits, wasi_options, host).map_err(Failure::Permanent)?;
         let started = store.call(|store| async move {

@@ -71,6 +71,15 @@ pub fn key(key: &types::Key) -> Result<ObjectKey, Problem> {
     Ok(ObjectKey::new(key.namespace.as_deref(), &key.name))
 }
 
+/// The key to look up, or `None` if no object of any kind can have it.
+pub fn possible_key(key: &types::Key) -> Option<ObjectKey> {
+    let is_possible = |name: &String| {
+        name.len() <= MAX_NAME_BYTES && !matches!(name.as_str(), "" | "." | "..") && !name.contains(['/', '%'])
+    };
+    let mut names = key.namespace.iter().chain([&key.name]);
+    names.all(is_possible).then(|| ObjectKey::new(key.namespace.as_deref(), &key.name))
+}
+
 pub fn kind(api_version: &str, name: &str) -> Result<Kind, Problem> {
     Kind::new(api_version, name).map_err(Problem::invalid)
 }

@@ -74,8 +74,8 @@ impl TestCluster {
         let entry: SubscriptionEntry = parse(json!({"apiVersion": "v1", "kind": "ConfigMap", "indexes": indexes}));
         let spec = entry.into_spec().expect("the subscription should be valid");
         let resource = self.informers.resolve(&spec.kind).await.expect("ConfigMaps should be served");
-        let informer = self.informers.informer(Query::all(resource));
+        let informer = self.informers.informer(Query::all(Arc::clone(&resource)));
         informer.wait_for_sync().await;
-        Arc::new(CacheView::new(spec, vec![informer], Arc::new(|_| true), false, None))
+        Arc::new(CacheView::new(spec, resource, vec![informer], Arc::new(|_| true), false, None))
     }
 }

@@ -1,4 +1,4 @@
-// Package schedule asks for calls. Each request takes effect if the running call succeeds.
+// Package schedule asks for calls. Each request but [RetryAfter] takes effect if the running call succeeds.
 //
 // Timers that Init or OnConfigure sets last as long as that version. Others outlive reloads. Setting a timer as it
 // already is leaves its time alone, and ticks that were missed do not pile up.
@@ -39,4 +39,10 @@ func Cron(name, expression, timeZone string) error {
 // Cancel stops a timer, if there is one of that name.
 func Cancel(name string) error {
 	return remote.Do(func() remote.Done { return schedule.Cancel(abi.Text(name)) })
+}
+
+// RetryAfter makes the retry of the running call, if it fails, wait at least this long, even if the object changes or
+// goes. The longest request counts, up to 10 minutes. A reload or a restart ends the wait.
+func RetryAfter(delay time.Duration) {
+	schedule.RetryAfter(abi.Milliseconds(delay))
 }

@@ -1,4 +1,4 @@
-// Package subscriptions opens subscriptions as the plugin goes.
+// Package subscriptions lists a plugin's subscriptions, and opens others as the plugin goes.
 //
 // Changes take effect if the running call succeeds, and outlive reloads and timeouts.
 package subscriptions
@@ -23,6 +23,39 @@ type ServedKind struct {
 	Namespaced bool
 	// Granted has the verbs that this plugin is granted on at least some of them.
 	Granted []string
+}
+
+// Info is one of the plugin's own subscriptions.
+type Info struct {
+	// Name is the name that its events carry. If it was given none, Init and OnConfigure see the kind's likely plural.
+	Name       string
+	APIVersion string
+	Kind       string
+	// Plural is, for example, "deployments". It is empty in Init and OnConfigure, and until the cluster serves the kind.
+	Plural string
+	// Namespaced is whether its objects live in namespaces. It is false while Plural is empty.
+	Namespaced bool
+	Finalizer  bool
+	// Dynamic is whether the plugin opened it at run time.
+	Dynamic bool
+}
+
+// Current returns the subscriptions that follow from the manifest and the settings, and then those that earlier calls
+// have opened. It makes no request, and works in Init.
+func Current() []Info {
+	var current []Info
+	for _, own := range abi.Import(subscriptions.Current) {
+		current = append(current, Info{
+			Name:       own.Name,
+			APIVersion: own.ApiVersion,
+			Kind:       own.Kind,
+			Plural:     own.Plural.SomeOr(""),
+			Namespaced: own.Namespaced.SomeOr(false),
+			Finalizer:  own.Finalizer,
+			Dynamic:    own.Dynamic,
+		})
+	}
+	return current
 }
 
 // Kinds returns the cluster's kinds on which this plugin has any grant.

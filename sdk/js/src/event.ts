@@ -46,7 +46,7 @@ export class KubeEvent {
     return this.#handle.get().initial();
   }
 
-  /** Whether this event stands for several changes. */
+  /** Whether this event stands for several changes, or may do so because a relist found it. */
   get merged(): boolean {
     return this.#handle.get().merged();
   }

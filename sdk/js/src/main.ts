@@ -3,6 +3,7 @@
 import type * as hostHandlers from "kubehook:plugin/handlers@0.1.1";
 import type * as hostHooks from "kubehook:plugin/hooks@0.1.1";
 import { call, type Outcome } from "./call.ts";
+import { PermanentError } from "./errors.ts";
 import { KubeEvent } from "./event.ts";
 import { installFetch } from "./fetch.ts";
 import { Handle } from "./handles.ts";
@@ -11,6 +12,7 @@ import { load } from "./load.ts";
 import { KubeObject } from "./object.ts";
 import type { LiveConfigMap } from "./plugin.ts";
 import { trackPromises } from "./promises.ts";
+import { current } from "./subscriptions.ts";
 import { trackTimers } from "./timers.ts";
 
 /** An interface of the WIT, with each failure returned where the generated types would have it thrown. */
@@ -36,7 +38,11 @@ export const handlers: Exported<typeof hostHandlers> = {
     const { namespaceLocal, durableState, subscriptions, needs } = plugin;
     return JSON.stringify({ name, version, policy, namespaceLocal, durableState, subscriptions, needs });
   },
-  init: (config) => call(() => plugin.init?.(JSON.parse(config))),
+  init: (config) =>
+    call(() => {
+      checkFinalizers();
+      return plugin.init?.(JSON.parse(config));
+    }),
   onAdd: (event, object) => call(() => (plugin.onAdd ?? plugin.onChange)?.call(plugin, lentEvent(event), lent(object))),
   onUpdate: (event, old, object) =>
     call(() =>
@@ -56,6 +62,17 @@ export const hooks: Exported<typeof hostHooks> = {
   onConfigure: (json) => call(() => plugin.onConfigure?.(JSON.parse(json).map(withEmptyData))),
   onRequest: (query, headers, body) => call(() => answer(plugin, query, headers, body)),
 };
+
+/** Without a handler, the host would release each object with nothing cleaned up. */
+function checkFinalizers(): void {
+  const finalized = current().find(({ finalizer }) => finalizer);
+  if (finalized && !plugin.onFinalize) {
+    throw new PermanentError(
+      `subscription \`${finalized.name}\` has a finalizer, but the plugin has no finalize handler\n` +
+        "write `onFinalize`, or set `finalizer: false` and run `kubehook release`",
+    );
+  }
+}
 
 /** The host sends null for a ConfigMap that has no data of one sort. */
 function withEmptyData({ namespace, name, data, binaryData }: LiveConfigMap): LiveConfigMap {

@@ -39,6 +39,7 @@ export interface Plugin<Config = unknown> extends Manifest {
   /**
    * An object of a subscription with `finalizer: true` is being deleted, or no longer matches its selectors.
    * The host releases it once this succeeds. It may be called more than once.
+   * A plugin with such a subscription does not load without it.
    */
   onFinalize?(event: KubeEvent, object: KubeObject): Done;
   /** The settings' `configMaps` that exist, after `init` and after each change. On an error the last good ones stay. */

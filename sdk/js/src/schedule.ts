@@ -1,4 +1,4 @@
-// Calls that a plugin asks for. Each takes effect if the running call succeeds.
+// Calls that a plugin asks for. Each but `retryAfter` takes effect if the running call succeeds.
 //
 // Timers that `init` or `onConfigure` sets last as long as that version. Others outlive reloads.
 // Setting a timer as it already is leaves its time alone, and ticks that were missed do not pile up.
@@ -32,4 +32,12 @@ export function cron(name: string, expression: string, timeZone = "UTC"): void {
 /** Stops a timer, if there is one of that name. */
 export function cancel(name: string): void {
   ask(() => host.cancel(name));
+}
+
+/**
+ * If the running call fails and is retried, the retry waits at least this long, even if the object changes or goes.
+ * The longest request counts, up to 10 minutes. A reload or a restart ends the wait.
+ */
+export function retryAfter(milliseconds: number): void {
+  host.retryAfter(toMilliseconds(milliseconds));
 }

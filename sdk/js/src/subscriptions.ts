@@ -1,4 +1,4 @@
-// Subscriptions that a plugin opens as it goes.
+// A plugin's subscriptions, and those that it opens as it goes.
 // Changes take effect if the running call succeeds, and outlive traps and reloads.
 
 import * as host from "kubehook:plugin/subscriptions@0.1.1";
@@ -19,6 +19,31 @@ export interface ServedKind {
   namespaced: boolean;
   /** The verbs that this plugin is granted on at least some of them. */
   granted: Verb[];
+}
+
+/** One of the plugin's own subscriptions. */
+export interface SubscriptionInfo {
+  /** The name that its events carry. If it was given none, `init` and `onConfigure` see the kind's likely plural. */
+  name: string;
+  /** Such as `apps/v1`. */
+  apiVersion: string;
+  /** Such as `Deployment`. */
+  kind: string;
+  /** Such as `deployments`. It is undefined in `init` and `onConfigure`, and until the cluster serves the kind. */
+  plural?: string;
+  /** Whether its objects live in namespaces. It is undefined whenever `plural` is. */
+  namespaced?: boolean;
+  finalizer: boolean;
+  /** Whether `subscribe` opened it. */
+  dynamic: boolean;
+}
+
+/**
+ * The subscriptions that follow from the manifest and the settings, and then those that earlier calls have opened.
+ * It makes no request, and works in `init`.
+ */
+export function current(): SubscriptionInfo[] {
+  return host.current();
 }
 
 /** The cluster's kinds on which this plugin has any grant. */

@@ -35,7 +35,7 @@ class Event:
 
     @property
     def merged(self) -> bool:
-        """Whether this event stands for several changes."""
+        """Whether this event stands for several changes, or may do so because a relist found it."""
         return self._handle.merged()
 
     @property

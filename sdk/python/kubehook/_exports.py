@@ -19,7 +19,7 @@ from ._failure import failure
 from ._inbound import Request, Response
 from ._manifest import manifest
 from ._object import Object
-from ._routing import route
+from ._routing import check_finalizers, route
 from ._subscription import Handler
 from ._wire import decode
 
@@ -89,6 +89,7 @@ def _run(handlers: Iterable[Handler], *arguments: object) -> None:
 
 
 def _start(document: str) -> None:
+    check_finalizers()
     _seeds.renew()
     config._loaded = decode(document)
     _run(manifest.handlers.get("startup", ()))

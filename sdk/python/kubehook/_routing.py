@@ -10,14 +10,24 @@ from ._event import Event
 from ._manifest import manifest
 from ._object import Object
 from ._subscription import Handler, Subscription
+from .subscriptions import current
 
 
 def route(occasion: str, event: Event, obj: Object) -> list[Handler]:
-    declared = manifest.subscriptions
     # With only one place for it to go, the host need not be asked what the event is about.
-    if len(declared) == 1 and not _has_general_handlers():
-        return declared[0]._handlers.get(occasion, [])
+    if len(manifest.subscriptions) == 1 and not _has_general_handlers():
+        return manifest.subscriptions[0]._handlers.get(occasion, [])
     return _handlers(occasion, event.subscription, obj.api_version, obj.kind)
+
+
+def check_finalizers() -> None:
+    """Without a handler, the host would release each object with nothing cleaned up."""
+    for own in current():
+        if own.finalizer and not _handlers("finalize", own.name, own.api_version, own.kind):
+            raise PermanentError(
+                f"subscription `{own.name}` has a finalizer, but the plugin has no finalize handler for it\n"
+                "write one with `@kubehook.on.finalize`, or set `finalizer: false` and run `kubehook release`"
+            )
 
 
 @lru_cache(maxsize=1024)

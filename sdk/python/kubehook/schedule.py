@@ -1,4 +1,4 @@
-"""Calls that a plugin asks for. Each takes effect if the running call succeeds.
+"""Calls that a plugin asks for. Each but `retry_after` takes effect if the running call succeeds.
 
 Timers that are set in `on.startup` or `on.configure` last as long as that version. Others outlive reloads. Setting a
 timer as it already is leaves its time alone, and ticks that were missed do not pile up.
@@ -9,7 +9,7 @@ from wit_world.imports import schedule
 from ._names import Key, wire_key
 from ._wire import Duration, ask, encode_present, milliseconds, text
 
-__all__ = ["cancel", "cron", "every", "resync", "resync_selected"]
+__all__ = ["cancel", "cron", "every", "resync", "resync_selected", "retry_after"]
 
 
 def resync(subscription: str, key: Key) -> None:
@@ -43,3 +43,11 @@ def cron(name: str, expression: str, time_zone: str = "UTC") -> None:
 def cancel(name: str) -> None:
     """Stops a timer, if there is one of that name."""
     ask(schedule.cancel, text(name, "a timer's name"))
+
+
+def retry_after(delay: Duration) -> None:
+    """If the running call fails and is retried, the retry waits at least this long, even if the object changes or goes.
+
+    The longest request counts, up to 10 minutes. A reload or a restart ends the wait.
+    """
+    schedule.retry_after(milliseconds(delay))

@@ -1,6 +1,7 @@
-"""Subscriptions that a plugin opens as it goes. Handlers that name no kind, such as `on.change()`, get their events.
+"""A plugin's subscriptions, and those that it opens as it goes.
 
-Changes take effect if the running call succeeds, and outlive crashes and reloads.
+Handlers that name no kind, such as `on.change()`, get the events of those that it opens. Changes take effect if the
+running call succeeds, and outlive crashes and reloads.
 """
 
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ from ._names import Key, wire_key
 from ._subscription import Options, entry
 from ._wire import ask, encode, text
 
-__all__ = ["ServedKind", "admit", "dismiss", "kinds", "subscribe", "unsubscribe"]
+__all__ = ["ServedKind", "SubscriptionInfo", "admit", "current", "dismiss", "kinds", "subscribe", "unsubscribe"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,34 @@ class ServedKind:
     namespaced: bool
     granted: list[str]
     """The verbs that this plugin is granted on at least some of its objects."""
+
+
+@dataclass(frozen=True)
+class SubscriptionInfo:
+    """One of the plugin's own subscriptions."""
+
+    name: str
+    """The name that its events carry. If it was given none, `on.startup` and `on.configure` see the likely plural."""
+    api_version: str
+    kind: str
+    plural: str | None
+    """None in `on.startup` and `on.configure`, and until the cluster serves the kind."""
+    namespaced: bool | None
+    """None whenever `plural` is."""
+    finalizer: bool
+    dynamic: bool
+    """Whether `subscribe` opened it."""
+
+
+def current() -> list[SubscriptionInfo]:
+    """The subscriptions that follow from the handlers and the settings, and then those that earlier calls have opened.
+
+    It makes no request, and works in `on.startup`.
+    """
+    return [
+        SubscriptionInfo(s.name, s.api_version, s.kind, s.plural, s.namespaced, s.finalizer, s.dynamic)
+        for s in subscriptions.current()
+    ]
 
 
 def kinds() -> list[ServedKind]:

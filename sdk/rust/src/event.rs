@@ -43,7 +43,7 @@ impl Event {
         self.0.initial()
     }
 
-    /// Whether this event stands for several changes.
+    /// Whether this event stands for several changes, or may do so because a relist found it.
     pub fn is_merged(&self) -> bool {
         self.0.merged()
     }

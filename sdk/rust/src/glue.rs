@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 
 use crate::bindings::exports::kubehook::plugin::handlers::{self, Failure, Guest};
 use crate::bindings::exports::kubehook::plugin::hooks;
+use crate::bindings::kubehook::plugin::subscriptions;
 use crate::{Config, Error, Event, LiveConfigMap, Object, Plugin, Result, inbound, partial};
 
 /// Makes a type that implements [`Plugin`](crate::Plugin) the plugin of this crate.
@@ -61,13 +62,27 @@ fn finish<T>(result: Result<T>) -> Result<T, Failure> {
     partial::take_failure().map_or(result, Err).map_err(Error::into_failure)
 }
 
+/// Without a handler, the host would release each object with nothing cleaned up.
+fn check_finalizers() -> Result<()> {
+    let unhandled = subscriptions::current().into_iter().find(|subscription| subscription.finalizer);
+    match unhandled.filter(|_| subscriptions::has_default_finalize()) {
+        Some(subscription) => Err(Error::permanent(format!(
+            "subscription `{}` has a finalizer, but the plugin has no finalize handler\n\
+             write `on_finalize`, or set `finalizer: false` and run `kubehook release`",
+            subscription.name
+        ))),
+        None => Ok(()),
+    }
+}
+
 impl<E: Exported> Guest for Handlers<E> {
     fn manifest() -> String {
         E::Plugin::manifest().into_json(E::VERSION)
     }
 
     fn init(config: String) -> Result<(), Failure> {
-        finish(E::Plugin::new(Config(config)).map(|plugin| INSTANCE.set(Some(Box::new(plugin)))))
+        let plugin = check_finalizers().and_then(|()| E::Plugin::new(Config(config)));
+        finish(plugin.map(|plugin| INSTANCE.set(Some(Box::new(plugin)))))
     }
 
     fn on_add(event: &handlers::Event, object: &handlers::Object) -> Result<(), Failure> {

@@ -1,3 +1,4 @@
+use crate::bindings::kubehook::plugin::subscriptions;
 use crate::{Config, Event, LiveConfigMap, Manifest, Object, Result, inbound};
 
 /// A plugin. Only `manifest` and `new` must be written.
@@ -49,7 +50,11 @@ pub trait Plugin: Sized + 'static {
 
     /// An object of a subscription with a [`finalizer`](crate::Subscription::finalizer) is being deleted, or no
     /// longer matches its selectors. The host releases it once this succeeds. It may be called more than once.
+    ///
+    /// A plugin with such a subscription does not load unless it has this method.
     fn on_finalize(&mut self, event: &Event, object: &Object) -> Result<()> {
+        // Rust cannot ask whether a method was overridden. This import is linked only if it was not.
+        subscriptions::mark_default_finalize();
         Ok(())
     }
 

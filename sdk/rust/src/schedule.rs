@@ -1,4 +1,4 @@
-//! Calls that a plugin asks for. Each takes effect if the running call succeeds.
+//! Calls that a plugin asks for. Each but [`retry_after`] takes effect if the running call succeeds.
 //!
 //! Timers that `new` or `on_configure` sets last as long as that version. Others outlive reloads.
 //! Setting a timer as it already is leaves its time alone, and ticks that were missed do not pile up.
@@ -32,4 +32,11 @@ pub fn cron(name: &str, expression: &str, time_zone: &str) -> Result<(), Problem
 /// Stops a timer, if there is one of that name.
 pub fn cancel(name: &str) -> Result<(), Problem> {
     Ok(schedule::cancel(name)?)
+}
+
+/// If the running call fails and is retried, the retry waits at least this long, even if the object changes or goes.
+///
+/// The longest request counts, up to 10 minutes. A reload or a restart ends the wait.
+pub fn retry_after(delay: Duration) {
+    schedule::retry_after(delay.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u64::MAX));
 }

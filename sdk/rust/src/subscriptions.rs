@@ -1,4 +1,4 @@
-//! Subscriptions that a plugin opens as it goes.
+//! A plugin's subscriptions, and those that it opens as it goes.
 //!
 //! Changes take effect if the running call succeeds, and outlive panics and reloads.
 
@@ -19,6 +19,42 @@ pub struct ServedKind {
     pub namespaced: bool,
     /// The verbs that this plugin is granted on at least some of them.
     pub granted: Vec<Verb>,
+}
+
+/// One of the plugin's own subscriptions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SubscriptionInfo {
+    /// The name that its events carry. If it was given none, `new` and `on_configure` see the kind's likely plural.
+    pub name: String,
+    /// Such as `apps/v1`.
+    pub api_version: String,
+    /// Such as `Deployment`.
+    pub kind: String,
+    /// Such as `deployments`. It is `None` in `new` and `on_configure`, and until the cluster serves the kind.
+    pub plural: Option<String>,
+    /// Whether its objects live in namespaces. It is `None` whenever `plural` is.
+    pub namespaced: Option<bool>,
+    /// Whether it has a finalizer.
+    pub finalizer: bool,
+    /// Whether the plugin opened it at run time.
+    pub dynamic: bool,
+}
+
+/// The subscriptions that follow from the manifest and the settings, and then those that earlier calls have opened.
+///
+/// It makes no request, and works in [`new`](crate::Plugin::new).
+pub fn current() -> Vec<SubscriptionInfo> {
+    let typed = |info: subscriptions::SubscriptionInfo| SubscriptionInfo {
+        name: info.name,
+        api_version: info.api_version,
+        kind: info.kind,
+        plural: info.plural,
+        namespaced: info.namespaced,
+        finalizer: info.finalizer,
+        dynamic: info.dynamic,
+    };
+    subscriptions::current().into_iter().map(typed).collect()
 }
 
 /// The cluster's kinds on which this plugin has any grant.

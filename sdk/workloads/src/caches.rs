@@ -8,8 +8,8 @@ use crate::{List, WorkloadKind};
 /// A plugin's caches of workloads. One that the settings have left out reads as empty.
 #[derive(Debug, Default)]
 pub struct WorkloadCaches {
-    /// The host logs each read of a subscription that does not exist, so none is tried twice.
-    left_out: BTreeSet<&'static str>,
+    /// The names of the subscriptions that last as long as this instance, once they have been asked for.
+    declared: BTreeSet<String>,
 }
 
 /// An owner reference, of which a manifest may lack any field.
@@ -33,7 +33,7 @@ impl WorkloadCaches {
             "Job" => WorkloadKind::find("batch/v1", "CronJob"),
             _ => None,
         };
-        let Some(maker) = maker.filter(|maker| !self.left_out.contains(maker.plural)) else { return Ok(false) };
+        let Some(maker) = maker.filter(|maker| self.is_subscribed(maker)) else { return Ok(false) };
         let owners: List<Owner> = workload.field("/metadata/ownerReferences")?.unwrap_or_default();
         let controller = owners.iter().find(|owner| {
             owner.controller == Some(true)
@@ -41,8 +41,7 @@ impl WorkloadCaches {
                 && owner.api_version.as_deref() == Some(maker.api_version)
         });
         let Some(name) = controller.and_then(|owner| owner.name.clone()) else { return Ok(false) };
-        let found = cache::get(maker.plural, &Key { namespace: workload.namespace(), name });
-        self.unless_left_out(maker, found).map(|found| found.is_some())
+        Ok(cache::get(maker.plural, &Key { namespace: workload.namespace(), name })?.is_some())
     }
 
     /// Whether any selected object of this kind passes `test`.
@@ -52,33 +51,23 @@ impl WorkloadCaches {
         selection: Selection,
         mut test: impl FnMut(&mut Self, &Object) -> Result<bool>,
     ) -> Result<bool> {
-        if self.left_out.contains(kind.plural) {
+        if !self.is_subscribed(kind) {
             return Ok(false);
         }
-        for found in cache::list(kind.plural, selection) {
-            if let Some(workload) = self.unless_left_out(kind, found.map(Some))?
-                && test(self, &workload)?
-            {
+        for workload in cache::list(kind.plural, selection) {
+            if test(self, &workload?)? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    fn unless_left_out(
-        &mut self,
-        kind: &WorkloadKind,
-        read: Result<Option<Object>, Problem>,
-    ) -> Result<Option<Object>> {
-        // A bad name or selector is `Invalid` too, and must not pass for a missing subscription.
-        let is_left_out =
-            || matches!(cache::list(kind.plural, Selection::all().page_size(1)).next(), Some(Err(Problem::Invalid(_))));
-        match read {
-            Err(Problem::Invalid(_)) if is_left_out() => {
-                self.left_out.insert(kind.plural);
-                Ok(None)
-            }
-            other => Ok(other?),
+    fn is_subscribed(&mut self, kind: &WorkloadKind) -> bool {
+        if self.declared.contains(kind.plural) {
+            return true;
         }
+        let current = subscriptions::current();
+        self.declared.extend(current.iter().filter(|own| !own.dynamic).map(|own| own.name.clone()));
+        current.iter().any(|own| own.name == kind.plural)
     }
 }

@@ -230,12 +230,14 @@ fn deleting_the_last_entry_of_a_list_takes_the_grant_away() {
 fn a_name_that_could_lead_elsewhere_is_refused_before_any_request() {
     static REQUESTS: Mutex<Vec<stand_in::Request>> = Mutex::new(Vec::new());
     let mut steps = Vec::new();
+    let mut gets = Vec::new();
     for bad in ["a/b", "..", "../secrets/a", "a?watch=1", "a%2Fb", ".", "a\nb"] {
         for (namespace, name) in [("default", bad), (bad, "a")] {
             let object =
                 json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": namespace, "name": name}});
             let target = format!("v1 ConfigMap {namespace}/{name}");
-            steps.extend([json!(["create", object]), json!(["apply", object]), json!(["live", target])]);
+            steps.extend([json!(["create", object]), json!(["apply", object])]);
+            gets.push(json!(["live", target]));
             steps.extend([json!(["merge", target, {}]), json!(["patch", target, []]), json!(["delete", target])]);
         }
         steps.push(json!(["live-list", "v1", "ConfigMap", {"namespace": bad}]));
@@ -243,6 +245,10 @@ fn a_name_that_could_lead_elsewhere_is_refused_before_any_request() {
         steps.push(json!(["live-list", format!("apps/v1/{bad}"), "ConfigMap"]));
         steps.push(json!(["live-list", "v1", bad]));
     }
+    // Such a role can exist, so a miss could be untrue.
+    steps.push(json!(["live", "rbac.authorization.k8s.io/v1 Role default/a..b"]));
+    let refusals = steps.len();
+    steps.extend(gets);
     let settings =
         format!("subscriptions: []\nconfig: {}\n{}", json!({"synced": steps}), granting("apiVersion: '*', kind: '*'"));
     let workspace = Workspace::with("puppet", &settings);
@@ -251,7 +257,9 @@ fn a_name_that_could_lead_elsewhere_is_refused_before_any_request() {
         reply.list(1, &[])
     });
     let ended = workspace.start_on(&kubeconfig, "run plugins --once").wait().expect(0, &[r#""a/b" cannot be a name"#]);
-    assert_eq!(outcomes(ended.lines.last().unwrap()), vec!["invalid"; steps.len()]);
+    let line = ended.lines.last().unwrap();
+    assert_eq!(outcomes(line)[..refusals], vec!["invalid"; refusals]);
+    assert_eq!(line["answers"].as_array().unwrap()[refusals..], vec![json!({"ok": null}); steps.len() - refusals]);
     assert_eq!(*REQUESTS.lock(), [stand_in::Request::Discovery], "only the host's own greeting");
 }
 

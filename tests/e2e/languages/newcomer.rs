@@ -22,6 +22,29 @@ fn a_new_project_builds_passes_its_tests_and_runs(language: &str) {
     assert!(shown.contains("Deployment") && shown.contains("loads       yes"), "{shown}");
     let audit = workspace.run("check require-owner --from require-owner/manifests").expect(1, &[]).stdout;
     assert!(audit.contains("no `owner` label"), "{audit}");
+
+    assert_a_finalizer_needs_a_handler(&workspace);
+    workspace.save(source, fs::read_to_string(workspace.path(source)).unwrap() + "\n");
+    workspace.run("test require-owner").expect(2, &["is older than its source", "run: kubehook build require-owner"]);
+}
+
+/// The project's plugin has no finalize handler.
+fn assert_a_finalizer_needs_a_handler(workspace: &Workspace) {
+    let test = "
+plugin: require-owner/require-owner
+settings:
+  subscriptions: [{name: deployments, finalizer: true}]
+  allow: {kubernetes: [{apiVersion: apps/v1, kind: Deployment, verbs: [patch]}]}
+tests:
+  - name: it does not load
+    steps:
+      - expect:
+          failures:
+            - handler: load
+              message: '`deployments` has a finalizer, but the plugin has no finalize handler'
+              permanent: true";
+    workspace.save("finalizer.test.yaml", test);
+    assert_eq!(passing(&mut workspace.command("test finalizer.test.yaml")), 1);
 }
 
 for_each!(a_missing_toolchain_is_named_with_the_way_to_get_it: rust, python, js, go, c);

@@ -14,6 +14,8 @@ pub fn run(tour: &Tour, event: &Event, map: &Object) -> Result<()> {
     judge(event, map)?;
     match map.annotation("do").as_deref().unwrap_or_default() {
         "flake" if event.attempt() < 3 => Err(Error::retry(format!("not yet: {note}"))),
+        "postpone" => postpone(&note),
+        "subscriptions" => list_subscriptions(),
         "refuse" => Err(Error::permanent(format!("never: {note}"))),
         "crash" => panic!("boom: {note}"),
         "describe" => describe(map),
@@ -164,6 +166,27 @@ fn follow(map: &Object) -> Result<()> {
         subscriptions::subscribe_filtered(&Subscription::new(&kind.api_version, &kind.kind).name("accounts"))?;
     }
     Ok(subscriptions::admit("accounts", [&map.key()])?)
+}
+
+fn postpone(seconds: &str) -> Result<()> {
+    schedule::retry_after(Duration::from_secs(seconds.parse()?));
+    Err(Error::retry("postponed"))
+}
+
+fn list_subscriptions() -> Result<()> {
+    for own in subscriptions::current() {
+        let line = json!({
+            "name": own.name,
+            "apiVersion": own.api_version,
+            "kind": own.kind,
+            "plural": own.plural,
+            "namespaced": own.namespaced,
+            "finalizer": own.finalizer,
+            "dynamic": own.dynamic,
+        });
+        println!("{line}");
+    }
+    Ok(())
 }
 
 fn remember(note: &str) -> Result<()> {

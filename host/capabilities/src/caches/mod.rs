@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
-use kubehook_cluster::{Kind, LabelSelector, Object, ObjectKey, Pointer};
+use kubehook_cluster::{Kind, LabelSelector, Object, ObjectKey, Pointer, Resource};
 use kubehook_informer::{CacheRange, IndexHandle, Informer, KeyFilter};
 use parking_lot::RwLock;
 
@@ -22,6 +22,8 @@ pub type AdmittedKeys = Arc<RwLock<BTreeSet<ObjectKey>>>;
 pub struct CacheView {
     /// The subscription that the view serves.
     pub spec: SubscriptionSpec,
+    /// The resource that serves the subscription's kind.
+    pub resource: Arc<Resource>,
     /// The informers whose caches the view reads, sorted by namespace.
     pub informers: Vec<Informer>,
     /// Selects the cached objects that the view holds. Events pass the same filter.
@@ -51,6 +53,7 @@ impl CacheView {
     /// Creates a view, and builds the subscription's indexes. Subscriptions that index the same fields share one.
     pub fn new(
         spec: SubscriptionSpec,
+        resource: Arc<Resource>,
         informers: Vec<Informer>,
         filter: KeyFilter,
         is_dynamic: bool,
@@ -69,6 +72,7 @@ impl CacheView {
             label_indexes: vec![OnceLock::new(); informers.len()],
             inherited_label_indexes: OnceLock::new(),
             spec,
+            resource,
             informers,
             filter,
             is_dynamic,

@@ -12,6 +12,7 @@ use crate::host_state::{HostResult, HostState};
 use crate::page_tokens::ListPosition;
 use crate::problem::{self, Problem};
 
+const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 const DEFAULT_PAGE: usize = 250;
 const LARGEST_PAGE: usize = 1000;
 
@@ -98,7 +99,9 @@ impl HostState {
     async fn get_cached(&mut self, subscription: &str, key: &types::Key) -> Result<Option<Object>, Problem> {
         self.check_setup_is_over()?;
         let plugin_state = &self.context.plugin_state;
-        let key = problem::key(key)?;
+        let Some(key) = problem::possible_key(key) else {
+            return plugin_state.caches.synced(subscription).map(|_| None);
+        };
         self.context.authorizer.check_cached(key.namespace()).map_err(Problem::invalid)?;
         plugin_state.lookups.record_get(subscription, &key);
         let view = plugin_state.caches.synced(subscription)?;
@@ -134,7 +137,15 @@ impl HostState {
 
     async fn get_live(&mut self, target: &types::Target) -> Result<Option<Object>, Problem> {
         self.check_setup_is_over()?;
-        let (kind, key) = problem::target(target)?;
+        let kind = problem::kind(&target.api_version, &target.kind)?;
+        let key = match problem::key(&target.key) {
+            Ok(key) => key,
+            // RBAC's kinds allow some names that the host does not send, such as `a..b`. A miss could be untrue.
+            Err(refusal) if kind.group() == RBAC_GROUP && problem::possible_key(&target.key).is_some() => {
+                return Err(refusal);
+            }
+            Err(_) => return Ok(None),
+        };
         self.context.authorizer.check(Verb::Get, &kind, None, &key).map_err(Problem::forbidden)?;
         let resource = self.resolve_scoped(&kind, key.namespace()).await?;
         Ok(self.context.writer.get(&resource, &key, &Projection::default()).await?)

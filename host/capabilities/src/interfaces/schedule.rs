@@ -1,4 +1,4 @@
-//! The `schedule` interface: requested resyncs, and timers.
+//! The `schedule` interface: requested resyncs, timers, and the delay of a retry.
 
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use crate::host_state::{HostResult, HostState};
 use crate::problem::{self, Problem};
 use crate::{CacheView, Timer};
 
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(600);
 const MAX_TIMERS: usize = 1000;
 const MAX_TIMER_NAME_BYTES: usize = 512;
 
@@ -42,6 +43,11 @@ impl schedule::Host for HostState {
             self.effects.timers.insert(name, None);
         }
         Ok(Ok(()))
+    }
+
+    fn retry_after(&mut self, milliseconds: u64) -> wasmtime::Result<()> {
+        self.effects.delay_retry(Duration::from_millis(milliseconds).min(MAX_RETRY_DELAY));
+        Ok(())
     }
 }
 

@@ -1,18 +1,50 @@
-//! The `subscriptions` interface: subscriptions that a plugin opens at run time.
+//! The `subscriptions` interface: a plugin's own subscriptions, and those that it opens at run time.
 
 use std::collections::BTreeMap;
 
+use kubehook_cluster::Resource;
+
 use crate::bindings::kubehook::plugin::{subscriptions, types};
 use crate::grants::{Verb, WATCH_VERBS};
-use crate::host_state::{HostResult, HostState};
+use crate::host_state::{CallKind, HostResult, HostState};
 use crate::problem::{self, Problem};
 use crate::subscription::{MAX_SUBSCRIPTIONS, SubscriptionEntry};
-use crate::{Pattern, SubscriptionChange, SubscriptionRequest};
+use crate::{Pattern, SubscriptionChange, SubscriptionRequest, SubscriptionSpec};
 
 const MAX_ADMITTED: usize = 100_000;
 const MAX_JSON_BYTES: usize = 64 << 10;
 
 impl subscriptions::Host for HostState {
+    fn current(&mut self) -> wasmtime::Result<Vec<subscriptions::SubscriptionInfo>> {
+        let declared = &self.context.subscriptions;
+        let views = self.context.plugin_state.caches.all();
+        // During setup, the views may be those of the version that this one is to replace.
+        let has_own_views = !matches!(self.call, CallKind::Setup);
+
+        let mut current = Vec::new();
+        for spec in declared.iter() {
+            let view = views.iter().find(|(_, view)| has_own_views && !view.is_dynamic && view.spec.name == spec.name);
+            current.push(match view {
+                Some((name, view)) => describe(name, spec, Some(&view.resource), false),
+                None => describe(&spec.name, spec, None, false),
+            });
+        }
+        for (name, view) in views.iter().filter(|(_, view)| view.is_dynamic) {
+            if !declared.iter().any(|spec| *spec.name == **name) {
+                current.push(describe(name, &view.spec, has_own_views.then_some(&view.resource), true));
+            }
+        }
+        Ok(current)
+    }
+
+    fn mark_default_finalize(&mut self) -> wasmtime::Result<()> {
+        Ok(())
+    }
+
+    fn has_default_finalize(&mut self) -> wasmtime::Result<bool> {
+        Ok(self.has_default_finalize)
+    }
+
     async fn kinds(&mut self) -> HostResult<Vec<subscriptions::ServedKind>> {
         let kinds = self.granted_kinds().await;
         self.reply(kinds)
@@ -43,6 +75,23 @@ impl subscriptions::Host for HostState {
     fn dismiss(&mut self, name: String, keys: Vec<types::Key>) -> HostResult<()> {
         let dismissed = self.set_admitted(name, &keys, false);
         self.reply(dismissed)
+    }
+}
+
+fn describe(
+    name: &str,
+    spec: &SubscriptionSpec,
+    resource: Option<&Resource>,
+    dynamic: bool,
+) -> subscriptions::SubscriptionInfo {
+    subscriptions::SubscriptionInfo {
+        name: name.to_owned(),
+        api_version: spec.kind.api_version().to_owned(),
+        kind: spec.kind.name().to_owned(),
+        plural: resource.map(|resource| resource.plural.clone()),
+        namespaced: resource.map(|resource| resource.namespaced),
+        finalizer: spec.finalizer,
+        dynamic,
     }
 }
 

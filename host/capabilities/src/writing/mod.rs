@@ -100,7 +100,7 @@ impl HostState {
             );
             self.log.write(Level::WARN, &message);
             self.context.logger.trace(TraceEvent::Throttled);
-            self.effects.retry_after = wait;
+            self.effects.delay_retry(wait);
             return Err(Problem { reason: "throttled", message, detail: None });
         }
         let wait = write_tracker.lock().reserve_write(clock.now(), self.context.writes_per_second);

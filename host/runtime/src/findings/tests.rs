@@ -83,7 +83,7 @@ fn view_of(object: &Object, informers: &Informers) -> Arc<CacheView> {
     let settings = Settings::parse("subscriptions: [{apiVersion: v1, kind: ConfigMap}]").unwrap();
     let spec = settings.subscriptions(&Manifest::parse(r#"{"name": "test"}"#).unwrap()).unwrap().remove(0);
     let informers = vec![informers.informer(Query::all(Arc::clone(object.resource())))];
-    Arc::new(CacheView::new(spec, informers, Arc::new(|_| true), false, None))
+    Arc::new(CacheView::new(spec, Arc::clone(object.resource()), informers, Arc::new(|_| true), false, None))
 }
 
 #[tokio::test(start_paused = true)]

@@ -101,6 +101,7 @@ impl Loader {
                 "`inbound`, `configMaps` and `finalizer` need it to export kubehook:plugin/hooks, and it does not";
             return Err(in_module(files, problem));
         }
+        context.subscriptions = subscriptions.as_slice().into();
         Ok(PreparedPlugin {
             manifest,
             settings,
@@ -142,6 +143,7 @@ impl Loader {
         Ok(InstanceContext {
             logger,
             is_policy: false,
+            subscriptions: Arc::default(),
             limits: Limits { memory: settings.limits.memory, timeout: settings.limits.timeout },
             writes_per_second: settings.limits.writes,
             state: KeyValueStore::default(),

@@ -48,7 +48,7 @@ impl Route {
         let needs_grant = is_dynamic || spec.kind.is_secret();
         let informers = start_informers(spec, resource, authorizer, needs_grant, informers);
         let filter = visible_keys(spec.clone(), authorizer.clone(), needs_grant, admitted.clone());
-        let view = CacheView::new(spec.clone(), informers, filter, is_dynamic, admitted);
+        let view = CacheView::new(spec.clone(), Arc::clone(resource), informers, filter, is_dynamic, admitted);
 
         let name = if spec.is_named { &spec.name } else { &resource.plural };
         Ok(Arc::new(Self {

@@ -15,6 +15,8 @@ pub enum HttpError {
     Timeout { origin: String },
     /// The connection could not be made, or broke.
     Transport { origin: String, cause: String },
+    /// [`RetryAfter`](super::RetryAfter) did not send it, since the receiver has asked for a pause.
+    Paused { origin: String },
     /// The answer was not 2xx.
     Status { origin: String, status: u16 },
 }
@@ -30,7 +32,7 @@ impl HttpError {
     pub fn is_permanent(&self) -> bool {
         match self {
             Self::Invalid(_) | Self::Denied { .. } => true,
-            Self::Timeout { .. } | Self::Transport { .. } => false,
+            Self::Timeout { .. } | Self::Transport { .. } | Self::Paused { .. } => false,
             Self::Status { status, .. } => !matches!(status, 408 | 429 | 500..),
         }
     }
@@ -43,6 +45,7 @@ impl fmt::Display for HttpError {
             Self::Denied { origin } => write!(f, "the host refused a request to {origin}: see `allow.http`"),
             Self::Timeout { origin } => write!(f, "{origin} did not answer in time"),
             Self::Transport { origin, cause } => write!(f, "a request to {origin} failed: {cause}"),
+            Self::Paused { origin } => write!(f, "{origin} has asked for a pause"),
             Self::Status { origin, status } => write!(f, "{origin} answered {status}"),
         }
     }

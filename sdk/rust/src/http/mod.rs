@@ -11,6 +11,7 @@
 
 mod error;
 mod exchange;
+mod retry_after;
 mod url;
 
 use std::time::Duration;
@@ -19,6 +20,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::error::HttpError;
+pub use self::retry_after::RetryAfter;
 pub use self::url::Url;
 use crate::Error;
 
