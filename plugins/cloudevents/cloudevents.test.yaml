@@ -311,12 +311,24 @@ tests:
       - reply: {status: 429, headers: {retry-after: "30"}}
       - apply: [*prices, *hours]
       - advance: 29s
-      - expect: {requests: [{headers: {ce-name: prices}}], failures: [answered 429, has asked for a pause, ...]}
+      - expect: {requests: [{headers: {ce-name: prices}}], failures: [answered 429, has asked for a pause]}
       - advance: 1m
       - expect:
           anyOrder: true
           requests: [{headers: {ce-name: prices}}, {headers: {ce-name: hours}}]
-          failures: [...]
+
+  - name: a Retry-After holds for a delete, can be a date, and counts for at most 10 minutes
+    objects: [*prices]
+    steps:
+      - reply: {status: 503, headers: {retry-after: "Tue, 01 Jan 2030 00:02:00 GMT"}}
+      - reply: {status: 429, headers: {retry-after: "86400"}}
+      - delete: ConfigMap/shop/prices
+      - advance: 110s
+      - expect: &refused {requests: [{headers: {ce-name: prices}}], failures: [{handler: delete}]}
+      - advance: 10m
+      - expect: *refused
+      - advance: 20s
+      - expect: {requests: [{headers: {ce-name: prices}}]}
 
   - name: a receiver that is down for a minute ends with the final state of every object
     objects:

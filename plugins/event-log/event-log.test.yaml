@@ -66,3 +66,21 @@ tests:
       - advance: 2h30m
       - expect:
           output: [{event: add}, {event: resync, cause: periodic}, {event: resync, cause: periodic}]
+
+  - name: an update that a relist finds says that it is merged
+    steps:
+      - dropWatch
+      - patch: *dearer
+      - patch: {<<: *prices, data: {tea: "5"}}
+      - restoreWatch
+      - expect: {output: [{event: add}, {event: update, merged: true}]}
+
+  - name: with a finalizer, a deletion is logged before the object goes
+    settings:
+      subscriptions: [{apiVersion: v1, kind: ConfigMap, finalizer: true}]
+      allow: {kubernetes: [{apiVersion: v1, kind: ConfigMap, verbs: [patch]}]}
+    steps:
+      - delete: ConfigMap/shop/prices
+      - expect:
+          output: [{event: add}, ..., {event: finalize, name: prices}, {event: delete}]
+          absent: [ConfigMap/shop/prices]

@@ -170,7 +170,7 @@ tests:
       - advance: 10m
       - expect:
           requests: [{body: {event: job-failed}}, {body: {event: job-failed}}]
-          failures: [answered 429, ...]
+          failures: [answered 429]
       - advance: 3h
       - resync
       - expect: {requests: []}
@@ -196,9 +196,9 @@ tests:
       - reply: {status: 429, headers: {retry-after: "30"}}
       - apply: {<<: *crashing, metadata: {namespace: shop, name: api}}
       - advance: 29s
-      - expect: {requests: [{body: {name: web}}], failures: [answered 429, has asked for a pause, ...]}
+      - expect: {requests: [{body: {name: web}}], failures: [answered 429, has asked for a pause]}
       - advance: 2m
-      - expect: {requests: [{body: {name: web}}, {body: {name: api}}], failures: [...], anyOrder: true}
+      - expect: {requests: [{body: {name: web}}, {body: {name: api}}], anyOrder: true}
 
   - name: Retry-After on a success holds back nothing
     objects: [*crashing]

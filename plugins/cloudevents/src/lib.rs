@@ -5,6 +5,7 @@ mod catalog;
 mod change;
 mod knative;
 mod ocm;
+mod owed_response;
 mod refusal;
 mod requests;
 mod settings;
@@ -15,6 +16,7 @@ use kubehook_sdk::inbound::{Request, Response};
 use kubehook_sdk::prelude::*;
 
 use crate::change::{Change, Verb};
+use crate::owed_response::OwedResponse;
 use crate::settings::{Profile, Settings};
 use crate::sink::Sink;
 use crate::stamps::Slot;
@@ -54,7 +56,6 @@ impl Plugin for CloudEvents {
     }
 
     fn on_add(&mut self, event: &Event, object: &Object) -> Result<()> {
-        catalog::note(event, object);
         if !event.is_initial() || self.settings.sends_initial() {
             self.send(Verb::Add, event, object)
         } else if event.is_merged() {
@@ -70,6 +71,7 @@ impl Plugin for CloudEvents {
     }
 
     fn on_delete(&mut self, event: &Event, object: &Object) -> Result<()> {
+        OwedResponse::of(&event.subscription(), &object.key()).remove();
         if event.is_unsubscribed() {
             // The object may still exist, and a receiver would destroy its copy.
             Slot::of(event, object).release();
@@ -79,12 +81,16 @@ impl Plugin for CloudEvents {
     }
 
     fn on_resync(&mut self, event: &Event, object: &Object) -> Result<()> {
-        // A reload replaces the cause of a resync that waits for its retry.
-        let was_requested = event.cause().as_deref() == Some("requested") || event.attempt() > 1;
-        if was_requested || self.settings.profile == Profile::Ocm {
-            self.send(Verb::Resync, event, object)?;
+        let owed = OwedResponse::of(&event.subscription(), &object.key());
+        let was_requested = owed.exists() || event.cause().as_deref() == Some("requested");
+        if !was_requested && self.settings.profile != Profile::Ocm {
+            return Ok(());
         }
-        Ok(())
+        let sent = self.send(Verb::Resync, event, object);
+        if sent.as_ref().err().is_none_or(Error::is_permanent) {
+            owed.remove();
+        }
+        sent
     }
 
     fn on_request(&mut self, request: &Request) -> Result<Response> {

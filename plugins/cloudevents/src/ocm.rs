@@ -15,14 +15,17 @@ const CORE_GROUP: &str = "core";
 pub struct Resource {
     group: String,
     version: String,
-    pub plural: String,
+    plural: String,
 }
 
 impl Resource {
     pub fn of(object: &Object) -> Self {
-        let api_version = object.api_version();
-        let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
-        Self::new(group, version, &object.plural())
+        Self::at(&object.api_version(), &object.plural())
+    }
+
+    pub fn at(api_version: &str, plural: &str) -> Self {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        Self::new(group, version, plural)
     }
 
     fn new(group: &str, version: &str, plural: &str) -> Self {

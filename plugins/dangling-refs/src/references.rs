@@ -40,7 +40,7 @@ impl References {
         let mut findings = Vec::new();
         for ((Referent { kind, subscription, rule, way_out }, name), places) in self.0 {
             let key = Key { namespace: referrer.namespace(), name };
-            if !could_exist(&key.name) || cache::get(subscription, &key)?.is_none() {
+            if cache::get(subscription, &key)?.is_none() {
                 let (name, places) = (key.name, Vec::from_iter(places).join(" and "));
                 findings.push(Finding::fail(
                     rule,
@@ -50,10 +50,4 @@ impl References {
         }
         Ok(findings)
     }
-}
-
-/// A reference can hold any text, and the host refuses to look up what cannot be a name.
-fn could_exist(name: &str) -> bool {
-    let is_label = |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    name.len() <= 253 && name.split('.').all(is_label)
 }

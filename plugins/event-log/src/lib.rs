@@ -16,10 +16,20 @@ struct EventLog {
     tag: Option<Value>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Handler {
+    Add,
+    Update,
+    Delete,
+    Resync,
+    Finalize,
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Line<'a> {
-    event: EventKind,
+    event: Handler,
     subscription: String,
     api_version: String,
     kind: String,
@@ -47,9 +57,9 @@ struct Line<'a> {
 }
 
 impl EventLog {
-    fn print(&self, kind: EventKind, event: &Event, object: &Object, old: Option<&Object>) -> Result<()> {
+    fn print(&self, handler: Handler, event: &Event, object: &Object, old: Option<&Object>) -> Result<()> {
         let line = Line {
-            event: kind,
+            event: handler,
             subscription: event.subscription(),
             api_version: object.api_version(),
             kind: object.kind(),
@@ -58,10 +68,10 @@ impl EventLog {
             uid: object.uid(),
             resource_version: object.resource_version(),
             old_resource_version: old.map(Object::resource_version),
-            cause: if kind == EventKind::Resync { event.cause() } else { None },
-            final_state_unknown: (kind == EventKind::Delete).then(|| event.is_final_state_unknown()),
-            unsubscribed: kind == EventKind::Delete && event.is_unsubscribed(),
-            initial: kind == EventKind::Add && event.is_initial(),
+            cause: if handler == Handler::Resync { event.cause() } else { None },
+            final_state_unknown: (handler == Handler::Delete).then(|| event.is_final_state_unknown()),
+            unsubscribed: handler == Handler::Delete && event.is_unsubscribed(),
+            initial: handler == Handler::Add && event.is_initial(),
             merged: event.is_merged(),
             tag: self.tag.as_ref(),
             object: self.object.then(|| printable(object)).transpose()?,
@@ -95,19 +105,23 @@ impl Plugin for EventLog {
     }
 
     fn on_add(&mut self, event: &Event, object: &Object) -> Result<()> {
-        self.print(EventKind::Add, event, object, None)
+        self.print(Handler::Add, event, object, None)
     }
 
     fn on_update(&mut self, event: &Event, old: &Object, object: &Object) -> Result<()> {
-        self.print(EventKind::Update, event, object, Some(old))
+        self.print(Handler::Update, event, object, Some(old))
     }
 
     fn on_delete(&mut self, event: &Event, object: &Object) -> Result<()> {
-        self.print(EventKind::Delete, event, object, None)
+        self.print(Handler::Delete, event, object, None)
     }
 
     fn on_resync(&mut self, event: &Event, object: &Object) -> Result<()> {
-        self.print(EventKind::Resync, event, object, None)
+        self.print(Handler::Resync, event, object, None)
+    }
+
+    fn on_finalize(&mut self, event: &Event, object: &Object) -> Result<()> {
+        self.print(Handler::Finalize, event, object, None)
     }
 }
 

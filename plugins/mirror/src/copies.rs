@@ -32,11 +32,7 @@ pub struct Copies {
 impl Copies {
     /// Like [`reconcile`](Self::reconcile), but it leaves a copy that should stay to that copy's own call.
     pub fn add_or_remove(&mut self, kind: Kind, source: &Key, namespace: &Object) -> Result<()> {
-        let cached = match cache::get(kind.subscription(), source) {
-            // A reload has taken the subscription away.
-            Err(Problem::Invalid(_)) => None,
-            other => other?,
-        };
+        let cached = cache::get(kind.subscription(), source)?;
         let Some(selector) = cached.and_then(|cached| cached.annotation(TO)) else {
             sources::withdraw(kind, source);
             return Ok(());

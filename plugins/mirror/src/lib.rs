@@ -28,6 +28,8 @@ struct Settings {
 struct Mirror {
     /// The namespaces that may hold sources.
     from: Vec<WildMatch>,
+    /// The kinds whose subscriptions the settings have kept.
+    kinds: Vec<Kind>,
     copies: Copies,
 }
 
@@ -56,7 +58,13 @@ impl Plugin for Mirror {
                  name the namespaces that may hold sources, as in: config: {from: [platform]}",
             )
         })?;
-        Ok(Self { from: from.iter().map(|pattern| WildMatch::new(pattern)).collect(), copies: Copies::default() })
+        let current = subscriptions::current();
+        let is_subscribed = |kind: &Kind| current.iter().any(|subscription| subscription.name == kind.subscription());
+        Ok(Self {
+            from: from.iter().map(|pattern| WildMatch::new(pattern)).collect(),
+            kinds: Kind::ALL.into_iter().filter(is_subscribed).collect(),
+            copies: Copies::default(),
+        })
     }
 
     fn on_change(&mut self, event: &Event, object: &Object) -> Result<()> {
@@ -124,7 +132,7 @@ impl Mirror {
     fn fill(&mut self, namespace: &Object) -> Result<()> {
         let mut failures = Vec::new();
         for (kind, source) in sources::enrolled() {
-            if self.may_hold_sources(&source) {
+            if self.kinds.contains(&kind) && self.may_hold_sources(&source) {
                 failures.extend(self.copies.add_or_remove(kind, &source, namespace).err());
             }
         }

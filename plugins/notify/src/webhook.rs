@@ -1,14 +1,10 @@
 //! The payloads, and their delivery.
 
-use std::time::{Duration, Instant};
-
 use kubehook_sdk::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::trouble::Trouble;
-
-const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -22,23 +18,17 @@ pub struct Webhook {
     url: http::Url,
     format: Format,
     cluster: Option<String>,
-    /// From a `Retry-After`, which holds for every incident and not only the one that got it.
-    paused_until: Option<Instant>,
+    retry_after: http::RetryAfter,
 }
 
 impl Webhook {
     pub fn new(url: http::Url, format: Format, cluster: Option<String>) -> Self {
-        Self { url, format, cluster, paused_until: None }
+        Self { url, format, cluster, retry_after: http::RetryAfter::default() }
     }
 
     pub fn post(&mut self, trouble: &Trouble) -> Result<()> {
-        if self.paused_until.is_some_and(|until| Instant::now() < until) {
-            return Err(Error::retry(format!("{} has asked for a pause", self.url)));
-        }
-        let response = http::Request::post(&self.url).json(&self.payload(trouble))?.send().map_err(classify)?;
-        let seconds = response.header("retry-after").filter(|_| matches!(response.status(), 429 | 503));
-        let pause = seconds.and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
-        self.paused_until = pause.map(|pause| Instant::now() + pause.min(LONGEST_PAUSE));
+        let request = http::Request::post(&self.url).json(&self.payload(trouble))?;
+        let response = self.retry_after.send(&request).map_err(classify)?;
         response.error_for_status().map(drop).map_err(classify)
     }
 

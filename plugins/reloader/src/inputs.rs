@@ -46,7 +46,7 @@ impl Input {
         for pointer in self.pointers() {
             let (parent, field) = split(&pointer);
             for reference in select(workload, parent) {
-                if let Some(name) = reference[field].as_str().filter(|name| could_exist(name)) {
+                if let Some(name) = reference[field].as_str() {
                     *references.entry(name).or_insert(true) &= reference["optional"] == true;
                 }
             }
@@ -64,10 +64,4 @@ fn select<'a>(value: &'a Value, pointer: &str) -> Vec<&'a Value> {
     let Some((list, rest)) = pointer.split_once("/*") else { return Vec::from_iter(value.pointer(pointer)) };
     let elements = value.pointer(list).and_then(Value::as_array).into_iter().flatten();
     elements.flat_map(|element| select(element, rest)).collect()
-}
-
-/// The API server takes any text as a volume's name for its source, and the host refuses to look such a name up.
-fn could_exist(name: &str) -> bool {
-    let is_label = |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    name.len() <= 253 && name.split('.').all(is_label)
 }

@@ -7,7 +7,7 @@ mod digests;
 mod inputs;
 mod record;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use kubehook_sdk::prelude::*;
 use serde::Deserialize;
@@ -32,9 +32,9 @@ struct Reloader {
     all: bool,
     #[serde(skip)]
     digests: Digests,
-    /// Whether the settings have kept each subscription.
+    /// The names of the subscriptions that the settings have kept.
     #[serde(skip)]
-    subscribed: BTreeMap<&'static str, bool>,
+    subscribed: BTreeSet<String>,
 }
 
 impl Plugin for Reloader {
@@ -60,7 +60,8 @@ impl Plugin for Reloader {
     }
 
     fn new(config: Config) -> Result<Self> {
-        config.parse()
+        let subscribed = subscriptions::current().into_iter().map(|subscription| subscription.name).collect();
+        Ok(Self { subscribed, ..config.parse()? })
     }
 
     fn on_change(&mut self, event: &Event, object: &Object) -> Result<()> {
@@ -91,16 +92,10 @@ impl Reloader {
         text.parse().map_err(|_| Error::permanent(format!("{ENABLED} must be \"true\" or \"false\", not {text:?}")))
     }
 
-    fn is_subscribed(&mut self, name: &'static str) -> bool {
-        let probe =
-            || !matches!(cache::list(name, Selection::all().page_size(1)).next(), Some(Err(Problem::Invalid(_))));
-        *self.subscribed.entry(name).or_insert_with(probe)
-    }
-
-    fn wake_users(&mut self, input: &Object) -> Result<()> {
+    fn wake_users(&self, input: &Object) -> Result<()> {
         let users = Selection::indexed(&input.kind(), &input.name()).namespace(&input.namespace().unwrap_or_default());
         for (_, subscription) in WORKLOADS {
-            if self.is_subscribed(subscription) {
+            if self.subscribed.contains(subscription) {
                 schedule::resync_selected(subscription, users.clone())?;
             }
         }
@@ -130,7 +125,7 @@ impl Reloader {
     fn current_baseline(&mut self, workload: &Object, old: &Baseline) -> Result<Baseline> {
         let (namespace, body, mut new) = (workload.namespace().unwrap_or_default(), workload.parse()?, Baseline::new());
         for input in &INPUTS {
-            if !self.is_subscribed(input.subscription) {
+            if !self.subscribed.contains(input.subscription) {
                 continue;
             }
             for (name, is_optional) in input.references_in(&body) {

@@ -1,4 +1,4 @@
-//! Keeping one subscription for each kind that the plugin may delete. The state has their names.
+//! Keeping one subscription for each kind that the plugin may delete.
 
 use std::collections::BTreeSet;
 
@@ -12,15 +12,13 @@ pub fn follow_granted_kinds() -> Result<usize> {
         let name = qualified_plural(kind);
         let subscription = Subscription::new(&kind.api_version, &kind.kind).name(&name).metadata_only();
         // One that is open already stays as it is. One kind that fails must not keep the others out.
-        match subscriptions::subscribe(&subscription) {
-            Ok(()) => state::set(&name, &())?,
-            Err(problem) => log::warn(format!("cannot watch {name} yet: {problem}")),
+        if let Err(problem) = subscriptions::subscribe(&subscription) {
+            log::warn(format!("cannot watch {name} yet: {problem}"));
         }
         wanted.insert(name);
     }
-    for name in state::keys("").iter().filter(|name| !wanted.contains(*name)) {
-        subscriptions::unsubscribe(name)?;
-        state::delete(name);
+    for unwanted in subscriptions::current().iter().filter(|open| open.dynamic && !wanted.contains(&open.name)) {
+        subscriptions::unsubscribe(&unwanted.name)?;
     }
     Ok(wanted.len())
 }

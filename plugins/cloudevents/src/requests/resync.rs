@@ -10,6 +10,7 @@ use serde_json::json;
 use crate::binding::CloudEvent;
 use crate::catalog;
 use crate::ocm::Resource;
+use crate::owed_response::OwedResponse;
 use crate::refusal::Refusal;
 
 /// What the sender has.
@@ -31,14 +32,18 @@ pub fn start(resource: &Resource, event: &CloudEvent) -> Result<Response, Refusa
     let mut unknown: BTreeSet<_> = resource_versions.into_iter().flatten().map(|entry| entry.uid).collect();
 
     // Nothing is asked for until every cache has been read, so a refusal sends nothing.
-    let (holders, mut found) = (catalog::holders(resource)?, Vec::new());
-    for holder in &holders {
-        for object in holder.objects_of(cluster) {
+    let subscriptions = catalog::subscriptions_to(resource)?;
+    let mut found = Vec::new();
+    for subscription in &subscriptions {
+        for object in catalog::objects_of(subscription, cluster) {
             let object = object?;
             unknown.remove(&object.uid());
-            found.push((&holder.subscription, object.key()));
+            found.push((&subscription.name, object.key()));
         }
     }
-    found.iter().try_for_each(|(subscription, key)| schedule::resync(subscription, key))?;
+    for (subscription, key) in &found {
+        schedule::resync(subscription, key)?;
+        OwedResponse::of(subscription, key).add();
+    }
     Ok(Response::new(202).json(&json!({"objects": found.len(), "unknown": unknown}))?)
 }

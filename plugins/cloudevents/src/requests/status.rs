@@ -2,11 +2,12 @@
 
 use kubehook_sdk::inbound::Response;
 use kubehook_sdk::prelude::*;
+use kubehook_sdk::subscriptions::SubscriptionInfo;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::binding::CloudEvent;
-use crate::catalog::{self, Holder};
+use crate::catalog;
 use crate::ocm::Resource;
 use crate::refusal::Refusal;
 
@@ -43,11 +44,11 @@ pub fn update(resource: &Resource, event: &CloudEvent) -> Result<Response, Refus
         options = options.resource_version(checked_version(version)?);
     }
     let target = match (metadata.name.as_str(), cluster.zip(uid)) {
-        ("", Some((cluster, uid))) => with_uid(&catalog::holders(resource)?, cluster, uid)?,
+        ("", Some((cluster, uid))) => with_uid(&catalog::subscriptions_to(resource)?, cluster, uid)?,
         ("", None) => {
             return Err(Refusal::malformed("it needs `metadata.name` in its data, or `resourceid` and `clustername`"));
         }
-        (name, _) => with_name(&catalog::holders(resource)?, cluster, name)?,
+        (name, _) => with_name(&catalog::subscriptions_to(resource)?, cluster, name)?,
     };
     let target = target.ok_or_else(|| Refusal::new(404, "there is no such object"))?;
 
@@ -77,21 +78,21 @@ fn checked_version(version: &str) -> Result<&str, Refusal> {
 }
 
 /// The cache is not asked for the object: the grant decides, and the cache may lag.
-fn with_name(holders: &[Holder], cluster: Option<&str>, name: &str) -> Result<Option<Target>, Refusal> {
-    let Some(Holder { sample, .. }) = holders.first() else { return Ok(None) };
-    let key = match (sample.namespace(), cluster) {
-        (Some(_), Some(cluster)) => Key::new(cluster, name),
-        (Some(_), None) => {
+fn with_name(subscriptions: &[SubscriptionInfo], cluster: Option<&str>, name: &str) -> Result<Option<Target>, Refusal> {
+    let Some(subscription) = subscriptions.first() else { return Ok(None) };
+    let key = match (subscription.namespaced == Some(true), cluster) {
+        (true, Some(cluster)) => Key::new(cluster, name),
+        (true, None) => {
             return Err(Refusal::malformed("it needs `clustername`, or `metadata.namespace` in its data"));
         }
-        (None, Some(cluster)) if cluster != name => return Ok(None),
-        (None, _) => Key::cluster_scoped(name),
+        (false, Some(cluster)) if cluster != name => return Ok(None),
+        (false, _) => Key::cluster_scoped(name),
     };
-    Ok(Some(Target { key, ..sample.target() }))
+    Ok(Some(Target::new(&subscription.api_version, &subscription.kind, key)))
 }
 
-fn with_uid(holders: &[Holder], cluster: &str, uid: &str) -> Result<Option<Target>, Problem> {
-    let mut objects = holders.iter().flat_map(|holder| holder.objects_of(cluster));
+fn with_uid(subscriptions: &[SubscriptionInfo], cluster: &str, uid: &str) -> Result<Option<Target>, Problem> {
+    let mut objects = subscriptions.iter().flat_map(|subscription| catalog::objects_of(subscription, cluster));
     let found = objects.find(|object| object.as_ref().map_or(true, |object| object.uid() == uid));
     Ok(found.transpose()?.map(|object| object.target()))
 }
