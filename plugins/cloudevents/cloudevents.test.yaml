@@ -611,3 +611,16 @@ tests:
             - &resent {headers: {ce-type: core.v1.configmaps.spec.resync_response, ce-sequenceid: "1893456000000000"}}
             - *resent
           failures: [answered 503]
+
+  - name: a reload does not drop a resync response that has not been tried yet
+    objects: [*prices]
+    steps:
+      # The response waits behind the retry of the update.
+      - reply: {status: 503}
+      - patch: *raise
+      - post: {headers: {<<: *resync, ce-type: core.v1.configmaps.spec.resync_request, ce-clustername: shop}}
+      - expect: {requests: [*updated], failures: [answered 503]}
+      - reload
+      - expect: {requests: [*updated, {headers: {ce-type: core.v1.configmaps.spec.resync_response}}]}
+      - reload
+      - expect: {requests: []}
