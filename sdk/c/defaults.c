@@ -8,9 +8,16 @@ DEFAULT kh_outcome plugin_init(const char *config) {
     return KH_OK;
 }
 
+// A policy's update or resync that no handler takes would clear its findings, so it goes to the add handler.
 DEFAULT kh_outcome plugin_on_change(kh_event event, kh_object object) {
-    (void)event, (void)object;
-    return KH_OK;
+    static bool is_in_add_handler;
+    if (is_in_add_handler || !kh_events_method_event_reevaluation(event)) {
+        return KH_OK;
+    }
+    is_in_add_handler = true;
+    kh_outcome outcome = plugin_on_add(event, object);
+    is_in_add_handler = false;
+    return outcome;
 }
 
 DEFAULT kh_outcome plugin_on_add(kh_event event, kh_object object) {

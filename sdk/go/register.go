@@ -21,7 +21,7 @@ func Register(plugin Plugin) {
 		OnAdd:       firstHandler(plugin.OnAdd, plugin.OnChange),
 		OnUpdate:    plugin.update,
 		OnDelete:    firstHandler(plugin.OnDelete),
-		OnResync:    firstHandler(plugin.OnResync, plugin.OnChange),
+		OnResync:    firstHandler(plugin.OnResync, plugin.OnChange, plugin.reevaluate),
 		OnSynced:    plugin.synced,
 		OnTimer:     plugin.timer,
 		OnFinalize:  firstHandler(plugin.OnFinalize),
@@ -85,8 +85,16 @@ func (p *Plugin) update(event *call.Event, old, object *call.Object) error {
 	case p.OnChange != nil:
 		return p.OnChange((*Event)(event), (*Object)(object))
 	default:
+		return p.reevaluate((*Event)(event), (*Object)(object))
+	}
+}
+
+// reevaluate takes an update or a resync that has no handler. In a policy, doing nothing would clear the findings.
+func (p *Plugin) reevaluate(event *Event, object *Object) error {
+	if p.OnAdd == nil || !event.live().Reevaluation() {
 		return nil
 	}
+	return p.OnAdd(event, object)
 }
 
 func (p *Plugin) synced() error {

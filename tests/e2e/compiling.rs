@@ -56,9 +56,9 @@ impl Compiler {
     /// Saves `module`, and waits until a process has received it and compiles.
     fn start(workspace: &Workspace, host: &Host, module: Vec<u8>) -> Self {
         workspace.save("plugins/event-log.wasm", module);
-        host.logged_times("of WASM in process ", 2);
+        host.logged_times("compiling in process ", 2);
         let log = host.log();
-        let pid = log.rsplit("of WASM in process ").next().unwrap().lines().next().unwrap();
+        let pid = log.rsplit("compiling in process ").next().unwrap().lines().next().unwrap();
         let compiler = Self(Pid::from_raw(pid.parse().unwrap()).unwrap());
         eventually("the compiler has threads", || compiler.status("Threads").filter(|threads| threads != "1"));
         compiler

@@ -48,10 +48,10 @@ export const handlers: Exported<typeof hostHandlers> = {
     call(() =>
       plugin.onUpdate
         ? plugin.onUpdate(lentEvent(event), lent(old), lent(object))
-        : plugin.onChange?.(lentEvent(event), lent(object)),
+        : changeHandler(event)?.call(plugin, lentEvent(event), lent(object)),
     ),
   onResync: (event, object) =>
-    call(() => (plugin.onResync ?? plugin.onChange)?.call(plugin, lentEvent(event), lent(object))),
+    call(() => (plugin.onResync ?? changeHandler(event))?.call(plugin, lentEvent(event), lent(object))),
   onDelete: (event, object) => call(() => plugin.onDelete?.(lentEvent(event), lent(object))),
   onSynced: () => call(() => plugin.onSynced?.()),
 };
@@ -62,6 +62,11 @@ export const hooks: Exported<typeof hostHooks> = {
   onConfigure: (json) => call(() => plugin.onConfigure?.(JSON.parse(json).map(withEmptyData))),
   onRequest: (query, headers, body) => call(() => answer(plugin, query, headers, body)),
 };
+
+/** For an update or a resync that has no handler of its own. In a policy, doing nothing would clear the findings. */
+function changeHandler(event: hostHandlers.Event): typeof plugin.onChange {
+  return plugin.onChange ?? (event.reevaluation() ? plugin.onAdd : undefined);
+}
 
 /** Without a handler, the host would release each object with nothing cleaned up. */
 function checkFinalizers(): void {

@@ -98,7 +98,12 @@ def _start(document: str) -> None:
 
 
 def _deliver(occasion: str, event: Event, *versions: Object) -> None:
-    _run(route(occasion, event, versions[-1]), event, *versions)
+    obj = versions[-1]
+    if handlers := route(occasion, event, obj):
+        _run(handlers, event, *versions)
+    elif occasion != "finalize" and event._handle.reevaluation():
+        # In a policy, doing nothing would clear the findings.
+        _run(route("add", event, obj), event, obj)
 
 
 def _tick(name: str) -> None:

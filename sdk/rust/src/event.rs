@@ -73,6 +73,10 @@ impl Event {
         self.0.cause()
     }
 
+    pub(crate) fn is_reevaluation(&self) -> bool {
+        self.0.reevaluation()
+    }
+
     /// 1, plus the number of calls in a row that have failed for this object.
     pub fn attempt(&self) -> u32 {
         self.0.attempt()

@@ -1,7 +1,7 @@
 //! What [`export!`](crate::export) expands to. Not for direct use.
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::Write;
 use std::marker::PhantomData;
 
@@ -45,6 +45,8 @@ pub struct Handlers<E>(PhantomData<E>);
 
 thread_local! {
     static INSTANCE: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
+    /// Set by the default `on_change`.
+    pub(crate) static WAS_UNHANDLED: Cell<bool> = const { Cell::new(false) };
 }
 
 impl<E: Exported> Handlers<E> {
@@ -53,6 +55,19 @@ impl<E: Exported> Handlers<E> {
             Some(plugin) => handler(plugin),
             None => Err(Error::permanent("the host called a handler before init")),
         }))
+    }
+
+    /// Runs an update or a resync. A policy's call that no handler takes would clear its findings.
+    fn call_or_add(
+        event: &Event,
+        object: &Object,
+        handler: impl FnOnce(&mut E::Plugin) -> Result<()>,
+    ) -> Result<(), Failure> {
+        Self::call(|plugin| {
+            WAS_UNHANDLED.set(false);
+            handler(plugin)?;
+            if WAS_UNHANDLED.get() && event.is_reevaluation() { plugin.on_add(event, object) } else { Ok(()) }
+        })
     }
 }
 
@@ -90,7 +105,8 @@ impl<E: Exported> Guest for Handlers<E> {
     }
 
     fn on_update(event: &handlers::Event, old: &handlers::Object, object: &handlers::Object) -> Result<(), Failure> {
-        Self::call(|plugin| plugin.on_update(Event::lent(event), Object::lent(old), Object::lent(object)))
+        let (event, object) = (Event::lent(event), Object::lent(object));
+        Self::call_or_add(event, object, |plugin| plugin.on_update(event, Object::lent(old), object))
     }
 
     fn on_delete(event: &handlers::Event, object: &handlers::Object) -> Result<(), Failure> {
@@ -98,7 +114,8 @@ impl<E: Exported> Guest for Handlers<E> {
     }
 
     fn on_resync(event: &handlers::Event, object: &handlers::Object) -> Result<(), Failure> {
-        Self::call(|plugin| plugin.on_resync(Event::lent(event), Object::lent(object)))
+        let (event, object) = (Event::lent(event), Object::lent(object));
+        Self::call_or_add(event, object, |plugin| plugin.on_resync(event, object))
     }
 
     fn on_synced() -> Result<(), Failure> {

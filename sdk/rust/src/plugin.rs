@@ -14,7 +14,10 @@ pub trait Plugin: Sized + 'static {
     fn new(config: Config) -> Result<Self>;
 
     /// Add, update and resync all come here, unless their own methods are written.
+    ///
+    /// In a policy that lacks this method too, an update or a resync goes to `on_add`.
     fn on_change(&mut self, event: &Event, object: &Object) -> Result<()> {
+        crate::glue::WAS_UNHANDLED.set(true);
         Ok(())
     }
 

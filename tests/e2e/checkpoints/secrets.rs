@@ -44,6 +44,7 @@ fn without_its_rules_a_host_exits_2_and_with_those_of_rbac_it_saves_and_may_not_
 fn no_grant_lets_a_plugin_see_read_or_write_them() {
     let site = Site::with("puppet", SECRETS);
     let host = site.start(ELECTED);
+    host.line(json!({"call": "synced"}));
     Probe::of(&host).shows("/checkpoint/state", "saved");
     let head = format!("v1 Secret {}/kubehook-checkpoint", site.here);
     let steps = json!([

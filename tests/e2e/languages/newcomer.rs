@@ -24,8 +24,31 @@ fn a_new_project_builds_passes_its_tests_and_runs(language: &str) {
     assert!(audit.contains("no `owner` label"), "{audit}");
 
     assert_a_finalizer_needs_a_handler(&workspace);
-    workspace.save(source, fs::read_to_string(workspace.path(source)).unwrap() + "\n");
+
+    let renames = [("on_change", "on_add"), ("OnChange", "OnAdd"), ("onChange", "onAdd"), ("on.change", "on.create")];
+    let text = fs::read_to_string(workspace.path(source)).unwrap();
+    workspace.save(source, renames.iter().fold(text, |text, (old, new)| text.replace(old, new)));
     workspace.run("test require-owner").expect(2, &["is older than its source", "run: kubehook build require-owner"]);
+    build(&workspace, "require-owner").expect(0, &[]);
+    assert_an_add_handler_keeps_findings_current(&workspace);
+}
+
+/// The project's plugin is a policy that has an add handler alone.
+fn assert_an_add_handler_keeps_findings_current(workspace: &Workspace) {
+    let test = "
+plugin: require-owner/require-owner
+settings:
+  subscriptions: [{name: deployments, events: [add, update, resync]}]
+tests:
+  - name: an update and a resync are evaluated
+    objects: &web {apiVersion: apps/v1, kind: Deployment, metadata: {name: web, labels: {owner: shop}}}
+    steps:
+      - patch: {<<: *web, metadata: {name: web, labels: {owner: null}}}
+      - expect: {findings: [{result: fail}]}
+      - reload
+      - expect: {findings: [{result: fail}]}";
+    workspace.save("add-only.test.yaml", test);
+    assert_eq!(passing(&mut workspace.command("test add-only.test.yaml")), 1);
 }
 
 /// The project's plugin has no finalize handler.

@@ -58,6 +58,11 @@ impl events::HostEvent for HostState {
         })
     }
 
+    fn reevaluation(&mut self, handle: Resource<EventResource>) -> Result<bool> {
+        let change = &self.handles.get(&handle)?.event.change;
+        Ok(self.context.is_policy && matches!(change, Change::Update { .. } | Change::Resync { .. }))
+    }
+
     fn attempt(&mut self, handle: Resource<EventResource>) -> Result<u32> {
         Ok(self.handles.get(&handle)?.attempt)
     }

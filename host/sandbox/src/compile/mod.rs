@@ -18,7 +18,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
-use tracing::warn;
+use tracing::{debug, warn};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
@@ -122,6 +122,7 @@ impl Compiler {
         if let Some(error) = self.refused.lock().get(module.digest()) {
             return Err(error.clone());
         }
+        debug!("loading {} KiB of WASM", module.bytes().len() >> 10);
         let key = format!("{}-{}", module.digest().replace(':', "-"), self.fingerprint);
         if let Some(component) = self.load_cached(&key) {
             return Ok(component);

@@ -50,7 +50,7 @@ impl<'a> CompilerProcess<'a> {
             command.env(THREADS_VARIABLE, cores.min(MAX_THREADS).to_string());
         }
         let child = command.stdin(OwnedFd::from(child_socket)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        debug!("compiling {} KiB of WASM in process {}", module.len() >> 10, child.id());
+        debug!("compiling in process {}", child.id());
         Ok(Self { child, socket, unsent: module, reply: Vec::new(), started: Instant::now(), system: System::new() })
     }
 
