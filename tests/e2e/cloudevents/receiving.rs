@@ -89,6 +89,31 @@ fn a_status_update_changes_the_status_alone_and_a_stale_one_is_a_conflict() {
     }
 }
 
+/// The versions of OCM's codecs differ in which fields of the metadata they copy to the extensions.
+#[test]
+fn a_whole_object_is_taken_with_its_name_or_uid_and_its_version_or_generation() {
+    let variants = [("name", "resourceVersion"), ("name", "generation"), ("uid", "resourceVersion")];
+    for mode in MODES {
+        let hub = Hub::start(mode);
+        for (index, (id, version)) in variants.into_iter().enumerate() {
+            let mut object = web(&hub.granted);
+            object["status"] = json!({"replicas": index + 1});
+            let attributes = json!({
+                "type": UPDATE,
+                "clustername": hub.granted.name,
+                "resourceid": object["metadata"][id],
+                "resourceversion": object["metadata"][version],
+            });
+            let (status, body) = hub.bridge.post(mode, attributes.clone(), object.clone());
+            assert_eq!(status, 200, "{mode}, {id}, {version}: {body}");
+            assert_eq!(web(&hub.granted)["status"], object["status"]);
+
+            let (status, body) = hub.bridge.post(mode, attributes, object);
+            assert_eq!(status, 409, "{mode}, {id}, {version}: {body}");
+        }
+    }
+}
+
 #[test]
 fn what_is_outside_the_grant_invalid_or_another_action_changes_nothing() {
     for mode in MODES {

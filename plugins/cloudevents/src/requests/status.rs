@@ -26,35 +26,63 @@ struct Metadata {
     name: String,
     uid: String,
     resource_version: String,
+    generation: Option<u64>,
+}
+
+/// The object that a status is written to.
+struct Destination {
+    target: Target,
+    /// The UID precondition of the write.
+    uid: Option<String>,
 }
 
 pub fn update(resource: &Resource, event: &CloudEvent) -> Result<Response, Refusal> {
     let Report { metadata, status } = super::data(event)?;
     let status = status.ok_or_else(|| Refusal::malformed("its data has no `status`"))?;
     let cluster = agreed(event, "clustername", &metadata.namespace, 400)?;
-    let uid = agreed(event, "resourceid", &metadata.uid, 400)?;
-    // Of two versions, at least one is stale.
-    let version = agreed(event, "resourceversion", &metadata.resource_version, 409)?;
+    let id = resource_id(event, &metadata)?;
 
     let mut options = WriteOptions::new().status();
-    if let Some(uid) = uid {
-        options = options.uid(uid);
-    }
-    if let Some(version) = version {
+    if let Some(version) = resource_version(event, &metadata)? {
         options = options.resource_version(checked_version(version)?);
     }
-    let target = match (metadata.name.as_str(), cluster.zip(uid)) {
-        ("", Some((cluster, uid))) => with_uid(&catalog::subscriptions_to(resource)?, cluster, uid)?,
+    let destination = match (metadata.name.as_str(), cluster.zip(id)) {
+        ("", Some((cluster, id))) => with_id(&catalog::subscriptions_to(resource)?, cluster, id)?,
         ("", None) => {
             return Err(Refusal::malformed("it needs `metadata.name` in its data, or `resourceid` and `clustername`"));
         }
-        (name, _) => with_name(&catalog::subscriptions_to(resource)?, cluster, name)?,
+        (name, _) => with_name(&catalog::subscriptions_to(resource)?, cluster, name)?
+            .map(|target| Destination { target, uid: id.map(str::to_owned) }),
     };
-    let target = target.ok_or_else(|| Refusal::new(404, "there is no such object"))?;
+    let Destination { target, uid } = destination.ok_or_else(|| Refusal::new(404, "there is no such object"))?;
+    if let Some(uid) = uid {
+        options = options.uid(&uid);
+    }
 
     // The status of many built-in kinds takes labels and annotations too, so nothing else is passed on.
     let written = options.json_patch(&target, &json!([{"op": "add", "path": "/status", "value": status}]))?;
     Ok(Response::new(200).json(&json!({"uid": written.uid(), "resourceVersion": written.resource_version()}))?)
+}
+
+/// The object's UID, if the event has one. For data without a name, it can be the object's name instead.
+fn resource_id<'a>(event: &'a CloudEvent, metadata: &'a Metadata) -> Result<Option<&'a str>, Refusal> {
+    // OCM's codecs put the name or the UID in `resourceid`, depending on their version.
+    if event.get("resourceid") == Some(&metadata.name) {
+        return Ok(Some(metadata.uid.as_str()).filter(|uid| !uid.is_empty()));
+    }
+    agreed(event, "resourceid", &metadata.uid, 400)
+}
+
+/// The version that the object must have, if the event has one.
+fn resource_version<'a>(event: &'a CloudEvent, metadata: &'a Metadata) -> Result<Option<&'a str>, Refusal> {
+    // Some versions of OCM's codecs put the generation in `resourceversion`.
+    let extension = event.get("resourceversion").and_then(|text| text.parse().ok());
+    let is_generation = extension.is_some() && extension == metadata.generation;
+    if is_generation && !metadata.resource_version.is_empty() {
+        return Ok(Some(&metadata.resource_version));
+    }
+    // Of two versions, at least one is stale.
+    agreed(event, "resourceversion", &metadata.resource_version, 409)
 }
 
 /// A value that an extension or the data's metadata may give. If the two differ, it is refused with `status`.
@@ -91,8 +119,17 @@ fn with_name(subscriptions: &[SubscriptionInfo], cluster: Option<&str>, name: &s
     Ok(Some(Target::new(&subscription.api_version, &subscription.kind, key)))
 }
 
-fn with_uid(subscriptions: &[SubscriptionInfo], cluster: &str, uid: &str) -> Result<Option<Target>, Problem> {
-    let mut objects = subscriptions.iter().flat_map(|subscription| catalog::objects_of(subscription, cluster));
-    let found = objects.find(|object| object.as_ref().map_or(true, |object| object.uid() == uid));
-    Ok(found.transpose()?.map(|object| object.target()))
+/// Finds the cached object whose UID is `id`, or else the one whose name it is.
+fn with_id(subscriptions: &[SubscriptionInfo], cluster: &str, id: &str) -> Result<Option<Destination>, Problem> {
+    let mut named = None;
+    for object in subscriptions.iter().flat_map(|subscription| catalog::objects_of(subscription, cluster)) {
+        let object = object?;
+        if object.uid() == id {
+            return Ok(Some(Destination { target: object.target(), uid: Some(id.to_owned()) }));
+        }
+        if object.name() == id {
+            named = Some(Destination { target: object.target(), uid: None });
+        }
+    }
+    Ok(named)
 }
