@@ -79,11 +79,19 @@ impl Change<'_> {
     }
 
     fn object_deleted_at(&self, timestamp: &str) -> Result<Box<RawValue>> {
+        let timestamp = to_raw_value(timestamp)?;
         // Unlike `parse`, `json` gives the known fields of a partial object.
-        let mut object: Fields = serde_json::from_str(&self.object.json())?;
-        let mut metadata: Fields = serde_json::from_str(object.get("metadata").map_or("{}", |json| json.get()))?;
-        metadata.insert("deletionTimestamp".to_owned(), to_raw_value(timestamp)?);
-        object.insert("metadata".to_owned(), to_raw_value(&metadata)?);
-        Ok(to_raw_value(&object)?)
+        edit_metadata(&self.object.json(), |metadata| {
+            metadata.insert("deletionTimestamp".to_owned(), timestamp);
+        })
     }
+}
+
+/// Returns the JSON of an object, with its metadata changed by `edit`.
+pub fn edit_metadata(json: &str, edit: impl FnOnce(&mut Fields)) -> Result<Box<RawValue>> {
+    let mut object: Fields = serde_json::from_str(json)?;
+    let mut metadata: Fields = serde_json::from_str(object.get("metadata").map_or("{}", |json| json.get()))?;
+    edit(&mut metadata);
+    object.insert("metadata".to_owned(), to_raw_value(&metadata)?);
+    Ok(to_raw_value(&object)?)
 }

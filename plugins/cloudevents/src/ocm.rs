@@ -5,7 +5,7 @@ use std::fmt;
 use kubehook_sdk::{Object, Result};
 
 use crate::binding::CloudEvent;
-use crate::change::{Change, Verb};
+use crate::change::{Change, Verb, edit_metadata};
 use crate::settings::Data;
 
 const CORE_GROUP: &str = "core";
@@ -66,6 +66,7 @@ pub fn describe(change: &Change, source: String, data: Data) -> Result<CloudEven
     };
     let object = change.object;
     let mut event = change.event(format!("{}.spec.{action}", Resource::of(object)), source, data)?;
+    // An agent identifies an object by its UID, also in a resync request.
     event.set("resourceid", object.uid());
     // Text, since a CloudEvents integer has only 32 bits.
     event.set("resourceversion", object.resource_version());
@@ -74,5 +75,11 @@ pub fn describe(change: &Change, source: String, data: Data) -> Result<CloudEven
     event.set("clustername", object.namespace().unwrap_or_else(|| object.name()));
     // Only an agent's answer has one, but OCM always sets the attribute.
     event.set("originalsource", "");
+    // An agent keeps its copy while the data has finalizers, and an object's last state often still lists them.
+    if let (Verb::Delete, Data::Object, Some(json)) = (change.verb, data, &event.data) {
+        event.data = Some(edit_metadata(json.get(), |metadata| {
+            metadata.remove("finalizers");
+        })?);
+    }
     Ok(event)
 }
