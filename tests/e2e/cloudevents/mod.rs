@@ -1,5 +1,5 @@
 //! The `cloudevents` plugin between a real API server and the official CloudEvents SDK for Python. Its corner cases
-//! are in `plugins/cloudevents/cloudevents.test.yaml`.
+//! are in the test files of `plugins/cloudevents`.
 
 mod bridge;
 mod receiving;
