@@ -9,6 +9,7 @@ mod capabilities;
 mod checkpoints;
 mod cloudevents;
 mod compiling;
+mod connecting;
 mod demo;
 mod dispatch;
 mod docs;

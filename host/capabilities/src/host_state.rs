@@ -109,6 +109,7 @@ impl HostState {
             if problem.should_be_logged() {
                 self.log.write(Level::WARN, problem.detail.as_ref().unwrap_or(&problem.message));
             }
+            self.effects.delay_retry(problem.retry_after);
             types::Problem { reason: problem.reason.to_owned(), message: problem.message }
         }))
     }

@@ -1,6 +1,7 @@
 //! The error that a host function returns to a plugin, and the checks on the names and JSON that a plugin passes.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use kubehook_cluster::{Kind, ObjectKey, Reason, SourceError};
 use serde::de::DeserializeOwned;
@@ -15,15 +16,17 @@ pub struct Problem {
     pub message: String,
     /// A fuller message for the administrator's log, if the plugin may not see it.
     pub detail: Option<String>,
+    /// The shortest delay before the call is retried, if it fails.
+    pub retry_after: Duration,
 }
 
 impl Problem {
     pub fn forbidden(message: String) -> Self {
-        Self { reason: "forbidden", message, detail: None }
+        Self { reason: "forbidden", ..Self::invalid(message) }
     }
 
     pub fn invalid(message: impl Display) -> Self {
-        Self { reason: "invalid", message: message.to_string(), detail: None }
+        Self { reason: "invalid", message: message.to_string(), detail: None, retry_after: Duration::ZERO }
     }
 
     pub fn unavailable(message: impl Display) -> Self {
@@ -38,7 +41,8 @@ impl Problem {
 
 impl From<SourceError> for Problem {
     fn from(error: SourceError) -> Self {
-        Self { reason: problem_reason(error.reason), message: error.message, detail: None }
+        let retry_after = error.retry_after.unwrap_or_default();
+        Self { reason: problem_reason(error.reason), retry_after, ..Self::invalid(error.message) }
     }
 }
 

@@ -39,6 +39,10 @@ pub struct ServerArgs {
 }
 
 impl ServerArgs {
+    fn is_named(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
     pub fn options(&self) -> ConnectOptions {
         ConnectOptions { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
     }
@@ -76,14 +80,18 @@ impl ClusterArgs {
         !self.from.is_empty()
     }
 
+    /// Whether a flag says which cluster to use.
+    pub fn is_named(&self) -> bool {
+        self.has_files() || self.server.is_named()
+    }
+
     /// Reads all of `--from`, for a command that does not watch the files.
     pub fn read_files(&self) -> Result<Manifests> {
         read(&self.from)
     }
 
     pub fn reject_server_flags(&self, hint: &str) -> Result<()> {
-        let is_named = self.server.kubeconfig.is_some() || self.server.context.is_some();
-        ensure!(!is_named, "--from cannot be used with --kubeconfig or --context\n{hint}");
+        ensure!(!self.server.is_named(), "--from cannot be used with --kubeconfig or --context\n{hint}");
         Ok(())
     }
 
@@ -103,7 +111,7 @@ impl Cluster {
         Self {
             description: format!("context `{}` at {}", server.context(), server.url()),
             default_namespace: server.default_namespace().to_owned(),
-            authority: server.authority().map(str::to_owned),
+            authority: server.authority(),
             source: Arc::new(server),
             files: None,
         }

@@ -103,6 +103,8 @@ fn completions(shell: Shell) -> anyhow::Result<Exit> {
 
 fn main() -> ExitCode {
     allocator::purge_freed_memory_promptly();
+    // Each watch takes a socket, and the usual soft limit is 256 or 1,024.
+    rlimit::increase_nofile_limit(u64::MAX).ok();
     let cli = Cli::parse();
     // `test` needs no log, since its report shows what the plugin logged.
     let default_level = match cli.command {

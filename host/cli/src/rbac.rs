@@ -4,20 +4,24 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow};
 use futures::future::join_all;
-use kubehook_cluster::{Shard, yaml};
+use kubehook_cluster::{Clock, Kind, Reason, Resource, Shard, yaml};
 use kubehook_runtime::checkpoint::SecretNames;
 use kubehook_runtime::{CheckpointRbac, Rbac, ServiceAccount, Subject};
 use serde_json::Value;
 use tracing::{info, warn};
 
 use crate::checkpoint::{CheckpointArg, VALUE_NAME};
-use crate::cluster::parse_namespace;
+use crate::cluster::ClusterArgs;
 use crate::exit::Exit;
 use crate::lease::LeaseName;
 use crate::plugins::PluginArgs;
 use crate::stdout;
 
 #[derive(clap::Args)]
+#[command(
+    mut_arg("namespace", |arg| arg.help("For a host that is run with this --namespace")),
+    mut_arg("from", |arg| arg.help("Look custom kinds up in these manifests, and not in a cluster (repeatable)"))
+)]
 pub struct Args {
     #[command(flatten)]
     plugins: PluginArgs,
@@ -50,9 +54,8 @@ pub struct Args {
     #[arg(long, value_name = VALUE_NAME)]
     checkpoint: Option<CheckpointArg>,
 
-    /// For a host that is run with this --namespace
-    #[arg(short, long, value_name = "NS", value_parser = parse_namespace)]
-    namespace: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
 }
 
 impl Args {
@@ -60,7 +63,7 @@ impl Args {
     fn checkpoint_secrets(&self) -> Result<Option<SecretNames>> {
         match (&self.checkpoint, &self.lease) {
             (Some(CheckpointArg::Secret { namespace, name }), lease) => {
-                let default = lease.as_ref().and_then(LeaseName::namespace).or(self.namespace.as_deref());
+                let default = lease.as_ref().and_then(LeaseName::namespace).or(self.cluster.namespace.as_deref());
                 let namespace = namespace.as_deref().or(default);
                 let namespace = namespace
                     .with_context(|| format!("--checkpoint needs a namespace here, as in secret:ops/{name}"))?;
@@ -82,11 +85,21 @@ fn parse_shards(text: &str) -> Result<Shard> {
 
 pub async fn rbac(args: Args) -> Result<Exit> {
     let mut options = args.plugins.runtime_options();
-    options.namespace.clone_from(&args.namespace);
+    options.namespace.clone_from(&args.cluster.namespace);
     let (plugins, loader) = args.plugins.offline(options)?;
-    let mut rbac = Rbac::default();
+    let mut prepared = Vec::new();
+    for (files, inspected) in plugins.iter().zip(join_all(plugins.iter().map(|files| loader.inspect(files))).await) {
+        let checked = inspected.and_then(|plugin| plugin.check_grants(files).map(|()| plugin));
+        prepared.push(checked.map_err(|error| anyhow!("plugin `{}` would not load: {error}", files.name))?);
+    }
+    let plan = |discovered| {
+        let mut rbac = Rbac::knowing(discovered);
+        prepared.iter().for_each(|plugin| rbac.add(plugin));
+        rbac
+    };
+    let mut rbac = plan(discover(&args.cluster, plan(Vec::new()).guessed_kinds()).await?);
     if args.reports {
-        rbac.add_reports(args.namespace.as_deref());
+        rbac.add_reports(args.cluster.namespace.as_deref());
     }
     if let Some(lease) = &args.lease {
         let shards =
@@ -98,10 +111,6 @@ pub async fn rbac(args: Args) -> Result<Exit> {
     let checkpoint = args.checkpoint_secrets()?.map(|names| CheckpointRbac::new(names, shards));
     let checkpoint =
         checkpoint.transpose().map_err(|problem| anyhow!("{problem}; pass a shorter --checkpoint secret:NAME"))?;
-    for (files, prepared) in plugins.iter().zip(join_all(plugins.iter().map(|files| loader.inspect(files))).await) {
-        let checked = prepared.and_then(|prepared| prepared.check_grants(files).map(|()| prepared));
-        rbac.add(&checked.map_err(|error| anyhow!("plugin `{}` would not load: {error}", files.name))?);
-    }
     for warning in rbac.warnings() {
         warn!("{warning}");
     }
@@ -115,6 +124,35 @@ pub async fn rbac(args: Args) -> Result<Exit> {
         documents.push(secret_list(&checkpoint.secrets()));
     }
     stdout::print(&documents.join("---\n")).map(|()| Exit::Success)
+}
+
+/// Looks custom kinds up. A cluster that no flag has named is optional.
+async fn discover(args: &ClusterArgs, kinds: &BTreeSet<Kind>) -> Result<Vec<Resource>> {
+    if kinds.is_empty() {
+        return Ok(Vec::new());
+    }
+    let lookup = async {
+        let cluster = args.open(&Clock::system()).await?;
+        let mut found = Vec::new();
+        for kind in kinds {
+            match cluster.source.resolve(kind).await {
+                Ok(resource) => found.push(Resource::clone(&resource)),
+                Err(error) if matches!(error.reason, Reason::NotFound | Reason::Invalid) => {}
+                Err(error) => return Err(anyhow!("cannot look up {kind}: {error}")),
+            }
+        }
+        Ok(found)
+    };
+    lookup.await.or_else(|error| {
+        if args.is_named() {
+            return Err(error);
+        }
+        info!(
+            "no cluster can say what the custom kinds are called: {}",
+            error.to_string().lines().next().unwrap_or_default()
+        );
+        Ok(Vec::new())
+    })
 }
 
 /// One YAML document, with a line for each Secret.

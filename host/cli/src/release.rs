@@ -34,7 +34,7 @@ pub struct Args {
 }
 
 pub async fn release(args: Args) -> Result<Exit> {
-    let server = Arc::new(ApiServer::connect(&args.server.options()).await?);
+    let server = Arc::new(ApiServer::connect(&args.server.options()).await?.patient());
     let finalizer = Finalizer::new(&args.plugin, args.subscription.as_deref(), Arc::<ApiServer>::clone(&server));
     let mut found = 0;
     let mut forbidden = 0;

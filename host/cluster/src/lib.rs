@@ -23,6 +23,7 @@ mod object;
 mod overlay;
 mod partial;
 mod pointer;
+pub mod proxy;
 mod selector;
 mod shard;
 mod source;
@@ -42,7 +43,10 @@ pub use pointer::Pointer;
 pub use selector::{FieldSelector, LabelExpression, LabelSelector};
 pub use shard::Shard;
 pub use source::{Page, PageRequest, Query, Reason, Source, SourceError, WatchEvent, WatchStream};
-pub use write::{Action, Write, Writer};
+pub use write::{Action, Mask, Write, Writer};
+
+/// The `User-Agent` of every request that kubehook makes.
+pub const USER_AGENT: &str = concat!("kubehook/", env!("CARGO_PKG_VERSION"));
 
 /// Text that is not the selector, pointer, kind or object that it should be.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -11,7 +11,8 @@ use crate::{Decoder, FieldSelector, Kind, LabelSelector, Object, ObjectKey, Proj
 
 /// Something that lists and watches objects as an API server does.
 ///
-/// An implementation makes one attempt per call. Retries, backoff and deadlines are the caller's.
+/// An implementation repeats a request only after a short `Retry-After` or with new credentials. Other retries, backoff
+/// and deadlines are the caller's.
 #[async_trait]
 pub trait Source: Send + Sync + 'static {
     /// Finds the resource that serves `kind`.
@@ -39,6 +40,11 @@ pub trait Source: Send + Sync + 'static {
     /// The cluster's URL, with no credentials. The default is the URL at which a Pod reaches its own API server.
     fn url(&self) -> &str {
         "https://kubernetes.default.svc"
+    }
+
+    /// Why the source cannot authenticate now, if it cannot.
+    fn authentication_error(&self) -> Option<String> {
+        None
     }
 
     /// The version of the newest change, if the source knows it and every watch will report it.
@@ -188,7 +194,9 @@ pub enum Reason {
     NotFound,
     /// The object exists already, has changed since it was read, or has another field manager.
     Conflict,
-    /// The credentials are wrong, or lack the right.
+    /// There are no credentials now, or the server does not accept them.
+    Unauthenticated,
+    /// The user lacks the right, or admission refused the request.
     Denied,
     /// The request itself is wrong.
     Invalid,

@@ -38,7 +38,12 @@ pub struct Write {
     pub version: Option<String>,
     /// Whether the server only checks the write and returns what it would store.
     pub dry_run: bool,
+    /// Applied to the server's warnings before they are logged, since those can quote the body.
+    pub mask: Option<Mask>,
 }
+
+/// Hides the secret values in a text.
+pub type Mask = Arc<dyn Fn(&str) -> String + Send + Sync>;
 
 /// What a [`Write`] does.
 #[derive(Clone)]
@@ -94,7 +99,17 @@ impl Action {
 impl Write {
     /// A write to the object itself, with no preconditions.
     pub fn new(resource: Arc<Resource>, key: ObjectKey, action: Action, manager: impl Into<Arc<str>>) -> Self {
-        Self { resource, key, action, manager: manager.into(), status: false, uid: None, version: None, dry_run: false }
+        Self {
+            resource,
+            key,
+            action,
+            manager: manager.into(),
+            status: false,
+            uid: None,
+            version: None,
+            dry_run: false,
+            mask: None,
+        }
     }
 
     /// Returns an empty dry-run patch, which reads the object and needs only the right to patch it.

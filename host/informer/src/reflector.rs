@@ -23,6 +23,8 @@ pub const PROGRESS_TARGET: &str = "progress";
 const HEALTHY_AFTER: Duration = Duration::from_secs(1);
 /// A watch that the source ends after this long has brought all that was waiting. An API server takes whole seconds.
 const CATCH_UP_DURATION: Duration = Duration::from_secs(1);
+/// The page size after a list has outlasted its page token. One request cannot expire.
+const WHOLE_LIST: usize = 1_000_000;
 
 #[derive(Clone, Default)]
 pub(crate) struct SyncStatus {
@@ -75,6 +77,8 @@ pub(crate) struct Reflector {
     /// The number of failures since the last healthy watch. A successful list does not reset it, or a watch that
     /// always expires would cause lists at full speed.
     failures: u32,
+    /// Whether the last list ended because its page token had expired.
+    has_page_expired: bool,
 }
 
 impl Reflector {
@@ -86,7 +90,7 @@ impl Reflector {
         status: watch::Sender<SyncStatus>,
         catch_up_requests: watch::Receiver<u64>,
     ) -> Self {
-        Self { source, query, options, cache, status, catch_up_requests, failures: 0 }
+        Self { source, query, options, cache, status, catch_up_requests, failures: 0, has_page_expired: false }
     }
 
     pub async fn run(mut self) {
@@ -120,13 +124,18 @@ impl Reflector {
     }
 
     /// Lists all pages. The cache changes only after the last one, so a list that breaks off deletes nothing.
-    async fn list(&self) -> Result<State, SourceError> {
+    async fn list(&mut self) -> Result<State, SourceError> {
         let mut listed = BTreeMap::new();
         let mut after = None;
         let listing = info_span!(target: PROGRESS_TARGET, "listing", what = %self.query, done = 0);
+        let limit = if self.has_page_expired { WHOLE_LIST } else { self.options.page_size };
         loop {
-            let request = PageRequest { limit: self.options.page_size, after: after.as_deref() };
-            let page = fail_if_silent(&self.options, self.source.list(&self.query, request)).await??;
+            let request = PageRequest { limit, after: after.as_deref() };
+            let page = fail_if_silent(&self.options, self.source.list(&self.query, request)).await.flatten();
+            // A whole list that fails is followed by pages again, since it may be too much for one request.
+            self.has_page_expired =
+                after.is_some() && page.as_ref().is_err_and(|error| error.reason == Reason::Expired);
+            let page = page?;
             let mut cache = self.cache.lock();
             for object in page.objects.into_iter().filter(|object| self.is_in_shard(object)) {
                 // Keeping the cached copy of what is unchanged keeps a relist from doubling memory.

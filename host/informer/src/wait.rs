@@ -150,7 +150,12 @@ impl Informer {
         let mut known = None;
         loop {
             match self.sync_or_error(known.as_ref()).await {
-                Err(error) if !matches!(error.reason, Reason::Denied | Reason::Invalid | Reason::NotFound) => {
+                Err(error)
+                    if !matches!(
+                        error.reason,
+                        Reason::Unauthenticated | Reason::Denied | Reason::Invalid | Reason::NotFound
+                    ) =>
+                {
                     known = Some(error);
                 }
                 result => return result,

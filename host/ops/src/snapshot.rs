@@ -32,6 +32,7 @@ pub struct Snapshot {
     pub shard: Option<Shard>,
     pub checkpoint: Option<CheckpointStatus>,
     pub panic: Option<TaskPanic>,
+    pub authentication_error: Option<String>,
 }
 
 #[derive(Debug)]
@@ -55,6 +56,7 @@ impl HostMonitor {
             shard: self.shard,
             checkpoint: self.checkpoints.as_ref().map(Checkpoints::status),
             panic: self.panic(),
+            authentication_error: self.informers.source().authentication_error(),
         }
     }
 
@@ -85,10 +87,11 @@ impl Snapshot {
     /// Why the host is not ready, one line for each reason.
     pub fn not_ready_reasons(&self) -> Vec<String> {
         let panic = self.panic.iter().map(ToString::to_string);
+        let authentication = self.authentication_error.iter().map(|error| format!("cannot authenticate: {error}"));
         let plugins = self.plugins.iter().filter_map(plugin_not_ready_reason);
         let lease = self.election.iter().filter_map(standby_not_ready_reason);
         let checkpoint = self.checkpoint.iter().filter_map(checkpoint_not_ready_reason);
-        panic.chain(plugins).chain(lease).chain(checkpoint).map(|line| one_line(&line)).collect()
+        panic.chain(authentication).chain(plugins).chain(lease).chain(checkpoint).map(|line| one_line(&line)).collect()
     }
 }
 

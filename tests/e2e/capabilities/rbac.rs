@@ -208,3 +208,30 @@ fn the_checkpoint_flag_chooses_the_secrets_or_leaves_them_out() {
     let long_lease = format!("rbac plugins --lease ops/{}", "a".repeat(240));
     workspace.run(&long_lease).expect(2, &["more than 253 characters; pass a shorter --checkpoint"]);
 }
+
+#[test]
+fn a_custom_kinds_plural_and_scope_come_from_the_cluster_or_from_its_definition() {
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "geese.farm.example.com"},
+        "spec": {
+            "group": "farm.example.com", "scope": "Cluster", "names": {"kind": "Goose", "plural": "geese"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}],
+        },
+    });
+    let workspace = Workspace::with("event-log", "subscriptions: [{apiVersion: farm.example.com/v1, kind: Goose}]");
+    workspace.save("crd.json", definition.to_string());
+    let from_file = workspace.run("rbac plugins -n farm --from crd.json").expect(0, &[]);
+    assert!(
+        from_file.stdout.contains("- geese") && from_file.stdout.contains("kind: ClusterRole"),
+        "{}",
+        from_file.stdout
+    );
+    assert!(!from_file.log.contains("guess"), "{}", from_file.log);
+    workspace.run("rbac plugins --kubeconfig gone").expect(2, &["cannot use kubeconfig gone"]);
+
+    Cluster::shared().kubectl("apply -f -", definition.to_string());
+    eventually("the cluster names the kind", || {
+        let ended = workspace.start_on(&Cluster::shared().kubeconfig("admin"), "rbac plugins -n farm").wait();
+        (ended.expect(0, &[]).stdout == from_file.stdout).then_some(())
+    });
+}

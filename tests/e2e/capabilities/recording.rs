@@ -1,6 +1,6 @@
 //! Kubernetes Events, and the name under which a plugin writes.
 
-use kubehook_tests::Cluster;
+use kubehook_tests::{Cluster, Workspace};
 use serde_json::json;
 
 use super::{Stage, outcomes};
@@ -56,4 +56,29 @@ fn each_plugin_is_a_field_manager_of_its_own() {
     let managers = brief(stage.stored("a")["metadata"]["managedFields"].as_array().unwrap(), "manager");
     assert!(managers.contains(&"kubehook/puppet".to_owned()), "{managers:?}");
     assert_eq!(stage.get(&apply("{value: '2'}"))["data"], json!({"value": "2"}));
+}
+
+#[test]
+fn an_object_gets_25_events_of_a_type_at_once_and_then_one_in_five_minutes() {
+    let again = "[record, Rolled, again], ".repeat(30);
+    let test = format!(
+        "settings:
+  module: plugins/puppet.wasm
+  subscriptions: [{{apiVersion: v1, kind: ConfigMap, name: maps}}]
+  config: {{maps/add: [{again}[warn, Stuck, once]], maps/update: [{again}]}}
+  allow: {{kubernetes: [{{apiVersion: v1, kind: Event, verbs: [create, patch]}}]}}
+tests:
+  - name: spam
+    objects: &map {{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}}}
+    steps:
+      - expect: {{writes: [{{verb: create}}, {}, {{verb: create}}]}}
+      - advance: 5m
+      - patch: {{<<: *map, data: {{a: b}}}}
+      - expect: {{writes: [{{body: {{count: 31}}}}]}}",
+        ["{verb: patch}"; 24].join(", ")
+    );
+    let workspace = Workspace::with("puppet", "");
+    workspace.save("spam.test.yaml", test);
+    let ended = workspace.run("test spam.test.yaml");
+    assert_eq!(ended.code, Some(0), "{}{}", ended.stdout, ended.log);
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -307,4 +308,60 @@ fn a_test_takes_the_build_at_hand_for_a_module_in_a_registry() {
         fs::read(kubehook_tests::in_repository("plugins/event-log/event-log.test.yaml")).unwrap(),
     );
     assert!(workspace.run("test plugins").expect(0, &[]).stdout.contains("passed"));
+}
+
+/// Keeps what is uploaded. It takes chunks only if `max_body` is set, and then no larger request.
+fn picky_registry(max_body: Option<usize>, blobs: Arc<Mutex<Vec<Vec<u8>>>>) -> String {
+    let upload = Mutex::new(Vec::new());
+    serve(move |request, client| {
+        let accepted = "202 Accepted\r\nLocation: /upload?state=1";
+        match request.method.as_str() {
+            _ if max_body.is_some_and(|limit| request.body.len() > limit) => reply(client, "413 Too Large", "<html>"),
+            "POST" => reply(client, accepted, ""),
+            "PATCH" if max_body.is_none() => reply(client, "405 Not Allowed", ""),
+            "PATCH" => {
+                upload.lock().extend(request.body);
+                reply(client, accepted, "")
+            }
+            _ if request.path.ends_with("/manifests/locked") => reply(
+                client,
+                "400 Bad Request",
+                r#"{"errors":[{"code":"TAG_INVALID","detail":"the tag is immutable"}]}"#,
+            ),
+            _ => {
+                blobs.lock().push([std::mem::take(&mut *upload.lock()), request.body].concat());
+                reply(client, "201 Created", "")
+            }
+        }
+    })
+}
+
+#[test]
+fn a_push_suits_a_registry_that_takes_no_chunks_and_one_that_takes_no_large_request() {
+    let workspace = Workspace::default();
+    // A custom section of 9 MiB, whose name is empty.
+    let module = [&component("event-log")[..], &[0, 0x80, 0x80, 0xc0, 0x04], &vec![0; 9 << 20]].concat();
+    workspace.save("built.wasm", &module);
+    for max_body in [None, Some(5 << 20)] {
+        let blobs = Arc::default();
+        let address = picky_registry(max_body, Arc::clone(&blobs));
+        workspace.run(&format!("push built.wasm {address}/log:1")).expect(0, &[]);
+        assert!(blobs.lock()[0] == module);
+        workspace
+            .run(&format!("push built.wasm {address}/log:locked"))
+            .expect(2, &["TAG_INVALID: the tag is immutable"]);
+    }
+}
+
+#[test]
+fn each_key_of_a_pull_secret_that_covers_the_repository_is_tried() {
+    let workspace = Workspace::default();
+    let registry = locked_registry(&workspace);
+    let address = &registry.address;
+    workspace.save("built.wasm", component("event-log"));
+    let login = |password| json!({"username": "robot", "password": password});
+    let auths = json!({format!("{address}/team/log"): login("stale"), format!("{address}/team"): login("open-sesame")});
+    workspace.save(".docker/config.json", json!({"auths": auths}).to_string());
+    workspace.run(&format!("push built.wasm {address}/team/log:1")).expect(0, &[]);
+    workspace.run(&format!("push built.wasm {address}/other/log:1")).expect(2, &["the registry wants credentials"]);
 }

@@ -144,3 +144,20 @@ fn an_object_that_cannot_be_decoded_is_not_absent() {
     wait("absent").expect(1, &["deep: exists"]);
     wait("jsonpath={.data}").expect(1, &["deep cannot be decoded"]);
 }
+
+#[test]
+fn several_conditions_must_hold_at_once_and_a_delete_may_follow_a_create() {
+    let (namespace, admin) = (namespace("several"), Cluster::shared().kubeconfig("admin"));
+    let both = format!("cm -n {namespace} --for jsonpath={{.data.value}}=1 --for count=2");
+    let at_once = waiting(&admin, &both);
+    let in_turn = waiting(&admin, &format!("cm/b -n {namespace} --for delete --for create"));
+    namespace.put("a", 1);
+    namespace.put("b", 2);
+    start(&format!("wait {both} --timeout 0"))
+        .wait()
+        .expect(1, &["waiting for jsonpath={.data.value}=1 on configmaps"]);
+    namespace.delete("b");
+    assert_eq!(in_turn.wait().expect(0, &[]).stdout, "configmap/b condition met");
+    namespace.put("c", 1);
+    assert_eq!(at_once.wait().expect(0, &[]).stdout, "configmap/a condition met\nconfigmap/c condition met");
+}

@@ -5,13 +5,15 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use http::{Request, Response};
+use http::{HeaderValue, Request, Response, header};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kubehook_cluster::USER_AGENT;
 use kubehook_cluster::bounded::{self, MAX_CREDENTIALS_BYTES};
+use kubehook_cluster::proxy::{Connector, Proxies};
 use kubehook_cluster::text::root_cause;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -20,13 +22,20 @@ use rustls::{ClientConfig, RootCertStore};
 use super::resolver::Resolver;
 use super::{MAX_BODY_BYTES, Transport};
 
-type Pool = Client<HttpsConnector<HttpConnector<Resolver>>, Full<Bytes>>;
+struct Pool {
+    client: Client<HttpsConnector<Connector<HttpConnector<Resolver>>>, Full<Bytes>>,
+    proxies: Proxies,
+}
 
-/// HTTP/1.1, plain or over TLS. The default trusts the system's roots, and reads them at its first request.
+/// HTTP/1.1, plain or over TLS, through the environment's proxies.
+///
+/// The default trusts the system's roots, and reads them at its first request.
 #[derive(Default)]
 pub struct Network {
     roots: Option<RootCertStore>,
     resolver: Resolver,
+    /// `None` stands for the environment's.
+    proxies: Option<Proxies>,
     pool: OnceLock<Result<Pool, String>>,
 }
 
@@ -56,21 +65,29 @@ impl Network {
         #[expect(deprecated, reason = "kube uses ring too, and one provider is enough")]
         let tls = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let tls = tls.with_safe_default_protocol_versions().map_err(|error| error.to_string())?;
+        let tls = tls.with_root_certificates(roots).with_no_client_auth();
+        let proxies = self.proxies.clone().unwrap_or_else(Proxies::from_environment);
+        let direct = Connector::tcp(HttpConnector::new_with_resolver(self.resolver));
+        let tcp = Connector::new(direct, proxies.clone(), tls.clone());
         let connector =
-            HttpsConnectorBuilder::new().with_tls_config(tls.with_root_certificates(roots).with_no_client_auth());
-        let mut tcp = HttpConnector::new_with_resolver(self.resolver);
-        tcp.enforce_http(false);
-        Ok(Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .build(connector.https_or_http().enable_http1().wrap_connector(tcp)))
+            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().wrap_connector(tcp);
+        Ok(Pool {
+            client: Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector),
+            proxies,
+        })
     }
 }
 
 #[async_trait]
 impl Transport for Network {
-    async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, String> {
-        let pool = self.pool.get_or_init(|| self.build_pool()).as_ref()?;
-        let (head, body) = pool.request(request.map(Full::new)).await.map_err(|error| root_cause(&error))?.into_parts();
+    async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>, String> {
+        let Pool { client, proxies } = self.pool.get_or_init(|| self.build_pool()).as_ref()?;
+        request.headers_mut().entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
+        if let Some(authorization) = proxies.header_for(request.uri()) {
+            request.headers_mut().insert(header::PROXY_AUTHORIZATION, authorization);
+        }
+        let response = client.request(request.map(Full::new)).await.map_err(|error| root_cause(&error))?;
+        let (head, body) = response.into_parts();
         match Limited::new(body, MAX_BODY_BYTES).collect().await {
             Ok(body) => Ok(Response::from_parts(head, body.to_bytes())),
             Err(error) if error.is::<LengthLimitError>() => {
@@ -103,7 +120,8 @@ mod tests {
         let resolver = Resolver { lookup: |_| Ok(vec![Ipv4Addr::LOCALHOST.into()]), ..Resolver::default() };
         let url = format!("http://hooks.example.com:{}/", listener.local_addr().unwrap().port());
         let request = Request::get(url).body(Bytes::new()).unwrap();
-        let refusal = Network { resolver, ..Network::default() }.send(request).await.unwrap_err();
+        let network = Network { resolver, proxies: Some(Proxies::default()), ..Network::default() };
+        let refusal = network.send(request).await.unwrap_err();
         assert!(refusal.starts_with("hooks.example.com resolves to 127.0.0.1"), "{refusal}");
         assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
     }

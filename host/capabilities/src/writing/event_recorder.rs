@@ -13,11 +13,21 @@ const MAX_REASON_BYTES: usize = 128;
 
 impl HostState {
     /// Creates an Event about `involved`, or raises the count of a recent one with the same content.
+    ///
+    /// An Event that the spam filter drops is a success.
     pub async fn record_kubernetes_event(&mut self, involved: &Object, content: EventContent) -> Result<(), Problem> {
         let reason = &content.reason;
         if reason.is_empty() || reason.len() > MAX_REASON_BYTES || reason.contains(char::is_whitespace) {
             return Err(Problem::invalid("an Event's reason is one short word, such as Rolled"));
         }
+        if !self.context.plugin_state.recent_events.lock().admit(&content, self.context.informers.clock().now()) {
+            return Ok(());
+        }
+        let result = self.write_event(involved, content.clone()).await;
+        result.inspect_err(|_| self.context.plugin_state.recent_events.lock().refund(&content))
+    }
+
+    async fn write_event(&mut self, involved: &Object, content: EventContent) -> Result<(), Problem> {
         let kind = problem::kind("v1", "Event")?;
         let now = self.context.informers.clock().timestamp();
         let request = |key, action| WriteRequest { kind: kind.clone(), key, action, options: WriteOptions::default() };

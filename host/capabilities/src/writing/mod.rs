@@ -3,6 +3,8 @@
 mod authorize;
 mod event_recorder;
 
+use std::sync::Arc;
+
 use kubehook_cluster::{Action, Kind, Object, ObjectKey, Reason, SourceError, Write};
 use serde::Deserialize;
 use tracing::Level;
@@ -49,6 +51,8 @@ impl HostState {
         write.status = options.subresource.is_some();
         write.uid = options.uid;
         write.version = options.resource_version;
+        let logger = self.context.logger.clone();
+        write.mask = Some(Arc::new(move |text| logger.masked(text).into_owned()));
         write.check_shape()?;
         let depth = self.throttle(&write).await?;
         let result = match self.context.authorizer.is_dry_run() {
@@ -100,8 +104,7 @@ impl HostState {
             );
             self.log.write(Level::WARN, &message);
             self.context.logger.trace(TraceEvent::Throttled);
-            self.effects.delay_retry(wait);
-            return Err(Problem { reason: "throttled", message, detail: None });
+            return Err(Problem { reason: "throttled", message, detail: None, retry_after: wait });
         }
         let wait = write_tracker.lock().reserve_write(clock.now(), self.context.writes_per_second);
         if !wait.is_zero() {
@@ -155,10 +158,10 @@ impl HostState {
 
 /// Describes a failed write. The server's message can quote the object, so without `get` only the log has it.
 fn write_failed(write: &Write, error: SourceError, may_read: bool) -> Problem {
-    let Problem { reason, message, .. } = error.into();
-    let message = format!("cannot {write}: {message}");
+    let problem = Problem::from(error);
+    let message = format!("cannot {write}: {}", problem.message);
     match may_read {
-        true => Problem { reason, message, detail: None },
-        false => Problem { reason, message: format!("cannot {write}: {reason}"), detail: Some(message) },
+        true => Problem { message, ..problem },
+        false => Problem { message: format!("cannot {write}: {}", problem.reason), detail: Some(message), ..problem },
     }
 }

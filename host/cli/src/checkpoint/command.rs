@@ -99,7 +99,7 @@ impl HostArgs {
             let store = FolderStore::new(path.clone(), Vec::new());
             return Ok(Found { admin: CheckpointAdmin::new(Arc::new(store), shard), cluster: None });
         }
-        let cluster = Cluster::of(ApiServer::connect(&self.server.options()).await?);
+        let cluster = Cluster::of(ApiServer::connect(&self.server.options()).await?.patient());
         let location = Location {
             checkpoint: self.checkpoint.as_ref(),
             lease: self.lease().map(|lease| lease.key(None, self.default_namespace(&cluster))),

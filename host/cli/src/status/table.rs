@@ -14,7 +14,12 @@ pub fn render(status: &Status) -> String {
     let rows = status.informers.iter().map(|informer| (informer_row(informer), Vec::from_iter(informer.error.clone())));
     let checkpoint = status.checkpoint.as_ref().map(checkpoint_lines).unwrap_or_default();
     let left: String = status.left_finalizers.iter().map(left_finalizer_lines).collect();
-    format!("{}\n{checkpoint}{left}{plugins}{}", summary(status), table(heading, rows))
+    let authentication = status
+        .authentication_error
+        .as_ref()
+        .map(|error| format!("cannot authenticate: {}\n", printable(error)))
+        .unwrap_or_default();
+    format!("{}\n{authentication}{checkpoint}{left}{plugins}{}", summary(status), table(heading, rows))
 }
 
 fn left_finalizer_lines(LeftFinalizer { plugin, subscription, count, objects, .. }: &LeftFinalizer) -> String {

@@ -13,6 +13,8 @@ use super::status_condition::StatusCondition;
 #[derive(Clone)]
 pub enum WaitCondition {
     Present,
+    /// An object exists, or has existed since the wait began.
+    Created(bool),
     Absent,
     /// The objects that the first check saw are gone. Objects that were created since do not count.
     Deleted(Option<InitialObjects>),
@@ -46,7 +48,8 @@ impl FromStr for WaitCondition {
     fn from_str(text: &str) -> Result<Self> {
         let (word, detail) = text.split_once('=').map_or((text, None), |(word, detail)| (word, Some(detail)));
         Ok(match (word.to_lowercase().as_str(), detail) {
-            ("present" | "create", None) => Self::Present,
+            ("present", None) => Self::Present,
+            ("create", None) => Self::Created(false),
             ("absent", None) => Self::Absent,
             ("delete", None) => Self::Deleted(None),
             ("count", Some(count)) => Self::Count(count.parse().context("a count is a whole number, as in count=3")?),
@@ -72,6 +75,10 @@ impl WaitCondition {
     pub fn is_met(&mut self, objects: &[Value]) -> Result<bool> {
         match self {
             Self::Present => Ok(!objects.is_empty()),
+            Self::Created(has_existed) => {
+                *has_existed |= !objects.is_empty();
+                Ok(*has_existed)
+            }
             Self::Absent => Ok(objects.is_empty()),
             Self::Count(count) => Ok(objects.len() == *count),
             Self::Deleted(initial) => {
@@ -104,6 +111,7 @@ impl WaitCondition {
     pub fn describe(&self, kind: &Kind) -> String {
         match self {
             Self::Present => "present".to_owned(),
+            Self::Created(_) => "create".to_owned(),
             Self::Absent => "absent".to_owned(),
             Self::Deleted(_) => "delete".to_owned(),
             Self::Count(count) => format!("count={count}"),

@@ -1,6 +1,7 @@
 //! `kubehook wait`.
 
 mod condition;
+mod conditions;
 mod json_path;
 mod status_condition;
 
@@ -13,6 +14,7 @@ use kubehook_informer::{WaitError, WaitOptions};
 use serde_json::Value;
 
 use self::condition::{WaitCondition, object_key};
+use self::conditions::Conditions;
 use crate::exit::Exit;
 use crate::logging::print_error;
 use crate::selection::Selection;
@@ -25,9 +27,9 @@ const SHOWN_BYTES_EACH: usize = 500;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// present, absent, create, delete, count=N, condition=TYPE[=STATUS] or jsonpath={.a.b}[=VALUE]
-    #[arg(long = "for", value_name = "CONDITION")]
-    condition: WaitCondition,
+    /// present, absent, create, delete, count=N, condition=TYPE[=STATUS] or jsonpath={.a.b}[=VALUE]. Repeat it to wait for all
+    #[arg(long = "for", value_name = "CONDITION", required = true)]
+    conditions: Vec<WaitCondition>,
 
     /// When to give up and exit 1. Zero checks once, and a negative one waits for a week
     #[arg(long, value_name = "DURATION", default_value = "30s", allow_hyphen_values = true, value_parser = parse_timeout)]
@@ -42,20 +44,21 @@ fn parse_timeout(text: &str) -> Result<Duration, humantime::DurationError> {
     Ok(if text.starts_with('-') && !length.is_zero() { WEEK } else { length })
 }
 
-pub async fn wait(Args { mut condition, timeout, selection }: Args) -> Result<Exit> {
-    let informer = selection.informer(condition.projection()).await?;
+pub async fn wait(Args { conditions, timeout, selection }: Args) -> Result<Exit> {
+    let mut conditions = Conditions::new(conditions);
+    let informer = selection.informer(conditions.projection()).await?;
     let query = informer.query();
     let result =
-        informer.await_list(WaitOptions::default().timeout(timeout), |objects| condition.is_met(objects)).await;
+        informer.await_list(WaitOptions::default().timeout(timeout), |objects| conditions.are_met(objects)).await;
     let failure = match result {
         Ok(objects) => {
             let kind = kubectl_name(&query.resource.kind);
             let line = |object| one_line(&format!("{kind}/{} condition met", object_key(object).name())) + "\n";
-            stdout::print(&condition.objects_to_report(&objects).iter().map(line).collect::<String>())?;
+            stdout::print(&conditions.objects_to_report(&objects).iter().map(line).collect::<String>())?;
             return Ok(Exit::Success);
         }
         Err(WaitError::TimedOut { last_seen, failing }) => {
-            timeout_report(&condition, query, timeout, last_seen, failing)
+            timeout_report(&conditions, query, timeout, last_seen, failing)
         }
         Err(WaitError::Condition(error)) => format!("{error:#}"),
         Err(error) => bail!("cannot list {query}: {error}"),
@@ -65,7 +68,7 @@ pub async fn wait(Args { mut condition, timeout, selection }: Args) -> Result<Ex
 }
 
 fn timeout_report(
-    condition: &WaitCondition,
+    conditions: &Conditions,
     query: &Query,
     timeout: Duration,
     last_seen: Option<Vec<Value>>,
@@ -73,7 +76,7 @@ fn timeout_report(
 ) -> String {
     let kind = &query.resource.kind;
     let timeout = humantime::format_duration(timeout);
-    let mut lines = vec![format!("timed out after {timeout} waiting for {} on {query}", condition.describe(kind))];
+    let mut lines = vec![format!("timed out after {timeout} waiting for {} on {query}", conditions.describe(kind))];
     // The wait reports objects that do not decode as `Invalid`. What it has seen is then incomplete.
     if let Some(error) = failing.as_ref().filter(|error| error.reason == Reason::Invalid) {
         lines.push(one_line(&error.to_string()));
@@ -86,10 +89,10 @@ fn timeout_report(
         Some(count) => format!("last seen: {count} objects"),
     });
     let mut objects = last_seen.unwrap_or_default();
-    objects.sort_by_cached_key(|object| !condition.is_blocked_by(object));
+    objects.sort_by_cached_key(|object| !conditions.is_blocked_by(object));
     let more = objects.len().saturating_sub(SHOWN_OBJECTS);
     for object in objects.into_iter().take(SHOWN_OBJECTS) {
-        let state = condition.state_of(&secret::masked(kind, object.clone()));
+        let state = conditions.state_of(&secret::masked(kind, object.clone()));
         lines.push(one_line(&format!("  {}: {}", object_key(&object), shortened(&state, SHOWN_BYTES_EACH))));
     }
     lines.extend((more > 0).then(|| format!("  and {more} more")));

@@ -1,19 +1,16 @@
 //! Finding the cluster as kubectl does.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use http::{HeaderValue, header};
-use kube::Config;
-use kube::config::KubeConfigOptions;
-use sha2::{Digest, Sha256};
+use kube::config::Cluster;
 
 use super::ApiServer;
-use super::kubeconfig::{self, describe};
+use super::client::{Client, Kubeconfigs, Profile};
 use crate::{Reason, SourceError};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const USER_AGENT: &str = concat!("kubehook/", env!("CARGO_PKG_VERSION"));
 
 /// Which cluster to use. By default: `KUBECONFIG`, then `~/.kube/config`, then the Pod's service account.
 #[derive(Clone, Debug, Default)]
@@ -51,39 +48,19 @@ pub enum ConnectError {
 impl ApiServer {
     /// Reads the configuration, and checks that the server answers and accepts the credentials.
     pub async fn connect(options: &ConnectOptions) -> Result<Self, ConnectError> {
-        let file = options.kubeconfig.clone().map(PathBuf::into_os_string);
-        let file = file.or_else(|| std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty())).map(PathBuf::from);
-        let file = file.or_else(|| Some(std::env::home_dir()?.join(".kube/config")).filter(|path| path.exists()));
-        let origin = file
-            .as_ref()
-            .map_or("the Pod's service account".to_owned(), |path| format!("kubeconfig {}", path.display()));
-        let unusable = |problem: String| ConnectError::Config { origin: origin.clone(), problem };
-
-        let (mut config, context) = if let Some(file) = &file {
-            from_kubeconfig(file, options).await.map_err(unusable)?
-        } else if options.context.is_none() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
-            (Config::incluster().map_err(|error| unusable(error.to_string()))?, "in-cluster".to_owned())
-        } else {
-            return Err(ConnectError::NoCluster);
-        };
-        // Informers have their own backoff and their own deadline for a silent connection.
-        config.default_retry = false;
-        config.read_timeout = None;
-        config.headers.push((header::USER_AGENT, HeaderValue::from_static(USER_AGENT)));
-        let url = without_credentials(&config.cluster_url);
-        let authority = config.root_cert.as_ref().map(|bundle| format!("{:x}", Sha256::digest(bundle.concat())));
-        let client = kube::Client::try_from(config).map_err(|error| unusable(error.to_string()))?;
-
-        let server = Self { client, url, context, authority, impersonated: None };
+        let (origin, profile) = find_profile(options)?;
+        let client = Client::new(profile).await.map_err(|problem| ConnectError::Config { origin, problem })?;
+        let server = Self::new(client);
         match server.check_connection().await {
             Ok(()) => Ok(server),
-            Err(error) => Err(ConnectError::Server { context: server.context, error }),
+            Err(error) => Err(ConnectError::Server { context: server.context().to_owned(), error }),
         }
     }
 
     async fn check_connection(&self) -> Result<(), SourceError> {
         let silent = format!("the API server at {} did not answer within {CONNECT_TIMEOUT:?}", self.url);
-        let answer = tokio::time::timeout(CONNECT_TIMEOUT, self.fetch_discovery("/api")).await;
+        let impatient = Self { patience: Duration::ZERO, ..self.clone() };
+        let answer = tokio::time::timeout(CONNECT_TIMEOUT, impatient.fetch_discovery("/api")).await;
         match answer.map_err(|_| SourceError::new(Reason::Silent, silent))? {
             // A busy server is still the right server, and informers wait for it.
             Err(error) if error.reason != Reason::Unavailable => Err(error),
@@ -92,26 +69,54 @@ impl ApiServer {
     }
 }
 
-/// `file` is a list of paths if it comes from `KUBECONFIG`.
-async fn from_kubeconfig(file: &Path, options: &ConnectOptions) -> Result<(Config, String), String> {
-    let is_list = options.kubeconfig.is_none() && std::env::var_os("KUBECONFIG").is_some_and(|paths| paths == file);
-    let kubeconfig = match is_list {
-        true => kubeconfig::read(std::env::split_paths(file).filter(|path| !path.as_os_str().is_empty()))?,
-        false => kubeconfig::read([file])?,
+/// Returns where the profile is from, and the profile.
+fn find_profile(options: &ConnectOptions) -> Result<(String, Profile), ConnectError> {
+    let listed = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
+    let is_named = options.kubeconfig.is_some() || listed.is_some();
+    let paths: Vec<PathBuf> = match (&options.kubeconfig, listed) {
+        (Some(path), _) => vec![path.clone()],
+        (None, Some(listed)) => std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).collect(),
+        (None, None) => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
     };
-    let known: Vec<&str> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
-    let context = match options.context.as_ref().or(kubeconfig.current_context.as_ref()) {
-        Some(context) if known.contains(&context.as_str()) => context.clone(),
-        _ if known.is_empty() => return Err("it has no contexts".to_owned()),
-        Some(context) => return Err(format!("it has no context `{context}`, only {}", known.join(", "))),
-        None => return Err(format!("it has no current-context; choose one of {}", known.join(", "))),
+    let origin_of = |paths: &[PathBuf]| {
+        format!("kubeconfig {}", paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(":"))
     };
-    kubeconfig::check_named_files(&kubeconfig, &context)?;
-    let choice = KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
-    Ok((Config::from_custom_kubeconfig(kubeconfig, &choice).await.map_err(describe)?, context))
+    let mut files = Kubeconfigs::default();
+    let mut has_file = false;
+    for path in &paths {
+        match files.read(path) {
+            Ok(()) => has_file = true,
+            Err(error) if error.kind() == io::ErrorKind::NotFound && options.kubeconfig.is_none() => {}
+            Err(error) => {
+                return Err(ConnectError::Config {
+                    origin: origin_of(std::slice::from_ref(path)),
+                    problem: error.to_string(),
+                });
+            }
+        }
+    }
+    let is_in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|host| !host.is_empty());
+    let (origin, profile) = match has_file {
+        _ if is_in_pod && files.is_empty() && options.context.is_none() => {
+            ("the Pod's service account".to_owned(), pod_profile())
+        }
+        true => (origin_of(&paths), files.profile(options.context.as_deref())),
+        false if is_named => (origin_of(&paths), Err("there is no such file".to_owned())),
+        false => return Err(ConnectError::NoCluster),
+    };
+    match profile {
+        Ok(profile) => Ok((origin, profile)),
+        Err(problem) => Err(ConnectError::Config { origin, problem }),
+    }
 }
 
-fn without_credentials(url: &http::Uri) -> String {
-    let host = url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default();
-    format!("{}://{host}{}", url.scheme_str().unwrap_or("https"), url.path().trim_end_matches('/'))
+fn pod_profile() -> Result<Profile, String> {
+    let config = kube::Config::incluster().map_err(|error| error.to_string())?;
+    let cluster = Cluster {
+        server: Some(config.cluster_url.to_string()),
+        certificate_authority: config.root_cert_file.as_deref().map(Path::to_string_lossy).map(String::from),
+        ..Cluster::default()
+    };
+    let namespace = config.default_namespace.trim().to_owned();
+    Ok(Profile { context: "in-cluster".to_owned(), namespace, cluster, user: config.auth_info })
 }

@@ -43,8 +43,15 @@ impl ApiServer {
         let mut resources: Vec<Resource> = Vec::new();
         let mut known = HashSet::new();
         while let Some((served, version)) = answers.next().await {
-            let served = served.inspect_err(|error| warn!("leaving out the kinds of {version}: {error}"));
-            for resource in served.iter().flatten().filter_map(|served| watchable(&version, served)) {
+            let served = match served {
+                Ok(served) => served,
+                Err(error) if is_transient(&error) => return Err(error),
+                Err(error) => {
+                    warn!("leaving out the kinds of {version}: {error}");
+                    continue;
+                }
+            };
+            for resource in served.iter().filter_map(|served| watchable(&version, served)) {
                 if known.insert((resource.kind.group().to_owned(), resource.kind.name().to_owned())) {
                     resources.push(resource);
                 }
@@ -67,6 +74,11 @@ impl ApiServer {
         served.retain(|resource| !resource.name.contains('/'));
         Ok(served)
     }
+}
+
+/// Whether the API server is busy or gone. An aggregated API that is broken answers in other ways.
+pub(super) fn is_transient(error: &SourceError) -> bool {
+    error.retry_after.is_some() || error.reason == Reason::Unreachable
 }
 
 pub(super) fn watchable(api_version: &str, served: &APIResource) -> Option<Resource> {

@@ -1,11 +1,12 @@
 //! A real API server as a [`Source`].
 //!
-//! kube does configuration, credentials and TLS. Bodies are read as bytes, because its typed list and
-//! watch parse every object, and fail a whole list over one.
+//! Bodies are read as bytes, because kube's typed list and watch parse every object, and fail a whole list over one.
 
+mod apply_body;
+mod client;
 mod connect;
 mod discovery;
-mod kubeconfig;
+mod exchange;
 pub(crate) mod page;
 mod resource_names;
 pub(crate) mod wire;
@@ -16,13 +17,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt};
-use http::header;
 use http_body_util::BodyExt;
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use connect::{ConnectError, ConnectOptions};
 
+use self::client::Client;
+use self::exchange::{DEFAULT_PATIENCE, Exchange, Feedback, LONGEST_PAUSE, within};
 use self::page::PageReader;
 use crate::{
     Decoder, Kind, MAX_OBJECT_BYTES, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source,
@@ -35,48 +37,54 @@ const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=met
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 /// The longest discovery document or error. Those are read into trees, which take far more memory than their text.
 const MAX_DOCUMENT_BYTES: usize = 4 << 20;
+/// The limit on each discovery request, so that an aggregated API that hangs does not block the other kinds.
+const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A connection to a Kubernetes API server.
 #[derive(Clone)]
 pub struct ApiServer {
-    client: kube::Client,
-    url: String,
-    context: String,
-    authority: Option<String>,
+    client: Arc<Client>,
+    feedback: Arc<Feedback>,
+    url: Arc<str>,
     impersonated: Option<String>,
+    /// How long a request waits out the server's `Retry-After`, before it fails with the rest of that time.
+    patience: Duration,
 }
 
 impl ApiServer {
+    fn new(client: Arc<Client>) -> Self {
+        Self {
+            url: client.url().into(),
+            client,
+            feedback: Arc::default(),
+            impersonated: None,
+            patience: DEFAULT_PATIENCE,
+        }
+    }
+
+    /// The same connection, whose requests wait for as long as a busy server asks. It is for callers with no retries.
+    #[must_use]
+    pub fn patient(&self) -> Self {
+        Self { patience: LONGEST_PAUSE, ..self.clone() }
+    }
+
     /// The name of the kubeconfig context, or `in-cluster`.
     pub fn context(&self) -> &str {
-        &self.context
+        &self.client.profile().context
     }
 
     /// The SHA-256 digest of the certificate authority that the server is verified with, if one is configured.
-    pub fn authority(&self) -> Option<&str> {
-        self.authority.as_deref()
+    pub fn authority(&self) -> Option<String> {
+        self.client.authority()
     }
 
     /// The context's namespace, or the Pod's, or else `default`.
     pub fn default_namespace(&self) -> &str {
-        self.client.default_namespace()
+        &self.client.profile().namespace
     }
 
-    async fn exchange(
-        &self,
-        mut request: http::request::Builder,
-        body: Vec<u8>,
-    ) -> Result<(http::response::Parts, Body), SourceError> {
-        if let Some(user) = &self.impersonated {
-            request = request.header("Impersonate-User", user);
-        }
-        let request = request.body(if body.is_empty() { Body::empty() } else { body.into() });
-        let request = request.map_err(|error| SourceError::new(Reason::Invalid, error.to_string()))?;
-        Ok(self.client.send(request).await.map_err(|error| self.unreachable(&error))?.into_parts())
-    }
-
-    async fn open(&self, path: &str, accept: &str) -> Result<Body, SourceError> {
-        let (head, body) = self.exchange(http::Request::get(path).header(header::ACCEPT, accept), Vec::new()).await?;
+    async fn open(&self, exchange: Exchange<'_>) -> Result<Body, SourceError> {
+        let (head, body) = self.exchange(exchange).await?;
         if head.status.is_success() {
             Ok(body)
         } else {
@@ -104,24 +112,16 @@ impl ApiServer {
         let mut chunks = body.into_data_stream();
         let mut bytes = Vec::new();
         while bytes.len() <= limit
-            && let Some(chunk) = chunks.try_next().await.map_err(|error| self.unreachable(&error))?
+            && let Some(chunk) = chunks.try_next().await.map_err(|error| self.client.unreachable(&error))?
         {
             bytes.extend_from_slice(&chunk);
         }
         Ok(bytes)
     }
 
-    async fn fetch(&self, path: &str, accept: &str, limit: usize) -> Result<Vec<u8>, SourceError> {
-        self.read_whole(self.open(path, accept).await?, limit).await
-    }
-
     async fn fetch_discovery(&self, path: &str) -> Result<Vec<u8>, SourceError> {
-        self.fetch(path, JSON, MAX_DOCUMENT_BYTES).await
-    }
-
-    fn unreachable(&self, error: &kube::Error) -> SourceError {
-        let cause = crate::text::root_cause(error);
-        SourceError::new(Reason::Unreachable, format!("cannot reach the API server at {}: {cause}", self.url))
+        let body = self.open(Exchange { timeout: Some(DISCOVERY_TIMEOUT), ..Exchange::get(None, path, JSON) }).await?;
+        within(DISCOVERY_TIMEOUT, self.read_whole(body, MAX_DOCUMENT_BYTES)).await
     }
 }
 
@@ -129,6 +129,11 @@ impl ApiServer {
 impl Source for ApiServer {
     fn url(&self) -> &str {
         &self.url
+    }
+
+    fn authentication_error(&self) -> Option<String> {
+        let slow = self.client.is_renewal_slow().then(|| "the credential command has not ended yet".to_owned());
+        slow.or_else(|| self.feedback.authentication_error.lock().clone())
     }
 
     async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
@@ -142,10 +147,11 @@ impl Source for ApiServer {
     async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
         let path =
             query_path(query, &[("limit", &page.limit.to_string()), ("continue", page.after.unwrap_or_default())])?;
-        let body = self.open(&path, if query.projection.is_metadata_only() { METADATA_LIST } else { JSON }).await?;
+        let accept = if query.projection.is_metadata_only() { METADATA_LIST } else { JSON };
+        let body = self.open(Exchange::get(Some(&query.resource), &path, accept)).await?;
         let mut chunks = body.into_data_stream();
         let mut reader = PageReader::new(query);
-        while let Some(chunk) = chunks.try_next().await.map_err(|error| self.unreachable(&error))? {
+        while let Some(chunk) = chunks.try_next().await.map_err(|error| self.client.unreachable(&error))? {
             reader.feed(&chunk)?;
         }
         let answer = reader.finish()?;
@@ -164,10 +170,10 @@ impl Source for ApiServer {
             ("timeoutSeconds", &seconds),
         ];
         let accept = if query.projection.is_metadata_only() { METADATA } else { JSON };
-        let body = self.open(&query_path(query, &parameters)?, accept).await?;
-        let server = self.clone();
+        let body = self.open(Exchange::get(Some(&query.resource), &query_path(query, &parameters)?, accept)).await?;
+        let client = Arc::clone(&self.client);
         let mut reader = wire::WatchReader::new(query);
-        let batches = body.into_data_stream().map_err(move |error| server.unreachable(&error));
+        let batches = body.into_data_stream().map_err(move |error| client.unreachable(&error));
         Ok(batches.map_ok(move |chunk| futures::stream::iter(reader.feed(&chunk))).try_flatten().boxed())
     }
 
@@ -179,8 +185,9 @@ impl Source for ApiServer {
     ) -> Result<Option<Object>, SourceError> {
         let path = format!("{}/{}", collection_path(resource, key.namespace())?, segment(key.name())?);
         let accept = if projection.is_metadata_only() { METADATA } else { JSON };
-        match self.fetch(&path, accept, MAX_OBJECT_BYTES).await {
+        match self.open(Exchange::get(Some(resource), &path, accept)).await {
             Ok(body) => {
+                let body = self.read_whole(body, MAX_OBJECT_BYTES).await?;
                 let mut decoder = Decoder::new(Arc::clone(resource), projection.clone());
                 decoder.decode(&wire::text(&body)).map(Some).map_err(wire::bad_response)
             }

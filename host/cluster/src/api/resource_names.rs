@@ -1,18 +1,14 @@
 //! Resolves resource names as kubectl does, such as `deploy` or `ingresses.networking`.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesOrdered;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource};
 
-use super::discovery::watchable;
+use super::discovery::{is_transient, watchable};
 use super::{ApiServer, wire};
 use crate::{Reason, Resource, SourceError, nearest};
-
-/// The limit on each discovery request, so that an aggregated API that hangs does not block the other kinds.
-const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(15);
 
 impl ApiServer {
     /// Finds the resource that kubectl would for `NAME`, `NAME.GROUP` or `NAME.VERSION.GROUP`, where the name is a
@@ -22,9 +18,10 @@ impl ApiServer {
     pub async fn resolve_name(&self, spelling: &str) -> Result<Arc<Resource>, SourceError> {
         let lower_case = spelling.to_lowercase();
         let (name, qualifier) = lower_case.split_once('.').unwrap_or((&lower_case, ""));
-        let versions = matching_versions(with_timeout(self.api_versions()).await?, qualifier);
+        let server = &self.patient();
+        let versions = matching_versions(server.api_versions().await?, qualifier);
         let mut answers: FuturesOrdered<_> =
-            versions.iter().map(|version| async move { (version, with_timeout(self.served(version)).await) }).collect();
+            versions.iter().map(|version| async move { (version, server.served(version).await) }).collect();
 
         let mut others = Vec::new();
         let mut failure = None;
@@ -45,6 +42,9 @@ impl ApiServer {
             return require_watchable(version, resource);
         }
 
+        if let Some((_, error)) = failure.take_if(|(_, error)| is_transient(error)) {
+            return Err(error);
+        }
         let mut message = match nearest(name, others.iter().flat_map(|(_, resource)| full_names(resource))) {
             Some(other) => format!("the cluster has no kind {spelling:?}; did you mean {}?", other.to_lowercase()),
             None => format!("the cluster has no kind {spelling:?}; `kubectl api-resources` lists those that it has"),
@@ -92,9 +92,4 @@ fn full_names(resource: &APIResource) -> impl Iterator<Item = &str> {
 fn require_watchable(api_version: &str, served: &APIResource) -> Result<Arc<Resource>, SourceError> {
     let refusal = || SourceError::new(Reason::Invalid, format!("the API server cannot watch {}", served.name));
     watchable(api_version, served).map(Arc::new).ok_or_else(refusal)
-}
-
-async fn with_timeout<T>(request: impl Future<Output = Result<T, SourceError>>) -> Result<T, SourceError> {
-    let silent = |_| SourceError::new(Reason::Silent, format!("discovery did not answer within {DISCOVERY_TIMEOUT:?}"));
-    tokio::time::timeout(DISCOVERY_TIMEOUT, request).await.map_err(silent)?
 }

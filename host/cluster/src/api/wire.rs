@@ -18,6 +18,8 @@ const MAX_LINE_BYTES: usize = MAX_OBJECT_BYTES + 1024;
 /// The most of a server's message that an error keeps.
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
 
+pub const UNAUTHORIZED: &str = "the API server does not accept these credentials (401 Unauthorized)";
+
 pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
 }
@@ -29,24 +31,63 @@ pub fn bad_response(error: impl fmt::Display) -> SourceError {
 /// The error in a response whose status is not a success.
 pub fn response_error(head: &http::response::Parts, body: &[u8]) -> SourceError {
     let error = status_error(head.status.as_u16(), body);
-    let seconds = head.headers.get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-    SourceError { retry_after: seconds.map(Duration::from_secs).or(error.retry_after), ..error }
+    SourceError { retry_after: retry_after(&head.headers).or(error.retry_after), ..error }
+}
+
+pub fn retry_after(headers: &http::HeaderMap) -> Option<Duration> {
+    headers.get(http::header::RETRY_AFTER)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
+}
+
+/// The texts in a `Warning` header, such as `299 - "first", 299 - "second"`. Other codes are about caches.
+pub fn warnings(header: &[u8]) -> Vec<String> {
+    let header = text(header);
+    let mut characters = header.chars();
+    let mut found = Vec::new();
+    while !characters.as_str().is_empty() {
+        let head: String = characters.by_ref().take_while(|c| *c != '"').collect();
+        let mut warning = String::new();
+        while let Some(c) = characters.next().filter(|c| *c != '"') {
+            warning.extend(if c == '\\' { characters.next() } else { Some(c) });
+        }
+        if head.trim_start_matches([',', ' ']).starts_with("299 ") && !warning.is_empty() {
+            found.push(warning);
+        }
+    }
+    found
+}
+
+/// If `message` is a denial by an admission webhook or policy, returns its part that says which.
+pub fn admission_denial(message: &str) -> Option<&str> {
+    let is_policy = message.split_once(" is forbidden: ").is_some_and(|(subject, cause)| {
+        !subject.contains(" is invalid: ") && cause.starts_with("ValidatingAdmissionPolicy '")
+    });
+    let marker = match message.starts_with("admission webhook \"") {
+        true => "\" denied the request",
+        false => is_policy.then_some("' denied request")?,
+    };
+    Some(&message[..message.find(marker)? + marker.len()])
 }
 
 /// The error in a `Status` body. `code` is the HTTP status, for a body that is something else.
 fn status_error(code: u16, body: &[u8]) -> SourceError {
     let status: Status = serde_json::from_slice(body).unwrap_or_default();
     let code = status.code.unwrap_or(code.into());
+    let text = status.message.as_deref().unwrap_or_default();
     let reason = match code {
+        // A webhook or a policy chooses the code of its denial.
+        _ if admission_denial(text).is_some() => Reason::Denied,
+        // This is the answer to an unknown field or a wrong type in an apply.
+        500 if text.starts_with("failed to create typed patch object") => Reason::Invalid,
         410 => Reason::Expired,
         404 => Reason::NotFound,
-        401 | 403 => Reason::Denied,
+        401 => Reason::Unauthenticated,
+        403 => Reason::Denied,
         409 => Reason::Conflict,
         400 | 405 | 406 | 413 | 415 | 422 => Reason::Invalid,
         _ => Reason::Unavailable,
     };
     let message = match status.message {
-        _ if code == 401 => "the API server does not accept these credentials (401 Unauthorized)".to_owned(),
+        _ if reason == Reason::Unauthenticated => UNAUTHORIZED.to_owned(),
         Some(message) => format!("the API server answered {code}: {}", shortened(&message, MAX_MESSAGE_BYTES)),
         None => format!("the API server answered {code}"),
     };
@@ -166,6 +207,20 @@ mod tests {
                 ["Ok(Applied(ConfigMap/n/é@1))", "Ok(Deleted(ConfigMap/b@2))", r#"Ok(Bookmark("9"))"#, "Err(Expired)"]
             );
         }
+    }
+
+    #[test]
+    fn a_warning_header_holds_any_number_of_quoted_texts() {
+        let header = r#"299 - "a \"b\", c\\", 110 cache "stale" "Sat, 25 Aug 2012", 299 - "é""#;
+        assert_eq!(warnings(header.as_bytes()), [r#"a "b", c\"#, "é"]);
+        assert!(warnings(b"299 - unquoted").is_empty());
+    }
+
+    #[test]
+    fn an_invalid_value_cannot_pass_for_an_admission_denial() {
+        let denial = "pods \"a\" is forbidden: ValidatingAdmissionPolicy 'p' with binding 'b' denied request";
+        assert_eq!(admission_denial(&format!("{denial}: no")), Some(denial));
+        assert_eq!(admission_denial(&format!("Pod \"a\" is invalid: spec.x: Invalid value: {denial:?}")), None);
     }
 
     #[test]

@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use http::{Method, header};
 use serde_json::{Value, json};
 
-use super::{ApiServer, JSON, collection_path, segment, wire};
+use super::exchange::Exchange;
+use super::{ApiServer, JSON, apply_body, collection_path, segment, wire};
 use crate::{Action, Decoder, Object, Projection, Reason, Resource, SourceError, Write, Writer};
 
 /// How often a write is tried whose UID precondition is emulated with the version that was just read.
@@ -59,7 +60,12 @@ impl ApiServer {
         let (method, content_type, body) = encode(write)?;
         let request = http::Request::builder().method(method).uri(path(write)?);
         let request = request.header(header::ACCEPT, JSON).header(header::CONTENT_TYPE, content_type);
-        let (head, answer) = self.exchange(request, body.to_string().into_bytes()).await?;
+        let body =
+            if matches!(write.action, Action::Apply { .. }) { apply_body::encode(&body) } else { body.to_string() };
+        let resource = Some(&*write.resource);
+        let exchange =
+            Exchange { request, body: body.into_bytes(), resource, timeout: None, mask: write.mask.as_ref() };
+        let (head, answer) = self.exchange(exchange).await?;
         let answer = self.read(&head, answer).await?;
         if !head.status.is_success() {
             return Err(refine_error(write, wire::response_error(&head, &answer), &answer));
@@ -129,10 +135,15 @@ fn refine_error(write: &Write, mut error: SourceError, answer: &[u8]) -> SourceE
     if write.uid.as_ref().is_some_and(is_uid_mismatch) {
         return write.not_found();
     }
-    // The server's message for these reasons can quote the whole Secret.
-    if write.resource.kind.is_secret() && matches!(error.reason, Reason::Invalid | Reason::Unavailable) {
-        let place = if fields.is_empty() { String::new() } else { format!(" at {}", fields.join(", ")) };
-        error.message = format!("the API server answered {}{place}; the rest may quote the Secret", status["code"]);
+    if write.resource.kind.is_secret() {
+        // The server's message can quote the whole Secret.
+        let code = &status["code"];
+        if let Some(denial) = wire::admission_denial(status["message"].as_str().unwrap_or_default()) {
+            error.message = format!("the API server answered {code}: {denial}; the rest may quote the Secret");
+        } else if matches!(error.reason, Reason::Invalid | Reason::Unavailable) {
+            let place = if fields.is_empty() { String::new() } else { format!(" at {}", fields.join(", ")) };
+            error.message = format!("the API server answered {code}{place}; the rest may quote the Secret");
+        }
     }
     error
 }

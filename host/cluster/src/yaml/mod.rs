@@ -100,7 +100,17 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
 
 /// Parses every document that is not empty. A duplicate key is an error.
 pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
+    parse(text, dialect())
+}
+
+/// Reads a kubeconfig or a credential as client-go does: only the first document counts, and the last of equal keys.
+pub(crate) fn first_document(text: &str) -> Result<serde_json::Value, Error> {
     let mut options = dialect();
+    options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
+    Ok(parse(text, options)?.into_iter().next().unwrap_or_default())
+}
+
+fn parse<T: DeserializeOwned>(text: &str, mut options: Options) -> Result<Vec<T>, Error> {
     options.budget = serde_saphyr::budget! {
         max_nodes: MAX_VALUES,
         max_total_scalar_bytes: MAX_ALIAS_BYTES + 2 * text.len(),

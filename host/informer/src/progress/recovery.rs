@@ -236,5 +236,5 @@ async fn wait_for_cache(
 }
 
 fn is_transient(error: &SourceError) -> bool {
-    matches!(error.reason, Reason::Unreachable | Reason::Unavailable | Reason::Silent)
+    matches!(error.reason, Reason::Unreachable | Reason::Unavailable | Reason::Silent | Reason::Unauthenticated)
 }

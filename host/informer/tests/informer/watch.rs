@@ -121,6 +121,20 @@ async fn a_silent_list_is_given_up_and_a_quiet_cluster_is_no_fault() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn after_a_page_token_has_expired_the_list_is_read_in_one_request() {
+    let (rig, reader) = synced_on(&["a", "b", "c", "d", "e"]).await;
+    let pages = rig.count("page");
+    unseen(&rig, || {
+        rig.put("aa", 1);
+        // The probe, the verification's three pages and the list's first page work.
+        rig.source.list_errors.lock().extend([None, None, None, None, None, expired()]);
+    })
+    .await;
+    assert_eq!(reader.drain().await, ["add aa 1 merged"]);
+    assert_eq!(rig.count("page") - pages, 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_page_token_that_expires_restarts_the_list_with_no_false_event() {
     let (rig, reader) = synced_on(&["a", "b", "c", "d", "e"]).await;
     unseen(&rig, || {

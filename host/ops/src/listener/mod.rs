@@ -4,6 +4,7 @@ mod connections;
 mod error;
 mod health;
 mod inbound;
+mod socket;
 mod tls;
 
 use std::convert::Infallible;
@@ -91,11 +92,11 @@ impl Routes {
 }
 
 impl Listener {
-    /// Listens at `HOST:PORT`, or with `:PORT` on every IPv4 address.
+    /// Listens at `HOST:PORT`, or with `:PORT` on every IPv4 and IPv6 address.
     pub async fn bind(address: &str, tls: Option<TlsFiles>) -> Result<Self, ListenError> {
         let tls = tls.map(ReloadingTls::open).transpose()?;
         let unavailable = |cause| ListenError::Bind { address: address.to_owned(), cause };
-        let socket = TcpListener::bind(with_host(address)).await.map_err(unavailable)?;
+        let socket = socket::bind(address).await.map_err(unavailable)?;
         Ok(Self { address: socket.local_addr().map_err(unavailable)?, socket, tls })
     }
 
@@ -107,8 +108,8 @@ impl Listener {
     /// Refuses an address beyond loopback, before anything listens at it.
     pub async fn check_loopback(address: &str) -> Result<(), ListenError> {
         let unavailable = |cause| ListenError::Bind { address: address.to_owned(), cause };
-        let mut resolved = lookup_host(with_host(address)).await.map_err(unavailable)?;
-        if resolved.all(is_loopback) { Ok(()) } else { Err(ListenError::ClearText { address: address.to_owned() }) }
+        let is_local = !address.starts_with(':') && lookup_host(address).await.map_err(unavailable)?.all(is_loopback);
+        if is_local { Ok(()) } else { Err(ListenError::ClearText { address: address.to_owned() }) }
     }
 
     /// Hands each request to the plugin that its path names. After `stop`, it finishes the open requests and returns.
@@ -160,10 +161,6 @@ impl Listener {
         tasks.close();
         tasks.wait().await;
     }
-}
-
-fn with_host(address: &str) -> String {
-    if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.to_owned() }
 }
 
 async fn handshake(tls: &TlsAcceptor, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {

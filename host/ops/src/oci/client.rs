@@ -6,6 +6,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{StatusCode, header};
 use kubehook_capabilities::http::certificates_in;
+use kubehook_cluster::USER_AGENT;
+use kubehook_cluster::proxy::{Proxies, Proxy};
 use kubehook_cluster::text::root_cause;
 use oci_client::manifest::{IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE};
 use oci_client::secrets::RegistryAuth;
@@ -22,6 +24,8 @@ use super::reply::{self, MAX_SILENCE};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// An upload gets a second for each piece of this size, beside the time for the reply.
 const MIN_UPLOAD_BYTES_PER_SECOND: u64 = 32 << 10;
+const CHUNK_BYTES: usize = 4 << 20;
+const BLOB: &str = "application/octet-stream";
 
 /// What a client asks a token for.
 #[derive(Clone, Copy)]
@@ -36,7 +40,8 @@ pub struct RepositoryClient {
     /// The repository's URL, which ends in a slash.
     base: Url,
     access: Access,
-    credentials: RegistryAuth,
+    /// The credentials to try, in order. There is at least one, which may be anonymous.
+    credentials: Vec<RegistryAuth>,
     /// The answer to the registry's last challenge.
     authorization: RegistryAuth,
 }
@@ -48,7 +53,10 @@ impl RepositoryClient {
         let open = move || {
             let client = client(&options)?;
             let base = base_url(&reference, &options)?;
-            let credentials = credentials::find(reference.registry())?;
+            let mut credentials = credentials::find(reference.registry(), reference.repository())?;
+            if credentials.is_empty() {
+                credentials.push(RegistryAuth::Anonymous);
+            }
             Ok(Self { client, reference, base, access, credentials, authorization: RegistryAuth::Anonymous })
         };
         tokio::task::spawn_blocking(open).await.map_err(|error| error.to_string())?
@@ -56,15 +64,44 @@ impl RepositoryClient {
 
     pub async fn push(&mut self, blobs: &[&[u8]], manifest: &[u8]) -> Result<(), String> {
         for blob in blobs {
-            let uploads = format!("{}blobs/uploads/", self.base);
-            let opened = self.send(|client| client.post(&uploads).header(header::CONTENT_LENGTH, 0)).await?;
-            let location = opened.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());
-            let url = location.and_then(|location| opened.url().join(location).ok());
-            let mut url = url.ok_or("the registry gave no location for the upload")?;
-            url.query_pairs_mut().append_pair("digest", &digest_of(blob));
-            self.put(url.as_str(), "application/octet-stream", blob).await?;
+            // Some registries take no chunks, and others limit the size of a request.
+            let location = self.open_upload().await?;
+            match self.finish_upload(location, blob, blob).await {
+                Err(problem) if blob.len() > CHUNK_BYTES => {
+                    self.upload_in_chunks(blob)
+                        .await
+                        .map_err(|second| format!("{problem}\nand in chunks, {second}"))?;
+                }
+                result => result?,
+            }
         }
         self.put(&self.manifest_url(), MANIFEST, manifest).await
+    }
+
+    async fn open_upload(&mut self) -> Result<Url, String> {
+        let uploads = format!("{}blobs/uploads/", self.base);
+        upload_location(&self.send(|client| client.post(&uploads).header(header::CONTENT_LENGTH, 0)).await?)
+    }
+
+    async fn upload_in_chunks(&mut self, blob: &[u8]) -> Result<(), String> {
+        let mut location = self.open_upload().await?;
+        for (index, chunk) in blob.chunks(CHUNK_BYTES).enumerate() {
+            let start = index * CHUNK_BYTES;
+            let range = format!("{start}-{}", start + chunk.len() - 1);
+            let chunk = Bytes::copy_from_slice(chunk);
+            let patch = |client: &Client| {
+                let request = client.patch(location.clone()).header(header::CONTENT_TYPE, BLOB);
+                request.header(header::CONTENT_RANGE, &range).body(chunk.clone())
+            };
+            location = upload_location(&self.send(patch).await?)?;
+        }
+        self.finish_upload(location, blob, &[]).await
+    }
+
+    /// Sends what is left of `blob`, with the digest of all of it.
+    async fn finish_upload(&mut self, mut location: Url, blob: &[u8], rest: &[u8]) -> Result<(), String> {
+        location.query_pairs_mut().append_pair("digest", &digest_of(blob));
+        self.put(location.as_str(), BLOB, rest).await
     }
 
     pub async fn manifest(&mut self) -> Result<Vec<u8>, String> {
@@ -89,21 +126,34 @@ impl RepositoryClient {
 
     async fn put(&mut self, url: &str, content_type: &str, body: &[u8]) -> Result<(), String> {
         let body = Bytes::copy_from_slice(body);
-        self.send(|client| client.put(url).header(header::CONTENT_TYPE, content_type).body(body.clone()))
-            .await
-            .map(drop)
+        self.send(|client| {
+            client
+                .put(url)
+                .header(header::CONTENT_TYPE, content_type)
+                .header(header::CONTENT_LENGTH, body.len())
+                .body(body.clone())
+        })
+        .await
+        .map(drop)
     }
 
-    /// Makes a request that must succeed. After a challenge, which an expired token causes too, it is made once more.
+    /// Makes a request that must succeed. After a challenge, which an expired token causes too, each credential is tried.
     async fn send(&mut self, request: impl Fn(&Client) -> RequestBuilder) -> Result<Response, String> {
         let mut reply = self.send_once(request(&self.client)).await?;
         if reply.status() == StatusCode::UNAUTHORIZED && self.is_own(reply.url()) {
-            self.authorization = self.answer(TokenService::named_by(&reply)).await?;
-            reply = self.send_once(request(&self.client)).await?;
+            let service = TokenService::named_by(&reply);
+            for credentials in self.credentials.clone() {
+                let Some(answer) = self.answer(service.as_ref(), credentials).await? else { continue };
+                self.authorization = answer;
+                reply = self.send_once(request(&self.client)).await?;
+                if !matches!(reply.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+                    break;
+                }
+            }
         }
         match reply.status() {
             status if status.is_success() => Ok(reply),
-            StatusCode::UNAUTHORIZED => Err(self.unauthorized()),
+            StatusCode::UNAUTHORIZED => Err(self.unauthorized(reply::message(reply).await)),
             _ => Err(reply::refusal(reply).await),
         }
     }
@@ -121,22 +171,33 @@ impl RepositoryClient {
         url.origin() == self.base.origin()
     }
 
-    async fn answer(&self, service: Option<TokenService>) -> Result<RegistryAuth, String> {
-        let Some(service) = service else { return Ok(self.credentials.clone()) };
+    /// What to authorize with, or `None` if the token service refuses `credentials`.
+    async fn answer(
+        &self,
+        service: Option<&TokenService>,
+        credentials: RegistryAuth,
+    ) -> Result<Option<RegistryAuth>, String> {
+        let Some(service) = service else { return Ok(Some(credentials)) };
         let actions = match self.access {
             Access::Pull => "pull",
             Access::Push => "pull,push",
         };
         let scope = format!("repository:{}:{actions}", self.reference.repository());
-        let token = service.token(&self.client, &scope, &self.credentials).await?;
-        token.map(RegistryAuth::Bearer).ok_or_else(|| self.unauthorized())
+        Ok(service.token(&self.client, &scope, &credentials).await?.map(RegistryAuth::Bearer))
     }
 
-    fn unauthorized(&self) -> String {
-        let problem = if self.credentials == RegistryAuth::Anonymous { "wants" } else { "refused the" };
+    fn unauthorized(&self, message: Option<String>) -> String {
+        let problem = if self.credentials == [RegistryAuth::Anonymous] { "wants" } else { "refused the" };
+        let message = message.map(|message| format!(": {message}")).unwrap_or_default();
         let registry = self.reference.registry();
-        format!("the registry {problem} credentials\nrun `docker login {registry}`, or set DOCKER_CONFIG")
+        format!("the registry {problem} credentials{message}\nrun `docker login {registry}`, or set DOCKER_CONFIG")
     }
+}
+
+fn upload_location(reply: &Response) -> Result<Url, String> {
+    let location = reply.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());
+    let url = location.and_then(|location| reply.url().join(location).ok());
+    url.ok_or_else(|| "the registry gave no location for the upload".to_owned())
 }
 
 fn base_url(reference: &oci_client::Reference, options: &RegistryOptions) -> Result<Url, String> {
@@ -158,7 +219,9 @@ fn client(options: &RegistryOptions) -> Result<Client, String> {
             "this system trusts no certificate authority\ninstall ca-certificates, or set SSL_CERT_FILE".to_owned()
         );
     }
-    let builder = Client::builder().user_agent(concat!("kubehook/", env!("CARGO_PKG_VERSION")));
+    let proxies = Proxies::from_environment();
+    let proxy = reqwest::Proxy::custom(move |url| proxies.for_url(&url.as_str().parse().ok()?).map(Proxy::secret_url));
+    let builder = Client::builder().user_agent(USER_AGENT).proxy(proxy);
     let builder = builder.connect_timeout(CONNECT_TIMEOUT).tls_certs_merge(authorities(options)?);
     builder.build().map_err(|error| root_cause(&error))
 }

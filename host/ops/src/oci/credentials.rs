@@ -8,38 +8,57 @@ use kubehook_cluster::bounded::{self, MAX_CREDENTIALS_BYTES};
 use kubehook_cluster::yaml;
 use oci_client::secrets::RegistryAuth;
 
-/// This function blocks, and may run a credential helper.
-pub fn find(registry: &str) -> Result<RegistryAuth, String> {
+use super::secret_keys;
+
+/// The credentials to try, in order. This function blocks, and may run a credential helper.
+pub fn find(registry: &str, repository: &str) -> Result<Vec<RegistryAuth>, String> {
     let folder = std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     let Some(folder) = folder.or_else(|| Some(std::env::home_dir()?.join(".docker"))) else {
-        return Ok(RegistryAuth::Anonymous);
+        return Ok(Vec::new());
     };
     let path = folder.join("config.json");
     let unusable =
         |problem: &dyn std::fmt::Display| format!("cannot use the credentials in {}: {problem}", path.display());
     let bytes = match bounded::read_file(&path, MAX_CREDENTIALS_BYTES) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(RegistryAuth::Anonymous),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         read => read.map_err(|error| unusable(&error))?,
     };
     let text = yaml::decode(&bytes).map_err(|error| unusable(&error))?;
-    // Docker stores the credentials for Docker Hub under an old URL.
-    let old_url = (registry == "docker.io").then_some("https://index.docker.io/v1/");
-    for server in old_url.into_iter().chain([registry]).filter(|_| !text.trim().is_empty()) {
-        return match docker_credential::get_credential_from_reader(text.as_bytes(), server) {
-            Ok(DockerCredential::UsernamePassword(user, password)) => Ok(RegistryAuth::Basic(user, password)),
-            Ok(DockerCredential::IdentityToken(_)) => {
-                Err(unusable(&"they are an identity token; log in with a user name and a password or access token"))
-            }
-            Err(Error::NoCredentialConfigured) => continue,
-            Err(Error::HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => continue,
-            // What a helper prints may be secret.
-            Err(Error::HelperFailure { helper, .. }) => Err(unusable(&format!("the helper `{helper}` failed"))),
-            Err(Error::HelperCommunicationError) => {
-                Err(unusable(&"the credential helper that it names cannot be run; is it on the PATH?"))
-            }
-            Err(Error::ConfigReadError) => Err(unusable(&"it is not the JSON that Docker writes")),
-            Err(error) => Err(unusable(&error)),
-        };
+    if text.trim().is_empty() {
+        return Ok(Vec::new());
     }
-    Ok(RegistryAuth::Anonymous)
+    let config: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+    let keys = config["auths"].as_object().into_iter().flat_map(|auths| auths.keys()).map(String::as_str);
+    let mut servers = secret_keys::covering(keys, registry, repository);
+    // Docker stores the credentials for Docker Hub under an old URL.
+    let own_name = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
+    for name in [own_name, registry] {
+        if !servers.contains(&name) {
+            servers.push(name);
+        }
+    }
+    let mut found = Vec::new();
+    for server in servers {
+        let credentials = stored_for(server, &text).map_err(|problem| unusable(&problem))?;
+        found.extend(credentials.filter(|credentials| !found.contains(credentials)));
+    }
+    Ok(found)
+}
+
+fn stored_for(server: &str, config: &str) -> Result<Option<RegistryAuth>, String> {
+    match docker_credential::get_credential_from_reader(config.as_bytes(), server) {
+        Ok(DockerCredential::UsernamePassword(user, password)) => Ok(Some(RegistryAuth::Basic(user, password))),
+        Ok(DockerCredential::IdentityToken(_)) => {
+            Err("they are an identity token; log in with a user name and a password or access token".to_owned())
+        }
+        Err(Error::NoCredentialConfigured) => Ok(None),
+        Err(Error::HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => Ok(None),
+        // What a helper prints may be secret.
+        Err(Error::HelperFailure { helper, .. }) => Err(format!("the helper `{helper}` failed")),
+        Err(Error::HelperCommunicationError) => {
+            Err("the credential helper that it names cannot be run; is it on the PATH?".to_owned())
+        }
+        Err(Error::ConfigReadError) => Err("it is not the JSON that Docker writes".to_owned()),
+        Err(error) => Err(error.to_string()),
+    }
 }

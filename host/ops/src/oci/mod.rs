@@ -9,6 +9,7 @@ mod layout;
 mod options;
 mod reference;
 mod reply;
+mod secret_keys;
 
 use std::collections::HashMap;
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use kubehook_cluster::text::{root_cause, shortened};
 use reqwest::Response;
-use serde::Deserialize;
+use reqwest::header::CONTENT_TYPE;
+use serde_json::Value;
 
 /// How long a registry may send nothing.
 pub const MAX_SILENCE: Duration = Duration::from_secs(60);
@@ -33,24 +34,29 @@ pub async fn read_document(reply: Response, what: &str, limit: u64) -> Result<Ve
     read(reply, limit, |_| {}).await?.ok_or_else(too_large)
 }
 
-/// The message for a reply that is no success. It has the status alone if the body is too long or not the usual JSON.
+/// The error for a reply that is no success.
 pub async fn refusal(reply: Response) -> String {
-    #[derive(Deserialize)]
-    struct Envelope {
-        errors: Vec<Entry>,
-    }
-    #[derive(Deserialize)]
-    struct Entry {
-        message: String,
-    }
     let status = reply.status().as_u16();
-    let body = read(reply, MAX_ERROR_BYTES, |_| {}).await.ok().flatten().unwrap_or_default();
-    let errors = serde_json::from_slice(&body).map_or(Vec::new(), |Envelope { errors }| errors);
-    let messages: Vec<_> = errors.into_iter().map(|error| error.message).collect();
-    match messages.join("; ") {
-        message if message.is_empty() => format!("the registry answered {status}"),
-        message => format!("the registry answered: {}", shortened(&message, MAX_MESSAGE_BYTES)),
+    match message(reply).await {
+        Some(message) => format!("the registry answered: {message}"),
+        None => format!("the registry answered {status}"),
     }
+}
+
+/// What the registry says in the usual JSON or in plain text, unless that is too long.
+pub async fn message(reply: Response) -> Option<String> {
+    let content_type = reply.headers().get(CONTENT_TYPE);
+    let is_text = content_type.is_some_and(|value| value.as_bytes().starts_with(b"text/plain"));
+    let body = read(reply, MAX_ERROR_BYTES, |_| {}).await.ok()??;
+    let describe = |error: &Value| {
+        let parts = [error["message"].as_str().or(error["code"].as_str()), error["detail"].as_str()];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(": ")
+    };
+    let message = match serde_json::from_slice::<Value>(&body) {
+        Ok(envelope) => envelope["errors"].as_array()?.iter().map(describe).collect::<Vec<_>>().join("; "),
+        Err(_) => is_text.then(|| String::from_utf8_lossy(&body).trim().to_owned())?,
+    };
+    (!message.is_empty()).then(|| shortened(&message, MAX_MESSAGE_BYTES))
 }
 
 /// Waits for a step of a request. The error leaves out the URL, which may be signed.

@@ -19,6 +19,8 @@ pub struct Status {
     pub ready: bool,
     /// Whether the host is ready, and its plugins, watches and checkpoint all work. An older host leaves it out.
     pub healthy: Option<bool>,
+    /// Why the host cannot authenticate to the API server now, if it cannot.
+    pub authentication_error: Option<String>,
     /// The host's shard as `I/N`, if it has one.
     pub shard: Option<String>,
     /// The host's Lease, if it uses leader election.
@@ -179,6 +181,7 @@ impl Status {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             ready: host.is_ready(),
             healthy: Some(host.is_healthy()),
+            authentication_error: host.authentication_error.clone(),
             shard: host.shard.map(|shard| shard.to_string()),
             lease,
             checkpoint: host.checkpoint.as_ref().map(Checkpoint::of),

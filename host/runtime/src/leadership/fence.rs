@@ -70,6 +70,10 @@ impl Source for Fenced<dyn Writer> {
         self.inner.url()
     }
 
+    fn authentication_error(&self) -> Option<String> {
+        self.inner.authentication_error()
+    }
+
     fn newest_version(&self) -> Option<String> {
         self.inner.newest_version()
     }

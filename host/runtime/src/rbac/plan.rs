@@ -19,6 +19,9 @@ pub struct Rbac {
     /// The roles of the plugins' own service accounts, by the suffix of the roles' name.
     accounts: BTreeMap<String, (ServiceAccount, Roles)>,
     warnings: BTreeSet<String>,
+    /// What discovery has said of kinds that are not built in.
+    discovered: Vec<Resource>,
+    guessed: BTreeSet<Kind>,
 }
 
 /// The parts of a plugin that decide its RBAC.
@@ -31,6 +34,16 @@ pub(super) struct PluginUsage<'a> {
 }
 
 impl Rbac {
+    /// Starts with no roles, and knows the plural and the scope of these custom kinds.
+    pub fn knowing(discovered: Vec<Resource>) -> Self {
+        Self { discovered, ..Self::default() }
+    }
+
+    /// The kinds whose plural and scope had to be guessed.
+    pub fn guessed_kinds(&self) -> &BTreeSet<Kind> {
+        &self.guessed
+    }
+
     /// Adds one plugin. A verb that its module has no import for is left out.
     pub fn add(&mut self, plugin: &PreparedPlugin) {
         self.add_usage(&PluginUsage {
@@ -99,19 +112,20 @@ impl Rbac {
         let kinds = Kinds::One(spec.kind.clone());
         let target = self.target(&kinds, "");
         let namespaces = watched_namespaces(spec, plugin.authorizer, spec.kind.is_secret());
-        let scope = Scope::of(namespaces.filter(|_| is_namespaced(&kinds)));
+        let is_namespaced = self.is_namespaced(&kinds);
+        let scope = Scope::of(namespaces.filter(|_| is_namespaced));
         let get = (spec.finalizer || plugin.gets_as_host(&kinds)).then_some(Verb::Get);
         self.host.allow(&scope, &target, WATCH_VERBS.into_iter().chain(get));
 
         let allows_finalizer = |rule: &&Rule| spec.finalizer && rule.applies(Verb::Patch, &spec.kind, None);
         for rule in plugin.settings.allow.kubernetes.iter().filter(allows_finalizer) {
-            let both = scope.intersection(&plugin.scope_of(rule, &kinds));
+            let both = scope.intersection(&plugin.scope_of(rule, is_namespaced));
             self.host.allow(&both, &target.named(literal_names(rule)), [Verb::Patch]);
         }
     }
 
     fn add_grant(&mut self, plugin: &PluginUsage<'_>, rule: &Rule) {
-        let scope = plugin.scope_of(rule, &rule.kinds);
+        let scope = plugin.scope_of(rule, self.is_namespaced(&rule.kinds));
         if scope.is_nowhere() {
             return;
         }
@@ -154,18 +168,32 @@ impl Rbac {
         let (group, plural) = match kinds {
             Kinds::All => ("*", "*".to_owned()),
             Kinds::GroupOf(member) => (member.group(), "*".to_owned()),
-            Kinds::One(kind) => (kind.group(), kind.likely_plural()),
+            Kinds::One(kind) => {
+                (kind.group(), self.resource(kind).map_or_else(|| kind.likely_plural(), |known| known.plural))
+            }
         };
-        self.warnings.extend(match kinds {
-            Kinds::One(kind) if built_in(kind).is_none() => {
-                Some(format!("{plural}.{group} is a guess from its kind: compare it with `kubectl api-resources`"))
+        let warning = match kinds {
+            Kinds::One(kind) if self.resource(kind).is_none() => {
+                self.guessed.insert(kind.clone());
+                Some(format!("{plural}.{group} is a guess from its kind: install its CustomResourceDefinition, or pass that with --from"))
             }
             Kinds::All | Kinds::GroupOf(_) if matches!(group, "*" | "") => Some(
                 "in RBAC, `*` includes Secrets and subresources, and writes to RBAC and admission kinds: only the host keeps plugins from those".to_owned(),
             ),
             _ => None,
-        });
+        };
+        self.warnings.extend(warning);
         Target::new(group, &(plural + subresource))
+    }
+
+    fn resource(&self, kind: &Kind) -> Option<Resource> {
+        Resource::all_built_in()
+            .chain(self.discovered.iter().cloned())
+            .find(|resource| resource.kind.same_objects(kind))
+    }
+
+    fn is_namespaced(&self, kinds: &Kinds) -> bool {
+        !matches!(kinds, Kinds::One(kind) if self.resource(kind).is_some_and(|resource| !resource.namespaced))
     }
 }
 
@@ -191,12 +219,12 @@ impl<'a> PluginUsage<'a> {
             || (self.imports)("reads", "cached") && self.settings.allow.kubernetes.iter().any(writes)
     }
 
-    /// Where a grant applies to `kinds`, on a host that may be confined to one namespace.
-    fn scope_of(&self, rule: &'a Rule, kinds: &Kinds) -> Scope<'a> {
+    /// Where a grant applies, on a host that may be confined to one namespace.
+    fn scope_of(&self, rule: &'a Rule, is_namespaced: bool) -> Scope<'a> {
         if rule.names.as_ref().is_some_and(Vec::is_empty) {
             return Scope::nowhere();
         }
-        if !is_namespaced(kinds) {
+        if !is_namespaced {
             return if rule.namespaces.is_none() { Scope::Cluster } else { Scope::nowhere() };
         }
         let Some(confined) = self.authorizer.namespace.as_deref() else { return Scope::of(rule.named_namespaces()) };
@@ -209,12 +237,4 @@ impl<'a> PluginUsage<'a> {
 /// The only names that a rule covers. It is empty if the rule has a pattern, since RBAC has none.
 fn literal_names(rule: &Rule) -> Vec<&str> {
     rule.names.iter().flatten().map(Pattern::literal).collect::<Option<_>>().unwrap_or_default()
-}
-
-fn built_in(kind: &Kind) -> Option<Resource> {
-    Resource::all_built_in().find(|resource| resource.kind.same_objects(kind))
-}
-
-fn is_namespaced(kinds: &Kinds) -> bool {
-    !matches!(kinds, Kinds::One(kind) if built_in(kind).is_some_and(|resource| !resource.namespaced))
 }
