@@ -78,7 +78,7 @@ impl Client {
 fn a_policys_denial_is_forbidden_whatever_its_reason_and_never_quotes_a_secret() {
     let client = Client::new();
     let reasons = ["Invalid", "Forbidden", "RequestEntityTooLarge"];
-    let validation = |reason| json!({"expression": format!("!('{reason}' in object.data)"), "reason": reason, "messageExpression": format!("object.data.{reason}")});
+    let validation = |reason| json!({"expression": format!("!('{reason}' in object.data)"), "reason": reason, "messageExpression": format!("'it is ' + object.data.{reason}")});
     client.validate("Deny", reasons.map(validation).into());
     for reason in reasons {
         let refusal = client.refusal("v1 ConfigMap", &json!({"data": {reason: "quoted"}}));

@@ -47,19 +47,19 @@ pub fn expired(params: CertificateParams) -> CertificateParams {
 
 impl Pair {
     pub fn self_signed(params: CertificateParams) -> Self {
-        let key = KeyPair::generate().unwrap();
+        let key = new_key();
         Self::new(params.self_signed(&key).unwrap().pem(), &key, params)
     }
 
     pub fn issue(&self, params: CertificateParams) -> Self {
-        let key = KeyPair::generate().unwrap();
+        let key = new_key();
         let issuer = Issuer::from_params(&self.params, KeyPair::from_pem(&self.key).unwrap());
         Self::new(params.signed_by(&key, &issuer).unwrap().pem(), &key, params)
     }
 
     /// rcgen writes only version 3, so this writes the DER itself.
     pub fn issue_version_1(&self, user: &str) -> Self {
-        let key = KeyPair::generate().unwrap();
+        let key = new_key();
         let algorithm = sequence(&[der(0x06, &[0x2a, 0x86, 0x48, 0xce, 0x3d, 4, 3, 2])]);
         let name =
             |text: &str| sequence(&[der(0x31, &sequence(&[der(0x06, &[0x55, 4, 3]), der(0x0c, text.as_bytes())]))]);
@@ -93,6 +93,10 @@ impl Pair {
         };
         Self { certificate, key: key.serialize_pem(), name: name.clone(), params }
     }
+}
+
+fn new_key() -> KeyPair {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap()
 }
 
 fn sequence(parts: &[Vec<u8>]) -> Vec<u8> {

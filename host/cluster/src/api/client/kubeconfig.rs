@@ -93,6 +93,7 @@ impl Kubeconfigs {
             match key.as_str() {
                 key if PATH_KEYS.contains(&key) => make_absolute(value, &file.folder),
                 "exec" | "auth-provider" if value.is_object() => *value = without_unset(value).into(),
+                "extensions" if let Value::Array(list) = value => list.retain(|named| named.get("extension").is_some()),
                 _ => {}
             }
         }
