@@ -12,10 +12,11 @@ use crate::{List, Place};
 
 /// Where the fields below are, from the spec. A field that is not named here is not cached, and reads as missing.
 pub(crate) fn pointers() -> impl Iterator<Item = String> {
-    let of_pod = ["hostIPC", "hostNetwork", "hostPID", "os", "securityContext", "volumes"];
+    let of_pod = ["hostIPC", "hostNetwork", "hostPID", "hostUsers", "os", "securityContext", "volumes"];
     let of_container = [
         "name",
         "image",
+        "hostCgroupNamespace",
         "securityContext",
         "ports",
         "env/*/valueFrom/configMapKeyRef",
@@ -44,6 +45,7 @@ pub struct PodSpec {
     pub host_network: Option<bool>,
     #[serde(rename = "hostPID")]
     pub host_pid: Option<bool>,
+    pub host_users: Option<bool>,
     pub os: Option<Named>,
     pub security_context: Option<SecurityContext>,
     pub volumes: List<Volume>,
@@ -89,6 +91,7 @@ impl PodSpec {
 pub struct Container {
     pub name: Option<String>,
     pub image: Option<String>,
+    pub host_cgroup_namespace: Option<bool>,
     pub security_context: Option<SecurityContext>,
     pub ports: List<Port>,
     pub env: List<EnvVar>,
@@ -99,13 +102,14 @@ pub struct Container {
     pub lifecycle: Option<Lifecycle>,
 }
 
-/// That of a Pod or of a container. Only a Pod has `sysctls`, and only a container the first four.
+/// That of a Pod or of a container. Only a Pod has `sysctls`, and only a container the first five.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a securityContext")]
 pub struct SecurityContext {
     pub privileged: Option<bool>,
     pub allow_privilege_escalation: Option<bool>,
     pub capabilities: Option<Capabilities>,
+    pub cgroup_options: Option<CgroupOptions>,
     pub proc_mount: Option<String>,
     pub run_as_non_root: Option<bool>,
     pub run_as_user: Option<i64>,
@@ -121,6 +125,12 @@ pub struct SecurityContext {
 pub struct Capabilities {
     pub add: List<String>,
     pub drop: List<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CgroupOptions {
+    pub mount_mode: Option<String>,
 }
 
 /// For seccomp or AppArmor.
