@@ -6,7 +6,9 @@ use kubehook_workloads::spec::{Container, Handler, Profile};
 
 use crate::control::Control;
 use crate::pod::Pod;
+use crate::version::Version;
 
+/// The forms of one rule are listed oldest first.
 pub const CONTROLS: &[Control] = &[
     HOST_PROCESS,
     HOST_NAMESPACES,
@@ -17,7 +19,9 @@ pub const CONTROLS: &[Control] = &[
     HOST_PROBES,
     APPARMOR,
     SELINUX,
+    SELINUX_WITH_ENGINE_TYPE,
     PROC_MOUNT,
+    SECCOMP_ANNOTATIONS,
     SECCOMP,
     SYSCTLS,
 ];
@@ -38,29 +42,33 @@ const DEFAULT_CAPABILITIES: &[&str] = &[
     "SYS_CHROOT",
 ];
 
-const SAFE_SYSCTLS: &[&str] = &[
-    "kernel.shm_rmid_forced",
-    "net.ipv4.ip_local_port_range",
-    "net.ipv4.ip_local_reserved_ports",
-    "net.ipv4.ip_unprivileged_port_start",
-    "net.ipv4.ping_group_range",
-    "net.ipv4.tcp_fin_timeout",
-    "net.ipv4.tcp_keepalive_intvl",
-    "net.ipv4.tcp_keepalive_probes",
-    "net.ipv4.tcp_keepalive_time",
-    "net.ipv4.tcp_rmem",
-    "net.ipv4.tcp_syncookies",
-    "net.ipv4.tcp_wmem",
+/// Each sysctl, and the first version in which it is safe.
+const SAFE_SYSCTLS: &[(&str, Version)] = &[
+    ("kernel.shm_rmid_forced", Version::OLDEST),
+    ("net.ipv4.ip_local_port_range", Version::OLDEST),
+    ("net.ipv4.ip_unprivileged_port_start", Version::OLDEST),
+    ("net.ipv4.ping_group_range", Version::OLDEST),
+    ("net.ipv4.tcp_syncookies", Version::OLDEST),
+    ("net.ipv4.ip_local_reserved_ports", Version::v1(27)),
+    ("net.ipv4.tcp_fin_timeout", Version::v1(29)),
+    ("net.ipv4.tcp_keepalive_intvl", Version::v1(29)),
+    ("net.ipv4.tcp_keepalive_probes", Version::v1(29)),
+    ("net.ipv4.tcp_keepalive_time", Version::v1(29)),
+    ("net.ipv4.tcp_rmem", Version::v1(32)),
+    ("net.ipv4.tcp_wmem", Version::v1(32)),
+    ("net.ipv4.tcp_notsent_lowat", Version::v1(37)),
+    ("net.ipv4.tcp_slow_start_after_idle", Version::v1(37)),
 ];
 
-const SELINUX_TYPES: &[&str] = &["container_t", "container_init_t", "container_kvm_t", "container_engine_t"];
-
 const APPARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
+const POD_SECCOMP_ANNOTATION: &str = "seccomp.security.alpha.kubernetes.io/pod";
+const CONTAINER_SECCOMP_ANNOTATION: &str = "container.seccomp.security.alpha.kubernetes.io/";
 
 const HOST_PROCESS: Control = Control {
     rule: "host-process",
+    since: Version::OLDEST,
     severity: Severity::High,
-    faults: |pod| {
+    faults: |pod, _| {
         let set = pod.wherever_set(|context| context.windows_options.as_ref()?.host_process);
         set.filter(|&(_, is_on)| is_on).map(|(place, _)| format!("{place} runs as a host process")).collect()
     },
@@ -70,10 +78,14 @@ const HOST_PROCESS: Control = Control {
 
 const HOST_NAMESPACES: Control = Control {
     rule: "host-namespaces",
+    since: Version::OLDEST,
     severity: Severity::High,
-    faults: |Pod { spec, .. }| {
+    faults: |Pod { spec, .. }, _| {
         let fields = [("hostNetwork", spec.host_network), ("hostPID", spec.host_pid), ("hostIPC", spec.host_ipc)];
-        fields.iter().filter(|(_, value)| *value == Some(true)).map(|(field, _)| format!("{field} is true")).collect()
+        let of_pod = fields.iter().filter(|(_, value)| *value == Some(true));
+        let containers = spec.all_containers().filter(|(_, container)| container.host_cgroup_namespace == Some(true));
+        let of_containers = containers.map(|(place, _)| format!("{place} sets hostCgroupNamespace to true"));
+        of_pod.map(|(field, _)| format!("{field} is true")).chain(of_containers).collect()
     },
     way_out: "remove each, so that the Pod shares no namespace with its node",
     replaces: None,
@@ -81,8 +93,9 @@ const HOST_NAMESPACES: Control = Control {
 
 const PRIVILEGED: Control = Control {
     rule: "privileged",
+    since: Version::OLDEST,
     severity: Severity::High,
-    faults: |pod| {
+    faults: |pod, _| {
         let privileged = pod.of_containers(|context| context.privileged).filter(|(_, value)| *value == Some(true));
         privileged.map(|(place, _)| format!("{place} is privileged")).collect()
     },
@@ -92,16 +105,18 @@ const PRIVILEGED: Control = Control {
 
 pub const CAPABILITIES: Control = Control {
     rule: "capabilities",
+    since: Version::OLDEST,
     severity: Severity::High,
-    faults: |pod| capabilities_beyond(DEFAULT_CAPABILITIES, pod),
+    faults: |pod, _| capabilities_beyond(DEFAULT_CAPABILITIES, pod),
     way_out: "remove each from securityContext.capabilities.add",
     replaces: None,
 };
 
 pub const HOST_PATH_VOLUMES: Control = Control {
     rule: "host-path-volumes",
+    since: Version::OLDEST,
     severity: Severity::High,
-    faults: |pod| {
+    faults: |pod, _| {
         let of_host = pod.spec.all_volumes().filter(|(_, volume)| volume.types().any(|name| name == "hostPath"));
         of_host.map(|(place, _)| format!("{place} is of type hostPath")).collect()
     },
@@ -111,8 +126,9 @@ pub const HOST_PATH_VOLUMES: Control = Control {
 
 const HOST_PORTS: Control = Control {
     rule: "host-ports",
+    since: Version::OLDEST,
     severity: Severity::Medium,
-    faults: |pod| {
+    faults: |pod, _| {
         let mut faults = Vec::new();
         for (place, container) in pod.spec.all_containers() {
             for port in container.ports.iter() {
@@ -134,8 +150,9 @@ const HOST_PORTS: Control = Control {
 
 const HOST_PROBES: Control = Control {
     rule: "host-probes",
+    since: Version::v1(34),
     severity: Severity::Medium,
-    faults: |pod| {
+    faults: |pod, _| {
         let mut faults = Vec::new();
         for (place, container) in pod.spec.all_containers() {
             for (field, handler) in handlers(container) {
@@ -152,8 +169,9 @@ const HOST_PROBES: Control = Control {
 
 const APPARMOR: Control = Control {
     rule: "apparmor",
+    since: Version::OLDEST,
     severity: Severity::Medium,
-    faults: |pod| {
+    faults: |pod, _| {
         let is_confined = |value: &str| matches!(value, "" | "runtime/default") || value.starts_with("localhost/");
         let annotations =
             pod.annotations.iter().filter(|(key, value)| key.starts_with(APPARMOR_ANNOTATION) && !is_confined(value));
@@ -167,50 +185,67 @@ const APPARMOR: Control = Control {
 
 const SELINUX: Control = Control {
     rule: "selinux",
+    since: Version::OLDEST,
     severity: Severity::Medium,
-    faults: |pod| {
-        let mut faults = Vec::new();
-        for (place, options) in pod.wherever_set(|context| context.se_linux_options.as_ref()) {
-            let custom_type = non_empty(&options.r#type).filter(|name| !SELINUX_TYPES.contains(name));
-            let fields =
-                [("type", custom_type), ("user", non_empty(&options.user)), ("role", non_empty(&options.role))];
-            for (field, value) in fields {
-                faults.extend(value.map(|value| format!("{place} has the SELinux {field} `{value}`")));
-            }
-        }
-        faults
-    },
-    way_out: "in securityContext.seLinuxOptions, set no user or role, and no type but container_t, container_init_t, \
-              container_kvm_t or container_engine_t",
+    faults: |pod, _| selinux_beyond(&["container_t", "container_init_t", "container_kvm_t"], pod),
+    way_out: "in securityContext.seLinuxOptions, set no user or role, and no type but container_t, container_init_t \
+              or container_kvm_t",
     replaces: None,
 };
 
-const PROC_MOUNT: Control = Control {
+const SELINUX_WITH_ENGINE_TYPE: Control = Control {
+    since: Version::v1(31),
+    faults: |pod, _| selinux_beyond(&["container_t", "container_init_t", "container_kvm_t", "container_engine_t"], pod),
+    way_out: "in securityContext.seLinuxOptions, set no user or role, and no type but container_t, container_init_t, \
+              container_kvm_t or container_engine_t",
+    ..SELINUX
+};
+
+pub const PROC_MOUNT: Control = Control {
     rule: "proc-mount",
+    since: Version::OLDEST,
     severity: Severity::Medium,
-    faults: |pod| {
-        let mounts = pod.of_containers(|context| context.proc_mount.as_deref().filter(|mount| *mount != "Default"));
-        mounts.filter_map(|(place, mount)| Some(format!("{place} has the procMount `{}`", mount?))).collect()
-    },
+    faults: |pod, version| if pod.has_user_namespace_exemption(version) { Vec::new() } else { custom_proc_mounts(pod) },
     way_out: "remove securityContext.procMount",
+    replaces: None,
+};
+
+const SECCOMP_ANNOTATIONS: Control = Control {
+    rule: "seccomp",
+    since: Version::OLDEST,
+    severity: Severity::Medium,
+    faults: |pod, _| {
+        let is_confined =
+            |value: &str| matches!(value, "runtime/default" | "docker/default") || value.starts_with("localhost/");
+        let names = pod.spec.all_containers().filter_map(|(_, container)| container.name.as_deref());
+        let of_containers = names.map(|name| format!("{CONTAINER_SECCOMP_ANNOTATION}{name}"));
+        let keys = [POD_SECCOMP_ANNOTATION.to_owned()].into_iter().chain(of_containers);
+        let annotations = keys.filter_map(|key| pod.annotations.get_key_value(&key));
+        let unconfined = annotations.filter(|(_, value)| !is_confined(value));
+        unconfined.map(|(key, value)| format!("the annotation {key} is `{value}`")).collect()
+    },
+    way_out: "remove each, or set it to runtime/default or localhost/PROFILE",
     replaces: None,
 };
 
 pub const SECCOMP: Control = Control {
     rule: "seccomp",
+    since: Version::v1(19),
     severity: Severity::Medium,
-    faults: |pod| unconfined("seccomp", pod.wherever_set(|context| context.seccomp_profile.as_ref())),
+    faults: |pod, _| unconfined("seccomp", pod.wherever_set(|context| context.seccomp_profile.as_ref())),
     way_out: "set securityContext.seccompProfile.type to RuntimeDefault or Localhost",
     replaces: None,
 };
 
 const SYSCTLS: Control = Control {
     rule: "sysctls",
+    since: Version::OLDEST,
     severity: Severity::Medium,
-    faults: |pod| {
+    faults: |pod, version| {
+        let is_safe = |name: &str| SAFE_SYSCTLS.iter().any(|&(safe, since)| safe == name && since <= version);
         let sysctls = pod.spec.security_context.iter().flat_map(|context| context.sysctls.iter());
         let names = sysctls.map(|sysctl| sysctl.name.as_deref().unwrap_or_default());
-        names.filter(|name| !SAFE_SYSCTLS.contains(name)).map(|name| format!("`{name}` is not a safe sysctl")).collect()
+        names.filter(|name| !is_safe(name)).map(|name| format!("`{name}` is not a safe sysctl")).collect()
     },
     way_out: "remove each from securityContext.sysctls",
     replaces: None,
@@ -223,6 +258,23 @@ pub fn capabilities_beyond(allowed: &[&str], pod: &Pod) -> Vec<String> {
         (!beyond.is_empty()).then(|| format!("{place} adds {}", beyond.join(" and ")))
     });
     faults.collect()
+}
+
+pub fn custom_proc_mounts(pod: &Pod) -> Vec<String> {
+    let mounts = pod.of_containers(|context| context.proc_mount.as_deref().filter(|mount| *mount != "Default"));
+    mounts.filter_map(|(place, mount)| Some(format!("{place} has the procMount `{}`", mount?))).collect()
+}
+
+fn selinux_beyond(allowed_types: &[&str], pod: &Pod) -> Vec<String> {
+    let mut faults = Vec::new();
+    for (place, options) in pod.wherever_set(|context| context.se_linux_options.as_ref()) {
+        let custom_type = non_empty(&options.r#type).filter(|name| !allowed_types.contains(name));
+        let fields = [("type", custom_type), ("user", non_empty(&options.user)), ("role", non_empty(&options.role))];
+        for (field, value) in fields {
+            faults.extend(value.map(|value| format!("{place} has the SELinux {field} `{value}`")));
+        }
+    }
+    faults
 }
 
 fn unconfined<'a>(mechanism: &str, profiles: impl Iterator<Item = (Place<'a>, &'a Profile)>) -> Vec<String> {

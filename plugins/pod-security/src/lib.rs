@@ -1,22 +1,30 @@
-//! Judges Pods and Pod templates by the Pod Security Standards, as the API server of Kubernetes 1.34 does.
+//! Judges Pods and Pod templates by the Pod Security Standards, as the API server's PodSecurity admission does.
 
 mod baseline;
 mod control;
 mod pod;
 mod restricted;
+mod version;
 
 use kubehook_sdk::prelude::*;
 use kubehook_workloads::{WorkloadCaches, WorkloadKind};
 use serde::Deserialize;
 
+use crate::control::Control;
 use crate::pod::Pod;
+use crate::version::Version;
+
+struct PodSecurity {
+    version: Version,
+    controls: Vec<&'static Control>,
+    caches: WorkloadCaches,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct PodSecurity {
+struct Settings {
     level: Level,
-    #[serde(skip)]
-    caches: WorkloadCaches,
+    version: Version,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -27,6 +35,23 @@ enum Level {
     Restricted,
 }
 
+impl Level {
+    /// The controls that apply at `version`. Each supersedes an earlier one of its rule, and the one that it `replaces`.
+    fn controls(self, version: Version) -> Vec<&'static Control> {
+        let stricter = match self {
+            Self::Baseline => &[],
+            Self::Restricted => restricted::CONTROLS,
+        };
+        let mut controls: Vec<&Control> = Vec::new();
+        for control in baseline::CONTROLS.iter().chain(stricter).filter(|control| control.since <= version) {
+            let superseded = control.replaces.unwrap_or(control).rule;
+            controls.retain(|earlier| earlier.rule != superseded);
+            controls.push(control);
+        }
+        controls
+    }
+}
+
 impl Plugin for PodSecurity {
     fn manifest() -> Manifest {
         let subscriptions = WorkloadKind::ALL.iter().map(WorkloadKind::subscription);
@@ -34,7 +59,12 @@ impl Plugin for PodSecurity {
     }
 
     fn new(config: Config) -> Result<Self> {
-        config.parse()
+        let Settings { level, version } = config.parse()?;
+        let newest = Version::NEWEST;
+        if version > newest {
+            log::warn(format!("`version` {version} is newer than this plugin knows, so it evaluates by {newest}"));
+        }
+        Ok(Self { version, controls: level.controls(version), caches: WorkloadCaches::default() })
     }
 
     fn on_change(&mut self, event: &Event, workload: &Object) -> Result<()> {
@@ -42,13 +72,8 @@ impl Plugin for PodSecurity {
             return Ok(());
         }
         let pod = Pod::of(workload)?;
-        let stricter = match self.level {
-            Level::Baseline => &[],
-            Level::Restricted => restricted::CONTROLS,
-        };
-        let is_replaced = |rule| stricter.iter().any(|control| control.replaces.is_some_and(|old| old.rule == rule));
-        for control in baseline::CONTROLS.iter().filter(|control| !is_replaced(control.rule)).chain(stricter) {
-            if let Some(finding) = control.judge(&pod) {
+        for control in &self.controls {
+            if let Some(finding) = control.judge(&pod, self.version) {
                 event.report(finding);
             }
         }

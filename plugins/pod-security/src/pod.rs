@@ -4,6 +4,8 @@ use kubehook_sdk::prelude::*;
 use kubehook_workloads::spec::SecurityContext;
 use kubehook_workloads::{Place, PodSpec, pod_annotations};
 
+use crate::version::Version;
+
 /// What the controls look at: a Pod, or the one that a template would make.
 pub struct Pod {
     pub spec: PodSpec,
@@ -15,8 +17,14 @@ impl Pod {
         Ok(Self { spec: PodSpec::of(workload)?, annotations: pod_annotations(workload)? })
     }
 
-    pub fn is_windows(&self) -> bool {
-        self.spec.os.as_ref().is_some_and(|os| os.name.as_deref() == Some("windows"))
+    /// Whether this is a Windows Pod, and `version` exempts those from some controls.
+    pub fn has_windows_exemption(&self, version: Version) -> bool {
+        version >= Version::v1(25) && self.spec.os.as_ref().is_some_and(|os| os.name.as_deref() == Some("windows"))
+    }
+
+    /// Whether this Pod has its own user namespace, and `version` exempts those from some controls.
+    pub fn has_user_namespace_exemption(&self, version: Version) -> bool {
+        version >= Version::v1(35) && self.spec.host_users == Some(false)
     }
 
     /// One field of each container's security context, set or not.
