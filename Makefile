@@ -93,6 +93,12 @@ soak-memory: build test-plugins ## Measure memory with a stuck plugin, and over 
 	cargo run --locked --release --bin soak -- stuck 1000000
 	cargo run --locked --release --bin soak -- reloads 1000
 
+# The newest Kubernetes needs a newer Go than the project's, which the go command fetches as a module.
+.PHONY: compare-pss
+compare-pss: build toolchains ## Compare pod-security with Kubernetes' own checks at every version, from SEED
+	$(WITH_TOOLS) GOTOOLCHAIN=go1.27.3 go run -C tests/pod-security -buildvcs=false -modfile newest.mod . -seed $(or $(SEED),1) \
+	  -kubehook $(CURDIR)/target/release/kubehook -module $(CURDIR)/target/plugins/pod-security.wasm
+
 # The three test programs run in turn, and the fuzz tests in each at once. See docs/soak.md.
 fuzz: test-servers ## Fuzz the parsers for DURATION seconds, from SEED or a random seed
 	@seed=$(or $(SEED),$$(date +%s)); echo "Fuzzing for $(DURATION) s with SEED=$$seed"; \
