@@ -26,8 +26,8 @@ const REASONS: [(&str, &str); 17] = [
     ("runAsUser=0", "run-as-user"),
 ];
 
-/// The rules that the server finds each Pod to break at this level.
-pub fn verdicts(api: &Api, level: &str, pods: &[Value]) -> Vec<BTreeSet<String>> {
+/// The rules that the server finds each Pod to break at this level and version.
+pub fn verdicts(api: &Api, level: &str, version: &str, pods: &[Value]) -> Vec<BTreeSet<String>> {
     let namespace = api.namespace(level);
     let path = namespace.path("v1", "Pod");
     let create = |pod: &Value| api.try_send("POST", &format!("{path}?dryRun=All"), pod);
@@ -37,7 +37,7 @@ pub fn verdicts(api: &Api, level: &str, pods: &[Value]) -> Vec<BTreeSet<String>>
     }
     let labels = json!({
         "pod-security.kubernetes.io/enforce": level,
-        "pod-security.kubernetes.io/enforce-version": "v1.34",
+        "pod-security.kubernetes.io/enforce-version": version,
     });
     api.send("PATCH", &format!("/api/v1/namespaces/{namespace}"), &json!({"metadata": {"labels": labels}}));
     let canary = json!({"metadata": {"name": "canary"}, "spec": {"hostPID": true, "containers": [{"name": "app", "image": "app"}]}});
@@ -54,7 +54,7 @@ pub fn verdicts(api: &Api, level: &str, pods: &[Value]) -> Vec<BTreeSet<String>>
             Err(error) => panic!("{error}"),
         };
         let (_, reasons) = refusal
-            .split_once(&format!("violates PodSecurity \"{level}:v1.34\": "))
+            .split_once(&format!("violates PodSecurity \"{level}:{version}\": "))
             .unwrap_or_else(|| panic!("refused for another cause: {refusal}\n{pod}"));
         // Each is `reason (detail)`.
         reasons.split("), ").map(rule_for).collect()

@@ -15,6 +15,11 @@ const LEVELS: [(&str, &str); 2] = [
     ("restricted", "volume-types privilege-escalation run-as-non-root run-as-user"),
 ];
 
+/// The last version before each change to the standards, up to the server's own version.
+const OLDER_VERSIONS: [&str; 10] =
+    ["v1.7", "v1.18", "v1.21", "v1.22", "v1.24", "v1.26", "v1.28", "v1.30", "v1.31", "v1.33"];
+const PODS_AT_OLDER_VERSIONS: usize = 200;
+
 #[test]
 fn it_agrees_with_the_api_servers_admission_on_every_control() {
     let cluster = Cluster::start_with("--allow-privileged --feature-gates ImageVolume=true");
@@ -23,7 +28,7 @@ fn it_agrees_with_the_api_servers_admission_on_every_control() {
     pods.iter().for_each(|pod| admission::store(&api, &stored.path("v1", "Pod"), pod));
 
     for (level, own_rules) in LEVELS {
-        let expected = admission::verdicts(&api, level, &pods);
+        let expected = admission::verdicts(&api, level, "v1.34", &pods);
         let rules: Vec<&str> = AT_BOTH_LEVELS.split_whitespace().chain(own_rules.split_whitespace()).collect();
         assert_each_passes_and_fails(level, &rules, &expected);
 
@@ -46,6 +51,29 @@ fn it_agrees_with_the_api_servers_admission_on_every_control() {
                 assert_eq!(&found, expected, "the plugin and the server differ at {level}, {form}, on\n{pod}");
             }
         }
+    }
+}
+
+#[test]
+fn it_agrees_with_the_api_servers_admission_at_older_versions() {
+    let cluster = Cluster::start_with("--allow-privileged --feature-gates ImageVolume=true");
+    let (api, pods) = (cluster.api(), pods::generate(SEED, PODS_AT_OLDER_VERSIONS));
+    let workspace = Workspace::with("pod-security", "");
+    workspace.save("pods.json", pods.iter().map(|pod| format!("{pod}\n")).collect::<String>());
+
+    // The restricted level has every change: those of the baseline, and its own.
+    let mut previous: Vec<BTreeSet<String>> = Vec::new();
+    for version in OLDER_VERSIONS {
+        let expected = admission::verdicts(&api, "restricted", version, &pods);
+        assert!(expected != previous, "no Pod shows how {version} differs from the version before it");
+
+        workspace.save("plugins/pod-security.yaml", format!("config: {{level: restricted, version: {version}}}"));
+        let mut found = failed_rules(workspace.run("check plugins -o json -f pods.json"));
+        for (pod, expected) in pods.iter().zip(&expected) {
+            let found = found.remove(pod["metadata"]["name"].as_str().unwrap()).unwrap_or_default();
+            assert_eq!(&found, expected, "the plugin and the server differ at {version} on\n{pod}");
+        }
+        previous = expected;
     }
 }
 

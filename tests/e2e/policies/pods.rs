@@ -167,7 +167,8 @@ impl Dice {
         volume
     }
 
-    /// The old ways to name a profile. The one for AppArmor must not contradict a field, and that for seccomp is ignored.
+    /// The old ways to name a profile.
+    /// The one for AppArmor must not contradict a field, and that for seccomp counts only before v1.19.
     fn annotations(&self, spec: &Value) -> Value {
         let contexts = [&spec["securityContext"], &spec["containers"][0]["securityContext"]];
         let is_unset = |field: &str| contexts.iter().all(|context| context[field].is_null());
