@@ -1,22 +1,15 @@
 //! What a real API server makes of a write, and how its answer is classed.
 
-use std::io::{self, BufRead, BufReader, Read};
-use std::net::TcpListener;
 use std::sync::Arc;
-use std::thread;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use kubehook_cluster::{Action, ApiServer, Kind, ObjectKey, Projection, Reason, Source, SourceError, Write, Writer};
 use kubehook_tests::{Cluster, Namespace, Workspace, eventually};
-use rustls::{ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
+use super::admission::{deny_with_webhook, validate};
 use super::connect;
-use super::pki::{Pair, named};
 use crate::namespace;
-
-const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 
 /// The host's own client, as `admin`, in a namespace of the shared cluster.
 struct Client {
@@ -49,26 +42,6 @@ impl Client {
         })
     }
 
-    /// What a policy or a webhook needs to see only this namespace's ConfigMaps and Secrets.
-    fn scope(&self) -> (Value, Value) {
-        let rules = json!([{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["*"], "resources": ["configmaps", "secrets"]}]);
-        (rules, json!({"matchLabels": {"kubernetes.io/metadata.name": self.here.name}}))
-    }
-
-    /// Adds a ValidatingAdmissionPolicy.
-    fn validate(&self, action: &str, validations: Value) {
-        let (rules, selector) = self.scope();
-        let metadata = json!({"name": self.here.name});
-        let constraints = json!({"resourceRules": rules, "namespaceSelector": selector});
-        let policy =
-            json!({"metadata": metadata, "spec": {"matchConstraints": constraints, "validations": validations}});
-        let binding =
-            json!({"metadata": metadata, "spec": {"policyName": self.here.name, "validationActions": [action]}});
-        let api = Cluster::shared().api();
-        api.send("POST", &format!("{ADMISSION}/validatingadmissionpolicies"), &policy);
-        api.send("POST", &format!("{ADMISSION}/validatingadmissionpolicybindings"), &binding);
-    }
-
     fn refusal(&self, kind: &str, body: &Value) -> SourceError {
         eventually("the write is refused", || self.apply(kind, body.clone()).err())
     }
@@ -79,7 +52,7 @@ fn a_policys_denial_is_forbidden_whatever_its_reason_and_never_quotes_a_secret()
     let client = Client::new();
     let reasons = ["Invalid", "Forbidden", "RequestEntityTooLarge"];
     let validation = |reason| json!({"expression": format!("!('{reason}' in object.data)"), "reason": reason, "messageExpression": format!("'it is ' + object.data.{reason}")});
-    client.validate("Deny", reasons.map(validation).into());
+    validate(&client.here, "Deny", reasons.map(validation).into());
     for reason in reasons {
         let refusal = client.refusal("v1 ConfigMap", &json!({"data": {reason: "quoted"}}));
         assert!(refusal.reason == Reason::Denied && refusal.message.ends_with("quoted"), "{refusal:?}");
@@ -92,43 +65,10 @@ fn a_policys_denial_is_forbidden_whatever_its_reason_and_never_quotes_a_secret()
     }
 }
 
-/// Denies each review, with the code in the object's `data.code`.
-fn deny(client: impl Read + io::Write) -> io::Result<()> {
-    let mut client = BufReader::new(client);
-    let head: Vec<_> = client.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let length = head.iter().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok()).unwrap_or(0);
-    let mut review: Value = serde_json::from_reader(client.by_ref().take(length))?;
-    let request = review["request"].take();
-    let code: u16 = request["object"]["data"]["code"].as_str().unwrap().parse().unwrap();
-    review["response"] = json!({"uid": request["uid"], "allowed": false, "status": {"code": code, "message": "no"}});
-    let body = review.to_string();
-    let head = format!(
-        "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: {}",
-        body.len()
-    );
-    write!(client.get_mut(), "{head}\r\n\r\n{body}")?;
-    client.get_mut().flush()
-}
-
 #[test]
 fn a_webhooks_denial_is_forbidden_whatever_its_code() {
-    let pair = Pair::self_signed(named("127.0.0.1"));
-    let tls = pair.server_config();
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("https://{}/", listener.local_addr().unwrap());
-    thread::spawn(move || {
-        for socket in listener.incoming().flatten() {
-            deny(StreamOwned::new(ServerConnection::new(Arc::clone(&tls)).unwrap(), socket)).ok();
-        }
-    });
     let client = Client::new();
-    let (rules, selector) = client.scope();
-    let webhook = json!({
-        "name": "deny.example.com", "rules": rules, "namespaceSelector": selector, "sideEffects": "None", "timeoutSeconds": 30,
-        "admissionReviewVersions": ["v1"], "clientConfig": {"url": url, "caBundle": BASE64_STANDARD.encode(pair.certificate)},
-    });
-    let configuration = json!({"metadata": {"name": client.here.name}, "webhooks": [webhook]});
-    Cluster::shared().api().send("POST", &format!("{ADMISSION}/validatingwebhookconfigurations"), &configuration);
+    deny_with_webhook(&Cluster::shared().api(), &client.here);
     for code in ["0", "401", "404", "409", "422", "500"] {
         let refusal = client.refusal("v1 ConfigMap", &json!({"data": {"code": code}}));
         assert_eq!(refusal.reason, Reason::Denied, "{code}: {refusal}");
@@ -192,7 +132,11 @@ fn a_warning_is_logged_once_and_without_a_value_from_config_from() {
     here.apply(
         &json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "word"}, "stringData": {"word": "hunter2"}}),
     );
-    client.validate("Warn", json!([{"expression": "false", "messageExpression": r#"'it "says" ' + object.data.a"#}]));
+    validate(
+        &client.here,
+        "Warn",
+        json!([{"expression": "false", "messageExpression": r#"'it "says" ' + object.data.a"#}]),
+    );
     let create = json!(["create", {
         "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": here.name, "generateName": "a-"}, "data": {"a": "hunter2"},
     }]);

@@ -1,5 +1,6 @@
 //! How the host connects and authenticates, and what it makes of the answers.
 
+mod admission;
 mod answers;
 mod kubectl;
 mod lab;

@@ -74,9 +74,12 @@ fn answer(path: &str) -> Value {
     let object = json!({"metadata": {"namespace": "default", "name": "a", "uid": "a", "resourceVersion": "1"}});
     let kind =
         json!({"name": "configmaps", "singularName": "", "kind": "ConfigMap", "namespaced": true, "verbs": ["watch"]});
+    // OpenShift serves a kind twice in this way.
+    let for_creating =
+        json!({"name": "a", "singularName": "", "kind": "ConfigMap", "namespaced": true, "verbs": ["create"]});
     match path {
         "/api" | "/apis" => json!({"groups": []}),
-        "/api/v1" => json!({"groupVersion": "v1", "resources": [kind]}),
+        "/api/v1" => json!({"groupVersion": "v1", "resources": [for_creating, kind]}),
         _ if path.contains("watch=") => json!({}),
         _ if path.contains("limit=") => json!({"metadata": {"resourceVersion": "1"}, "items": [object]}),
         _ => object,

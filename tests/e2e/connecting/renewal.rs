@@ -3,9 +3,12 @@
 use std::thread;
 use std::time::{Duration, SystemTime};
 
+use kubehook_cluster::{Action, ObjectKey, Source, Write, Writer};
 use kubehook_tests::{Host, Probe, Workspace, eventually};
 use serde_json::json;
 
+use super::admission::deny_with_webhook;
+use super::connect;
 use super::lab::{Lab, exec_credential, exec_login, save_script};
 use super::pki::{expiring, named};
 use crate::brief;
@@ -123,6 +126,28 @@ fn each_kind_of_credential_is_renewed_with_no_event_lost_and_a_refusal_shows_mea
             scope.spawn(move || survives_three_rotations(kind));
         }
     });
+}
+
+#[test]
+fn a_401_from_one_api_costs_no_other_request_its_credential_while_the_command_fails() {
+    let lab = Lab::shared();
+    let workspace = Workspace::default();
+    workspace.save("kubeconfig", lab.kubeconfig(json!({"exec": exec_login()})));
+    let credential = exec_credential(json!({"token": lab.admin_token()}));
+    save_script(&workspace, "login", &format!("echo '{credential}'"));
+    let here = lab.cluster.api().namespace("one-api");
+    deny_with_webhook(&lab.cluster.api(), &here);
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let server = runtime.block_on(connect(workspace.path("kubeconfig")));
+    save_script(&workspace, "login", "exit 1");
+
+    let kind = kubehook_cluster::Kind::new("v1", "ConfigMap").unwrap();
+    let resource = runtime.block_on(server.resolve(&kind)).unwrap();
+    let apply = Action::Apply { body: json!({"data": {"code": "401"}}), force: true };
+    let write = Write::new(resource, ObjectKey::new(Some(&here.name), "a"), apply, "test");
+    eventually("the webhook takes effect", || runtime.block_on(server.write(&write)).err());
+    assert_eq!(server.authentication_error(), None);
+    runtime.block_on(server.resolve(&kind)).unwrap();
 }
 
 #[test]

@@ -93,6 +93,8 @@ fn a_cluster_is_audited_with_no_writes() {
         workspace.start_on(&Cluster::shared().kubeconfig("admin"), &command).wait().expect(1, &["would apply Secret"]);
     assert_eq!(brief(&findings(&ended), "rule file"), ["get"]);
     assert_eq!(Cluster::shared().api().get(&namespace.path("v1", "Secret"))["items"], json!([]));
+    let sarif = workspace.start_on(&Cluster::shared().kubeconfig("admin"), &command.replace("json", "sarif")).wait();
+    assert!(sarif.stdout.contains(&format!(r#""uri": "ConfigMap/{namespace}/a""#)), "{}", sarif.stdout);
 }
 
 #[test]

@@ -187,7 +187,13 @@ fn a_credential_helper_is_asked_and_what_it_prints_is_never_shown() {
             .log
             .contains("swordfish")
     );
-    push_with(r#"echo '{"Username": "robot", "Secret": "open-sesame"}'"#).expect(0, &[]);
+    for entry in [json!({"auth": ""}), json!({"username": "robot", "password": "stale"})] {
+        workspace.save(
+            ".docker/config.json",
+            json!({"credsStore": "test", "auths": {&registry.address: entry}}).to_string(),
+        );
+        push_with(r#"echo '{"Username": "robot", "Secret": "open-sesame"}'"#).expect(0, &[]);
+    }
 }
 
 /// A registry as hosted ones are: it takes only tokens, each for one request, and keeps its blobs on another host.

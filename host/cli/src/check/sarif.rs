@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use kubehook_capabilities::{FindingResult, Severity};
-use kubehook_cluster::manifests::Origin;
 use kubehook_runtime::PolicyResult;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -46,13 +45,14 @@ fn sarif_result(located: &LocatedEvaluation, result: &PolicyResult) -> Value {
         (_, Severity::Info | Severity::Low) => "note",
         _ => "warning",
     };
-    let mut location = json!({"logicalLocations": [{"kind": "resource", "fullyQualifiedName": object}]});
-    if let Some(Origin { file, line }) = &located.origin {
-        let scheme = if file.starts_with('/') { "file://" } else { "" };
-        let path = file.trim_start_matches("./");
-        let uri = format!("{scheme}{}", utf8_percent_encode(path, ESCAPED_IN_PATH));
-        location["physicalLocation"] = json!({"artifactLocation": {"uri": uri}, "region": {"startLine": line}});
-    }
+    // GitHub refuses a whole log in which a result has no file, so an object of a cluster stands for its own.
+    let (path, line) = located.origin.as_ref().map_or((object.as_str(), 1), |origin| (&origin.file, origin.line));
+    let scheme = if path.starts_with('/') { "file://" } else { "" };
+    let uri = format!("{scheme}{}", utf8_percent_encode(path.trim_start_matches("./"), ESCAPED_IN_PATH));
+    let location = json!({
+        "logicalLocations": [{"kind": "resource", "fullyQualifiedName": object}],
+        "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}},
+    });
     let mut entry = json!({
         "ruleId": rule_id(located, result),
         "level": level,
@@ -66,7 +66,15 @@ fn sarif_result(located: &LocatedEvaluation, result: &PolicyResult) -> Value {
     entry
 }
 
-/// Even in plain text, SARIF takes `[a](b)` for a link.
+/// Even in plain text, SARIF takes `[a](b)` for a link, and `{0}` for a placeholder.
 fn message(text: &str) -> Value {
-    json!({"text": text.replace("](", "] (")})
+    json!({"text": text.replace("](", "] (").replace('{', "{{").replace('}', "}}")})
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_message_has_no_placeholder() {
+        assert_eq!(super::message("{0}")["text"], "{{0}}");
+    }
 }

@@ -27,7 +27,8 @@ const SHOWN_BYTES_EACH: usize = 500;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// present, absent, create, delete, count=N, condition=TYPE[=STATUS] or jsonpath={.a.b}[=VALUE]. Repeat it to wait for all
+    /// present, absent, create, delete, count=N, condition=TYPE[=STATUS] or jsonpath={.a.b}[=VALUE].
+    /// Repeat it to wait for all
     #[arg(long = "for", value_name = "CONDITION", required = true)]
     conditions: Vec<WaitCondition>,
 

@@ -18,11 +18,13 @@ impl ApiServer {
     /// Finds the resource of `kind`. Only its own group is asked, so a broken aggregated API affects no other kind.
     pub(super) async fn discover(&self, kind: &Kind) -> Result<Resource, SourceError> {
         let served = self.served(kind.api_version()).await?;
-        let found = served.iter().find(|resource| resource.kind == kind.name());
-        let found =
-            found.ok_or_else(|| SourceError::unknown_kind(kind, served.iter().map(|other| other.kind.as_str())))?;
-        watchable(kind.api_version(), found)
-            .ok_or_else(|| SourceError::new(Reason::Invalid, format!("the API server cannot watch {kind}")))
+        // OpenShift serves some kinds twice, once for creating alone.
+        let of_kind = || served.iter().filter(|resource| resource.kind == kind.name());
+        if of_kind().next().is_none() {
+            return Err(SourceError::unknown_kind(kind, served.iter().map(|other| other.kind.as_str())));
+        }
+        let found = of_kind().find_map(|resource| watchable(kind.api_version(), resource));
+        found.ok_or_else(|| SourceError::new(Reason::Invalid, format!("the API server cannot watch {kind}")))
     }
 
     pub(super) async fn discover_all(&self) -> Result<Vec<Resource>, SourceError> {

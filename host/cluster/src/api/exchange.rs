@@ -99,16 +99,14 @@ impl ApiServer {
             None => self.client.send(request).await,
         };
         let status = result.as_ref().map(Response::status).map_err(SourceError::clone);
-        match status {
-            Ok(StatusCode::UNAUTHORIZED) if self.is_refused_everywhere(request).await => {
-                self.feedback.set_authentication_error(Some(wire::UNAUTHORIZED));
-            }
-            Ok(_) => self.feedback.set_authentication_error(None),
-            Err(error) if error.reason == Reason::Unauthenticated => {
-                self.feedback.set_authentication_error(Some(&error.message));
-            }
-            Err(_) => {}
-        }
+        let refusal = match status {
+            Ok(StatusCode::UNAUTHORIZED) => Some(wire::UNAUTHORIZED.to_owned()),
+            Err(error) if error.reason == Reason::Unauthenticated => Some(error.message),
+            Ok(_) => None,
+            Err(_) => return Ok(result?.into_parts()),
+        };
+        let is_refused = refusal.is_some() && self.is_refused_everywhere(request).await;
+        self.feedback.set_authentication_error(refusal.filter(|_| is_refused));
         Ok(result?.into_parts())
     }
 
@@ -174,9 +172,10 @@ impl Feedback {
         }
     }
 
-    fn set_authentication_error(&self, error: Option<&str>) {
-        let earlier = std::mem::replace(&mut *self.authentication_error.lock(), error.map(str::to_owned));
-        if earlier.is_some() && error.is_none() {
+    fn set_authentication_error(&self, error: Option<String>) {
+        let is_accepted = error.is_none();
+        let earlier = std::mem::replace(&mut *self.authentication_error.lock(), error);
+        if earlier.is_some() && is_accepted {
             info!("the API server accepts the credentials again");
         }
     }

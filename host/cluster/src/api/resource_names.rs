@@ -26,10 +26,12 @@ impl ApiServer {
         let mut others = Vec::new();
         let mut failure = None;
         while let Some((version, served)) = answers.next().await {
-            let served = served.unwrap_or_else(|error| {
+            let mut served = served.unwrap_or_else(|error| {
                 failure.get_or_insert((version, error));
                 Vec::new()
             });
+            // Of two resources with one kind, the one that can be watched comes first.
+            served.sort_by_key(|resource| watchable(version, resource).is_none());
             for resource in served {
                 if full_names(&resource).any(|full| full.eq_ignore_ascii_case(name)) {
                     return require_watchable(version, &resource);

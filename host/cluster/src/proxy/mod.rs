@@ -45,6 +45,11 @@ impl FromStr for Proxy {
         let (login, address) =
             authority.rsplit_once('@').map_or((None, authority), |(login, rest)| (Some(login), rest));
         let address: http::uri::Authority = address.parse().map_err(|_| invalid())?;
+        // Otherwise a password that holds a `/` would make the user's name pass for the host.
+        let has_bad_port = address.port().is_none() && address.as_str().trim_end_matches(':') != address.host();
+        if has_bad_port || rest[authority.len()..].contains('@') {
+            return Err(invalid());
+        }
         let origin = format!("{scheme}://{}:{}", address.host(), address.port_u16().unwrap_or(default_port));
         Ok(Self { origin: origin.parse().map_err(|_| invalid())?, login: login.map(Login::decode) })
     }

@@ -111,6 +111,13 @@ mod tests {
     }
 
     #[test]
+    fn no_part_of_a_login_passes_for_a_host() {
+        for url in ["http://alice:pa/ss@proxy:3128", "http://alice:12#34@proxy", "http://alice:secret"] {
+            assert!(url.parse::<Proxy>().is_err(), "{url}");
+        }
+    }
+
+    #[test]
     fn loopback_and_the_entries_of_no_proxy_go_direct() {
         for (entries, host, is_direct) in [
             ("", "localhost", true),

@@ -7,6 +7,7 @@ use docker_credential::{CredentialRetrievalError as Error, DockerCredential};
 use kubehook_cluster::bounded::{self, MAX_CREDENTIALS_BYTES};
 use kubehook_cluster::yaml;
 use oci_client::secrets::RegistryAuth;
+use serde_json::{Value, json};
 
 use super::secret_keys;
 
@@ -27,7 +28,14 @@ pub fn find(registry: &str, repository: &str) -> Result<Vec<RegistryAuth>, Strin
     if text.trim().is_empty() {
         return Ok(Vec::new());
     }
-    let config: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+    let mut config: Value = serde_json::from_str(&text).unwrap_or_default();
+    // Docker takes an empty field for none.
+    let entries =
+        config.get_mut("auths").and_then(Value::as_object_mut).into_iter().flat_map(|auths| auths.values_mut());
+    entries.filter_map(Value::as_object_mut).for_each(|entry| entry.retain(|_, value| value != ""));
+    // Docker asks a store first, and the library asks it last.
+    let only_helpers = json!({"credsStore": config["credsStore"], "credHelpers": config["credHelpers"]});
+    let only_entries = if config.is_object() { json!({"auths": config["auths"]}) } else { Value::Null };
     let keys = config["auths"].as_object().into_iter().flat_map(|auths| auths.keys()).map(String::as_str);
     let mut servers = secret_keys::covering(keys, registry, repository);
     // Docker stores the credentials for Docker Hub under an old URL.
@@ -38,11 +46,17 @@ pub fn find(registry: &str, repository: &str) -> Result<Vec<RegistryAuth>, Strin
         }
     }
     let mut found = Vec::new();
-    for server in servers {
-        let credentials = stored_for(server, &text).map_err(|problem| unusable(&problem))?;
-        found.extend(credentials.filter(|credentials| !found.contains(credentials)));
+    let mut first_problem = None;
+    for (server, config) in servers.into_iter().flat_map(|server| [(server, &only_helpers), (server, &only_entries)]) {
+        match stored_for(server, &config.to_string()) {
+            Ok(credentials) => found.extend(credentials.filter(|credentials| !found.contains(credentials))),
+            Err(problem) => first_problem = first_problem.or(Some(problem)),
+        }
     }
-    Ok(found)
+    match first_problem {
+        Some(problem) if found.is_empty() => Err(unusable(&problem)),
+        _ => Ok(found),
+    }
 }
 
 fn stored_for(server: &str, config: &str) -> Result<Option<RegistryAuth>, String> {

@@ -175,7 +175,7 @@ impl Rbac {
         let warning = match kinds {
             Kinds::One(kind) if self.resource(kind).is_none() => {
                 self.guessed.insert(kind.clone());
-                Some(format!("{plural}.{group} is a guess from its kind: install its CustomResourceDefinition, or pass that with --from"))
+                Some(format!("{plural}.{group} is a guess from its kind: install its CRD, or pass that with --from"))
             }
             Kinds::All | Kinds::GroupOf(_) if matches!(group, "*" | "") => Some(
                 "in RBAC, `*` includes Secrets and subresources, and writes to RBAC and admission kinds: only the host keeps plugins from those".to_owned(),

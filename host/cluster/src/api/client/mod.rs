@@ -180,6 +180,8 @@ impl Client {
             tokio::time::sleep(wait).await;
             let result = client.renew(&old).await;
             let mut state = client.state.lock();
+            // A 401 may have come from an aggregated API alone, so credentials that have not expired are tried again.
+            old.is_suspect.store(false, Relaxed);
             state.renewal = None;
             result.inspect(|session| state.session = Arc::clone(session))
         });

@@ -78,7 +78,9 @@ pub fn impersonation(user: &AuthInfo) -> Result<HeaderMap, String> {
         .chain(user.impersonate_uid.iter().map(|uid| of_kind("uid", uid)))
         .chain(user.impersonate_groups.iter().flatten().map(|group| of_kind("group", group)))
         .chain(extra);
-    let header = |(name, value): (String, &String)| Some((HeaderName::try_from(name).ok()?, HeaderValue::from_bytes(value.as_bytes()).ok()?));
+    let header = |(name, value): (String, &String)| {
+        Some((HeaderName::try_from(name).ok()?, HeaderValue::from_bytes(value.as_bytes()).ok()?))
+    };
     let headers: Option<HeaderMap> = headers.map(header).collect();
     headers.ok_or_else(|| "`as`, or one of its details, holds a control character".to_owned())
 }

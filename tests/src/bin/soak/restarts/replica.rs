@@ -36,11 +36,12 @@ impl Replica {
         self.probe().status()["lease"]["leader"] == true
     }
 
+    /// A new leader catches up before it subscribes. Each plugin's `on-synced` call shows that it has.
     pub fn wait_until_plugins_run(&self) {
         let probe = self.probe();
         eventually("every plugin runs", || {
             let status = probe.status();
-            (0..PLUGINS.len()).all(|index| status["plugins"][index]["state"] == "running").then_some(())
+            (0..PLUGINS.len()).all(|index| status["plugins"][index]["calls"].as_u64() > Some(0)).then_some(())
         });
         probe.ready();
     }
