@@ -20,6 +20,7 @@ fn every_test_that_the_guarantees_name_exists() {
             format!("tests/e2e/{file}.rs"),
             format!("tests/e2e/capabilities/{file}.rs"),
             format!("tests/e2e/checkpoints/{file}.rs"),
+            format!("tests/e2e/connecting/{file}.rs"),
             format!("tests/e2e/findings/{file}.rs"),
             format!("tests/e2e/languages/{file}.rs"),
             format!("tests/e2e/operations/{file}.rs"),

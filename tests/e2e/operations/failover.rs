@@ -94,11 +94,10 @@ fn after_kill_9_the_standby_acts_when_the_lease_ends_and_handles_every_final_sta
     let listed = Vec::from_iter(listed.as_array().unwrap().iter().map(|item| item["metadata"].clone()));
     assert_eq!(brief(&known, "name uid resourceVersion"), brief(&listed, "name uid resourceVersion"));
     assert_eq!(standby.probe.metric("kubehook_informer_relists_total"), Some(0.0));
-    // Each host's first list, and the list of one object that tells the new leader how far to catch up.
-    assert_eq!(
-        Cluster::shared().requests(&here.name).iter().filter(|request| *request == "list configmaps").count(),
-        3
-    );
+    // Each host's first list, and the list of one object that tells a new leader how far to catch up. The first
+    // leader makes that one only if its cache has synced before it leads.
+    let lists = Cluster::shared().requests(&here.name).iter().filter(|request| *request == "list configmaps").count();
+    assert!(matches!(lists, 3 | 4), "{lists}");
 }
 
 #[test]
