@@ -209,6 +209,9 @@ pub enum Reason {
 }
 
 impl SourceError {
+    /// A longer `Retry-After` is assumed to be a mistake, and is cut to this.
+    pub const MAX_RETRY_AFTER: Duration = Duration::from_secs(600);
+
     /// An error with no `retry_after`.
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
         Self { reason, message: message.into(), retry_after: None }

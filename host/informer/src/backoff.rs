@@ -4,9 +4,6 @@ use std::time::Duration;
 
 use kubehook_cluster::{Clock, SourceError};
 
-/// A longer `Retry-After` is assumed to be a mistake, and is cut to this.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
-
 /// A delay that doubles with each failure, up to a ceiling.
 #[derive(Clone, Copy, Debug)]
 pub struct Backoff {
@@ -28,6 +25,6 @@ impl Backoff {
 
     /// The delay after this many requests to the cluster have failed in a row, the last with `error`.
     pub fn after_request(error: &SourceError, failures: u32, clock: &Clock) -> Duration {
-        error.retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER) + Self::REQUEST.delay(failures, clock)
+        error.retry_after.unwrap_or_default().min(SourceError::MAX_RETRY_AFTER) + Self::REQUEST.delay(failures, clock)
     }
 }

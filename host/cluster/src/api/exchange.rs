@@ -16,8 +16,6 @@ use crate::{Mask, Reason, Resource, SourceError};
 
 /// How long a request waits out pauses before it fails. That is half of a plugin's default time for a call.
 pub(super) const DEFAULT_PATIENCE: Duration = Duration::from_secs(5);
-/// A longer `Retry-After` is assumed to be a mistake, and is cut to this.
-pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 const MAX_REPEATS: u32 = 10;
 const MAX_REMEMBERED_WARNINGS: usize = 1000;
 const MAX_WARNING_BYTES: usize = 1 << 10;
@@ -150,7 +148,7 @@ impl Feedback {
         let is_busy = head.status == StatusCode::TOO_MANY_REQUESTS || head.status.is_server_error();
         let length = wire::retry_after(&head.headers).filter(|_| is_busy)?;
         let now = Instant::now();
-        let asked = Pause { until: now + length.min(LONGEST_PAUSE), status: head.status };
+        let asked = Pause { until: now + length, status: head.status };
         let mut pauses = self.pauses.lock();
         pauses.retain(|_, pause| pause.until > now);
         let pause = pauses.entry(flow.clone()).or_insert(asked);

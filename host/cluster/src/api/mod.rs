@@ -24,7 +24,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use connect::{ConnectError, ConnectOptions};
 
 use self::client::Client;
-use self::exchange::{DEFAULT_PATIENCE, Exchange, Feedback, LONGEST_PAUSE, within};
+use self::exchange::{DEFAULT_PATIENCE, Exchange, Feedback, within};
 use self::page::PageReader;
 use crate::{
     Decoder, Kind, MAX_OBJECT_BYTES, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source,
@@ -65,7 +65,7 @@ impl ApiServer {
     /// The same connection, whose requests wait for as long as a busy server asks. It is for callers with no retries.
     #[must_use]
     pub fn patient(&self) -> Self {
-        Self { patience: LONGEST_PAUSE, ..self.clone() }
+        Self { patience: SourceError::MAX_RETRY_AFTER, ..self.clone() }
     }
 
     /// The name of the kubeconfig context, or `in-cluster`.

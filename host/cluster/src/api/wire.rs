@@ -35,7 +35,11 @@ pub fn response_error(head: &http::response::Parts, body: &[u8]) -> SourceError 
 }
 
 pub fn retry_after(headers: &http::HeaderMap) -> Option<Duration> {
-    headers.get(http::header::RETRY_AFTER)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
+    headers.get(http::header::RETRY_AFTER)?.to_str().ok()?.parse().ok().map(pause)
+}
+
+fn pause(seconds: u64) -> Duration {
+    Duration::from_secs(seconds).min(SourceError::MAX_RETRY_AFTER)
 }
 
 /// The texts in a `Warning` header, such as `299 - "first", 299 - "second"`. Other codes are about caches.
@@ -92,7 +96,7 @@ fn status_error(code: u16, body: &[u8]) -> SourceError {
         None => format!("the API server answered {code}"),
     };
     let seconds = status.details.and_then(|details| u64::try_from(details.retry_after_seconds?).ok());
-    SourceError { reason, message, retry_after: seconds.map(Duration::from_secs) }
+    SourceError { reason, message, retry_after: seconds.map(pause) }
 }
 
 /// Turns the chunks of a watch's body into events.
@@ -206,6 +210,16 @@ mod tests {
                 read_in_chunks(stream, size),
                 ["Ok(Applied(ConfigMap/n/é@1))", "Ok(Deleted(ConfigMap/b@2))", r#"Ok(Bookmark("9"))"#, "Err(Expired)"]
             );
+        }
+    }
+
+    #[test]
+    fn a_pause_in_a_header_or_a_status_is_cut_to_ten_minutes() {
+        let (head, ()) =
+            http::Response::builder().status(429).header("retry-after", "86400").body(()).unwrap().into_parts();
+        let status = br#"{"kind":"Status","apiVersion":"v1","details":{"retryAfterSeconds":86400}}"#;
+        for error in [response_error(&head, b""), status_error(429, status)] {
+            assert_eq!(error.retry_after, Some(Duration::from_secs(600)));
         }
     }
 
