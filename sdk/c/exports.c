@@ -6,7 +6,7 @@
 
 typedef exports_kh_handlers_failure_t failure_t;
 
-// It has no default, so that its address is NULL unless the plugin defines it.
+// The finalize handler has no default, so that its address is NULL unless the plugin defines it.
 __attribute__((weak)) kh_outcome plugin_on_finalize(kh_event event, kh_object object);
 
 // Without a handler, the host would release each object with nothing cleaned up.

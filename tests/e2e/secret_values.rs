@@ -14,7 +14,10 @@ const MARKER: &str = "pl4nted-m4rk";
 
 #[test]
 fn a_marker_in_a_secret_a_token_and_a_webhooks_path_is_in_no_output_of_any_command() {
-    let (cluster, here, web, workspace) = (Cluster::shared(), namespace("marked"), Web::start(), Workspace::default());
+    let cluster = Cluster::shared();
+    let here = namespace("marked");
+    let web = Web::start();
+    let workspace = Workspace::default();
     let [closed] = free_ports();
     let secret = |name: &str, value: &str| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"value": value}});
     // kubectl repeats the value in an annotation.

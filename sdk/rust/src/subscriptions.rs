@@ -43,7 +43,7 @@ pub struct SubscriptionInfo {
 
 /// The subscriptions that follow from the manifest and the settings, and then those that earlier calls have opened.
 ///
-/// It makes no request, and works in [`new`](crate::Plugin::new).
+/// This function makes no request, and works in [`new`](crate::Plugin::new).
 pub fn current() -> Vec<SubscriptionInfo> {
     let typed = |info: subscriptions::SubscriptionInfo| SubscriptionInfo {
         name: info.name,

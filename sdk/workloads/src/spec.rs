@@ -102,7 +102,7 @@ pub struct Container {
     pub lifecycle: Option<Lifecycle>,
 }
 
-/// That of a Pod or of a container. Only a Pod has `sysctls`, and only a container the first five.
+/// The `securityContext` of a Pod or of a container. Only a Pod has `sysctls`, and only a container the first five.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a securityContext")]
 pub struct SecurityContext {

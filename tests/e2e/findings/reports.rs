@@ -124,7 +124,8 @@ fn reports_follow_the_findings_and_are_written_only_on_change() {
 fn the_older_api_serves_if_it_is_alone_and_once_waits_for_its_reports() {
     let settings = "subscriptions: [{name: configmaps}, {name: services}, {apiVersion: v1, kind: Namespace}]";
     let (cluster, workspace) = (Cluster::start(), Workspace::with("judge", settings));
-    let (api, admin) = (cluster.api(), cluster.kubeconfig("admin"));
+    let api = cluster.api();
+    let admin = cluster.kubeconfig("admin");
     install(&api, OLDER);
     let namespace = api.namespace("older");
     let mut many = saying("many", "");
@@ -188,12 +189,15 @@ fn shards_keep_reports_apart_and_a_standby_that_takes_over_rewrites_none() {
 
 #[test]
 fn two_hosts_with_default_names_share_a_report_and_each_keeps_only_its_own_results() {
-    let (cluster, first, second) = (Cluster::start(), Workspace::with("judge", "{}"), Workspace::default());
+    let cluster = Cluster::start();
+    let first = Workspace::with("judge", "{}");
+    let second = Workspace::default();
     second.save("plugins/other.wasm", kubehook_tests::component("judge"));
     // This policy has the first host's name, and covers no object.
     second.save("plugins/judge.yaml", "{module: other.wasm, subscriptions: [{name: configmaps, namespaces: [none]}]}");
     second.save("plugins/other.yaml", "{}");
-    let (api, admin) = (cluster.api(), cluster.kubeconfig("admin"));
+    let api = cluster.api();
+    let admin = cluster.kubeconfig("admin");
     install(&api, NEWER);
     let namespace = api.namespace("shared");
     let path = path(&namespace, NEWER);
@@ -225,7 +229,8 @@ fn two_hosts_with_default_names_share_a_report_and_each_keeps_only_its_own_resul
 #[test]
 fn the_results_of_a_policy_that_does_not_load_stay_with_one_error() {
     let (cluster, workspace) = (Cluster::start(), Workspace::with("judge", "{}"));
-    let (api, admin) = (cluster.api(), cluster.kubeconfig("admin"));
+    let api = cluster.api();
+    let admin = cluster.kubeconfig("admin");
     install(&api, NEWER);
     let namespace = api.namespace("unloaded");
     let path = path(&namespace, NEWER);

@@ -130,7 +130,8 @@ fn a_mistake_in_the_arguments_is_named() {
 
 #[test]
 fn an_object_that_cannot_be_decoded_is_not_absent() {
-    let (namespace, admin) = (namespace("undecodable"), Cluster::shared().kubeconfig("admin"));
+    let namespace = namespace("undecodable");
+    let admin = Cluster::shared().kubeconfig("admin");
     // JSON that is nested this deeply is valid for the API server, and past the limit of the decoder.
     let deep = format!("{}1{}", "{\"a\": ".repeat(200), "}".repeat(200));
     let revision = format!(
@@ -147,7 +148,8 @@ fn an_object_that_cannot_be_decoded_is_not_absent() {
 
 #[test]
 fn several_conditions_must_hold_at_once_and_a_delete_may_follow_a_create() {
-    let (namespace, admin) = (namespace("several"), Cluster::shared().kubeconfig("admin"));
+    let namespace = namespace("several");
+    let admin = Cluster::shared().kubeconfig("admin");
     let both = format!("cm -n {namespace} --for jsonpath={{.data.value}}=1 --for count=2");
     let at_once = waiting(&admin, &both);
     let in_turn = waiting(&admin, &format!("cm/b -n {namespace} --for delete --for create"));

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::condition::WaitCondition;
 
-/// They are met when all hold at once.
+/// The conditions of one wait, which ends when all hold at once.
 pub struct Conditions {
     all: Vec<WaitCondition>,
     /// The indexes of those that the last check found unmet.

@@ -58,7 +58,7 @@ impl ApiServer {
     }
 
     async fn check_connection(&self) -> Result<(), SourceError> {
-        let silent = format!("the API server at {} did not answer within {CONNECT_TIMEOUT:?}", self.url);
+        let silent = format!("the API server at {} did not answer within {CONNECT_TIMEOUT:?}", self.client.url());
         let impatient = Self { patience: Duration::ZERO, ..self.clone() };
         let answer = tokio::time::timeout(CONNECT_TIMEOUT, impatient.fetch_discovery("/api")).await;
         match answer.map_err(|_| SourceError::new(Reason::Silent, silent))? {

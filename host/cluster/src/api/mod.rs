@@ -45,7 +45,6 @@ const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(15);
 pub struct ApiServer {
     client: Arc<Client>,
     feedback: Arc<Feedback>,
-    url: Arc<str>,
     impersonated: Option<String>,
     /// How long a request waits out the server's `Retry-After`, before it fails with the rest of that time.
     patience: Duration,
@@ -53,13 +52,7 @@ pub struct ApiServer {
 
 impl ApiServer {
     fn new(client: Arc<Client>) -> Self {
-        Self {
-            url: client.url().into(),
-            client,
-            feedback: Arc::default(),
-            impersonated: None,
-            patience: DEFAULT_PATIENCE,
-        }
+        Self { client, feedback: Arc::default(), impersonated: None, patience: DEFAULT_PATIENCE }
     }
 
     /// The same connection, whose requests wait for as long as a busy server asks. It is for callers with no retries.
@@ -128,7 +121,7 @@ impl ApiServer {
 #[async_trait]
 impl Source for ApiServer {
     fn url(&self) -> &str {
-        &self.url
+        self.client.url()
     }
 
     fn authentication_error(&self) -> Option<String> {

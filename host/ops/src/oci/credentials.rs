@@ -28,14 +28,20 @@ pub fn find(registry: &str, repository: &str) -> Result<Vec<RegistryAuth>, Strin
     if text.trim().is_empty() {
         return Ok(Vec::new());
     }
-    let mut config: Value = serde_json::from_str(&text).unwrap_or_default();
-    // Docker takes an empty field for none.
-    let entries =
-        config.get_mut("auths").and_then(Value::as_object_mut).into_iter().flat_map(|auths| auths.values_mut());
-    entries.filter_map(Value::as_object_mut).for_each(|entry| entry.retain(|_, value| value != ""));
-    // Docker asks a store first, and the library asks it last.
-    let only_helpers = json!({"credsStore": config["credsStore"], "credHelpers": config["credHelpers"]});
-    let only_entries = if config.is_object() { json!({"auths": config["auths"]}) } else { Value::Null };
+    let config = without_empty_fields(serde_json::from_str(&text).unwrap_or_default());
+    look_up(&config, &servers_for(&config, registry, repository)).map_err(|problem| unusable(&problem))
+}
+
+/// Docker takes an empty field of an entry for none.
+fn without_empty_fields(mut config: Value) -> Value {
+    let auths = config.get_mut("auths").and_then(Value::as_object_mut);
+    let entries = auths.into_iter().flat_map(|auths| auths.values_mut()).filter_map(Value::as_object_mut);
+    entries.for_each(|entry| entry.retain(|_, value| value != ""));
+    config
+}
+
+/// The names under which a repository's credentials may be stored, with the most specific first.
+fn servers_for<'a>(config: &'a Value, registry: &'a str, repository: &str) -> Vec<&'a str> {
     let keys = config["auths"].as_object().into_iter().flat_map(|auths| auths.keys()).map(String::as_str);
     let mut servers = secret_keys::covering(keys, registry, repository);
     // Docker stores the credentials for Docker Hub under an old URL.
@@ -45,16 +51,27 @@ pub fn find(registry: &str, repository: &str) -> Result<Vec<RegistryAuth>, Strin
             servers.push(name);
         }
     }
+    servers
+}
+
+/// The distinct credentials of these servers. A problem with one counts only if none has any.
+fn look_up(config: &Value, servers: &[&str]) -> Result<Vec<RegistryAuth>, String> {
+    // Docker asks a store first, and the library asks it last. So the library gets each part alone.
+    let helpers = json!({"credsStore": config["credsStore"], "credHelpers": config["credHelpers"]});
+    let entries = if config.is_object() { json!({"auths": config["auths"]}) } else { Value::Null };
+    let parts = [helpers.to_string(), entries.to_string()];
     let mut found = Vec::new();
     let mut first_problem = None;
-    for (server, config) in servers.into_iter().flat_map(|server| [(server, &only_helpers), (server, &only_entries)]) {
-        match stored_for(server, &config.to_string()) {
-            Ok(credentials) => found.extend(credentials.filter(|credentials| !found.contains(credentials))),
-            Err(problem) => first_problem = first_problem.or(Some(problem)),
+    for server in servers {
+        for part in &parts {
+            match stored_for(server, part) {
+                Ok(credentials) => found.extend(credentials.filter(|credentials| !found.contains(credentials))),
+                Err(problem) => first_problem = first_problem.or(Some(problem)),
+            }
         }
     }
     match first_problem {
-        Some(problem) if found.is_empty() => Err(unusable(&problem)),
+        Some(problem) if found.is_empty() => Err(problem),
         _ => Ok(found),
     }
 }

@@ -18,8 +18,8 @@ pub struct Ownership<'a> {
     pub sections: BTreeMap<String, Section>,
     /// Whether the host replaces what another host wrote for a policy of the same name.
     ///
-    /// It does at its start and when its findings change, and never because the report changed. So two hosts that
-    /// disagree do not rewrite each other.
+    /// A host takes over at its start and when its findings change, and never because the report changed. So two
+    /// hosts that disagree do not rewrite each other.
     pub takes_over: bool,
 }
 

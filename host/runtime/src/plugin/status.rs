@@ -110,7 +110,7 @@ impl PluginHandle {
         }
     }
 
-    /// Whether it is not known yet which subscriptions the plugin's newest files have on this host.
+    /// Whether the plugin is loading or has not synced, so that its subscriptions may still change.
     pub fn is_starting(&self) -> bool {
         let is_loading = matches!(*self.load.borrow(), LoadState::Loading(_));
         is_loading || !self.stats.snapshot().has_synced

@@ -37,6 +37,7 @@ const SLOW_RENEWAL: Duration = Duration::from_secs(10);
 pub struct Client {
     profile: Profile,
     url: Uri,
+    shown_url: String,
     proxies: Proxies,
     /// The profile's own impersonation. A request that names a user itself gets none of it.
     impersonation: HeaderMap,
@@ -78,7 +79,7 @@ impl Client {
         let credentials = Credentials::gather(&profile).await?;
         let http = transport::build(&profile, &url, &proxies, &credentials.tls)?;
         let state = Mutex::new(State { session: Session::new(credentials, http), renewal: None, renewed });
-        Ok(Arc::new(Self { profile, url, proxies, impersonation, state }))
+        Ok(Arc::new(Self { profile, shown_url: without_credentials(&url), url, proxies, impersonation, state }))
     }
 
     pub fn profile(&self) -> &Profile {
@@ -86,9 +87,8 @@ impl Client {
     }
 
     /// The server's URL, with no credentials.
-    pub fn url(&self) -> String {
-        let host = self.url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default();
-        format!("{}://{host}{}", self.url.scheme_str().unwrap_or_default(), self.url.path().trim_end_matches('/'))
+    pub fn url(&self) -> &str {
+        &self.shown_url
     }
 
     /// The SHA-256 digest of the authorities that the server is now verified with, if any are configured.
@@ -213,6 +213,11 @@ impl Session {
     fn new(credentials: Credentials, http: kube::Client) -> Arc<Self> {
         Arc::new(Self { credentials, http, began: Instant::now(), is_suspect: AtomicBool::new(false) })
     }
+}
+
+fn without_credentials(url: &Uri) -> String {
+    let host = url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default();
+    format!("{}://{host}{}", url.scheme_str().unwrap_or_default(), url.path().trim_end_matches('/'))
 }
 
 fn no_credentials(problem: &str) -> SourceError {
