@@ -106,6 +106,18 @@ tests:
       - expect:
           failures: [{handler: load, message: hook, permanent: true}]
 
+  - name: a key that its config does not declare keeps it from loading
+    settings: {config: {hook: "https://hooks.example.com/tour", hoook: 1}}
+    steps:
+      - expect:
+          failures: [{handler: load, message: unknown key `hoook`, permanent: true}]
+
+  - name: it does not load without the grant for a subresource that it needs
+    settings: {allow: {kubernetes: [{apiVersion: v1, kind: Secret, verbs: [patch]}]}}
+    steps:
+      - expect:
+          failures: [{handler: load, message: "subresource: scale", permanent: true}]
+
   - name: it does not load without the grants that it needs
     settings: {allow: {}}
     steps:
@@ -378,7 +390,9 @@ tests:
   - name: files are read and written in granted folders
     settings:
       allow:
-        kubernetes: [{apiVersion: v1, kind: Secret, verbs: [patch]}]
+        kubernetes:
+          - {apiVersion: v1, kind: Secret, verbs: [patch]}
+          - {apiVersion: apps/v1, kind: Deployment, subresource: scale, verbs: [patch]}
         files: [{path: /in}, {path: /out, writable: true}]
     files: {/in/text.txt: "thé "}
     objects:
@@ -386,3 +400,137 @@ tests:
     steps:
       - expect:
           files: {/out/copy.txt: thé 🍵}
+
+  # The errand catches the problem `invalid`, and wraps it as each word of the note says, from the inside out.
+  - name: the outermost error that is marked as permanent or as retried decides
+    steps:
+      - apply: {<<: *plain, metadata: {name: a, annotations: {do: wrap, note: context}}}
+      - apply: {<<: *plain, metadata: {name: b, annotations: {do: wrap, note: retry context}}}
+      - apply: {<<: *plain, metadata: {name: c, annotations: {do: wrap, note: retry permanent context}}}
+      - expect:
+          failures:
+            - {object: ConfigMap/default/a, message: no-such-subscription, permanent: true}
+            - {object: ConfigMap/default/b, message: no-such-subscription, permanent: false}
+            - {object: ConfigMap/default/c, message: no-such-subscription, permanent: true}
+
+  - name: a response that cannot be decoded is retried
+    objects: [*posted]
+    steps:
+      - reply: {body: <html>}
+      - expect:
+          failures: [{handler: add, permanent: false}]
+
+  - name: a quantity has a value, and text that is not one is invalid
+    steps:
+      - apply: {<<: *plain, metadata: {name: a, annotations: {do: measure, note: 250m}}}
+      - apply: {<<: *plain, metadata: {name: b, annotations: {do: measure, note: plenty}}}
+      - expect:
+          output: [{event: add}, {quantity: 0.25}, {event: add}]
+          failures: [{object: ConfigMap/default/b, permanent: true}]
+
+  - name: compare-and-swap sets a key that is absent, refuses a wrong guess, and removes the key
+    objects:
+      - {<<: *plain, metadata: {name: lock, annotations: {do: swap, note: 茶}}}
+    steps:
+      - expect:
+          output: [{event: add}, {swapped: [true, false, true], keys: []}]
+
+  - name: the manifest's concurrency lets a call finish while another waits
+    settings: {limits: {}}
+    objects:
+      - *posted
+      - {<<: *plain, metadata: {name: other, annotations: {do: post}}}
+    steps:
+      - reply: {status: 201, body: {}, delay: 3s}
+      - reply: {status: 202, body: {}}
+      - expect:
+          output: [..., {status: 202}, ..., {status: 201}]
+
+  - name: a reconciler has its own handler, writes a status that differs, and is woken by what it owns
+    memoryOnly: a cluster's own controller would write the Deployment's status
+    settings: {subscriptions: [{name: workloads}]}
+    objects:
+      - &web
+        apiVersion: apps/v1
+        kind: Deployment
+        metadata: {namespace: shop, name: web}
+        spec:
+          selector: {matchLabels: {app: web}}
+          template:
+            metadata: {labels: {app: web}}
+            spec: &podSpec {containers: [{name: app, image: "web:1"}, {name: proxy, image: "proxy:1"}]}
+      - &pod {apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: web}, spec: *podSpec}
+    steps:
+      - expect:
+          output:
+            - reconciled: web
+              cause: null
+              generation: 1
+              condition: null
+              podSpec: *podSpec
+              selector: app=web
+              pods: [{name: web, owned: false, controller: null}]
+              changed: true
+          writes:
+            - &status {verb: patch, object: Deployment/shop/web, status: true}
+      - patch:
+          <<: *pod
+          metadata:
+            namespace: shop
+            name: web
+            ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: web, controller: true}]
+      - expect:
+          output:
+            - cause: owned
+              condition: &counted {type: Counted, status: "True", reason: PodsListed, message: thé, lastTransitionTime: ...}
+              pods: [{name: web, owned: true, controller: web}]
+              changed: false
+          writes: [*status]
+          objects:
+            - {apiVersion: apps/v1, kind: Deployment, metadata: {namespace: shop, name: web}, status: {replicas: 1, conditions: [*counted]}}
+
+  - name: a workload is patched strategically, scaled, and deleted in the foreground
+    memoryOnly: a cluster's own controller would act on the Deployment
+    objects:
+      - *web
+      - {<<: *plain, metadata: {namespace: shop, name: web, annotations: {do: scale}}}
+    steps:
+      - expect:
+          output: [{event: add}, {replicas: 4}]
+          writes:
+            - patch Deployment/shop/web
+            - {verb: patch, subresource: scale, body: {spec: {replicas: 3}}}
+            - {verb: patch, subresource: scale, body: {spec: {replicas: 4}}}
+          objects:
+            - <<: *web
+              spec: {replicas: 4, template: {spec: {containers: [{name: app, image: "web:2"}, {name: proxy}]}}}
+      - apply: {<<: *plain, metadata: {namespace: shop, name: web, annotations: {do: retire}}}
+      - expect:
+          writes:
+            - {verb: delete, object: Deployment/shop/web, body: {propagationPolicy: Foreground, gracePeriodSeconds: 7}}
+
+  - name: a Pod's log is read, and the Pod is evicted
+    objects:
+      - *pod
+      - {<<: *plain, metadata: {namespace: shop, name: web, annotations: {do: drain}}}
+    steps:
+      - clusterReply: {subresource: log, object: Pod/shop/web, body: "thé\n"}
+      - expect:
+          output: [{event: add}, {log: "thé\n", truncated: false}]
+          writes: [create Pod/shop/web eviction]
+          absent: [Pod/shop/web]
+
+  - name: tokens are issued, a review is answered, and a subresource is replaced
+    objects:
+      - {apiVersion: v1, kind: ServiceAccount, metadata: {namespace: shop, name: robot}}
+      - {apiVersion: certificates.k8s.io/v1, kind: CertificateSigningRequest, metadata: {name: robot}}
+      - {<<: *plain, metadata: {namespace: shop, name: robot, annotations: {do: authorize}}}
+    steps:
+      - clusterReply: {review: SubjectAccessReview, body: {status: {allowed: true}}}
+      - expect:
+          output: [{event: add}, {hasToken: true, created: TokenRequest, allowed: true}]
+          reviews: [{kind: SubjectAccessReview, spec: {user: robot}}]
+          writes:
+            - create ServiceAccount/shop/robot token
+            - {verb: create, subresource: token, body: {spec: {audiences: [tour]}}}
+            - {verb: update, subresource: approval, body: {status: {conditions: [{type: Approved, status: "True"}]}}}

@@ -31,6 +31,13 @@ pub fn run(tour: &Tour, event: &Event, map: &Object) -> Result<()> {
         "dismiss" => Ok(subscriptions::dismiss("accounts", [&map.key()])?),
         "unfollow" => Ok(subscriptions::unsubscribe("accounts")?),
         "remember" => remember(&note),
+        "swap" => swap(&note),
+        "wrap" => wrap(map, &note),
+        "measure" => measure(&note),
+        "scale" => scale(&Target::new("apps/v1", "Deployment", map.key())),
+        "retire" => retire(&Target::new("apps/v1", "Deployment", map.key())),
+        "drain" => drain(&map.key()),
+        "authorize" => authorize(&map.key()),
         "file" => Ok(std::fs::write("/out/copy.txt", std::fs::read_to_string("/in/text.txt")? + &note)?),
         _ => Ok(()),
     }
@@ -195,5 +202,77 @@ fn remember(note: &str) -> Result<()> {
     state::delete("note/gone");
     let kept = state::get::<String>(&format!("note/{note}"))?;
     println!("{}", json!({ "keys": state::keys("note/"), "kept": kept }));
+    Ok(())
+}
+
+fn swap(note: &str) -> Result<()> {
+    let swapped = [
+        state::compare_and_swap("lock", None, Some(note))?,
+        state::compare_and_swap("lock", Some("wrong"), None)?,
+        state::compare_and_swap("lock", Some(note), None)?,
+    ];
+    println!("{}", json!({ "swapped": swapped, "keys": state::keys("lock") }));
+    Ok(())
+}
+
+/// Wraps the problem `invalid` once for each word. `context` says nothing about retrying.
+fn wrap(map: &Object, words: &str) -> Result<()> {
+    let Err(problem) = cache::get("no-such-subscription", &map.key()) else { return Ok(()) };
+    let mut error = anyhow::Error::new(problem);
+    for word in words.split(' ') {
+        error = match word {
+            "retry" => Error::retry(format!("{error:#}")).into(),
+            "permanent" => Error::permanent(format!("{error:#}")).into(),
+            _ => error.context("cannot look it up"),
+        };
+    }
+    Err(error)?
+}
+
+fn measure(quantity: &str) -> Result<()> {
+    println!("{}", json!({ "quantity": notations::parse_quantity(quantity)? }));
+    Ok(())
+}
+
+fn scale(deployment: &Target) -> Result<()> {
+    let pod_spec = json!({ "containers": [{ "name": "app", "image": "web:2" }] });
+    cluster::strategic_merge_patch(deployment, &json!({ "spec": { "template": { "spec": pod_spec } } }))?;
+    subresources::scale(deployment, 3)?;
+    WriteOptions::new().subresource("scale").merge_patch(deployment, &json!({ "spec": { "replicas": 4 } }))?;
+    let scale: Value = subresources::get(deployment, "scale")?;
+    println!("{}", json!({ "replicas": scale["spec"]["replicas"] }));
+    Ok(())
+}
+
+fn retire(deployment: &Target) -> Result<()> {
+    Ok(WriteOptions::new().foreground().grace_period(Duration::from_secs(7)).delete(deployment)?)
+}
+
+fn drain(pod: &Key) -> Result<()> {
+    let log = subresources::read_log(pod, &subresources::LogOptions::new().container("app").tail_lines(10))?;
+    println!("{}", json!({ "log": log.text, "truncated": log.truncated }));
+    Ok(subresources::evict(pod)?)
+}
+
+/// Gets two tokens for a ServiceAccount, asks what its name may do, and approves the certificate request of that name.
+fn authorize(account: &Key) -> Result<()> {
+    let token = subresources::token(account, &json!({}))?;
+    let target = Target::new("v1", "ServiceAccount", account.clone());
+    let created: Value = subresources::create(&target, "token", &json!({ "spec": { "audiences": ["tour"] } }))?;
+    let review: Value = subresources::review(&json!({
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SubjectAccessReview",
+        "spec": { "user": account.name, "resourceAttributes": { "verb": "get", "resource": "pods" } },
+    }))?;
+    let csr = Target::new("certificates.k8s.io/v1", "CertificateSigningRequest", Key::cluster_scoped(&account.name));
+    let approved = json!({
+        "apiVersion": csr.api_version,
+        "kind": csr.kind,
+        "metadata": { "name": csr.key.name },
+        "status": { "conditions": [{ "type": "Approved", "status": "True" }] },
+    });
+    subresources::update::<Value>(&csr, "approval", &approved)?;
+    let allowed = &review["status"]["allowed"];
+    println!("{}", json!({ "hasToken": !token.is_empty(), "created": created["kind"], "allowed": allowed }));
     Ok(())
 }

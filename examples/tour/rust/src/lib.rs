@@ -1,7 +1,8 @@
 //! Prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do` annotation
-//! names.
+//! names. Deployments go to a reconciler instead.
 
 mod errands;
+mod reconciler;
 
 use kubehook_sdk::prelude::*;
 use serde_json::{Value, json};
@@ -14,8 +15,23 @@ struct Tour {
 impl Plugin for Tour {
     fn manifest() -> Manifest {
         let maps = Subscription::new("v1", "ConfigMap").name("maps").index("team", Index::label("team"));
-        let needed = Permission::new("v1", "Secret", [Verb::Patch]);
-        Manifest::new("tour").namespace_local().durable_state().subscribe(maps).needs(needed)
+        let workloads = Subscription::new("apps/v1", "Deployment")
+            .name("workloads")
+            .events([EventKind::Add, EventKind::Update])
+            .reconcile()
+            .owns(Subscription::new("v1", "Pod"));
+        Manifest::new("tour")
+            .namespace_local()
+            .durable_state()
+            .concurrency(2)
+            .subscribe(maps)
+            .subscribe(workloads)
+            .needs(Permission::new("v1", "Secret", [Verb::Patch]))
+            .needs(Permission::new("apps/v1", "Deployment", [Verb::Patch]).subresource("scale"))
+    }
+
+    fn handlers() -> Handlers<Self> {
+        Handlers::new().on_change("Deployment", |_, event, deployment| reconciler::reconcile(event, deployment))
     }
 
     fn new(config: Config) -> Result<Self> {
@@ -52,7 +68,7 @@ impl Plugin for Tour {
     }
 
     fn on_synced(&mut self) -> Result<()> {
-        log::info("synced");
+        ::log::info!("synced");
         Ok(())
     }
 
