@@ -3,7 +3,6 @@
 use kubehook_sdk::prelude::*;
 
 #[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
 struct RequireOwner {
     label: Option<String>,
 }

@@ -16,18 +16,20 @@
 //!         "ownerReferences": [OwnerReference::to_controller(widget)],
 //!     },
 //! }))?;
-//! WriteOptions::new().status().merge_patch(&widget.target(), &json!({"status": {"ready": true}}))?;
+//! cluster::set_condition(widget, &Condition::new("Ready", true, "Applied"))?;
 //! cluster::record_event(widget, "Ready", "its ConfigMap is in place")?;
 //! # Ok(()) }
 //! ```
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::bindings::kubehook::plugin::{reads, types, writes};
-use crate::{Object, Problem, Selection, Target, pages, partial};
+use crate::json::encode;
+use crate::{Condition, Object, Problem, Selection, Target, pages, partial};
 
 /// The API server's URL. Unlike the rest, it needs no grant and works anywhere.
 pub fn url() -> String {
@@ -68,6 +70,24 @@ pub fn merge_patch(target: &Target, patch: &impl Serialize) -> Result<Object, Pr
 /// A JSON patch, which is an array of operations. It needs `patch`.
 pub fn json_patch(target: &Target, operations: &impl Serialize) -> Result<Object, Problem> {
     WriteOptions::new().json_patch(target, operations)
+}
+
+/// A strategic merge patch, which merges lists such as `containers` by their keys. It needs `patch`, and a built-in kind.
+pub fn strategic_merge_patch(target: &Target, patch: &impl Serialize) -> Result<Object, Problem> {
+    WriteOptions::new().strategic_merge_patch(target, patch)
+}
+
+/// Merges fields into an object's status, and returns whether that changed it. If it would not, nothing is written.
+///
+/// Each entry of `conditions` replaces the one of its type, and the others stay. It needs `patch` on the subresource `status`.
+pub fn merge_status(object: &Object, fields: &impl Serialize) -> Result<bool, Problem> {
+    let fields = encode(fields)?;
+    write(|| writes::merge_status(object.handle(), &fields))
+}
+
+/// [`merge_status`] with one condition.
+pub fn set_condition(object: &Object, condition: &Condition) -> Result<bool, Problem> {
+    merge_status(object, &json!({ "conditions": [condition] }))
 }
 
 /// Deletes an object, and in the background those that it owns. It needs `delete`.
@@ -117,7 +137,12 @@ impl WriteOptions {
 
     /// Sends an apply or a patch to the status subresource, which has a grant of its own.
     pub fn status(self) -> Self {
-        self.with("subresource", "status")
+        self.subresource("status")
+    }
+
+    /// Sends an apply or a patch to a subresource, such as `scale`, which has a grant of its own.
+    pub fn subresource(self, name: &str) -> Self {
+        self.with("subresource", name)
     }
 
     /// Has an apply fail as [`Problem::Conflict`] where another manager has set a field.
@@ -128,6 +153,16 @@ impl WriteOptions {
     /// Has a delete leave the objects that this one owns.
     pub fn orphan(self) -> Self {
         self.with("orphan", true)
+    }
+
+    /// Has a delete keep the object until those that it owns have gone.
+    pub fn foreground(self) -> Self {
+        self.with("foreground", true)
+    }
+
+    /// How long a deleted or evicted Pod has to stop, in whole seconds.
+    pub fn grace_period(self, period: Duration) -> Self {
+        self.with("gracePeriodSeconds", period.as_secs())
     }
 
     /// [`apply`] with these options.
@@ -148,12 +183,18 @@ impl WriteOptions {
         self.send(|options| writes::json_patch(&target.to_wit(), &operations, options)).map(Object::owned)
     }
 
+    /// [`strategic_merge_patch`] with these options.
+    pub fn strategic_merge_patch(&self, target: &Target, patch: &impl Serialize) -> Result<Object, Problem> {
+        let patch = encode(patch)?;
+        self.send(|options| writes::strategic_merge_patch(&target.to_wit(), &patch, options)).map(Object::owned)
+    }
+
     /// [`delete`] with these options.
     pub fn delete(&self, target: &Target) -> Result<(), Problem> {
         self.send(|options| writes::delete(&target.to_wit(), options))
     }
 
-    fn send<T>(&self, request: impl FnOnce(&str) -> Result<T, types::Problem>) -> Result<T, Problem> {
+    pub(crate) fn send<T>(&self, request: impl FnOnce(&str) -> Result<T, types::Problem>) -> Result<T, Problem> {
         let options = encode(&self.0)?;
         write(|| request(&options))
     }
@@ -164,11 +205,7 @@ impl WriteOptions {
     }
 }
 
-fn write<T>(request: impl FnOnce() -> Result<T, types::Problem>) -> Result<T, Problem> {
+pub(crate) fn write<T>(request: impl FnOnce() -> Result<T, types::Problem>) -> Result<T, Problem> {
     partial::check_reads().map_err(Problem::Invalid)?;
     Ok(request()?)
-}
-
-fn encode(body: &impl Serialize) -> Result<String, Problem> {
-    serde_json::to_string(body).map_err(|error| Problem::Invalid(format!("the body is not JSON: {error}")))
 }

@@ -67,7 +67,7 @@ impl Event {
         self.0.unsubscribed()
     }
 
-    /// For a resync, why: `periodic`, `requeue`, `requested`, `configuration`, `lookup` or `reload`.
+    /// For a resync, why: `periodic`, `requeue`, `requested`, `configuration`, `lookup`, `owned` or `reload`.
     /// There may be more later.
     pub fn cause(&self) -> Option<String> {
         self.0.cause()

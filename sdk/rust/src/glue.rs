@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use crate::bindings::exports::kubehook::plugin::handlers::{self, Failure, Guest};
 use crate::bindings::exports::kubehook::plugin::hooks;
 use crate::bindings::kubehook::plugin::subscriptions;
-use crate::{Config, Error, Event, LiveConfigMap, Object, Plugin, Result, inbound, partial};
+use crate::{Config, Error, Event, LiveConfigMap, Object, Plugin, Result, inbound, json, log, partial};
 
 /// Makes a type that implements [`Plugin`](crate::Plugin) the plugin of this crate.
 ///
@@ -49,10 +49,23 @@ thread_local! {
     pub(crate) static WAS_UNHANDLED: Cell<bool> = const { Cell::new(false) };
 }
 
+struct Instance<P> {
+    plugin: P,
+    handlers: crate::Handlers<P>,
+}
+
+impl<P: Plugin> Instance<P> {
+    fn new(config: Config) -> Result<Self> {
+        let handlers = P::handlers();
+        check_finalizers(&handlers)?;
+        Ok(Self { plugin: P::new(config)?, handlers })
+    }
+}
+
 impl<E: Exported> Handlers<E> {
-    fn call<T>(handler: impl FnOnce(&mut E::Plugin) -> Result<T>) -> Result<T, Failure> {
-        finish(INSTANCE.with_borrow_mut(|instance| match instance.as_mut().and_then(|plugin| plugin.downcast_mut()) {
-            Some(plugin) => handler(plugin),
+    fn call<T>(handler: impl FnOnce(&mut Instance<E::Plugin>) -> Result<T>) -> Result<T, Failure> {
+        finish(INSTANCE.with_borrow_mut(|slot| match slot.as_mut().and_then(|instance| instance.downcast_mut()) {
+            Some(instance) => handler(instance),
             None => Err(Error::permanent("the host called a handler before init")),
         }))
     }
@@ -61,12 +74,15 @@ impl<E: Exported> Handlers<E> {
     fn call_or_add(
         event: &Event,
         object: &Object,
-        handler: impl FnOnce(&mut E::Plugin) -> Result<()>,
+        handler: impl FnOnce(&mut Instance<E::Plugin>) -> Result<()>,
     ) -> Result<(), Failure> {
-        Self::call(|plugin| {
+        Self::call(|instance| {
             WAS_UNHANDLED.set(false);
-            handler(plugin)?;
-            if WAS_UNHANDLED.get() && event.is_reevaluation() { plugin.on_add(event, object) } else { Ok(()) }
+            handler(instance)?;
+            if WAS_UNHANDLED.get() && event.is_reevaluation() {
+                instance.handlers.add(&mut instance.plugin, event, object)?;
+            }
+            Ok(())
         })
     }
 }
@@ -78,8 +94,9 @@ fn finish<T>(result: Result<T>) -> Result<T, Failure> {
 }
 
 /// Without a handler, the host would release each object with nothing cleaned up.
-fn check_finalizers() -> Result<()> {
-    let unhandled = subscriptions::current().into_iter().find(|subscription| subscription.finalizer);
+fn check_finalizers<P: Plugin>(handlers: &crate::Handlers<P>) -> Result<()> {
+    let mut with_finalizer = subscriptions::current().into_iter().filter(|subscription| subscription.finalizer);
+    let unhandled = with_finalizer.find(|own| !handlers.finalizes(&own.name) && !handlers.finalizes(&own.kind));
     match unhandled.filter(|_| subscriptions::has_default_finalize()) {
         Some(subscription) => Err(Error::permanent(format!(
             "subscription `{}` has a finalizer, but the plugin has no finalize handler\n\
@@ -96,50 +113,53 @@ impl<E: Exported> Guest for Handlers<E> {
     }
 
     fn init(config: String) -> Result<(), Failure> {
-        let plugin = check_finalizers().and_then(|()| E::Plugin::new(Config(config)));
-        finish(plugin.map(|plugin| INSTANCE.set(Some(Box::new(plugin)))))
+        log::install();
+        let instance = Instance::<E::Plugin>::new(Config(config));
+        finish(instance.map(|instance| INSTANCE.set(Some(Box::new(instance)))))
     }
 
     fn on_add(event: &handlers::Event, object: &handlers::Object) -> Result<(), Failure> {
-        Self::call(|plugin| plugin.on_add(Event::lent(event), Object::lent(object)))
+        Self::call(|Instance { plugin, handlers }| handlers.add(plugin, Event::lent(event), Object::lent(object)))
     }
 
     fn on_update(event: &handlers::Event, old: &handlers::Object, object: &handlers::Object) -> Result<(), Failure> {
         let (event, object) = (Event::lent(event), Object::lent(object));
-        Self::call_or_add(event, object, |plugin| plugin.on_update(event, Object::lent(old), object))
+        Self::call_or_add(event, object, |Instance { plugin, handlers }| {
+            handlers.update(plugin, event, Object::lent(old), object)
+        })
     }
 
     fn on_delete(event: &handlers::Event, object: &handlers::Object) -> Result<(), Failure> {
-        Self::call(|plugin| plugin.on_delete(Event::lent(event), Object::lent(object)))
+        Self::call(|Instance { plugin, handlers }| handlers.delete(plugin, Event::lent(event), Object::lent(object)))
     }
 
     fn on_resync(event: &handlers::Event, object: &handlers::Object) -> Result<(), Failure> {
         let (event, object) = (Event::lent(event), Object::lent(object));
-        Self::call_or_add(event, object, |plugin| plugin.on_resync(event, object))
+        Self::call_or_add(event, object, |Instance { plugin, handlers }| handlers.resync(plugin, event, object))
     }
 
     fn on_synced() -> Result<(), Failure> {
-        Self::call(Plugin::on_synced)
+        Self::call(|instance| instance.plugin.on_synced())
     }
 }
 
 impl<E: Exported> hooks::Guest for Handlers<E> {
     fn on_timer(name: String) -> Result<(), Failure> {
-        Self::call(|plugin| plugin.on_timer(&name))
+        Self::call(|instance| instance.plugin.on_timer(&name))
     }
 
     fn on_finalize(event: &hooks::Event, object: &hooks::Object) -> Result<(), Failure> {
-        Self::call(|plugin| plugin.on_finalize(Event::lent(event), Object::lent(object)))
+        Self::call(|Instance { plugin, handlers }| handlers.finalize(plugin, Event::lent(event), Object::lent(object)))
     }
 
-    fn on_configure(json: String) -> Result<(), Failure> {
-        Self::call(|plugin| {
-            let maps = serde_json::from_str::<Vec<LiveConfigMap>>(&json);
-            plugin.on_configure(&maps.map_err(|error| Error::unfit("cannot decode `configMaps`", &error))?)
+    fn on_configure(maps: String) -> Result<(), Failure> {
+        Self::call(|instance| {
+            let maps: Vec<LiveConfigMap> = json::decode_object(&maps, "`configMaps`")?;
+            instance.plugin.on_configure(&maps)
         })
     }
 
     fn on_request(query: String, headers: Vec<(String, String)>, body: Vec<u8>) -> Result<hooks::Response, Failure> {
-        Self::call(|plugin| Ok(plugin.on_request(&inbound::Request { query, headers, body })?.0))
+        Self::call(|instance| Ok(instance.plugin.on_request(&inbound::Request { query, headers, body })?.0))
     }
 }

@@ -28,17 +28,21 @@
 
 pub mod cache;
 pub mod cluster;
+mod condition;
 mod config;
 mod error;
 mod event;
 mod finding;
 #[doc(hidden)]
 pub mod glue;
+mod handlers;
 pub mod http;
 pub mod inbound;
+mod json;
 pub mod log;
 mod manifest;
 pub mod metrics;
+pub mod notations;
 mod object;
 mod owner;
 mod pages;
@@ -48,14 +52,17 @@ mod problem;
 pub mod schedule;
 mod selection;
 pub mod state;
+pub mod subresources;
 pub mod subscriptions;
 mod target;
 
 pub use cluster::WriteOptions;
+pub use condition::Condition;
 pub use config::{Config, LiveConfigMap};
 pub use error::{Error, Result};
 pub use event::{DeleteReason, Event};
 pub use finding::{Finding, Severity};
+pub use handlers::Handlers;
 pub use manifest::{EventKind, Index, Manifest, Permission, Subscription, Verb};
 pub use object::Object;
 pub use owner::OwnerReference;
@@ -67,9 +74,10 @@ pub use target::{Key, Target};
 /// What nearly every plugin uses.
 pub mod prelude {
     pub use crate::{
-        Config, DeleteReason, Error, Event, EventKind, Finding, Index, Key, LiveConfigMap, Manifest, Object,
-        OwnerReference, Permission, Plugin, Problem, Result, Selection, Severity, Subscription, Target, Verb,
-        WriteOptions, cache, cluster, http, inbound, log, metrics, schedule, state, subscriptions,
+        Condition, Config, DeleteReason, Error, Event, EventKind, Finding, Handlers, Index, Key, LiveConfigMap,
+        Manifest, Object, OwnerReference, Permission, Plugin, Problem, Result, Selection, Severity, Subscription,
+        Target, Verb, WriteOptions, cache, cluster, http, inbound, log, metrics, notations, schedule, state,
+        subresources, subscriptions,
     };
 }
 

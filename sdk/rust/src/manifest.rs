@@ -32,6 +32,14 @@ impl Manifest {
         self
     }
 
+    /// Lets up to this many calls run at once, from 1 to 256. Calls for one object never overlap.
+    ///
+    /// While calls wait for I/O, the host starts more instances. They share [`state`](crate::state), and no memory.
+    pub fn concurrency(mut self, calls: u16) -> Self {
+        self.0["concurrency"] = calls.into();
+        self
+    }
+
     /// Subscribes to every object of a kind.
     pub fn watch(self, api_version: &str, kind: &str) -> Self {
         self.subscribe(Subscription::new(api_version, kind))
@@ -188,6 +196,21 @@ impl Subscription {
         self.with("finalizer", true)
     }
 
+    /// Delivers only the newest version of each object, and resyncs it when something changes that its last call read
+    /// from a [`cache`](crate::cache). What that call wrote does not wake it.
+    pub fn reconcile(self) -> Self {
+        self.with("reconcile", true)
+    }
+
+    /// Caches `owned`, and resyncs an owner when one of its objects there changes or goes. It implies
+    /// [`reconcile`](Self::reconcile).
+    ///
+    /// `owned` inherits these namespaces. It cannot have `events`, `finalizer`, `resync`, `reconcile` or `owns`.
+    pub fn owns(mut self, owned: Self) -> Self {
+        push(&mut self.0["owns"], owned.0);
+        self
+    }
+
     fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.0[key] = value.into();
         self
@@ -250,8 +273,13 @@ impl Permission {
     }
 
     /// It needs them on the status subresource, and not on the object itself.
-    pub fn status(mut self) -> Self {
-        self.0["subresource"] = "status".into();
+    pub fn status(self) -> Self {
+        self.subresource("status")
+    }
+
+    /// It needs them on a subresource, such as `scale` or `eviction`, and not on the object itself.
+    pub fn subresource(mut self, name: &str) -> Self {
+        self.0["subresource"] = name.into();
         self
     }
 

@@ -2,10 +2,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use ref_cast::{RefCastCustom, ref_cast_custom};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::bindings::kubehook::plugin::objects;
-use crate::{Error, Key, OwnerReference, Result, Target, partial};
+use crate::{Condition, Error, Key, OwnerReference, Result, Target, json, partial};
 
 /// A Kubernetes object. It stays in the host, and each method copies only what it returns.
 ///
@@ -77,6 +78,12 @@ impl Object {
         self.0.resource_version()
     }
 
+    /// `metadata.generation`, which rises when the spec changes. `None` for a kind that has none.
+    pub fn generation(&self) -> Option<u64> {
+        self.require_or_fail_call("/metadata/generation");
+        self.0.generation()
+    }
+
     /// The value of one label.
     pub fn label(&self, key: &str) -> Option<String> {
         self.0.label(key).or_else(|| self.absent_entry("labels", key))
@@ -116,14 +123,41 @@ impl Object {
         Ok(self.field("/metadata/ownerReferences")?.unwrap_or_default())
     }
 
+    /// The owner that manages it.
+    pub fn controller(&self) -> Result<Option<OwnerReference>> {
+        Ok(self.owners()?.into_iter().find(|owner| owner.controller))
+    }
+
+    /// Whether `owner` is one of its owners, by UID.
+    pub fn is_owned_by(&self, owner: &Self) -> Result<bool> {
+        let uid = owner.uid();
+        Ok(self.owners()?.iter().any(|owner| owner.uid == uid))
+    }
+
+    /// The entry of `status.conditions` that has this type, such as `Ready`.
+    pub fn condition(&self, r#type: &str) -> Result<Option<Condition>> {
+        self.require("/status/conditions")?;
+        self.0.condition(r#type).map(|entry| json::decode_object(&entry, "a condition")).transpose()
+    }
+
+    /// The JSON pointer to the Pod spec of a Pod or a built-in workload, such as `/spec/template/spec`.
+    pub fn pod_spec_pointer(&self) -> Option<String> {
+        self.0.pod_spec_pointer()
+    }
+
+    /// Decodes the Pod spec of a Pod or a built-in workload; `None` for any other kind.
+    pub fn pod_spec<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        self.pod_spec_pointer().map_or(Ok(None), |pointer| self.field(&pointer))
+    }
+
     /// Decodes the value at a JSON pointer, such as `/spec/replicas`; `None` if it is missing or null.
     ///
     /// In an array, `*` stands for every element: `/spec/containers/*/image` is a list of the images.
     /// A bad pointer, or a value that does not fit `T`, is a permanent error.
     pub fn field<T: DeserializeOwned>(&self, pointer: &str) -> Result<Option<T>> {
         self.require(pointer)?;
-        let Some(json) = self.0.field(pointer).map_err(Error::permanent)? else { return Ok(None) };
-        serde_json::from_str(&json).map_err(|error| Error::unfit(format_args!("cannot decode {pointer}"), &error))
+        let Some(value) = self.0.field(pointer).map_err(Error::permanent)? else { return Ok(None) };
+        json::decode_object(&value, pointer)
     }
 
     /// Decodes the whole object into a type of your own, or one from k8s-openapi.
@@ -131,7 +165,15 @@ impl Object {
     /// An object that does not fit `T` is a permanent error.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         self.require("")?;
-        serde_json::from_str(&self.json()).map_err(|error| Error::unfit("cannot decode the object", &error))
+        json::decode_object(&self.json(), "the object")
+    }
+
+    /// Whether it already has every value in `wanted`, so that a write can be skipped. It may have other fields too.
+    ///
+    /// Lists are compared entry by entry, and must be as long. A `null` stands for a field that is absent.
+    pub fn contains(&self, wanted: &impl Serialize) -> Result<bool> {
+        let wanted = serde_json::to_value(wanted).map_err(Error::permanent)?;
+        Ok(json::contains(&self.parse()?, &wanted))
     }
 
     /// The whole object as JSON. Of a partial object, it has the fields that are known.

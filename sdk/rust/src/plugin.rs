@@ -1,9 +1,9 @@
 use crate::bindings::kubehook::plugin::subscriptions;
-use crate::{Config, Event, LiveConfigMap, Manifest, Object, Result, inbound};
+use crate::{Config, Event, Handlers, LiveConfigMap, Manifest, Object, Result, inbound};
 
 /// A plugin. Only `manifest` and `new` must be written.
 ///
-/// The host makes one call at a time. After a panic or a timeout it drops the value and calls `new`
+/// Each value gets one call at a time. After a panic or a timeout the host drops the value and calls `new`
 /// again, as it does on a reload: keep in [`state`](crate::state) what must outlive that.
 #[expect(unused_variables, reason = "the names document the defaults")]
 pub trait Plugin: Sized + 'static {
@@ -12,6 +12,11 @@ pub trait Plugin: Sized + 'static {
 
     /// Starts an instance.
     fn new(config: Config) -> Result<Self>;
+
+    /// Handlers for single kinds or subscriptions, which take precedence over the methods below.
+    fn handlers() -> Handlers<Self> {
+        Handlers::new()
+    }
 
     /// Add, update and resync all come here, unless their own methods are written.
     ///
@@ -54,7 +59,7 @@ pub trait Plugin: Sized + 'static {
     /// An object of a subscription with a [`finalizer`](crate::Subscription::finalizer) is being deleted, or no
     /// longer matches its selectors. The host releases it once this succeeds. It may be called more than once.
     ///
-    /// A plugin with such a subscription does not load unless it has this method.
+    /// A plugin with such a subscription does not load unless it has this method, or one in [`handlers`](Self::handlers).
     fn on_finalize(&mut self, event: &Event, object: &Object) -> Result<()> {
         // Rust cannot ask whether a method was overridden. This import is linked only if it was not.
         subscriptions::mark_default_finalize();

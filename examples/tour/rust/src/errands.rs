@@ -221,8 +221,8 @@ fn wrap(map: &Object, words: &str) -> Result<()> {
     let mut error = anyhow::Error::new(problem);
     for word in words.split(' ') {
         error = match word {
-            "retry" => Error::retry(format!("{error:#}")).into(),
-            "permanent" => Error::permanent(format!("{error:#}")).into(),
+            "retry" => error.context(Error::retry("worth another try")),
+            "permanent" => error.context(Error::permanent("not worth another try")),
             _ => error.context("cannot look it up"),
         };
     }

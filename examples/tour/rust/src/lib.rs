@@ -68,7 +68,7 @@ impl Plugin for Tour {
     }
 
     fn on_synced(&mut self) -> Result<()> {
-        ::log::info!("synced");
+        log::info!("synced");
         Ok(())
     }
 

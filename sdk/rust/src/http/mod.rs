@@ -22,7 +22,7 @@ use serde::de::DeserializeOwned;
 pub use self::error::HttpError;
 pub use self::retry_after::RetryAfter;
 pub use self::url::Url;
-use crate::Error;
+use crate::{Error, json};
 
 /// A request that has not been sent.
 #[derive(Clone)]
@@ -112,10 +112,11 @@ impl Response {
         &self.body
     }
 
-    /// Decodes the body. One that does not fit `T` is a permanent error.
+    /// Decodes the body. If it does not fit `T`, the call is retried.
     pub fn json<T: DeserializeOwned>(&self) -> crate::Result<T> {
-        serde_json::from_slice(&self.body)
-            .map_err(|error| Error::unfit(format_args!("cannot decode the answer of {}", self.origin), &error))
+        serde_json::from_slice(&self.body).map_err(|error| {
+            Error::retry(format!("cannot decode the answer of {}: {}", self.origin, json::redact(&error)))
+        })
     }
 
     /// Turns any status but 2xx into [`HttpError::Status`].

@@ -27,6 +27,22 @@ pub struct Url {
     pub(super) path_and_query: String,
 }
 
+impl Url {
+    /// Appends `path` to its path, with one slash between them, and keeps its query. `path` is not percent-encoded.
+    ///
+    /// ```
+    /// # use kubehook_sdk::http::Url;
+    /// let api: Url = "https://api.example.com/v1/?key=1".parse()?;
+    /// assert_eq!(api.join("teams/a")?, "https://api.example.com/v1/teams/a?key=1".parse()?);
+    /// # Ok::<(), kubehook_sdk::Error>(())
+    /// ```
+    pub fn join(&self, path: &str) -> Result<Self, HttpError> {
+        let query_start = self.path_and_query.find('?').unwrap_or(self.path_and_query.len());
+        let (base, query) = self.path_and_query.split_at(query_start);
+        format!("{self}{}/{}{query}", base.trim_end_matches('/'), path.trim_start_matches('/')).parse()
+    }
+}
+
 impl FromStr for Url {
     type Err = HttpError;
 
