@@ -6,7 +6,7 @@
 
 use std::fmt::Display;
 
-pub use log::{debug, error, info, warn};
+pub use log::{debug, error, info, trace, warn};
 
 use crate::bindings::kubehook::plugin::log::{Level, write};
 
