@@ -16,6 +16,7 @@ wasmtime::component::bindgen!({
         "kubehook:plugin/reads.live-page": async | trappable,
         "kubehook:plugin/subscriptions.kinds": async | trappable,
         "kubehook:plugin/subscriptions.subscribe": async | trappable,
+        "kubehook:plugin/subresources": async | trappable,
         "kubehook:plugin/writes": async | trappable,
         default: trappable,
     },

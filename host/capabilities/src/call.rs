@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_cluster::{Object, ObjectKey, Resource};
-use kubehook_informer::Outcome;
+use kubehook_informer::{ChangeId, Outcome};
 
 use crate::{Finding, SubscriptionSpec, Timer};
 
@@ -21,6 +21,8 @@ pub struct Effects {
     pub findings: Vec<Finding>,
     /// Each version of an object that the call's writes produced.
     pub written: Vec<Object>,
+    /// The changes that a reconciler's writes are known to have made.
+    pub own_changes: Vec<ChangeId>,
     /// Resync the call's object after this long.
     pub requeue_after: Option<Duration>,
     /// The shortest delay before the call may be retried.
@@ -92,6 +94,6 @@ impl Failure {
 pub struct CallResult {
     /// Whether the call succeeded.
     pub result: Result<(), Failure>,
-    /// The effects to apply, even after a failure. A failed call has only `output`, `written` and `retry_after`.
+    /// The effects to apply, even after a failure. A failed call has only `output`, its writes and `retry_after`.
     pub effects: Effects,
 }

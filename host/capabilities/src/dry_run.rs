@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use kubehook_cluster::text::one_line;
-use kubehook_cluster::{Object, Write, yaml};
+use kubehook_cluster::{Action, Object, Write, subresource, yaml};
 use kubehook_sandbox::MAX_STDOUT_BYTES;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -75,6 +75,27 @@ pub fn describe_write(
     (before != after).then(|| heading + &TextDiff::from_lines(&before, &after).unified_diff().to_string())
 }
 
+/// Returns a heading and the body, for a write whose answer shows nothing of the object.
+pub fn describe_body(write: &Write, may_hold_secrets: bool, logger: &PluginLogger) -> String {
+    let heading = format!("# dry run: plugin `{}` would {write}\n", logger.plugin);
+    let body = match &write.action {
+        Action::JsonPatch(operations) => Value::from(operations.clone()),
+        other => other.body().cloned().unwrap_or_default(),
+    };
+    // The bodies of Kubernetes' own subresources have no place for a Secret's value.
+    let is_harmless = write.subresource.as_deref().and_then(subresource::body_kind).is_some();
+    match body {
+        _ if may_hold_secrets && !is_harmless => {
+            format!("{heading}> {MASK} (masked since the plugin may read Secrets)")
+        }
+        Value::Object(fields) if fields.is_empty() => heading,
+        mut body => {
+            mask_strings(&mut body, logger);
+            yaml::to_text(&body).lines().fold(heading, |text, line| text + "> " + line + "\n")
+        }
+    }
+}
+
 fn render(mut body: Value, logger: &PluginLogger) -> String {
     if let Some(metadata) = body["metadata"].as_object_mut() {
         metadata.retain(|field, _| !IGNORED_METADATA.contains(&field.as_str()));
@@ -143,7 +164,7 @@ pub fn describe_request(
 
 #[cfg(test)]
 mod tests {
-    use kubehook_cluster::{Action, Clock, MemoryCluster};
+    use kubehook_cluster::{Clock, MemoryCluster};
     use serde_json::json;
 
     use super::*;

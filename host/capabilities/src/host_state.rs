@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use kubehook_cluster::{Kind, Object, Reason, Resource, SourceError};
 use kubehook_informer::Event;
+use tokio::sync::Semaphore;
 use tracing::Level;
 use wasmtime::component::ResourceTable;
 
 use crate::bindings::kubehook::plugin::types;
 use crate::call_log::CallLog;
 use crate::dry_run::DryRunOutput;
+use crate::http::MAX_OPEN_REQUESTS;
 use crate::problem::Problem;
-use crate::{Effects, InstanceContext, LinkedComponent};
+use crate::{Dependent, Effects, InstanceContext, LinkedComponent};
 
 /// How soon a policy evaluates an object again, if its findings rest on something that the host does not watch.
 const UNWATCHED_READ_RESYNC: Duration = Duration::from_secs(5 * 60);
@@ -27,6 +29,9 @@ pub struct HostState {
     pub log: CallLog,
     /// The kind of the running call.
     pub call: CallKind,
+    /// The object of the running call, if the call's cache lookups are recorded for it.
+    pub dependent: Option<Dependent>,
+    pub open_requests: Arc<Semaphore>,
     /// The effects that the running call has requested so far.
     pub effects: Effects,
     /// Why a finding of the running call was rejected. The call then fails permanently.
@@ -53,6 +58,8 @@ impl HostState {
             context,
             handles: ResourceTable::new(),
             call: CallKind::Setup,
+            dependent: None,
+            open_requests: Arc::new(Semaphore::new(MAX_OPEN_REQUESTS)),
             effects: Effects::default(),
             rejected_finding: None,
             dry_run_output: DryRunOutput::default(),

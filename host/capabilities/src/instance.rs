@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kubehook_cluster::Object;
 use kubehook_informer::{Change, Event};
-use kubehook_sandbox::{Fault, Folder, Guest, SandboxStore, WasiOptions};
+use kubehook_sandbox::{Fault, Folder, Guest, SandboxStore, WasiOptions, Yields};
 use tracing::Level;
 use wasmtime::Store;
 use wasmtime::component::{ComponentExportIndex, Resource, TypedFunc};
@@ -15,7 +15,8 @@ use crate::bindings::exports::kubehook::plugin::handlers;
 use crate::grants::describe_refusal;
 use crate::host_state::{CallKind, HostState};
 use crate::{
-    CallResult, Effects, Failure, InstanceContext, KeyValueStore, LinkError, LinkedComponent, PluginLogger, inbound,
+    CallResult, Dependent, Effects, Failure, InstanceContext, KeyValueStore, LinkError, LinkedComponent, PluginLogger,
+    inbound,
 };
 
 type HandlerResult = Result<(), handlers::Failure>;
@@ -51,6 +52,18 @@ impl Hooks {
     }
 }
 
+/// The arguments of a call for an object.
+pub struct EventArguments<'a> {
+    /// The name of the subscription that delivered the event.
+    pub subscription: &'a Arc<str>,
+    /// The event.
+    pub event: &'a Event,
+    /// The number of this attempt, counted from 1.
+    pub attempt: u32,
+    /// The object to record the call's cache lookups for.
+    pub dependent: Option<Dependent>,
+}
+
 /// One instance of a plugin. After [`Failure::Fault`] it must be dropped.
 pub struct Instance {
     store: SandboxStore<HostState>,
@@ -61,13 +74,13 @@ pub struct Instance {
 
 impl Instance {
     /// Instantiates `component`. Call [`init`](Self::init) before any event.
-    pub async fn new(component: &LinkedComponent, context: InstanceContext) -> Result<Self, Failure> {
+    pub async fn new(component: &LinkedComponent, context: InstanceContext, yields: Yields) -> Result<Self, Failure> {
         let limits = context.limits;
         let logger = context.logger.clone();
         let clock = context.informers.clock().clone();
         let seed = clock.draw_seed();
         let folders = context.authorizer.folders();
-        let wasi_options = WasiOptions { date: Arc::new(move || clock.date()), seed, folders: folders.clone() };
+        let wasi_options = WasiOptions { date: Arc::new(move || clock.date()), seed, folders: folders.clone(), yields };
         let host = HostState::new(context, component);
         let mut store =
             SandboxStore::new(&component.sandbox, limits, wasi_options, host).map_err(Failure::Permanent)?;
@@ -161,24 +174,20 @@ impl Instance {
         self.finish_call(returned)
     }
 
-    /// Calls the handler for `event`.
-    pub async fn on_event(&mut self, subscription: &Arc<str>, event: &Event, attempt: u32) -> CallResult {
-        self.call_with_event(subscription, event, attempt, None).await
+    /// Calls the handler for an event.
+    pub async fn on_event(&mut self, arguments: EventArguments<'_>) -> CallResult {
+        self.call_with_event(arguments, None).await
     }
 
     /// Calls `on-finalize` for the event's object.
-    pub async fn on_finalize(&mut self, subscription: &Arc<str>, event: &Event, attempt: u32) -> CallResult {
+    pub async fn on_finalize(&mut self, arguments: EventArguments<'_>) -> CallResult {
         let Some(hooks) = self.hooks else { return self.finish_call(Ok(Ok(()))) };
-        self.call_with_event(subscription, event, attempt, Some(hooks)).await
+        self.call_with_event(arguments, Some(hooks)).await
     }
 
-    async fn call_with_event(
-        &mut self,
-        subscription: &Arc<str>,
-        event: &Event,
-        attempt: u32,
-        finalize: Option<Hooks>,
-    ) -> CallResult {
+    async fn call_with_event(&mut self, arguments: EventArguments<'_>, finalize: Option<Hooks>) -> CallResult {
+        let EventArguments { subscription, event, attempt, dependent } = arguments;
+        self.store.host().dependent = dependent;
         self.store.host().log.begin_call(event.object.clone());
         if let Change::Update { old } = &event.change {
             self.store.host().note_given(old);
@@ -244,6 +253,7 @@ impl Instance {
         };
         host.log.end_call(&printed);
         host.call = CallKind::Setup;
+        host.dependent = None;
 
         let mut output = printed.stdout;
         if matches!(result, Err(Failure::Fault(_))) {
@@ -257,7 +267,8 @@ impl Instance {
         let effects = if result.is_ok() {
             effects
         } else {
-            Effects { retry_after: effects.retry_after, written: effects.written, ..Effects::default() }
+            let Effects { retry_after, written, own_changes, .. } = effects;
+            Effects { retry_after, written, own_changes, ..Effects::default() }
         };
         CallResult { effects: Effects { output, ..effects }, result }
     }

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use kubehook_cluster::Object;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tracing::Level;
 use tracing::field::display;
 
@@ -16,6 +17,7 @@ pub const PLUGIN_TARGET: &str = "plugin";
 /// The text that replaces a secret value.
 pub const MASK: &str = "***";
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
+const MAX_MASKED_TOKENS: usize = 1000;
 
 /// Something that a plugin did, or that was done to it.
 #[derive(Clone, Copy, Debug)]
@@ -66,12 +68,14 @@ pub struct PluginLogger {
     observer: Option<Observer>,
     /// The values to mask, longest first, since one may contain another.
     secrets: Arc<RwLock<Vec<String>>>,
+    /// Those of `secrets` that are tokens, oldest first.
+    tokens: Arc<Mutex<VecDeque<String>>>,
 }
 
 impl PluginLogger {
     /// A logger that knows no secrets yet.
     pub fn new(plugin: Arc<str>, observer: Option<Observer>) -> Self {
-        Self { plugin, observer, secrets: Arc::default() }
+        Self { plugin, observer, secrets: Arc::default(), tokens: Arc::default() }
     }
 
     /// Masks `value` from now on, as it is and as JSON would quote it.
@@ -84,6 +88,18 @@ impl PluginLogger {
             }
         }
         secrets.sort_by_key(|secret| Reverse(secret.len()));
+    }
+
+    /// Masks a token that was issued to the plugin, until a thousand newer ones have been.
+    pub(crate) fn add_token(&self, token: &str) {
+        let mut tokens = self.tokens.lock();
+        self.add_secret(token);
+        tokens.push_back(token.to_owned());
+        if tokens.len() > MAX_MASKED_TOKENS
+            && let Some(oldest) = tokens.pop_front().filter(|oldest| !tokens.contains(oldest))
+        {
+            self.secrets.write().retain(|secret| *secret != oldest);
+        }
     }
 
     /// Returns `text` with each secret masked.

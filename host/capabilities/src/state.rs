@@ -98,18 +98,30 @@ impl KeyValueStore {
     }
 
     pub(crate) fn set(&self, key: String, value: Vec<u8>) -> Result<(), String> {
+        self.with(|entries| entries.set(key, value))
+    }
+
+    /// Sets or deletes a key if its value is `expected`, and returns whether it was.
+    pub(crate) fn compare_and_swap(
+        &self,
+        key: String,
+        expected: Option<&[u8]>,
+        value: Option<Vec<u8>>,
+    ) -> Result<bool, String> {
         self.with(|entries| {
-            let bytes = entries.bytes_without(&key) + entry_bytes(&key, &value);
-            if bytes > MAX_STATE_BYTES {
-                return Err(format!("the plugin's state would grow past its limit of {} MiB", MAX_STATE_BYTES >> 20));
+            if entries.map.get(&key).map(|current| &**current) != expected {
+                return Ok(false);
             }
-            entries.edit(&key, bytes).insert(key, value.into());
-            Ok(())
+            match value {
+                Some(value) => entries.set(key, value)?,
+                None => entries.delete(&key),
+            }
+            Ok(true)
         })
     }
 
     pub(crate) fn delete(&self, key: &str) {
-        self.with(|entries| entries.edit(key, entries.bytes_without(key)).remove(key));
+        self.with(|entries| entries.delete(key));
     }
 
     pub(crate) fn keys(&self, prefix: &str) -> Vec<String> {
@@ -127,6 +139,19 @@ impl KeyValueStore {
 }
 
 impl Entries {
+    fn set(&mut self, key: String, value: Vec<u8>) -> Result<(), String> {
+        let bytes = self.bytes_without(&key) + entry_bytes(&key, &value);
+        if bytes > MAX_STATE_BYTES {
+            return Err(format!("the plugin's state would grow past its limit of {} MiB", MAX_STATE_BYTES >> 20));
+        }
+        self.edit(&key, bytes).insert(key, value.into());
+        Ok(())
+    }
+
+    fn delete(&mut self, key: &str) {
+        self.edit(key, self.bytes_without(key)).remove(key);
+    }
+
     fn bytes_without(&self, key: &str) -> usize {
         self.bytes - self.map.get(key).map_or(0, |value| entry_bytes(key, value))
     }

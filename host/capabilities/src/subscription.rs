@@ -48,6 +48,10 @@ pub struct SubscriptionEntry {
     indexes: Option<BTreeMap<String, Index>>,
     /// Hold each object back from deletion until the plugin has finalized it.
     finalizer: Option<bool>,
+    /// Deliver only the newest version of each object, and again when something changes that its call looked up.
+    reconcile: Option<bool>,
+    /// Caches of the objects that these own. A change in one resyncs its owner. It implies `reconcile`.
+    owns: Option<Vec<SubscriptionEntry>>,
     /// The `events` of the manifest's entry, if this entry is from the settings.
     #[serde(skip)]
     manifest_events: Option<BTreeSet<EventKind>>,
@@ -109,6 +113,10 @@ pub struct SubscriptionSpec {
     pub indexes: BTreeMap<String, Vec<Pointer>>,
     /// Whether the subscription's objects get a finalizer.
     pub finalizer: bool,
+    /// Whether calls are for the newest version only, and follow their lookups.
+    pub reconcile: bool,
+    /// The subscriptions whose objects resync their owners in this one. Each is a cache with no events.
+    pub owns: Vec<SubscriptionSpec>,
 }
 
 impl SubscriptionSpec {
@@ -156,6 +164,14 @@ impl SubscriptionEntry {
             optional: own.optional.or(base.optional),
             indexes: own.indexes.or(base.indexes),
             finalizer: own.finalizer.or(base.finalizer),
+            reconcile: own.reconcile.or(base.reconcile),
+            owns: match own.owns {
+                Some(owns) => {
+                    let inherited = base.owns.unwrap_or_default();
+                    Some(owns.iter().map(|entry| entry.inheriting(&inherited)).collect())
+                }
+                None => base.owns,
+            },
         }
     }
 
@@ -168,6 +184,8 @@ impl SubscriptionEntry {
         };
         let kind = Kind::new(api_version, kind).map_err(|error| error.to_string())?;
         let projection = self.projection()?;
+        let owns: Vec<_> = self.owns.iter().flatten().map(|entry| self.owned_spec(entry)).collect::<Result<_, _>>()?;
+        let reconcile = self.is_reconciler()?;
         let changes = self.changes.unwrap_or_default();
         if let Some(lost) = changes.iter().find(|pointer| !projection.keeps(pointer)) {
             return Err(format!(
@@ -202,7 +220,44 @@ impl SubscriptionEntry {
             optional: self.optional.unwrap_or_default(),
             indexes,
             finalizer: self.finalizer.unwrap_or_default(),
+            reconcile,
+            owns,
         })
+    }
+
+    fn is_reconciler(&self) -> Result<bool, String> {
+        let has_owns = self.owns.as_ref().is_some_and(|owns| !owns.is_empty());
+        let lacks = |kind| self.events.as_ref().is_some_and(|events| !events.contains(kind));
+        match self.reconcile.unwrap_or(has_owns) {
+            false if has_owns => Err("`owns` and `reconcile: false` contradict each other".to_owned()),
+            true if lacks(&EventKind::Add) || lacks(&EventKind::Update) => {
+                Err("`reconcile` and `owns` need add and update among the `events`".to_owned())
+            }
+            is_reconciler => Ok(is_reconciler),
+        }
+    }
+
+    /// The cache for one entry of this subscription's `owns`.
+    fn owned_spec(&self, entry: &Self) -> Result<SubscriptionSpec, String> {
+        let has_events = entry.events.as_ref().is_some_and(|events| !events.is_empty());
+        let keys = [
+            ("events", has_events),
+            ("finalizer", entry.finalizer.is_some()),
+            ("resync", entry.resync.is_some()),
+            ("reconcile", entry.reconcile.is_some()),
+            ("owns", entry.owns.is_some()),
+        ];
+        if let Some((key, _)) = keys.iter().find(|(_, is_set)| *is_set) {
+            return Err(format!("an entry of `owns` gets no events of its own, so it cannot have `{key}`"));
+        }
+        let cache = Self {
+            events: Some(BTreeSet::new()),
+            manifest_events: None,
+            namespaces: entry.namespaces.clone().or_else(|| self.namespaces.clone()),
+            exclude_namespaces: entry.exclude_namespaces.clone().or_else(|| self.exclude_namespaces.clone()),
+            ..entry.clone()
+        };
+        cache.into_spec().map_err(|problem| format!("in `owns`: {problem}"))
     }
 
     fn name(&self) -> Option<String> {

@@ -49,6 +49,19 @@ pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Err
     count.ok_or_else(|| D::Error::custom(format!("{text:?} is not a whole number above 0")))
 }
 
+/// How many calls of a plugin may run at once, from 1 to 256.
+#[derive(Clone, Copy, Debug, JsonSchema)]
+pub struct Concurrency(#[schemars(range(min = 1, max = 256))] pub usize);
+
+impl<'de> Deserialize<'de> for Concurrency {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match count(deserializer)? {
+            calls @ ..=256 => Ok(Self(calls)),
+            calls => Err(D::Error::custom(format!("a concurrency of {calls} is above the limit of 256"))),
+        }
+    }
+}
+
 /// A duration above zero.
 pub fn timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     match duration(&text(deserializer)?) {

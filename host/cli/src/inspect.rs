@@ -70,6 +70,8 @@ fn describe(prepared: &PreparedPlugin) -> Vec<String> {
     lines.extend(
         prepared.settings.is_namespace_local(&prepared.manifest).then(|| row("shards", "split it by namespace")),
     );
+    let concurrency = prepared.concurrency();
+    lines.extend((concurrency > 1).then(|| row("runs", format!("up to {concurrency} calls at once"))));
     lines.push(row(
         "limits",
         format!(
@@ -118,6 +120,8 @@ fn subscription(spec: &SubscriptionSpec) -> Vec<String> {
         ("optional", spec.optional.then(|| "true".to_owned())),
         ("indexes", unless_empty(list(spec.indexes.keys()))),
         ("finalizer", spec.finalizer.then(|| "true".to_owned())),
+        ("reconcile", spec.reconcile.then(|| "true".to_owned())),
+        ("owns", unless_empty(list(spec.owns.iter().map(|owned| &owned.name)))),
     ];
     let details = keys.into_iter().filter_map(|(key, value)| Some(format!("  {key}: {}", value?)));
     std::iter::once(format!("{}: {}", spec.name, spec.kind)).chain(details).collect()

@@ -64,6 +64,19 @@ impl Kind {
         (self.group(), self.name()) == ("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
+    /// The JSON pointer to the Pod spec of a Pod or a built-in workload.
+    pub fn pod_spec_pointer(&self) -> Option<&'static str> {
+        match (self.group(), self.name()) {
+            ("", "Pod") => Some("/spec"),
+            ("", "PodTemplate") => Some("/template/spec"),
+            ("", "ReplicationController")
+            | ("apps", "DaemonSet" | "Deployment" | "ReplicaSet" | "StatefulSet")
+            | ("batch", "Job") => Some("/spec/template/spec"),
+            ("batch", "CronJob") => Some("/spec/jobTemplate/spec/template/spec"),
+            _ => None,
+        }
+    }
+
     /// The plural by Kubernetes' conventions. Only discovery knows it for certain.
     pub fn likely_plural(&self) -> String {
         ApiResource::from_gvk(&GroupVersionKind::gvk(self.group(), "", &self.name)).plural

@@ -24,9 +24,11 @@ mod overlay;
 mod partial;
 mod pointer;
 pub mod proxy;
+pub mod quantity;
 mod selector;
 mod shard;
 mod source;
+pub mod subresource;
 pub mod text;
 mod write;
 pub mod yaml;
@@ -43,7 +45,7 @@ pub use pointer::Pointer;
 pub use selector::{FieldSelector, LabelExpression, LabelSelector};
 pub use shard::Shard;
 pub use source::{Page, PageRequest, Query, Reason, Source, SourceError, WatchEvent, WatchStream};
-pub use write::{Action, Mask, Write, Writer};
+pub use write::{Action, DeleteOptions, Mask, Propagation, Write, Writer};
 
 /// The `User-Agent` of every request that kubehook makes.
 pub const USER_AGENT: &str = concat!("kubehook/", env!("CARGO_PKG_VERSION"));

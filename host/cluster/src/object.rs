@@ -112,6 +112,28 @@ impl Object {
         self.metadata("finalizers").into_iter().flat_map(json::elements).filter_map(json::unquote).collect()
     }
 
+    /// `metadata.generation`.
+    pub fn generation(&self) -> Option<u64> {
+        self.metadata("generation")?.parse().ok()
+    }
+
+    /// The JSON of the entry of `status.conditions` that has this type.
+    pub fn condition(&self, name: &str) -> Option<&str> {
+        let type_field = Pointer::from_steps(["type"]);
+        let mut conditions = json::elements(self.field(&Pointer::from_steps(["status", "conditions"]))?);
+        conditions.find(|condition| type_field.find(condition).and_then(json::unquote).is_some_and(|own| own == name))
+    }
+
+    /// The names of the object's owners of one kind.
+    pub fn owner_names(&self, kind: &Kind) -> Vec<String> {
+        let name_if_of_kind = |reference: &str| {
+            let text = |field| Pointer::from_steps([field]).find(reference).and_then(json::unquote);
+            let own_kind = Kind::new(&text("apiVersion")?, &text("kind")?).ok()?;
+            text("name").filter(|_| own_kind.same_objects(kind)).map(Cow::into_owned)
+        };
+        self.metadata("ownerReferences").into_iter().flat_map(json::elements).filter_map(name_if_of_kind).collect()
+    }
+
     fn metadata(&self, field: &str) -> Option<&str> {
         self.field(&Pointer::from_steps(["metadata", field]))
     }

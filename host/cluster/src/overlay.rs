@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
+use serde_json::Value;
 
+use crate::subresource::{self, SubresourceRead};
 use crate::{
     Kind, MemoryCluster, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source,
     SourceError, WatchStream, Write, Writer,
@@ -23,6 +25,12 @@ impl Overlay {
     /// Lays `top` over `base`.
     pub fn new(top: MemoryCluster, base: Arc<dyn Writer>) -> Self {
         Self { top, base }
+    }
+
+    fn layer_for(&self, write: &Write) -> &dyn Writer {
+        let kind = &write.resource.kind;
+        let changes_nothing = write.dry_run || subresource::review(kind).is_some();
+        if changes_nothing && self.top.origin(kind, &write.key).is_none() { &*self.base } else { &self.top }
     }
 
     /// A kind that only the manifests define has no objects in the cluster.
@@ -88,8 +96,18 @@ impl Source for Overlay {
 #[async_trait]
 impl Writer for Overlay {
     async fn write(&self, write: &Write) -> Result<Option<Object>, SourceError> {
-        let is_laid_over = self.top.origin(&write.resource.kind, &write.key).is_some();
-        if is_laid_over || !write.dry_run { self.top.write(write).await } else { self.base.write(write).await }
+        self.layer_for(write).write(write).await
+    }
+
+    async fn submit(&self, write: &Write) -> Result<Value, SourceError> {
+        self.layer_for(write).submit(write).await
+    }
+
+    async fn read_subresource(&self, read: &SubresourceRead) -> Result<Vec<u8>, SourceError> {
+        match self.top.origin(&read.resource.kind, &read.key) {
+            Some(_) => self.top.read_subresource(read).await,
+            None => self.base.read_subresource(read).await,
+        }
     }
 
     fn impersonating(&self, user: &str) -> Arc<dyn Writer> {

@@ -4,15 +4,24 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::subresource::{self, SubresourceRead};
 use crate::{Object, ObjectKey, Reason, Resource, Source, SourceError};
 
 /// A cluster that can be changed. An implementation repeats no request that may have taken effect.
 #[async_trait]
 pub trait Writer: Source {
     /// Makes one change, and returns the object after it. A delete returns none.
+    ///
+    /// A subresource that has a kind of its own gives only the object's identity.
     async fn write(&self, write: &Write) -> Result<Option<Object>, SourceError>;
+
+    /// Sends a create or an update of a subresource, or a review, and returns the answer, which can be of any kind.
+    async fn submit(&self, write: &Write) -> Result<Value, SourceError>;
+
+    /// Returns the bytes of a subresource.
+    async fn read_subresource(&self, read: &SubresourceRead) -> Result<Vec<u8>, SourceError>;
 
     /// Returns the same cluster, with every request made as `user`. A cluster that has no users ignores `user`.
     fn impersonating(&self, user: &str) -> Arc<dyn Writer>;
@@ -30,12 +39,14 @@ pub struct Write {
     pub action: Action,
     /// The field manager.
     pub manager: Arc<str>,
-    /// Whether the write goes to the status subresource.
-    pub status: bool,
+    /// The subresource that the write goes to. `None` is the object itself.
+    pub subresource: Option<String>,
     /// A UID precondition. If the object has another UID, the write fails as [`Reason::NotFound`].
     pub uid: Option<String>,
     /// A resourceVersion precondition. If the object has another version, the write fails as [`Reason::Conflict`].
     pub version: Option<String>,
+    /// A version that the object had with that UID. It saves a read where a subresource ignores a UID precondition.
+    pub seen_version: Option<String>,
     /// Whether the server only checks the write and returns what it would store.
     pub dry_run: bool,
     /// Applied to the server's warnings before they are logged, since those can quote the body.
@@ -61,37 +72,82 @@ pub enum Action {
     Merge(Value),
     /// The operations of a JSON patch (RFC 6902).
     JsonPatch(Vec<Value>),
+    /// A strategic merge patch, which only built-in kinds take.
+    Strategic(Value),
+    /// Replaces a subresource.
+    Update(Value),
     /// Deletes the object, once it has no finalizers.
-    Delete {
-        /// Whether the objects that it owns stay.
-        orphan: bool,
-    },
+    Delete(DeleteOptions),
+}
+
+/// How an object is deleted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DeleteOptions {
+    /// What becomes of the objects that it owns.
+    pub propagation: Propagation,
+    /// How many seconds a Pod has to stop. The default is the Pod's own.
+    pub grace_period: Option<u32>,
+}
+
+/// What a delete does to the objects that the deleted one owns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub enum Propagation {
+    /// They are deleted after it.
+    #[default]
+    Background,
+    /// They are deleted before it.
+    Foreground,
+    /// They stay.
+    Orphan,
+}
+
+impl DeleteOptions {
+    /// The fields of Kubernetes' `DeleteOptions`.
+    pub fn to_json(self) -> Value {
+        let mut options = json!({"propagationPolicy": self.propagation});
+        if let Some(seconds) = self.grace_period {
+            options["gracePeriodSeconds"] = seconds.into();
+        }
+        options
+    }
 }
 
 impl Action {
-    /// `create`, `apply`, `patch` or `delete`.
+    /// A delete with the default options.
+    pub const DELETE: Self = Self::Delete(DeleteOptions { propagation: Propagation::Background, grace_period: None });
+
+    /// `create`, `apply`, `patch`, `update` or `delete`.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Create(_) => "create",
             Self::Apply { .. } => "apply",
-            Self::Merge(_) | Self::JsonPatch(_) => "patch",
-            Self::Delete { .. } => "delete",
+            Self::Merge(_) | Self::JsonPatch(_) | Self::Strategic(_) => "patch",
+            Self::Update(_) => "update",
+            Self::Delete(_) => "delete",
         }
     }
 
     /// The object, or the part of one, that the action sends.
     pub fn body(&self) -> Option<&Value> {
         match self {
-            Self::Create(body) | Self::Apply { body, .. } | Self::Merge(body) => Some(body),
-            Self::JsonPatch(_) | Self::Delete { .. } => None,
+            Self::Create(body)
+            | Self::Apply { body, .. }
+            | Self::Merge(body)
+            | Self::Strategic(body)
+            | Self::Update(body) => Some(body),
+            Self::JsonPatch(_) | Self::Delete(_) => None,
         }
     }
 
     /// Like [`body`](Self::body), for changing it.
     pub fn body_mut(&mut self) -> Option<&mut Value> {
         match self {
-            Self::Create(body) | Self::Apply { body, .. } | Self::Merge(body) => Some(body),
-            Self::JsonPatch(_) | Self::Delete { .. } => None,
+            Self::Create(body)
+            | Self::Apply { body, .. }
+            | Self::Merge(body)
+            | Self::Strategic(body)
+            | Self::Update(body) => Some(body),
+            Self::JsonPatch(_) | Self::Delete(_) => None,
         }
     }
 }
@@ -104,7 +160,8 @@ impl Write {
             key,
             action,
             manager: manager.into(),
-            status: false,
+            subresource: None,
+            seen_version: None,
             uid: None,
             version: None,
             dry_run: false,
@@ -112,12 +169,17 @@ impl Write {
         }
     }
 
+    /// Whether the write goes to this subresource.
+    pub fn is_to(&self, subresource: &str) -> bool {
+        self.subresource.as_deref() == Some(subresource)
+    }
+
     /// Returns an empty dry-run patch, which reads the object and needs only the right to patch it.
     #[must_use]
     pub fn as_noop_patch(&self) -> Self {
         let nothing = Action::Merge(Value::Object(serde_json::Map::new()));
         let write = Self::new(Arc::clone(&self.resource), self.key.clone(), nothing, Arc::clone(&self.manager));
-        Self { status: self.status, dry_run: true, ..write }
+        Self { subresource: self.subresource.clone(), dry_run: true, ..write }
     }
 
     /// Refuses a body that is not shaped like an object, so that its metadata can be set.
@@ -133,9 +195,16 @@ impl Write {
     pub(crate) fn action_with_identity(&self) -> Result<Action, SourceError> {
         self.check_shape()?;
         let mut action = self.action.clone();
-        if let Action::Create(body) | Action::Apply { body, .. } = &mut action {
-            body["apiVersion"] = self.resource.kind.api_version().into();
-            body["kind"] = self.resource.kind.name().into();
+        if let Action::Create(body) | Action::Apply { body, .. } | Action::Update(body) = &mut action {
+            // The body of an aggregated API's subresource can be of any kind, and need not have metadata.
+            if self.subresource.as_deref().is_some_and(|name| !subresource::BUILT_IN.contains(&name)) {
+                return Ok(action);
+            }
+            let kind = &self.resource.kind;
+            let own_kind = self.subresource.as_deref().and_then(subresource::body_kind);
+            let (api_version, kind) = own_kind.unwrap_or((kind.api_version(), kind.name()));
+            body["apiVersion"] = api_version.into();
+            body["kind"] = kind.into();
             for (field, value) in [("namespace", self.key.namespace().unwrap_or_default()), ("name", self.key.name())] {
                 if !value.is_empty() {
                     body["metadata"][field] = value.into();
@@ -143,6 +212,12 @@ impl Write {
             }
         }
         Ok(action)
+    }
+
+    /// The object's identity in the answer of a subresource, which may be of another kind.
+    pub fn identity_in(&self, answer: &Value) -> Object {
+        let text = |field: &str| answer["metadata"][field].as_str().unwrap_or_default();
+        Object::from_identity(&self.resource, self.key.clone(), text("uid"), text("resourceVersion"))
     }
 
     pub(crate) fn not_found(&self) -> SourceError {
@@ -153,7 +228,7 @@ impl Write {
 
 impl fmt::Display for Write {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let part = if self.status { "the status of " } else { "" };
+        let part = subresource::prefix(self.subresource.as_deref());
         write!(f, "{} {part}{} {}", self.action.name(), self.resource.kind.name(), self.key)
     }
 }

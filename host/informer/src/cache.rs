@@ -10,6 +10,7 @@ use std::sync::{Arc, Weak};
 use kubehook_cluster::{Object, ObjectKey, Query, WatchEvent};
 use parking_lot::Mutex;
 
+use crate::change_id::ChangeId;
 use crate::event::Origin;
 use crate::index::{Index, IndexError, IndexFn};
 use crate::observers::{CacheUpdate, CacheUpdates, Observers};
@@ -44,8 +45,33 @@ pub(crate) struct KeyRange<'a> {
     pub after: Option<ObjectKey>,
 }
 
-/// Receives the old and the new object of each change.
-pub(crate) type ListenerFn = Arc<dyn Fn(Option<&Object>, Option<&Object>) + Send + Sync>;
+/// One change to a cache.
+#[derive(Clone, Copy)]
+pub struct CacheChange<'a> {
+    /// The object before the change, unless it is new.
+    pub old: Option<&'a Object>,
+    /// The object after the change, unless it has gone.
+    pub new: Option<&'a Object>,
+    origin: Origin,
+}
+
+impl<'a> CacheChange<'a> {
+    /// The old and the new object.
+    pub fn versions(self) -> impl Iterator<Item = &'a Object> {
+        self.old.into_iter().chain(self.new)
+    }
+
+    /// `None` if a relist found the change, which may then stand for several.
+    pub fn id(self) -> Option<ChangeId> {
+        match (self.origin, self.new) {
+            (Origin::Watch, Some(new)) => Some(ChangeId::of(new)),
+            (Origin::Watch, None) => ChangeId::of_delete(self.old?),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) type ListenerFn = Arc<dyn Fn(CacheChange<'_>) + Send + Sync>;
 
 type LoggedChanges = Mutex<Vec<(WatchEvent, Origin)>>;
 
@@ -191,7 +217,9 @@ impl Cache {
         }
         self.log(|| (WatchEvent::Applied(object.clone()), origin));
         self.observers.send(|| CacheUpdate::Applied(object.clone()));
-        self.listeners.iter().for_each(|listener| listener(old.as_ref(), Some(&object)));
+        self.listeners
+            .iter()
+            .for_each(|listener| listener(CacheChange { old: old.as_ref(), new: Some(&object), origin }));
     }
 
     pub fn delete(&mut self, key: &ObjectKey, final_state: Option<&Object>) {
@@ -205,7 +233,8 @@ impl Cache {
             self.log(|| (WatchEvent::Deleted(final_state.clone()), Origin::Watch));
         }
         self.observers.send(|| CacheUpdate::Deleted(key.clone()));
-        self.listeners.iter().for_each(|listener| listener(Some(&old), None));
+        let origin = if final_state.is_some() { Origin::Watch } else { Origin::Relist };
+        self.listeners.iter().for_each(|listener| listener(CacheChange { old: Some(&old), new: None, origin }));
     }
 
     /// Applies a complete list. An object that is missing from it is deleted, and an unchanged one causes no event.

@@ -12,6 +12,8 @@ pub enum Cause {
     Configuration,
     /// Something changed that the handler had looked up for this object.
     Lookup,
+    /// An object that this one owns has changed or gone.
+    Owned,
     /// The handler asked for the resync, in a call about something else.
     Requested,
     /// The handler asked to see this object again.
@@ -21,8 +23,8 @@ pub enum Cause {
 }
 
 impl Cause {
-    const ALL: [Self; 6] =
-        [Self::Periodic, Self::Configuration, Self::Lookup, Self::Requested, Self::Requeue, Self::Reload];
+    const ALL: [Self; 7] =
+        [Self::Periodic, Self::Configuration, Self::Lookup, Self::Owned, Self::Requested, Self::Requeue, Self::Reload];
 
     /// The cause's name in lower case.
     pub fn as_str(self) -> &'static str {
@@ -30,6 +32,7 @@ impl Cause {
             Self::Periodic => "periodic",
             Self::Configuration => "configuration",
             Self::Lookup => "lookup",
+            Self::Owned => "owned",
             Self::Requested => "requested",
             Self::Requeue => "requeue",
             Self::Reload => "reload",

@@ -133,10 +133,16 @@ pub enum Outcome {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SubscriptionId(pub(crate) u64);
 
+/// Identifies one call of a work queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CallId(pub(crate) u64);
+
 /// One call to make. `K` is the key of the queue's tasks.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Delivery<K> {
+    /// What to pass to [`WorkQueue::finish`](crate::WorkQueue::finish).
+    pub call: CallId,
     /// What the call is about.
     pub item: WorkItem<K>,
     /// 1, plus the consecutive failures for this object or task.

@@ -28,6 +28,11 @@ pub struct EventFilter {
     /// For a consumer that keeps its own records on the objects, such as finalizers. The queue then also delivers
     /// every add, delete and reload resync, and each update of these fields, with `wanted` set to false.
     pub observed: Option<Vec<Pointer>>,
+    /// Deliver only the newest version of each object, and nothing for the
+    /// [changes that its last call made](crate::WorkQueue::record_own_changes).
+    pub reconcile: bool,
+    /// Each call waits until all earlier ones have ended, and runs alone.
+    pub is_barrier: bool,
 }
 
 impl Default for EventFilter {
@@ -36,9 +41,11 @@ impl Default for EventFilter {
             events: EventKind::ALL.into(),
             changes: Vec::new(),
             resync: None,
-            resync_causes: Causes::of(&[Cause::Lookup, Cause::Requested, Cause::Requeue]),
+            resync_causes: Causes::of(&[Cause::Lookup, Cause::Owned, Cause::Requested, Cause::Requeue]),
             keys: None,
             observed: None,
+            reconcile: false,
+            is_barrier: false,
         }
     }
 }

@@ -25,9 +25,9 @@ impl Informer {
         subscription.follow(vec![self.clone()], EventFilter::default());
         Box::pin(stream::unfold((queue, subscription), |(queue, subscription)| async move {
             loop {
-                let item = queue.next().await.item;
-                queue.finish(Outcome::Done);
-                if let WorkItem::Event { event, .. } = item {
+                let delivery = queue.next().await;
+                queue.finish(delivery.call, Outcome::Done);
+                if let WorkItem::Event { event, .. } = delivery.item {
                     return Some((event, (queue, subscription)));
                 }
             }

@@ -70,14 +70,15 @@ impl Informer {
             removed.run_until_cancelled(async move { informer.wait_for_sync().await }).await;
             queue.announce_synced();
             while let Some(delivery) = removed.run_until_cancelled(queue.next()).await {
-                queue.finish(match delivery.item {
+                let outcome = match delivery.item {
                     WorkItem::Event { event, .. } => handle(event).await,
                     WorkItem::Task(never) => match never {},
                     WorkItem::Synced => {
                         announce.send_replace(true);
                         Outcome::Done
                     }
-                });
+                };
+                queue.finish(delivery.call, outcome);
             }
         });
         registration

@@ -15,7 +15,7 @@ use crate::reflector::{Reflector, SyncStatus};
 use crate::scan::{self, Scan};
 use crate::sink::EventSink;
 use crate::supervisor::Supervisor;
-use crate::{CacheRange, CacheSize, IndexError, InformerStats, Mode, Options};
+use crate::{CacheChange, CacheRange, CacheSize, IndexError, InformerStats, Mode, Options};
 
 /// The objects that match one [`Query`], kept current by one list and one watch.
 ///
@@ -176,13 +176,10 @@ impl Informer {
         index.with_keys(value, |keys| keys.len())
     }
 
-    /// Calls `on_change` with the old and the new object at each change to the cache, until the result is dropped.
+    /// Calls `on_change` at each change to the cache, until the result is dropped.
     ///
     /// `on_change` runs while the cache is locked, so it must be quick, and must not call this informer.
-    pub fn on_change(
-        &self,
-        on_change: impl Fn(Option<&Object>, Option<&Object>) + Send + Sync + 'static,
-    ) -> ChangeListener {
+    pub fn on_change(&self, on_change: impl Fn(CacheChange<'_>) + Send + Sync + 'static) -> ChangeListener {
         let on_change: ListenerFn = Arc::new(on_change);
         self.0.cache.lock().listeners.push(Arc::clone(&on_change));
         ChangeListener { informer: self.clone(), on_change }

@@ -56,6 +56,7 @@
 mod backoff;
 mod cache;
 mod cause;
+mod change_id;
 mod comparison;
 mod event;
 mod filter;
@@ -81,9 +82,10 @@ mod wait;
 mod work_queue;
 
 pub use backoff::Backoff;
-pub use cache::{CacheRange, CacheSize};
+pub use cache::{CacheChange, CacheRange, CacheSize};
 pub use cause::{Cause, Causes};
-pub use event::{Change, DeleteCause, Delivery, Event, EventKind, Outcome, SubscriptionId, WorkItem};
+pub use change_id::ChangeId;
+pub use event::{CallId, Change, DeleteCause, Delivery, Event, EventKind, Outcome, SubscriptionId, WorkItem};
 pub use filter::{EventFilter, KeyFilter};
 pub use follow::Followed;
 pub use handler::{HandlerOptions, Registration};

@@ -10,6 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use crate::cause::Cause;
+use crate::change_id::ChangeId;
 use crate::event::{Origin, SubscriptionId};
 use crate::queue::Queue;
 
@@ -21,7 +22,8 @@ pub(crate) enum Notification {
         key: ObjectKey,
         final_state: Option<Object>,
     },
-    Resync(ObjectKey, Cause),
+    /// The id is that of the change that asks for the resync.
+    Resync(ObjectKey, Cause, Option<ChangeId>),
 }
 
 pub(crate) struct SharedQueue<T: ?Sized> {
@@ -108,6 +110,9 @@ fn apply<T: ?Sized>(queue: &mut Queue<T>, id: SubscriptionId, notification: Noti
                 subscription.delete(&key, final_state.as_ref(), context)
             });
         }
-        Notification::Resync(key, cause) => queue.resync(id, &key, cause),
+        Notification::Resync(key, cause, Some(change)) => {
+            queue.with_subscription(id, |subscription, context| subscription.resync_for(&key, cause, change, context));
+        }
+        Notification::Resync(key, cause, None) => queue.resync(id, &key, cause),
     }
 }

@@ -9,7 +9,8 @@ use kubehook_cluster::{Clock, ObjectKey};
 
 use crate::backoff::Backoff;
 use crate::cause::Cause;
-use crate::event::{Delivery, Outcome, SubscriptionId};
+use crate::change_id::ChangeId;
+use crate::event::{CallId, Delivery, Outcome, SubscriptionId};
 use crate::queue::{Mode, PendingWork, Queue, QueueStats, RetryDelay, TaskKey, Tasks};
 use crate::shared_queue::{Notification, SharedQueue};
 use crate::sink::EventSink;
@@ -21,9 +22,11 @@ use crate::subscription::Subscription;
 ///
 /// # The delivery contract
 ///
-/// - **One at a time.** [`next`](Self::next) starts a call and [`finish`](Self::finish) ends it. Calls
-///   come in the order of the changes, across objects too, except for retries. Informers never wait
-///   for a handler.
+/// - **In order.** [`next`](Self::next) starts a call and [`finish`](Self::finish) ends it. Calls start in
+///   the order of the changes, across objects too, except for retries. Informers never wait for a handler.
+/// - **One at a time**, unless a [concurrency](Self::set_concurrency) is set. Even then, calls for one object or
+///   task never overlap, in any subscription, and one that has to wait for that delays no other.
+///   [`WorkItem::Synced`](crate::WorkItem::Synced) and the events of a [barrier](crate::EventFilter::is_barrier) run alone.
 /// - **Well-formed.** Per subscription and name, the events are `(add (update | resync)* delete)*`. A
 ///   call that failed may be repeated. An update's `old` is the version last finished with.
 /// - **Filtered once.** The subscription's [`EventFilter`](crate::EventFilter) decides, here, whether the handler
@@ -40,6 +43,8 @@ use crate::subscription::Subscription;
 ///   into the retry. A deletion, or a change that is not the handler's
 ///   [own write](Subscription::record_own_write), ends the backoff and keeps the attempt count. A failing
 ///   delete always waits, and so does a [minimum delay](Self::finish_with_min_delay).
+/// - **Reconciling.** With [`reconcile`](crate::EventFilter::reconcile), changes always merge, each call shows
+///   the newest version, and one call stands for a waiting resync too.
 /// - **Resumable.** A [tracked](Subscription::track) subscription can go on in another process. The events of
 ///   a name then start as [`Subscription::resume`] says, which may be with a delete.
 pub struct WorkQueue<K = Infallible>(Arc<SharedQueue<Tasks<K>>>);
@@ -60,6 +65,11 @@ impl<K: Ord + Clone + Send + 'static> WorkQueue<K> {
     /// Changes the limit. What is queued stays.
     pub fn set_limit(&self, limit: usize) {
         self.0.update(|queue| queue.set_limit(limit));
+    }
+
+    /// Changes how many calls may run at once. The default is one.
+    pub fn set_concurrency(&self, concurrency: usize) {
+        self.0.update(|queue| queue.concurrency = concurrency);
     }
 
     /// Opens a subscription that follows nothing yet.
@@ -95,14 +105,16 @@ impl<K: Ord + Clone + Send + 'static> WorkQueue<K> {
         self.0.update(|queue| queue.cancel(&TaskKey::Custom(key)));
     }
 
-    /// Drops all work, the running call included, and ends every subscription. Only the counts stay.
+    /// Drops all work, the running calls included, and ends every subscription. Only the counts stay.
     pub fn clear(&self) {
         self.0.update(Queue::clear);
     }
 
     /// Resyncs one object of a subscription, if the subscription has it. This never blocks.
-    pub fn resync(&self, subscription: SubscriptionId, key: &ObjectKey, cause: Cause) {
-        self.0.notify(subscription, Notification::Resync(key.clone(), cause));
+    ///
+    /// A reconciler is not resynced for a `change` that the object's last call made.
+    pub fn resync(&self, subscription: SubscriptionId, key: &ObjectKey, cause: Cause, change: Option<ChangeId>) {
+        self.0.notify(subscription, Notification::Resync(key.clone(), cause, change));
     }
 
     /// Resyncs every object of the subscriptions that want resyncs with this cause.
@@ -139,23 +151,28 @@ impl<K: Ord + Clone + Send + 'static> WorkQueue<K> {
         }
     }
 
-    /// Has the running call's object resynced after `delay`, in place of any earlier such request.
-    pub fn requeue_after(&self, delay: Duration) {
+    /// Has a running call's object resynced after `delay`, in place of any earlier such request.
+    pub fn requeue_after(&self, call: CallId, delay: Duration) {
         if let Some(time) = self.0.clock.now().checked_add(delay) {
-            self.0.update(|queue| queue.requeue_at(time));
+            self.0.update(|queue| queue.requeue_at(call, time));
         }
     }
 
-    /// Ends the running call. If the call is to be repeated, returns its backoff.
-    pub fn finish(&self, outcome: Outcome) -> Option<Duration> {
-        self.finish_with_min_delay(outcome, Duration::ZERO)
+    /// Reports changes that a running call has made. If the call is a reconciler's, they cause no call for its object.
+    pub fn record_own_changes(&self, call: CallId, changes: &[ChangeId]) {
+        self.0.lock().record_own_changes(call, changes);
+    }
+
+    /// Ends a call. If the call is to be repeated, returns its backoff.
+    pub fn finish(&self, call: CallId, outcome: Outcome) -> Option<Duration> {
+        self.finish_with_min_delay(call, outcome, Duration::ZERO)
     }
 
     /// Like [`finish`](Self::finish), but a retry waits for at least `minimum`, even if the object changes.
-    pub fn finish_with_min_delay(&self, outcome: Outcome, minimum: Duration) -> Option<Duration> {
+    pub fn finish_with_min_delay(&self, call: CallId, outcome: Outcome, minimum: Duration) -> Option<Duration> {
         let clock = &self.0.clock;
         let delay = |failures| RetryDelay { backoff: Backoff::HANDLER.delay(failures, clock).max(minimum), minimum };
-        self.0.update(|queue| queue.finish(outcome, clock.now(), delay)).map(|delay| delay.backoff)
+        self.0.update(|queue| queue.finish(call, outcome, clock.now(), delay)).map(|delay| delay.backoff)
     }
 
     /// Whether no call runs or is due. Only a snapshot counts retries that wait for their time.

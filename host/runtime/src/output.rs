@@ -123,6 +123,7 @@ impl<W: Write> Sink<W> {
 }
 
 /// One plugin's share of the output.
+#[derive(Clone)]
 pub struct OutputWriter {
     messages: Option<mpsc::Sender<Message>>,
     unwritten: Arc<OutputBacklog>,

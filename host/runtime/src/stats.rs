@@ -8,6 +8,8 @@ use kubehook_cluster::{Clock, ObjectKey};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use crate::pool::PoolSize;
+
 const MAX_ERROR_BYTES: usize = 1024;
 
 /// One plugin's counters. They outlive its versions.
@@ -18,15 +20,17 @@ pub struct PluginStats {
     pub waited: Durations,
     /// How long calls took.
     pub worked: Durations,
-    /// When the running call started.
-    pub busy_since: Option<Instant>,
+    /// When each running call started, oldest first.
+    pub running_since: Vec<Instant>,
+    /// How many instances the plugin has.
+    pub instances: usize,
     /// Calls that ended in a trap or a timeout.
     pub traps: u64,
     /// Versions that replaced another.
     pub reloads: u64,
     /// Versions that did not load.
     pub failed_loads: u64,
-    /// The memory of the plugin's instance after the last call, in bytes.
+    /// The memory of the plugin's instances after their last calls, in bytes.
     pub memory: u64,
     /// When the last call or load failed, and why.
     pub last_error: Option<(SystemTime, String)>,
@@ -62,21 +66,30 @@ impl StatsRecorder {
         change(&mut self.stats.lock());
     }
 
-    pub fn start_work(&self, waited: Duration) {
+    /// Returns the time to pass to [`finish_work`](Self::finish_work).
+    pub fn start_work(&self, waited: Duration) -> Instant {
         let now = self.clock.now();
         self.update(|stats| {
-            stats.busy_since = Some(now);
+            stats.running_since.push(now);
             stats.waited.add(waited);
+        });
+        now
+    }
+
+    pub fn finish_work(&self, started: Instant) {
+        let now = self.clock.now();
+        self.update(|stats| {
+            if let Some(index) = stats.running_since.iter().position(|since| *since == started) {
+                stats.running_since.remove(index);
+            }
+            stats.worked.add(now - started);
         });
     }
 
-    pub fn finish_work(&self, memory: u64) {
-        let now = self.clock.now();
+    pub fn set_pool_size(&self, size: PoolSize) {
         self.update(|stats| {
-            stats.memory = memory;
-            if let Some(started) = stats.busy_since.take() {
-                stats.worked.add(now - started);
-            }
+            stats.instances = size.instances;
+            stats.memory = size.memory;
         });
     }
 

@@ -19,6 +19,7 @@ mod quota;
 mod sandbox;
 mod store;
 mod ticker;
+mod yields;
 
 pub use capture::{CapturedOutput, MAX_STDOUT_BYTES};
 pub use clocks::DateFn;
@@ -28,3 +29,4 @@ pub use module::{MAX_MODULE_BYTES, Module};
 pub use quota::{Quota, Refusal, RefusalCause};
 pub use sandbox::Sandbox;
 pub use store::{Fault, Folder, Guest, MAX_HANDLES, SandboxStore, WasiOptions};
+pub use yields::Yields;

@@ -19,7 +19,7 @@ use crate::engine::MAX_STACK_BYTES;
 use crate::limits::MemoryBudget;
 use crate::quota::{InstanceQuotas, QuotaFilesystem};
 use crate::ticker::EpochTicker;
-use crate::{CapturedOutput, DateFn, Limits, Quota, Refusal, Sandbox, clocks};
+use crate::{CapturedOutput, DateFn, Limits, Quota, Refusal, Sandbox, Yields, clocks};
 
 /// How many handles, such as streams and timers, one instance may hold.
 pub const MAX_HANDLES: usize = 10_000;
@@ -111,6 +111,8 @@ pub struct WasiOptions {
     pub seed: Option<u64>,
     /// The only folders that the guest can open.
     pub folders: Vec<Folder>,
+    /// Counts the guest while it has yielded its thread.
+    pub yields: Yields,
 }
 
 /// A folder of the host's that a guest can open.
@@ -154,6 +156,7 @@ impl<T: Send + 'static> SandboxStore<T> {
             wasi.preopened_dir(path, guest_path, if *writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly })
                 .map_err(|error| format!("cannot open the folder {}: {}", path.display(), error.root_cause()))?;
         }
+        let yields = wasi_options.yields;
         let is_repeatable = wasi_options.seed.is_some();
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
@@ -177,7 +180,7 @@ impl<T: Send + 'static> SandboxStore<T> {
             } else if is_repeatable {
                 UpdateDeadline::Continue(1)
             } else {
-                UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))
+                UpdateDeadline::YieldCustom(1, Box::pin(yields.clone().yield_now()))
             })
         });
         Ok(Self { store, printed, ticker: Arc::clone(&sandbox.ticker), timeout: limits.timeout })

@@ -1,5 +1,6 @@
 //! What a plugin can ask of the host, with `puppet` as the plugin. Its steps are in `tests/plugins/examples`.
 
+mod concurrency;
 mod configuration;
 mod dry_run;
 mod finalizers;
@@ -14,10 +15,13 @@ mod owners;
 mod parity;
 mod rbac;
 mod reads;
+mod reconciling;
 mod recording;
 mod refusals;
 mod resyncs;
 mod run_time;
+mod status;
+mod subresources;
 mod swaps;
 mod timers;
 

@@ -40,7 +40,11 @@ fn check(api_version: &str, kind: &str, script: &str) {
 
 fn definition(group: &str) -> Value {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let subresources = if group.starts_with("status") { json!({"status": {}}) } else { json!({}) };
+    let subresources = if group.starts_with("status") {
+        json!({"status": {}, "scale": {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}})
+    } else {
+        json!({})
+    };
     json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("gadgets.{group}")},
         "spec": {
@@ -61,15 +65,17 @@ async fn play(cluster: &dyn Writer, kind: &Kind, key: &ObjectKey, script: &str) 
             "create" => Action::Create(body),
             "apply" => Action::Apply { body, force: has("force") },
             "merge" => Action::Merge(body),
+            "strategic" => Action::Strategic(body),
             "patch" => Action::JsonPatch(body.as_array().unwrap().clone()),
-            _ => Action::Delete { orphan: false },
+            _ => Action::DELETE,
         };
         let mut write =
             Write::new(Arc::clone(&resource), key.clone(), action, if has("other") { "other" } else { "own" });
         let pin = |flag: &str| {
             current.as_ref().filter(|_| has(flag)).or(first.as_ref().filter(|_| has(&format!("old-{flag}"))))
         };
-        (write.status, write.dry_run) = (has("status"), has("dry"));
+        write.subresource = ["status", "scale"].into_iter().find(|name| has(name)).map(str::to_owned);
+        write.dry_run = has("dry");
         write.uid = pin("uid").map(|object| object.uid().to_owned());
         write.version = pin("version").map(|object| object.version().to_owned());
 
@@ -101,6 +107,10 @@ fn fields(object: &Object, is_same: bool, wanted: &Value) -> Value {
         "same" => is_same.into(),
         "terminating" => object.is_terminating().into(),
         "replicas" => body["spec"][name].clone(),
+        "containers" => {
+            let containers = body["spec"]["template"]["spec"][name].as_array().into_iter().flatten();
+            containers.map(|container| json!([container["name"], container["image"]])).collect()
+        }
         _ => body.get(name).unwrap_or(&body["metadata"][name]).clone(),
     };
     json!(wanted.as_object().into_iter().flatten().map(|(name, _)| (name, field(name))).collect::<BTreeMap<_, _>>())
@@ -258,4 +268,42 @@ fn finalizers_hold_an_object_until_the_last_is_off() {
         merge dry | {metadata: {finalizers: []}}                  | {terminating: true}
         merge  | {metadata: {finalizers: []}}                     | gone";
     check("held.parity.example.com/v1", "Gadget", script);
+}
+
+const WORKLOAD: &str = "{spec: {replicas: 1, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}, {name: b, image: b}]}}}}";
+
+#[test]
+fn a_scale_changes_the_replicas_alone_and_is_pinned_by_uid() {
+    let script = format!(
+        "
+        merge scale             | {{spec: {{replicas: 2}}}}  | NotFound
+        create                  | {WORKLOAD}                 | {{replicas: 1, generation: 1}}
+        merge scale uid         | {{spec: {{replicas: 2}}}}  | {{replicas: 2, generation: 2}}
+        merge scale             | {{spec: {{replicas: 2}}}}  | {{same: true}}
+        merge scale             | {{spec: {{replicas: -1}}}} | Invalid
+        merge scale old-version | {{spec: {{replicas: 3}}}}  | Conflict
+        apply scale force       | {{spec: {{replicas: 4}}}}  | {{replicas: 4}}
+        patch scale             | [{{op: replace, path: /spec/replicas, value: 0}}] | {{replicas: 0}}
+        delete                  |                            | gone
+        create                  | {WORKLOAD}                 | {{replicas: 1}}
+        merge scale old-uid     | {{spec: {{replicas: 2}}}}  | NotFound"
+    );
+    check("apps/v1", "Deployment", &script);
+    check("status-and-scale.parity.example.com/v1", "Gadget", &script);
+    check("v1", "ConfigMap", "create | {} | {same: false}\n merge scale | {} | NotFound");
+}
+
+#[test]
+fn a_strategic_merge_patch_merges_containers_by_name_and_is_only_for_built_in_kinds() {
+    let patch = |containers: &str| format!("{{spec: {{template: {{spec: {{containers: [{containers}]}}}}}}}}");
+    let script = [
+        format!("create | {WORKLOAD} | {{containers: [[a, a], [b, b]]}}"),
+        format!("strategic uid | {} | {{containers: [[a, a], [b, new]]}}", patch("{name: b, image: new}")),
+        format!("strategic | {} | {{containers: [[c, c], [a, a], [b, new]]}}", patch("{name: c, image: c}")),
+        format!("strategic | {} | {{containers: [[c, c], [b, new]]}}", patch("{name: a, $patch: delete}")),
+        format!("strategic | {} | {{containers: [[d, d]]}}", patch("{$patch: replace}, {name: d, image: d}")),
+        "strategic old-version | {spec: {replicas: 2}} | Conflict".to_owned(),
+    ];
+    check("apps/v1", "Deployment", &script.join("\n"));
+    check("strategic.parity.example.com/v1", "Gadget", "create | {} | {same: false}\n strategic | {} | Invalid");
 }

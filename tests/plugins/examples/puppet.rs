@@ -2,12 +2,14 @@
 //!
 //! The steps of a call are in the object's annotation `on-HANDLER`, or else in `config`, under
 //! `SUBSCRIPTION/HANDLER` or for a call with no object under `HANDLER`. In them, `$n` is a new number in each
-//! call. It goes past the SDK to the WIT, so that it can send what the SDK would not.
+//! call, and `$uid` the UID of its object. It goes past the SDK to the WIT, so that it can send what the SDK would not.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use kubehook_sdk::bindings::kubehook::plugin::{metrics, objects, reads, schedule, subscriptions, types, writes};
+use kubehook_sdk::bindings::kubehook::plugin::{
+    metrics, notations, objects, reads, schedule, state as raw_state, subresources, subscriptions, types, writes,
+};
 use kubehook_sdk::prelude::{
     Config, Error, Event, LiveConfigMap, Manifest, Object, Plugin, Problem, Result, Subscription, cluster, http, log,
     state,
@@ -28,7 +30,8 @@ impl Puppet {
         let mut script = self.config[handler].to_string();
         if let Some((event, object)) = about {
             let configured = || self.config[format!("{}/{handler}", event.subscription())].to_string();
-            script = object.annotation(&format!("on-{handler}")).unwrap_or_else(configured);
+            script =
+                object.annotation(&format!("on-{handler}")).unwrap_or_else(configured).replace("$uid", &object.uid());
             line = json!({
                 "subscription": event.subscription(), "name": object.name(), "attempt": event.attempt(),
                 "initial": event.is_initial(), "cause": event.cause(),
@@ -75,6 +78,30 @@ impl Puppet {
             "apply" => writes::apply(&first.to_string(), &options(2)).map(whole),
             "merge" => writes::merge_patch(&target(name), &second.to_string(), &options(3)).map(whole),
             "patch" => writes::json_patch(&target(name), &second.to_string(), &options(3)).map(whole),
+            "strategic" => writes::strategic_merge_patch(&target(name), &second.to_string(), &options(3)).map(whole),
+            "status" => {
+                let object = reads::cached(name, &key(text(second)))?.expect("the object is cached");
+                writes::merge_status(&object, &step[3].to_string()).map(Value::from)
+            }
+            "get-part" => subresources::get(&target(name), text(second)).map(parsed),
+            "create-part" => subresources::create(&target(name), text(second), &options(3), &options(4)).map(parsed),
+            "update-part" => subresources::update(&target(name), text(second), &options(3), &options(4)).map(parsed),
+            "log" => subresources::read_log(&key(name), &options(2)).map(|log| json!([log.text, log.truncated])),
+            "review" => subresources::review(&first.to_string()).map(|review| parsed(review)["status"].take()),
+            "selector" => {
+                notations::selector_text(&first.to_string()).map(Value::from).map_err(|why| problem("invalid", why))
+            }
+            "swap" => {
+                let [expected, value] = [second, &step[3]].map(|value| value.as_str().map(str::as_bytes));
+                raw_state::compare_and_swap(name, expected, value)
+                    .map(Value::from)
+                    .map_err(|why| problem("invalid", why))
+            }
+            "sleep" => {
+                std::thread::sleep(Duration::from_millis(first.as_u64().unwrap_or(0)));
+                Ok(Value::Null)
+            }
+            "leak" => Ok(std::hint::black_box(vec![1_u8; first.as_u64().unwrap_or(0) as usize]).leak().len().into()),
             "delete" => writes::delete(&target(name), &options(2)).map(Value::from),
             "record" | "warn" => record(object.expect("an Event is about an object"), step),
             "cached" => reads::cached(name, &key(text(second))).map(|found| found.map(whole).into()),
@@ -138,7 +165,11 @@ fn target(text: &str) -> types::Target {
 }
 
 fn whole(object: objects::Object) -> Value {
-    serde_json::from_str(&object.json()).expect("an object is JSON")
+    parsed(object.json())
+}
+
+fn parsed(json: String) -> Value {
+    serde_json::from_str(&json).expect("the host gives JSON")
 }
 
 fn each(

@@ -7,6 +7,7 @@ mod authorizer;
 mod folder;
 mod origin;
 mod rule;
+mod subresource;
 
 use std::collections::BTreeSet;
 
@@ -18,7 +19,8 @@ pub use self::authorizer::{Authorizer, Permissions};
 pub use self::folder::FolderGrant;
 pub(crate) use self::folder::describe_refusal;
 pub use self::origin::Origin;
-pub use self::rule::{Kinds, Rule, Subresource, Verb};
+pub use self::rule::{Kinds, Rule, Verb};
+pub use self::subresource::Subresource;
 use crate::Pattern;
 
 /// The verbs that an informer uses. A subscription that needs a grant needs both.
@@ -54,7 +56,7 @@ impl Grants {
     }
 
     /// Whether some rule allows `verb` on this object, or on a subresource of it.
-    pub fn allow(&self, verb: Verb, kind: &Kind, subresource: Option<Subresource>, key: &ObjectKey) -> bool {
+    pub fn allow(&self, verb: Verb, kind: &Kind, subresource: Option<&str>, key: &ObjectKey) -> bool {
         self.rules(verb, kind, subresource).any(|rule| rule.covers(key))
     }
 
@@ -123,12 +125,7 @@ impl Grants {
     }
 
     /// The rules that allow `verb` on some objects of a kind, or on a subresource of them.
-    pub fn rules<'a>(
-        &'a self,
-        verb: Verb,
-        kind: &Kind,
-        subresource: Option<Subresource>,
-    ) -> impl Iterator<Item = &'a Rule> {
+    pub fn rules<'a>(&'a self, verb: Verb, kind: &Kind, subresource: Option<&str>) -> impl Iterator<Item = &'a Rule> {
         self.kubernetes.iter().filter(move |rule| rule.applies(verb, kind, subresource))
     }
 }

@@ -7,6 +7,7 @@ use kubehook_cluster::{Kind, ObjectKey};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use super::Subresource;
 use crate::Pattern;
 
 const ANY: &str = "*";
@@ -70,14 +71,11 @@ impl TryFrom<WrittenRule> for Rule {
             (_, ANY) => Kind::new(&api_version, "Any").map(Kinds::GroupOf),
             _ => Kind::new(&api_version, &kind).map(Kinds::One),
         };
-        Ok(Self {
-            kinds: kinds.map_err(|error| error.to_string())?,
-            subresource,
-            verbs,
-            namespaces,
-            exclude_namespaces,
-            names,
-        })
+        let kinds = kinds.map_err(|error| error.to_string())?;
+        if let (Kinds::One(kind), Some(subresource)) = (&kinds, &subresource) {
+            subresource.check_spelling(kind)?;
+        }
+        Ok(Self { kinds, subresource, verbs, namespaces, exclude_namespaces, names })
     }
 }
 
@@ -159,14 +157,6 @@ impl fmt::Display for Verb {
     }
 }
 
-/// A part of an object that is granted on its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Subresource {
-    /// The `status` subresource.
-    Status,
-}
-
 impl Rule {
     /// A rule for these verbs on one kind, in these namespaces. An empty `namespaces` means all.
     pub fn new(kind: &Kind, verbs: impl IntoIterator<Item = Verb>, namespaces: &[Pattern]) -> Self {
@@ -181,11 +171,11 @@ impl Rule {
     }
 
     /// Whether the rule allows `verb` on some objects of a kind, or on a subresource of them.
-    pub fn applies(&self, verb: Verb, kind: &Kind, subresource: Option<Subresource>) -> bool {
+    pub fn applies(&self, verb: Verb, kind: &Kind, subresource: Option<&str>) -> bool {
         let needs_name = verb.writes() && is_privileged(kind);
         self.kinds.include(kind)
             && (!needs_name || matches!(self.kinds, Kinds::One(_)))
-            && self.subresource == subresource
+            && self.subresource.as_ref().map(Subresource::as_str) == subresource
             && self.verbs.contains(&verb)
     }
 
@@ -246,7 +236,8 @@ impl fmt::Display for Rule {
             Kinds::GroupOf(member) => (member.api_version(), r#""*""#),
             Kinds::One(kind) => (kind.api_version(), kind.name()),
         };
-        let subresource = if self.subresource.is_some() { " subresource: status," } else { "" };
+        let subresource =
+            self.subresource.as_ref().map(|name| format!(" subresource: {},", name.as_str())).unwrap_or_default();
         let verbs: Vec<String> = self.verbs.iter().map(Verb::to_string).collect();
         write!(f, "{{apiVersion: {api_version}, kind: {kind},{subresource} verbs: [{}]", verbs.join(", "))?;
         let excluded = Some(&self.exclude_namespaces).filter(|excluded| !excluded.is_empty());

@@ -46,7 +46,7 @@ fn a_rule_covers_its_kind_in_every_version_and_no_wildcard_covers_secrets() {
 fn a_rule_covers_either_the_object_or_its_status() {
     let covered = |overrides| {
         let grants = grants([overrides]);
-        [None, Some(Subresource::Status)].map(|part| grants.allow(Verb::Get, &kind("v1", "Pod"), part, &key("a/b")))
+        [None, Some("status")].map(|part| grants.allow(Verb::Get, &kind("v1", "Pod"), part, &key("a/b")))
     };
     assert_eq!(covered(json!({})), [true, false]);
     assert_eq!(covered(json!({"subresource": "status"})), [false, true]);

@@ -9,14 +9,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Request, Response};
-use tokio::sync::Semaphore;
 
 pub use self::network::{Network, certificates_in};
 
 /// The largest body of a request or a response.
 pub const MAX_BODY_BYTES: usize = 8 << 20;
 pub(crate) const MAX_HEADERS: usize = 100;
-/// How many requests of one plugin may be in flight, or have a response that it has not read.
+/// How many requests of one instance may be in flight, or have a response that it has not read.
 pub(crate) const MAX_OPEN_REQUESTS: usize = 16;
 
 /// Sends HTTP requests: over the network, or to a test's mock.
@@ -31,13 +30,12 @@ pub trait Transport: Send + Sync + 'static {
 pub struct Http {
     pub(crate) transport: Arc<dyn Transport>,
     pub(crate) timeout: Duration,
-    pub(crate) open_requests: Arc<Semaphore>,
 }
 
 impl Http {
     /// Creates a client whose requests fail after `timeout`, even if the plugin asks for a longer one.
     pub fn new(transport: Arc<dyn Transport>, timeout: Duration) -> Self {
-        Self { transport, timeout, open_requests: Arc::new(Semaphore::new(MAX_OPEN_REQUESTS)) }
+        Self { transport, timeout }
     }
 }
 

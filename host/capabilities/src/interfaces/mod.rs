@@ -3,11 +3,13 @@
 mod events;
 mod log;
 mod metrics;
+mod notations;
 mod objects;
 mod outbound;
 mod reads;
 mod schedule;
 mod state;
+mod subresources;
 mod subscriptions;
 mod wasi_http;
 mod writes;

@@ -40,6 +40,18 @@ impl objects::HostObject for HostState {
         Ok(self.handles.get(&object)?.version().to_owned())
     }
 
+    fn generation(&mut self, object: Resource<Object>) -> Result<Option<u64>> {
+        Ok(self.handles.get(&object)?.generation())
+    }
+
+    fn condition(&mut self, object: Resource<Object>, name: String) -> Result<Option<String>> {
+        Ok(self.handles.get(&object)?.condition(&name).map(str::to_owned))
+    }
+
+    fn pod_spec_pointer(&mut self, object: Resource<Object>) -> Result<Option<String>> {
+        Ok(self.handles.get(&object)?.kind().pod_spec_pointer().map(str::to_owned))
+    }
+
     fn label(&mut self, object: Resource<Object>, key: String) -> Result<Option<String>> {
         Ok(self.handles.get(&object)?.label(&key).map(Cow::into_owned))
     }

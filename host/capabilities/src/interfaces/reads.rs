@@ -103,7 +103,9 @@ impl HostState {
             return plugin_state.caches.synced(subscription).map(|_| None);
         };
         self.context.authorizer.check_cached(key.namespace()).map_err(Problem::invalid)?;
-        plugin_state.lookups.record_get(subscription, &key);
+        if let Some(dependent) = &self.dependent {
+            plugin_state.lookups.record_get(dependent, subscription, &key);
+        }
         let view = plugin_state.caches.synced(subscription)?;
         let Some(informer) = view.informer_for(&key) else { return Ok(None) };
         if !plugin_state.write_tracker.lock().is_ahead_of(informer, &key) {
@@ -124,13 +126,16 @@ impl HostState {
         let plugin_state = &self.context.plugin_state;
         let selection = Selection::parse(selection)?;
         self.context.authorizer.check_cached(selection.namespace.as_deref()).map_err(Problem::invalid)?;
-        plugin_state.lookups.record_list(subscription, &selection.to_list_filter()?);
+        let filter = selection.to_list_filter()?;
+        if let Some(dependent) = &self.dependent {
+            plugin_state.lookups.record_list(dependent, subscription, &filter);
+        }
         let view = plugin_state.caches.synced(subscription)?;
         let after = after.map(|token| match token.split_once('/') {
             Some((namespace, name)) => ObjectKey::new(Some(namespace), name),
             None => ObjectKey::new(None, token),
         });
-        let objects = view.page(&selection.to_list_filter()?, after.as_ref(), selection.limit())?;
+        let objects = view.page(&filter, after.as_ref(), selection.limit())?;
         let next = objects.last().filter(|_| objects.len() == selection.limit()).map(|last| last.key().to_string());
         Ok((objects, next))
     }

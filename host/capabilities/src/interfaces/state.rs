@@ -19,6 +19,15 @@ impl state::Host for HostState {
         Ok(())
     }
 
+    fn compare_and_swap(
+        &mut self,
+        key: String,
+        expected: Option<Vec<u8>>,
+        value: Option<Vec<u8>>,
+    ) -> Result<Result<bool, String>> {
+        Ok(self.context.state.compare_and_swap(key, expected.as_deref(), value))
+    }
+
     fn keys(&mut self, prefix: String) -> Result<Vec<String>> {
         Ok(self.context.state.keys(&prefix))
     }

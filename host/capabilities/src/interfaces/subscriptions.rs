@@ -132,6 +132,9 @@ impl HostState {
         if spec.finalizer {
             return Err(Problem::invalid("only a subscription in the manifest or the settings can have a finalizer"));
         }
+        if !spec.owns.is_empty() {
+            return Err(Problem::invalid("only a subscription in the manifest or the settings can have `owns`"));
+        }
         for namespace in spec.namespaces.iter().map(Pattern::literal).chain([None]) {
             let check = |verb: &Verb| self.context.authorizer.check_kind(*verb, &spec.kind, namespace);
             WATCH_VERBS.iter().try_for_each(check).map_err(Problem::forbidden)?;

@@ -48,7 +48,7 @@ impl WasiHttpHooks for HostState {
 }
 
 impl HostState {
-    /// Checks the grant for `uri`, and takes one of the plugin's permits for open requests.
+    /// Checks the grant for `uri`, and takes one of the instance's permits for open requests.
     pub(super) fn authorize_request(&self, uri: &Uri) -> Result<(Origin, OwnedSemaphorePermit), (Error, String)> {
         self.check_setup_is_over().map_err(|problem| (Error::HttpRequestDenied, problem.message))?;
         let invalid_uri = || {
@@ -61,7 +61,7 @@ impl HostState {
         self.context.authorizer.check_origin(&origin).map_err(|why| (Error::HttpRequestDenied, why))?;
         let too_many =
             |_| (Error::ConnectionLimitReached, format!("may not have more than {MAX_OPEN_REQUESTS} requests open"));
-        Ok((origin, Arc::clone(&self.context.http.open_requests).try_acquire_owned().map_err(too_many)?))
+        Ok((origin, Arc::clone(&self.open_requests).try_acquire_owned().map_err(too_many)?))
     }
 
     /// Sends an authorized request once its body is buffered. A dry run prints the request instead.

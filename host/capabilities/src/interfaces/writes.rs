@@ -42,8 +42,23 @@ impl writes::Host for HostState {
         self.reply_with_written(targeted_request(&target, &options, patch)).await
     }
 
+    async fn strategic_merge_patch(
+        &mut self,
+        target: types::Target,
+        json: String,
+        options: String,
+    ) -> HostResult<Resource<Object>> {
+        self.reply_with_written(targeted_request(&target, &options, |_| Ok(Action::Strategic(body(&json)?)))).await
+    }
+
+    async fn merge_status(&mut self, of: Resource<Object>, json: String) -> HostResult<bool> {
+        let object = self.handles.get(&of)?.clone();
+        let has_changed = async { self.merge_into_status(&object, &body(&json)?).await }.await;
+        self.reply(has_changed)
+    }
+
     async fn delete(&mut self, target: types::Target, options: String) -> HostResult<()> {
-        let request = targeted_request(&target, &options, |options| Ok(Action::Delete { orphan: options.orphan }));
+        let request = targeted_request(&target, &options, |options| options.for_delete().map(Action::Delete));
         let deleted = async { self.perform_write(request?).await.map(drop) }.await;
         self.reply(deleted)
     }
@@ -74,7 +89,7 @@ impl HostState {
     }
 }
 
-fn body(json: &str) -> Result<Value, Problem> {
+pub(super) fn body(json: &str) -> Result<Value, Problem> {
     if json.len() > MAX_OBJECT_BYTES {
         return Err(Problem::invalid(format!("a write cannot be larger than {} MiB", MAX_OBJECT_BYTES >> 20)));
     }
@@ -82,7 +97,7 @@ fn body(json: &str) -> Result<Value, Problem> {
 }
 
 /// Parses a patch or a delete, whose target is a separate argument.
-fn targeted_request(
+pub(super) fn targeted_request(
     target: &types::Target,
     options: &str,
     action: impl FnOnce(&WriteOptions) -> Result<Action, Problem>,

@@ -1,4 +1,4 @@
-//! Tracks the cache lookups that each evaluation of a policy made, so that a change re-evaluates its dependents.
+//! Tracks the cache lookups that each call of a policy or a reconciler made, so that a change resyncs its dependents.
 //!
 //! A lookup is stored as a query, not as the objects that it found. So a miss counts too, and a list costs one entry
 //! however long it was. Each lookup is in the bucket of one thing that any match must have: a name, a label or an
@@ -19,7 +19,7 @@ use crate::caches::ListFilter;
 /// After this many lookups, an evaluation depends on the whole of each further subscription that it reads.
 const MAX_LOOKUPS: usize = 1000;
 
-/// An evaluated object, whose findings depend on the lookups that its evaluation made.
+/// An object that depends on the lookups that its last call made.
 pub type Dependent = (SubscriptionId, ObjectKey);
 
 /// The hash of a subscription, a namespace and a [`BucketKey`]. A collision only costs a comparison.
@@ -51,25 +51,11 @@ pub struct Lookups(Mutex<LookupTable>);
 
 #[derive(Default)]
 struct LookupTable {
-    /// The object that the running call evaluates.
-    current: Option<Dependent>,
     lookups: BTreeMap<Dependent, Vec<(Bucket, Lookup)>>,
     buckets: BTreeMap<Bucket, BTreeSet<Dependent>>,
 }
 
 impl Lookups {
-    /// Forgets the lookups of `dependent`, and records its new ones until [`end`](Self::end).
-    pub fn begin(&self, dependent: Dependent) {
-        let mut table = self.0.lock();
-        table.forget(&dependent);
-        table.current = Some(dependent);
-    }
-
-    /// Stops recording lookups.
-    pub fn end(&self) {
-        self.0.lock().current = None;
-    }
-
     /// Forgets the lookups of one dependent.
     pub fn forget(&self, dependent: &Dependent) {
         self.0.lock().forget(dependent);
@@ -124,16 +110,16 @@ impl Lookups {
             .collect()
     }
 
-    pub(crate) fn record_get(&self, subscription: &str, key: &ObjectKey) {
-        self.0.lock().record(subscription, || Lookup {
+    pub(crate) fn record_get(&self, dependent: &Dependent, subscription: &str, key: &ObjectKey) {
+        self.0.lock().record(dependent, subscription, || Lookup {
             namespace: key.namespace().map(str::to_owned),
             name: Some(key.name().to_owned()),
             ..Lookup::default()
         });
     }
 
-    pub(crate) fn record_list(&self, subscription: &str, filter: &ListFilter<'_>) {
-        self.0.lock().record(subscription, || Lookup {
+    pub(crate) fn record_list(&self, dependent: &Dependent, subscription: &str, filter: &ListFilter<'_>) {
+        self.0.lock().record(dependent, subscription, || Lookup {
             namespace: filter.namespace.map(str::to_owned),
             labels: filter.labels.cloned().unwrap_or_default(),
             index: filter.index.map(|(name, value)| (name.to_owned(), value.to_owned())),
@@ -143,8 +129,7 @@ impl Lookups {
 }
 
 impl LookupTable {
-    fn record(&mut self, subscription: &str, lookup: impl FnOnce() -> Lookup) {
-        let Some(dependent) = &self.current else { return };
+    fn record(&mut self, dependent: &Dependent, subscription: &str, lookup: impl FnOnce() -> Lookup) {
         let lookups = self.lookups.entry(dependent.clone()).or_default();
         let lookup = if lookups.len() < MAX_LOOKUPS { lookup() } else { Lookup::default() };
         let lookup = Lookup { subscription: subscription.to_owned(), ..lookup };

@@ -33,15 +33,14 @@ impl Fixture {
     }
 
     /// Runs `look_up` as the evaluation of the object `name`.
-    fn evaluate(&self, name: &str, look_up: impl FnOnce(&Lookups)) {
-        self.lookups.begin(self.dependent(name));
-        look_up(&self.lookups);
-        self.lookups.end();
+    fn evaluate(&self, name: &str, look_up: impl FnOnce(&Lookups, &Dependent)) {
+        self.lookups.forget(&self.dependent(name));
+        look_up(&self.lookups, &self.dependent(name));
     }
 
     fn list_by_labels(&self, name: &str, selector: &str) {
         let filter = ListFilter { labels: Some(&parse(json!(selector))), ..ListFilter::default() };
-        self.evaluate(name, |lookups| lookups.record_list(READ, &filter));
+        self.evaluate(name, |lookups, dependent| lookups.record_list(dependent, READ, &filter));
     }
 
     fn object(&self, key_text: &str, labels: Value) -> Object {
@@ -62,9 +61,9 @@ impl Fixture {
 #[tokio::test]
 async fn a_get_that_found_nothing_depends_on_that_name_in_that_namespace_and_subscription() {
     let fixture = Fixture::new().await;
-    fixture.evaluate("pod", |lookups| {
-        lookups.record_get(READ, &key("shop/missing"));
-        lookups.record_get("secrets", &key("shop/other"));
+    fixture.evaluate("pod", |lookups, dependent| {
+        lookups.record_get(dependent, READ, &key("shop/missing"));
+        lookups.record_get(dependent, "secrets", &key("shop/other"));
     });
     let changed = ["shop/missing", "team/missing", "shop/other"];
     assert_eq!(changed.map(|key| fixture.is_affected_by(key)), [true, false, false]);
@@ -88,30 +87,28 @@ async fn a_list_by_labels_depends_on_objects_that_enter_or_leave_its_selector() 
 async fn an_index_lookup_depends_on_the_objects_under_its_value() {
     let fixture = Fixture::new().await;
     let filter = ListFilter { namespace: Some("shop"), index: Some(("node", "n1")), labels: None };
-    fixture.evaluate("node", |lookups| lookups.record_list(READ, &filter));
+    fixture.evaluate("node", |lookups, dependent| lookups.record_list(dependent, READ, &filter));
     let affected = |key, node| fixture.affected(&[fixture.cluster.put(key, json!({}), json!({"node": node}))]).len();
     assert_eq!([affected("shop/a", "n1"), affected("shop/a", "n2"), affected("team/a", "n1")], [1, 0, 0]);
 }
 
 #[tokio::test]
-async fn a_lookup_counts_before_its_call_ends_and_not_outside_a_call() {
+async fn a_lookup_counts_before_its_call_ends() {
     let fixture = Fixture::new().await;
-    fixture.evaluate("pod", |lookups| {
-        lookups.record_get(READ, &key("shop/during"));
+    fixture.evaluate("pod", |lookups, dependent| {
+        lookups.record_get(dependent, READ, &key("shop/during"));
         assert!(fixture.is_affected_by("shop/during"));
     });
-    fixture.lookups.record_get(READ, &key("shop/after"));
-    assert!(!fixture.is_affected_by("shop/after"));
 }
 
 #[tokio::test]
 async fn past_the_limit_an_evaluation_depends_on_the_whole_subscription_and_stores_no_more() {
     let fixture = Fixture::new().await;
     let get_many = |count: usize| {
-        fixture.evaluate("pod", |lookups| {
+        fixture.evaluate("pod", |lookups, dependent| {
             // A repeated lookup is stored once.
             for number in [0, 0].into_iter().chain(0..count) {
-                lookups.record_get(READ, &key(&format!("shop/{number}")));
+                lookups.record_get(dependent, READ, &key(&format!("shop/{number}")));
             }
         });
     };
@@ -125,8 +122,8 @@ async fn past_the_limit_an_evaluation_depends_on_the_whole_subscription_and_stor
 #[tokio::test]
 async fn a_new_evaluation_replaces_the_earlier_lookups_and_forgetting_leaves_nothing() {
     let fixture = Fixture::new().await;
-    fixture.evaluate("pod", |lookups| lookups.record_get(READ, &key("shop/old")));
-    fixture.evaluate("pod", |lookups| lookups.record_get(READ, &key("shop/new")));
+    fixture.evaluate("pod", |lookups, dependent| lookups.record_get(dependent, READ, &key("shop/old")));
+    fixture.evaluate("pod", |lookups, dependent| lookups.record_get(dependent, READ, &key("shop/new")));
     assert_eq!(["shop/old", "shop/new"].map(|key| fixture.is_affected_by(key)), [false, true]);
     fixture.lookups.forget(&fixture.dependent("pod"));
     let table = fixture.lookups.0.lock();
@@ -153,19 +150,19 @@ fn pick<T: Copy>(random: &mut fastrand::Rng, choices: &[T]) -> T {
 }
 
 /// Makes one random lookup, and returns it for the model.
-fn look_up(random: &mut fastrand::Rng, lookups: &Lookups) -> ModelLookup {
+fn look_up(random: &mut fastrand::Rng, lookups: &Lookups, dependent: &Dependent) -> ModelLookup {
     let subscription = pick(random, &SUBSCRIPTIONS);
     let namespace = Some(pick(random, &NAMESPACES));
     if random.bool() {
         let name = pick(random, &WORDS);
-        lookups.record_get(subscription, &ObjectKey::new(namespace, name));
+        lookups.record_get(dependent, subscription, &ObjectKey::new(namespace, name));
         return ModelLookup { subscription, namespace, name: Some(name), labels: LabelSelector::default(), node: None };
     }
     let namespace = namespace.filter(|_| random.bool());
     let labels = parse(json!(pick(random, &SELECTORS)));
     let node = random.bool().then(|| pick(random, &WORDS));
     let index = node.map(|node| ("node", node));
-    lookups.record_list(subscription, &ListFilter { namespace, labels: Some(&labels), index });
+    lookups.record_list(dependent, subscription, &ListFilter { namespace, labels: Some(&labels), index });
     ModelLookup { subscription, namespace, name: None, labels, node }
 }
 
@@ -188,9 +185,9 @@ async fn random_lookups_and_changes_affect_the_same_objects_as_in_a_naive_model(
                 model.remove(&dependent);
             }
             _ => {
-                lookups.begin(dependent.clone());
-                model.insert(dependent, (0..random.u8(..4)).map(|_| look_up(random, lookups)).collect());
-                lookups.end();
+                lookups.forget(&dependent);
+                let made = (0..random.u8(..4)).map(|_| look_up(random, lookups, &dependent)).collect();
+                model.insert(dependent, made);
             }
         }
 

@@ -36,7 +36,7 @@ pub(super) struct ExpectedEvents {
 impl ExpectedEvents {
     pub fn write_behind(&self, event: &Event) -> Option<OwnWrite> {
         let event_match = match event.change {
-            Change::Resync { cause: Cause::Requested } => EventMatch::Resynced,
+            Change::Resync { cause: Cause::Requested | Cause::Owned | Cause::Lookup } => EventMatch::Resynced,
             Change::Resync { .. } => return None,
             Change::Delete { .. } => EventMatch::Deleted,
             Change::Add { .. } | Change::Update { .. } => EventMatch::of(Some(&event.object)),

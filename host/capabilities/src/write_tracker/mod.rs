@@ -2,6 +2,7 @@
 
 mod expected;
 mod host_writes;
+mod known;
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -12,6 +13,7 @@ use tokio::time::Instant;
 
 use self::expected::{EventMatch, ExpectedEvents};
 pub use self::host_writes::HostWrites;
+pub use self::known::Known;
 use crate::CacheViews;
 
 /// A chain of this many writes, each triggered by the one before, counts as a loop.
@@ -40,6 +42,8 @@ struct LastWrite {
     kind: Kind,
     /// The version that the write produced. `None` after a delete, and while the result is unknown.
     version: Option<String>,
+    /// That version itself, if a cache is to get it.
+    object: Option<Object>,
     at: Instant,
     /// How many writes in a row led to this one, itself included.
     depth: u32,
@@ -135,7 +139,7 @@ impl WriteTracker {
         let kind = write.resource.kind.clone();
         let object_id = object_id(&kind, &write.key);
         let depth = self.last_writes.get(&object_id).map_or(0, |last| last.depth);
-        self.last_writes.insert(object_id, LastWrite { kind, version: None, at: now, depth });
+        self.last_writes.insert(object_id, LastWrite { kind, version: None, object: None, at: now, depth });
     }
 
     /// Records a write's result. `cache_versions` has the versions that the plugin's caches had before the write.
@@ -164,7 +168,12 @@ impl WriteTracker {
         // The write that takes off the last finalizer is a delete, and returns the version before it.
         let has_gone = written.is_some_and(|object| object.is_terminating() && object.finalizers().is_empty());
         let version = version.filter(|_| !has_gone).map(str::to_owned);
-        self.last_writes.insert(object_id, LastWrite { kind, version, at: now, depth });
+        let object = written.filter(|object| !has_gone && !cache_versions.is_empty() && !object.is_partial()).cloned();
+        // Two calls can write one object at once, and their answers can come in any order.
+        let recorded = self.last_writes.get(&object_id).and_then(|last| last.version.as_ref());
+        if !version.as_ref().zip(recorded).is_some_and(|(version, recorded)| is_older(version, recorded)) {
+            self.last_writes.insert(object_id, LastWrite { kind, version, object, at: now, depth });
+        }
         !changed_nothing
     }
 }

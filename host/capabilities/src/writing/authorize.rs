@@ -6,9 +6,12 @@ use serde_json::Value;
 use super::WriteRequest;
 use crate::grants::{Authorizer, Verb};
 
-/// Checks every grant that `request` needs. A refusal names the first missing one, and says how to allow it.
+const WHY_OWNERS_NEED_DELETE: &str = "whoever sets an object's owners can have it deleted";
+
+/// Checks the grants that `request` needs, whatever its object is like. A refusal names the first missing one, and says how to allow it.
 pub fn authorize(authorizer: &Authorizer, request: &WriteRequest) -> Result<(), String> {
     let WriteRequest { kind, key, action, options } = request;
+    let subresource = options.subresource();
     let check = |verb| authorizer.check(verb, kind, None, key);
     let because = |reason: &'static str| move |refusal: String| format!("{refusal}\n{reason}");
     match action {
@@ -17,21 +20,33 @@ pub fn authorize(authorizer: &Authorizer, request: &WriteRequest) -> Result<(), 
             let name = format!("{}?????", body["metadata"]["generateName"].as_str().unwrap_or_default());
             return authorizer.check(Verb::Create, kind, None, &ObjectKey::new(key.namespace(), &name));
         }
-        Action::Create(_) => return check(Verb::Create),
-        Action::Delete { .. } => return check(Verb::Delete),
-        _ => authorizer.check(Verb::Patch, kind, options.subresource, key)?,
+        Action::Create(_) => return authorizer.check(Verb::Create, kind, subresource, key),
+        Action::Delete(_) => return check(Verb::Delete),
+        Action::Update(_) => authorizer.check(Verb::Update, kind, subresource, key)?,
+        _ => authorizer.check(Verb::Patch, kind, subresource, key)?,
     }
-    if matches!(action, Action::Apply { .. }) && options.uid.is_none() && options.subresource.is_none() {
+    if applies_object(request) && options.uid.is_none() {
         check(Verb::Create).map_err(because("an apply with no `uid` may create the object"))?;
     }
     // The status subresource of many built-in kinds takes metadata too.
-    if sets_owners(action) {
-        check(Verb::Delete).map_err(because("whoever sets an object's owners can have it deleted"))?;
+    if sets_owners(action) && !applies_object(request) {
+        check(Verb::Delete).map_err(because(WHY_OWNERS_NEED_DELETE))?;
     }
     if kind.is_secret() && reads_values(action) {
         check(Verb::Get).map_err(because("a JSON patch that tests, copies or moves reads the Secret"))?;
     }
     Ok(())
+}
+
+/// For an apply that names owners: why it may not give a new one to an object that exists, unless it may.
+pub fn adoption_refusal(authorizer: &Authorizer, request: &WriteRequest) -> Option<String> {
+    (applies_object(request) && sets_owners(&request.action)).then_some(())?;
+    let refusal = authorizer.check(Verb::Delete, &request.kind, None, &request.key).err()?;
+    Some(format!("{refusal}\nit exists without this owner, and {WHY_OWNERS_NEED_DELETE}"))
+}
+
+fn applies_object(request: &WriteRequest) -> bool {
+    matches!(request.action, Action::Apply { .. }) && request.options.subresource.is_none()
 }
 
 fn sets_owners(action: &Action) -> bool {
@@ -42,8 +57,14 @@ fn sets_owners(action: &Action) -> bool {
     };
     match action {
         Action::JsonPatch(operations) => operations.iter().any(changes),
+        // A directive such as `$patch: replace` or `$retainKeys` can remove the owners without naming them.
+        Action::Strategic(patch) if [patch, &patch["metadata"]].into_iter().any(has_directive) => true,
         other => other.body().is_some_and(|body| body["metadata"].get("ownerReferences").is_some()),
     }
+}
+
+fn has_directive(patch: &Value) -> bool {
+    ["$patch", "$retainKeys"].iter().any(|directive| patch.get(directive).is_some())
 }
 
 fn reads_values(action: &Action) -> bool {
@@ -91,7 +112,7 @@ mod tests {
         assert_needs(&request("Pod", Action::Create(json!({})), json!({})), &["create"]);
         assert_needs(&request("Pod", Action::Merge(json!({})), json!({})), &["patch"]);
         assert_needs(&request("Pod", Action::Merge(json!({})), json!({"subresource": "status"})), &["patch status"]);
-        assert_needs(&request("Pod", Action::Delete { orphan: false }, json!({})), &["delete"]);
+        assert_needs(&request("Pod", Action::DELETE, json!({})), &["delete"]);
     }
 
     #[test]
@@ -107,7 +128,8 @@ mod tests {
         let owned = json!({"metadata": {"ownerReferences": []}});
         for action in [
             Action::Merge(owned.clone()),
-            Action::Apply { body: owned.clone(), force: true },
+            Action::Strategic(owned.clone()),
+            Action::Strategic(json!({"metadata": {"$patch": "replace"}})),
             json_patch(json!({"op": "add", "path": "/metadata/ownerReferences/-"})),
             json_patch(json!({"op": "replace", "path": "/metadata"})),
             json_patch(json!({"op": "replace", "path": ""})),
@@ -116,7 +138,12 @@ mod tests {
             assert_needs(&request("Pod", action.clone(), json!({"uid": "1"})), &["patch", "delete"]);
             assert_needs(&request("Pod", action, json!({"subresource": "status"})), &["patch status", "delete"]);
         }
-        assert_needs(&request("Pod", Action::Create(owned), json!({})), &["create"]);
+        assert_needs(&request("Pod", Action::Create(owned.clone()), json!({})), &["create"]);
+
+        let apply = request("Pod", Action::Apply { body: owned, force: true }, json!({}));
+        assert_needs(&apply, &["patch", "create"]);
+        assert!(adoption_refusal(&granting(&["patch", "create"], &apply), &apply).is_some());
+        assert_eq!(adoption_refusal(&granting(&["delete"], &apply), &apply), None);
     }
 
     #[test]

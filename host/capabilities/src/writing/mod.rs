@@ -1,16 +1,24 @@
 //! The one path of every write that a plugin makes: add a UID precondition, authorize, throttle, send and track.
 
 mod authorize;
+mod comparison;
 mod event_recorder;
+mod owned;
+mod request;
+mod status;
+mod submit;
 
 use std::sync::Arc;
 
-use kubehook_cluster::{Action, Kind, Object, ObjectKey, Reason, SourceError, Write};
-use serde::Deserialize;
+use kubehook_cluster::subresource::{SCALE, STATUS, TOKEN};
+use kubehook_cluster::{Action, Object, Reason, Resource, SourceError, Write};
 use tracing::Level;
 
-use self::authorize::authorize;
-use crate::grants::{Subresource, Verb};
+use self::authorize::adoption_refusal;
+pub use self::authorize::authorize;
+pub use self::event_recorder::{EventWriter, record_event};
+pub use self::request::{WriteOptions, WriteRequest};
+use crate::grants::Verb;
 use crate::host_state::{CallKind, HostState};
 use crate::problem::Problem;
 use crate::write_tracker::OwnWrite;
@@ -19,50 +27,60 @@ use crate::{TraceEvent, dry_run};
 /// The longest field manager that an API server accepts.
 const MAX_MANAGER_BYTES: usize = 128;
 
-/// A write as a plugin asks for it. The key's name is empty in a create by `generateName`.
-pub struct WriteRequest {
-    pub kind: Kind,
-    pub key: ObjectKey,
-    pub action: Action,
-    pub options: WriteOptions,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct WriteOptions {
-    uid: Option<String>,
-    resource_version: Option<String>,
-    subresource: Option<Subresource>,
-    pub force: Option<bool>,
-    pub orphan: bool,
-}
-
 impl HostState {
-    pub async fn perform_write(&mut self, mut request: WriteRequest) -> Result<Option<Object>, Problem> {
+    pub async fn perform_write(&mut self, request: WriteRequest) -> Result<Option<Object>, Problem> {
+        let adoption_refusal = adoption_refusal(&self.context.authorizer, &request);
+        let mut write = self.prepare_write(request).await?;
+        let depth = self.throttle(&write).await?;
+        self.check_status_is_kept(&write).await?;
+        let written = match adoption_refusal {
+            Some(refusal) => self.apply_without_adopting(&write, depth, refusal).await?,
+            None => self.send_or_dry_run(&mut write, depth).await.map_err(|error| self.write_failed(&write, error))?,
+        };
+        Ok(if self.may_read(&write) { written } else { written.as_ref().map(Object::to_identity) })
+    }
+
+    /// Checks a request, and turns it into a write.
+    async fn prepare_write(&mut self, mut request: WriteRequest) -> Result<Write, Problem> {
         self.check_setup_is_over()?;
         self.add_uid_precondition(&mut request)?;
         authorize(&self.context.authorizer, &request).map_err(Problem::forbidden)?;
         let WriteRequest { kind, key, action, options } = request;
         let resource = self.resolve_scoped(&kind, key.namespace()).await?;
-        let may_read = self.context.authorizer.allows(Verb::Get, &kind, None, &key);
 
-        let manager = format!("kubehook/{}", self.context.logger.plugin);
-        let mut write = Write::new(resource, key, action, &manager[..manager.floor_char_boundary(MAX_MANAGER_BYTES)]);
-        write.status = options.subresource.is_some();
+        let mut write = Write::new(resource, key, action, self.manager());
+        write.subresource = options.subresource().map(str::to_owned);
         write.uid = options.uid;
         write.version = options.resource_version;
+        if write.subresource.is_some() {
+            let known = self.context.plugin_state.last_known(&kind, &write.key);
+            let seen = known.object().filter(|seen| Some(seen.uid()) == write.uid.as_deref());
+            write.seen_version = seen.map(|seen| seen.version().to_owned());
+        }
         let logger = self.context.logger.clone();
         write.mask = Some(Arc::new(move |text| logger.masked(text).into_owned()));
         write.check_shape()?;
-        let depth = self.throttle(&write).await?;
-        let result = match self.context.authorizer.is_dry_run() {
-            true => self.dry_run(&mut write).await,
-            false => self.send_write(&write, depth).await,
-        };
-        match result {
-            Ok(written) if may_read => Ok(written),
-            Ok(written) => Ok(written.as_ref().map(Object::to_identity)),
-            Err(error) => Err(write_failed(&write, error, may_read)),
+        Ok(write)
+    }
+
+    fn manager(&self) -> Arc<str> {
+        let manager = format!("kubehook/{}", self.context.logger.plugin);
+        manager[..manager.floor_char_boundary(MAX_MANAGER_BYTES)].into()
+    }
+
+    fn may_read(&self, write: &Write) -> bool {
+        self.context.authorizer.allows(Verb::Get, &write.resource.kind, None, &write.key)
+    }
+
+    /// Describes a failed write. The server's message can quote the object, so without `get` only the log has it.
+    fn write_failed(&self, write: &Write, error: SourceError) -> Problem {
+        let problem = Problem::from(error);
+        let message = format!("cannot {write}: {}", problem.message);
+        match self.may_read(write) {
+            true => Problem { message, ..problem },
+            false => {
+                Problem { message: format!("cannot {write}: {}", problem.reason), detail: Some(message), ..problem }
+            }
         }
     }
 
@@ -73,7 +91,7 @@ impl HostState {
             (_, Action::Delete { .. }) if options.subresource.is_some() => {
                 return Err(Problem::invalid("a subresource cannot be deleted"));
             }
-            (_, Action::Create(_)) => {}
+            (_, Action::Create(_)) if options.subresource.is_none() => {}
             (CallKind::Event(event), _) if event.object.key() == key && event.object.kind().same_objects(kind) => {
                 options.uid.get_or_insert_with(|| event.object.uid().to_owned());
             }
@@ -106,45 +124,80 @@ impl HostState {
             self.context.logger.trace(TraceEvent::Throttled);
             return Err(Problem { reason: "throttled", message, detail: None, retry_after: wait });
         }
-        let wait = write_tracker.lock().reserve_write(clock.now(), self.context.writes_per_second);
+        let depth = match (trigger, &self.call) {
+            (Some(trigger), CallKind::Event(event)) => write_tracker.lock().depth_of(write, event, trigger),
+            _ => 0,
+        };
+        self.wait_for_rate_limit().await;
+        Ok(depth)
+    }
+
+    async fn wait_for_rate_limit(&mut self) {
+        let clock = self.context.informers.clock();
+        let wait =
+            self.context.plugin_state.write_tracker.lock().reserve_write(clock.now(), self.context.writes_per_second);
         if !wait.is_zero() {
             clock.sleep(wait).await;
         }
-        Ok(match (trigger, &self.call) {
-            (Some(trigger), CallKind::Event(event)) => write_tracker.lock().depth_of(write, event, trigger),
-            _ => 0,
-        })
     }
 
-    async fn send_write(&mut self, write: &Write, depth: u32) -> Result<Option<Object>, SourceError> {
+    async fn send_or_dry_run(&mut self, write: &mut Write, depth: u32) -> Result<Option<Object>, SourceError> {
+        if self.context.authorizer.is_dry_run() {
+            return self.dry_run(write).await;
+        }
+        let writer = Arc::clone(&self.context.writer);
+        let ((), written) = self.track(write, depth, async { Ok(((), writer.write(write).await?)) }).await?;
+        Ok(written)
+    }
+
+    /// Records a write around `send`, which gives an answer of its own and the version that the write produced.
+    async fn track<T>(
+        &mut self,
+        write: &Write,
+        depth: u32,
+        send: impl Future<Output = Result<(T, Option<Object>), SourceError>>,
+    ) -> Result<(T, Option<Object>), SourceError> {
         let plugin_state = &self.context.plugin_state;
         let clock = self.context.informers.clock();
+        // A policy's findings must follow its own writes too.
+        let is_reconciling = self.dependent.is_some() && !self.context.is_policy;
+        let before = is_reconciling.then(|| plugin_state.last_known(&write.resource.kind, &write.key));
         let informers = plugin_state.caches.informers_for(&write.resource.kind, &write.key);
         let cache_versions = informers.iter().filter_map(kubehook_informer::Informer::version).collect::<Vec<_>>();
         // If the call times out here, the write may still have been made.
         plugin_state.write_tracker.lock().before_write(write, clock.now(), &plugin_state.caches);
         let in_flight = plugin_state.host_writes.begin(write, depth, clock.now());
-        let written = self.context.writer.write(write).await?;
+        let (answer, written) = send.await?;
         let has_changed =
             plugin_state.write_tracker.lock().after_write(write, written.as_ref(), &cache_versions, depth, clock.now());
         if has_changed {
             in_flight.finish(written.as_ref());
             self.effects.written.extend(written.clone());
+            let own_change = before.and_then(|before| comparison::own_change(write, &before, written.as_ref()));
+            self.effects.own_changes.extend(own_change);
         }
-        Ok(written)
+        Ok((answer, written))
     }
 
     async fn dry_run(&mut self, write: &mut Write) -> Result<Option<Object>, SourceError> {
         let writer = &self.context.writer;
         write.dry_run = true;
+        if !honours_dry_run(write) {
+            self.show_body(write);
+            return Ok(Some(write.identity_in(&serde_json::Value::Null)));
+        }
         let before = match write.action {
-            Action::Create(_) | Action::Delete { .. } => None,
+            Action::Create(_) | Action::Delete(_) => None,
             _ => match writer.write(&write.as_noop_patch()).await {
                 Err(error) if error.reason == Reason::NotFound => None,
                 other => other?,
             },
         };
         let after = writer.write(write).await?;
+        if after.as_ref().is_some_and(Object::is_partial) {
+            self.show_body(write);
+            return Ok(after);
+        }
         let may_hold_secrets = self.context.authorizer.may_read_secrets();
         let seen = &self.context.plugin_state.seen_secrets;
         let logger = &self.context.logger;
@@ -154,14 +207,18 @@ impl HostState {
         }
         Ok(after)
     }
+
+    fn show_body(&self, write: &Write) {
+        let may_hold_secrets = self.context.authorizer.may_read_secrets();
+        self.dry_run_output.add(&dry_run::describe_body(write, may_hold_secrets, &self.context.logger));
+    }
 }
 
-/// Describes a failed write. The server's message can quote the object, so without `get` only the log has it.
-fn write_failed(write: &Write, error: SourceError, may_read: bool) -> Problem {
-    let problem = Problem::from(error);
-    let message = format!("cannot {write}: {}", problem.message);
-    match may_read {
-        true => Problem { message, ..problem },
-        false => Problem { message: format!("cannot {write}: {}", problem.reason), detail: Some(message), ..problem },
+/// Whether a dry run of this write is known to have no effect. An aggregated API may ignore the request for one.
+fn honours_dry_run(write: &Write) -> bool {
+    match write.subresource.as_deref() {
+        None | Some(STATUS | SCALE) => true,
+        Some(TOKEN) => false,
+        Some(_) => Resource::built_in(&write.resource.kind).is_some(),
     }
 }

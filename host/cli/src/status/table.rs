@@ -96,7 +96,10 @@ fn plugin_notes(plugin: &Plugin) -> Vec<String> {
     };
     let gaps = counted("gaps in the history that it went on from", |share| share.history_gaps);
     let expired = counted("objects forgotten after a day outside its subscriptions", |share| share.expired_records);
-    [reason, failing, given_up, unhandled, gaps, expired, last_error].into_iter().flatten().collect()
+    let concurrency = plugin.concurrency.filter(|limit| *limit > 1 && plugin.running + plugin.instances > 1);
+    let concurrency = concurrency
+        .map(|limit| format!("calls running: {} of {limit}, instances: {}", plugin.running, plugin.instances));
+    [reason, concurrency, failing, given_up, unhandled, gaps, expired, last_error].into_iter().flatten().collect()
 }
 
 /// A note that names the first of `total` objects and counts the others, or `None` if there are no objects.

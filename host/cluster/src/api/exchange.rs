@@ -32,7 +32,7 @@ pub(super) struct Feedback {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Flow {
     user: Option<String>,
-    /// A resource with its group, or the path of a discovery document.
+    /// A resource with its group, or one path.
     subject: String,
 }
 
@@ -46,7 +46,7 @@ struct Pause {
 pub(super) struct Exchange<'a> {
     pub request: http::request::Builder,
     pub body: Vec<u8>,
-    /// `None` for discovery.
+    /// With `None`, a pause holds back only the requests for this path.
     pub resource: Option<&'a Resource>,
     /// The time that each attempt has to bring the head of an answer.
     pub timeout: Option<Duration>,

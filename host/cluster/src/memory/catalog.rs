@@ -15,12 +15,31 @@ const WITH_GENERATION: &str = "CronJob CustomResourceDefinition DaemonSet Deploy
 const WITH_STATUS_ALONE: &str = "APIService CertificateSigningRequest HorizontalPodAutoscaler Namespace Node \
     PersistentVolume PersistentVolumeClaim ResourceClaim ResourceQuota Service ServiceCIDR VolumeAttachment";
 
+/// The built-in kinds that have a scale subresource.
+const WITH_SCALE: &str = "Deployment ReplicaSet ReplicationController StatefulSet";
+
+/// Where an object has the fields of its scale subresource, each as the keys that lead there.
+#[derive(Clone)]
+pub struct ScalePaths {
+    pub spec: Vec<String>,
+    pub status: Vec<String>,
+}
+
+impl ScalePaths {
+    /// Reads two paths such as `.spec.replicas`.
+    fn new(spec: &str, status: &str) -> Self {
+        let keys = |path: &str| path.split('.').skip(1).map(str::to_owned).collect();
+        Self { spec: keys(spec), status: keys(status) }
+    }
+}
+
 #[derive(Clone)]
 pub struct Catalog {
     resources: BTreeMap<Kind, Arc<Resource>>,
     /// The kinds that are not built in.
     custom: BTreeSet<Kind>,
     with_status: BTreeSet<Kind>,
+    custom_scales: BTreeMap<Kind, ScalePaths>,
 }
 
 impl Default for Catalog {
@@ -28,7 +47,12 @@ impl Default for Catalog {
         let resources: BTreeMap<_, _> =
             Resource::all_built_in().map(|resource| (resource.kind.clone(), Arc::new(resource))).collect();
         let has_status = |kind: &&Kind| is_among(WITH_GENERATION, kind) || is_among(WITH_STATUS_ALONE, kind);
-        Self { with_status: resources.keys().filter(has_status).cloned().collect(), custom: BTreeSet::new(), resources }
+        Self {
+            with_status: resources.keys().filter(has_status).cloned().collect(),
+            custom: BTreeSet::new(),
+            custom_scales: BTreeMap::new(),
+            resources,
+        }
     }
 }
 
@@ -53,6 +77,17 @@ impl Catalog {
 
     pub fn has_status(&self, kind: &Kind) -> bool {
         self.with_status.contains(kind)
+    }
+
+    pub fn is_custom(&self, kind: &Kind) -> bool {
+        self.custom.contains(kind)
+    }
+
+    pub fn scale_paths(&self, kind: &Kind) -> Option<ScalePaths> {
+        if self.is_custom(kind) {
+            return self.custom_scales.get(kind).cloned();
+        }
+        is_among(WITH_SCALE, kind).then(|| ScalePaths::new(".spec.replicas", ".status.replicas"))
     }
 
     pub fn counts_generations(&self, kind: &Kind) -> bool {
@@ -85,6 +120,10 @@ impl Catalog {
             let kind = Kind::new(&format!("{group}/{}", version["name"].as_str().unwrap_or_default()), name)?;
             if version["subresources"]["status"].is_object() {
                 self.with_status.insert(kind.clone());
+            }
+            let scale_path = |field: &str| version["subresources"]["scale"][field].as_str();
+            if let Some((spec, status)) = scale_path("specReplicasPath").zip(scale_path("statusReplicasPath")) {
+                self.custom_scales.insert(kind.clone(), ScalePaths::new(spec, status));
             }
             self.insert(Resource { kind, plural: plural.to_owned(), namespaced });
         }

@@ -11,7 +11,7 @@ use super::store::{Store, body_of};
 use super::validate::ValidObject;
 use super::{apply, lifecycle};
 use crate::manifests::{Manifest, Origin};
-use crate::{Clock, Invalid, ObjectKey, Resource};
+use crate::{Clock, Invalid, ObjectKey, Propagation, Resource};
 
 /// The most kinds that neither Kubernetes nor a CustomResourceDefinition defines. Each is compared with all others.
 const MAX_GUESSED_KINDS: usize = 1000;
@@ -91,7 +91,7 @@ pub fn replace(store: &mut Store, objects: Vec<ValidText>, clock: &Clock) -> Res
         match (store.from_files.contains_key(address), address.is_namespace()) {
             (true, _) => {}
             (false, true) => drop(store.remove(address)),
-            (false, false) => lifecycle::delete(store, address, false, clock)?,
+            (false, false) => lifecycle::delete(store, address, Propagation::Background, clock)?,
         }
     }
     for object in objects {

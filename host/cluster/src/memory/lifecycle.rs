@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::address::Address;
 use super::store::{Store, body_of};
 use super::validate::ValidObject;
-use crate::{Clock, Invalid, Object};
+use crate::{Clock, Invalid, Object, Propagation};
 
 pub fn finalizers(body: &Value) -> &[Value] {
     body["metadata"]["finalizers"].as_array().map_or(&[], Vec::as_slice)
@@ -28,8 +28,8 @@ pub fn update(store: &mut Store, valid: ValidObject, clock: &Clock) -> Result<Ob
     Ok(last)
 }
 
-pub fn delete(store: &mut Store, address: &Address, orphan: bool, clock: &Clock) -> Result<(), Invalid> {
-    if let Some(owner) = store.get(address).filter(|_| orphan).cloned() {
+pub fn delete(store: &mut Store, address: &Address, propagation: Propagation, clock: &Clock) -> Result<(), Invalid> {
+    if let Some(owner) = store.get(address).filter(|_| propagation == Propagation::Orphan).cloned() {
         for dependent in store.dependents(owner.uid()) {
             edit(store, &dependent, clock, |body| {
                 if let Some(owners) = body["metadata"]["ownerReferences"].as_array_mut() {
@@ -38,7 +38,11 @@ pub fn delete(store: &mut Store, address: &Address, orphan: bool, clock: &Clock)
             })?;
         }
     }
-    cascade(store, vec![address.clone()], clock)
+    let owner = store.get(address).filter(|_| propagation == Propagation::Foreground);
+    let mut to_delete = owner.map(|owner| store.dependents(owner.uid())).unwrap_or_default();
+    to_delete.retain(|dependent| store.has_one_owner(dependent) && !store.from_files.contains_key(dependent));
+    to_delete.push(address.clone());
+    cascade(store, to_delete, clock)
 }
 
 /// Deletes each of `to_delete`, and then their dependents and the content of Namespaces.
@@ -75,7 +79,12 @@ fn remove(store: &mut Store, address: &Address) -> Vec<Address> {
     next
 }
 
-fn edit(store: &mut Store, address: &Address, clock: &Clock, change: impl FnOnce(&mut Value)) -> Result<(), Invalid> {
+pub fn edit(
+    store: &mut Store,
+    address: &Address,
+    clock: &Clock,
+    change: impl FnOnce(&mut Value),
+) -> Result<(), Invalid> {
     let Some(object) = store.get(address) else { return Ok(()) };
     let mut body = body_of(object)?;
     change(&mut body);

@@ -3,9 +3,12 @@
 mod address;
 mod apply;
 mod catalog;
+mod eviction;
 mod files;
 mod lifecycle;
 mod store;
+mod strategic;
+mod subresources;
 mod validate;
 mod write;
 
@@ -22,6 +25,7 @@ use self::address::Address;
 use self::store::{Change, Store};
 use self::validate::ValidObject;
 use crate::manifests::{Manifest, Origin};
+use crate::subresource::{SCALE, SubresourceRead};
 use crate::{
     Clock, Decoder, Invalid, Kind, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source,
     SourceError, WatchEvent, WatchStream, Write, Writer,
@@ -30,7 +34,7 @@ use crate::{
 /// Stores objects, gives them a UID and versions, and serves lists and watches of them.
 ///
 /// The cluster serves the built-in kinds and those of the CustomResourceDefinitions that it holds. It has
-/// finalizers, generations, the status subresource and garbage collection by owner. It applies no
+/// finalizers, generations, the common subresources and garbage collection by owner. It applies no
 /// defaults, checks no schemas and converts no versions. Clones are the same cluster.
 #[derive(Clone)]
 pub struct MemoryCluster {
@@ -106,9 +110,20 @@ impl MemoryCluster {
 #[async_trait]
 impl Writer for MemoryCluster {
     async fn write(&self, write: &Write) -> Result<Option<Object>, SourceError> {
+        if write.is_to(SCALE) {
+            return Ok(Some(write.identity_in(&self.submit(write).await?)));
+        }
         let mut decoder = Decoder::new(Arc::clone(&write.resource), Projection::default());
         let written = self.change(|store| write::perform(store, write, &self.clock))?;
         written.map(|object| project(&mut decoder, &object)).transpose()
+    }
+
+    async fn submit(&self, write: &Write) -> Result<Value, SourceError> {
+        self.change(|store| subresources::submit(store, write, &self.clock))
+    }
+
+    async fn read_subresource(&self, read: &SubresourceRead) -> Result<Vec<u8>, SourceError> {
+        subresources::read(&self.store.lock(), read)
     }
 
     fn impersonating(&self, _: &str) -> Arc<dyn Writer> {

@@ -15,11 +15,11 @@ use crate::{Clock, Decoder, Invalid, Kind, Object, ObjectKey, Pointer, Projectio
 /// How many changes a watch can fall behind before it must list again.
 const MAX_HISTORY: usize = 100_000;
 
-/// A field manager. Its applies to the object and to the status are tracked separately.
+/// A field manager. Its applies to the object and to each subresource are tracked separately.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Manager {
     pub name: Arc<str>,
-    pub is_for_status: bool,
+    pub subresource: Option<String>,
 }
 
 pub struct Change {
@@ -67,6 +67,10 @@ impl Store {
     /// Whether any owner of the object exists.
     pub fn has_owner(&self, address: &Address) -> bool {
         self.get(address).into_iter().flat_map(owners).any(|owner| self.uids.contains(&owner))
+    }
+
+    pub fn has_one_owner(&self, address: &Address) -> bool {
+        self.get(address).is_some_and(|object| owners(object).len() == 1)
     }
 
     pub fn last_applied(&self, address: &Address, manager: &Manager) -> Option<&Value> {

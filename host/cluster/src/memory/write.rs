@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::address::Address;
 use super::store::{Manager, Store, body_of};
 use super::validate::ValidObject;
-use super::{apply, lifecycle};
+use super::{apply, lifecycle, strategic, subresources};
 use crate::{Action, Clock, Object, ObjectKey, Reason, SourceError, Write};
 
 /// Metadata that only the cluster sets.
@@ -18,23 +18,27 @@ pub fn perform(store: &mut Store, write: &Write, clock: &Clock) -> Result<Option
     let address = Address::new(&resource.kind, &write.key);
     let has_status = store.catalog.has_status(&resource.kind);
     let stored = store.get(&address).cloned();
-    if write.status && !has_status {
-        return Err(SourceError::new(Reason::NotFound, format!("{} has no status subresource", resource.kind)));
-    }
+    let fields =
+        write.subresource.as_deref().map(|name| subresources::fields(store, &resource.kind, name)).transpose()?;
     check_preconditions(write, stored.as_ref())?;
     let before = stored.as_ref().map(body_of).transpose().map_err(invalid)?;
     let action = write.action_with_identity()?;
 
     let mut body = before.clone().unwrap_or_default();
-    let manager = Manager { name: Arc::clone(&write.manager), is_for_status: write.status };
+    let manager = Manager { name: Arc::clone(&write.manager), subresource: write.subresource.clone() };
     match &action {
-        Action::Delete { orphan } => {
+        Action::Delete(options) => {
             if !write.dry_run {
-                lifecycle::delete(store, &address, *orphan, clock).map_err(invalid)?;
+                lifecycle::delete(store, &address, options.propagation, clock).map_err(invalid)?;
             }
             return Ok(None);
         }
-        Action::Create(created) => body.clone_from(created),
+        Action::Strategic(_) if store.catalog.is_custom(&resource.kind) => {
+            return Err(invalid(format!(
+                "{} is a custom resource, which takes no strategic merge patch",
+                resource.kind
+            )));
+        }
         Action::Apply { body: applied, force } => {
             let applied = ValidObject::new(&resource, applied.clone(), 0).map_err(invalid)?.body;
             let last = store.last_applied(&address, &manager).unwrap_or(&Value::Null);
@@ -43,11 +47,7 @@ pub fn perform(store: &mut Store, write: &Write, clock: &Clock) -> Result<Option
             }
             apply::merge(&mut body, last, &applied);
         }
-        Action::Merge(patch) => json_patch::merge(&mut body, patch),
-        Action::JsonPatch(operations) => {
-            let patch: json_patch::Patch = serde_json::from_value(operations.clone().into()).map_err(invalid)?;
-            json_patch::patch(&mut body, &patch).map_err(invalid)?;
-        }
+        other => change(&mut body, other)?,
     }
 
     let serial = usize::try_from(store.version() + 1).unwrap_or_default();
@@ -56,7 +56,7 @@ pub fn perform(store: &mut Store, write: &Write, clock: &Clock) -> Result<Option
         Some(before) => check_update(write, before, &valid)?,
         None => check_namespace(store, &valid.key)?,
     }
-    let valid = restore_read_only_fields(valid, before, write.status, has_status);
+    let valid = restore_read_only_fields(valid, before, fields, has_status);
     if write.dry_run {
         return store.preview(valid, clock).map(Some).map_err(invalid);
     }
@@ -68,16 +68,31 @@ pub fn perform(store: &mut Store, write: &Write, clock: &Clock) -> Result<Option
     Ok(Some(object))
 }
 
-fn check_preconditions(write: &Write, stored: Option<&Object>) -> Result<(), SourceError> {
+/// Makes the change that `action` asks for. An apply takes every field that it names.
+pub fn change(body: &mut Value, action: &Action) -> Result<(), SourceError> {
+    match action {
+        Action::Create(whole) | Action::Update(whole) => body.clone_from(whole),
+        Action::Merge(patch) | Action::Apply { body: patch, .. } => json_patch::merge(body, patch),
+        Action::Strategic(patch) => strategic::merge(body, patch),
+        Action::JsonPatch(operations) => {
+            let patch: json_patch::Patch = serde_json::from_value(operations.clone().into()).map_err(invalid)?;
+            json_patch::patch(body, &patch).map_err(invalid)?;
+        }
+        Action::Delete(_) => {}
+    }
+    Ok(())
+}
+
+pub fn check_preconditions(write: &Write, stored: Option<&Object>) -> Result<(), SourceError> {
     let conflict = |problem: &str| {
         Err(SourceError::new(Reason::Conflict, format!("{} {} {problem}", write.resource.kind.name(), write.key)))
     };
     // An API server takes a version in the body for a precondition too.
     let version = write.version.as_deref().or_else(|| write.action.body()?["metadata"]["resourceVersion"].as_str());
     match (&write.action, stored) {
-        (Action::Create(_), Some(_)) => conflict("already exists"),
-        (Action::Create(_), None) => Ok(()),
-        (Action::Apply { .. }, None) if write.uid.is_none() && !write.status => Ok(()),
+        (Action::Create(_), Some(_)) if write.subresource.is_none() => conflict("already exists"),
+        (Action::Create(_), None) if write.subresource.is_none() => Ok(()),
+        (Action::Apply { .. }, None) if write.uid.is_none() && write.subresource.is_none() => Ok(()),
         (_, None) => Err(write.not_found()),
         (_, Some(stored)) if write.uid.as_ref().is_some_and(|uid| uid != stored.uid()) => Err(write.not_found()),
         (_, Some(stored)) if version.is_some_and(|version| version != stored.version()) => {
@@ -91,7 +106,9 @@ fn check_update(write: &Write, before: &Value, after: &ValidObject) -> Result<()
     if after.key != write.key {
         return Err(invalid("an object's name and namespace cannot change"));
     }
-    if !write.status && after.body["metadata"].get("uid").is_some_and(|uid| *uid != before["metadata"]["uid"]) {
+    if write.subresource.is_none()
+        && after.body["metadata"].get("uid").is_some_and(|uid| *uid != before["metadata"]["uid"])
+    {
         return Err(invalid("an object's metadata.uid cannot change"));
     }
     let is_new = |finalizer: &Value| !lifecycle::finalizers(before).contains(finalizer);
@@ -114,11 +131,13 @@ fn check_namespace(store: &Store, key: &ObjectKey) -> Result<(), SourceError> {
     }
 }
 
-/// Restores what a write cannot change: metadata that the server sets, and the status or else everything but it.
+/// Restores what a write cannot change: metadata that the server sets, and the status.
+///
+/// A write to a subresource changes only that subresource's `fields`.
 fn restore_read_only_fields(
     mut valid: ValidObject,
     before: Option<Value>,
-    to_status: bool,
+    fields: Option<&[&str]>,
     has_status: bool,
 ) -> ValidObject {
     let copy = |field: &str, from: &Value, to: &mut Value| match (from.get(field), to.as_object_mut()) {
@@ -127,8 +146,9 @@ fn restore_read_only_fields(
         (_, None) => {}
     };
     let mut before = before.unwrap_or_default();
-    if to_status {
-        copy("status", &valid.body, &mut before);
+    if let Some((last, parents)) = fields.and_then(<[_]>::split_last) {
+        let from = parents.iter().fold(&valid.body, |value, key| &value[key]);
+        copy(last, from, subresources::make_path(&mut before, parents));
         valid.body = before;
         return valid;
     }
@@ -139,6 +159,6 @@ fn restore_read_only_fields(
     valid
 }
 
-fn invalid(problem: impl ToString) -> SourceError {
+pub fn invalid(problem: impl ToString) -> SourceError {
     SourceError::new(Reason::Invalid, problem.to_string())
 }

@@ -52,7 +52,9 @@ pub struct Write {
     object: Option<Value>,
     /// Whether the write goes to the status subresource.
     status: Option<bool>,
-    /// Some fields of what is sent, or the operations of a JSON patch.
+    /// The subresource that the write goes to, such as `scale` or `eviction`.
+    subresource: Option<String>,
+    /// Some fields of what is sent: the operations of a JSON patch, and the options of a delete.
     body: Option<Value>,
     /// Why the cluster refused the write, such as `conflict`.
     error: Option<String>,
@@ -64,7 +66,18 @@ enum Verb {
     Create,
     Apply,
     Patch,
+    Update,
     Delete,
+}
+
+/// An Event that the host recorded on an object whose call failed.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FailureEvent {
+    /// The object, as `Kind/namespace/name`.
+    object: Option<String>,
+    /// Part of the message.
+    message: Option<Substring>,
 }
 
 /// An HTTP request.
@@ -156,10 +169,19 @@ impl Entry for CallFailure {
     }
 }
 
+impl Entry for FailureEvent {
+    fn expand(text: &str) -> Result<Value, String> {
+        Ok(json!({"message": text}))
+    }
+}
+
 impl Entry for Write {
     fn expand(text: &str) -> Result<Value, String> {
         let (verb, object) = two_words(text, "patch Deployment/shop/web")?;
-        Ok(json!({"verb": verb, "object": object}))
+        Ok(match object.split_once(' ') {
+            Some((object, subresource)) => json!({"verb": verb, "object": object, "subresource": subresource}),
+            None => json!({"verb": verb, "object": object}),
+        })
     }
 }
 

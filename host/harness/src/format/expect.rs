@@ -12,7 +12,7 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::entries::{CallFailure, Entry, Finding, Log, Metric, Request, Response, Write};
+use super::entries::{CallFailure, Entry, FailureEvent, Finding, Log, Metric, Request, Response, Write};
 use super::located::Located;
 use super::objects::{Body, Reference};
 use crate::pattern::ANY;
@@ -33,6 +33,12 @@ pub struct Expect {
     /// The plugin's writes, or each as `VERB Kind/namespace/name`. Refused ones count only if an entry has an `error`.
     #[serde(default, deserialize_with = "present")]
     pub writes: Option<Located<Entries<Write>>>,
+    /// The Events that the host recorded for failed calls, or part of the message of each.
+    #[serde(default, deserialize_with = "present")]
+    pub failure_events: Option<Located<Entries<FailureEvent>>>,
+    /// The reviews that the plugin sent, with some of their fields.
+    #[serde(default, deserialize_with = "present")]
+    pub reviews: Option<Located<Patterns>>,
     /// HTTP requests, or each as `METHOD URL`.
     #[serde(default, deserialize_with = "present")]
     pub requests: Option<Located<Entries<Request>>>,
@@ -75,6 +81,8 @@ impl Expect {
             self.logs.as_ref().map(|list| &list.value.patterns),
             self.failures.as_ref().map(|list| &list.value.patterns),
             self.writes.as_ref().map(|list| &list.value.patterns),
+            self.failure_events.as_ref().map(|list| &list.value.patterns),
+            self.reviews.as_ref().map(|list| &list.value),
             self.requests.as_ref().map(|list| &list.value.patterns),
             self.responses.as_ref().map(|list| &list.value.patterns),
             self.findings.as_ref().map(|list| &list.value.patterns),

@@ -26,7 +26,7 @@ pub use self::expect::Expect;
 pub use self::located::Located;
 pub use self::objects::{Body, Objects, Reference};
 pub use self::step::Step;
-pub use self::stubs::{Post, Reply, WriteFault};
+pub use self::stubs::{ClusterReply, Post, Reply, WriteFault, bytes};
 
 /// Settings as they are written. A test's key replaces the file's, which replaces the plugin's own.
 pub type RawSettings = Map<String, Value>;

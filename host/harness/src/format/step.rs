@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::expect::Expect;
 use super::objects::{Body, Objects, Reference};
-use super::stubs::{Post, Reply, WriteFault};
+use super::stubs::{ClusterReply, Post, Reply, WriteFault};
 
 /// One thing that happens, or is expected. The next step waits until the plugin has settled.
 #[derive(JsonSchema)]
@@ -50,6 +50,8 @@ pub enum Step<S> {
     FailNextWrite(WriteFault),
     /// Answers the plugin's next HTTP request. Any other gets an empty 200.
     Reply(Reply),
+    /// Answers the plugin's next review, or its next request for a subresource such as a Pod's log.
+    ClusterReply(ClusterReply),
     /// Hands the plugin an HTTP request. Its settings need `inbound`.
     Post(Post),
     /// What must hold now, and what must have happened since the last `expect`.
@@ -74,6 +76,7 @@ const NAMES: &[&str] = &[
     "restoreWatch",
     "failNextWrite",
     "reply",
+    "clusterReply",
     "post",
     "expect",
 ];
@@ -123,6 +126,11 @@ impl<'de, S: Deserialize<'de>> Visitor<'de> for ByName<S> {
             "configure" => Step::Configure(map.next_value()?),
             "failNextWrite" => Step::FailNextWrite(map.next_value()?),
             "reply" => Step::Reply(map.next_value()?),
+            "clusterReply" => {
+                let reply: ClusterReply = map.next_value()?;
+                reply.check().map_err(de::Error::custom)?;
+                Step::ClusterReply(reply)
+            }
             "post" => Step::Post(map.next_value()?),
             "expect" => Step::Expect(map.next_value()?),
             _ => {
@@ -142,7 +150,7 @@ impl<'de, S: Deserialize<'de>> Visitor<'de> for ByName<S> {
 impl<S> Step<S> {
     /// Whether the step only prepares for a later step, and so can come before the host starts.
     pub fn is_stub(&self) -> bool {
-        matches!(self, Self::FailNextWrite(_) | Self::Reply(_))
+        matches!(self, Self::FailNextWrite(_) | Self::Reply(_) | Self::ClusterReply(_))
     }
 
     /// Whether the step brings a host back after a `stop` or a `crash`.
@@ -183,6 +191,7 @@ impl<S> Step<S> {
             Self::RestoreWatch => "restoreWatch",
             Self::FailNextWrite(_) => "failNextWrite",
             Self::Reply(_) => "reply",
+            Self::ClusterReply(_) => "clusterReply",
             Self::Post(_) => "post",
             Self::Expect(_) => "expect",
         }

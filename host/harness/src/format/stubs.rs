@@ -67,6 +67,31 @@ impl Reply {
     }
 }
 
+/// The cluster's answer to a review, or to a get, create or update of a subresource.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ClusterReply {
+    /// The subresource that the request is for, such as `log`.
+    pub subresource: Option<String>,
+    /// In place of a subresource, the kind of the review, such as `SubjectAccessReview`.
+    pub review: Option<String>,
+    /// Limits the reply to requests for this object, as `Kind/namespace/name`.
+    pub object: Option<String>,
+    /// The text of a log, or the JSON of any other answer. For a review, it is merged into what was sent.
+    pub body: Value,
+    /// How many requests get this reply. The default is 1.
+    pub times: Option<NonZeroU32>,
+}
+
+impl ClusterReply {
+    pub fn check(&self) -> Result<(), &'static str> {
+        match self.subresource.is_some() != self.review.is_some() {
+            true => Ok(()),
+            false => Err("a `clusterReply` has either `subresource` or `review`"),
+        }
+    }
+}
+
 /// An HTTP request to the plugin, which has the right token.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -90,7 +115,7 @@ impl Post {
     }
 }
 
-fn bytes(body: Option<&Value>) -> Bytes {
+pub fn bytes(body: Option<&Value>) -> Bytes {
     match body {
         None => Bytes::new(),
         Some(Value::String(text)) => text.clone().into(),

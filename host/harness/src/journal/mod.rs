@@ -26,6 +26,8 @@ pub struct Records {
     pub logs: Vec<Value>,
     pub failures: Vec<Value>,
     pub writes: Vec<Value>,
+    pub failure_events: Vec<Value>,
+    pub reviews: Vec<Value>,
     pub requests: Vec<Value>,
     pub responses: Vec<Value>,
 }
@@ -95,6 +97,20 @@ impl Journal {
         });
     }
 
+    pub fn record_failure_event(&self, text: &str, record: Value) {
+        self.update(|state| {
+            state.timeline.add(Depth::Call, text);
+            state.records.failure_events.push(record);
+        });
+    }
+
+    pub fn record_review(&self, text: &str, record: Value) {
+        self.update(|state| {
+            state.timeline.add(Depth::Effect, text);
+            state.records.reviews.push(record);
+        });
+    }
+
     pub fn record_request(&self, text: &str, record: Value) {
         self.update(|state| {
             state.timeline.add(Depth::Effect, text);
@@ -119,10 +135,11 @@ impl Journal {
 
     /// Forgets the records that an `expect` has accounted for.
     pub fn consume(&self, seen: &Records) {
-        let Records { output, logs, failures, writes, requests, responses } = &mut self.state.lock().records;
-        let lists = [output, logs, failures, writes, requests, responses].into_iter();
-        let Records { output, logs, failures, writes, requests, responses } = seen;
-        for (list, seen) in lists.zip([output, logs, failures, writes, requests, responses]) {
+        let Records { output, logs, failures, writes, failure_events, reviews, requests, responses } =
+            &mut self.state.lock().records;
+        let lists = [output, logs, failures, writes, failure_events, reviews, requests, responses].into_iter();
+        let Records { output, logs, failures, writes, failure_events, reviews, requests, responses } = seen;
+        for (list, seen) in lists.zip([output, logs, failures, writes, failure_events, reviews, requests, responses]) {
             list.drain(..seen.len());
         }
     }

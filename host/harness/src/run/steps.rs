@@ -121,6 +121,7 @@ impl<'a> TestRun<'a> {
         }
         self.host.iter().try_for_each(TestHost::check_health).map_err(fail)?;
         let unused = (self.http_stubs.unused_stub_line().map(|line| (line, "no request got this reply")))
+            .or(self.recording.replies.unused_line().map(|line| (line, "no request got this reply")))
             .or(self.recording.unused_fault_line().map(|line| (line, "no write came that could fail")));
         unused.map_or(Ok(()), |(line, problem)| Err(Failure::new(line, problem)))
     }
@@ -160,6 +161,7 @@ impl<'a> TestRun<'a> {
                 None => self.recording.restore_watches(),
             },
             Step::FailNextWrite(fault) => self.recording.fail_next_write(line, *fault),
+            Step::ClusterReply(reply) => self.recording.replies.add(line, reply.clone()),
             Step::Reply(reply) => self.http_stubs.add(line, reply.clone()),
             Step::Post(post) => self.post(post).await?,
             Step::Expect(_) => {}

@@ -41,6 +41,12 @@ impl Verifier<'_> {
             }
             check_list("the writes are", *line, &value.patterns, &writes, order)?;
         }
+        if let Some(Located { line, value }) = &expect.failure_events {
+            check_list("the failure Events are", *line, &value.patterns, &records.failure_events, order)?;
+        }
+        if let Some(Located { line, value }) = &expect.reviews {
+            check_list("the reviews are", *line, value, &records.reviews, order)?;
+        }
         if let Some(Located { line, value }) = &expect.requests {
             check_list("the requests are", *line, &value.patterns, &records.requests, order)?;
         }

@@ -192,25 +192,41 @@ impl Backlog {
         true
     }
 
-    /// Appends a delta. It merges if the queue is full, or if its object is being retried.
+    pub fn drop_resync(&mut self) {
+        self.resync = None;
+    }
+
+    /// Drops the deltas, if all are updates.
+    pub fn drop_updates(&mut self) {
+        if self.deltas.iter().all(Delta::is_update) {
+            self.deltas.clear();
+            self.weight = 0;
+        }
+    }
+
+    /// Appends a delta. It merges if the queue is full, if its object is being retried, and for a reconciler.
     pub fn push(&mut self, delta: Delta, is_full: bool, filter: &EventFilter) -> Pushed {
         if delta.is_delete() {
             self.resync = None;
         }
         let joins_retry = self.is_retrying && !self.deltas.front().is_some_and(Delta::is_delete);
+        // An object that leaves with finalizers may have one that only its delete would take off.
+        let skips_to_delete = || filter.reconcile && delta.object.finalizers().is_empty();
         match delta.kind {
-            DeltaKind::Update { .. } if is_full || joins_retry => self.merge_update(delta, filter),
-            DeltaKind::Delete { .. } if is_full || joins_retry => self.merge_delete(delta, filter),
+            DeltaKind::Update { .. } if is_full || joins_retry || filter.reconcile => self.merge_update(delta, filter),
+            DeltaKind::Delete { .. } if is_full || joins_retry || skips_to_delete() => self.merge_delete(delta, filter),
             _ => self.push_back(delta),
         }
     }
 
     /// Removes the next work. A change goes before a resync that has failed, since the change may fix the failure.
-    pub fn pop(&mut self) -> Option<Work> {
+    /// For a reconciler it goes before any resync.
+    pub fn pop(&mut self, filter: &EventFilter) -> Option<Work> {
         let was_retrying = std::mem::take(&mut self.is_retrying);
         self.delete_failed = false;
+        let prefers_changes = was_retrying || filter.reconcile;
         let goes_first = |resync: &mut Resync| {
-            self.deltas.front().is_none_or(|delta| !was_retrying && resync.sequence < delta.sequence)
+            self.deltas.front().is_none_or(|delta| !prefers_changes && resync.sequence < delta.sequence)
         };
         if let Some(resync) = self.resync.take_if(goes_first) {
             return Some(Work::Resync(resync));

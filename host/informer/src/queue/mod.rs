@@ -2,11 +2,12 @@
 //!
 //! The queue keeps the contract that is written on [`WorkQueue`](crate::WorkQueue). Each subscription turns the changes
 //! of its cache into deltas. A backlog per object merges them, and the schedule picks the object whose first delta is
-//! oldest. At most one call runs.
+//! oldest, unless a call for that object is running.
 
 mod backlog;
 mod context;
 mod object_state;
+mod own_changes;
 mod records;
 mod resync_round;
 mod retry;
@@ -18,7 +19,7 @@ mod tracking;
 
 use std::collections::BTreeMap;
 
-use kubehook_cluster::ObjectKey;
+use kubehook_cluster::{Object, ObjectKey};
 use tokio::time::Instant;
 
 use self::backlog::Work;
@@ -31,14 +32,21 @@ pub use self::stats::{PendingWork, QueueStats};
 pub(crate) use self::subscription_queue::SubscriptionQueue;
 pub(crate) use self::tasks::{TaskKey, Tasks};
 use crate::cause::Cause;
-use crate::event::{Delivery, Outcome, SubscriptionId, WorkItem};
+use crate::change_id::ChangeId;
+use crate::event::{CallId, Delivery, Outcome, SubscriptionId, WorkItem};
 
 /// How many changes wait on their own before they start to merge, unless a handler sets its own limit.
 pub const DEFAULT_QUEUE_LIMIT: usize = 10_000;
 /// How often a snapshot resyncs one object. It must end, even if two objects keep requesting each other.
 const MAX_SNAPSHOT_RESYNCS: u32 = 10;
 
-enum RunningCall {
+struct RunningCall {
+    id: CallId,
+    subject: Subject,
+    is_barrier: bool,
+}
+
+enum Subject {
     Object(SubscriptionId, StartedCall),
     Task(TaskId),
 }
@@ -48,7 +56,10 @@ pub(crate) struct Queue<T: ?Sized> {
     context: QueueContext,
     subscriptions: BTreeMap<SubscriptionId, SubscriptionQueue>,
     last_subscription: u64,
-    running: Option<RunningCall>,
+    running: Vec<RunningCall>,
+    last_call: u64,
+    /// How many calls may run at once.
+    pub concurrency: usize,
     /// How many subscriptions are about to get their first events.
     pub expected: usize,
     /// In a snapshot: how often each object has been resynced.
@@ -69,8 +80,9 @@ impl<T: ?Sized> Queue<T> {
     pub fn pending(&self) -> PendingWork {
         let subscriptions = || self.subscriptions.values();
         let first_failing = subscriptions().flat_map(SubscriptionQueue::failing).take(MAX_LISTED);
+        let Schedule { ready, blocked, .. } = &self.context.schedule;
         PendingWork {
-            due: self.context.schedule.ready.len() + subscriptions().map(SubscriptionQueue::deferred).sum::<usize>(),
+            due: ready.len() + blocked.len() + subscriptions().map(SubscriptionQueue::deferred).sum::<usize>(),
             failing: subscriptions().map(|subscription| subscription.failing().len()).sum(),
             first_failing: first_failing.map(|(key, failures)| (key.clone(), failures)).collect(),
             given_up: subscriptions().map(|subscription| subscription.given_up().len()).sum(),
@@ -111,7 +123,7 @@ impl<T: ?Sized> Queue<T> {
 
     pub fn resync(&mut self, id: SubscriptionId, key: &ObjectKey, cause: Cause) {
         if self.snapshot_resyncs.get(&(id, key.clone())).is_none_or(|count| *count < MAX_SNAPSHOT_RESYNCS) {
-            self.with_subscription(id, |subscription, context| subscription.resync(key, cause.into(), context));
+            self.with_subscription(id, |subscription, context| subscription.request_resync(key, cause, context));
         }
     }
 
@@ -121,12 +133,23 @@ impl<T: ?Sized> Queue<T> {
         }
     }
 
-    /// Has the running call's object resynced at `time`, in place of any earlier such request.
-    pub fn requeue_at(&mut self, time: Instant) {
-        if let (Mode::Follow, Some(RunningCall::Object(id, call))) = (self.context.mode, &self.running)
-            && let Some(subscription) = self.subscriptions.get_mut(id)
-        {
-            subscription.set_requeue(call.object.key(), Some(time), &mut self.context);
+    /// Has a running call's object resynced at `time`, in place of any earlier such request.
+    pub fn requeue_at(&mut self, call: CallId, time: Instant) {
+        if let (Mode::Follow, Some((id, key))) = (self.context.mode, self.object_of(call)) {
+            self.with_subscription(id, |subscription, context| subscription.set_requeue(&key, Some(time), context));
+        }
+    }
+
+    pub fn record_own_changes(&mut self, call: CallId, changes: &[ChangeId]) {
+        if let Some((id, key)) = self.object_of(call) {
+            self.with_subscription(id, |subscription, _| subscription.record_own_changes(&key, changes));
+        }
+    }
+
+    fn object_of(&self, call: CallId) -> Option<ObjectId> {
+        match &self.running.iter().find(|running| running.id == call)?.subject {
+            Subject::Object(id, started) => Some((*id, started.object.key().clone())),
+            Subject::Task(_) => None,
         }
     }
 
@@ -144,7 +167,7 @@ impl<T: ?Sized> Queue<T> {
             || !schedule.changed_in_backoff.is_empty()
             || self.subscriptions.values().any(|subscription| subscription.deferred() > 0);
         let can_wait = |deadline| self.context.mode == Mode::Follow && deadline > now;
-        self.running.is_none() && !has_work && self.next_deadline().is_none_or(can_wait)
+        self.running.is_empty() && !has_work && self.next_deadline().is_none_or(can_wait)
     }
 }
 
@@ -155,7 +178,9 @@ impl<K: Ord + Clone> Queue<Tasks<K>> {
             context: QueueContext { mode, limit, nonce, schedule: Schedule::default(), stats: QueueStats::default() },
             subscriptions: BTreeMap::new(),
             last_subscription: 0,
-            running: None,
+            running: Vec::new(),
+            last_call: 0,
+            concurrency: 1,
             expected: 0,
             snapshot_resyncs: BTreeMap::new(),
             tasks: Tasks::new(),
@@ -174,7 +199,7 @@ impl<K: Ord + Clone> Queue<Tasks<K>> {
     }
 
     pub fn clear(&mut self) {
-        self.running = None;
+        self.running.clear();
         self.tasks.clear(&mut self.context.schedule);
         for mut subscription in std::mem::take(&mut self.subscriptions).into_values() {
             subscription.clear(&mut self.context);
@@ -190,38 +215,56 @@ impl<K: Ord + Clone> Queue<Tasks<K>> {
         self.resync_all(Cause::Reload);
     }
 
-    /// Starts the next call, unless one is running.
+    /// Starts the next call, unless the running ones leave no room for it.
     pub fn start(&mut self, now: Instant) -> Option<Delivery<K>> {
         self.set_time(now);
         self.enqueue_due(now);
-        while self.running.is_none() {
+        while self.has_room() {
             for subscription in self.subscriptions.values_mut() {
                 subscription.enqueue_deferred(&mut self.context);
             }
             let (sequence, entry) = self.context.schedule.ready.pop_first()?;
+            if self.waits_for_reload(&entry, sequence) {
+                self.push_ready(entry);
+                continue;
+            }
+            let is_barrier = self.is_barrier(&entry);
+            if is_barrier && !self.running.is_empty() {
+                self.context.schedule.ready.insert(sequence, entry);
+                return None;
+            }
+            if self.overlaps_running_call(&entry) {
+                self.context.schedule.blocked.insert(sequence, entry);
+                continue;
+            }
             let started = match entry {
                 Entry::Object(id) => self.start_event(id),
-                Entry::Task(id) => self.start_task(id, sequence),
+                Entry::Task(id) => self.start_task(id),
             };
-            if let Some((item, attempt)) = started {
-                return Some(Delivery { item, attempt, waited: self.context.schedule.age(sequence) });
+            if let Some((subject, item, attempt)) = started {
+                self.last_call += 1;
+                let call = CallId(self.last_call);
+                self.running.push(RunningCall { id: call, subject, is_barrier });
+                return Some(Delivery { call, item, attempt, waited: self.context.schedule.age(sequence) });
             }
         }
         None
     }
 
-    /// Ends the running call. If it is to be repeated, returns what `delay` gave for its consecutive failures.
+    /// Ends a call. If it is to be repeated, returns what `delay` gave for its consecutive failures.
     pub fn finish(
         &mut self,
+        call: CallId,
         outcome: Outcome,
         now: Instant,
         delay: impl FnOnce(u32) -> RetryDelay,
     ) -> Option<RetryDelay> {
-        let running = self.running.take()?;
+        let index = self.running.iter().position(|running| running.id == call)?;
         self.context.stats.calls += 1;
-        let delay = match running {
-            RunningCall::Task(id) => self.tasks.finish(id, outcome, now, delay, &mut self.context),
-            RunningCall::Object(id, call) => {
+        self.context.schedule.unblock();
+        let delay = match self.running.swap_remove(index).subject {
+            Subject::Task(id) => self.tasks.finish(id, outcome, now, delay, &mut self.context),
+            Subject::Object(id, call) => {
                 self.subscriptions.get_mut(&id)?.finish(call, outcome, now, delay, &mut self.context)
             }
         };
@@ -229,35 +272,59 @@ impl<K: Ord + Clone> Queue<Tasks<K>> {
         delay
     }
 
-    fn start_event(&mut self, (id, key): ObjectId) -> Option<(WorkItem<K>, u32)> {
+    fn has_room(&self) -> bool {
+        self.running.len() < self.concurrency && !self.running.first().is_some_and(|running| running.is_barrier)
+    }
+
+    fn is_barrier(&self, entry: &Entry) -> bool {
+        match entry {
+            Entry::Object((id, _)) => self.subscriptions.get(id).is_some_and(SubscriptionQueue::is_barrier),
+            Entry::Task(id) => self.tasks.is_synced(*id),
+        }
+    }
+
+    /// Whether `entry` is the synced task, and a resync of a reload comes after it.
+    fn waits_for_reload(&self, entry: &Entry, sequence: Sequence) -> bool {
+        matches!(entry, Entry::Task(id) if self.tasks.is_synced(*id))
+            && self.subscriptions.values().any(|subscription| subscription.has_reload_after(sequence))
+    }
+
+    fn overlaps_running_call(&self, entry: &Entry) -> bool {
+        let (id, key) = match entry {
+            Entry::Object(object) => object,
+            Entry::Task(id) => return self.tasks.is_key_running(*id),
+        };
+        let is_same_object = |object: &Object| {
+            object.key() == key
+                && self.subscriptions.get(id).is_some_and(|subscription| subscription.has_kind(object.kind()))
+        };
+        self.running
+            .iter()
+            .any(|running| matches!(&running.subject, Subject::Object(_, call) if is_same_object(&call.object)))
+    }
+
+    fn start_event(&mut self, (id, key): ObjectId) -> Option<(Subject, WorkItem<K>, u32)> {
         let (call, event, attempt) = self.subscriptions.get_mut(&id)?.start(&key, &mut self.context)?;
         if self.context.mode != Mode::Follow && matches!(call.work, Work::Resync(_)) {
             *self.snapshot_resyncs.entry((id, key)).or_default() += 1;
         }
         let item = WorkItem::Event { subscription: id, event, wanted: call.wanted };
-        self.running = Some(RunningCall::Object(id, call));
-        Some((item, attempt))
+        Some((Subject::Object(id, call), item, attempt))
     }
 
-    fn start_task(&mut self, id: TaskId, sequence: Sequence) -> Option<(WorkItem<K>, u32)> {
-        let is_reloading = || self.subscriptions.values().any(|subscription| subscription.has_reload_after(sequence));
-        if self.tasks.is_synced(id) && is_reloading() {
-            self.push_ready(Entry::Task(id));
-            return None;
-        }
+    fn start_task(&mut self, id: TaskId) -> Option<(Subject, WorkItem<K>, u32)> {
         let (key, attempt) = self.tasks.start(id)?;
-        self.running = Some(RunningCall::Task(id));
         let item = match key {
             TaskKey::Synced => WorkItem::Synced,
             TaskKey::Custom(key) => WorkItem::Task(key),
         };
-        Some((item, attempt))
+        Some((Subject::Task(id), item, attempt))
     }
 
     /// Makes ready the retries, delayed tasks, requeues and periodic resyncs whose time has come.
     fn enqueue_due(&mut self, now: Instant) {
-        // A running call may still report a change as its own write.
-        while self.running.is_none()
+        // A running call may still report a change as its own write, so this waits until a call can start.
+        while self.has_room()
             && let Some((id, key)) = self.context.schedule.changed_in_backoff.pop_first()
         {
             self.with_subscription(id, |subscription, context| subscription.retry_if_changed(&key, now, context));

@@ -85,6 +85,8 @@ impl ObjectState {
     }
 
     /// The cache now holds `object`. If that replaces another of its name, `cause` is that of the other's delete.
+    ///
+    /// Returns whether that has queued anything.
     pub fn apply(
         &mut self,
         object: &Object,
@@ -92,7 +94,7 @@ impl ObjectState {
         cause: DeleteCause,
         filter: &EventFilter,
         context: &mut QueueContext,
-    ) {
+    ) -> bool {
         match self.latest.replace(object.clone()) {
             Some(old) if old.uid() == object.uid() => self.update(&old, object, origin, filter, context),
             predecessor => {
@@ -101,6 +103,7 @@ impl ObjectState {
                 }
                 let kind = DeltaKind::Add { initial: origin == Origin::Snapshot, origin: AddOrigin::Unseen };
                 self.push(kind, object.clone(), origin == Origin::Relist, filter, context);
+                true
             }
         }
     }
@@ -153,12 +156,15 @@ impl ObjectState {
         if let Some(retry) = &mut pending.retry {
             retry.forget_changes();
         }
-        let mut work = pending.backlog.pop()?;
-        self.refresh_retry(&mut work);
+        let mut work = pending.backlog.pop(filter)?;
+        self.refresh(&mut work, filter);
         let (event, wanted) = self.event_for(&work, filter, nonce)?;
         let call = StartedCall { work, object: event.object.clone(), wanted };
         let pending = self.pending();
         pending.position = Position::Running;
+        if filter.reconcile && wanted && !pending.backlog.has_deltas() {
+            pending.backlog.drop_resync();
+        }
         if event.change.kind() == EventKind::Add {
             pending.started_add = Some(event.object.clone());
         }
@@ -190,10 +196,17 @@ impl ObjectState {
         self.finished = pending.backlog.shrink_first();
     }
 
-    fn update(&mut self, old: &Object, new: &Object, origin: Origin, filter: &EventFilter, context: &mut QueueContext) {
+    fn update(
+        &mut self,
+        old: &Object,
+        new: &Object,
+        origin: Origin,
+        filter: &EventFilter,
+        context: &mut QueueContext,
+    ) -> bool {
         let wants_updates = filter.wants(EventKind::Update);
         if old.version() == new.version() || !wants_updates && !filter.is_observed() && !self.may_be_retried() {
-            return;
+            return false;
         }
         let is_relevant = filter.is_relevant(old, new);
         let is_queued = wants_updates && is_relevant || filter.observes(old, new);
@@ -203,6 +216,7 @@ impl ObjectState {
         if is_queued {
             self.push(DeltaKind::Update { is_relevant }, new.clone(), origin != Origin::Watch, filter, context);
         }
+        is_queued
     }
 
     fn push_delete(
@@ -214,7 +228,7 @@ impl ObjectState {
         context: &mut QueueContext,
     ) {
         if self.may_be_retried() {
-            self.pending().retry_state().record_delete();
+            self.pending().retry_state().record_other_change();
         }
         self.push(DeltaKind::Delete { final_state_unknown, cause }, object, false, filter, context);
     }
@@ -231,21 +245,25 @@ impl ObjectState {
         match self.pending().backlog.push(delta, context.is_full(), filter) {
             Pushed::Queued => context.stats.added += 1,
             Pushed::Merged => context.stats.merged += 1,
+            Pushed::Cancelled if filter.reconcile => context.stats.merged += 1,
             Pushed::Cancelled => context.stats.dropped_unseen += 1,
         }
     }
 
     /// Whether a call for the object is running, or waits out its backoff.
-    fn may_be_retried(&self) -> bool {
+    pub fn may_be_retried(&self) -> bool {
         let position = self.pending.as_ref().map(|pending| pending.position);
         matches!(position, Some(Position::Running | Position::Backoff(_)))
     }
 
     /// A retry shows the newest version, even if the filter queued no update for it: that change may be the fix.
-    fn refresh_retry(&self, work: &mut Work) {
-        let is_last_retry =
-            self.pending.as_ref().is_some_and(|pending| pending.failures > 0 && !pending.backlog.has_deltas());
-        if let (true, Work::Delta(delta), Some(latest)) = (is_last_retry, work, &self.latest)
+    /// So does a reconciler's call.
+    fn refresh(&self, work: &mut Work, filter: &EventFilter) {
+        let shows_newest = self
+            .pending
+            .as_ref()
+            .is_some_and(|pending| (pending.failures > 0 || filter.reconcile) && !pending.backlog.has_deltas());
+        if let (true, Work::Delta(delta), Some(latest)) = (shows_newest, work, &self.latest)
             && !delta.is_delete()
             && !latest.is_same_version(&delta.object)
         {

@@ -19,7 +19,8 @@ pub struct RetryState {
     unexplained: Vec<Box<str>>,
     /// Versions that the handler wrote, and whose events have not arrived.
     own: VecDeque<Box<str>>,
-    is_deleted: bool,
+    /// The object was deleted, or something changed that a reconciler depends on.
+    has_other_change: bool,
 }
 
 impl RetryState {
@@ -31,8 +32,8 @@ impl RetryState {
         }
     }
 
-    pub fn record_delete(&mut self) {
-        self.is_deleted = true;
+    pub fn record_other_change(&mut self) {
+        self.has_other_change = true;
     }
 
     pub fn record_own_write(&mut self, version: &str) {
@@ -51,11 +52,11 @@ impl RetryState {
 
     /// Whether the object was deleted or changed by someone else. The answer is final only between calls.
     pub fn has_external_change(&self) -> bool {
-        self.is_deleted || !self.unexplained.is_empty()
+        self.has_other_change || !self.unexplained.is_empty()
     }
 
     pub fn forget_changes(&mut self) {
-        self.is_deleted = false;
+        self.has_other_change = false;
         self.unexplained.clear();
     }
 }

@@ -68,6 +68,8 @@ pub struct Schedule {
     /// The current time, as a sequence number.
     now: u64,
     pub ready: BTreeMap<Sequence, Entry>,
+    /// The entries that were ready while a call for the same object or task was running.
+    pub blocked: BTreeMap<Sequence, Entry>,
     pub retries: BTreeMap<Deadline, Entry>,
     pub delayed: BTreeMap<Deadline, Entry>,
     pub requeues: BTreeMap<Deadline, ObjectId>,
@@ -112,6 +114,13 @@ impl Schedule {
         self.insert_ready(sequence, entry)
     }
 
+    /// Puts the blocked entries back where they were.
+    pub fn unblock(&mut self) {
+        while let Some((sequence, entry)) = self.blocked.pop_first() {
+            self.ready.insert(sequence, entry);
+        }
+    }
+
     pub fn delay_until(&mut self, time: Instant, entry: Entry) -> Position {
         let deadline = (time, self.next_sequence());
         self.delayed.insert(deadline, entry);
@@ -127,7 +136,7 @@ impl Schedule {
     /// Removes the entry at `position`, and sets `position` to [`Position::Unscheduled`].
     pub fn remove(&mut self, position: &mut Position) {
         match std::mem::take(position) {
-            Position::Ready(sequence) => drop(self.ready.remove(&sequence)),
+            Position::Ready(sequence) => drop(self.ready.remove(&sequence).or_else(|| self.blocked.remove(&sequence))),
             Position::Backoff(deadline) => drop(self.retries.remove(&deadline)),
             Position::Delayed(deadline) => drop(self.delayed.remove(&deadline)),
             Position::Unscheduled | Position::Running => {}

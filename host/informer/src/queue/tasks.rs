@@ -23,11 +23,13 @@ struct Task<K> {
 pub struct Tasks<K> {
     ids: BTreeMap<TaskKey<K>, TaskId>,
     by_id: BTreeMap<TaskId, Task<K>>,
+    /// The keys of the running calls. A task can be replaced during its call.
+    running: BTreeMap<TaskId, TaskKey<K>>,
 }
 
 impl<K: Ord + Clone> Tasks<K> {
     pub fn new() -> Self {
-        Self { ids: BTreeMap::new(), by_id: BTreeMap::new() }
+        Self { ids: BTreeMap::new(), by_id: BTreeMap::new(), running: BTreeMap::new() }
     }
 
     /// Queues the task now, or at `time`, in place of any task with the same key.
@@ -50,6 +52,7 @@ impl<K: Ord + Clone> Tasks<K> {
 
     pub fn clear(&mut self, schedule: &mut Schedule) {
         self.ids.clear();
+        self.running.clear();
         for mut task in std::mem::take(&mut self.by_id).into_values() {
             schedule.remove(&mut task.position);
         }
@@ -57,6 +60,11 @@ impl<K: Ord + Clone> Tasks<K> {
 
     pub fn is_synced(&self, id: TaskId) -> bool {
         self.ids.get(&TaskKey::Synced) == Some(&id)
+    }
+
+    /// Whether a call is running for the key of this task.
+    pub fn is_key_running(&self, id: TaskId) -> bool {
+        self.by_id.get(&id).is_some_and(|task| self.running.values().any(|key| *key == task.key))
     }
 
     pub fn set_position(&mut self, id: TaskId, position: Position) {
@@ -69,6 +77,7 @@ impl<K: Ord + Clone> Tasks<K> {
     pub fn start(&mut self, id: TaskId) -> Option<(TaskKey<K>, u32)> {
         let task = self.by_id.get_mut(&id)?;
         task.position = Position::Running;
+        self.running.insert(id, task.key.clone());
         Some((task.key.clone(), task.failures.saturating_add(1)))
     }
 
@@ -81,6 +90,7 @@ impl<K: Ord + Clone> Tasks<K> {
         delay: impl FnOnce(u32) -> RetryDelay,
         context: &mut QueueContext,
     ) -> Option<RetryDelay> {
+        self.running.remove(&id);
         // A task that was replaced or cancelled during its call has gone, and is not retried.
         let task = self.by_id.get_mut(&id)?;
         task.failures = task.failures.saturating_add(1);

@@ -47,7 +47,7 @@ async fn an_object_is_seen_once_a_call_for_it_has_started() {
         assert_eq!(reader.start().await.unwrap(), "add a 1");
         rig.delete("a");
         settle().await;
-        reader.queue.finish(outcome);
+        reader.finish(outcome);
         pass(1).await;
         assert_eq!(reader.drain().await, ["add filler 1", delete]);
     }
@@ -60,8 +60,7 @@ async fn backoff_doubles_from_milliseconds_to_five_minutes_and_a_success_resets_
     rig.put("a", 1);
     for failures in 0..20 {
         assert_eq!(reader.queue.next().await.attempt, failures + 1);
-        let (delay, longest) =
-            (reader.queue.finish(Retry).unwrap(), Duration::from_millis((10 << failures).min(300_000)));
+        let (delay, longest) = (reader.finish(Retry).unwrap(), Duration::from_millis((10 << failures).min(300_000)));
         assert!(delay >= longest / 2 && delay < longest, "{delay:?} after {failures}");
     }
     rig.put("b", 1);
@@ -111,7 +110,7 @@ async fn resyncs_never_pile_up_and_a_failing_one_does_not_hold_up_a_change() {
         assert!(reader.try_next().is_none());
     }
     reader.queue.announce_reload();
-    reader.queue.finish(Done);
+    reader.finish(Done);
     assert_eq!(reader.answer(Retry).await, "resync a 1 reload");
     rig.put("a", 2);
     pass(1).await;
@@ -145,8 +144,8 @@ async fn a_newer_requeue_replaces_the_older_and_a_delete_cancels_it() {
     for (name, value, seconds) in [("a", 1, 10), ("a", 2, 20), ("b", 1, 10)] {
         rig.put(name, value);
         reader.start().await;
-        reader.queue.requeue_after(Duration::from_secs(seconds));
-        reader.queue.finish(Done);
+        reader.queue.requeue_after(reader.call(), Duration::from_secs(seconds));
+        reader.finish(Done);
     }
     drop((rig.delete("b"), rig.put("b", 2)));
     assert_eq!(reader.drain().await, ["delete b 1", "add b 2"]);
@@ -215,7 +214,7 @@ async fn resyncs_of_everything_that_overlap_reach_every_object_and_do_not_pile_u
     let mut calls = Vec::new();
     for _ in 0..100 {
         calls.extend(reader.start().await);
-        reader.queue.finish(Done);
+        reader.finish(Done);
         reader.queue.resync_all(Cause::Periodic);
     }
     assert_eq!(resynced(&calls, "reload"), names);
@@ -232,7 +231,7 @@ async fn a_resync_of_everything_gets_half_the_calls_of_a_handler_that_is_behind(
     let mut calls = Vec::new();
     for value in 201..=500 {
         calls.extend(reader.start().await);
-        reader.queue.finish(Done);
+        reader.finish(Done);
         rig.put("busy", value);
     }
     assert!(resynced(&calls, "periodic").len() > 80, "{calls:?}");
@@ -252,7 +251,7 @@ async fn a_call_says_how_long_it_was_due_and_a_backoff_is_no_part_of_that() {
     let mut waited = Vec::new();
     for outcome in [Done, Retry, Done] {
         waited.push(reader.queue.next().await.waited.as_secs_f64().round());
-        reader.queue.finish_with_min_delay(outcome, Duration::from_secs(60));
+        reader.queue.finish_with_min_delay(reader.call(), outcome, Duration::from_secs(60));
     }
     assert_eq!(waited, [7.0, 2.0, 0.0]);
     assert_eq!((reader.queue.stats().added, reader.queue.pending().due), (3, 0));
@@ -327,6 +326,6 @@ async fn a_subscription_that_is_being_filled_holds_up_no_change_to_the_cache_and
     let queue = WorkQueue::new(rig.clock.clone(), Mode::Follow, 10);
     let mut subscription = queue.subscribe();
     subscription.follow(vec![informer], EventFilter { keys: Some(Arc::new(keys)), ..EventFilter::default() });
-    let calls = Reader { queue, subscription }.drain().await;
+    let calls = Reader::new(queue, subscription).drain().await;
     assert_eq!(calls, ["add a 1 initial", "add b 1 initial", "update b 1>2", "add c 2"]);
 }

@@ -11,7 +11,7 @@ use kubehook_informer::cluster::{
     SourceError, WatchStream,
 };
 use kubehook_informer::{
-    Change, Delivery, Event, EventFilter, Informer, Informers, Mode, Options, Outcome, Subscription, WorkItem,
+    CallId, Change, Delivery, Event, EventFilter, Informer, Informers, Mode, Options, Outcome, Subscription, WorkItem,
     WorkQueue,
 };
 use parking_lot::Mutex;
@@ -168,7 +168,7 @@ impl Rig {
         let mut subscription = queue.subscribe();
         subscription.follow(vec![self.informer()], filter);
         settle().await;
-        Reader { queue, subscription }
+        Reader::new(queue, subscription)
     }
 }
 
@@ -190,11 +190,27 @@ pub async fn pass(seconds: u64) {
 pub struct Reader {
     pub queue: WorkQueue<&'static str>,
     pub subscription: Subscription,
+    last_call: Mutex<Option<CallId>>,
 }
 
 impl Reader {
+    pub fn new(queue: WorkQueue<&'static str>, subscription: Subscription) -> Self {
+        Self { queue, subscription, last_call: Mutex::default() }
+    }
+
     pub fn try_next(&self) -> Option<Delivery<&'static str>> {
-        tokio::task::unconstrained(self.queue.next()).now_or_never()
+        let delivery = tokio::task::unconstrained(self.queue.next()).now_or_never()?;
+        *self.last_call.lock() = Some(delivery.call);
+        Some(delivery)
+    }
+
+    /// The call that started last.
+    pub fn call(&self) -> CallId {
+        self.last_call.lock().unwrap()
+    }
+
+    pub fn finish(&self, outcome: Outcome) -> Option<Duration> {
+        self.queue.finish(self.call(), outcome)
     }
 
     /// Starts the next call, and describes it.
@@ -211,7 +227,7 @@ impl Reader {
     /// Makes one call that ends with `outcome`.
     pub async fn answer(&self, outcome: Outcome) -> String {
         let call = self.start().await.unwrap();
-        self.queue.finish(outcome);
+        self.finish(outcome);
         call
     }
 
@@ -219,7 +235,7 @@ impl Reader {
     pub async fn drain(&self) -> Vec<String> {
         let mut calls = Vec::new();
         while let Some(call) = self.start().await {
-            self.queue.finish(Outcome::Done);
+            self.finish(Outcome::Done);
             calls.push(call);
         }
         calls

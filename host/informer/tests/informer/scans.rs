@@ -32,7 +32,7 @@ impl FullCache {
         let informer = rig.informer();
         informer.wait_for_sync().await;
         let (sender, changes) = mpsc::channel();
-        let listener = informer.on_change(move |_, _| sender.send(()).unwrap());
+        let listener = informer.on_change(move |_| sender.send(()).unwrap());
         let cache = Self { rig, informer, changes: Mutex::new(changes), _listener: listener };
         for name in all_names() {
             cache.put(&name, "red");

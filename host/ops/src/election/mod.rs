@@ -200,7 +200,7 @@ impl Election {
         let informers = Informers::new(Arc::clone(cluster) as _, Options::default());
         let changed = Arc::new(Notify::new());
         let signal = Arc::clone(&changed);
-        let _watch = informers.informer(query).on_change(move |_, _| signal.notify_one());
+        let _watch = informers.informer(query).on_change(move |_| signal.notify_one());
         loop {
             let began = Instant::now();
             let next_try = began + self.times.jittered_retry();

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use kubehook_cluster::subresource::SubresourceRead;
 use kubehook_cluster::{
     Clock, Kind, MemoryCluster, Object, ObjectKey, Page, PageRequest, Projection, Query, Resource, Source, SourceError,
     WatchStream, Write, Writer,
@@ -88,6 +89,14 @@ impl Source for PanickingCluster {
 impl Writer for PanickingCluster {
     async fn write(&self, write: &Write) -> Result<Option<Object>, SourceError> {
         self.memory.write(write).await
+    }
+
+    async fn submit(&self, write: &Write) -> Result<serde_json::Value, SourceError> {
+        self.memory.submit(write).await
+    }
+
+    async fn read_subresource(&self, read: &SubresourceRead) -> Result<Vec<u8>, SourceError> {
+        self.memory.read_subresource(read).await
     }
 
     fn impersonating(&self, _: &str) -> Arc<dyn Writer> {

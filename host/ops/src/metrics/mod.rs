@@ -54,10 +54,17 @@ fn work_queues(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt
     metrics.counter("workqueue_retries", "Calls that failed and are repeated.", |plugin| plugin.queue.retries)?;
     metrics.histogram("workqueue_queue_duration_seconds", "How long calls were due.", |plugin| plugin.stats.waited)?;
     metrics.histogram("workqueue_work_duration_seconds", "How long calls took.", |plugin| plugin.stats.worked)?;
-    // A plugin has one call at a time, so the total of its running calls equals the longest one.
-    let running = |plugin: &&PluginStatus| plugin.stats.busy_since.map_or(0.0, |since| since.elapsed().as_secs_f64());
-    metrics.gauge("workqueue_unfinished_work_seconds", "How long the running call has taken.", running)?;
-    metrics.gauge("workqueue_longest_running_processor_seconds", "How long the running call has taken.", running)
+    let running = |plugin: &PluginStatus| {
+        Vec::from_iter(plugin.stats.running_since.iter().map(|since| since.elapsed().as_secs_f64()))
+    };
+    metrics.gauge("workqueue_unfinished_work_seconds", "How long the running calls have taken in all.", |plugin| {
+        running(plugin).into_iter().fold(0.0, |total, seconds| total + seconds)
+    })?;
+    metrics.gauge(
+        "workqueue_longest_running_processor_seconds",
+        "How long the oldest running call has taken.",
+        |plugin| running(plugin).first().copied().unwrap_or_default(),
+    )
 }
 
 fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Result {
@@ -65,6 +72,12 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
     let mut metrics = Families::new(encoder, plugins.iter().map(|plugin| (labels(plugin), plugin)));
     metrics
         .gauge("kubehook_plugin_loaded", "Whether a version runs or stands by.", |plugin| plugin.digest.is_some())?;
+    metrics.gauge("kubehook_plugin_concurrency", "How many calls may run at once.", |plugin| {
+        plugin.concurrency.unwrap_or(0)
+    })?;
+    metrics
+        .gauge("kubehook_plugin_running_calls", "Calls that are running.", |plugin| plugin.stats.running_since.len())?;
+    metrics.gauge("kubehook_plugin_instances", "The plugin's instances.", |plugin| plugin.stats.instances)?;
     metrics.gauge(
         "kubehook_plugin_stale",
         "Whether an old version runs because the newest cannot load.",

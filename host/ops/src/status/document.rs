@@ -85,6 +85,14 @@ pub struct Plugin {
     pub digest: Option<String>,
     /// Objects and tasks that wait for their turn.
     pub queue: usize,
+    /// How many calls may run at once. An older host leaves it out, and so does a plugin that has not loaded.
+    pub concurrency: Option<usize>,
+    /// Calls that are running. An older host leaves it out.
+    #[serde(default)]
+    pub running: usize,
+    /// The number of the plugin's instances. An older host leaves it out.
+    #[serde(default)]
+    pub instances: usize,
     /// Calls that have ended.
     pub calls: u64,
     /// Calls that failed.
@@ -107,7 +115,7 @@ pub struct Plugin {
     pub unhandled_objects: Vec<NamedObject>,
     /// The plugin's share of the checkpoint, if the host keeps one.
     pub checkpoint: Option<PluginCheckpoint>,
-    /// The memory of the plugin's instance.
+    /// The memory of the plugin's instances.
     pub memory_bytes: u64,
     /// The number of the plugin's current findings, by result.
     pub findings: BTreeMap<String, usize>,
@@ -215,6 +223,9 @@ impl Plugin {
             version: plugin.version.clone(),
             digest: plugin.digest.clone(),
             queue: pending.due,
+            concurrency: plugin.concurrency,
+            running: stats.running_since.len(),
+            instances: stats.instances,
             calls: queue.calls,
             failures: queue.retries + queue.permanent_failures,
             failing: pending.failing,

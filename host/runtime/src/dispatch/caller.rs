@@ -1,10 +1,12 @@
-//! One call: start an instance if the pool has none, call the pool, and commit the record.
+//! One call: start an instance if none is idle, call the pool, and commit the record.
 
 use std::sync::Arc;
 
 use kubehook_capabilities::Failure;
+use kubehook_informer::CallId;
+use parking_lot::Mutex;
 
-use super::commit::Committer;
+use super::commit::SharedCommitter;
 use super::error::WorkError;
 use crate::load::{ConfigValues, LoadError, Version};
 use crate::pool::{Call, Pool};
@@ -14,40 +16,58 @@ pub struct ActiveVersion<P> {
     pub version: Arc<Version>,
     pub pool: P,
     /// The last live configuration that an instance accepted.
-    pub config: ConfigValues,
+    pub config: Mutex<ConfigValues>,
 }
 
 /// Makes the calls for one item of the queue. Most items take one call; a finalizer can take none or several.
 pub struct Caller<'a, P> {
-    pub active: &'a mut ActiveVersion<P>,
-    pub committer: &'a mut Committer,
+    pub active: &'a ActiveVersion<P>,
+    pub committer: &'a SharedCommitter,
+    /// The queue's id of the item, unless the calls are for none.
+    pub item: Option<CallId>,
     pub attempt: u32,
 }
 
 impl<P: Pool> Caller<'_, P> {
-    pub async fn call(&mut self, call: Call) -> Result<(), WorkError> {
-        if !self.active.pool.has_instance() {
-            let config = self.active.config.clone();
-            if let Err(error) = Box::pin(self.start_instance(&config)).await {
+    pub async fn call(&self, call: Call) -> Result<(), WorkError> {
+        let pool = &self.active.pool;
+        // Another call can take the idle instance whenever this one waits.
+        loop {
+            let committer = self.committer.lock().await;
+            if pool.has_idle_instance() {
+                committer.begin(&call, self.attempt);
+                break;
+            }
+            drop(committer);
+            let config = self.active.config.lock().clone();
+            if let Err(error) = Box::pin(self.add_instance(&config)).await {
                 // Whatever `init` answered, the call itself has not been tried.
                 return Err(WorkError::new(&call, Failure::Retry(LoadError::in_init(&error.failure).to_string())));
             }
         }
-        self.call_and_commit(call).await
+        let record = pool.call(call, self.attempt).await;
+        self.committer.lock().await.commit(record, self.item).await
     }
 
-    /// Replaces the pool's instance with one that is started on `config`.
-    pub async fn start_instance(&mut self, config: &ConfigValues) -> Result<(), WorkError> {
-        self.call_and_commit(Call::Init(config.init_arguments(&self.active.version.settings))).await
+    /// Replaces the pool's instances with one that is started on `config`. No other call may be running.
+    pub async fn replace_instances(&self, config: &ConfigValues) -> Result<(), WorkError> {
+        self.active.pool.discard_instances(0);
+        self.add_instance(config).await
     }
 
     pub fn is_dry_run(&self) -> bool {
         self.active.version.authorizer.is_dry_run()
     }
 
-    async fn call_and_commit(&mut self, call: Call) -> Result<(), WorkError> {
-        self.committer.begin(&call, self.attempt);
-        let record = self.active.pool.call(call, self.attempt).await;
-        self.committer.commit(record).await
+    async fn add_instance(&self, config: &ConfigValues) -> Result<(), WorkError> {
+        let ActiveVersion { version, pool, .. } = self.active;
+        let is_additional = pool.size().instances > 0;
+        let mut record = pool.call(Call::Init(config.init_arguments(&version.settings)), self.attempt).await;
+        if is_additional {
+            // The first instance's `init` has asked for these, and calls may have changed them since.
+            record.effects.timers.clear();
+            record.effects.subscriptions.clear();
+        }
+        self.committer.lock().await.commit(record, self.item).await
     }
 }

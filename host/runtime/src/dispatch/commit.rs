@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use kubehook_capabilities::{Failure, PluginLogger, SubscriptionChange, TraceEvent};
+use kubehook_capabilities::{Failure, Finding, PluginLogger, SubscriptionChange, TraceEvent};
+use kubehook_informer::{CallId, QueueStats, Subscription};
+use tracing::warn;
 
 use super::dependencies::Dependencies;
 use super::error::WorkError;
@@ -15,6 +17,9 @@ use crate::pool::{Call, CallRecord, EventCall};
 use crate::stats::StatsRecorder;
 use crate::task::PluginQueue;
 
+/// The committer, as the running calls share it. A commit waits only briefly, and never for a plugin.
+pub type SharedCommitter = futures::lock::Mutex<Committer>;
+
 /// Owns all that a [`CallRecord`] can change.
 pub struct Committer {
     pub queue: PluginQueue,
@@ -22,9 +27,13 @@ pub struct Committer {
     pub stats: StatsRecorder,
     pub output: OutputWriter,
     pub subscriptions: Subscriptions,
+    /// The subscriptions to the active version's live configuration.
+    pub config_subscriptions: Vec<Subscription>,
     pub timers: Timers,
     pub evaluations: Evaluations,
     pub dependencies: Dependencies,
+    /// How many events the queue had dropped when that was last logged.
+    pub logged_drops: u64,
 }
 
 impl Committer {
@@ -39,21 +48,19 @@ impl Committer {
                 attempt,
             });
         }
-        if let Some(evaluation) = self.evaluation_in(call) {
-            self.dependencies.start_recording(evaluation.subscription, evaluation.event.object.key());
+        if let Some(call) = call.evaluation().filter(|call| call.follows_lookups) {
+            self.dependencies.forget(call.subscription, call.event.object.key());
         }
     }
 
     /// Applies a record, and returns how its call ended. A failed call has only output, writes and a delay.
-    pub async fn commit(&mut self, record: CallRecord) -> Result<(), WorkError> {
+    ///
+    /// `item` is the item of the queue that the call was made for.
+    pub async fn commit(&mut self, record: CallRecord, item: Option<CallId>) -> Result<(), WorkError> {
         let CallRecord { call, result, effects } = record;
 
-        if let Some(evaluation) = self.evaluation_in(&call) {
-            self.dependencies.stop_recording();
-            if result.is_ok() {
-                self.logger.trace(TraceEvent::Reported(&effects.findings));
-                self.evaluations.record(evaluation.subscription, &evaluation.event.object, effects.findings);
-            }
+        if let Some(evaluation) = call.evaluation() {
+            self.commit_evaluation(evaluation, result.is_ok().then_some(effects.findings));
         }
         if !effects.output.is_empty() {
             self.logger.trace(TraceEvent::Printed(&effects.output));
@@ -62,8 +69,11 @@ impl Committer {
         for object in &effects.written {
             self.subscriptions.record_own_write(object);
         }
-        if let Some(delay) = effects.requeue_after {
-            self.queue.requeue_after(delay);
+        if let Some(item) = item.filter(|_| !effects.own_changes.is_empty()) {
+            self.queue.record_own_changes(item, &effects.own_changes);
+        }
+        if let Some((item, delay)) = item.zip(effects.requeue_after) {
+            self.queue.requeue_after(item, delay);
         }
         self.timers.apply(effects.timers, call.is_setup());
         if !effects.subscriptions.is_empty() {
@@ -91,9 +101,23 @@ impl Committer {
 
     /// Makes findings and lookups follow the subscriptions. Call it after any subscription is added, changed or ended.
     pub fn track_subscriptions(&mut self) {
-        let routes = self.subscriptions.policy_routes();
-        self.evaluations.track(&routes);
-        self.dependencies.track(&routes);
+        let routes = self.subscriptions.routes();
+        let is_policy = self.subscriptions.is_policy();
+        self.evaluations.track(&if is_policy { routes.clone() } else { BTreeMap::new() });
+        self.dependencies.track(&routes, is_policy);
+    }
+
+    /// Logs the queue's first drop, and then each time that the total has doubled.
+    pub fn log_drops(&mut self) {
+        let QueueStats { dropped_unseen, shrunk_deletes, .. } = self.queue.stats();
+        if dropped_unseen + shrunk_deletes > 2 * self.logged_drops {
+            self.logged_drops = dropped_unseen + shrunk_deletes;
+            warn!(
+                "plugin `{}` is behind by more than limits.queue: so far {dropped_unseen} objects came and went unseen, \
+                 and {shrunk_deletes} failing deletes were reduced to their object's identity",
+                self.logger.plugin
+            );
+        }
     }
 
     async fn change_subscriptions(&mut self, changes: BTreeMap<String, SubscriptionChange>) {
@@ -104,7 +128,17 @@ impl Committer {
         }
     }
 
-    fn evaluation_in<'a>(&self, call: &'a Call) -> Option<&'a EventCall> {
-        call.evaluation().filter(|_| self.subscriptions.is_policy())
+    /// `findings` are those of a call that has succeeded.
+    fn commit_evaluation(&self, call: &EventCall, findings: Option<Vec<Finding>>) {
+        let object = &call.event.object;
+        let is_policy = self.subscriptions.is_policy();
+        if (is_policy || call.follows_lookups) && self.subscriptions.get(call.subscription).is_none() {
+            // Another call has ended the subscription meanwhile.
+            return self.dependencies.forget(call.subscription, object.key());
+        }
+        if let Some(findings) = findings.filter(|_| is_policy) {
+            self.logger.trace(TraceEvent::Reported(&findings));
+            self.evaluations.record(call.subscription, object, findings);
+        }
     }
 }

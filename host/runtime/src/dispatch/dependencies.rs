@@ -1,11 +1,11 @@
-//! Has a policy evaluate an object again when something changes that its last evaluation looked up in a cache.
+//! Resyncs an object of a policy or a reconciler when something changes that it owns, or that its last call looked up.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kubehook_capabilities::{Dependent, PluginState};
-use kubehook_cluster::ObjectKey;
-use kubehook_informer::{Cause, ChangeListener, Informer, SubscriptionId};
+use kubehook_cluster::{Object, ObjectKey, Pointer, Resource};
+use kubehook_informer::{CacheChange, Cause, ChangeListener, Informer, SubscriptionId};
 
 use crate::load::Route;
 use crate::task::PluginQueue;
@@ -21,7 +21,25 @@ pub struct Dependencies {
 
 struct WatchedRoute {
     route: Arc<Route>,
+    reconcilers: Vec<Reconciler>,
     _listeners: Vec<ChangeListener>,
+}
+
+/// A subscription with `reconcile`, as the changes in one cache concern it.
+#[derive(Clone, PartialEq)]
+struct Reconciler {
+    id: SubscriptionId,
+    resource: Arc<Resource>,
+    /// Whether the cache is among the subscription's `owns`.
+    is_owner: bool,
+}
+
+/// Turns the changes in one subscription's caches into resyncs.
+struct Listener {
+    queue: PluginQueue,
+    plugin_state: Arc<PluginState>,
+    route: Arc<Route>,
+    reconcilers: Vec<Reconciler>,
 }
 
 impl Dependencies {
@@ -29,12 +47,23 @@ impl Dependencies {
         Self { queue, plugin_state, is_enabled, watched: BTreeMap::new() }
     }
 
-    /// Watches the caches of these subscriptions. Lookups in any that has changed or ended are invalidated.
-    pub fn track(&mut self, routes: &BTreeMap<SubscriptionId, Arc<Route>>) {
+    /// Watches the caches of these subscriptions, if any can have dependents. Lookups in any that has changed or ended
+    /// are invalidated.
+    pub fn track(&mut self, routes: &BTreeMap<SubscriptionId, Arc<Route>>, is_policy: bool) {
+        let reconciling: Vec<_> = routes.iter().filter(|(_, route)| route.spec().reconcile).collect();
         let mut earlier = std::mem::take(&mut self.watched);
-        for (id, route) in routes {
-            let unchanged = earlier.remove(id).filter(|watched| Arc::ptr_eq(&watched.route, route));
-            let watched = unchanged.unwrap_or_else(|| self.watch(route));
+        for (id, route) in routes.iter().filter(|_| is_policy || !reconciling.is_empty()) {
+            let reconciler = |(id, owner): &(&SubscriptionId, &Arc<Route>)| Reconciler {
+                id: **id,
+                resource: Arc::clone(&owner.resource),
+                is_owner: self.is_enabled && owner.spec().owns.contains(route.spec()),
+            };
+            let reconcilers: Vec<_> = reconciling.iter().map(reconciler).collect();
+            let watched = match earlier.remove(id) {
+                Some(watched) if Arc::ptr_eq(&watched.route, route) && watched.reconcilers == reconcilers => watched,
+                // The replaced listeners are dropped after the new ones are in place, so no change is missed.
+                _replaced => self.watch(route, reconcilers),
+            };
             self.watched.insert(*id, watched);
         }
         for (id, ended) in earlier {
@@ -43,30 +72,24 @@ impl Dependencies {
         }
     }
 
-    /// Records the running call's lookups for this object, in place of the object's earlier ones.
-    pub fn start_recording(&self, subscription: SubscriptionId, key: &ObjectKey) {
-        if self.is_enabled {
-            self.plugin_state.lookups.begin((subscription, key.clone()));
-        }
+    /// Whether calls for this subscription's objects have their lookups recorded.
+    pub fn follows_lookups(&self, route: &Route, is_policy: bool) -> bool {
+        self.is_enabled && (is_policy || route.spec().reconcile)
     }
 
-    pub fn stop_recording(&self) {
-        self.plugin_state.lookups.end();
-    }
-
-    /// Drops the lookups of an object that has gone.
+    /// Drops the lookups of an object that has gone, or whose next call is about to start.
     pub fn forget(&self, subscription: SubscriptionId, key: &ObjectKey) {
         self.plugin_state.lookups.forget(&(subscription, key.clone()));
     }
 
-    /// Re-evaluates what looked for an object that was just admitted to a filtered subscription, or dismissed from it.
+    /// Resyncs what looked for an object that was just admitted to a filtered subscription, or dismissed from it.
     pub fn invalidate_object(&self, subscription: SubscriptionId, key: &ObjectKey) {
         let Some(WatchedRoute { route, .. }) = self.watched.get(&subscription) else { return };
         let cached = route.view.informers.iter().find_map(|informer| informer.get(key.namespace(), key.name()));
         resync(&self.queue, &self.plugin_state.lookups.affected_by(&route.name, &route.view, cached.iter()));
     }
 
-    /// Re-evaluates every object whose findings used a cache lookup. Call it after the grants change.
+    /// Resyncs every object whose last call used a cache lookup. Call it after the grants change.
     pub fn invalidate_all(&self) {
         for watched in self.watched.values() {
             self.invalidate(&watched.route);
@@ -77,24 +100,64 @@ impl Dependencies {
         resync(&self.queue, &self.plugin_state.lookups.dependents_of(&route.name));
     }
 
-    fn watch(&self, route: &Arc<Route>) -> WatchedRoute {
-        let listeners = route.view.informers.iter().map(|informer| self.listen(informer, Arc::clone(route))).collect();
+    fn watch(&self, route: &Arc<Route>, reconcilers: Vec<Reconciler>) -> WatchedRoute {
+        let listener = Arc::new(Listener {
+            queue: self.queue.clone(),
+            plugin_state: Arc::clone(&self.plugin_state),
+            route: Arc::clone(route),
+            reconcilers: reconcilers.clone(),
+        });
+        let listen = |informer: &Informer| {
+            let listener = Arc::clone(&listener);
+            informer.on_change(move |change| listener.on_change(change))
+        };
+        let listeners = route.view.informers.iter().map(listen).collect();
         self.invalidate(route);
-        WatchedRoute { route: Arc::clone(route), _listeners: listeners }
+        WatchedRoute { route: Arc::clone(route), reconcilers, _listeners: listeners }
+    }
+}
+
+impl Listener {
+    fn on_change(&self, change: CacheChange<'_>) {
+        let view = &self.route.view;
+        if !change.versions().next().is_some_and(|object| (view.filter)(object.key())) {
+            return;
+        }
+        for owner in self.reconcilers.iter().filter(|reconciler| reconciler.is_owner && self.concerns_owners(change)) {
+            let owners_of = |object: &Object| {
+                let namespace = object.key().namespace().filter(|_| owner.resource.namespaced);
+                Vec::from_iter(
+                    object.owner_names(&owner.resource.kind).iter().map(|name| ObjectKey::new(namespace, name)),
+                )
+            };
+            for key in BTreeSet::from_iter(change.versions().flat_map(owners_of)) {
+                self.resync(owner.id, &key, Cause::Owned, change);
+            }
+        }
+        for (id, key) in self.plugin_state.lookups.affected_by(&self.route.name, view, change.versions()) {
+            self.resync(id, &key, Cause::Lookup, change);
+        }
     }
 
-    fn listen(&self, informer: &Informer, route: Arc<Route>) -> ChangeListener {
-        let queue = self.queue.clone();
-        let plugin_state = Arc::clone(&self.plugin_state);
-        informer.on_change(move |old, new| {
-            let visible = old.into_iter().chain(new).filter(|object| (route.view.filter)(object.key()));
-            resync(&queue, &plugin_state.lookups.affected_by(&route.name, &route.view, visible));
-        })
+    /// Whether a change passes the `changes` of an entry of `owns`. A change of the owners always does.
+    fn concerns_owners(&self, change: CacheChange<'_>) -> bool {
+        let fields = &self.route.spec().changes;
+        let Some((old, new)) = change.old.zip(change.new).filter(|_| !fields.is_empty()) else { return true };
+        let owners = Pointer::from_steps(["metadata", "ownerReferences"]);
+        old.uid() != new.uid() || fields.iter().chain([&owners]).any(|field| field.differs(old.json(), new.json()))
+    }
+
+    fn resync(&self, id: SubscriptionId, key: &ObjectKey, cause: Cause, change: CacheChange<'_>) {
+        let reconciler = self.reconcilers.iter().find(|reconciler| reconciler.id == id);
+        if let Some(reconciler) = reconciler {
+            self.plugin_state.note_resync_for(change, &reconciler.resource.kind, key);
+        }
+        self.queue.resync(id, key, cause, reconciler.and_then(|_| change.id()));
     }
 }
 
 fn resync(queue: &PluginQueue, dependents: &BTreeSet<Dependent>) {
     for (subscription, key) in dependents {
-        queue.resync(*subscription, key, Cause::Lookup);
+        queue.resync(*subscription, key, Cause::Lookup, None);
     }
 }

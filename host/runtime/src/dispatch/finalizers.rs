@@ -13,8 +13,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_capabilities::Failure;
-use kubehook_cluster::{Object, SourceError, Writer};
-use kubehook_informer::{Change, DeleteCause, Event, Informers, SubscriptionId};
+use kubehook_cluster::{Decoder, Object, SourceError, Writer};
+use kubehook_informer::{Change, ChangeId, DeleteCause, Event, Informers, SubscriptionId};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::caller::Caller;
 use super::error::WorkError;
@@ -27,7 +28,7 @@ pub struct Finalizers {
     cluster: Arc<dyn Writer>,
     informers: Informers,
     /// For each subscription, the objects that have been finalized and whose delete is still to come, by UID.
-    finalized: BTreeMap<SubscriptionId, HashMap<String, Finalized>>,
+    finalized: Mutex<BTreeMap<SubscriptionId, HashMap<String, Finalized>>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,20 +39,20 @@ struct Finalized {
 
 impl Finalizers {
     pub fn new(plugin: Arc<str>, cluster: Arc<dyn Writer>, informers: Informers) -> Self {
-        Self { plugin, cluster, informers, finalized: BTreeMap::new() }
+        Self { plugin, cluster, informers, finalized: Mutex::default() }
     }
 
     /// Forgets the subscriptions that no longer have a finalizer.
     pub fn retain(&mut self, has_finalizer: impl Fn(SubscriptionId) -> bool) {
-        self.finalized.retain(|id, _| has_finalizer(*id));
+        self.finalized.get_mut().retain(|id, _| has_finalizer(*id));
     }
 
     /// Handles one event. Unless it is `wanted`, the plugin gets at most `on-finalize` for it.
     pub async fn handle<P: Pool>(
-        &mut self,
-        caller: &mut Caller<'_, P>,
+        &self,
+        caller: &Caller<'_, P>,
         route: &Route,
-        call: EventCall,
+        mut call: EventCall,
         wanted: bool,
     ) -> Result<(), WorkError> {
         let subscription = call.subscription;
@@ -83,15 +84,24 @@ impl Finalizers {
             let added =
                 added.map_err(|error| request_failed(call.event.change.kind().as_str(), &object, "add", &error))?;
             if let Some(written) = added {
-                caller.committer.subscriptions.record_own_write(&written);
+                let committer = caller.committer.lock().await;
+                committer.subscriptions.record_own_write(&written);
+                // The plugin gets the new version, so that version's event is no news to a reconciler.
+                if let Some(item) = caller.item.filter(|_| wanted && route.spec().reconcile)
+                    && let Ok(cached) = Decoder::new(Arc::clone(&route.resource), route.spec().projection.clone())
+                        .decode(written.json())
+                {
+                    committer.queue.record_own_changes(item, &[ChangeId::of(&written)]);
+                    call.event.object = cached;
+                }
             }
         }
         if wanted { caller.call(Call::Event(call)).await } else { Ok(()) }
     }
 
     async fn finalize_once<P: Pool>(
-        &mut self,
-        caller: &mut Caller<'_, P>,
+        &self,
+        caller: &Caller<'_, P>,
         route: &Route,
         call: &EventCall,
     ) -> Result<(), WorkError> {
@@ -120,7 +130,7 @@ impl Finalizers {
     /// Calls `on-finalize`, and then releases `current`, which is the object as the cluster has it.
     async fn finalize<P: Pool>(
         &self,
-        caller: &mut Caller<'_, P>,
+        caller: &Caller<'_, P>,
         route: &Route,
         call: EventCall,
         current: Option<&Object>,
@@ -164,8 +174,8 @@ impl Finalizers {
         Finalizer::new(&self.plugin, Some(&route.name), Arc::clone(&self.cluster))
     }
 
-    fn finalized(&mut self, subscription: SubscriptionId) -> &mut HashMap<String, Finalized> {
-        self.finalized.entry(subscription).or_default()
+    fn finalized(&self, subscription: SubscriptionId) -> MappedMutexGuard<'_, HashMap<String, Finalized>> {
+        MutexGuard::map(self.finalized.lock(), |finalized| finalized.entry(subscription).or_default())
     }
 }
 

@@ -1,13 +1,13 @@
 //! Takes work from a plugin's queue, calls its pool, and commits each call's record.
 //!
-//! One task does all three, so calls cannot overlap and no lock is held across one. Everything else that the task
-//! does, a swap of versions included, happens between two calls.
+//! One task does all three, for every call that is running, and no lock is held across a call. A swap of versions, new
+//! permissions and a change of leadership take effect while no call runs.
 //!
 //! | module | job |
 //! |---|---|
-//! | `dispatcher` | The loop, and which version is active. |
+//! | `dispatcher` | The loop, the running calls, and which version is active. |
 //! | `work` | What each item of the queue leads to. |
-//! | `caller` | One call: start an instance if there is none, call the pool, commit. |
+//! | `caller` | One call: start an instance if none is idle, call the pool, commit. |
 //! | `commit` | Applies a record to the queue, the output, and the four modules below. |
 //! | `subscriptions`, `timers`, `evaluations`, `dependencies` | State that calls change, and that outlives a version. |
 //! | `finalizers`, `configure` | Work that takes several steps around a call. |

@@ -35,7 +35,7 @@ impl SecretWatch {
 
     fn listen(&mut self, informer: &Informer) {
         let changed = Arc::clone(&self.changed);
-        self.listeners.push(informer.on_change(move |_, _| changed.notify_one()));
+        self.listeners.push(informer.on_change(move |_| changed.notify_one()));
         self.changed.notify_one();
     }
 }

@@ -99,10 +99,8 @@ impl Subscriptions {
         self.version.as_ref().is_some_and(|version| version.is_policy)
     }
 
-    /// Every subscription of a policy, and none of any other plugin.
-    pub fn policy_routes(&self) -> BTreeMap<SubscriptionId, Arc<Route>> {
-        let of_policy = self.live.iter().filter(|_| self.is_policy());
-        of_policy.map(|live| (live.id(), Arc::clone(&live.route))).collect()
+    pub fn routes(&self) -> BTreeMap<SubscriptionId, Arc<Route>> {
+        self.live.iter().map(|live| (live.id(), Arc::clone(&live.route))).collect()
     }
 
     pub fn resync(&self, name: &str, keys: &BTreeSet<ObjectKey>) {

@@ -9,10 +9,10 @@ use std::time::Duration;
 use kubehook_capabilities::Failure;
 use kubehook_cluster::{Object, ObjectKey, Reason, SourceError, Writer};
 use kubehook_informer::{Informer, Informers, SubscriptionId};
+use parking_lot::Mutex;
 use tracing::warn;
 
 use super::error::WorkError;
-use super::live_subscription::LiveSubscription;
 use crate::finalizer::Finalizer;
 use crate::load::Route;
 use crate::stats::StatsRecorder;
@@ -28,6 +28,11 @@ pub struct Unhandled {
     informers: Informers,
     queue: PluginQueue,
     stats: StatsRecorder,
+    found: Mutex<Found>,
+}
+
+#[derive(Default)]
+struct Found {
     objects: BTreeMap<SubscriptionId, BTreeSet<ObjectKey>>,
     /// How many objects each subscription's last sweep found.
     logged: BTreeMap<SubscriptionId, usize>,
@@ -41,38 +46,40 @@ impl Unhandled {
         queue: PluginQueue,
         stats: StatsRecorder,
     ) -> Self {
-        Self { plugin, cluster, informers, queue, stats, objects: BTreeMap::new(), logged: BTreeMap::new() }
+        Self { plugin, cluster, informers, queue, stats, found: Mutex::default() }
     }
 
     /// Forgets the subscriptions that no longer have a finalizer.
     pub fn retain(&mut self, has_finalizer: impl Fn(SubscriptionId) -> bool) {
-        self.objects.retain(|id, _| has_finalizer(*id));
-        self.logged.retain(|id, _| has_finalizer(*id));
+        let Found { objects, logged } = self.found.get_mut();
+        objects.retain(|id, _| has_finalizer(*id));
+        logged.retain(|id, _| has_finalizer(*id));
         self.publish();
     }
 
     /// Has the next sweep look into the namespace of an object that a change of the subscription has left out.
-    pub fn note(&mut self, subscription: SubscriptionId, key: &ObjectKey) {
-        self.objects.entry(subscription).or_default().insert(key.clone());
+    pub fn note(&self, subscription: SubscriptionId, key: &ObjectKey) {
+        self.found.lock().objects.entry(subscription).or_default().insert(key.clone());
         self.queue.schedule(Task::Sweep(subscription), None);
     }
 
-    /// Looks in the namespaces that the subscription watches, and in those that it has left.
-    pub async fn sweep(&mut self, live: &LiveSubscription) -> Result<(), WorkError> {
-        let route = &live.route;
-        let earlier = self.objects.get(&live.id()).into_iter().flatten();
-        let mut left = live.dormant_namespaces();
-        left.extend(earlier.filter_map(|key| key.namespace().map(str::to_owned)));
-        let found = self.find(route, left).await.map_err(|error| WorkError {
+    /// Looks in the namespaces that the subscription watches, and in those that it has `left`.
+    pub async fn sweep(&self, id: SubscriptionId, route: &Route, mut left: BTreeSet<String>) -> Result<(), WorkError> {
+        let earlier = self.found.lock().objects.get(&id).cloned().unwrap_or_default();
+        left.extend(earlier.iter().filter_map(|key| key.namespace().map(str::to_owned)));
+        let mut found = self.find(route, left).await.map_err(|error| WorkError {
             handler: "sweep",
             subject: None,
             failure: Failure::Retry(format!("the host cannot look for its finalizer: {error}")),
             min_delay: Duration::ZERO,
         })?;
 
+        let mut known = self.found.lock();
+        // An object that was noted during this sweep is left to the next.
+        found.extend(known.objects.get(&id).into_iter().flat_map(|noted| noted.difference(&earlier)).cloned());
         if let Some(first) = found.first() {
-            self.queue.schedule(Task::Sweep(live.id()), Some(SWEEP_INTERVAL));
-            if self.logged.get(&live.id()) != Some(&found.len()) {
+            self.queue.schedule(Task::Sweep(id), Some(SWEEP_INTERVAL));
+            if known.logged.get(&id) != Some(&found.len()) {
                 warn!(
                     "plugin `{plugin}` has its finalizer on objects outside its subscription `{name}`: {count} in all, \
                      such as {kind} {first}\n\
@@ -84,8 +91,9 @@ impl Unhandled {
                 );
             }
         }
-        self.logged.insert(live.id(), found.len());
-        self.objects.insert(live.id(), found);
+        known.logged.insert(id, found.len());
+        known.objects.insert(id, found);
+        drop(known);
         self.publish();
         Ok(())
     }
@@ -112,9 +120,10 @@ impl Unhandled {
     }
 
     fn publish(&self) {
+        let objects = &self.found.lock().objects;
         self.stats.update(|stats| {
-            stats.unhandled = self.objects.values().map(BTreeSet::len).sum();
-            stats.first_unhandled = self.objects.values().flatten().take(MAX_LISTED).cloned().collect();
+            stats.unhandled = objects.values().map(BTreeSet::len).sum();
+            stats.first_unhandled = objects.values().flatten().take(MAX_LISTED).cloned().collect();
         });
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_cluster::{Invalid, Kind, LabelSelector, Object, Projection, Query, Reason, SourceError, Writer};
-use kubehook_informer::{ChangeListener, Informer, Informers, Mode, WorkQueue};
+use kubehook_informer::{CacheChange, ChangeListener, Informer, Informers, Mode, WorkQueue};
 use parking_lot::Mutex;
 
 use super::evaluation::Evaluation;
@@ -204,7 +204,7 @@ impl Reports {
 }
 
 fn listen(cache: &Informer, queue: ReportQueue) -> ChangeListener {
-    cache.on_change(move |old, new| {
+    cache.on_change(move |CacheChange { old, new, .. }| {
         if let Some(uid) = new.or(old).and_then(|report| queue.subject_of(report)) {
             queue.push(uid);
         }

@@ -73,8 +73,7 @@ impl Fixture {
     }
 
     async fn delete(&self, object: &Object) {
-        let delete =
-            Write::new(Arc::clone(object.resource()), object.key().clone(), Action::Delete { orphan: false }, "test");
+        let delete = Write::new(Arc::clone(object.resource()), object.key().clone(), Action::DELETE, "test");
         self.cluster.write(&delete).await.unwrap();
     }
 }

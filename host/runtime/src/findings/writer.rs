@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use kubehook_cluster::{Action, FieldSelector, Object, ObjectKey, PageRequest, Query, Reason, SourceError, Write};
-use kubehook_informer::{Outcome, WorkItem};
+use kubehook_informer::{Delivery, Outcome, WorkItem};
 use tracing::{error, warn};
 
 use super::evaluation::Evaluation;
@@ -52,17 +52,18 @@ impl ReportWriter {
 
     async fn reconcile_next(&self) {
         let queue = &self.reports.queue.uids;
-        let WorkItem::Task(uid) = queue.next().await.item else {
-            queue.finish(Outcome::Done);
+        let Delivery { call, item, .. } = queue.next().await;
+        let WorkItem::Task(uid) = item else {
+            queue.finish(call, Outcome::Done);
             return;
         };
         let takes_over = self.reports.changed_here.lock().remove(&uid);
         let Err(problem) = self.reconcile(&uid, takes_over).await else {
-            queue.finish(Outcome::Done);
+            queue.finish(call, Outcome::Done);
             return;
         };
         self.reports.changed_here.lock().extend(takes_over.then_some(uid));
-        match queue.finish(Outcome::Retry) {
+        match queue.finish(call, Outcome::Retry) {
             Some(delay) => warn!("{problem}\nit is retried in {delay:.0?}"),
             None => error!("{problem}"),
         }
@@ -119,7 +120,7 @@ impl ReportWriter {
             };
         ownership.apply_to(&mut report, self.reports.informers.clock().date());
         let action = if report.sections.is_empty() {
-            Action::Delete { orphan: false }
+            Action::DELETE
         } else {
             Action::Apply { body: report.into_body(set), force: true }
         };

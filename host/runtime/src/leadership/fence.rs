@@ -7,10 +7,12 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use http::{Request, Response};
 use kubehook_capabilities::http::Transport;
+use kubehook_cluster::subresource::SubresourceRead;
 use kubehook_cluster::{
     Kind, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source, SourceError, WatchStream,
     Write, Writer,
 };
+use serde_json::Value;
 
 use super::Leadership;
 
@@ -84,6 +86,14 @@ impl Source for Fenced<dyn Writer> {
 impl Writer for Fenced<dyn Writer> {
     async fn write(&self, write: &Write) -> Result<Option<Object>, SourceError> {
         self.during_term(self.inner.write(write)).await
+    }
+
+    async fn submit(&self, write: &Write) -> Result<Value, SourceError> {
+        self.during_term(self.inner.submit(write)).await
+    }
+
+    async fn read_subresource(&self, read: &SubresourceRead) -> Result<Vec<u8>, SourceError> {
+        self.during_term(self.inner.read_subresource(read)).await
     }
 
     fn impersonating(&self, user: &str) -> Arc<dyn Writer> {

@@ -111,6 +111,8 @@ impl LoadAttempt {
             live_config,
             is_policy: prepared.reports_findings(),
             has_durable_state: prepared.manifest.durable_state,
+            concurrency: prepared.concurrency(),
+            writer: Arc::clone(&prepared.context.writer),
             is_idle: prepared.is_idle(),
         });
 
@@ -179,8 +181,7 @@ impl LoadAttempt {
             };
             let config_changed = async {
                 loop {
-                    changes.next().await;
-                    changes.finish(Outcome::Done);
+                    changes.finish(changes.next().await.call, Outcome::Done);
                     if read() != config {
                         break;
                     }
@@ -195,7 +196,7 @@ impl LoadAttempt {
     }
 
     async fn init(&self, prepared: &PreparedPlugin, config: ConfigValues) -> Result<Started, LoadError> {
-        let mut pool = prepared.new_pool(self.plugin.state.clone());
+        let pool = prepared.new_pool(self.plugin.state.clone());
         let mut attempt = 1;
         loop {
             let init = pool.call(Call::Init(config.init_arguments(&prepared.settings)), attempt).await;

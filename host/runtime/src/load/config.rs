@@ -105,7 +105,7 @@ impl LiveConfig {
     pub fn follow(&self, subscribe: impl Fn() -> Subscription) -> Vec<Subscription> {
         let follow = |informer: &Informer| {
             let mut subscription = subscribe();
-            subscription.follow(vec![informer.clone()], EventFilter::default());
+            subscription.follow(vec![informer.clone()], EventFilter { is_barrier: true, ..EventFilter::default() });
             subscription
         };
         self.informers.values().map(follow).collect()

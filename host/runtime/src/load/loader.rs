@@ -11,7 +11,7 @@ use kubehook_capabilities::{
 };
 use kubehook_cluster::{Resource, Writer};
 use kubehook_informer::{Informers, PROGRESS_TARGET};
-use kubehook_sandbox::{Limits, Module, Sandbox};
+use kubehook_sandbox::{Limits, Module, Sandbox, Yields};
 use tokio::sync::watch;
 use tracing::info_span;
 
@@ -170,8 +170,9 @@ impl Loader {
 async fn read_manifest(component: &LinkedComponent, mut context: InstanceContext) -> Result<Manifest, String> {
     // The plugin gets no permissions until its needs have been compared with its grants.
     context.authorizer.own = Arc::default();
-    let mut instance =
-        Instance::new(component, context).await.map_err(|failure| format!("it cannot start: {failure}"))?;
+    let mut instance = Instance::new(component, context, Yields::default())
+        .await
+        .map_err(|failure| format!("it cannot start: {failure}"))?;
     let json = instance.manifest().await.map_err(|failure| failure.to_string());
     json.and_then(|json| Manifest::parse(&json)).map_err(|problem| format!("its manifest cannot be read: {problem}"))
 }

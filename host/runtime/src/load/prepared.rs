@@ -92,6 +92,11 @@ impl PreparedPlugin {
         self.context.is_policy
     }
 
+    /// How many calls may run at once.
+    pub fn concurrency(&self) -> usize {
+        self.settings.limits.concurrency.or(self.manifest.concurrency).map_or(1, |concurrency| concurrency.0)
+    }
+
     /// The module's own name and version, and the start of its digest.
     pub fn label(&self) -> String {
         let version = self.manifest.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
@@ -100,7 +105,7 @@ impl PreparedPlugin {
 
     /// A pool with no instance yet. `state` is the plugin's real state.
     pub(super) fn new_pool(&self, state: KeyValueStore) -> WasmPool {
-        WasmPool::new(self.component.clone(), self.context.clone(), state)
+        WasmPool::new(self.component.clone(), self.context.clone(), state, self.concurrency())
     }
 
     /// The shard that runs all of the plugin `name`, unless that is `own`, or every shard runs a part.

@@ -127,14 +127,15 @@ impl Route {
             resync: spec.resync,
             keys: Some(self.delivered_keys()),
             observed: observed_fields(spec.finalizer, is_policy),
+            reconcile: spec.reconcile,
             ..EventFilter::default()
         };
         if is_policy && spec.events.contains(&EventKind::Add) {
             // Findings must follow their object.
             filter.events.insert(EventKind::Update);
         }
-        if is_policy && !spec.events.is_empty() {
-            // New rules or configuration outdate every finding.
+        if spec.reconcile || is_policy && !spec.events.is_empty() {
+            // New code or configuration outdates every finding, and all that was reconciled.
             filter.resync_causes = filter.resync_causes | Causes::of(&[Cause::Reload, Cause::Configuration]);
         }
         filter

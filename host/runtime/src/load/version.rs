@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kubehook_capabilities::SubscriptionSpec;
 use kubehook_capabilities::grants::Authorizer;
-use kubehook_cluster::SourceError;
+use kubehook_cluster::{SourceError, Writer};
 
 use super::config::LiveConfig;
 use super::route::Route;
@@ -28,6 +28,10 @@ pub struct Version {
     pub is_policy: bool,
     /// Whether the plugin's state is saved in its checkpoint.
     pub has_durable_state: bool,
+    /// How many calls may run at once.
+    pub concurrency: usize,
+    /// Makes the plugin's requests, as its service account if it has one.
+    pub writer: Arc<dyn Writer>,
     /// Whether nothing could ever call the plugin, once it has synced.
     pub is_idle: bool,
 }

@@ -20,7 +20,7 @@ use crate::spec::PluginFiles;
 use crate::stats::StatsRecorder;
 use crate::task::PluginQueue;
 
-/// A running plugin. Dropping it stops the plugin once its running call has ended.
+/// A running plugin. Dropping it stops the plugin once its running calls have ended.
 pub struct Plugin {
     /// The files of the current load.
     files: PluginFiles,

@@ -40,6 +40,8 @@ pub struct PluginStatus {
     pub version: Option<String>,
     /// Whether that module can report findings.
     pub reports_findings: bool,
+    /// How many calls of that module may run at once.
+    pub concurrency: Option<usize>,
     /// The shard whose namespaces the plugin handles here, if it is split by namespace.
     pub shard: Option<Shard>,
     /// What the plugin's queue has done.
@@ -100,6 +102,7 @@ impl PluginHandle {
             digest: version.as_ref().map(|version| version.digest.clone()),
             version: version.as_ref().and_then(|version| version.module_version.clone()),
             reports_findings: version.as_ref().is_some_and(|version| version.is_policy),
+            concurrency: version.as_ref().map(|version| version.concurrency),
             shard: version.as_ref().and_then(|version| version.authorizer.shard),
             queue: self.queue.stats(),
             pending,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kubehook_capabilities::{Effects, Failure};
+use kubehook_capabilities::{Dependent, Effects, Failure};
 use kubehook_informer::{Change, Event, SubscriptionId};
 
 use crate::inbound::PendingRequest;
@@ -35,6 +35,8 @@ pub struct EventCall {
     pub subscription: SubscriptionId,
     pub subscription_name: Arc<str>,
     pub event: Event,
+    /// Whether the object is resynced when something changes that the call looks up.
+    pub follows_lookups: bool,
 }
 
 /// A call that has ended. The dispatcher commits it.
@@ -98,6 +100,11 @@ impl Call {
 }
 
 impl EventCall {
+    /// The object to record the call's lookups for.
+    pub fn dependent(&self) -> Option<Dependent> {
+        self.follows_lookups.then(|| (self.subscription, self.event.object.key().clone()))
+    }
+
     pub fn is_delete(&self) -> bool {
         matches!(self.event.change, Change::Delete { .. })
     }

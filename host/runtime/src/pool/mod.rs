@@ -5,5 +5,5 @@ mod interface;
 mod wasm;
 
 pub use self::call::{Call, CallRecord, EventCall, InitArguments};
-pub use self::interface::Pool;
+pub use self::interface::{Pool, PoolSize};
 pub use self::wasm::WasmPool;

@@ -1,9 +1,13 @@
-//! The pool that runs a WASM component. It has at most one instance.
+//! The pool that runs a WASM component.
 
-use kubehook_capabilities::{CallResult, Effects, Failure, Instance, InstanceContext, KeyValueStore, LinkedComponent};
+use kubehook_capabilities::{
+    CallResult, Effects, EventArguments, Failure, Instance, InstanceContext, KeyValueStore, LinkedComponent,
+};
+use kubehook_sandbox::Yields;
+use parking_lot::Mutex;
 
-use super::call::{Call, CallRecord, InitArguments};
-use super::interface::Pool;
+use super::call::{Call, CallRecord, EventCall, InitArguments};
+use super::interface::{Pool, PoolSize};
 
 pub struct WasmPool {
     component: LinkedComponent,
@@ -11,78 +15,132 @@ pub struct WasmPool {
     /// The plugin's real state. New instances get a draft of it until `has_adopted_state`.
     state: KeyValueStore,
     has_adopted_state: bool,
-    instance: Option<Instance>,
+    /// Whether the plugin runs on several instances, and so keeps nothing in one that it would miss.
+    is_concurrent: bool,
+    yields: Yields,
+    instances: Mutex<Instances>,
+}
+
+#[derive(Default)]
+struct Instances {
+    /// The last was used last, and is used next. So the first ones stay unused while fewer are needed.
+    #[expect(clippy::vec_box, reason = "an instance is large, and moves in and out for each call")]
+    idle: Vec<Box<Member>>,
+    /// How many of `idle` have had no call since the last retirement.
+    unused: usize,
+    size: PoolSize,
+}
+
+struct Member {
+    instance: Instance,
+    /// The instance's memory, as [`Instances::size`] counts it.
+    memory: u64,
+    /// With more memory than this, the instance is retired, so that a slow leak does not end in a trap.
+    watermark: u64,
 }
 
 impl WasmPool {
-    pub fn new(component: LinkedComponent, context: InstanceContext, state: KeyValueStore) -> Self {
-        Self { component, context, state, has_adopted_state: false, instance: None }
+    pub fn new(component: LinkedComponent, context: InstanceContext, state: KeyValueStore, concurrency: usize) -> Self {
+        Self {
+            component,
+            context,
+            state,
+            has_adopted_state: false,
+            is_concurrent: concurrency > 1,
+            yields: Yields::default(),
+            instances: Mutex::default(),
+        }
     }
 
-    async fn init(&mut self, arguments: &InitArguments) -> CallResult {
-        self.instance = None;
+    async fn init(&self, arguments: &InitArguments) -> CallResult {
         let state = if self.has_adopted_state { self.state.clone() } else { self.state.draft() };
         let context = InstanceContext { state, ..self.context.clone() };
-        let mut instance = match Instance::new(&self.component, context).await {
+        let mut instance = match Instance::new(&self.component, context, self.yields.clone()).await {
             Ok(instance) => instance,
             Err(failure) => return failed(failure),
         };
         let returned = instance.init(&arguments.config, arguments.config_maps.as_deref()).await;
         if returned.result.is_ok() {
-            self.instance = Some(instance);
+            let memory = instance.memory();
+            let limit = self.context.limits.memory;
+            let watermark = if self.is_concurrent { limit - limit.saturating_sub(memory) / 4 } else { u64::MAX };
+            self.instances.lock().add(Box::new(Member { instance, memory, watermark }));
         }
         returned
     }
 
-    /// Whether the instance has other folders open than the plugin's grants allow now.
-    fn has_outdated_folders(&self) -> bool {
-        let authorizer = &self.context.authorizer;
-        !authorizer.own.grants.files.is_empty()
-            && self.instance.as_ref().is_some_and(|instance| instance.folders() != authorizer.folders())
+    async fn call_instance(&self, call: &Call, attempt: u32) -> CallResult {
+        let Some(mut member) = self.instances.lock().take_idle() else {
+            return failed(Failure::Retry("the plugin has no instance".to_owned()));
+        };
+        let instance = &mut member.instance;
+        let returned = match call {
+            Call::Event(call) => instance.on_event(event_arguments(call, attempt)).await,
+            Call::Finalize(call) => {
+                instance.on_finalize(EventArguments { dependent: None, ..event_arguments(call, attempt) }).await
+            }
+            Call::Synced => instance.on_synced().await,
+            Call::Timer(name) => instance.on_timer(name).await,
+            Call::Configure { config_maps, .. } => instance.on_configure(config_maps).await,
+            Call::Request(pending) => instance.on_request(&pending.request).await,
+            Call::Init(_) => failed(Failure::Retry("an instance is started only once".to_owned())),
+        };
+        let mut instances = self.instances.lock();
+        instances.uncount(&member);
+        member.memory = member.instance.memory();
+        if !matches!(returned.result, Err(Failure::Fault(_))) && member.memory <= member.watermark {
+            instances.add(member);
+        }
+        returned
     }
 }
 
 impl Pool for WasmPool {
-    async fn call(&mut self, call: Call, attempt: u32) -> CallRecord {
-        let CallResult { result, effects } = match (&call, &mut self.instance) {
+    async fn call(&self, call: Call, attempt: u32) -> CallRecord {
+        let CallResult { result, effects } = match &call {
             // Starting an instance is rare and takes a large future, which would otherwise be part of every call's.
-            (Call::Init(arguments), _) => Box::pin(self.init(arguments)).await,
-            (_, None) => failed(Failure::Retry("the plugin has no instance".to_owned())),
-            (Call::Event(call), Some(instance)) => {
-                instance.on_event(&call.subscription_name, &call.event, attempt).await
-            }
-            (Call::Finalize(call), Some(instance)) => {
-                instance.on_finalize(&call.subscription_name, &call.event, attempt).await
-            }
-            (Call::Synced, Some(instance)) => instance.on_synced().await,
-            (Call::Timer(name), Some(instance)) => instance.on_timer(name).await,
-            (Call::Configure { config_maps, .. }, Some(instance)) => instance.on_configure(config_maps).await,
-            (Call::Request(pending), Some(instance)) => instance.on_request(&pending.request).await,
+            Call::Init(arguments) => Box::pin(self.init(arguments)).await,
+            other => self.call_instance(other, attempt).await,
         };
-        if matches!(result, Err(Failure::Fault(_))) {
-            self.instance = None;
-        }
         CallRecord { call, result, effects }
     }
 
     // An open folder cannot be taken from an instance. Checking before each call leaves no moment, such as a swap,
     // in which narrower settings could be missed.
-    fn has_instance(&mut self) -> bool {
-        if self.has_outdated_folders() {
-            self.instance = None;
+    fn has_idle_instance(&self) -> bool {
+        let authorizer = &self.context.authorizer;
+        let mut instances = self.instances.lock();
+        if !authorizer.own.grants.files.is_empty() {
+            let folders = authorizer.folders();
+            while let Some(outdated) = instances.idle.pop_if(|member| member.instance.folders() != folders) {
+                instances.uncount(&outdated);
+            }
         }
-        self.instance.is_some()
+        !instances.idle.is_empty()
     }
 
-    fn discard_instances(&mut self) {
-        self.instance = None;
+    fn is_computing(&self) -> bool {
+        self.yields.any()
+    }
+
+    fn discard_instances(&self, keep: usize) {
+        let mut instances = self.instances.lock();
+        let count = instances.idle.len().saturating_sub(keep);
+        instances.drop_oldest(count);
+    }
+
+    fn retire_unused(&self) {
+        let mut instances = self.instances.lock();
+        let count = instances.unused.min(instances.idle.len()).min(instances.size.instances.saturating_sub(1));
+        instances.drop_oldest(count);
+        instances.unused = instances.idle.len();
     }
 
     fn adopt_state(&mut self) -> bool {
-        if let Some(instance) = self.instance.as_mut().filter(|_| !self.has_adopted_state) {
-            let draft = instance.replace_state(self.state.clone());
+        if let Some(member) = self.instances.get_mut().idle.last_mut().filter(|_| !self.has_adopted_state) {
+            let draft = member.instance.replace_state(self.state.clone());
             if !self.state.adopt(draft) {
-                self.instance = None;
+                self.discard_instances(0);
                 return false;
             }
         }
@@ -90,9 +148,39 @@ impl Pool for WasmPool {
         true
     }
 
-    fn memory(&self) -> u64 {
-        self.instance.as_ref().map_or(0, Instance::memory)
+    fn size(&self) -> PoolSize {
+        self.instances.lock().size
     }
+}
+
+impl Instances {
+    fn add(&mut self, member: Box<Member>) {
+        self.size.instances += 1;
+        self.size.memory += member.memory;
+        self.idle.push(member);
+    }
+
+    fn take_idle(&mut self) -> Option<Box<Member>> {
+        let member = self.idle.pop()?;
+        self.unused = self.unused.min(self.idle.len());
+        Some(member)
+    }
+
+    fn uncount(&mut self, member: &Member) {
+        self.size.instances -= 1;
+        self.size.memory -= member.memory;
+    }
+
+    fn drop_oldest(&mut self, count: usize) {
+        for member in Vec::from_iter(self.idle.drain(..count)) {
+            self.uncount(&member);
+        }
+        self.unused = self.unused.saturating_sub(count);
+    }
+}
+
+fn event_arguments(call: &EventCall, attempt: u32) -> EventArguments<'_> {
+    EventArguments { subscription: &call.subscription_name, event: &call.event, attempt, dependent: call.dependent() }
 }
 
 fn failed(failure: Failure) -> CallResult {

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kubehook_capabilities::grants::{Authorizer, Kinds, Rule, Verb, WATCH_VERBS};
+use kubehook_capabilities::grants::{Authorizer, Kinds, Rule, Subresource, Verb, WATCH_VERBS};
 use kubehook_capabilities::{Pattern, SubscriptionSpec};
+use kubehook_cluster::subresource::{self, APPROVAL, STATUS};
 use kubehook_cluster::{Kind, Resource};
 use serde_json::Value;
 
@@ -129,16 +130,38 @@ impl Rbac {
         if scope.is_nowhere() {
             return;
         }
-        let target = self.target(&rule.kinds, if rule.subresource.is_some() { "/status" } else { "" });
+        let subresource = rule.subresource.as_ref().map(Subresource::as_str);
+        let target = self.target(&rule.kinds, &subresource.map(|name| format!("/{name}")).unwrap_or_default());
         if (plugin.imports)("subscriptions", "subscribe") && rule.verbs.contains(&Verb::Watch) {
             let get = plugin.gets_as_host(&rule.kinds).then_some(Verb::Get);
             self.host.allow(&scope, &target, WATCH_VERBS.into_iter().chain(get));
         }
-        for verb in rule.verbs.iter().filter(|verb| plugin.can_use(**verb) && rule.kinds.can_allow(**verb, &rule.kinds))
+        let account = plugin.settings.service_account.as_ref();
+        for verb in
+            rule.verbs.iter().filter(|verb| plugin.can_use(**verb, rule) && rule.kinds.can_allow(**verb, &rule.kinds))
         {
-            // RBAC cannot limit these two verbs by name.
-            let names = if matches!(verb, Verb::Create | Verb::List) { Vec::new() } else { literal_names(rule) };
-            self.roles_of(plugin.settings.service_account.as_ref()).allow(&scope, &target.named(names), [verb]);
+            // RBAC cannot limit a list by name, nor the create of an object.
+            let has_no_name = *verb == Verb::List || *verb == Verb::Create && subresource.is_none();
+            let names = if has_no_name { Vec::new() } else { literal_names(rule) };
+            self.roles_of(account).allow(&scope, &target.named(names), [verb]);
+            if subresource == Some(APPROVAL) && verb.writes() {
+                self.roles_of(account).allow(
+                    &Scope::Cluster,
+                    &Target::new("certificates.k8s.io", "signers"),
+                    ["approve"],
+                );
+                self.warnings.insert(
+                    "the role may approve for every signer: list yours under `resourceNames` of `signers`".to_owned(),
+                );
+            }
+        }
+        // The host records a failure as an Event, whatever the module imports.
+        for verb in [Verb::Create, Verb::Patch] {
+            if Kind::new("v1", "Event").is_ok_and(|events| rule.applies(verb, &events, None))
+                && !plugin.can_use(verb, rule)
+            {
+                self.roles_of(account).allow(&scope, &Target::new("", "events"), [verb]);
+            }
         }
     }
 
@@ -188,6 +211,7 @@ impl Rbac {
 
     fn resource(&self, kind: &Kind) -> Option<Resource> {
         Resource::all_built_in()
+            .chain(subresource::review(kind))
             .chain(self.discovered.iter().cloned())
             .find(|resource| resource.kind.same_objects(kind))
     }
@@ -198,17 +222,25 @@ impl Rbac {
 }
 
 impl<'a> PluginUsage<'a> {
-    /// Whether the module imports a function that needs this verb.
-    fn can_use(&self, verb: Verb) -> bool {
-        let imports_write = |functions: &[&str]| functions.iter().any(|function| (self.imports)("writes", function));
-        match verb {
-            Verb::Get => (self.imports)("reads", "live"),
-            Verb::List => (self.imports)("reads", "live-page"),
-            Verb::Watch | Verb::Update => false,
-            Verb::Create => imports_write(&["create", "apply", "record-event"]),
-            Verb::Patch => imports_write(&["apply", "merge-patch", "json-patch", "record-event"]),
+    /// Whether the module imports a function that needs this verb of a rule.
+    fn can_use(&self, verb: Verb, rule: &Rule) -> bool {
+        let imports =
+            |interface, functions: &[&str]| functions.iter().any(|function| (self.imports)(interface, function));
+        let patches = || imports("writes", &["apply", "merge-patch", "json-patch", "strategic-merge-patch"]);
+        match (verb, rule.subresource.as_ref().map(Subresource::as_str)) {
+            (Verb::Get, None) => imports("reads", &["live"]),
+            (Verb::List, None) => imports("reads", &["live-page"]),
+            (Verb::Create, None) => {
+                imports("writes", &["create", "apply", "record-event"]) || imports("subresources", &["review"])
+            }
+            (Verb::Patch, None) => patches() || imports("writes", &["record-event"]),
             // Some clusters require it of whoever sets an object's owners.
-            Verb::Delete => imports_write(&["delete", "apply", "merge-patch", "json-patch"]),
+            (Verb::Delete, None) => patches() || imports("writes", &["delete"]),
+            (Verb::Get, Some(_)) => imports("subresources", &["get", "read-log"]),
+            (Verb::Create, Some(_)) => imports("subresources", &["create"]),
+            (Verb::Update, Some(_)) => imports("subresources", &["update"]),
+            (Verb::Patch, Some(name)) => patches() || name == STATUS && imports("writes", &["merge-status"]),
+            (Verb::Watch | Verb::Update | Verb::List | Verb::Delete, _) => false,
         }
     }
 

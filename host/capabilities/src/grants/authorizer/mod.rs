@@ -50,7 +50,7 @@ impl Authorizer {
     }
 
     /// Whether the plugin may do `verb` to this object.
-    pub fn allows(&self, verb: Verb, kind: &Kind, subresource: Option<Subresource>, key: &ObjectKey) -> bool {
+    pub fn allows(&self, verb: Verb, kind: &Kind, subresource: Option<&str>, key: &ObjectKey) -> bool {
         self.host_covers(key.namespace())
             && !self.is_host_secret(kind, key)
             && self.both_allow(|grants| grants.allow(verb, kind, subresource, key))
@@ -75,13 +75,7 @@ impl Authorizer {
     }
 
     /// Like [`allows`](Self::allows). A refusal says why, and how to allow it.
-    pub fn check(
-        &self,
-        verb: Verb,
-        kind: &Kind,
-        subresource: Option<Subresource>,
-        key: &ObjectKey,
-    ) -> Result<(), String> {
+    pub fn check(&self, verb: Verb, kind: &Kind, subresource: Option<&str>, key: &ObjectKey) -> Result<(), String> {
         if self.allows(verb, kind, subresource, key) {
             return Ok(());
         }
@@ -90,7 +84,7 @@ impl Authorizer {
                 "may not {verb} Secret {key}\nit holds the host's checkpoint, and no grant reaches it"
             ));
         }
-        let part = if subresource.is_some() { "the status of " } else { "" };
+        let part = kubehook_cluster::subresource::prefix(subresource);
         Err(self.refusal(&format!("{part}{} {key}", kind.name()), verb, kind, subresource, key.namespace()))
     }
 
@@ -197,7 +191,7 @@ impl Authorizer {
         what: &str,
         verb: Verb,
         kind: &Kind,
-        subresource: Option<Subresource>,
+        subresource: Option<&str>,
         namespace: Option<&str>,
     ) -> String {
         if let Some(confined) = self.namespace.as_ref().filter(|_| !self.host_covers(namespace)) {
@@ -215,6 +209,7 @@ impl Authorizer {
             rules => format!("its grant covers {}", rules.join(" and ")),
         };
         let namespace = namespace.and_then(|namespace| Pattern::try_from(namespace.to_owned()).ok());
+        let subresource = subresource.and_then(|name| Subresource::try_from(name.to_owned()).ok());
         let wanted = Rule { subresource, ..Rule::new(kind, [verb], namespace.as_slice()) };
         let path = self.settings_path.display();
         format!("may not {verb} {what}\n{held}\nto allow it, add {wanted} under allow.kubernetes in {path}")

@@ -1,17 +1,20 @@
 //! One subscription's part of the queue: the state of each of its objects, kept in step with the schedule.
 
+mod edit;
 mod progress;
+mod reconciling;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use kubehook_cluster::{Object, ObjectKey, Query};
+use kubehook_cluster::{Kind, Object, ObjectKey, Query};
 use tokio::time::Instant;
 
 use super::backlog::{Delta, Resync, Work};
 use super::context::{Mode, QueueContext, RetryDelay};
 use super::object_state::{ObjectState, StartedCall};
+use super::own_changes::OwnChanges;
 use super::resync_round::ResyncRound;
 use super::schedule::{Deadline, Entry, Position, Sequence};
 use super::tracking::Tracking;
@@ -26,6 +29,8 @@ const MIN_BATCH: usize = 16;
 pub struct SubscriptionQueue {
     id: SubscriptionId,
     filter: EventFilter,
+    /// The kind of the objects, once the subscription follows an informer.
+    kind: Option<Kind>,
     selectors: Arc<Selectors>,
     /// The selectors before their last change.
     earlier_selectors: Arc<Selectors>,
@@ -42,8 +47,10 @@ pub struct SubscriptionQueue {
     /// The objects whose last call failed permanently.
     given_up: BTreeSet<ObjectKey>,
     tracking: Option<Box<Tracking>>,
-    /// The change that the handler is being called for.
-    running: Option<Delta>,
+    /// The changes that the handler is being called for.
+    running: Vec<Delta>,
+    /// For a reconciler: the objects whose last call is running, or has written something.
+    own_changes: HashMap<ObjectKey, OwnChanges, foldhash::fast::RandomState>,
     /// Whether the subscription went on from the progress of an earlier run.
     has_resumed: bool,
 }
@@ -64,7 +71,9 @@ impl SubscriptionQueue {
             selectors: Arc::default(),
             earlier_selectors: Arc::default(),
             tracking: None,
-            running: None,
+            running: Vec::new(),
+            own_changes: HashMap::default(),
+            kind: None,
             has_resumed: false,
         }
     }
@@ -74,7 +83,13 @@ impl SubscriptionQueue {
         if filter.resync_period() != self.filter.resync_period() && context.mode == Mode::Follow {
             self.next_resync = filter.resync_period().and_then(|period| now.checked_add(period));
         }
+        if !filter.reconcile {
+            self.own_changes.values_mut().for_each(OwnChanges::forget);
+        }
         self.filter = filter;
+        if let Some(query) = queries.first() {
+            self.kind = Some(query.resource.kind.clone());
+        }
         let selectors = Arc::clone(&self.selectors);
         for key in self.sorted_keys(|key| !self.filter.admits(key)) {
             self.set_aside_leaving(&key, &selectors);
@@ -96,12 +111,17 @@ impl SubscriptionQueue {
             return;
         }
         let cause = self.selectors.delete_cause();
+        let mut is_queued = false;
         let has_changed = origin == Origin::Snapshot && self.reserve_add(object, false, context)
+            || self.take_own_update(object, origin)
             || self.edit(key, context, |state, filter, context| {
                 let has_changed = !state.latest.as_ref().is_some_and(|latest| latest.is_same_version(object));
-                state.apply(object, origin, cause, filter, context);
+                is_queued = state.apply(object, origin, cause, filter, context);
                 has_changed
             });
+        if is_queued {
+            self.hold_update(object, origin);
+        }
         if has_changed {
             self.mark_changed(key);
         }
@@ -204,6 +224,14 @@ impl SubscriptionQueue {
         self.next_resync
     }
 
+    pub fn is_barrier(&self) -> bool {
+        self.filter.is_barrier
+    }
+
+    pub fn has_kind(&self, kind: &Kind) -> bool {
+        self.kind.as_ref().is_some_and(|own| own.same_objects(kind))
+    }
+
     pub fn resync_if_due(&mut self, now: Instant, context: &mut QueueContext) {
         if self.next_resync.is_some_and(|due| due <= now) {
             self.next_resync = self.filter.resync_period().and_then(|period| now.checked_add(period));
@@ -252,9 +280,10 @@ impl SubscriptionQueue {
             Some((call, event, state.failures().saturating_add(1)))
         })?;
         if let Work::Delta(delta) = &call.work {
-            self.running = Some(delta.clone());
+            self.running.push(delta.clone());
         }
         if call.wanted || self.filter.is_observed() {
+            self.start_reconcile(&call);
             return Some((call, event, attempt));
         }
         self.complete(key, call, context);
@@ -272,6 +301,7 @@ impl SubscriptionQueue {
     ) -> Option<RetryDelay> {
         let key = call.object.key().clone();
         let is_delete = call.work.is_delete();
+        self.end_reconcile(&key, context);
         if is_delete {
             self.set_requeue(&key, None, context);
         }
@@ -288,7 +318,7 @@ impl SubscriptionQueue {
             return Some(delay);
         }
         if outcome == Outcome::Retry && self.postpone(&key) {
-            self.running = None;
+            self.take_running(&key);
             self.edit(&key, context, |state, _, context| state.clear(context));
             return None;
         }
@@ -324,57 +354,17 @@ impl SubscriptionQueue {
     }
 }
 
-/// The part of an object's state that the queue counts or indexes.
-#[derive(Default)]
-struct Footprint {
-    weight: usize,
-    failing_delete: Option<Sequence>,
-    is_failing: bool,
-}
-
-impl Footprint {
-    fn of(state: &ObjectState) -> Self {
-        state.pending.as_ref().map_or_else(Self::default, |pending| Self {
-            weight: pending.backlog.weight(),
-            failing_delete: pending.backlog.whole_failing_delete(),
-            is_failing: pending.failures > 0,
-        })
-    }
-}
-
 impl SubscriptionQueue {
-    /// Changes one object's state, then updates the counts and the schedule. Every change of its work goes through here.
-    fn edit<T>(
-        &mut self,
-        key: &ObjectKey,
-        context: &mut QueueContext,
-        change: impl FnOnce(&mut ObjectState, &EventFilter, &mut QueueContext) -> T,
-    ) -> T {
-        let index = self.objects.get_index_of(key);
-        let index = index.unwrap_or_else(|| self.objects.insert_full(key.clone(), ObjectState::default()).0);
-        let state = &mut self.objects[index];
-        state.queue_initial_add(self.has_resumed);
-
-        let before = Footprint::of(state);
-        let result = change(state, &self.filter, context);
-        reschedule(state, self.id, key, context);
-        let after = Footprint::of(state);
-
-        if !self.given_up.is_empty() && state.seen().is_none() {
-            self.given_up.remove(key);
-        }
-        if state.latest.is_none() && state.pending.is_none() {
-            self.remove(index, key, context);
-        }
-        self.update_counts(key, &before, &after, context);
-        result
-    }
-
     fn complete(&mut self, key: &ObjectKey, call: StartedCall, context: &mut QueueContext) {
         self.edit(key, context, |state, _, _| state.complete(call));
-        if let Some(delta) = self.running.take() {
+        if let Some(delta) = self.take_running(key) {
             self.mark_finished(&delta);
         }
+    }
+
+    fn take_running(&mut self, key: &ObjectKey) -> Option<Delta> {
+        let index = self.running.iter().position(|delta| delta.object.key() == key)?;
+        Some(self.running.swap_remove(index))
     }
 
     fn retry(
@@ -387,13 +377,13 @@ impl SubscriptionQueue {
         context: &mut QueueContext,
     ) {
         let entry = Entry::Object((self.id, key.clone()));
-        self.running = None;
+        self.take_running(key);
         self.edit(key, context, |state, filter, context| {
             let pending = state.pending();
             pending.failures = attempt;
             context.stats.merged += pending.backlog.put_back(call.work, filter);
             if pending.backlog.has_delete() {
-                pending.retry_state().record_delete();
+                pending.retry_state().record_other_change();
             }
             pending.retry_state().not_before = now.checked_add(delay.minimum);
             pending.position = context.schedule.retry_at(now + delay.backoff, entry);
@@ -428,30 +418,6 @@ impl SubscriptionQueue {
         true
     }
 
-    fn update_counts(&mut self, key: &ObjectKey, before: &Footprint, after: &Footprint, context: &mut QueueContext) {
-        context.stats.queued = context.stats.queued - before.weight + after.weight;
-        if let Some(sequence) = before.failing_delete {
-            context.schedule.failing_deletes.remove(&sequence);
-        }
-        if let Some(sequence) = after.failing_delete {
-            context.schedule.failing_deletes.insert(sequence, (self.id, key.clone()));
-        }
-        match (before.is_failing, after.is_failing) {
-            (false, true) => drop(self.failing.insert(key.clone())),
-            (true, false) => drop(self.failing.remove(key)),
-            _ => {}
-        }
-    }
-
-    fn remove(&mut self, index: usize, key: &ObjectKey, context: &mut QueueContext) {
-        self.objects.swap_remove_index(index);
-        if self.objects.len() < self.objects.capacity() / 4 {
-            self.objects.shrink_to(2 * self.objects.len());
-        }
-        self.given_up.remove(key);
-        self.set_requeue(key, None, context);
-    }
-
     fn enqueue_batch(&mut self, size: usize, context: &mut QueueContext) {
         for _ in 0..size {
             let Some((key, causes)) = self.round.pop() else { break };
@@ -465,24 +431,5 @@ impl SubscriptionQueue {
         let mut keys = Vec::from_iter(self.objects.keys().filter(|key| pick(key)).cloned());
         keys.sort();
         keys
-    }
-}
-
-/// Moves an object to where its backlog belongs in the schedule, and drops a backlog that is empty.
-fn reschedule(state: &mut ObjectState, id: SubscriptionId, key: &ObjectKey, context: &mut QueueContext) {
-    let Some(pending) = state.pending.as_mut().filter(|pending| pending.position != Position::Running) else { return };
-    let Some(sequence) = pending.backlog.first_sequence() else {
-        context.schedule.remove(&mut pending.position);
-        state.pending = None;
-        return;
-    };
-    // A retry keeps its position, so that a failing object cannot get ahead of the others.
-    let is_retry = pending.failures > 0 && pending.position != Position::Unscheduled;
-    if !is_retry && pending.position != Position::Ready(sequence) {
-        context.schedule.remove(&mut pending.position);
-        pending.position = context.schedule.insert_ready(sequence, Entry::Object((id, key.clone())));
-    }
-    if pending.has_changed_in_backoff() {
-        context.schedule.changed_in_backoff.insert((id, key.clone()));
     }
 }

@@ -52,7 +52,7 @@ impl SubscriptionQueue {
         if let Some(dormant) = self.tracking.as_ref().and_then(|tracking| tracking.dormant.get(key)) {
             return dormant.clone();
         }
-        let running = self.running.as_ref().filter(|delta| delta.object.key() == key);
+        let running = self.running.iter().find(|delta| delta.object.key() == key);
         let lifetimes = self.objects.get(key).map(|state| lifetimes_of(state, running)).unwrap_or_default();
         Record { lifetimes, ..Record::empty(key.clone()) }
     }
@@ -90,7 +90,7 @@ impl SubscriptionQueue {
 
     /// Leaves the running call, and all that follows for its name, to the next run. Returns whether there is one.
     pub(super) fn postpone(&mut self, key: &ObjectKey) -> bool {
-        let has_next_run = self.tracking.is_some() && self.running.is_some();
+        let has_next_run = self.tracking.is_some() && self.running.iter().any(|delta| delta.object.key() == key);
         if has_next_run {
             self.set_aside(self.record(key), &Arc::clone(&self.selectors));
         }

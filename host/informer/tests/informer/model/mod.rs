@@ -1,4 +1,4 @@
-//! Random histories of changes, faults and handler behaviour, held against promises 3, 4 and 6.
+//! Random histories of changes, faults and handler behaviour, held against promises 2, 3, 4 and 6.
 //!
 //! This file makes the history. The [`Witness`] of each handler checks every call.
 
@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_informer::cluster::{Object, ObjectKey, PageRequest, Source};
-use kubehook_informer::{EventFilter, Outcome, WorkItem};
+use kubehook_informer::{CallId, EventFilter, Outcome, WorkItem};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -31,10 +31,16 @@ enum Step {
     AddHandler {
         limit: usize,
         resync: bool,
+        concurrency: usize,
     },
     /// A call that is started and not finished makes a slow handler.
     Start(usize),
-    Finish(usize, Outcome),
+    /// Ends one of the handler's running calls.
+    Finish {
+        handler: usize,
+        call: usize,
+        outcome: Outcome,
+    },
     Call(usize, Outcome),
     /// The same subscription under new code.
     Reload(usize),
@@ -55,9 +61,9 @@ fn step() -> impl Strategy<Value = Step> {
         3 => prop_oneof![4 => Just(Link::Up), 2 => Just(Link::Down), 1 => Just(Link::Silent)].prop_map(Step::Link),
         1 => Just(Step::Compact),
         5 => prop_oneof![1..30_u64, 1..2_000_u64, Just(120_000)].prop_map(Step::Wait),
-        1 => (prop_oneof![1..4_usize, Just(1000)], any::<bool>()).prop_map(|(limit, resync)| Step::AddHandler { limit, resync }),
+        1 => (prop_oneof![1..4_usize, Just(1000)], any::<bool>(), 1..4_usize).prop_map(|(limit, resync, concurrency)| Step::AddHandler { limit, resync, concurrency }),
         4 => handler.clone().prop_map(Step::Start),
-        4 => (handler.clone(), outcome.clone()).prop_map(|(handler, outcome)| Step::Finish(handler, outcome)),
+        4 => (handler.clone(), 0..3_usize, outcome.clone()).prop_map(|(handler, call, outcome)| Step::Finish { handler, call, outcome }),
         14 => (handler.clone(), outcome).prop_map(|(handler, outcome)| Step::Call(handler, outcome)),
         1 => handler.clone().prop_map(Step::Reload),
         1 => (handler, 0..SELECTORS.len(), prop::option::of(name)).prop_map(|(handler, selector, hidden)| Step::Resubscribe { handler, selector, hidden }),
@@ -67,6 +73,9 @@ fn step() -> impl Strategy<Value = Step> {
 struct Handler {
     reader: Reader,
     witness: Witness,
+    concurrency: usize,
+    /// The running calls and their names, oldest first.
+    running: Vec<(CallId, String)>,
     selector: usize,
     hidden: Option<usize>,
     resync: Option<Duration>,
@@ -76,8 +85,8 @@ struct Handler {
 
 impl Handler {
     fn start(&mut self) -> bool {
-        if self.witness.is_in_call() {
-            assert!(self.reader.try_next().is_none(), "two calls at once");
+        if self.running.len() == self.concurrency {
+            assert!(self.reader.try_next().is_none(), "too many calls at once");
             return false;
         }
         let Some(delivery) = self.reader.try_next() else {
@@ -85,14 +94,16 @@ impl Handler {
             return false;
         };
         let WorkItem::Event { event, .. } = delivery.item else { unreachable!("nothing announces synced") };
+        self.running.push((delivery.call, event.object.key().name().to_owned()));
         self.witness.start(event, delivery.attempt, self.reader.queue.stats());
         true
     }
 
-    fn finish(&mut self, outcome: Outcome) {
-        if self.witness.is_in_call() {
-            let delay = self.reader.queue.finish(outcome);
-            self.witness.finish(outcome, delay);
+    /// Ends the running call at `index`, or the newest if there are fewer.
+    fn finish(&mut self, index: usize, outcome: Outcome) {
+        if let Some(last) = self.running.len().checked_sub(1) {
+            let (call, name) = self.running.remove(index.min(last));
+            self.witness.finish(&name, outcome, self.reader.queue.finish(call, outcome));
         }
     }
 
@@ -126,18 +137,28 @@ impl Run {
             Step::Link(link) => self.rig.link(link),
             Step::Compact => self.rig.cluster().compact(),
             Step::Wait(milliseconds) => tokio::time::sleep(Duration::from_millis(milliseconds)).await,
-            Step::AddHandler { limit, resync } => {
+            Step::AddHandler { limit, resync, concurrency } => {
                 let resync = resync.then_some(Duration::from_secs(1));
                 let reader = self.rig.reader(limit, EventFilter { resync, ..EventFilter::default() }).await;
+                reader.queue.set_concurrency(concurrency);
                 let lists = self.rig.informer().stats().lists;
                 let witness = Witness::new(limit);
-                self.handlers.push(Handler { reader, witness, selector: 0, hidden: None, resync, lists });
+                self.handlers.push(Handler {
+                    reader,
+                    witness,
+                    concurrency,
+                    running: Vec::new(),
+                    selector: 0,
+                    hidden: None,
+                    resync,
+                    lists,
+                });
             }
             Step::Start(handler) => drop(self.handlers[handler % count].start()),
-            Step::Finish(handler, outcome) => self.handlers[handler % count].finish(outcome),
+            Step::Finish { handler, call, outcome } => self.handlers[handler % count].finish(call, outcome),
             Step::Call(handler, outcome) => {
                 self.handlers[handler % count].start();
-                self.handlers[handler % count].finish(outcome);
+                self.handlers[handler % count].finish(usize::MAX, outcome);
             }
             Step::Reload(handler) => {
                 self.handlers[handler % count].reader.queue.announce_reload();
@@ -178,12 +199,17 @@ impl Run {
     /// Stops all failures, except for one name that always fails.
     async fn end(mut self, poisoned: Option<&str>) {
         self.take(Step::Link(Link::Up)).await;
-        self.handlers.iter_mut().for_each(|handler| handler.finish(Outcome::Done));
+        for handler in &mut self.handlers {
+            (0..handler.concurrency).for_each(|_| handler.finish(0, Outcome::Done));
+        }
         pass(400).await;
         self.observe().await;
         for handler in &mut self.handlers {
             while handler.start() {
-                handler.finish(if handler.witness.name_in_call() == poisoned { Outcome::Retry } else { Outcome::Done });
+                handler.finish(
+                    0,
+                    if Some(handler.running[0].1.as_str()) == poisoned { Outcome::Retry } else { Outcome::Done },
+                );
             }
             let everything = PageRequest { limit: usize::MAX, after: None };
             let truth = self.rig.cluster().list(&config_maps(SELECTORS[handler.selector]), everything).await.unwrap();
@@ -198,13 +224,14 @@ proptest! {
     #[test]
     fn every_history_is_well_formed_complete_and_ends_equal_to_the_cluster(
         limit in prop_oneof![1..4_usize, Just(1000)],
+        concurrency in 1..4_usize,
         steps in prop::collection::vec(step(), 0..120),
         poisoned in prop::option::of(0..NAMES.len()),
     ) {
         let threads = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         threads.block_on(async {
             let mut run = Run { rig: Rig::new(), handlers: Vec::new() };
-            for step in [Step::AddHandler { limit, resync: false }].into_iter().chain(steps) {
+            for step in [Step::AddHandler { limit, resync: false, concurrency }].into_iter().chain(steps) {
                 run.take(step).await;
             }
             run.end(poisoned.map(|name| NAMES[name])).await;

@@ -47,7 +47,8 @@ pub struct Witness {
     limit: usize,
     was_full: bool,
     names: BTreeMap<String, Name>,
-    call: Option<Event>,
+    /// The running calls, by name.
+    calls: BTreeMap<String, Event>,
     /// Two informers may be at different versions.
     switched_informers: bool,
     has_resubscribed: bool,
@@ -65,19 +66,11 @@ impl Witness {
             limit,
             was_full: false,
             names: BTreeMap::new(),
-            call: None,
+            calls: BTreeMap::new(),
             switched_informers: false,
             has_resubscribed: false,
             relisted: BTreeSet::new(),
         }
-    }
-
-    pub fn is_in_call(&self) -> bool {
-        self.call.is_some()
-    }
-
-    pub fn name_in_call(&self) -> Option<&str> {
-        self.call.as_ref().map(|event| event.object.key().name())
     }
 
     pub fn observe(&mut self, mut cached: BTreeMap<String, Object>, stats: QueueStats, has_relisted: bool) {
@@ -114,9 +107,11 @@ impl Witness {
         }
     }
 
-    /// Promise 6: only a name's own backoff can hold back its calls.
+    /// Promise 6: only a name's own backoff or running call can hold back its calls.
     pub fn nothing_is_due(&self) {
-        for (text, name) in self.names.iter().filter(|(_, name)| !name.is_backing_off()) {
+        for (text, name) in
+            self.names.iter().filter(|(text, name)| !name.is_backing_off() && !self.calls.contains_key(*text))
+        {
             let known = name.finished.as_ref();
             assert_eq!(known.map(version), name.cached.as_ref().map(version), "{text} is held back");
         }
@@ -173,11 +168,14 @@ impl Witness {
                 "{owed:?} was passed over by {event:?}"
             );
         }
-        self.call = Some(event);
+
+        // Promise 2.
+        let overlapped = self.calls.insert(object.key().name().to_owned(), event);
+        assert!(overlapped.is_none(), "two calls at once for one name: {overlapped:?}");
     }
 
-    pub fn finish(&mut self, outcome: Outcome, delay: Option<Duration>) {
-        let event = self.call.take().unwrap();
+    pub fn finish(&mut self, name: &str, outcome: Outcome, delay: Option<Duration>) {
+        let event = self.calls.remove(name).unwrap();
         let name = self.names.get_mut(event.object.key().name()).unwrap();
         assert_eq!(delay.is_some(), outcome == Outcome::Retry);
         name.retry = delay.map(|delay| (event.change.clone(), Instant::now() + delay));

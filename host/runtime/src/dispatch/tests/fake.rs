@@ -1,21 +1,22 @@
 //! A plugin that does what a test tells it to, and logs its calls.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_capabilities::{Effects, Failure};
-use kubehook_cluster::{Action, MemoryCluster, Object, Source, Write, Writer};
-use kubehook_informer::{Change, DeleteCause, Event};
+use kubehook_cluster::{Action, MemoryCluster, Object, ObjectKey, Source, Write, Writer};
+use kubehook_informer::{Change, ChangeId, DeleteCause, Event};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use crate::pool::{Call, CallRecord, Pool};
+use crate::pool::{Call, CallRecord, Pool, PoolSize};
 
 pub const REQUEUE_DELAY: Duration = Duration::from_secs(1);
 pub const THROTTLE_DELAY: Duration = Duration::from_secs(20);
+pub const SLOW_CALL: Duration = Duration::from_secs(5);
 /// More calls than this at one instant are a retry loop with no backoff.
 const MAX_CALLS_AT_ONCE: usize = 500;
 
@@ -26,6 +27,8 @@ pub enum Behaviour {
     Succeed,
     /// Succeeds, and after an add or an update asks for a requeue.
     Requeue,
+    /// Succeeds after [`SLOW_CALL`].
+    Slow,
     Fail,
     FailPermanently,
     Trap,
@@ -55,7 +58,7 @@ impl LoggedCall {
     }
 
     pub fn has_succeeded(&self) -> bool {
-        matches!(self.behaviour, Behaviour::Succeed | Behaviour::Requeue)
+        matches!(self.behaviour, Behaviour::Succeed | Behaviour::Requeue | Behaviour::Slow)
     }
 
     /// Whether the host must not repeat the call.
@@ -110,6 +113,10 @@ pub struct Script {
     pub is_state_outdated: bool,
     /// Makes the next call panic in the host.
     pub panics: bool,
+    /// Makes every running call count as computing.
+    pub is_computing: bool,
+    /// The revision and the object of each running call.
+    running: BTreeSet<(ObjectKey, usize)>,
     writes: u64,
     calls_at: Option<(Instant, usize)>,
 }
@@ -118,26 +125,58 @@ pub struct FakePool {
     pub script: Arc<Mutex<Script>>,
     pub cluster: MemoryCluster,
     pub revision: usize,
-    pub has_instance: bool,
+    pub concurrency: usize,
+    pub instances: Mutex<Instances>,
+}
+
+pub struct Instances {
+    idle: usize,
+    busy: usize,
+}
+
+impl Instances {
+    pub const ONE: Self = Self { idle: 1, busy: 0 };
+}
+
+/// Counts a call as running, until it ends or its host crashes.
+struct RunningCall<'a> {
+    script: &'a Mutex<Script>,
+    id: (ObjectKey, usize),
+}
+
+impl Drop for RunningCall<'_> {
+    fn drop(&mut self) {
+        self.script.lock().running.remove(&self.id);
+    }
 }
 
 impl FakePool {
-    fn init(&mut self) -> Result<(), Failure> {
+    fn init(&self) -> Result<(), Failure> {
         let mut script = self.script.lock();
         script.inits += 1;
         let result = script.init_results.pop_front().unwrap_or(Ok(()));
-        self.has_instance = result.is_ok();
+        self.instances.lock().idle += usize::from(result.is_ok());
         result
     }
 
+    /// Checks promise 2 for a call that starts.
+    fn start_running(&self, object: &Object) -> RunningCall<'_> {
+        let running = &mut self.script.lock().running;
+        assert!(running.iter().all(|(_, revision)| *revision == self.revision), "two versions run at once");
+        let id = (object.key().clone(), self.revision);
+        assert!(running.insert(id.clone()), "two calls at once for {object}");
+        RunningCall { script: &self.script, id }
+    }
+
     async fn handle(
-        &mut self,
+        &self,
         event: &Event,
         is_finalize: bool,
         attempt: u32,
         effects: &mut Effects,
     ) -> Result<(), Failure> {
         let object = &event.object;
+        let _running = self.start_running(object);
         let live = self.cluster.get(object.resource(), object.key(), &Default::default()).await.unwrap();
         let (behaviour, gate) = self.begin(object);
         let live = live.filter(|live| live.uid() == object.uid());
@@ -157,9 +196,10 @@ impl FakePool {
         match behaviour {
             Behaviour::WriteAndFail => effects.written.extend(self.annotate(object).await),
             Behaviour::Throttle => effects.retry_after = THROTTLE_DELAY,
-            Behaviour::Trap => self.has_instance = false,
+            Behaviour::Slow => tokio::time::sleep(SLOW_CALL).await,
             _ => {}
         }
+        effects.own_changes.extend(effects.written.iter().map(ChangeId::of));
         if call.has_succeeded() && !object.is_partial() {
             let finding = json!({"rule": "value", "result": "fail", "message": finding_message(self.revision, object)});
             effects.findings.push(serde_json::from_value(finding).unwrap());
@@ -167,7 +207,7 @@ impl FakePool {
         }
         self.script.lock().calls.push(call);
         match behaviour {
-            Behaviour::Succeed | Behaviour::Requeue => Ok(()),
+            Behaviour::Succeed | Behaviour::Requeue | Behaviour::Slow => Ok(()),
             Behaviour::Fail | Behaviour::WriteAndFail | Behaviour::Throttle => {
                 Err(Failure::Retry("not yet".to_owned()))
             }
@@ -200,34 +240,59 @@ impl FakePool {
 }
 
 impl Pool for FakePool {
-    async fn call(&mut self, call: Call, attempt: u32) -> CallRecord {
+    async fn call(&self, call: Call, attempt: u32) -> CallRecord {
         let mut effects = Effects::default();
-        assert!(self.has_instance || matches!(call, Call::Init(_)), "a call with no instance");
+        if matches!(call, Call::Init(_)) {
+            return CallRecord { call, result: self.init(), effects };
+        }
+        {
+            let mut instances = self.instances.lock();
+            instances.idle = instances.idle.checked_sub(1).expect("a call should have an idle instance");
+            instances.busy += 1;
+            assert!(instances.busy <= self.concurrency, "more calls at once than the version allows");
+            assert!(instances.busy == 1 || !matches!(call, Call::Synced), "on-synced runs beside another call");
+        }
         let result = match &call {
-            Call::Init(_) => self.init(),
             Call::Event(call) => self.handle(&call.event, false, attempt, &mut effects).await,
             Call::Finalize(call) => self.handle(&call.event, true, attempt, &mut effects).await,
             _ => Ok(()),
         };
+        let mut instances = self.instances.lock();
+        instances.busy -= 1;
+        instances.idle += usize::from(!matches!(result, Err(Failure::Fault(_))));
         CallRecord { call, result, effects }
     }
 
-    fn has_instance(&mut self) -> bool {
-        self.has_instance
+    fn has_idle_instance(&self) -> bool {
+        self.instances.lock().idle > 0
     }
 
-    fn discard_instances(&mut self) {
-        self.has_instance = false;
+    fn is_computing(&self) -> bool {
+        self.script.lock().is_computing
+    }
+
+    fn discard_instances(&self, keep: usize) {
+        let mut instances = self.instances.lock();
+        assert_eq!(instances.busy, 0, "instances are discarded during a call");
+        instances.idle = instances.idle.min(keep);
+    }
+
+    fn retire_unused(&self) {
+        let mut instances = self.instances.lock();
+        instances.idle = instances.idle.min(1);
     }
 
     fn adopt_state(&mut self) -> bool {
         let is_outdated = std::mem::take(&mut self.script.lock().is_state_outdated);
-        self.has_instance &= !is_outdated;
+        if is_outdated {
+            self.discard_instances(0);
+        }
         !is_outdated
     }
 
-    fn memory(&self) -> u64 {
-        0
+    fn size(&self) -> PoolSize {
+        let instances = self.instances.lock();
+        PoolSize { instances: instances.idle + instances.busy, memory: 0 }
     }
 }
 

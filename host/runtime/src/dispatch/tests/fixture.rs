@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::fake::{Behaviour, FakePool, LoggedCall, Script};
+use super::fake::{Behaviour, FakePool, Instances, LoggedCall, Script};
 use crate::checkpoint::{CheckpointStore, Checkpoints};
 use crate::dispatch::dispatcher::{Dispatcher, DispatcherParts};
 use crate::findings::{FindingsSink, FindingsStore, InitialEvaluation};
@@ -46,6 +46,9 @@ pub struct Setup {
     pub has_finalizer: bool,
     pub is_policy: bool,
     pub queue_limit: usize,
+    pub concurrency: usize,
+    /// Sets `reconcile`, if the events allow it.
+    pub reconcile: bool,
     /// With none, the subscription has every namespace.
     pub namespaces: Vec<&'static str>,
     pub has_durable_state: bool,
@@ -62,6 +65,8 @@ impl Default for Setup {
             has_finalizer: false,
             is_policy: false,
             queue_limit: DEFAULT_QUEUE_LIMIT,
+            concurrency: 1,
+            reconcile: false,
             namespaces: Vec::new(),
             has_durable_state: false,
             body_limit: "8Mi",
@@ -73,6 +78,10 @@ impl Setup {
     pub fn wants(&self, kind: EventKind) -> bool {
         let follows_changes = self.is_policy && kind == EventKind::Update && self.events.contains(&EventKind::Add);
         follows_changes || self.events.contains(&kind)
+    }
+
+    pub fn is_reconciler(&self) -> bool {
+        self.reconcile && self.events.contains(&EventKind::Add) && self.events.contains(&EventKind::Update)
     }
 
     pub fn selects(&self, object: &Object) -> bool {
@@ -87,6 +96,7 @@ impl Setup {
                 "changes": Vec::from_iter(self.only_data_changes.then_some("/data")),
                 "labelSelector": if self.has_selector { SELECTED_LABEL } else { "" },
                 "finalizer": self.has_finalizer,
+                "reconcile": self.is_reconciler(),
             }],
             "allow": {"kubernetes": [{"apiVersion": "v1", "kind": "ConfigMap", "verbs": ["patch"]}]},
             "waivers": [{"labelSelector": WAIVED_LABEL, "reason": "a test"}],
@@ -229,7 +239,8 @@ impl Fixture {
             script: Arc::clone(&self.script),
             cluster: self.cluster.clone(),
             revision: self.setups.len(),
-            has_instance: true,
+            concurrency: setup.concurrency,
+            instances: Mutex::new(Instances::ONE),
         };
         self.setups.push(setup);
         let candidate = Candidate { version, pool, config: ConfigValues::default(), init: None };
@@ -270,6 +281,8 @@ impl Fixture {
             subscriptions: vec![DeclaredSubscription { spec, route: Ok(route) }],
             is_policy: setup.is_policy,
             has_durable_state: setup.has_durable_state,
+            concurrency: setup.concurrency,
+            writer: Arc::new(self.cluster.clone()),
             is_idle: false,
         })
     }
@@ -374,7 +387,7 @@ impl Fixture {
     }
 
     pub async fn delete(&self, name: &str) {
-        self.write(name, Action::Delete { orphan: false }).await;
+        self.write(name, Action::DELETE).await;
     }
 
     async fn write(&self, name: &str, action: Action) {

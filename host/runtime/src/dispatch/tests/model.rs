@@ -1,4 +1,4 @@
-//! Random histories of events, filters, finalizers, policies, reloads, failovers, failures and full queues.
+//! Random histories of events, filters, finalizers, policies, reconcilers, concurrency, reloads, failovers, failures and full queues.
 //!
 //! This file makes the history. The [`Oracle`] checks each call, and the state at the end.
 
@@ -32,10 +32,20 @@ enum Step {
 
 fn setup() -> impl Strategy<Value = Setup> {
     let events = prop_oneof![Just(EventKind::ALL.to_vec()), subsequence(EventKind::ALL.to_vec(), 0..=4)];
-    let flags = any::<[bool; 4]>();
-    (events, flags, select(&[1, 2, 1000][..])).prop_map(|(events, flags, queue_limit)| {
-        let [only_data_changes, has_selector, has_finalizer, is_policy] = flags;
-        Setup { events, only_data_changes, has_selector, has_finalizer, is_policy, queue_limit, ..Setup::default() }
+    let flags = any::<[bool; 5]>();
+    (events, flags, select(&[1, 2, 1000][..]), 1..4_usize).prop_map(|(events, flags, queue_limit, concurrency)| {
+        let [only_data_changes, has_selector, has_finalizer, is_policy, reconcile] = flags;
+        Setup {
+            events,
+            only_data_changes,
+            has_selector,
+            has_finalizer,
+            is_policy,
+            queue_limit,
+            concurrency,
+            reconcile,
+            ..Setup::default()
+        }
     })
 }
 

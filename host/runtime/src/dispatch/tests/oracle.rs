@@ -225,7 +225,12 @@ impl Oracle {
                 assert!(state.added.as_deref().is_none_or(|uid| uid == object.uid()), "no delete before {call:?}");
             }
             Change::Update { old } => {
-                assert!(state.finished.as_ref().is_some_and(|known| known.is_same_version(old)), "wrong old: {call:?}");
+                // A reconciler is shown the version in which the host has added its finalizer.
+                let is_old = |known: &Object| {
+                    known.is_same_version(old)
+                        || has_finalizer(known) && !has_finalizer(old) && value_of(old) <= value_of(known)
+                };
+                assert!(state.finished.as_ref().is_some_and(is_old), "wrong old: {call:?}");
             }
             Change::Resync { .. } | Change::Delete { .. } => {
                 assert_eq!(state.added.as_deref(), Some(object.uid()), "no add before {call:?}");
@@ -288,6 +293,7 @@ fn is_delivered(setup: &Setup, object: &Object) -> bool {
 fn check_wanted(call: &LoggedCall, setup: &Setup) {
     let is_wanted = match call.event.change {
         Change::Resync { cause: Cause::Requeue } => true,
+        Change::Resync { cause: Cause::Reload } if setup.is_reconciler() => true,
         Change::Resync { cause: Cause::Reload } if setup.is_policy => !setup.events.is_empty(),
         ref change => setup.wants(change.kind()),
     };

@@ -55,7 +55,7 @@ pub struct Settings {
     namespace_local: Option<bool>,
     /// The one shard that runs the plugin, in place of the one that its name hashes to.
     pub shard: Option<u32>,
-    /// Limits on the plugin's memory, time, queue, writes and checkpoint.
+    /// Limits on the plugin's memory, time, concurrency, queue, writes and checkpoint.
     pub limits: Limits,
 }
 
@@ -116,6 +116,8 @@ pub struct Limits {
     #[serde(deserialize_with = "units::timeout")]
     #[schemars(with = "String")]
     pub timeout: Duration,
+    /// Calls that run at once, each on an instance of its own. The default is what the plugin's manifest says, or 1.
+    pub concurrency: Option<units::Concurrency>,
     /// Changes that wait on their own before they merge.
     #[serde(deserialize_with = "units::count")]
     pub queue: usize,
@@ -133,6 +135,7 @@ impl Default for Limits {
         Self {
             memory: 128 << 20,
             timeout: Duration::from_secs(10),
+            concurrency: None,
             queue: DEFAULT_QUEUE_LIMIT,
             writes: 200,
             checkpoint: 8 << 20,
@@ -176,6 +179,7 @@ impl Settings {
     }
 
     /// The subscriptions in force: this file's, completed from the manifest's, or else the manifest's.
+    /// Each is followed by those of its `owns`.
     ///
     /// An error has a line if the fault is in this file.
     pub fn subscriptions(&self, manifest: &Manifest) -> Result<Vec<SubscriptionSpec>, yaml::Error> {
@@ -193,11 +197,20 @@ impl Settings {
         let mut specs: Vec<SubscriptionSpec> = Vec::new();
         for (line, entry) in entries {
             let spec = entry.into_spec().map_err(|problem| yaml::Error { line, problem })?;
-            if specs.iter().any(|other| other.name == spec.name) {
-                let problem = format!("two subscriptions are called `{}`; give one of them another `name`", spec.name);
-                return Err(yaml::Error { line, problem });
+            let owned = spec.owns.clone();
+            for (index, spec) in std::iter::once(spec).chain(owned).enumerate() {
+                match specs.iter().find(|other| other.name == spec.name) {
+                    None => specs.push(spec),
+                    // Two owners can share one cache.
+                    Some(other) if index > 0 && *other == spec => {}
+                    Some(_) => {
+                        let problem =
+                            format!("two subscriptions are called `{}`; give one of them another `name`", spec.name);
+                        return Err(yaml::Error { line, problem });
+                    }
+                }
             }
-            specs.push(spec);
+            check_subscription_count(specs.len()).map_err(|problem| yaml::Error { line, problem })?;
         }
         Ok(specs)
     }

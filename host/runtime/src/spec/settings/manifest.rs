@@ -2,6 +2,7 @@
 
 use kubehook_capabilities::grants::Grants;
 use kubehook_capabilities::subscription::{MAX_SUBSCRIPTIONS, SubscriptionEntry};
+use kubehook_capabilities::units::Concurrency;
 use kubehook_cluster::Kind;
 use serde::Deserialize;
 
@@ -30,12 +31,16 @@ pub struct Manifest {
     /// Whether the plugin's `state` is saved in its checkpoint.
     #[serde(default)]
     pub durable_state: bool,
+    /// How many calls may run at once, unless the settings say otherwise.
+    #[serde(default)]
+    pub concurrency: Option<Concurrency>,
 }
 
 impl Manifest {
     /// Whether the manifest declares a subscription to this kind.
     pub(crate) fn subscribes_to(&self, kind: &Kind) -> bool {
-        self.subscriptions.iter().flat_map(|entry| entry.clone().into_spec()).any(|spec| spec.kind.same_objects(kind))
+        let mut specs = self.subscriptions.iter().flat_map(|entry| entry.clone().into_spec());
+        specs.any(|spec| spec.owns.iter().chain([&spec]).any(|spec| spec.kind.same_objects(kind)))
     }
 
     /// Reads a manifest's JSON.
