@@ -2,9 +2,11 @@
 
 import re
 
-# The bytes that a plugin hands over: a value in `state`, a request's body and a response's.
-_OUTGOING_BYTES = re.compile(r"(set: func\(.*|send: func\(.*|record response \{[^}]*)list<u8>")
-_OUTGOING_PLACES = 3
+# The bytes that a plugin hands over: values for `state`, a request's body and a response's.
+_OUTGOING_BYTES = re.compile(
+    r"(set: func\(.*|expected: option<|value: option<|send: func\(.*|record response \{[^}]*)list<u8>"
+)
+_OUTGOING_PLACES = 5
 
 # How the runtime's `cabi_realloc(old, old_size, align, size)` starts. The linker pads a global's index to five bytes.
 _PADDED_PROLOGUE = bytes.fromhex("23 8080808000 41 10 6b 22 04 24 8080808000")

@@ -3,8 +3,10 @@
 import {
   cache,
   cluster,
+  defineConfig,
   ensureOk,
   files,
+  type Key,
   type KubeEvent,
   type KubeObject,
   log,
@@ -12,14 +14,20 @@ import {
   PermanentError,
   Problem,
   type ProblemReason,
+  parseQuantity,
   schedule,
   state,
+  subresources,
   subscriptions,
+  type Target,
+  TemporaryError,
 } from "kubehook";
 
 const MINUTE = 60_000;
 
-export async function runErrand(event: KubeEvent, map: KubeObject, hook: string): Promise<void> {
+const config = defineConfig({ hook: String });
+
+export async function runErrand(event: KubeEvent, map: KubeObject): Promise<void> {
   const note = map.annotation("note") ?? "";
   judge(event, map);
   switch (map.annotation("do")) {
@@ -49,7 +57,7 @@ export async function runErrand(event: KubeEvent, map: KubeObject, hook: string)
     case "trespass":
       return trespass(map);
     case "post":
-      return post(hook, note);
+      return post(config.hook, note);
     case "post-elsewhere":
       return post("https://elsewhere.example.com/token", note);
     case "later":
@@ -62,6 +70,20 @@ export async function runErrand(event: KubeEvent, map: KubeObject, hook: string)
       return subscriptions.unsubscribe("accounts");
     case "remember":
       return remember(note);
+    case "swap":
+      return swap(note);
+    case "wrap":
+      return wrap(map, note.split(" "));
+    case "measure":
+      return print({ quantity: parseQuantity(note) });
+    case "scale":
+      return scale({ apiVersion: "apps/v1", kind: "Deployment", ...map.key });
+    case "retire":
+      return retire({ apiVersion: "apps/v1", kind: "Deployment", ...map.key });
+    case "drain":
+      return drain(map.key);
+    case "authorize":
+      return authorize(map.key);
     case "file":
       return files.write("/out/copy.txt", files.readText("/in/text.txt") + note);
   }
@@ -155,7 +177,7 @@ function peek(map: KubeObject, part: string): void {
   print({ peeked: value });
 }
 
-/** The first refusal is caught. The second is not, and fails the call for good. */
+/** The first refusal is caught. The second is not, and fails the call permanently. */
 function trespass(map: KubeObject): void {
   tolerate("forbidden", () => cluster.delete(map));
   cache.get("no-such-subscription", map);
@@ -199,4 +221,61 @@ function remember(note: string): void {
   state.set("note/gone", "");
   state.delete("note/gone");
   print({ keys: state.keys("note/"), kept: state.get(`note/${note}`) });
+}
+
+function swap(note: string): void {
+  const swapped = [
+    state.compareAndSwap("lock", undefined, note),
+    state.compareAndSwap("lock", "wrong", undefined),
+    state.compareAndSwap("lock", note, undefined),
+  ];
+  print({ swapped, keys: state.keys("lock") });
+}
+
+/** Wraps the problem `invalid` once for each word. A plain `Error` says nothing about retrying. */
+function wrap(map: KubeObject, words: string[]): void {
+  const wrappers: Record<string, typeof TemporaryError | typeof PermanentError> = {
+    retry: TemporaryError,
+    permanent: PermanentError,
+  };
+  try {
+    cache.get("no-such-subscription", map);
+  } catch (problem) {
+    throw words.reduce((cause, word) => new (wrappers[word] ?? Error)("cannot look it up", { cause }), problem);
+  }
+}
+
+function scale(deployment: Target): void {
+  const podSpec = { containers: [{ name: "app", image: "web:2" }] };
+  cluster.strategicMergePatch(deployment, { spec: { template: { spec: podSpec } } });
+  subresources.scale(deployment, 3);
+  cluster.mergePatch(deployment, { spec: { replicas: 4 } }, { subresource: "scale" });
+  print({ replicas: subresources.get<{ spec: { replicas: number } }>(deployment, "scale").spec.replicas });
+}
+
+function retire(deployment: Target): void {
+  cluster.delete(deployment, { foreground: true, gracePeriodSeconds: 7 });
+}
+
+function drain(pod: Key): void {
+  const { text, truncated } = subresources.readLog(pod, { container: "app", tailLines: 10 });
+  print({ log: text, truncated });
+  subresources.evict(pod);
+}
+
+/** Gets two tokens for a ServiceAccount, asks what its name may do, and approves the CSR of that name. */
+function authorize(account: Key): void {
+  const { name } = account;
+  const token = subresources.token(account);
+  const target = { apiVersion: "v1", kind: "ServiceAccount", ...account };
+  const created = subresources.create<{ kind: string }>(target, "token", { spec: { audiences: ["tour"] } });
+  const review = subresources.review({
+    apiVersion: "authorization.k8s.io/v1",
+    kind: "SubjectAccessReview",
+    spec: { user: name, resourceAttributes: { verb: "get", resource: "pods" } },
+  });
+  const csr = { apiVersion: "certificates.k8s.io/v1", kind: "CertificateSigningRequest" };
+  const status = { conditions: [{ type: "Approved", status: "True" }] };
+  subresources.update({ ...csr, name }, "approval", { ...csr, metadata: { name }, status });
+  print({ hasToken: token !== "", created: created.kind, allowed: review.status.allowed });
 }

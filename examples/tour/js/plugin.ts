@@ -1,31 +1,41 @@
 // Prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do` annotation
-// names.
+// names. Deployments go to a reconciler instead.
 
-import { definePlugin, type KubeEvent, type KubeObject, log, PermanentError, schedule, state } from "kubehook";
+import { definePlugin, type KubeEvent, type KubeObject, log, schedule, state } from "kubehook";
 import { judge, print, runErrand } from "./errands.ts";
-
-let hook: string;
+import { reconcile } from "./reconciler.ts";
 
 export default definePlugin({
   policy: true,
   namespaceLocal: true,
   durableState: true,
-  subscriptions: [{ apiVersion: "v1", kind: "ConfigMap", name: "maps", indexes: { team: { label: "team" } } }],
-  needs: { kubernetes: [{ apiVersion: "v1", kind: "Secret", verbs: ["patch"] }] },
-
-  init(config: { hook?: unknown }) {
-    if (typeof config.hook !== "string") throw new PermanentError("`config.hook` must be a URL");
-    hook = config.hook;
+  concurrency: 2,
+  subscriptions: [
+    { apiVersion: "v1", kind: "ConfigMap", name: "maps", indexes: { team: { label: "team" } } },
+    {
+      apiVersion: "apps/v1",
+      kind: "Deployment",
+      name: "workloads",
+      events: ["add", "update"],
+      owns: [{ apiVersion: "v1", kind: "Pod" }],
+      onChange: reconcile,
+    },
+  ],
+  needs: {
+    kubernetes: [
+      { apiVersion: "v1", kind: "Secret", verbs: ["patch"] },
+      { apiVersion: "apps/v1", kind: "Deployment", subresource: "scale", verbs: ["patch"] },
+    ],
   },
 
   onAdd(event, object) {
     announce("add", event, object, { initial: event.initial });
-    return runErrand(event, object, hook);
+    return runErrand(event, object);
   },
 
   onUpdate(event, old, object) {
     announce("update", event, object, { oldNote: noteOf(old), oldPartial: old.partial, merged: event.merged });
-    return runErrand(event, object, hook);
+    return runErrand(event, object);
   },
 
   onResync(event, object) {

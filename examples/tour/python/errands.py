@@ -3,13 +3,34 @@
 import json
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import kubehook
-from kubehook import Event, Key, Object, Target, cache, cluster, http, metrics, schedule, state, subscriptions
+from kubehook import (
+    Event,
+    Key,
+    Object,
+    Target,
+    cache,
+    cluster,
+    http,
+    metrics,
+    schedule,
+    state,
+    subresources,
+    subscriptions,
+)
 
+
+@dataclass
+class Config:
+    hook: str
+
+
+config = kubehook.declare_config(Config)
 log = logging.getLogger(__name__)
 
 
@@ -41,7 +62,7 @@ def run(event: Event, obj: Object) -> None:
         case "trespass":
             trespass(obj)
         case "post":
-            post(kubehook.config["hook"], note)
+            post(config.hook, note)
         case "post-elsewhere":
             post("https://elsewhere.example.com/token", note)
         case "later":
@@ -54,6 +75,20 @@ def run(event: Event, obj: Object) -> None:
             subscriptions.unsubscribe("accounts")
         case "remember":
             remember(note)
+        case "swap":
+            swap(note)
+        case "wrap":
+            wrap(obj, note.split())
+        case "measure":
+            print(json.dumps({"quantity": kubehook.parse_quantity(note)}))
+        case "scale":
+            scale(Target("apps/v1", "Deployment", *obj.key))
+        case "retire":
+            cluster.delete(Target("apps/v1", "Deployment", *obj.key), foreground=True, grace_period=7)
+        case "drain":
+            drain(obj.key)
+        case "authorize":
+            authorize(obj.key)
         case "file":
             Path("/out/copy.txt").write_text(Path("/in/text.txt").read_text() + note)
 
@@ -148,7 +183,7 @@ def peek(obj: Object, part: str) -> None:
 
 
 def trespass(obj: Object) -> None:
-    """The first refusal is caught. The second is not, and fails the call for good."""
+    """The first refusal is caught. The second is not, and fails the call permanently."""
     try:
         cluster.delete(obj.target)
     except kubehook.ForbiddenError:
@@ -197,3 +232,57 @@ def remember(note: str) -> None:
     state.set("note/gone", "")
     state.delete("note/gone")
     print(json.dumps({"keys": state.keys("note/"), "kept": state.get(f"note/{note}")}))
+
+
+def swap(note: str) -> None:
+    swapped = [
+        state.compare_and_swap("lock", None, note),
+        state.compare_and_swap("lock", "wrong", None),
+        state.compare_and_swap("lock", note, None),
+    ]
+    print(json.dumps({"swapped": swapped, "keys": state.keys("lock")}))
+
+
+def wrap(obj: Object, words: list[str]) -> None:
+    """Wraps the problem `invalid` once for each word. A `RuntimeError` says nothing about retrying."""
+    if not words:
+        cache.get("no-such-subscription", obj.key)
+        return
+    wrappers = {"retry": kubehook.TemporaryError, "permanent": kubehook.PermanentError}
+    try:
+        wrap(obj, words[:-1])
+    except Exception as error:
+        raise wrappers.get(words[-1], RuntimeError)("cannot look it up") from error
+
+
+def scale(deployment: Target) -> None:
+    pod_spec = {"containers": [{"name": "app", "image": "web:2"}]}
+    cluster.strategic_merge_patch(deployment, {"spec": {"template": {"spec": pod_spec}}})
+    subresources.scale(deployment, 3)
+    cluster.merge_patch(deployment, {"spec": {"replicas": 4}}, subresource="scale")
+    print(json.dumps({"replicas": subresources.get(deployment, "scale")["spec"]["replicas"]}))
+
+
+def drain(pod: Key) -> None:
+    tail = subresources.read_log(pod, container="app", tail_lines=10)
+    print(json.dumps({"log": tail.text, "truncated": tail.truncated}))
+    subresources.evict(pod)
+
+
+def authorize(account: Key) -> None:
+    """Gets two tokens for a ServiceAccount, asks what its name may do, and approves the CSR of that name."""
+    token = subresources.token(account)
+    created = subresources.create(Target("v1", "ServiceAccount", *account), "token", {"spec": {"audiences": ["tour"]}})
+    question = {"user": account.name, "resourceAttributes": {"verb": "get", "resource": "pods"}}
+    review = subresources.review(
+        {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": question}
+    )
+    csr = Target("certificates.k8s.io/v1", "CertificateSigningRequest", None, account.name)
+    approved = {
+        "apiVersion": csr.api_version,
+        "kind": csr.kind,
+        "metadata": {"name": csr.name},
+        "status": {"conditions": [{"type": "Approved", "status": "True"}]},
+    }
+    subresources.update(csr, "approval", approved)
+    print(json.dumps({"hasToken": bool(token), "created": created["kind"], "allowed": review["status"]["allowed"]}))

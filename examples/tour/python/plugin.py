@@ -1,46 +1,46 @@
-"""Prints a line for each event. On an add or an update it also runs the errand that the `do` annotation names."""
+"""Prints a line for each event. On an add or an update it also runs the errand that the `do` annotation names.
+
+Deployments go to a reconciler instead.
+"""
 
 import json
 import logging
 
 import kubehook
-from kubehook import Event, Index, LiveConfigMap, Object, Request, Response, on, schedule, state
+from kubehook import Event, Index, LiveConfigMap, Object, Owned, Request, Response, on, schedule, state
+from reconciler import reconcile
 
 import errands
 
 log = logging.getLogger(__name__)
 
-kubehook.declare(policy=True, namespace_local=True, durable_state=True)
+kubehook.declare(policy=True, namespace_local=True, durable_state=True, concurrency=2)
 kubehook.needs.kubernetes("v1", "Secret", ["patch"])
-# The handlers below name no kind, so they also get the subscription that an errand opens.
+kubehook.needs.kubernetes("apps/v1", "Deployment", ["patch"], subresource="scale")
+# This has no handlers of its own, so it goes to the fallbacks, as does the subscription that an errand opens.
 kubehook.watch("v1", "ConfigMap", name="maps", indexes={"team": Index.label("team")})
+on.change("apps/v1", "Deployment", name="workloads", events=["add", "update"], owns=[Owned("v1", "Pod")])(reconcile)
 
 
-@on.startup()
-def check_config() -> None:
-    if not isinstance(kubehook.config["hook"], str):
-        raise kubehook.PermanentError("`hook` must be a URL")
-
-
-@on.create()
+@on.create(fallback=True)
 def created(event: Event, obj: Object) -> None:
     announce("add", event, obj, initial=event.initial)
     errands.run(event, obj)
 
 
-@on.update()
+@on.update(fallback=True)
 def updated(event: Event, old: Object, new: Object) -> None:
     announce("update", event, new, oldNote=note_of(old), oldPartial=old.partial, merged=event.merged)
     errands.run(event, new)
 
 
-@on.resync()
+@on.resync(fallback=True)
 def resynced(event: Event, obj: Object) -> None:
     announce("resync", event, obj, cause=event.cause)
     errands.judge(event, obj)
 
 
-@on.delete()
+@on.delete(fallback=True)
 def deleted(event: Event, obj: Object) -> None:
     announce(
         "delete",
@@ -52,7 +52,7 @@ def deleted(event: Event, obj: Object) -> None:
     )
 
 
-@on.finalize()
+@on.finalize(fallback=True)
 def finalize(event: Event, obj: Object) -> None:
     announce("finalize", event, obj, terminating=obj.terminating)
 

@@ -6,24 +6,17 @@ import * as writes from "kubehook:plugin/writes@0.1.1";
 import { toJson } from "./encoding.ts";
 import { ask } from "./errors.ts";
 import { own } from "./handles.ts";
-import { hostObject, KubeObject } from "./object.ts";
+import { type Condition, hostObject, KubeObject } from "./object.ts";
+import { optionsJson, type Preconditions } from "./options.ts";
 import { paged } from "./pages.ts";
 import { type LiveSelection, selectionJson } from "./selection.ts";
 import { hostTarget, type Target } from "./target.ts";
 
-/** A write to the object of the running call has its UID by default, so it cannot bring that object back. */
-export interface Preconditions {
-  /** Only if the object has this UID, and otherwise `not-found`. */
-  uid?: string;
-  /** Only if the object has this version, and otherwise `conflict`. */
-  resourceVersion?: string;
-  /** Only if the object is still exactly this one, by UID and version. */
-  ifUnchanged?: { readonly uid: string; readonly resourceVersion: string };
-}
+export type { Preconditions };
 
 export interface PatchOptions extends Preconditions {
-  /** The status has a grant of its own. */
-  subresource?: "status";
+  /** Such as `status` or `scale`. Each has a grant of its own. */
+  subresource?: string;
 }
 
 export interface ApplyOptions extends PatchOptions {
@@ -34,6 +27,20 @@ export interface ApplyOptions extends PatchOptions {
 export interface DeleteOptions extends Preconditions {
   /** Leaves the objects that this one owns. */
   orphan?: boolean;
+  /** Keeps the object until those that it owns have gone. */
+  foreground?: boolean;
+  /** How long a Pod has to stop. */
+  gracePeriodSeconds?: number;
+}
+
+/** A condition to set. The host adds `lastTransitionTime`, and for a custom resource `observedGeneration`. */
+export interface ConditionUpdate {
+  /** Such as `Ready`. */
+  type: string;
+  status: boolean | Condition["status"];
+  /** One word, such as `Provisioned`. */
+  reason?: string;
+  message?: string;
 }
 
 /** One step of a JSON patch. */
@@ -83,6 +90,24 @@ export function jsonPatch(target: Target, patch: readonly PatchOperation[], opti
   return write(() => writes.jsonPatch(hostTarget(target), toJson(patch, "the patch"), optionsJson(options)));
 }
 
+/** A patch of a built-in kind that merges lists such as `containers` by their keys. It needs `patch`. */
+export function strategicMergePatch(target: Target, patch: object, options: PatchOptions = {}): KubeObject {
+  return write(() => writes.strategicMergePatch(hostTarget(target), toJson(patch, "the patch"), optionsJson(options)));
+}
+
+/**
+ * Merges fields into an object's status, and returns whether that changed it. If it would not, nothing is written.
+ * Each entry of `conditions` replaces the one of its `type`. It needs `patch` on the subresource `status`.
+ */
+export function mergeStatus(object: KubeObject, fields: object): boolean {
+  return ask(() => writes.mergeStatus(hostObject(object), toJson(fields, "the status")));
+}
+
+/** A `mergeStatus` of one condition. */
+export function setCondition(object: KubeObject, condition: ConditionUpdate): boolean {
+  return mergeStatus(object, { conditions: [condition] });
+}
+
 /** Deletes an object, and in the background those that it owns. It needs `delete`. */
 function remove(target: Target, options: DeleteOptions = {}): void {
   ask(() => writes.delete(hostTarget(target), optionsJson(options)));
@@ -105,8 +130,4 @@ export function recordWarning(about: KubeObject, reason: string, message: string
 
 function write(request: () => objects.Object): KubeObject {
   return new KubeObject(own(ask(request)));
-}
-
-function optionsJson({ ifUnchanged, ...options }: Preconditions): string {
-  return JSON.stringify({ uid: ifUnchanged?.uid, resourceVersion: ifUnchanged?.resourceVersion, ...options });
 }

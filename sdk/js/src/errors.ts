@@ -6,6 +6,12 @@ export class PermanentError extends Error {
   readonly permanent = true;
 }
 
+/** Has a call retried after a backoff, even if its `cause` is permanent. */
+export class TemporaryError extends Error {
+  override readonly name = "TemporaryError";
+  readonly permanent = false;
+}
+
 /** The plugin read a part that a partial object lacks. It fails a call permanently. */
 export class PartialObjectError extends Error {
   override readonly name = "PartialObjectError";

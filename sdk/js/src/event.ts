@@ -61,7 +61,7 @@ export class KubeEvent {
     return this.#handle.get().unsubscribed();
   }
 
-  /** For a resync: `periodic`, `requeue`, `requested`, `configuration`, `lookup` or `reload`. More may come. */
+  /** For a resync: `periodic`, `requeue`, `requested`, `configuration`, `lookup`, `owned` or `reload`, so far. */
   get cause(): string | undefined {
     return this.#handle.get().cause();
   }

@@ -4,15 +4,20 @@ import { sourceFrames } from "./stack.ts";
 /** Causes may form a cycle. */
 const MAX_CAUSES = 8;
 
-/** What was thrown, for the host. It is permanent if it or one of its causes is. */
+/** What was thrown, for the host. The outermost error that has a boolean `permanent` decides whether it is. */
 export function toFailure(thrown: unknown): Failure {
   const chain = [thrown];
   for (let last = thrown; last instanceof Error && last.cause !== undefined && chain.length <= MAX_CAUSES; ) {
     last = last.cause;
     chain.push(last);
   }
-  const permanent = chain.some((link) => link instanceof Error && "permanent" in link && link.permanent === true);
+  const permanent = chain.map(permanenceOf).find((stated) => stated !== undefined);
   return { tag: permanent ? "permanent" : "retry", val: chain.map(describe).join("\ncaused by ") };
+}
+
+function permanenceOf(thrown: unknown): boolean | undefined {
+  const stated = thrown instanceof Error && "permanent" in thrown ? thrown.permanent : undefined;
+  return typeof stated === "boolean" ? stated : undefined;
 }
 
 function describe(thrown: unknown): string {

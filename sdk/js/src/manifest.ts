@@ -10,6 +10,8 @@ export interface Manifest {
   namespaceLocal?: boolean;
   /** Whether its `state` is saved in its checkpoint, and so outlives a restart and a failover. */
   durableState?: boolean;
+  /** How many calls may run at once, from 1 to 256. Each has an instance of its own, and they share only `state`. */
+  concurrency?: number;
   /** The administrator's settings can replace these. */
   subscriptions?: readonly Subscription[];
   /** The plugin loads only if its settings allow these. A subscription to Secrets need not be repeated here. */
@@ -50,7 +52,14 @@ export interface Subscription {
   indexes?: Readonly<Record<string, Index>>;
   /** Keeps each object from going until `onFinalize` succeeds. It needs `patch`. */
   finalizer?: boolean;
+  /** Delivers only an object's newest version, and resyncs it when something that its last call looked up changes. */
+  reconcile?: boolean;
+  /** Resyncs an object when one of these that it owns changes or goes. It implies `reconcile`. */
+  owns?: readonly Owned[];
 }
+
+/** A kind that a subscription `owns`. It is cached in the owner's namespaces, and has no events of its own. */
+export type Owned = Omit<Subscription, "events" | "finalizer" | "resync" | "reconcile" | "owns">;
 
 /**
  * What an index files an object under: the values at JSON pointers, the value of a label, or each owner's UID.
@@ -72,8 +81,8 @@ export interface Permission {
   apiVersion: string;
   kind: string;
   verbs: readonly Verb[];
-  /** It needs the verbs on the status, and not on the object itself. */
-  subresource?: "status";
+  /** It needs the verbs on this subresource, such as `status` or `scale`, and not on the object itself. */
+  subresource?: string;
   /** It needs them in each of these namespaces. By default the administrator chooses. */
   namespaces?: readonly string[];
   /** It needs them on each of these names. */

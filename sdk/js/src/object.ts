@@ -13,6 +13,18 @@ export interface OwnerReference {
   controller?: boolean;
 }
 
+/** An entry of `status.conditions`. */
+export interface Condition {
+  /** Such as `Ready`. */
+  type: string;
+  status: "True" | "False" | "Unknown";
+  reason?: string;
+  message?: string;
+  lastTransitionTime?: string;
+  /** The `generation` of the object that the condition is about. */
+  observedGeneration?: number;
+}
+
 export let hostObject: (object: KubeObject) => host.Object;
 
 /**
@@ -76,6 +88,18 @@ export class KubeObject implements Target {
     return this.#handle.get().resourceVersion();
   }
 
+  /** `metadata.generation`, which rises when the spec changes. Undefined for a kind that has none. */
+  get generation(): number | undefined {
+    this.#require("/metadata/generation");
+    const generation = this.#handle.get().generation();
+    return generation === undefined ? undefined : Number(generation);
+  }
+
+  /** The JSON pointer to the Pod spec of a Pod or a built-in workload. Undefined for any other kind. */
+  get podSpecPointer(): string | undefined {
+    return this.#handle.get().podSpecPointer();
+  }
+
   /** Whether its deletion has begun, and waits for finalizers. */
   get terminating(): boolean {
     this.#require("/metadata/deletionTimestamp");
@@ -133,6 +157,16 @@ export class KubeObject implements Target {
     return this.field<OwnerReference[]>("/metadata/ownerReferences") ?? [];
   }
 
+  /** The one entry of `owners` that manages the object. */
+  controller(): OwnerReference | undefined {
+    return this.owners().find(({ controller }) => controller);
+  }
+
+  /** Whether one of its `owners` has the UID of `owner`. */
+  isOwnedBy(owner: { readonly uid: string }): boolean {
+    return this.owners().some(({ uid }) => uid === owner.uid);
+  }
+
   /** An entry for the `ownerReferences` of another object, which must be in its namespace if it has one. */
   asOwner({ controller = false } = {}): OwnerReference {
     const reference = { apiVersion: this.apiVersion, kind: this.kind, name: this.name, uid: this.uid };
@@ -153,6 +187,19 @@ export class KubeObject implements Target {
       throw new PermanentError(payloadOf(thrown));
     }
     return json === undefined ? undefined : (JSON.parse(json) ?? undefined);
+  }
+
+  /** A copy of the entry of `status.conditions` that has this type, such as `Ready`. */
+  condition(type: string): Condition | undefined {
+    this.#require("/status/conditions");
+    const json = this.#handle.get().condition(type);
+    return json === undefined ? undefined : JSON.parse(json);
+  }
+
+  /** A copy of the Pod spec of a Pod or a built-in workload. Nothing checks that it is a `T`. */
+  podSpec<T = unknown>(): T | undefined {
+    const pointer = this.podSpecPointer;
+    return pointer === undefined ? undefined : this.field<T>(pointer);
   }
 
   /** A copy of the whole object. Nothing checks that it is a `T`. */

@@ -1,5 +1,5 @@
 import type { KubeEvent } from "./event.ts";
-import type { Manifest } from "./manifest.ts";
+import type { Manifest, Subscription } from "./manifest.ts";
 import type { KubeObject } from "./object.ts";
 
 /** One of the settings' `configMaps`, as it is now. */
@@ -13,15 +13,8 @@ export interface LiveConfigMap {
 
 type Done = void | Promise<void>;
 
-/**
- * A manifest and handlers, of which any may be left out or be async.
- *
- * The host makes one call at a time. A trap, a timeout or a reload resets every variable and calls `init` again:
- * keep in `state` what must outlive that.
- */
-export interface Plugin<Config = unknown> extends Manifest {
-  /** Starts an instance, with `config` of the settings or `{}`. After a `PermanentError` the plugin does not load. */
-  init?(config: Config): Done;
+/** The handlers for objects, of which any may be left out or be async. */
+export interface ObjectHandlers {
   /** Add, update and resync all come here, unless their own handlers are written. */
   onChange?(event: KubeEvent, object: KubeObject): Done;
   /** An object exists that the plugin has not been told of. */
@@ -32,16 +25,31 @@ export interface Plugin<Config = unknown> extends Manifest {
   onResync?(event: KubeEvent, object: KubeObject): Done;
   /** An object was deleted, or left the subscription. `object` is its last known state, and may be partial. */
   onDelete?(event: KubeEvent, object: KubeObject): Done;
-  /** This version of the plugin has had one call for every object that existed when it started. */
-  onSynced?(): Done;
-  /** A timer from `schedule` is due. */
-  onTimer?(name: string): Done;
   /**
    * An object of a subscription with `finalizer: true` is being deleted, or no longer matches its selectors.
    * The host releases it once this succeeds. It may be called more than once.
    * A plugin with such a subscription does not load without it.
    */
   onFinalize?(event: KubeEvent, object: KubeObject): Done;
+}
+
+const OBJECT_HANDLERS = ["onChange", "onAdd", "onUpdate", "onResync", "onDelete", "onFinalize"] as const;
+
+/**
+ * A manifest and handlers, of which any may be left out or be async.
+ *
+ * An instance gets one call at a time. A trap, a timeout or a reload resets every variable and calls `init` again:
+ * keep in `state` what must outlive that.
+ */
+export interface Plugin<Config = unknown> extends Manifest, ObjectHandlers {
+  /** The settings can replace these. One that has any handler of its own gets none of the plugin's. */
+  subscriptions?: readonly (Subscription & ObjectHandlers)[];
+  /** Starts an instance, with the settings' raw `config` or `{}`. After a `PermanentError` the plugin does not load. */
+  init?(config: Config): Done;
+  /** This version of the plugin has had one call for every object that existed when it started. */
+  onSynced?(): Done;
+  /** A timer from `schedule` is due. */
+  onTimer?(name: string): Done;
   /** The settings' `configMaps` that exist, after `init` and after each change. On an error the last good ones stay. */
   onConfigure?(configMaps: LiveConfigMap[]): Done;
   /**
@@ -57,6 +65,7 @@ const TYPE_OF_KEY: Record<keyof Plugin, string> = {
   policy: "boolean",
   namespaceLocal: "boolean",
   durableState: "boolean",
+  concurrency: "number",
   subscriptions: "object",
   needs: "object",
   init: "function",
@@ -85,8 +94,26 @@ export function definePlugin<Config = unknown>(plugin: Plugin<Config>): Plugin<C
       throw new TypeError(`\`${key}\` must be of the type ${expected}, not ${typeof value}`);
     }
   }
+  for (const subscription of plugin.subscriptions ?? []) checkHandlers(subscription, plugin);
   defined.add(plugin);
   return plugin;
+}
+
+/** The host checks a subscription's other keys. It never sees the functions. */
+function checkHandlers(subscription: Subscription & ObjectHandlers, plugin: ObjectHandlers): void {
+  for (const [key, value] of Object.entries(subscription)) {
+    if (typeof value === "function" && !OBJECT_HANDLERS.some((name) => name === key)) {
+      throw new TypeError(`a subscription has no handler \`${key}\`, only ${OBJECT_HANDLERS.join(", ")}`);
+    }
+  }
+  const { onChange, onResync } = hasHandlers(subscription) ? subscription : plugin;
+  if (subscription.owns?.length && !onChange && !onResync) {
+    throw new TypeError(`a change of what a ${subscription.kind} owns is a resync: handle it with \`onChange\``);
+  }
+}
+
+export function hasHandlers(handlers: ObjectHandlers): boolean {
+  return OBJECT_HANDLERS.some((name) => handlers[name] !== undefined);
 }
 
 export function isPlugin(value: unknown): value is Plugin {

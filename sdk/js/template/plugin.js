@@ -1,20 +1,15 @@
-import { definePlugin } from "kubehook";
+import { defineConfig, definePlugin } from "kubehook";
 
-let label = "owner";
+const config = defineConfig({ label: "owner" });
 
 export default definePlugin({
   name: "plugin-name",
   policy: true,
   subscriptions: [{ apiVersion: "apps/v1", kind: "Deployment" }],
 
-  /** @param {{ label?: string }} config */
-  init(config) {
-    label = config.label ?? label;
-  },
-
   onChange(event, deployment) {
-    if (deployment.label(label) === undefined) {
-      event.report({ rule: "owner-label", result: "fail", message: `no \`${label}\` label` });
+    if (deployment.label(config.label) === undefined) {
+      event.report({ rule: "owner-label", result: "fail", message: `no \`${config.label}\` label` });
     }
   },
 });

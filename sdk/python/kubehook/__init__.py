@@ -3,10 +3,11 @@
 A module's top level runs once, when the plugin is built. The host, and so `config`, is there only in handlers.
 """
 
-from . import cache, cluster, http, metrics, needs, on, schedule, state, subscriptions
-from ._config import LiveConfigMap, config
+from . import cache, cluster, http, metrics, needs, on, schedule, state, subresources, subscriptions
+from ._config import LiveConfigMap, config, declare_config
 from ._errors import (
     ConflictError,
+    DecodeError,
     Error,
     ForbiddenError,
     InvalidError,
@@ -21,11 +22,13 @@ from ._event import Event
 from ._inbound import Request, Response
 from ._manifest import declare, watch
 from ._names import Key, Target
+from ._notations import parse_quantity, selector_text
 from ._object import Object
-from ._subscription import Index, Subscription
+from ._subscription import Index, Owned, Subscription
 
 __all__ = [
     "ConflictError",
+    "DecodeError",
     "Error",
     "Event",
     "ForbiddenError",
@@ -35,6 +38,7 @@ __all__ = [
     "LiveConfigMap",
     "NotFoundError",
     "Object",
+    "Owned",
     "PartialObjectError",
     "PermanentError",
     "Request",
@@ -48,12 +52,16 @@ __all__ = [
     "cluster",
     "config",
     "declare",
+    "declare_config",
     "http",
     "metrics",
     "needs",
     "on",
+    "parse_quantity",
     "schedule",
+    "selector_text",
     "state",
+    "subresources",
     "subscriptions",
     "watch",
 ]

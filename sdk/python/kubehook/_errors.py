@@ -30,6 +30,10 @@ class ForbiddenError(TemporaryError):
     """The plugin's grants, RBAC, a quota or an admission policy refused it. Any of those can change."""
 
 
+class DecodeError(TemporaryError, ValueError):
+    """An HTTP body or a value in `state` is not JSON."""
+
+
 class InvalidError(PermanentError):
     """The request is wrong as it stands."""
 

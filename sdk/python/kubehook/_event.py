@@ -50,7 +50,7 @@ class Event:
 
     @property
     def cause(self) -> str | None:
-        """For a resync, why: `periodic`, `requeue`, `requested`, `configuration`, `lookup` or `reload`, so far."""
+        """For a resync: `periodic`, `requeue`, `requested`, `configuration`, `lookup`, `owned` or `reload`, so far."""
         return self._handle.cause()
 
     @property

@@ -11,7 +11,7 @@ from wit_world.exports import hooks
 from wit_world.imports import events, objects
 
 from . import _held, _seeds
-from ._config import LiveConfigMap, config
+from ._config import LiveConfigMap, load_config
 from ._errors import PermanentError
 from ._event import Event
 from ._expired import EXPIRED
@@ -91,7 +91,7 @@ def _run(handlers: Iterable[Handler], *arguments: object) -> None:
 def _start(document: str) -> None:
     check_finalizers()
     _seeds.renew()
-    config._loaded = decode(document)
+    load_config(decode(document))
     _run(manifest.handlers.get("startup", ()))
     for name, (start, _) in manifest.timers.items():
         start(name)

@@ -16,10 +16,13 @@ class Manifest:
     policy: bool = False
     namespace_local: bool = False
     durable_state: bool = False
+    concurrency: int | None = None
     needs: dict[str, list[object]] = field(default_factory=dict)
     subscriptions: list[Subscription] = field(default_factory=list)
     handlers: dict[str, list[Handler]] = field(default_factory=dict)
     """By occasion, those that belong to no one subscription."""
+    fallbacks: dict[str, list[Handler]] = field(default_factory=dict)
+    """By occasion, those for the subscriptions that have no handler of their own."""
     timers: dict[str, tuple[Callable[[str], None], Handler]] = field(default_factory=dict)
     """By name, what starts the timer and what handles it."""
     json: str = ""
@@ -30,7 +33,7 @@ class Manifest:
             raise RuntimeError("handlers, watches and needs are declared when the plugin is built, not in a handler")
 
     def seal(self, name: str) -> None:
-        if not (self.subscriptions or self.handlers or self.timers):
+        if not (self.subscriptions or self.handlers or self.fallbacks or self.timers):
             raise RuntimeError("plugin.py declares no handler; decorate one, as with `@kubehook.on.change(…)`")
         self.json = encode_present(
             name=name,
@@ -38,13 +41,17 @@ class Manifest:
             policy=self.policy,
             namespaceLocal=self.namespace_local or None,
             durableState=self.durable_state or None,
+            concurrency=self.concurrency,
             subscriptions=[self._completed(subscription) for subscription in self.subscriptions],
             needs=self.needs or None,
         )
 
     def _completed(self, subscription: Subscription) -> dict[str, Any]:
         own = subscription._handlers
-        events = [event for event in _EVENTS if event in own or event in self.handlers]
+        events = [event for event in _EVENTS if event in (own or self.fallbacks) or event in self.handlers]
+        if subscription._settings.get("owns") and "resync" not in events:
+            kind = subscription._settings["kind"]
+            raise RuntimeError(f"a change of what a {kind} owns is a resync; handle it with `@kubehook.on.change(…)`")
         return {"events": events, "finalizer": "finalize" in own} | subscription._settings
 
 
@@ -57,11 +64,14 @@ def declare(
     version: str | None = None,
     namespace_local: bool | None = None,
     durable_state: bool | None = None,
+    concurrency: int | None = None,
 ) -> None:
     """Describes the plugin. Only a `policy` may report findings, and `kubehook check` runs it.
 
     Shards split one that is `namespace_local`: what it does with an object rests on no other namespace. With
     `durable_state`, its `state` is saved in its checkpoint, and outlives a restart and a failover.
+
+    With `concurrency`, up to that many calls run at once, each in an instance of its own. They share only `state`.
     """
     manifest.check_open()
     if policy is not None:
@@ -70,6 +80,8 @@ def declare(
         manifest.namespace_local = bool(namespace_local)
     if durable_state is not None:
         manifest.durable_state = bool(durable_state)
+    if concurrency is not None:
+        manifest.concurrency = concurrency
     if version is not None:
         manifest.version = text(version, "a version")
 

@@ -23,7 +23,7 @@ class Message:
         return self.body.decode(errors="replace")
 
     def json(self) -> Any:
-        """The body, decoded. One that is not JSON is a permanent error."""
+        """The body, decoded. One that is not JSON raises `DecodeError`, which is retried."""
         return decode_foreign(self.body, self._what)
 
 

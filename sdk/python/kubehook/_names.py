@@ -41,3 +41,9 @@ def wire_target(target: Target) -> types.Target:
         raise TypeError(f"a target must be a Target, such as `obj.target`, not {type(target).__name__}")
     api_version, kind, namespace, name = target
     return types.Target(text(api_version, "an apiVersion"), text(kind, "a kind"), wire_key(Key(namespace, name)))
+
+
+def subresource_name(subresource: str | None, status: bool) -> str | None:
+    if status and subresource is not None:
+        raise TypeError("give `status` or `subresource`, not both")
+    return "status" if status else subresource

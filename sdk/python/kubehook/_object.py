@@ -69,6 +69,12 @@ class Object:
         return self._handle.resource_version()
 
     @property
+    def generation(self) -> int | None:
+        """`metadata.generation`, which rises when the spec changes. None for a kind that has none."""
+        self._require("/metadata/generation")
+        return self._handle.generation()
+
+    @property
     def labels(self) -> dict[str, str]:
         """Every label."""
         self._require("/metadata/labels")
@@ -86,6 +92,11 @@ class Object:
         return self.field("/metadata/ownerReferences") or []
 
     @property
+    def controller(self) -> dict[str, Any] | None:
+        """The one entry of `owners` that manages the object."""
+        return next((owner for owner in self.owners if owner.get("controller")), None)
+
+    @property
     def spec(self) -> dict[str, Any]:
         """`spec`, or an empty dict."""
         return self.field("/spec") or {}
@@ -94,6 +105,17 @@ class Object:
     def status(self) -> dict[str, Any]:
         """`status`, or an empty dict."""
         return self.field("/status") or {}
+
+    @property
+    def pod_spec_pointer(self) -> str | None:
+        """The JSON pointer to the Pod spec of a Pod or a built-in workload. None for any other kind."""
+        return self._handle.pod_spec_pointer()
+
+    @property
+    def pod_spec(self) -> dict[str, Any] | None:
+        """The Pod spec of a Pod or a built-in workload. None for any other kind."""
+        pointer = self.pod_spec_pointer
+        return None if pointer is None else self.field(pointer, {})
 
     @property
     def terminating(self) -> bool:
@@ -126,6 +148,16 @@ class Object:
         if value is None and self._handle.partial():
             self._require(_entry_pointer("annotations", key))
         return value
+
+    def condition(self, name: str) -> dict[str, Any] | None:
+        """The entry of `status.conditions` that has this type, such as `Ready`."""
+        self._require("/status/conditions")
+        document = self._handle.condition(text(name, "a condition's type"))
+        return None if document is None else decode(document)
+
+    def is_owned_by(self, owner: "Object") -> bool:
+        """Whether one of its `owners` has the UID of `owner`."""
+        return any(reference.get("uid") == owner.uid for reference in self.owners)
 
     def matches(self, selector: str) -> bool:
         """Whether its labels satisfy a selector such as `app in (web, api)`."""

@@ -32,9 +32,9 @@ def check_finalizers() -> None:
 
 @lru_cache(maxsize=1024)
 def _handlers(occasion: str, name: str, api_version: str, kind: str) -> list[Handler]:
-    general = manifest.handlers.get(occasion, [])
     subscription = _declared(name, api_version, kind)
-    return general if subscription is None else subscription._handlers.get(occasion, []) + general
+    own = {} if subscription is None else subscription._handlers
+    return (own or manifest.fallbacks).get(occasion, []) + manifest.handlers.get(occasion, [])
 
 
 def _declared(name: str, api_version: str, kind: str) -> Subscription | None:
@@ -63,4 +63,5 @@ def _group_and_kind(subscription: Subscription) -> tuple[str, str]:
 
 @lru_cache(maxsize=1)
 def _has_general_handlers() -> bool:
-    return not manifest.handlers.keys().isdisjoint(("add", "update", "delete", "resync", "finalize"))
+    occasions = ("add", "update", "delete", "resync", "finalize")
+    return bool(manifest.fallbacks) or not manifest.handlers.keys().isdisjoint(occasions)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, Unpack
 
 from ._wire import Duration, milliseconds, text, texts
 
@@ -35,8 +35,8 @@ class Index:
         return Index("owner")
 
 
-class Options(TypedDict, total=False):
-    """The keys that a subscription has in a settings file, in snake case."""
+class CacheOptions(TypedDict, total=False):
+    """The keys of a subscription that an `Owned` kind has too."""
 
     name: str
     """What events carry, and caches and settings refer to. The default is the resource's plural."""
@@ -48,12 +48,8 @@ class Options(TypedDict, total=False):
     """Such as `app in (web, api), !legacy`."""
     field_selector: str
     """Such as `status.phase=Failed`."""
-    resync: Duration
-    """Resyncs every object this often."""
     changes: Sequence[str]
     """Delivers an update only when the value at one of these JSON pointers differs."""
-    events: Sequence[Literal["add", "update", "delete", "resync"]]
-    """Delivers only these. In the manifest, the default is those that have a handler."""
     keep: Sequence[str]
     """Caches only metadata and the values at these JSON pointers."""
     metadata_only: bool
@@ -64,16 +60,37 @@ class Options(TypedDict, total=False):
     """Starts the plugin even while this kind is not installed, or cannot be listed."""
     indexes: Mapping[str, Index]
     """Ways to look objects up, by name."""
+
+
+class Owned:
+    """A kind that a subscription `owns`. It is cached in the owner's namespaces, and has no events of its own."""
+
+    def __init__(self, api_version: str, kind: str, **options: Unpack[CacheOptions]) -> None:
+        self._settings = entry(api_version, kind, options, CacheOptions)
+
+
+class Options(CacheOptions, total=False):
+    """The keys that a subscription has in a settings file, in snake case."""
+
+    resync: Duration
+    """Resyncs every object this often."""
+    events: Sequence[Literal["add", "update", "delete", "resync"]]
+    """Delivers only these. In the manifest, the default is those that have a handler."""
     finalizer: bool
     """Keeps each object from going until `on.finalize` succeeds. It needs `patch`."""
+    reconcile: bool
+    """Delivers only an object's newest version, and resyncs it when something that its last call looked up changes."""
+    owns: Sequence[Owned]
+    """Resyncs an object when one of these that it owns changes or goes. It implies `reconcile`."""
 
 
-def entry(api_version: str, kind: str, options: Options) -> dict[str, Any]:
+def entry(api_version: str, kind: str, options: CacheOptions, allowed: type = Options) -> dict[str, Any]:
     """A subscription as the host reads it."""
+    known = allowed.__annotations__
     settings: dict[str, Any] = {"apiVersion": text(api_version, "an apiVersion"), "kind": text(kind, "a kind")}
     for option, value in options.items():
-        if option not in Options.__optional_keys__:
-            raise TypeError(f"a subscription has no option `{option}`; it has {', '.join(Options.__annotations__)}")
+        if option not in known:
+            raise TypeError(f"a subscription has no option `{option}`; it has {', '.join(known)}")
         settings[re.sub("_(.)", lambda match: match[1].upper(), option)] = _setting(option, value)
     return settings
 
@@ -86,6 +103,10 @@ def _setting(option: str, value: Any) -> object:
             if not all(isinstance(index, Index) for index in value.values()):
                 raise TypeError("each of `indexes` must be an Index, such as `kubehook.Index.label(key)`")
             return {name: index._setting for name, index in value.items()}
+        case "owns":
+            if not isinstance(value, Sequence) or not all(isinstance(owned, Owned) for owned in value):
+                raise TypeError('`owns` must be a list such as `[kubehook.Owned("v1", "Service")]`')
+            return [owned._settings for owned in value]
         case "namespaces" | "exclude_namespaces" | "changes" | "events" | "keep":
             return texts(value, f"`{option}`")
     return value

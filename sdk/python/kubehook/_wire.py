@@ -4,13 +4,22 @@ The bindings trap on a value of the wrong type, so whatever a plugin passes is c
 """
 
 import json
+import math
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any, TypeVar, TypeVarTuple
 
 from componentize_py_types import Err
 
-from ._errors import ConflictError, ForbiddenError, InvalidError, NotFoundError, ThrottledError, UnavailableError
+from ._errors import (
+    ConflictError,
+    DecodeError,
+    ForbiddenError,
+    InvalidError,
+    NotFoundError,
+    ThrottledError,
+    UnavailableError,
+)
 
 Duration = float | timedelta
 """Seconds, or a `timedelta`."""
@@ -73,12 +82,17 @@ def pairs(entries: Pairs, what: str) -> list[tuple[str, str]]:
 
 
 def milliseconds(duration: Duration) -> int:
-    seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
-    if not isinstance(seconds, int | float):
-        raise TypeError(f"a duration must be seconds or a timedelta, not {type(seconds).__name__}")
-    if not seconds >= 0:
+    length = duration.total_seconds() if isinstance(duration, timedelta) else duration
+    if not isinstance(length, int | float):
+        raise TypeError(f"a duration must be seconds or a timedelta, not {type(length).__name__}")
+    if not length >= 0:
         raise InvalidError("a duration must be zero or more")
-    return round(min(seconds * 1000, 2**64 - 1))
+    return round(min(length * 1000, 2**64 - 1))
+
+
+def seconds(duration: Duration | None) -> int | None:
+    """Whole seconds, rounded up, so that a short grace period does not become an immediate deletion."""
+    return None if duration is None else math.ceil(milliseconds(duration) / 1000)
 
 
 def encode(value: object, what: str) -> str:
@@ -103,6 +117,6 @@ def decode_foreign(document: bytes, what: str) -> Any:
     try:
         return json.loads(document)
     except json.JSONDecodeError as error:
-        raise InvalidError(f"{what} is not JSON: {error}") from None
+        raise DecodeError(f"{what} is not JSON: {error}") from None
     except UnicodeDecodeError:
-        raise InvalidError(f"{what} is not JSON: it is not UTF-8") from None
+        raise DecodeError(f"{what} is not JSON: it is not UTF-8") from None

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from ._manifest import manifest
+from ._names import subresource_name
 from ._wire import text, texts
 
 __all__ = ["folder", "http", "kubernetes"]
@@ -15,13 +16,17 @@ def kubernetes(
     verbs: Sequence[Literal["get", "list", "watch", "create", "update", "patch", "delete"]],
     *,
     status: bool = False,
+    subresource: str | None = None,
     namespaces: Sequence[str] | None = None,
     names: Sequence[str] | None = None,
 ) -> None:
-    """These verbs on a kind, or if `status` on that subresource alone. By default the administrator chooses where."""
+    """These verbs on a kind, or on one `subresource` or the `status` alone.
+
+    By default the administrator chooses the namespaces and names.
+    """
     rule: dict[str, Any] = {"apiVersion": api_version, "kind": kind, "verbs": texts(verbs, "`verbs`")}
-    if status:
-        rule["subresource"] = "status"
+    if (name := subresource_name(subresource, status)) is not None:
+        rule["subresource"] = name
     if namespaces is not None:
         rule["namespaces"] = texts(namespaces, "`namespaces`")
     if names is not None:

@@ -4,7 +4,8 @@ Those for objects take one of:
 
 - an apiVersion and a kind, with any of a subscription's options, which subscribes to that kind;
 - what `kubehook.watch` returned;
-- nothing, for the objects of every subscription, also of those that are opened at run time.
+- nothing, for the objects of every subscription, also of those that are opened at run time;
+- `fallback=True`, for those of every subscription that has no handler of its own.
 
 The handlers of one call run in the order of their definition, those for every subscription last. The first exception
 ends the call, and a retry runs them all again.
@@ -54,7 +55,7 @@ class _ObjectDecorator(Generic[_Function]):
     @overload
     def __call__(self, subscription: Subscription, /) -> _Decorator[_Function]: ...
     @overload
-    def __call__(self) -> _Decorator[_Function]: ...
+    def __call__(self, *, fallback: bool = False) -> _Decorator[_Function]: ...
 
     def __call__(self, *source: Any, **options: Any) -> _Decorator[_Function]:
         match source:
@@ -62,8 +63,8 @@ class _ObjectDecorator(Generic[_Function]):
                 handlers = watch(api_version, kind, **options)._handlers
             case (Subscription() as subscription,) if not options:
                 handlers = subscription._handlers
-            case () if not options:
-                handlers = manifest.handlers
+            case () if options.keys() <= {"fallback"}:
+                handlers = manifest.fallbacks if options.get("fallback") else manifest.handlers
             case _:
                 raise TypeError(
                     'this decorator takes ("apps/v1", "Deployment", **options), or (a kubehook.watch(…)), or ()'
@@ -160,7 +161,7 @@ def _timed(start: Callable[[str], None]) -> _Decorator[Any]:
 def _check(function: Handler, parameters: tuple[str, ...]) -> None:
     manifest.check_open()
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
-        raise TypeError(f"`{_name(function)}` is async; write a plain `def`, since a plugin gets one call at a time")
+        raise TypeError(f"`{_name(function)}` is async; write a plain `def`, and set `concurrency` to overlap calls")
     if inspect.isgeneratorfunction(function):
         raise TypeError(f"`{_name(function)}` has a `yield`, so calling it would not run it")
     try:

@@ -1,6 +1,17 @@
 // Runs the quirk that has the name of the ConfigMap that was added.
 
-import { cache, cluster, definePlugin, ensureOk, files, HttpError, PermanentError, state } from "kubehook";
+import {
+  cache,
+  cluster,
+  defineConfig,
+  definePlugin,
+  ensureOk,
+  files,
+  HttpError,
+  PermanentError,
+  state,
+  subresources,
+} from "kubehook";
 import semver from "semver";
 import { failSoon, numbers, readReplicas, recurse, rejectLater, wrap } from "./crashes.js";
 
@@ -67,6 +78,12 @@ const quirks = {
       repeats: draws.filter((draw) => Array.isArray(earlier) && earlier.includes(draw)).length,
     });
   },
+
+  draw,
+  "draw-again": draw,
+  "declared-config": () => print(config),
+  refusals: () => refusalsWhenBuilt.forEach(print),
+  "scale-to-nan": (_, map) => subresources.scale(map, Number("many")),
 
   keep(event, map) {
     const found = cache.get("configmaps", map);
@@ -156,7 +173,42 @@ const quirks = {
   },
 };
 
+let callsOfThisInstance = 0;
+
+/** Waits for a reply, so that the host starts another instance for the next call. */
+async function draw() {
+  callsOfThisInstance += 1;
+  const draws = [Math.random(), crypto.randomUUID()];
+  const fresh = draws.map((drawn) => state.compareAndSwap(`drawn/${drawn}`, undefined, true));
+  await fetch(HOOK);
+  print({ calls: callsOfThisInstance, fresh });
+}
+
+const config = defineConfig({ mode: "warn", tags: [], labels: {}, extra: undefined, server: { port: 443, tls: true } });
+
+const pods = { apiVersion: "v1", kind: "Pod" };
+const misspelt = { ...pods, onChnage() {} };
+const refusalsWhenBuilt = [
+  () => config.mode,
+  () => defineConfig({}),
+  () => definePlugin({ subscriptions: [misspelt] }),
+  () => definePlugin({ subscriptions: [{ ...pods, owns: [pods], onAdd() {} }] }),
+].map((action) => {
+  try {
+    return action();
+  } catch (error) {
+    return { error: String(error) };
+  }
+});
+
+const services = { apiVersion: "v1", kind: "Service" };
+
 export default definePlugin({
-  subscriptions: [{ apiVersion: "v1", kind: "ConfigMap" }],
+  subscriptions: [
+    { apiVersion: "v1", kind: "ConfigMap" },
+    { ...services, name: "front", labelSelector: "tier=front", onChange: (_, { name }) => print({ front: name }) },
+    { ...services, name: "back", labelSelector: "tier=back", onDelete: (_, { name }) => print({ gone: name }) },
+    { apiVersion: "v1", kind: "ServiceAccount", onFinalize: (_, { name }) => print({ finalized: name }) },
+  ],
   onAdd: (event, map) => quirks[map.name]?.(event, map),
 });

@@ -5,7 +5,7 @@ tests:
       - apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: crash } }
       - expect:
           failures:
-            - message: "\n    at readReplicas (crashes.js:5)\n    at crash (plugin.js:30)\n    at onAdd (plugin.js:"
+            - message: "\n    at readReplicas (crashes.js:5)\n    at crash (plugin.js:41)\n    at onAdd (plugin.js:"
               permanent: false
 
   - name: so does a promise that is rejected after a wait
@@ -173,3 +173,86 @@ tests:
             - { error: "FileError: cannot write /in/text: not-permitted" }
             - { error: "FileError: cannot read /inner/text: it is in no folder of `allow.files`" }
           files: { /in/text: kept, /out/logs/final: aé, /out/draft: null, /out/old: null }
+
+  - name: instances that run side by side draw different random numbers
+    settings: { limits: { concurrency: 2 } }
+    objects:
+      - { apiVersion: v1, kind: ConfigMap, metadata: { name: draw } }
+      - { apiVersion: v1, kind: ConfigMap, metadata: { name: draw-again } }
+    steps:
+      - reply: { delay: 3s }
+      - reply: { delay: 3s }
+      - expect:
+          output: [&fresh { calls: 1, fresh: [true, true] }, *fresh]
+
+  - name: a subscription with handlers of its own gets none of the plugin's
+    steps:
+      - apply: &front { apiVersion: v1, kind: Service, metadata: { name: web, labels: { tier: front } } }
+      - apply: { apiVersion: v1, kind: Service, metadata: { name: good-range, labels: { tier: back } } }
+      - delete: Service/web
+      - delete: Service/good-range
+      - expect:
+          output: [{ front: web }, { gone: good-range }]
+
+  - name: a subscription that the settings rename is routed by its kind, and another kind goes to the plugin
+    settings:
+      subscriptions:
+        - { apiVersion: v1, kind: ServiceAccount, name: renamed, finalizer: true }
+        - { apiVersion: v1, kind: LimitRange }
+      allow: { kubernetes: [{ apiVersion: v1, kind: ServiceAccount, verbs: [patch] }] }
+    steps:
+      - apply: { apiVersion: v1, kind: ServiceAccount, metadata: { name: robot } }
+      - delete: ServiceAccount/robot
+      - apply: { apiVersion: v1, kind: LimitRange, metadata: { name: good-range } }
+      - expect:
+          output: [{ finalized: robot }, { newest: 1.9.0 }]
+
+  - name: a subscription that fits several handlers fails permanently
+    settings: { subscriptions: [{ apiVersion: v1, kind: Service, name: all }] }
+    objects: [*front]
+    steps:
+      - expect:
+          failures: [{ message: name it `front` or `back`, permanent: true }]
+
+  - name: a finalizer needs a handler of its own subscription
+    settings:
+      subscriptions: [{ name: front, finalizer: true }]
+      allow: { kubernetes: [{ apiVersion: v1, kind: Service, verbs: [patch] }] }
+    steps:
+      - expect:
+          failures: [{ handler: load, message: "`front` has a finalizer", permanent: true }]
+
+  - name: mistakes at the top level throw when the plugin is built
+    objects: [{ apiVersion: v1, kind: ConfigMap, metadata: { name: refusals } }]
+    steps:
+      - expect:
+          output:
+            - error: { $contains: there is no config during the build }
+            - error: { $contains: calls `defineConfig` once }
+            - error: { $contains: a subscription has no handler `onChnage` }
+            - error: { $contains: what a Pod owns is a resync }
+
+  - name: NaN does not scale a workload to zero
+    objects: [{ apiVersion: v1, kind: ConfigMap, metadata: { name: scale-to-nan } }]
+    steps:
+      - expect:
+          failures: [{ message: must be an integer, permanent: true }]
+
+  - name: a declared config has its defaults, also in a nested object
+    settings: { config: { labels: { team: a }, extra: [1], server: { tls: false } } }
+    objects: [{ apiVersion: v1, kind: ConfigMap, metadata: { name: declared-config } }]
+    steps:
+      - expect:
+          output: [{ mode: warn, tags: [], labels: { team: a }, extra: [1], server: { port: 443, tls: false } }]
+
+  - name: a nested config has no unknown keys
+    settings: { config: { server: { prot: 1 } } }
+    steps:
+      - expect:
+          failures: [{ handler: load, message: "unknown key `prot` in `config.server`", permanent: true }]
+
+  - name: a config value has the type of its default
+    settings: { config: { tags: web } }
+    steps:
+      - expect:
+          failures: [{ handler: load, message: "`config.tags` must be of the type array, not string", permanent: true }]

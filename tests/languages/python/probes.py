@@ -5,6 +5,7 @@ import json
 import logging
 import random
 import sys
+import uuid
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import kubehook
 import semver
 from kubehook import Event, Object, cache, cluster, http, metrics, on, state
+from settings import config
 
 
 def outcome(action: Callable[[], object]) -> str:
@@ -120,6 +122,9 @@ def wrong_types(event: Event, obj: Object) -> None:
     print(outcome(lambda: event.requeue_after(-1)))
     print(outcome(lambda: event.report("rule", "this is no policy")))
     print(outcome(lambda: on.synced()(lambda: None)))
+    nothing: Any = None
+    print(outcome(lambda: kubehook.subresources.scale(obj.target, nothing)))
+    print(outcome(lambda: cluster.merge_status(nothing, {})))
 
 
 async def coroutine() -> None:
@@ -139,6 +144,9 @@ refusals_when_built = [
     outcome(lambda: untyped.delete("v1", "Pod", namespaces="shop")),
     outcome(lambda: kubehook.config.get("label")),
     outcome(lambda: state.get("calls")),
+    outcome(lambda: config.mode),
+    outcome(lambda: kubehook.declare_config(dict)),
+    outcome(lambda: untyped.change("v1", "Pod", owns=[("v1", "Secret")])),
 ]
 
 
@@ -153,6 +161,7 @@ def hand_over_bytes(event: Event, obj: Object) -> None:
     large = "x" * 2**17
     for _ in range(128):
         state.set("large", large)
+        state.compare_and_swap("large", large, large)
         outcome(lambda: http.post("https://denied.example.com", body=large))
     print(state.get("large") == large)
 
@@ -164,3 +173,23 @@ def take_empties(event: Event, obj: Object) -> None:
 def read_empties(event: Event, obj: Object) -> None:
     reply = http.post("https://hooks.example.com", body=b"")
     print(repr((obj.annotation("a"), obj.annotation("b"), obj.labels, state.keys("none"), reply.body)))
+
+
+def declared_config(event: Event, obj: Object) -> None:
+    print(config.mode, config.ratio, config.servers, config.labels)
+
+
+calls_of_this_instance = 0
+
+
+def draw(event: Event, obj: Object) -> None:
+    """Waits for a reply, so that the host starts another instance for the next call."""
+    global calls_of_this_instance
+    calls_of_this_instance += 1
+    draws = [random.random(), generator.random(), uuid.uuid4()]
+    fresh = [state.compare_and_swap(f"drawn/{drawn}", None, True) for drawn in draws]
+    http.get("https://hooks.example.com")
+    print(json.dumps({"calls": calls_of_this_instance, "fresh": fresh}))
+
+
+draw_again = draw

@@ -11,13 +11,13 @@ tests:
     objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: traceback}}]
     steps:
       - expect:
-          failures: ["File \"probes.py\", line 26, in divide\n    return numerator / denominator"]
+          failures: ["File \"probes.py\", line 28, in divide\n    return numerator / denominator"]
 
   - name: a foreseen failure is one line with its place
     objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: foreseen}}]
     steps:
       - expect:
-          failures: [{message: "not yet (probes.py:34)", permanent: false}]
+          failures: [{message: "not yet (probes.py:36)", permanent: false}]
 
   - name: an exception that is raised from a permanent one is permanent
     objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: wrapped}}]
@@ -50,6 +50,21 @@ tests:
     steps:
       - expect:
           output: [fresh fresh frozen]
+
+  - name: instances that run side by side draw different random numbers
+    settings:
+      limits: {concurrency: 2}
+      allow:
+        http: [https://hooks.example.com]
+        kubernetes: [{apiVersion: v1, kind: ServiceAccount, verbs: [patch]}]
+    objects:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: draw}}
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: draw-again}}
+    steps:
+      - reply: {delay: 3s}
+      - reply: {delay: 3s}
+      - expect:
+          output: [&fresh {calls: 1, fresh: [true, true, true]}, *fresh]
 
   - name: print and logging reach the host
     objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: output}}]
@@ -97,6 +112,8 @@ tests:
             - "InvalidError: a duration must be zero or more"
             - $contains: kubehook.declare(policy=True)
             - $contains: declared when the plugin is built
+            - "TypeError: `replicas` must be an int, not NoneType"
+            - "TypeError: this takes an Object, not NoneType"
 
   - name: mistakes at the top level raise when the plugin is built
     objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: refusals}}]
@@ -110,6 +127,9 @@ tests:
             - $contains: "`namespaces` must be a list of str, not one str"
             - $contains: there is no config yet
             - $contains: with no host; move this to a handler
+            - $contains: there is no config yet
+            - $contains: calls `declare_config` once
+            - $contains: "`owns` must be a list such as"
 
   - name: a coroutine behind a wrapper fails for good
     objects: [{apiVersion: v1, kind: Endpoints, metadata: {name: web}}]
@@ -211,3 +231,46 @@ tests:
       - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: read-empties, annotations: {a: ""}}}
       - expect:
           output: ["('', None, {}, [], b'')"]
+
+  - name: a declared config has its defaults, nested dataclasses, and floats for integers
+    settings: {config: {ratio: 1, servers: [{url: a}], labels: {team: b}}}
+    objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: declared-config}}]
+    steps:
+      - expect:
+          output: ["warn 1.0 [Server(url='a', port=443)] {'team': 'b'}"]
+
+  - name: a nested config has no unknown keys
+    settings: {config: {servers: [{url: a, prot: 1}]}}
+    steps:
+      - expect:
+          failures: [{handler: load, message: "unknown key `prot` in `config.servers[0]`", permanent: true}]
+
+  - name: a config key with no default is required
+    settings: {config: {servers: [{port: 1}]}}
+    steps:
+      - expect:
+          failures: [{handler: load, message: "`config.servers[0]` lacks the key `url`", permanent: true}]
+
+  - name: a boolean in a config is no integer
+    settings: {config: {servers: [{url: a, port: true}]}}
+    steps:
+      - expect:
+          failures: [{handler: load, message: "`config.servers[0].port` must be an integer, not a boolean", permanent: true}]
+
+  - name: an optional config value is checked too
+    settings: {config: {labels: {team: 1}}}
+    steps:
+      - expect:
+          failures: [{handler: load, message: "`config.labels.team` must be a string, not an integer", permanent: true}]
+
+  - name: a Literal in a config lists its choices
+    settings: {config: {mode: loud}}
+    steps:
+      - expect:
+          failures: [{handler: load, message: "`config.mode` must be one of 'warn', 'fail'", permanent: true}]
+
+  - name: a dataclass can refuse its config
+    settings: {config: {servers: [{url: a, port: 0}]}}
+    steps:
+      - expect:
+          failures: [{handler: load, message: "`config.servers[0]` is not valid: a port is positive", permanent: true}]

@@ -1,7 +1,7 @@
 // Checks every container's image, and prints its tally after each `every` events.
-import { definePlugin } from "kubehook";
+import { defineConfig, definePlugin } from "kubehook";
 
-let every = 1;
+const config = defineConfig({ every: Number });
 let events = 0;
 let denied = 0;
 
@@ -9,15 +9,11 @@ export default definePlugin({
   name: "image-check",
   subscriptions: [{ apiVersion: "v1", kind: "Pod" }],
 
-  init(config: { every: number }) {
-    every = config.every;
-  },
-
   onChange(_event, pod) {
     const images = pod.field<string[]>("/spec/containers/*/image") ?? [];
     denied += images.filter((image) => !image.startsWith("registry.example.com/")).length;
     events += 1;
-    if (events % every === 0) {
+    if (events % config.every === 0) {
       console.log(`${events} ${denied}`);
     }
   },
