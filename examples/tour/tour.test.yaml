@@ -113,7 +113,9 @@ tests:
           failures: [{handler: load, message: unknown key `hoook`, permanent: true}]
 
   - name: it does not load without the grant for a subresource that it needs
-    settings: {allow: {kubernetes: [{apiVersion: v1, kind: Secret, verbs: [patch]}]}}
+    settings:
+      subscriptions: [{name: workloads}]
+      allow: {kubernetes: [{apiVersion: v1, kind: Secret, verbs: [patch]}]}
     steps:
       - expect:
           failures: [{handler: load, message: "subresource: scale", permanent: true}]
@@ -390,9 +392,7 @@ tests:
   - name: files are read and written in granted folders
     settings:
       allow:
-        kubernetes:
-          - {apiVersion: v1, kind: Secret, verbs: [patch]}
-          - {apiVersion: apps/v1, kind: Deployment, subresource: scale, verbs: [patch]}
+        kubernetes: [{apiVersion: v1, kind: Secret, verbs: [patch]}]
         files: [{path: /in}, {path: /out, writable: true}]
     files: {/in/text.txt: "thé "}
     objects:
