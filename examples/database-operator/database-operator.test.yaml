@@ -35,7 +35,7 @@ tests:
   - name: it is ready when its StatefulSet is
     memoryOnly: a cluster's own controller would write the StatefulSet's status
     steps:
-      - expect: &created {writes: [...], requests: [...]}
+      - expect: &created {writes: [..., *status], requests: [{method: PUT}]}
       - patch:
           apiVersion: apps/v1
           kind: StatefulSet

@@ -448,7 +448,8 @@ tests:
 
   - name: a reconciler has its own handler, writes a status that differs, and is woken by what it owns
     memoryOnly: a cluster's own controller would write the Deployment's status
-    settings: {subscriptions: [{name: workloads}]}
+    # The tour is a policy, so without `changes` its own writes of the status would wake it.
+    settings: {subscriptions: [{name: workloads, changes: [/spec]}]}
     objects:
       - &web
         apiVersion: apps/v1

@@ -1,6 +1,6 @@
 //! The Rust SDK, through a component that was built with it.
 
-use kubehook_tests::{Workspace, config_map};
+use kubehook_tests::{Host, Workspace, config_map, in_repository};
 use serde_json::json;
 
 #[test]
@@ -22,4 +22,12 @@ fn an_object_can_be_read_in_every_way() {
         "keys": ["seen/a", "seen/b"],
     });
     assert_eq!(workspace.run("run plugins --once --from cluster.json").expect(0, &[]).lines, [expected]);
+}
+
+#[test]
+fn the_database_operator_passes_its_timelines() {
+    let workspace = Workspace::default();
+    let ended =
+        Host::spawn(workspace.command("test").arg(in_repository("examples/database-operator"))).wait_patiently();
+    assert_eq!(ended.stdout.lines().last(), Some("7 passed, 0 failed"), "{}{}", ended.stdout, ended.log);
 }

@@ -197,7 +197,7 @@ impl Subscription {
     }
 
     /// Delivers only the newest version of each object, and resyncs it when something changes that its last call read
-    /// from a [`cache`](crate::cache). What that call wrote does not wake it.
+    /// from a [`cache`](crate::cache). What that call wrote does not wake it, unless the plugin reports findings.
     pub fn reconcile(self) -> Self {
         self.with("reconcile", true)
     }
