@@ -22,6 +22,7 @@ bool kh_partial_require(kh_object object, const char *pointer);
 // The same for one entry of `labels` or `annotations`.
 void kh_partial_require_entry(kh_object object, const char *map, const char *key);
 // How the call ends: with its first read of a missing part, which is then forgotten, or else with `outcome`.
+// An `outcome` that wraps that failure decides whether it is permanent.
 kh_outcome kh_partial_finish(kh_outcome outcome);
 
 #endif

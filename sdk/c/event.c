@@ -1,5 +1,7 @@
-// What most handlers read of an event.
+// What most handlers read of an event, and which handler takes it.
 #include "call.h"
+
+#include <string.h>
 
 const char *kh_event_id(kh_event event) {
     bindings_string_t id;
@@ -22,4 +24,33 @@ kh_outcome kh_delete_reason(kh_event event, const char **reason) {
 
 bool kh_unsubscribed(kh_event event) {
     return kh_events_method_event_unsubscribed(event);
+}
+
+static const kh_route *find_route(const char *name, const kh_route *routes, size_t count) {
+    for (size_t index = 0; index < count; index++) {
+        if (routes[index].name && strcmp(routes[index].name, name) == 0) {
+            return &routes[index];
+        }
+    }
+    return NULL;
+}
+
+kh_outcome kh_dispatch(kh_event event, kh_object object, const kh_route *routes, size_t count) {
+    bindings_string_t value;
+    kh_events_method_event_subscription(event, &value);
+    const char *subscription = kh_take(&value);
+    kh_objects_method_object_kind(object, &value);
+    const char *kind = kh_take(&value);
+
+    const kh_route *route = find_route(subscription, routes, count);
+    if (!route) {
+        route = find_route(kind, routes, count);
+    }
+    if (!route && count > 0 && !routes[count - 1].name) {
+        route = &routes[count - 1];
+    }
+    if (!route) {
+        return kh_permanent("no handler for the subscription `%s` or the kind %s", subscription, kind);
+    }
+    return route->handler(event, object);
 }

@@ -25,6 +25,14 @@ kh_outcome kh_permanent(const char *format, ...) {
     return failure(true, message);
 }
 
+kh_outcome kh_as_retry(kh_outcome outcome) {
+    return outcome ? failure(false, outcome->message) : KH_OK;
+}
+
+kh_outcome kh_as_permanent(kh_outcome outcome) {
+    return outcome ? failure(true, outcome->message) : KH_OK;
+}
+
 kh_outcome kh_fail(kh_types_problem_t *problem) {
     return failure(strcmp(kh_take(&problem->reason), "invalid") == 0, kh_take(&problem->message));
 }

@@ -8,6 +8,10 @@
 #define kh_writes_json_patch kh_unguarded_writes_json_patch
 #define kh_writes_delete kh_unguarded_writes_delete
 #define kh_writes_record_event kh_unguarded_writes_record_event
+#define kh_writes_strategic_merge_patch kh_unguarded_writes_strategic_merge_patch
+#define kh_writes_merge_status kh_unguarded_writes_merge_status
+#define kh_subresources_create kh_unguarded_subresources_create
+#define kh_subresources_update kh_unguarded_subresources_update
 #define kh_outbound_send kh_unguarded_outbound_send
 
 #include "bindings.c"

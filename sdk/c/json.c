@@ -53,6 +53,12 @@ static const char *past_string(const char *json) {
     return json + (*json == '"');
 }
 
+// Where the value of a member begins.
+static const char *past_key(const char *json) {
+    json = past_space(past_string(json));
+    return past_space(json + (*json == ':'));
+}
+
 static const char *past_value(const char *json) {
     if (!*json || !strchr("\"{[", *json)) {
         return json + strcspn(json, ",]} \t\r\n");
@@ -145,8 +151,7 @@ static const char *child(const char *json, const char *step) {
             if (!name) {
                 return NULL;
             }
-            json = past_space(past_string(json));
-            json = past_space(json + (*json == ':'));
+            json = past_key(json);
         } else {
             snprintf(position, sizeof position, "%zu", index);
         }
@@ -168,4 +173,32 @@ const char *kh_json_at(const char *json, const char *pointer) {
     json = past_space(json);
     size_t length = (size_t)(past_value(json) - json);
     return length ? kh_call_copy(json, length) : NULL;
+}
+
+static bool is_among(const char *key, const char *const *keys, size_t count) {
+    for (size_t index = 0; index < count; index++) {
+        if (strcmp(key, keys[index]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+kh_outcome kh_check_config(const char *config, const char *const *keys, size_t count) {
+    const char *json = past_space(config);
+    if (*json != '{') {
+        return kh_permanent("bad `config`: expected an object");
+    }
+    do {
+        json = past_space(json + 1);
+        const char *key = kh_unquote(json);
+        if (!key) {
+            break;
+        }
+        if (!is_among(key, keys, count)) {
+            return kh_permanent("bad `config`: unknown key `%s`", key);
+        }
+        json = past_space(past_value(past_key(json)));
+    } while (*json == ',');
+    return KH_OK;
 }

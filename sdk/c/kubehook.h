@@ -6,10 +6,14 @@
 #define KUBEHOOK_H
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #include "bindings.h" // IWYU pragma: export
 
 #define KH_PRINTF __attribute__((format(printf, 1, 2)))
+// Two arguments: an array of the values, and its length.
+#define KH_ARRAY(type, ...) (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}) / sizeof(type)
 
 // A handler borrows these until it returns.
 typedef kh_events_borrow_event_t kh_event;
@@ -32,7 +36,7 @@ typedef exports_kh_hooks_response_t kh_response;
 
 // What the plugin is called, watches and needs, as JSON.
 const char *plugin_manifest(void);
-// Starts an instance. `config` is the JSON of the settings' `config`.
+// Starts an instance. `config` is the JSON of the settings' `config`. Check it with `KH_CHECK_CONFIG`.
 kh_outcome plugin_init(const char *config);
 // Add, update and resync all come here, unless their own functions are defined.
 kh_outcome plugin_on_change(kh_event event, kh_object object);
@@ -52,12 +56,36 @@ kh_outcome plugin_on_configure(const char *maps);
 // `response` starts as an empty 200.
 kh_outcome plugin_on_request(const kh_request *request, kh_response *response);
 
+// --- A handler for each kind
+
+typedef struct kh_route {
+    // The name of a subscription, such as "pods", or a kind, such as "Pod".
+    const char *name;
+    kh_outcome (*handler)(kh_event event, kh_object object);
+} kh_route;
+
+// Calls the handler for the event's subscription, or else for the object's kind. With neither, it fails permanently.
+// A last route whose name is NULL takes all other objects.
+kh_outcome kh_dispatch(kh_event event, kh_object object, const kh_route *routes, size_t count);
+// For example: return KH_DISPATCH(event, object, {"Pod", on_pod}, {"Node", on_node});
+#define KH_DISPATCH(event, object, ...) kh_dispatch(event, object, KH_ARRAY(kh_route, __VA_ARGS__))
+
+// --- Config
+
+// Fails permanently if `config` is not a JSON object, or has a key that is not among `keys`.
+kh_outcome kh_check_config(const char *config, const char *const *keys, size_t count);
+// For example: KH_CHECK_CONFIG(config, "label", "severity")
+#define KH_CHECK_CONFIG(config, ...) kh_check_config(config, KH_ARRAY(const char *, __VA_ARGS__))
+
 // --- Failures
 
 // The host calls again after a backoff.
 KH_PRINTF kh_outcome kh_retry(const char *format, ...);
 // Calling again would not help.
 KH_PRINTF kh_outcome kh_permanent(const char *format, ...);
+// The same failure, to be retried or not, whichever it was before. KH_OK stays as it is.
+kh_outcome kh_as_retry(kh_outcome outcome);
+kh_outcome kh_as_permanent(kh_outcome outcome);
 // Frees a problem, and fails with it: permanently if it is `invalid`.
 kh_outcome kh_fail(kh_types_problem_t *problem);
 // The same for a problem of `kh_outbound_send`, where `forbidden` is permanent too.
@@ -85,15 +113,46 @@ const char *kh_annotation(kh_object object, const char *key);
 // The JSON of the value at a JSON pointer, or NULL if there is none. It aborts if `pointer` is not one.
 // In an array, a step `*` stands for every element, and the result is an array.
 const char *kh_field(kh_object object, const char *pointer);
+// `metadata.generation`, or 0 for a kind that has none.
+uint64_t kh_generation(kh_object object);
+// The JSON of the entry of `status.conditions` that has this type, or NULL if there is none.
+const char *kh_condition(kh_object object, const char *type);
+// The JSON of the Pod spec of a Pod or a built-in workload, or NULL for any other kind.
+const char *kh_pod_spec(kh_object object);
 // The object as reads and writes name it.
 kh_types_target_t kh_target(kh_object object);
 // Reports a finding, such as {"rule": "owner-label", "result": "fail", "message": "…"}.
 void kh_report(kh_event event, const char *json);
 
+// --- Owners. All of an object's owner references are in `kh_field(object, "/metadata/ownerReferences")`.
+
+// The JSON of the reference to the owner that manages the object, or NULL if there is none.
+const char *kh_controller(kh_object object);
+// Whether `owner` is among the object's owners, by UID.
+bool kh_owned_by(kh_object object, kh_object owner);
+// The JSON of an entry for the `ownerReferences` of another object.
+const char *kh_owner_reference(kh_object owner, bool is_controller);
+
+// --- Common writes. They give what the bindings do: true, or else false and a problem.
+
+// Sets one condition, and writes only if that changes it. It needs `patch` on the subresource `status`.
+// `status` is "True", "False" or "Unknown". `message` and `has_changed` may be NULL.
+bool kh_set_condition(kh_object object, const char *type, const char *status, const char *reason, const char *message,
+                      bool *has_changed, kh_types_problem_t *problem);
+// Sets the replicas of a workload. It needs `patch` on the subresource `scale`.
+bool kh_scale(kh_types_target_t target, uint32_t replicas, kh_types_problem_t *problem);
+// Evicts a Pod. A refusal by a PodDisruptionBudget is a `conflict`. It needs `create` on the subresource `eviction`.
+// `options` are those of a write, such as {"gracePeriodSeconds": 30}.
+bool kh_evict(kh_types_key_t pod, const char *options, kh_types_problem_t *problem);
+// Sets `token` to a new token of a ServiceAccount. It needs `create` on the subresource `token`.
+// `spec` is that of a TokenRequest, such as {"audiences": ["vault"]}.
+bool kh_token(kh_types_key_t account, const char *spec, const char **token, kh_types_problem_t *problem);
+
 // --- Partial objects
 //
-// For a part that a partial object lacks, `kh_label`, `kh_annotation` and `kh_field` give NULL, and the call then fails
-// permanently whatever its handler returns. Its later writes and HTTP requests are refused as `invalid`.
+// For a part that a partial object lacks, the reads in this header give NULL, 0 or false. The call then fails
+// permanently, unless its handler returns `kh_as_retry(kh_check_reads())`. Its later writes and HTTP requests are
+// refused as `invalid`.
 // The functions of bindings.h give the known fields, and fail nothing.
 
 // Whether only a part of the object is known, as for a Secret that was deleted while the host was down.

@@ -59,5 +59,6 @@ void kh_partial_require_entry(kh_object object, const char *map, const char *key
 kh_outcome kh_partial_finish(kh_outcome outcome) {
     kh_outcome failure = missing_read;
     missing_read = KH_OK;
-    return failure ? failure : outcome;
+    bool is_wrapped = failure && outcome && strcmp(outcome->message, failure->message) == 0;
+    return failure && !is_wrapped ? failure : outcome;
 }

@@ -32,9 +32,9 @@ func Retry(err error) error {
 	return failure.Mark(err, false)
 }
 
-// IsPermanent reports whether the host would give up on a call that returned err. It would for what wraps a
-// [Permanent] error, [ErrInvalid], [ErrPartial], JSON that does not fit its type, or an HTTP request that would only
-// fail again.
+// IsPermanent reports whether the host would give up on a call that returned err. Of the errors that err wraps,
+// the outermost one that says either way decides. These are permanent: a [Permanent] error, [ErrInvalid], [ErrPartial],
+// an HTTP request that is not granted, and `config` or a Kubernetes object that does not fit its type.
 func IsPermanent(err error) bool {
 	return failure.IsPermanent(err)
 }

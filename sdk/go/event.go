@@ -60,8 +60,8 @@ func (e *Event) DeleteReason() (DeleteReason, error) {
 // Unsubscribed reports whether this is a delete with [ReasonUnsubscribed]. It never makes a request.
 func (e *Event) Unsubscribed() bool { return e.live().Unsubscribed() }
 
-// Cause returns why a resync came: "periodic", "requeue", "requested", "configuration", "lookup" or "reload". There
-// may be more later. For any other event it is "".
+// Cause returns why a resync came: "periodic", "requeue", "requested", "configuration", "lookup", "owned" or
+// "reload". There may be more later. For any other event it is "".
 func (e *Event) Cause() string { return abi.Import(e.live().Cause).SomeOr("") }
 
 // Attempt returns 1, plus the number of calls in a row that have failed for this object.

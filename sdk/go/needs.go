@@ -16,7 +16,7 @@ type Permission struct {
 	Kind       string `json:"kind"`
 	// Verbs are RBAC's, such as "get" and "patch".
 	Verbs []string `json:"verbs"`
-	// Subresource is "status" if it needs them on that, and not on the object itself.
+	// Subresource is, for example, "status" or "eviction", if it needs them on that and not on the object itself.
 	Subresource string `json:"subresource,omitzero"`
 	// Namespaces and Names are where it needs them. Without any, the administrator chooses.
 	Namespaces []string `json:"namespaces,omitzero"`

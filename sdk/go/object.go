@@ -44,6 +44,12 @@ func (o *Object) UID() string { return abi.Import(o.live().Uid) }
 // ResourceVersion returns metadata.resourceVersion.
 func (o *Object) ResourceVersion() string { return abi.Import(o.live().ResourceVersion) }
 
+// Generation returns metadata.generation, which rises when the spec changes. It is 0 for a kind that has none.
+func (o *Object) Generation() int64 {
+	o.mustHave("/metadata/generation")
+	return int64(o.live().Generation().SomeOr(0))
+}
+
 // Key returns its namespace and name.
 func (o *Object) Key() Key { return Key{o.Namespace(), o.Name()} }
 
@@ -97,13 +103,6 @@ func (o *Object) Terminating() bool {
 	return o.live().Terminating()
 }
 
-// Owners returns metadata.ownerReferences.
-func (o *Object) Owners() ([]OwnerReference, error) {
-	var owners []OwnerReference
-	_, err := o.Field("/metadata/ownerReferences", &owners)
-	return owners, err
-}
-
 // Field decodes the value at a JSON pointer, such as "/spec/replicas", as [json.Unmarshal] does. If the value is
 // missing or null, it leaves into alone and returns false. A bad pointer, or a value that does not fit, is permanent.
 // In an array, * stands for every element: "/spec/containers/*/image" is a list of the images.
@@ -116,6 +115,19 @@ func (o *Object) Field(pointer string, into any) (found bool, err error) {
 		return false, err
 	}
 	return true, codec.Decode(abi.Bytes(value.Some()), into, pointer)
+}
+
+// PodSpecPointer returns the JSON pointer to the Pod spec of a Pod or a built-in workload, such as
+// "/spec/template/spec". For any other kind it is "".
+func (o *Object) PodSpecPointer() string { return abi.Import(o.live().PodSpecPointer).SomeOr("") }
+
+// PodSpec is [Object.Field] for the Pod spec of a Pod or a built-in workload. Any other kind has none.
+func (o *Object) PodSpec(into any) (found bool, err error) {
+	pointer := o.PodSpecPointer()
+	if pointer == "" {
+		return false, nil
+	}
+	return o.Field(pointer, into)
 }
 
 // Decode decodes the whole object into a type of your own, or one from k8s.io/api. An error is permanent.

@@ -1,5 +1,7 @@
 package kubehook
 
+import "slices"
+
 // OwnerReference is an entry of metadata.ownerReferences. The cluster deletes an object once all of its owners are
 // gone. An owner must be cluster-scoped, or in the namespace of what it owns.
 type OwnerReference struct {
@@ -9,6 +11,34 @@ type OwnerReference struct {
 	UID        string `json:"uid"`
 	// Controller is true for the one owner that manages the object.
 	Controller bool `json:"controller,omitzero"`
+}
+
+// Owners returns metadata.ownerReferences.
+func (o *Object) Owners() ([]OwnerReference, error) {
+	var owners []OwnerReference
+	_, err := o.Field("/metadata/ownerReferences", &owners)
+	return owners, err
+}
+
+// Controller returns the owner that manages the object, and whether there is one.
+func (o *Object) Controller() (controller OwnerReference, found bool, err error) {
+	owners, err := o.Owners()
+	if err != nil {
+		return controller, false, err
+	}
+	for _, owner := range owners {
+		if owner.Controller {
+			return owner, true, nil
+		}
+	}
+	return controller, false, nil
+}
+
+// OwnedBy reports whether owner is among the object's owners, by UID.
+func (o *Object) OwnedBy(owner *Object) (bool, error) {
+	owners, err := o.Owners()
+	uid := owner.UID()
+	return slices.ContainsFunc(owners, func(reference OwnerReference) bool { return reference.UID == uid }), err
 }
 
 // AsOwner names the object as one of another's owners.

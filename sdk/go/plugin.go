@@ -17,7 +17,7 @@ package kubehook
 
 // Plugin is what a plugin is called, watches, needs and does. Only Name is required.
 //
-// The host makes one call at a time. An error or a panic has the call repeated after a backoff, unless the error
+// An instance gets one call at a time. An error or a panic has the call repeated after a backoff, unless the error
 // [IsPermanent]. A reload or a timeout starts the program afresh: keep in package state what must outlive that.
 type Plugin struct {
 	// Name is what the plugin calls itself.
@@ -32,12 +32,21 @@ type Plugin struct {
 	NamespaceLocal bool
 	// DurableState saves package state in the plugin's checkpoint, so that it outlives a restart and a failover.
 	DurableState bool
+	// Concurrency is how many calls may run at once, from 1, the default, to 256. While calls wait for I/O, the host
+	// starts more instances of the program. They share package state, and no variables. Calls for one object never
+	// overlap.
+	Concurrency int
 
 	// Config is a pointer that `config` of the settings is decoded into, as JSON, before Init. What it points to holds
 	// the defaults. The plugin does not load if a value does not fit, or a struct has no field for a key.
+	// A *json.RawMessage takes `config` as it is, and checks nothing.
 	Config any
 	// Init starts an instance. It can set timers, but cannot read, write or send.
 	Init func() error
+
+	// For has handlers by the name of a subscription, such as "pods", or else by kind, such as "Pod". An entry takes
+	// all the events of its objects. The handlers below take those of the others.
+	For map[string]Handlers
 
 	// OnChange stands in for each of OnAdd, OnUpdate and OnResync that is nil.
 	OnChange func(event *Event, object *Object) error

@@ -1,12 +1,9 @@
 package kubehook
 
 import (
-	"fmt"
-
 	"kubehook/internal/abi"
 	"kubehook/internal/call"
 	"kubehook/internal/codec"
-	subscriptions "kubehook/internal/wit/kubehook_plugin_subscriptions"
 	_ "kubehook/internal/wit/wit_exports" // The module's exports.
 )
 
@@ -18,27 +15,16 @@ func Register(plugin Plugin) {
 	call.Plugin = &call.Handlers{
 		Manifest:    plugin.manifest,
 		Init:        plugin.init,
-		OnAdd:       firstHandler(plugin.OnAdd, plugin.OnChange),
-		OnUpdate:    plugin.update,
-		OnDelete:    firstHandler(plugin.OnDelete),
-		OnResync:    firstHandler(plugin.OnResync, plugin.OnChange, plugin.reevaluate),
+		OnAdd:       plugin.route(Handlers.add),
+		OnUpdate:    plugin.routeUpdate,
+		OnDelete:    plugin.route(Handlers.delete),
+		OnResync:    plugin.route(Handlers.resync),
 		OnSynced:    plugin.synced,
 		OnTimer:     plugin.timer,
-		OnFinalize:  firstHandler(plugin.OnFinalize),
+		OnFinalize:  plugin.route(Handlers.finalize),
 		OnConfigure: plugin.configure,
 		OnRequest:   plugin.request,
 	}
-}
-
-func firstHandler(handlers ...func(*Event, *Object) error) func(*call.Event, *call.Object) error {
-	for _, handler := range handlers {
-		if handler != nil {
-			return func(event *call.Event, object *call.Object) error {
-				return handler((*Event)(event), (*Object)(object))
-			}
-		}
-	}
-	return func(*call.Event, *call.Object) error { return nil }
 }
 
 func (p *Plugin) manifest() string {
@@ -49,7 +35,8 @@ func (p *Plugin) manifest() string {
 		Needs         Needs          `json:"needs,omitzero"`
 		Local         bool           `json:"namespaceLocal,omitzero"`
 		DurableState  bool           `json:"durableState,omitzero"`
-	}{p.Name, p.Version, p.Subscriptions, p.Needs, p.NamespaceLocal, p.DurableState})
+		Concurrency   int            `json:"concurrency,omitzero"`
+	}{p.Name, p.Version, p.Subscriptions, p.Needs, p.NamespaceLocal, p.DurableState, p.Concurrency})
 }
 
 func (p *Plugin) init(config string) error {
@@ -57,7 +44,7 @@ func (p *Plugin) init(config string) error {
 		return err
 	}
 	if p.Config != nil {
-		if err := codec.DecodeStrictly(abi.Bytes(config), p.Config, "`config`"); err != nil {
+		if err := codec.DecodeConfig(abi.Bytes(config), p.Config); err != nil {
 			return err
 		}
 	}
@@ -65,36 +52,6 @@ func (p *Plugin) init(config string) error {
 		return nil
 	}
 	return p.Init()
-}
-
-// checkFinalizers fails if the host would release objects with nothing cleaned up.
-func (p *Plugin) checkFinalizers() error {
-	for _, own := range abi.Import(subscriptions.Current) {
-		if own.Finalizer && p.OnFinalize == nil {
-			return Permanent(fmt.Errorf("subscription `%s` has a finalizer, but the plugin has no finalize handler\n"+
-				"set OnFinalize, or set `finalizer: false` and run `kubehook release`", own.Name))
-		}
-	}
-	return nil
-}
-
-func (p *Plugin) update(event *call.Event, old, object *call.Object) error {
-	switch {
-	case p.OnUpdate != nil:
-		return p.OnUpdate((*Event)(event), (*Object)(old), (*Object)(object))
-	case p.OnChange != nil:
-		return p.OnChange((*Event)(event), (*Object)(object))
-	default:
-		return p.reevaluate((*Event)(event), (*Object)(object))
-	}
-}
-
-// reevaluate takes an update or a resync that has no handler. In a policy, doing nothing would clear the findings.
-func (p *Plugin) reevaluate(event *Event, object *Object) error {
-	if p.OnAdd == nil || !event.live().Reevaluation() {
-		return nil
-	}
-	return p.OnAdd(event, object)
 }
 
 func (p *Plugin) synced() error {

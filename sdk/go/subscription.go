@@ -45,6 +45,13 @@ type Subscription struct {
 	Optional bool `json:"optional,omitzero"`
 	// Finalizer keeps each object from going until OnFinalize succeeds. It needs patch.
 	Finalizer bool `json:"finalizer,omitzero"`
+
+	// Reconcile delivers only the newest version of each object. The object is resynced when something changes that its
+	// last call read from a cache, and not for what that call wrote.
+	Reconcile bool `json:"reconcile,omitzero"`
+	// Owns implies Reconcile, and has a cache for each kind of child. When a child changes or goes, its owner is
+	// resynced with the cause "owned". An entry has no Events, Finalizer, Resync, Reconcile or Owns of its own.
+	Owns []Subscription `json:"owns,omitzero"`
 }
 
 // MarshalJSON implements [json.Marshaler], with the form that a subscription has in a settings file.

@@ -1,18 +1,15 @@
 #include "errands.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "storage.h"
+#include "subscriptions.h"
 #include "values.h"
+#include "workloads.h"
 
 #define MINUTE UINT64_C(60000)
-#define NO_OPTIONS KH_STR("{}")
-
-static bool is(bindings_string_t string, const char *text) {
-    return strcmp(kh_text(string), text) == 0;
-}
 
 static kh_types_key_t beside(kh_object map, const char *name) {
     kh_types_key_t key = kh_target(map).key;
@@ -75,8 +72,7 @@ static kh_outcome match(kh_object object, const char *selector, bool *matches) {
 }
 
 static const char *field_or_null(kh_object object, const char *pointer) {
-    const char *json = kh_field(object, pointer);
-    return json ? json : "null";
+    return or_null(kh_field(object, pointer));
 }
 
 static kh_outcome describe(kh_object map) {
@@ -166,8 +162,7 @@ static kh_outcome list(kh_object map) {
 
 static const char *secret_for(kh_object map, const char *note) {
     const char *name = kh_quote(kh_name(map));
-    const char *owner = kh_json("{'apiVersion': 'v1', 'kind': 'ConfigMap', 'name': %s, 'uid': %s, 'controller': true}",
-                                name, kh_quote(get(kh_objects_method_object_uid, map)));
+    const char *owner = kh_owner_reference(map, true);
     const char *metadata =
         kh_json("{'namespace': %s, 'name': %s, 'ownerReferences': [%s]}", kh_quote(kh_namespace(map)), name, owner);
     return kh_json("{'apiVersion': 'v1', 'kind': 'Secret', 'metadata': %s, 'stringData': {'note': %s}}", metadata,
@@ -277,7 +272,7 @@ static kh_outcome edit(kh_object map, const char *note) {
     return kh_writes_delete(&target, NO_OPTIONS, &problem) ? KH_OK : kh_fail(&problem);
 }
 
-// The first refusal is caught. The second is not, and fails the call for good.
+// The first refusal is caught. The second is not, and fails the call permanently.
 static kh_outcome trespass(kh_object map) {
     kh_types_target_t target = kh_target(map);
     TRY(delete_despite("forbidden", target, "{}"));
@@ -296,9 +291,13 @@ static kh_outcome post(const char *url, const char *note) {
         return kh_fail_send(&problem);
     }
     kh_outcome outcome = kh_check_status(&reply);
+    const char *answer = reply.body.len ? text_of(reply.body) : "null";
+    // The SDK has no JSON parser, so only the first character is checked.
+    if (outcome == KH_OK && !strchr("{[\"-0123456789tfn", *answer)) {
+        outcome = kh_retry("the answer of %s is not JSON", kh_text(reply.origin));
+    }
     if (outcome == KH_OK) {
         const char *id = kh_quote(header(reply.headers, "x-id"));
-        const char *answer = reply.body.len ? text_of(reply.body) : "null";
         puts(kh_json("{'status': %d, 'id': %s, 'body': %s}", reply.status, id, answer));
     }
     kh_outbound_reply_free(&reply);
@@ -317,101 +316,32 @@ static kh_outcome later(kh_event event, kh_object map) {
     return is_planned ? KH_OK : kh_fail(&problem);
 }
 
-static bool may_watch(const kh_subscriptions_served_kind_t *kind) {
-    for (size_t index = 0; index < kind->granted.len; index++) {
-        if (is(kind->granted.ptr[index], "watch")) {
-            return true;
-        }
-    }
-    return false;
-}
-
-// Follows the ServiceAccount that has the ConfigMap's name.
-static kh_outcome list_subscriptions(void) {
-    kh_subscriptions_list_subscription_info_t current;
-    kh_subscriptions_current(&current);
-    for (size_t index = 0; index < current.len; index++) {
-        const kh_subscriptions_subscription_info_t *own = &current.ptr[index];
-        const char *plural = own->plural.is_some ? kh_text(own->plural.val) : NULL;
-        const char *namespaced = own->namespaced.is_some ? boolean(own->namespaced.val) : "null";
-        puts(kh_json("{'name': %s, 'apiVersion': %s, 'kind': %s, 'plural': %s, 'namespaced': %s, 'finalizer': %s, "
-                     "'dynamic': %s}",
-                     kh_quote(kh_text(own->name)), kh_quote(kh_text(own->api_version)), kh_quote(kh_text(own->kind)),
-                     kh_quote(plural), namespaced, boolean(own->finalizer), boolean(own->dynamic)));
-    }
-    kh_subscriptions_list_subscription_info_free(&current);
-    return KH_OK;
-}
-
-static kh_outcome follow(kh_object map) {
-    kh_subscriptions_list_served_kind_t kinds;
-    kh_types_problem_t problem;
-    if (!kh_subscriptions_kinds(&kinds, &problem)) {
-        return kh_fail(&problem);
-    }
-    bool is_ok = true;
-    for (size_t index = 0; is_ok && index < kinds.len; index++) {
-        const kh_subscriptions_served_kind_t *kind = &kinds.ptr[index];
-        if (may_watch(kind)) {
-            const char *plural = kh_quote(kh_text(kind->plural));
-            puts(kh_json("{'following': %s, 'namespaced': %s}", plural, boolean(kind->namespaced)));
-            const char *accounts = kh_json("{'name': 'accounts', 'apiVersion': %s, 'kind': %s}",
-                                           kh_quote(kh_text(kind->api_version)), kh_quote(kh_text(kind->kind)));
-            is_ok = kh_subscriptions_subscribe(KH_STR(accounts), true, &problem);
-        }
-    }
-    kh_subscriptions_list_served_kind_free(&kinds);
+// Wraps the problem `invalid` once for each word. `context` says nothing about retrying.
+static kh_outcome wrap(kh_object map, const char *words) {
     kh_types_key_t key = kh_target(map).key;
-    is_ok = is_ok && kh_subscriptions_admit(KH_STR("accounts"), &(kh_subscriptions_list_key_t){&key, 1}, &problem);
-    return is_ok ? KH_OK : kh_fail(&problem);
-}
-
-static kh_outcome dismiss(kh_object map) {
-    kh_types_key_t key = kh_target(map).key;
-    kh_subscriptions_list_key_t keys = {&key, 1};
+    kh_reads_option_own_object_t found;
     kh_types_problem_t problem;
-    return kh_subscriptions_dismiss(KH_STR("accounts"), &keys, &problem) ? KH_OK : kh_fail(&problem);
-}
-
-static kh_outcome unfollow(void) {
-    kh_types_problem_t problem;
-    return kh_subscriptions_unsubscribe(KH_STR("accounts"), &problem) ? KH_OK : kh_fail(&problem);
-}
-
-static kh_outcome remember(const char *note) {
-    const char *key = kh_format("note/%s", note);
-    TRY(store(key, kh_quote(note)));
-    TRY(store("note/gone", kh_quote("")));
-    kh_state_delete(KH_STR("note/gone"));
-    bindings_list_string_t keys;
-    kh_state_keys(KH_STR("note/"), &keys);
-    const char *quoted = "";
-    for (size_t index = 0; index < keys.len; index++) {
-        quoted = append(quoted, kh_quote(kh_text(keys.ptr[index])));
+    bool is_read = kh_reads_cached(KH_STR("no-such-subscription"), &key, &found, &problem);
+    kh_outcome outcome = is_read ? KH_OK : kh_fail(&problem);
+    for (const char *word = words; *word; word += strspn(word, " ")) {
+        if (strncmp(word, "retry", strlen("retry")) == 0) {
+            outcome = kh_as_retry(outcome);
+        } else if (strncmp(word, "permanent", strlen("permanent")) == 0) {
+            outcome = kh_as_permanent(outcome);
+        }
+        word += strcspn(word, " ");
     }
-    bindings_list_string_free(&keys);
-    puts(kh_json("{'keys': [%s], 'kept': %s}", quoted, kh_quote(kh_unquote(recall(key)))));
+    return outcome;
+}
+
+static kh_outcome measure(const char *text) {
+    double quantity = 0;
+    bindings_string_t error;
+    if (!kh_notations_parse_quantity(KH_STR(text), &quantity, &error)) {
+        return kh_permanent("%s", kh_take(&error));
+    }
+    puts(kh_json("{'quantity': %.17g}", quantity));
     return KH_OK;
-}
-
-static kh_outcome copy_file(const char *note) {
-    FILE *in = fopen("/in/text.txt", "r");
-    if (!in) {
-        return kh_retry("/in/text.txt: %s", strerror(errno));
-    }
-    FILE *out = fopen("/out/copy.txt", "w");
-    if (!out) {
-        kh_outcome failure = kh_retry("/out/copy.txt: %s", strerror(errno));
-        fclose(in);
-        return failure;
-    }
-    bool is_ok = true;
-    for (int byte = fgetc(in); is_ok && byte != EOF; byte = fgetc(in)) {
-        is_ok = fputc(byte, out) != EOF;
-    }
-    is_ok = is_ok && !ferror(in) && fputs(note, out) != EOF;
-    fclose(in);
-    return fclose(out) == 0 && is_ok ? KH_OK : kh_retry("cannot copy the file: %s", strerror(errno));
 }
 
 kh_outcome run_errand(const char *hook, kh_event event, kh_object map) {
@@ -478,6 +408,27 @@ kh_outcome run_errand(const char *hook, kh_event event, kh_object map) {
     }
     if (strcmp(errand, "remember") == 0) {
         return remember(note);
+    }
+    if (strcmp(errand, "swap") == 0) {
+        return swap(note);
+    }
+    if (strcmp(errand, "wrap") == 0) {
+        return wrap(map, note);
+    }
+    if (strcmp(errand, "measure") == 0) {
+        return measure(note);
+    }
+    if (strcmp(errand, "scale") == 0) {
+        return scale(map);
+    }
+    if (strcmp(errand, "retire") == 0) {
+        return retire(map);
+    }
+    if (strcmp(errand, "drain") == 0) {
+        return drain(map);
+    }
+    if (strcmp(errand, "authorize") == 0) {
+        return authorize(map);
     }
     if (strcmp(errand, "file") == 0) {
         return copy_file(note);

@@ -1,11 +1,12 @@
 // Prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do` annotation
-// names.
+// names. Deployments go to a reconciler instead.
 #include <kubehook.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "errands.h"
+#include "reconciler.h"
 #include "values.h"
 
 static char *hook;
@@ -13,12 +14,19 @@ static char *hook;
 const char *plugin_manifest(void) {
     const char *maps = kh_json("{'apiVersion': 'v1', 'kind': 'ConfigMap', 'name': 'maps', "
                                "'indexes': {'team': {'label': 'team'}}}");
-    const char *needs = kh_json("{'kubernetes': [{'apiVersion': 'v1', 'kind': 'Secret', 'verbs': ['patch']}]}");
-    return kh_json("{'name': 'tour', 'namespaceLocal': true, 'durableState': true, 'subscriptions': [%s], 'needs': %s}",
-                   maps, needs);
+    const char *workloads = kh_json("{'apiVersion': 'apps/v1', 'kind': 'Deployment', 'name': 'workloads', "
+                                    "'events': ['add', 'update'], 'reconcile': true, "
+                                    "'owns': [{'apiVersion': 'v1', 'kind': 'Pod'}]}");
+    const char *secrets = kh_json("{'apiVersion': 'v1', 'kind': 'Secret', 'verbs': ['patch']}");
+    const char *scales =
+        kh_json("{'apiVersion': 'apps/v1', 'kind': 'Deployment', 'subresource': 'scale', 'verbs': ['patch']}");
+    return kh_json("{'name': 'tour', 'namespaceLocal': true, 'durableState': true, 'concurrency': 2, "
+                   "'subscriptions': [%s, %s], 'needs': {'kubernetes': [%s, %s]}}",
+                   maps, workloads, secrets, scales);
 }
 
 kh_outcome plugin_init(const char *config) {
+    TRY(KH_CHECK_CONFIG(config, "hook"));
     const char *url = kh_unquote(kh_json_at(config, "/hook"));
     if (!url) {
         return kh_permanent("`hook` must be a URL");
@@ -49,12 +57,20 @@ static kh_outcome announce(const char *what, kh_event event, kh_object object, c
     return KH_OK;
 }
 
-kh_outcome plugin_on_add(kh_event event, kh_object object) {
+static kh_outcome on_add(kh_event event, kh_object object) {
     TRY(announce("add", event, object, kh_json("'initial': %s", boolean(kh_events_method_event_initial(event)))));
     return run_errand(hook, event, object);
 }
 
+kh_outcome plugin_on_add(kh_event event, kh_object object) {
+    return KH_DISPATCH(event, object, {"Deployment", reconcile}, {NULL, on_add});
+}
+
 kh_outcome plugin_on_update(kh_event event, kh_object old, kh_object object) {
+    // A route's handler is not given `old`.
+    if (strcmp(kh_text(kh_target(object).kind), "Deployment") == 0) {
+        return reconcile(event, object);
+    }
     const char *old_note = kh_quote(note_of(old));
     const char *old_partial = boolean(kh_partial(old));
     const char *merged = boolean(kh_events_method_event_merged(event));
@@ -63,11 +79,13 @@ kh_outcome plugin_on_update(kh_event event, kh_object old, kh_object object) {
     return run_errand(hook, event, object);
 }
 
-kh_outcome plugin_on_resync(kh_event event, kh_object object) {
-    bindings_string_t cause;
-    bool has_cause = kh_events_method_event_cause(event, &cause);
-    TRY(announce("resync", event, object, kh_json("'cause': %s", kh_quote(has_cause ? kh_take(&cause) : NULL))));
+static kh_outcome on_resync(kh_event event, kh_object object) {
+    TRY(announce("resync", event, object, kh_json("'cause': %s", kh_quote(cause_of(event)))));
     return judge(event, object);
+}
+
+kh_outcome plugin_on_resync(kh_event event, kh_object object) {
+    return KH_DISPATCH(event, object, {"Deployment", reconcile}, {NULL, on_resync});
 }
 
 kh_outcome plugin_on_delete(kh_event event, kh_object object) {

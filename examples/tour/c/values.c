@@ -2,8 +2,21 @@
 
 #include <string.h>
 
+const char *or_null(const char *json) {
+    return json ? json : "null";
+}
+
+const char *cause_of(kh_event event) {
+    bindings_string_t cause;
+    return kh_events_method_event_cause(event, &cause) ? kh_take(&cause) : NULL;
+}
+
 const char *boolean(bool value) {
     return value ? "true" : "false";
+}
+
+bool is(bindings_string_t string, const char *text) {
+    return strcmp(kh_text(string), text) == 0;
 }
 
 const char *text_of(bindings_list_u8_t bytes) {

@@ -13,7 +13,14 @@
         } \
     } while (false)
 
+#define NO_OPTIONS KH_STR("{}")
+
+// `json`, or `null` for NULL.
+const char *or_null(const char *json);
+// The cause of a resync, or NULL for any other event.
+const char *cause_of(kh_event event);
 const char *boolean(bool value);
+bool is(bindings_string_t string, const char *text);
 const char *text_of(bindings_list_u8_t bytes);
 // Adds to a list with commas between.
 const char *append(const char *list, const char *item);

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"kubehook"
@@ -67,6 +68,21 @@ func runErrand(event *kubehook.Event, configMap *kubehook.Object) error {
 		return subscriptions.Unsubscribe("accounts")
 	case "remember":
 		return remember(note)
+	case "swap":
+		return swap(note)
+	case "wrap":
+		return wrap(configMap, note)
+	case "measure":
+		return measure(note)
+	case "scale":
+		return scale(namesake(configMap, "apps/v1", "Deployment"))
+	case "retire":
+		deployment := namesake(configMap, "apps/v1", "Deployment")
+		return cluster.Delete(deployment, cluster.Foreground(), cluster.GracePeriod(7*time.Second))
+	case "drain":
+		return drain(configMap.Key())
+	case "authorize":
+		return authorize(configMap)
 	case "file":
 		return copyFile(note)
 	}
@@ -245,7 +261,7 @@ func readPart(object *kubehook.Object, part string) (value any, err error) {
 	return value, err
 }
 
-// trespass catches the first refusal. The second fails the call for good.
+// trespass catches the first refusal. The second fails the call permanently.
 func trespass(configMap *kubehook.Object) error {
 	if err := cluster.Delete(configMap.Target()); !errors.Is(err, kubehook.ErrForbidden) {
 		return err
@@ -292,7 +308,6 @@ func later(event *kubehook.Event, configMap *kubehook.Object) error {
 	)
 }
 
-// follow follows the ServiceAccount that has the ConfigMap's name.
 func postpone(seconds string) error {
 	delay, err := time.ParseDuration(seconds + "s")
 	if err != nil {
@@ -322,6 +337,7 @@ func listSubscriptions() error {
 	return nil
 }
 
+// follow follows the ServiceAccount that has the ConfigMap's name.
 func follow(configMap *kubehook.Object) error {
 	kinds, err := subscriptions.Kinds()
 	if err != nil {
@@ -352,6 +368,40 @@ func remember(note string) error {
 		return err
 	}
 	return printLine(fields{"keys": state.Keys("note/"), "kept": kept})
+}
+
+func swap(note string) error {
+	taken, takeErr := state.CompareAndSwap("lock", nil, note)
+	stolen, stealErr := state.CompareAndSwap("lock", "wrong", nil)
+	released, releaseErr := state.CompareAndSwap("lock", note, nil)
+	if err := errors.Join(takeErr, stealErr, releaseErr); err != nil {
+		return err
+	}
+	return printLine(fields{"swapped": []bool{taken, stolen, released}, "keys": state.Keys("lock")})
+}
+
+// wrap wraps the problem `invalid` once for each word. "context" says nothing about retrying.
+func wrap(configMap *kubehook.Object, words string) error {
+	_, err := cache.Get("no-such-subscription", configMap.Key())
+	for word := range strings.FieldsSeq(words) {
+		switch word {
+		case "retry":
+			err = kubehook.Retry(err)
+		case "permanent":
+			err = kubehook.Permanent(err)
+		default:
+			err = fmt.Errorf("cannot look it up: %w", err)
+		}
+	}
+	return err
+}
+
+func measure(text string) error {
+	quantity, err := kubehook.ParseQuantity(text)
+	if err != nil {
+		return err
+	}
+	return printLine(fields{"quantity": quantity})
 }
 
 func copyFile(note string) error {

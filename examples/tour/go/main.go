@@ -1,5 +1,5 @@
 // The tour prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do`
-// annotation names.
+// annotation names. Deployments go to a reconciler instead.
 package main
 
 import (
@@ -22,17 +22,29 @@ func main() {
 		Name:           "tour",
 		NamespaceLocal: true,
 		DurableState:   true,
+		Concurrency:    2,
 		Subscriptions: []kubehook.Subscription{{
 			APIVersion: "v1",
 			Kind:       "ConfigMap",
 			Name:       "maps",
 			Indexes:    map[string]kubehook.Index{"team": kubehook.ByLabel("team")},
+		}, {
+			APIVersion: "apps/v1",
+			Kind:       "Deployment",
+			Name:       "workloads",
+			Events:     []kubehook.EventKind{kubehook.Add, kubehook.Update},
+			Reconcile:  true,
+			Owns:       []kubehook.Subscription{{APIVersion: "v1", Kind: "Pod"}},
 		}},
 		Needs: kubehook.Needs{
-			Kubernetes: []kubehook.Permission{{APIVersion: "v1", Kind: "Secret", Verbs: []string{"patch"}}},
+			Kubernetes: []kubehook.Permission{
+				{APIVersion: "v1", Kind: "Secret", Verbs: []string{"patch"}},
+				{APIVersion: "apps/v1", Kind: "Deployment", Subresource: "scale", Verbs: []string{"patch"}},
+			},
 		},
 		Config:      &config,
 		Init:        checkConfig,
+		For:         map[string]kubehook.Handlers{"Deployment": {OnChange: reconcile}},
 		OnAdd:       onAdd,
 		OnUpdate:    onUpdate,
 		OnResync:    onResync,
@@ -160,7 +172,7 @@ func printLine(line fields) error {
 	return json.NewEncoder(os.Stdout).Encode(line)
 }
 
-func orNull(value string, ok bool) any {
+func orNull[T any](value T, ok bool) any {
 	if !ok {
 		return nil
 	}

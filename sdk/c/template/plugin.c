@@ -9,6 +9,10 @@ const char *plugin_manifest(void) {
 }
 
 kh_outcome plugin_init(const char *config) {
+    kh_outcome failure = KH_CHECK_CONFIG(config, "label");
+    if (failure) {
+        return failure;
+    }
     const char *chosen = kh_json_at(config, "/label");
     const char *text = chosen ? kh_unquote(chosen) : "owner";
     if (!text) {

@@ -61,6 +61,14 @@ func JSONPatch(target kubehook.Target, operations any, options ...Option) (*kube
 	})
 }
 
+// StrategicMergePatch sends a patch that merges lists such as containers by their keys. It needs patch. For a custom
+// resource it is [kubehook.ErrInvalid].
+func StrategicMergePatch(target kubehook.Target, patch any, options ...Option) (*kubehook.Object, error) {
+	return write(patch, options, func(body, options string) remote.Written {
+		return writes.StrategicMergePatch(remote.Target(target), body, options)
+	})
+}
+
 // Delete deletes an object, and in the background those that it owns. It needs delete.
 func Delete(target kubehook.Target, options ...Option) error {
 	encoded := encodeOptions(options)

@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"maps"
+	"math"
+	"time"
 
 	"kubehook"
 	"kubehook/internal/codec"
@@ -25,14 +27,30 @@ func IfResourceVersion(version string) Option {
 	return Option{map[string]any{"resourceVersion": version}}
 }
 
-// Status sends an apply or a patch to the status subresource, which has a grant of its own.
-func Status() Option { return Option{map[string]any{"subresource": "status"}} }
+// Subresource sends an apply or a patch to a subresource, such as "scale", which has a grant of its own.
+func Subresource(name string) Option { return Option{map[string]any{"subresource": name}} }
+
+// Status is [Subresource] for "status".
+func Status() Option { return Subresource("status") }
 
 // WithoutForce has an apply fail as [kubehook.ErrConflict] where another manager has set a field.
 func WithoutForce() Option { return Option{map[string]any{"force": false}} }
 
 // Orphan has a delete leave the objects that this one owns.
 func Orphan() Option { return Option{map[string]any{"orphan": true}} }
+
+// Foreground has a delete keep the object until those that it owns have gone.
+func Foreground() Option { return Option{map[string]any{"foreground": true}} }
+
+// GracePeriod is how long a deleted or evicted Pod has to stop.
+func GracePeriod(period time.Duration) Option {
+	return Option{map[string]any{"gracePeriodSeconds": seconds(period)}}
+}
+
+// seconds rounds up, so that a short duration does not become 0, which has a meaning of its own.
+func seconds(duration time.Duration) int64 {
+	return int64(math.Ceil(duration.Seconds()))
+}
 
 func encodeOptions(options []Option) string {
 	keys := map[string]any{}

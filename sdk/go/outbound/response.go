@@ -30,13 +30,13 @@ func CheckStatus(response *http.Response) error {
 	return failure.Mark(&StatusError{Origin: origin(response), StatusCode: status}, !mayPass)
 }
 
-// DecodeJSON decodes the body of a response. One that does not fit is a permanent error.
+// DecodeJSON decodes the body of a response. After an error the call is retried, as the next body may fit.
 func DecodeJSON(response *http.Response, into any) error {
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
 		return err
 	}
-	return codec.Decode(body, into, "the answer of "+origin(response))
+	return codec.DecodeOther(body, into, "the answer of "+origin(response))
 }
 
 func origin(response *http.Response) string {

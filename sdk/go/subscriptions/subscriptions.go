@@ -71,7 +71,8 @@ func Kinds() ([]ServedKind, error) {
 	return kinds, nil
 }
 
-// Subscribe opens a subscription, or changes the one of its name. It needs list and watch.
+// Subscribe opens a subscription, or changes the one of its name. It needs list and watch, and takes no
+// Finalizer or Owns.
 func Subscribe(subscription kubehook.Subscription) error {
 	return subscribe(subscription, false)
 }

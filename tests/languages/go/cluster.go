@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"kubehook"
 	"kubehook/cache"
@@ -30,6 +31,14 @@ func writeWithOptions(_ *kubehook.Event, object *kubehook.Object) error {
 		cluster.RecordWarning(object, "Leaving", "for good"),
 		cluster.Delete(object.Target(), cluster.Orphan()),
 	)
+}
+
+func passDurations(_ *kubehook.Event, object *kubehook.Object) error {
+	options := cluster.LogOptions{Since: time.Minute, Previous: true, Timestamps: true, LimitBytes: 3}
+	text, truncated, logErr := cluster.PodLog(object.Key(), options)
+	fmt.Println(text, truncated)
+	_, tokenErr := cluster.Token(object.Key(), cluster.TokenOptions{Audiences: []string{"vault"}, Expiration: time.Hour})
+	return errors.Join(logErr, tokenErr, cluster.Evict(object.Key(), cluster.GracePeriod(time.Millisecond)))
 }
 
 func lookUpByEveryIndex(_ *kubehook.Event, object *kubehook.Object) error {

@@ -36,6 +36,9 @@ var quirks = map[string]quirk{
 	"client-limit": postWithTimeout,
 	"redirect":     getRedirect,
 	"options":      writeWithOptions,
+	"durations":    passDurations,
+	"swap":         swapOtherJSON,
+	"unfit-state":  decodeUnfitState,
 	"indexes":      lookUpByEveryIndex,
 }
 
@@ -56,6 +59,7 @@ func main() {
 			{APIVersion: "v1", Kind: "Service", Resync: 90 * time.Second},
 		},
 		Config: &config,
+		For:    routes,
 		OnChange: func(event *kubehook.Event, object *kubehook.Object) error {
 			if run, ok := quirks[object.Name()]; ok {
 				return run(event, object)

@@ -33,7 +33,7 @@ tests:
       - expect:
           output: ["wrapped: true true", "retried: false true"]
 
-  - name: a field that does not fit fails for good
+  - name: a field that does not fit fails permanently
     objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: unfit}, data: {password: hunter2}}]
     steps:
       - expect:
@@ -55,7 +55,7 @@ tests:
     settings: {config: {prot: 80}}
     steps:
       - expect:
-          failures: [{handler: load, message: unknown field "prot", permanent: true}]
+          failures: [{handler: load, message: unknown key `prot`, permanent: true}]
 
   - name: an object or an event that was kept past its call says so
     objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: keep}}]
@@ -157,7 +157,7 @@ tests:
       - expect:
           output: [true 1s]
 
-  - name: a redirect is not followed, and fails for good
+  - name: a redirect is not followed, and fails permanently
     objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: redirect}}]
     steps:
       - reply: {status: 302, headers: {location: /moved}}
@@ -191,3 +191,51 @@ tests:
     steps:
       - expect:
           output: [note default/blank false, owner default/owned true]
+
+  - name: the options of a log, a token and an eviction reach the host, with durations in whole seconds
+    objects:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: durations}}
+      - {apiVersion: v1, kind: ServiceAccount, metadata: {name: durations}}
+      - {apiVersion: v1, kind: Pod, metadata: {name: durations}, spec: {containers: [{name: web, image: web}]}}
+    steps:
+      - clusterReply: {subresource: log, body: teapot}
+      - expect:
+          output: [tea true]
+          writes:
+            - {subresource: token, body: {spec: {audiences: [vault], expirationSeconds: 3600}}}
+            - {subresource: eviction, body: {deleteOptions: {gracePeriodSeconds: 1}}}
+
+  - name: compare-and-swap ignores the order of keys, and tells large integers apart
+    objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: swap}}]
+    steps:
+      - expect:
+          output: ["swapped: false", "swapped: false", "swapped: true"]
+
+  - name: state that does not fit is retried
+    objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: unfit-state}}]
+    steps:
+      - expect:
+          failures: [{message: "cannot decode the state at `count`: found string, expected int", permanent: false}]
+
+  - name: the handlers for a kind take all of its events
+    settings: {subscriptions: [{apiVersion: v1, kind: LimitRange}]}
+    objects: [&range {apiVersion: v1, kind: LimitRange, metadata: {name: small}}]
+    steps:
+      - apply: {<<: *range, metadata: {name: small, labels: {team: a}}}
+      - delete: LimitRange/default/small
+      - expect:
+          output: [add by kind default/small, delete by kind default/small]
+
+  - name: the handlers for a subscription come before those for its kind
+    settings: {subscriptions: [{apiVersion: v1, kind: LimitRange, name: named, finalizer: true, events: [add]}]}
+    objects: [*range]
+    steps:
+      - delete: LimitRange/default/small
+      - expect:
+          output: [change by name default/small, finalize by name default/small]
+
+  - name: a finalizer needs OnFinalize among the handlers that take its objects
+    settings: {subscriptions: [{apiVersion: v1, kind: LimitRange, finalizer: true}]}
+    steps:
+      - expect:
+          failures: [{handler: load, message: the plugin has no finalize handler, permanent: true}]

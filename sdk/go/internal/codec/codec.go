@@ -1,4 +1,4 @@
-// Package codec is encoding/json with errors that are permanent, and that quote no value: it may be a secret.
+// Package codec is encoding/json with errors that quote no value: it may be a secret.
 package codec
 
 import (
@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"kubehook/internal/abi"
@@ -30,23 +31,27 @@ func MustEncode(value any) string {
 	return encoded
 }
 
-// Decode is [json.Unmarshal]. An error says that it cannot decode what.
+// Decode is [json.Unmarshal] for a Kubernetes object, or a part of one. An error is permanent, and names what.
 func Decode(data []byte, into any, what string) error {
-	return unfit(json.Unmarshal(data, into), what)
+	return failure.Mark(DecodeOther(data, into, what), true)
 }
 
-// DecodeStrictly is like [Decode], but refuses a key that a struct has no field for.
-func DecodeStrictly(data []byte, into any, what string) error {
+// DecodeOther is like [Decode] for any other JSON, which may differ the next time. An error is retried.
+func DecodeOther(data []byte, into any, what string) error {
+	if err := json.Unmarshal(data, into); err != nil {
+		return fmt.Errorf("cannot decode %s: %s", what, explain(err))
+	}
+	return nil
+}
+
+// DecodeConfig is like [Decode] for `config`, and refuses a key that a struct has no field for.
+func DecodeConfig(data []byte, into any) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	return unfit(decoder.Decode(into), what)
-}
-
-func unfit(err error, what string) error {
-	if err == nil {
-		return nil
+	if err := decoder.Decode(into); err != nil {
+		return failure.Mark(errors.New("cannot decode `config`: "+explain(err)), true)
 	}
-	return failure.Mark(fmt.Errorf("cannot decode %s: %s", what, explain(err)), true)
+	return nil
 }
 
 func explain(err error) string {
@@ -58,7 +63,12 @@ func explain(err error) string {
 		return fmt.Sprintf("found %s, expected %s", found, mismatch.Type)
 	}
 	message := strings.TrimPrefix(err.Error(), "json: ")
-	if quote := strings.IndexAny(message, "\"'`"); quote >= 0 && !strings.HasPrefix(message, "unknown field ") {
+	if quoted, ok := strings.CutPrefix(message, "unknown field "); ok {
+		if key, err := strconv.Unquote(quoted); err == nil {
+			return "unknown key `" + key + "`"
+		}
+	}
+	if quote := strings.IndexAny(message, "\"'`"); quote >= 0 {
 		return message[:quote] + "..."
 	}
 	return message

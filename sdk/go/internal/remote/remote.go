@@ -65,13 +65,22 @@ func Do(binding func() Done) error {
 	return failure.Of(abi.Import(binding))
 }
 
-// Write calls a binding that returns an object.
-func Write(binding func() Written) (*kubehook.Object, error) {
+// Ask calls a binding that returns a value or a problem.
+func Ask[T any](binding func() wit.Result[T, types.Problem]) (value T, err error) {
 	result := abi.Import(binding)
 	if err := failure.Of(result); err != nil {
+		return value, err
+	}
+	return result.Ok(), nil
+}
+
+// Write calls a binding that returns an object.
+func Write(binding func() Written) (*kubehook.Object, error) {
+	written, err := Ask(binding)
+	if err != nil {
 		return nil, err
 	}
-	return hold(result.Ok()), nil
+	return hold(written), nil
 }
 
 // Get calls a binding that may find the wanted object.

@@ -12,6 +12,10 @@ const char *plugin_manifest(void) {
 }
 
 kh_outcome plugin_init(const char *config) {
+    kh_outcome failure = KH_CHECK_CONFIG(config, "every");
+    if (failure) {
+        return failure;
+    }
     const char *number = kh_json_at(config, "/every");
     every = number ? strtoul(number, NULL, 10) : 0;
     return every ? KH_OK : kh_permanent("`every` must be 1 or more");
