@@ -74,21 +74,22 @@ fn reconcile_children(db: &Object, spec: &Value) -> Result<bool> {
 
     let service_spec = json!({ "clusterIP": "None", "selector": labels, "ports": [{ "port": 5432 }] });
     let service = json!({ "apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": service_spec });
-    apply_if_changed("services", db, &service)?;
+    apply_if_changed(cache::get("services", &db.key())?.as_ref(), &service)?;
 
     let container = json!({ "name": "db", "image": spec["image"], "envFrom": [{ "secretRef": { "name": name } }] });
     let pod = json!({ "metadata": { "labels": labels }, "spec": { "containers": [container] } });
     let set_spec = json!({ "serviceName": name, "selector": { "matchLabels": labels }, "template": pod });
     let set = json!({ "apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata, "spec": set_spec });
-    apply_if_changed("statefulsets", db, &set)?;
+    let cached = cache::get("statefulsets", &db.key())?;
+    apply_if_changed(cached.as_ref(), &set)?;
 
-    let Some(set) = cache::get("statefulsets", &db.key())? else { return Ok(false) };
-    Ok(set.field("/status/readyReplicas")?.unwrap_or(0) > 0)
+    let Some(cached) = cached else { return Ok(false) };
+    Ok(cached.field("/status/readyReplicas")?.unwrap_or(0) > 0)
 }
 
-fn apply_if_changed(subscription: &str, db: &Object, child: &Value) -> Result<()> {
-    if !cache::get(subscription, &db.key())?.map_or(Ok(false), |cached| cached.contains(child))? {
-        cluster::apply(child)?;
+fn apply_if_changed(cached: Option<&Object>, wanted: &Value) -> Result<()> {
+    if !cached.map_or(Ok(false), |cached| cached.contains(wanted))? {
+        cluster::apply(wanted)?;
     }
     Ok(())
 }
