@@ -110,4 +110,4 @@ tests:
             - {message: no scheme, permanent: true}
             - {message: no wildcard, permanent: true}
             - {message: no tag, permanent: true}
-            - {message: "unknown field `allowed`", permanent: true}
+            - {message: "unknown key `allowed`", permanent: true}

@@ -267,6 +267,67 @@ tests:
             - *added
           failures: [answered 503]
 
+  - name: sixteen events wait for a slow receiver at once, each with a sequenceid of its own
+    settings: *ocm
+    objects:
+      - {<<: *prices, metadata: &map {namespace: shop, labels: {sent: "yes"}, name: map-a}}
+      - {<<: *prices, metadata: {<<: *map, name: map-b}}
+      - {<<: *prices, metadata: {<<: *map, name: map-c}}
+      - {<<: *prices, metadata: {<<: *map, name: map-d}}
+      - {<<: *prices, metadata: {<<: *map, name: map-e}}
+      - {<<: *prices, metadata: {<<: *map, name: map-f}}
+      - {<<: *prices, metadata: {<<: *map, name: map-g}}
+      - {<<: *prices, metadata: {<<: *map, name: map-h}}
+      - {<<: *prices, metadata: {<<: *map, name: map-i}}
+      - {<<: *prices, metadata: {<<: *map, name: map-j}}
+      - {<<: *prices, metadata: {<<: *map, name: map-k}}
+      - {<<: *prices, metadata: {<<: *map, name: map-l}}
+      - {<<: *prices, metadata: {<<: *map, name: map-m}}
+      - {<<: *prices, metadata: {<<: *map, name: map-n}}
+      - {<<: *prices, metadata: {<<: *map, name: map-o}}
+      - {<<: *prices, metadata: {<<: *map, name: map-p}}
+      - {<<: *prices, metadata: {<<: *map, name: map-q}}
+    steps:
+      - reply: {delay: 4s, times: 17}
+      - expect:
+          anyOrder: true
+          requests:
+            - {headers: {ce-sequenceid: "1893456000000000"}}
+            - {headers: {ce-sequenceid: "1893456000000001"}}
+            - {headers: {ce-sequenceid: "1893456000000002"}}
+            - {headers: {ce-sequenceid: "1893456000000003"}}
+            - {headers: {ce-sequenceid: "1893456000000004"}}
+            - {headers: {ce-sequenceid: "1893456000000005"}}
+            - {headers: {ce-sequenceid: "1893456000000006"}}
+            - {headers: {ce-sequenceid: "1893456000000007"}}
+            - {headers: {ce-sequenceid: "1893456000000008"}}
+            - {headers: {ce-sequenceid: "1893456000000009"}}
+            - {headers: {ce-sequenceid: "1893456000000010"}}
+            - {headers: {ce-sequenceid: "1893456000000011"}}
+            - {headers: {ce-sequenceid: "1893456000000012"}}
+            - {headers: {ce-sequenceid: "1893456000000013"}}
+            - {headers: {ce-sequenceid: "1893456000000014"}}
+            - {headers: {ce-sequenceid: "1893456000000015"}}
+            - {headers: {ce-time: {$contains: "T00:00:04"}}}
+
+  - name: a slow event holds up the next one of its object, and no other
+    steps:
+      - reply: {delay: 4s}
+      - apply: [*prices, *raise, *hours]
+      - expect:
+          requests:
+            - {headers: {ce-name: prices, ce-type: {$contains: add}, ce-time: {$contains: "T00:00:00"}}}
+            - {headers: {ce-name: hours, ce-time: {$contains: "T00:00:00"}}}
+            - {headers: {ce-name: prices, ce-type: {$contains: update}, ce-time: {$contains: "T00:00:04"}}}
+
+  - name: a concurrency of 1 keeps the order across objects
+    settings: {limits: {concurrency: 1}}
+    steps:
+      - reply: {delay: 4s}
+      - apply: [*prices, *hours]
+      - expect:
+          requests: [{headers: {ce-name: prices}}, {headers: {ce-name: hours, ce-time: {$contains: "T00:00:04"}}}]
+
   - name: an edit is sent at once, however long its object has been failing
     steps:
       - reply: {status: 500, times: 1000}
@@ -309,13 +370,26 @@ tests:
   - name: a Retry-After holds back every object
     steps:
       - reply: {status: 429, headers: {retry-after: "30"}}
-      - apply: [*prices, *hours]
+      - apply: *prices
+      - apply: *hours
       - advance: 29s
       - expect: {requests: [{headers: {ce-name: prices}}], failures: [answered 429, has asked for a pause]}
       - advance: 1m
       - expect:
           anyOrder: true
           requests: [{headers: {ce-name: prices}}, {headers: {ce-name: hours}}]
+
+  - name: a Retry-After holds back every instance
+    steps:
+      - reply: {status: 429, headers: {retry-after: "30"}, delay: 1s}
+      - reply: {status: 500, delay: 2s}
+      - apply: [*prices, *hours]
+      - advance: 20s
+      - expect:
+          requests: &both [{headers: {ce-name: prices}}, {headers: {ce-name: hours}}]
+          failures: [answered 429, answered 500, has asked for a pause]
+      - advance: 1m
+      - expect: {requests: *both, anyOrder: true}
 
   - name: a Retry-After holds for a delete, can be a date, and counts for at most 10 minutes
     objects: [*prices]

@@ -169,10 +169,10 @@ tests:
       - apply: {<<: *service, spec: {selector: {version: 1}}}
       - expect:
           failures:
-            - {message: "`app: web,tier` in /spec/selector is not a label", permanent: true}
+            - {message: '"web,tier" is not a label value', permanent: true}
             - {message: cannot decode /spec/selector, permanent: true}
 
   - name: it takes no config
     steps:
       - configure: {config: {secrets: true}}
-      - expect: {failures: [{message: unknown field `secrets`, permanent: true}]}
+      - expect: {failures: [{message: unknown key `secrets`, permanent: true}]}

@@ -180,6 +180,7 @@ tests:
           apiVersion: v1
           kind: ConfigMap
           metadata: {namespace: web, name: ca, annotations: {mirror.kubehook.io/from: null}}
+      - expect: {writes: [{body: {reason: NotMirrored}}]}
       - delete: ConfigMap/platform/ca
       - expect: {writes: [], objects: [*intact]}
 
@@ -347,3 +348,68 @@ tests:
       - expect: *copied
       - delete: Namespace/web
       - expect: {writes: [], absent: [ConfigMap/web/ca]}
+
+  - name: a source that is newer than the cache is not copied until the cache has it
+    objects: [*source]
+    steps:
+      - expect: *copied
+      - dropWatch
+      - patch: *change
+      - reload
+      - expect: {writes: []}
+      - restoreWatch
+      - advance: 1m
+      - expect: *changed
+
+  # Past a burst of five, each of these writes waits a second for the one before, so the calls overlap.
+
+  - name: namespaces are filled side by side
+    memoryOnly: the order of its writes rests on the clock
+    settings: &slow {limits: {writes: 1}}
+    objects:
+      - *source
+      - *secret
+      - &api {apiVersion: v1, kind: Namespace, metadata: {name: api, labels: {team: api}}}
+      - &db {apiVersion: v1, kind: Namespace, metadata: {name: db, labels: {team: db}}}
+    steps:
+      - expect: {writes: [{verb: create}, ...]}
+      - apply:
+          - &early {apiVersion: v1, kind: Namespace, metadata: {name: early, labels: {team: early}}}
+          - &late {apiVersion: v1, kind: Namespace, metadata: {name: late, labels: {team: late}}}
+      - expect:
+          writes:
+            - create ConfigMap/early/ca
+            - create ConfigMap/late/ca
+            - create Secret/early/login
+            - create Secret/late/login
+
+  - name: two sources that come together make one copy in each namespace
+    memoryOnly: its writes wait for the clock
+    settings: {<<: *slow, config: {from: [platform, other]}}
+    objects: [*secret, *api, *db, *early, *late]
+    steps:
+      - expect: {writes: [{verb: create}, ...]}
+      - apply:
+          - <<: *source
+            metadata: {namespace: platform, name: ca, annotations: &two {mirror.kubehook.io/to: "team in (api,db)"}}
+          - {<<: *source, metadata: {namespace: other, name: ca, annotations: *two}}
+      - expect:
+          anyOrder: true
+          writes: [create ConfigMap/api/ca, create ConfigMap/db/ca, &reported {body: {reason: NotMirrored}}, *reported]
+
+  - name: a namespace that comes with a change of the source gets one copy, with the new data
+    memoryOnly: its writes wait for the clock
+    settings: *slow
+    objects: [*source, *secret, *api, *db]
+    steps:
+      - expect: {writes: [{verb: create}, ...]}
+      - apply: [*late, {<<: *source, data: {pem: two}}]
+      - expect:
+          anyOrder: true
+          writes:
+            - create ConfigMap/late/ca
+            - create Secret/late/login
+            - patch ConfigMap/api/ca
+            - patch ConfigMap/db/ca
+            - patch ConfigMap/web/ca
+          objects: [{apiVersion: v1, kind: ConfigMap, metadata: {namespace: late, name: ca}, data: {pem: two}}]

@@ -103,21 +103,54 @@ tests:
 
   - name: the Pods of one controller are one post
     objects:
-      - apiVersion: apps/v1
+      - &replicas
+        apiVersion: apps/v1
         kind: ReplicaSet
         metadata: {namespace: shop, name: web}
         spec:
           selector: {matchLabels: {app: web}}
           template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app, image: app}]}}
-      - <<: *crashing
+      - &web-1
+        <<: *crashing
         metadata:
           namespace: shop
           name: web-1
           ownerReferences: &owned [{apiVersion: apps/v1, kind: ReplicaSet, name: web, controller: true}]
     steps:
-      - apply: {<<: *crashing, metadata: {namespace: shop, name: web-2, ownerReferences: *owned}}
+      - apply: &web-2 {<<: *crashing, metadata: {namespace: shop, name: web-2, ownerReferences: *owned}}
       - apply: {<<: *crashing, metadata: {namespace: shop, name: loner}}
       - expect: {requests: [{body: {name: web-1}}, {body: {name: loner}}]}
+
+  - name: Pods of one controller that crash during a slow post are one post
+    objects: [*replicas, *web-1, *web-2]
+    steps:
+      - reply: {delay: 4s}
+      - advance: 1m
+      - expect: {requests: [{body: {name: web-1}}], metrics: [{name: posts_total, value: 1}]}
+
+  - name: a Pod that waited for another's post makes its own if that one is dropped, although it has recovered
+    objects: [*replicas, *web-1, *web-2]
+    steps:
+      - reply: {status: 400, delay: 1s}
+      - expect: {requests: [{body: {name: web-1}}], failures: [{message: answered 400, permanent: true}]}
+      - patch: {<<: *recover, metadata: {namespace: shop, name: web-2}}
+      - advance: 1m
+      - expect: {requests: [{body: {name: web-2}}]}
+
+  - name: a post that is stopped at the call's timeout holds its incident back for only a minute
+    settings: {limits: {timeout: 2s}}
+    objects: [*crashing]
+    steps:
+      - reply: {delay: 4s}
+      - advance: 70s
+      - expect: {requests: [{body: {name: web}}, {body: {name: web}}], failures: [{handler: add, permanent: false}]}
+
+  - name: a slow post holds up no other incident
+    objects: [{<<: *crashing, metadata: {namespace: shop, name: api}}, *crashing]
+    steps:
+      - reply: {status: 400, delay: 4s}
+      - reply: {status: 422, delay: 1s}
+      - expect: {failures: [{object: Pod/shop/web}, {object: Pod/shop/api}]}
 
   - name: a Job is posted when it fails, and for Slack its text is escaped
     settings: {config: {format: slack, cluster: prod}}
@@ -200,6 +233,18 @@ tests:
       - advance: 2m
       - expect: {requests: [{body: {name: web}}, {body: {name: api}}], anyOrder: true}
 
+  - name: Retry-After holds back the posts of every instance
+    objects: [{<<: *crashing, metadata: {namespace: shop, name: api}}, *crashing]
+    steps:
+      - reply: {status: 429, headers: {retry-after: "30"}, delay: 1s}
+      - reply: {status: 500, delay: 2s}
+      - advance: 20s
+      - expect:
+          requests: &both [{body: {name: api}}, {body: {name: web}}]
+          failures: [answered 429, answered 500, has asked for a pause]
+      - advance: 1m
+      - expect: {requests: *both, anyOrder: true}
+
   - name: Retry-After on a success holds back nothing
     objects: [*crashing]
     steps:
@@ -240,6 +285,21 @@ tests:
       - apply: *just-failed
       - delete: Job/shop/hourly
       - expect: *posted
+
+  - name: a Job that has gone waits for the post of another with its controller, and is posted if that one is dropped
+    objects: [*replicas]
+    steps:
+      - stop
+      - apply: {<<: *just-failed, metadata: {namespace: shop, name: first, ownerReferences: *owned}}
+      - apply: {<<: *just-failed, metadata: {namespace: shop, name: second, ownerReferences: *owned}}
+      - delete: Job/shop/first
+      - delete: Job/shop/second
+      - reply: {status: 400, delay: 1s}
+      - start
+      - advance: 1m
+      - expect:
+          requests: [{body: {name: first}}, {body: {name: second}}]
+          failures: [{handler: delete, message: another call is posting its incident}, answered 400]
 
   - name: a post that the webhook calls malformed is not retried until the trouble is seen again
     objects: [*crashing]

@@ -208,4 +208,4 @@ tests:
       - expect:
           failures:
             - {message: expected `baseline` or `restricted`, permanent: true}
-            - {message: unknown field `profile`, permanent: true}
+            - {message: unknown key `profile`, permanent: true}

@@ -68,5 +68,5 @@ tests:
             - {message: "`team` has empty `values`", permanent: true}
             - {message: "`team` has both `values` and `pattern`", permanent: true}
             - {message: "`team` has a bad `pattern`", permanent: true}
-            - {message: "unknown field `regex`", permanent: true}
-            - {message: "unknown field `label`", permanent: true}
+            - {message: "unknown key `regex`", permanent: true}
+            - {message: "unknown key `label`", permanent: true}

@@ -47,7 +47,7 @@ impl CloudEvents {
 
 impl Plugin for CloudEvents {
     fn manifest() -> Manifest {
-        Manifest::new("cloudevents").watch("v1", "ConfigMap")
+        Manifest::new("cloudevents").concurrency(16).watch("v1", "ConfigMap")
     }
 
     fn new(config: Config) -> Result<Self> {
@@ -82,13 +82,14 @@ impl Plugin for CloudEvents {
 
     fn on_resync(&mut self, event: &Event, object: &Object) -> Result<()> {
         let owed = OwedResponse::of(&event.subscription(), &object.key());
-        let was_requested = owed.exists() || event.cause().as_deref() == Some("requested");
+        let requests = owed.requests();
+        let was_requested = requests.is_some() || event.cause().as_deref() == Some("requested");
         if !was_requested && self.settings.profile != Profile::Ocm {
             return Ok(());
         }
         let sent = self.send(Verb::Resync, event, object);
         if sent.as_ref().err().is_none_or(Error::is_permanent) {
-            owed.remove();
+            owed.settle(requests.as_ref());
         }
         sent
     }

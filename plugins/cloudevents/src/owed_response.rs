@@ -3,8 +3,9 @@
 //! A resync's cause does not show them all, since `reload` replaces `requested`.
 
 use kubehook_sdk::{Key, state};
+use serde_json::Value;
 
-/// The place in `state` that says whether a response is owed for one object.
+/// The place in `state` that counts the unanswered requests for one object.
 pub struct OwedResponse(String);
 
 impl OwedResponse {
@@ -14,11 +15,17 @@ impl OwedResponse {
 
     /// While the state is full, only the resync's cause shows the request.
     pub fn add(&self) {
-        state::set(&self.0, &true).ok();
+        let earlier = self.requests().and_then(|count| count.as_u64()).unwrap_or_default();
+        state::set(&self.0, &(earlier + 1)).ok();
     }
 
-    pub fn exists(&self) -> bool {
-        matches!(state::get(&self.0), Ok(Some(true)))
+    pub fn requests(&self) -> Option<Value> {
+        state::get(&self.0).ok().flatten()
+    }
+
+    /// Marks `requests` as answered. If another has come since they were read, a response stays owed.
+    pub fn settle(&self, requests: Option<&Value>) {
+        state::compare_and_swap(&self.0, requests, None).ok();
     }
 
     pub fn remove(&self) {

@@ -50,9 +50,19 @@ impl Slot {
     }
 
     fn claim(&self, id: &str) -> Result<i64> {
-        let serial = Timestamp::now().as_microsecond().max(state::get(LAST_SERIAL)?.map_or(0, |last: i64| last + 1));
-        state::set(LAST_SERIAL, &serial)?;
+        let serial = next_serial()?;
         state::set(&self.0, &Unsent { change: id.to_owned(), serial })?;
         Ok(serial)
+    }
+}
+
+/// The time in microseconds, raised above every serial that any instance has taken.
+fn next_serial() -> Result<i64> {
+    loop {
+        let last: Option<i64> = state::get(LAST_SERIAL)?;
+        let serial = Timestamp::now().as_microsecond().max(last.map_or(0, |last| last + 1));
+        if state::compare_and_swap(LAST_SERIAL, last.as_ref(), Some(&serial))? {
+            return Ok(serial);
+        }
     }
 }

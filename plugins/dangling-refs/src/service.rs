@@ -31,7 +31,7 @@ pub fn judge(service: &Object, caches: &mut WorkloadCaches) -> Result<Option<Fin
         return Ok(None);
     }
     let namespace = service.namespace().unwrap_or_default();
-    let text = selector.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",");
+    let text = notations::selector_text(&selector)?;
     let pods = Selection::all().namespace(&namespace).label_selector(&text).page_size(1);
 
     for kind in WorkloadKind::ALL {
@@ -84,14 +84,7 @@ fn makes_pods(kind: &WorkloadKind) -> bool {
 
 fn selector(service: &Object) -> Result<Selector> {
     let entries: Option<BTreeMap<String, Option<String>>> = service.field("/spec/selector")?;
-    let selector: Selector =
-        entries.into_iter().flatten().map(|(key, value)| (key, value.unwrap_or_default())).collect();
-    // A comma or a bracket would change the meaning of the selector's text.
-    let is_plain = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    match selector.iter().find(|(key, value)| !is_plain(key) || !is_plain(value)) {
-        Some((key, value)) => Err(Error::permanent(format!("`{key}: {value}` in /spec/selector is not a label"))),
-        None => Ok(selector),
-    }
+    Ok(entries.into_iter().flatten().map(|(key, value)| (key, value.unwrap_or_default())).collect())
 }
 
 fn would_select(selector: &Selector, workload: &Object) -> bool {

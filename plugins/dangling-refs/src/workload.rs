@@ -2,30 +2,19 @@
 
 use kubehook_sdk::prelude::*;
 use kubehook_workloads::spec::ConfigMapReference;
-use kubehook_workloads::{List, Place, PodSpec};
-use serde::Deserialize;
+use kubehook_workloads::{Place, PodSpec};
 
 use crate::references::{CONFIG_MAP, References, SERVICE};
 
 /// The cluster puts this ConfigMap in every namespace, so no manifest has it.
 const ROOT_CA: &str = "kube-root-ca.crt";
 
-#[derive(Default, Deserialize)]
-struct Condition {
-    r#type: Option<String>,
-    status: Option<String>,
-}
-
 /// Whether this is a Pod or a Job that will not run again, and so needs nothing any more.
 pub fn has_ended(workload: &Object) -> Result<bool> {
+    let is_true = |name| workload.condition(name).map(|found| found.is_some_and(|condition| condition.is_true()));
     Ok(match workload.kind().as_str() {
         "Pod" => matches!(workload.field::<String>("/status/phase")?.as_deref(), Some("Succeeded" | "Failed")),
-        "Job" => workload.field::<List<Condition>>("/status/conditions")?.unwrap_or_default().iter().any(|condition| {
-            matches!(
-                (condition.r#type.as_deref(), condition.status.as_deref()),
-                (Some("Complete" | "Failed"), Some("True"))
-            )
-        }),
+        "Job" => is_true("Complete")? || is_true("Failed")?,
         _ => false,
     })
 }

@@ -20,7 +20,7 @@ pub struct Content {
 }
 
 impl Content {
-    /// For comparing within one instance. It is never written anywhere.
+    /// For comparing within one process. It is never written to the cluster or a checkpoint.
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         self.hash(&mut hasher);

@@ -1,35 +1,23 @@
 use kubehook_sdk::prelude::*;
 
-/// The kinds that can be mirrored.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Kind {
-    ConfigMap,
-    Secret,
+/// A kind that can be mirrored.
+#[derive(Clone, Copy)]
+pub struct Kind {
+    pub name: &'static str,
+    /// The name of its subscription.
+    pub plural: &'static str,
 }
 
 impl Kind {
-    pub const ALL: [Self; 2] = [Self::ConfigMap, Self::Secret];
+    pub const ALL: [Self; 2] =
+        [Self { name: "ConfigMap", plural: "configmaps" }, Self { name: "Secret", plural: "secrets" }];
 
     pub fn of(object: &Object) -> Option<Self> {
-        let name = object.kind();
-        Self::ALL.into_iter().find(|kind| kind.name() == name)
+        Self::ALL.into_iter().find(|kind| kind.name == object.kind())
     }
 
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ConfigMap => "ConfigMap",
-            Self::Secret => "Secret",
-        }
-    }
-
-    pub fn subscription(self) -> &'static str {
-        match self {
-            Self::ConfigMap => "configmaps",
-            Self::Secret => "secrets",
-        }
-    }
-
-    pub fn target(self, key: &Key) -> Target {
-        Target::new("v1", self.name(), key.clone())
+    /// The key in the state for one `fact` about an object.
+    pub fn state_key(self, fact: &str, key: &Key) -> String {
+        format!("{fact}/{}/{key}", self.name)
     }
 }

@@ -1,7 +1,7 @@
 //! Copies annotated ConfigMaps and Secrets to the namespaces that a selector picks.
 //!
-//! A source's call writes no copy. It has its copies and its namespaces resynced, so that a fan-out
-//! of any size is many short calls, and a namespace that refuses a copy holds up no other.
+//! A source's call writes no copy. A namespace's call creates the copies that it lacks, and a copy's own call
+//! repairs or deletes it. So a fan-out of any size is many short calls, and no two of them make the same change.
 
 mod content;
 mod copies;
@@ -12,12 +12,12 @@ use kubehook_sdk::prelude::*;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use crate::copies::{Copies, FROM};
 use crate::kind::Kind;
-use crate::sources::{Source, TO};
+use crate::sources::{Reading, Sources, TO};
 
 const NAMESPACES: &str = "namespaces";
-const BY_SOURCE: &str = "source";
+const NO_FROM: &str = "`from` is required, since whoever can annotate a source can write into other namespaces\n\
+                       name the namespaces that may hold sources, as in: config: {from: [platform]}";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,76 +30,52 @@ struct Mirror {
     from: Vec<WildMatch>,
     /// The kinds whose subscriptions the settings have kept.
     kinds: Vec<Kind>,
-    copies: Copies,
+    sources: Sources,
 }
 
 impl Plugin for Mirror {
     fn manifest() -> Manifest {
-        let namespaces = Subscription::new("v1", "Namespace").metadata_only().changes(["/metadata/labels"]).events([
-            EventKind::Add,
-            EventKind::Update,
-            EventKind::Resync,
-        ]);
-        let mut manifest = Manifest::new("mirror");
+        let reconciler = |kind| Subscription::new("v1", kind).metadata_only().reconcile();
+        let mut manifest = Manifest::new("mirror").concurrency(8);
         for kind in Kind::ALL {
-            manifest = manifest
-                .subscribe(
-                    Subscription::new("v1", kind.name()).metadata_only().index(BY_SOURCE, Index::annotation(FROM)),
-                )
-                .needs(Permission::new("v1", kind.name(), [Verb::Get, Verb::Create, Verb::Patch, Verb::Delete]));
+            let verbs = [Verb::Get, Verb::Create, Verb::Patch, Verb::Delete];
+            manifest = manifest.subscribe(reconciler(kind.name)).needs(Permission::new("v1", kind.name, verbs));
         }
-        manifest.subscribe(namespaces)
+        manifest.subscribe(reconciler("Namespace").changes(["/metadata/labels"]))
     }
 
     fn new(config: Config) -> Result<Self> {
-        let from = config.parse::<Settings>()?.from.ok_or_else(|| {
-            Error::permanent(
-                "`from` is required, since whoever can annotate a source can write into other namespaces\n\
-                 name the namespaces that may hold sources, as in: config: {from: [platform]}",
-            )
-        })?;
+        let from = config.parse::<Settings>()?.from.ok_or_else(|| Error::permanent(NO_FROM))?;
         let current = subscriptions::current();
-        let is_subscribed = |kind: &Kind| current.iter().any(|subscription| subscription.name == kind.subscription());
         Ok(Self {
             from: from.iter().map(|pattern| WildMatch::new(pattern)).collect(),
-            kinds: Kind::ALL.into_iter().filter(is_subscribed).collect(),
-            copies: Copies::default(),
+            kinds: Kind::ALL.into_iter().filter(|kind| current.iter().any(|own| own.name == kind.plural)).collect(),
+            sources: Sources::default(),
         })
     }
 
-    fn on_change(&mut self, event: &Event, object: &Object) -> Result<()> {
-        // An object of which only the identity is known has gone, or a later call has its current version.
-        if object.lacks("/metadata")? {
-            return Ok(());
-        }
-        let Some(kind) = Kind::of(object) else {
-            // At the start every source wakes its namespaces.
-            return if event.is_initial() { Ok(()) } else { self.fill(object) };
-        };
+    fn handlers() -> Handlers<Self> {
+        Handlers::new().on_change("Namespace", Self::fill)
+    }
+
+    fn on_change(&mut self, _: &Event, object: &Object) -> Result<()> {
+        let Some(kind) = Kind::of(object).filter(|_| has_metadata(object)) else { return Ok(()) };
+        sources::unregister(kind, &object.key());
         match copies::source_of(object) {
             Some(source) if self.may_hold_sources(&source) => {
-                sources::withdraw(kind, &object.key());
-                self.copies.reconcile(kind, &source, &object.namespace().unwrap_or_default())
+                copies::reconcile(&mut self.sources, kind, object, &source)
             }
-            _ => {
-                self.spread(kind, object)?;
-                // At the start every copy has a call of its own.
-                if event.is_initial() { Ok(()) } else { resync_copies(kind, object) }
-            }
+            None if object.annotation(TO).is_some() => self.publish(kind, object),
+            _ => Ok(()),
         }
     }
 
-    fn on_delete(&mut self, event: &Event, object: &Object) -> Result<()> {
-        let (Some(kind), Some(namespace)) = (Kind::of(object), object.namespace()) else { return Ok(()) };
-        self.copies.forget(kind, &object.key());
-        sources::withdraw(kind, &object.key());
-        // The object may still exist, and narrower settings must not change any copy.
-        if event.is_unsubscribed() {
-            return Ok(());
+    fn on_delete(&mut self, _: &Event, object: &Object) -> Result<()> {
+        if let Some(kind) = Kind::of(object) {
+            sources::unregister(kind, &object.key());
+            copies::forget(kind, &object.key());
         }
-        resync_copies(kind, object)?;
-        // It may have been a copy, or in the way of one.
-        Ok(schedule::resync(NAMESPACES, &Key::cluster_scoped(namespace))?)
+        Ok(())
     }
 }
 
@@ -108,41 +84,42 @@ impl Mirror {
         self.from.iter().any(|pattern| key.namespace.as_deref().is_some_and(|namespace| pattern.matches(namespace)))
     }
 
-    /// Notes whether an object is a source, and if so wakes the namespaces that it picks.
-    fn spread(&mut self, kind: Kind, object: &Object) -> Result<()> {
-        let key = object.key();
-        sources::withdraw(kind, &key);
-        if object.annotation(TO).is_none() || copies::source_of(object).is_some() {
-            return Ok(());
-        }
-        if !self.may_hold_sources(&key) {
+    /// Registers a source, and resyncs the namespaces that it picks.
+    fn publish(&mut self, kind: Kind, object: &Object) -> Result<()> {
+        if !self.may_hold_sources(&object.key()) {
             return refuse(object, "its namespace is not in the plugin's `from`");
         }
-        sources::enrol(kind, &key)?;
-        match self.copies.sources.read(kind, &key)?.as_deref() {
-            Some(Ok(Source { selector, .. })) => {
-                Ok(schedule::resync_selected(NAMESPACES, Selection::all().label_selector(selector))?)
+        match &*self.sources.read(kind, &object.key(), Some(object))? {
+            Reading::Valid(source) => {
+                sources::register(source)?;
+                Ok(schedule::resync_selected(NAMESPACES, Selection::all().label_selector(&source.selector))?)
             }
-            Some(Err(why)) => refuse(object, why),
-            None => Ok(()),
+            Reading::Refused(why) => refuse(object, why),
+            Reading::Gone | Reading::Unknown => Ok(()),
         }
     }
 
-    /// Gives a namespace the copies that it lacks, and takes those that it should not have.
-    fn fill(&mut self, namespace: &Object) -> Result<()> {
+    /// Creates the copies that a namespace lacks.
+    fn fill(&mut self, _: &Event, namespace: &Object) -> Result<()> {
+        if !has_metadata(namespace) || namespace.is_terminating() {
+            return Ok(());
+        }
         let mut failures = Vec::new();
-        for (kind, source) in sources::enrolled() {
-            if self.kinds.contains(&kind) && self.may_hold_sources(&source) {
-                failures.extend(self.copies.add_or_remove(kind, &source, namespace).err());
+        for &kind in &self.kinds {
+            for source in sources::picking(kind, namespace)? {
+                if self.may_hold_sources(&source) && source.namespace != Some(namespace.name()) {
+                    failures.extend(copies::create_missing(&mut self.sources, kind, &source, namespace).err());
+                }
             }
         }
-        // One source must not keep the others out, nor a permanent failure hide one that a retry would mend.
+        // One source must not keep the others out, nor a permanent failure hide one that a retry would fix.
         failures.into_iter().min_by_key(Error::is_permanent).map_or(Ok(()), Err)
     }
 }
 
-fn resync_copies(kind: Kind, source: &Object) -> Result<()> {
-    Ok(schedule::resync_selected(kind.subscription(), Selection::indexed(BY_SOURCE, &source.to_string()))?)
+/// An object of which only the identity is known has gone, or a later call has its current version.
+fn has_metadata(object: &Object) -> bool {
+    matches!(object.lacks("/metadata"), Ok(false))
 }
 
 /// Whoever set the annotation may not see the host's log.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kubehook_sdk::prelude::*;
 
-use crate::unposted;
+use crate::trouble::EVENTS;
 
 const MAX_OPEN: usize = 10_000;
 
@@ -34,8 +34,9 @@ impl Incidents {
     /// Forgets those that have ended.
     pub fn sweep(&self) -> Result<()> {
         for incident in remembered() {
-            if !self.is_open(&incident)? {
-                state::delete(&incident);
+            if let Some(seen) = last_seen(&incident)?.filter(|seen| self.is_past(*seen)) {
+                // Another call may have just opened it again.
+                state::compare_and_swap(&incident, Some(&seen.as_millisecond()), None)?;
             }
         }
         Ok(())
@@ -53,7 +54,7 @@ impl Incidents {
 }
 
 fn remembered() -> Vec<String> {
-    state::keys("").into_iter().filter(|key| !key.starts_with(unposted::PREFIX)).collect()
+    EVENTS.into_iter().flat_map(state::keys).collect()
 }
 
 fn last_seen(incident: &str) -> Result<Option<Timestamp>> {

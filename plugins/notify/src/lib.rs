@@ -1,5 +1,6 @@
 //! Posts to a webhook when a Pod crash-loops or a Job fails.
 
+mod claims;
 mod incidents;
 mod trouble;
 mod unposted;
@@ -11,6 +12,7 @@ use jiff::Timestamp;
 use kubehook_sdk::prelude::*;
 use serde::Deserialize;
 
+use crate::claims::Claim;
 use crate::incidents::Incidents;
 use crate::trouble::Trouble;
 use crate::webhook::{Format, Webhook};
@@ -19,6 +21,8 @@ const SHORTEST_COOLDOWN: Duration = Duration::from_secs(1);
 const LONGEST_COOLDOWN: Duration = Duration::from_secs(365 * 24 * 3600);
 /// An incident that has ended must not be remembered for long, since a restart would take it for an open one.
 const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+/// How long an object waits before it looks again at an incident that another call is posting.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -35,31 +39,84 @@ struct Notify {
     incidents: Incidents,
 }
 
+#[derive(PartialEq)]
+enum Progress {
+    Done,
+    /// Another call is posting the incident, and may yet fail.
+    Waiting,
+}
+
 impl Notify {
     /// Posts the trouble unless its incident is open, and notes that the incident goes on.
-    fn report(&mut self, trouble: &Trouble) -> Result<()> {
+    fn report(&mut self, trouble: &Trouble) -> Result<Progress> {
         if !self.incidents.is_open(&trouble.incident)? {
-            self.incidents.make_room()?;
             unposted::keep(trouble);
-            let posted = self.webhook.post(trouble);
-            if posted.as_ref().is_err_and(Error::is_permanent) {
-                unposted::forget(&trouble.uid);
-            }
-            posted?;
-            metrics::count("posts_total", &[("event", &trouble.event)], 1.0)?;
+            let Some(claim) = Claim::take(&trouble.incident)? else { return Ok(Progress::Waiting) };
+            self.open(trouble, &claim)?;
         }
         unposted::forget(&trouble.uid);
-        self.incidents.note(&trouble.incident, Timestamp::now())
+        self.incidents.note(&trouble.incident, Timestamp::now())?;
+        Ok(Progress::Done)
     }
 
-    fn retry_post(&mut self, object: &Object) -> Result<()> {
-        unposted::get(&object.uid())?.map_or(Ok(()), |trouble| self.report(&trouble))
+    /// Posts the trouble and opens its incident, unless the call that last had the claim did.
+    fn open(&mut self, trouble: &Trouble, _: &Claim) -> Result<()> {
+        if self.incidents.is_open(&trouble.incident)? {
+            return Ok(());
+        }
+        let posted = self.webhook.post(trouble);
+        if posted.as_ref().err().is_none_or(Error::is_permanent) {
+            unposted::forget(&trouble.uid);
+        }
+        posted?;
+        self.incidents.make_room()?;
+        self.incidents.note(&trouble.incident, Timestamp::now())?;
+        Ok(metrics::count("posts_total", &[("event", &trouble.event)], 1.0)?)
+    }
+
+    fn retry_post(&mut self, object: &Object) -> Result<Progress> {
+        unposted::get(&object.uid())?.map_or(Ok(Progress::Done), |trouble| self.report(&trouble))
+    }
+
+    fn report_current(&mut self, event: &Event, object: &Object) -> Result<Progress> {
+        // A partial object has no status. It has gone, or a later call has its current version.
+        if object.is_partial() {
+            return Ok(Progress::Done);
+        }
+        let Some(trouble) = Trouble::of(object)? else { return Ok(Progress::Done) };
+        let is_replay = (event.is_initial() || event.cause().is_some()) && event.attempt() == 1;
+        match trouble.ended_at {
+            // Failed Jobs linger, and would all be posted again after a restart or a reload.
+            Some(ended_at) if is_replay && self.incidents.is_past(ended_at) => return Ok(Progress::Done),
+            Some(_) => {}
+            // A Pod that stays as it is brings no event, and its incident must stay open.
+            None => event.requeue_after(self.incidents.cooldown / 2),
+        }
+        // Nobody saw a crash loop while the host was down, so that time does not end its incident.
+        let has_outlasted_restart =
+            event.is_initial() && trouble.ended_at.is_none() && self.incidents.is_remembered(&trouble.incident)?;
+        if has_outlasted_restart {
+            self.incidents.note(&trouble.incident, Timestamp::now())?;
+            Ok(Progress::Done)
+        } else {
+            self.report(&trouble)
+        }
+    }
+
+    /// A Job can fail and go before the plugin hears of either.
+    fn report_deleted(&mut self, object: &Object) -> Result<Progress> {
+        let trouble = if object.is_partial() { None } else { Trouble::of(object)? };
+        let recent = trouble.filter(|trouble| trouble.ended_at.is_some_and(|time| !self.incidents.is_past(time)));
+        match recent {
+            Some(trouble) if !self.incidents.is_open(&trouble.incident)? => self.report(&trouble),
+            _ => Ok(Progress::Done),
+        }
     }
 }
 
 impl Plugin for Notify {
     fn manifest() -> Manifest {
-        Manifest::new("notify").durable_state().subscribe(trouble::pods()).subscribe(trouble::jobs())
+        Manifest::new("notify").concurrency(8).durable_state().subscribe(trouble::pods()).subscribe(trouble::jobs())
     }
 
     fn new(config: Config) -> Result<Self> {
@@ -73,39 +130,19 @@ impl Plugin for Notify {
     }
 
     fn on_change(&mut self, event: &Event, object: &Object) -> Result<()> {
-        self.retry_post(object)?;
-        // A partial object has no status. It has gone, or a later call has its current version.
-        if object.is_partial() {
-            return Ok(());
+        if self.retry_post(object)? == Progress::Waiting || self.report_current(event, object)? == Progress::Waiting {
+            event.requeue_after(LONGEST_WAIT.min(self.incidents.cooldown / 2));
         }
-        let Some(trouble) = Trouble::of(object)? else { return Ok(()) };
-        let is_replay = (event.is_initial() || event.cause().is_some()) && event.attempt() == 1;
-        match trouble.ended_at {
-            // Failed Jobs linger, and would all be posted again after a restart or a reload.
-            Some(ended_at) if is_replay && self.incidents.is_past(ended_at) => return Ok(()),
-            Some(_) => {}
-            // A Pod that stays as it is brings no event, and its incident must stay open.
-            None => event.requeue_after(self.incidents.cooldown / 2),
-        }
-        // Nobody saw a crash loop while the host was down, so that time does not end its incident.
-        let has_outlasted_restart =
-            event.is_initial() && trouble.ended_at.is_none() && self.incidents.is_remembered(&trouble.incident)?;
-        if has_outlasted_restart {
-            self.incidents.note(&trouble.incident, Timestamp::now())
-        } else {
-            self.report(&trouble)
-        }
+        Ok(())
     }
 
-    /// A Job can fail and go before the plugin hears of either.
     fn on_delete(&mut self, _: &Event, object: &Object) -> Result<()> {
-        self.retry_post(object)?;
-        let trouble = if object.is_partial() { None } else { Trouble::of(object)? };
-        let recent = trouble.filter(|trouble| trouble.ended_at.is_some_and(|time| !self.incidents.is_past(time)));
-        match recent {
-            Some(trouble) if !self.incidents.is_open(&trouble.incident)? => self.report(&trouble),
-            _ => Ok(()),
+        if self.retry_post(object)? == Progress::Waiting || self.report_deleted(object)? == Progress::Waiting {
+            // A delete cannot be requeued.
+            schedule::retry_after(LONGEST_WAIT.min(self.incidents.cooldown / 2));
+            return Err(Error::retry("another call is posting its incident"));
         }
+        Ok(())
     }
 
     /// Sweeps begin only now, so that the initial adds find the incidents that were open before a restart.
@@ -114,6 +151,7 @@ impl Plugin for Notify {
     }
 
     fn on_timer(&mut self, _: &str) -> Result<()> {
+        claims::sweep()?;
         self.incidents.sweep()
     }
 }

@@ -5,6 +5,11 @@ use kubehook_sdk::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+const CRASH_LOOP: &str = "crash-loop";
+const JOB_FAILED: &str = "job-failed";
+/// The name of each incident starts with one of these.
+pub const EVENTS: [&str; 2] = [CRASH_LOOP, JOB_FAILED];
+
 const CONTAINER_LISTS: [&str; 2] = ["/status/initContainerStatuses", "/status/containerStatuses"];
 const WAITING_REASON: &str = "/state/waiting/reason";
 const EXIT_CODE: &str = "/lastState/terminated/exitCode";
@@ -61,22 +66,21 @@ impl Trouble {
         message.extend(status.pointer(EXIT_CODE).map(|code| format!(", exit code {code}")));
         message.extend(reason.as_ref().map(|reason| format!(" ({reason})")));
         message.extend(status.get("restartCount").map(|count| format!(", restart count {count}")));
-        Ok(Some(Self { container: Some(container), reason, ..Self::new("crash-loop", pod, message)? }))
+        Ok(Some(Self { container: Some(container), reason, ..Self::new(CRASH_LOOP, pod, message)? }))
     }
 
     fn failure(job: &Object) -> Result<Option<Self>> {
-        let is_failure = |condition: &Value| condition["type"] == "Failed" && condition["status"] == "True";
-        let Some(condition) = elements(job, CONDITIONS)?.into_iter().find(is_failure) else { return Ok(None) };
-        let reason = text(&condition, "/reason");
+        let Some(condition) = job.condition("Failed")?.filter(Condition::is_true) else { return Ok(None) };
+        let reason = condition.reason.as_deref().and_then(one_line);
         let mut message = format!("Job {job} failed");
         message.extend(reason.as_ref().map(|reason| format!(" ({reason})")));
-        message.extend(text(&condition, "/message").map(|detail| format!(": {detail}")));
-        let ended_at = text(&condition, "/lastTransitionTime").and_then(|time| time.parse().ok());
-        Ok(Some(Self { reason, ended_at, ..Self::new("job-failed", job, message)? }))
+        message.extend(condition.message.as_deref().and_then(one_line).map(|detail| format!(": {detail}")));
+        let ended_at = condition.last_transition_time.and_then(|time| time.parse().ok());
+        Ok(Some(Self { reason, ended_at, ..Self::new(JOB_FAILED, job, message)? }))
     }
 
     fn new(event: &str, object: &Object, message: String) -> Result<Self> {
-        let controller = object.owners()?.into_iter().find(|owner| owner.controller);
+        let controller = object.controller()?;
         // An owner's UID is whatever the object's author wrote, so it stands for nothing outside the namespace.
         let subject: String = controller.map_or_else(|| object.uid(), |owner| owner.uid).chars().take(64).collect();
         Ok(Self {
@@ -98,8 +102,12 @@ fn elements(object: &Object, pointer: &str) -> Result<Vec<Value>> {
     Ok(object.field(pointer)?.unwrap_or_default())
 }
 
-/// On one line and of bounded length, since it goes into a message.
 fn text(value: &Value, pointer: &str) -> Option<String> {
-    let text = value.pointer(pointer)?.as_str().filter(|text| !text.is_empty())?;
-    Some(text.chars().take(MAX_DETAIL_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect())
+    one_line(value.pointer(pointer)?.as_str()?)
+}
+
+/// On one line and of bounded length, since it goes into a message. `None` if it is empty.
+fn one_line(text: &str) -> Option<String> {
+    let characters = text.chars().take(MAX_DETAIL_CHARS).map(|c| if c.is_control() { ' ' } else { c });
+    (!text.is_empty()).then(|| characters.collect())
 }

@@ -1,10 +1,8 @@
-//! The posts that are being retried. Their objects may recover or go before a post succeeds.
+//! The posts that are waiting or being retried. Their objects may recover or go before a post succeeds.
 
 use kubehook_sdk::prelude::*;
 
 use crate::trouble::Trouble;
-
-pub const PREFIX: &str = "unposted/";
 
 pub fn get(uid: &str) -> Result<Option<Trouble>> {
     state::get(&key(uid))
@@ -20,5 +18,5 @@ pub fn forget(uid: &str) {
 }
 
 fn key(uid: &str) -> String {
-    format!("{PREFIX}{uid}")
+    format!("unposted/{uid}")
 }

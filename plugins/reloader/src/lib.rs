@@ -7,8 +7,6 @@ mod digests;
 mod inputs;
 mod record;
 
-use std::collections::BTreeSet;
-
 use kubehook_sdk::prelude::*;
 use serde::Deserialize;
 
@@ -20,10 +18,7 @@ use crate::record::{Baseline, ROLLS_POINTER, Record};
 const ENABLED: &str = "reloader.kubehook.io/enabled";
 /// In a baseline, the digest of an optional input that does not exist.
 const ABSENT: &str = "absent";
-
-/// Kinds, and the names of their subscriptions.
-const WORKLOADS: [(&str, &str); 3] =
-    [("Deployment", "deployments"), ("StatefulSet", "statefulsets"), ("DaemonSet", "daemonsets")];
+const WORKLOADS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -32,56 +27,45 @@ struct Reloader {
     all: bool,
     #[serde(skip)]
     digests: Digests,
-    /// The names of the subscriptions that the settings have kept.
+    /// The kinds whose subscriptions the settings have kept.
     #[serde(skip)]
-    subscribed: BTreeSet<String>,
+    inputs: Vec<&'static Input>,
 }
 
 impl Plugin for Reloader {
     fn manifest() -> Manifest {
-        let references = || INPUTS.iter().flat_map(Input::fields);
+        let references = || INPUTS.iter().flat_map(Input::pointers);
         let mut manifest = Manifest::new("reloader").namespace_local().durable_state();
-        for (kind, _) in WORKLOADS {
-            let mut workloads = Subscription::new("apps/v1", kind)
+        for kind in WORKLOADS {
+            let workloads = Subscription::new("apps/v1", kind)
+                .reconcile()
                 .keep(references().chain([ROLLS_POINTER.to_owned()]))
                 .changes(references().chain(["/metadata/annotations".to_owned()]));
-            for input in &INPUTS {
-                workloads = workloads.index(input.kind, Index::fields(input.pointers()));
-            }
             manifest = manifest.subscribe(workloads).needs(Permission::new("apps/v1", kind, [Verb::Patch]));
         }
         for input in &INPUTS {
-            let events = [EventKind::Add, EventKind::Update, EventKind::Delete];
-            manifest = manifest
-                .subscribe(Subscription::new("v1", input.kind).metadata_only().events(events))
-                .needs(Permission::new("v1", input.kind, [Verb::Get]));
+            let inputs = Subscription::new("v1", input.kind).metadata_only().events([EventKind::Delete]);
+            manifest = manifest.subscribe(inputs).needs(Permission::new("v1", input.kind, [Verb::Get]));
         }
         manifest
     }
 
     fn new(config: Config) -> Result<Self> {
-        let subscribed = subscriptions::current().into_iter().map(|subscription| subscription.name).collect();
-        Ok(Self { subscribed, ..config.parse()? })
+        let current = subscriptions::current();
+        let inputs = INPUTS.iter().filter(|input| current.iter().any(|own| own.name == input.subscription));
+        Ok(Self { inputs: inputs.collect(), ..config.parse()? })
     }
 
-    fn on_change(&mut self, event: &Event, object: &Object) -> Result<()> {
-        if object.api_version() == "v1" {
-            // At the start every workload has a call of its own.
-            return if event.is_initial() { Ok(()) } else { self.wake_users(object) };
+    fn handlers() -> Handlers<Self> {
+        let mut handlers = Handlers::new();
+        for kind in WORKLOADS {
+            handlers = handlers.on_change(kind, Self::reconcile).on_delete(kind, Self::forget);
         }
-        // The event's version may be behind by a change of status, or by this plugin's own patch.
-        match cache::get(&event.subscription(), &object.key())? {
-            Some(workload) if !workload.is_terminating() && self.is_enabled(&workload)? => self.reconcile(&workload),
-            _ => Ok(()),
-        }
+        handlers
     }
 
-    fn on_delete(&mut self, _: &Event, object: &Object) -> Result<()> {
-        if object.api_version() == "v1" {
-            self.digests.forget(&object.target());
-        } else {
-            Record::forget(object);
-        }
+    fn on_delete(&mut self, _: &Event, input: &Object) -> Result<()> {
+        self.digests.forget(&input.target());
         Ok(())
     }
 }
@@ -92,17 +76,17 @@ impl Reloader {
         text.parse().map_err(|_| Error::permanent(format!("{ENABLED} must be \"true\" or \"false\", not {text:?}")))
     }
 
-    fn wake_users(&self, input: &Object) -> Result<()> {
-        let users = Selection::indexed(&input.kind(), &input.name()).namespace(&input.namespace().unwrap_or_default());
-        for (_, subscription) in WORKLOADS {
-            if self.subscribed.contains(subscription) {
-                schedule::resync_selected(subscription, users.clone())?;
-            }
-        }
+    fn forget(&mut self, _: &Event, workload: &Object) -> Result<()> {
+        Record::forget(workload);
         Ok(())
     }
 
-    fn reconcile(&mut self, workload: &Object) -> Result<()> {
+    /// The host also calls this when an input changes that the last call looked up.
+    fn reconcile(&mut self, _: &Event, workload: &Object) -> Result<()> {
+        // A partial workload has gone, or a later call has its current version.
+        if workload.is_partial() || workload.is_terminating() || !self.is_enabled(workload)? {
+            return Ok(());
+        }
         let annotated = Record::annotated(workload)?;
         let lost = Record::lost(workload)?;
         let old = lost.as_ref().unwrap_or(&annotated);
@@ -123,14 +107,11 @@ impl Reloader {
     }
 
     fn current_baseline(&mut self, workload: &Object, old: &Baseline) -> Result<Baseline> {
-        let (namespace, body, mut new) = (workload.namespace().unwrap_or_default(), workload.parse()?, Baseline::new());
-        for input in &INPUTS {
-            if !self.subscribed.contains(input.subscription) {
-                continue;
-            }
-            for (name, is_optional) in input.references_in(&body) {
+        let mut new = Baseline::new();
+        for input in &self.inputs {
+            for (name, is_optional) in input.references_in(workload)? {
                 let label = format!("{}/{name}", input.kind);
-                let key = Key::new(&namespace, name);
+                let key = Key { namespace: workload.namespace(), name };
                 // What has been deleted keeps its digest, so that only its return with other data rolls.
                 let digest = self.digests.of(input, &key)?.or_else(|| old.get(&label).cloned());
                 let is_absent = digest.is_none() && is_optional && is_missing(input, &key)?;

@@ -29,6 +29,6 @@ pub fn of(object: &Object) -> Result<Option<Timestamp>, String> {
 /// A Deployment copies its annotations to its ReplicaSets, and never removes them there. Other controllers do likewise.
 fn may_have_copied_annotations(object: &Object) -> bool {
     let has_annotation = [AT, AFTER].iter().any(|key| object.annotation(key).is_some());
-    let has_controller = || object.owners().is_ok_and(|owners| owners.iter().any(|owner| owner.controller));
+    let has_controller = || object.controller().is_ok_and(|controller| controller.is_some());
     has_annotation && !TEMPLATED_KINDS.contains(&object.kind().as_str()) && has_controller()
 }

@@ -32,7 +32,11 @@ def receive(port: int, refusals: int) -> None:
             self.send_response(status)
             self.end_headers()
 
-    server = HTTPServer(("127.0.0.1", port), Handler)
+    class Server(HTTPServer):
+        # The plugin opens more connections at once than the default backlog holds.
+        request_queue_size = 128
+
+    server = Server(("127.0.0.1", port), Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     print("listening", file=sys.stderr, flush=True)
     sys.stdin.read()

@@ -147,8 +147,12 @@ fn a_resync_request_gets_the_objects_of_that_clusters_namespace() {
         assert_eq!(status, 202, "{body}");
         assert_eq!(serde_json::from_str::<Value>(&body).unwrap(), json!({"objects": 2, "unknown": ["long-gone"]}));
 
+        let answer = json!({"type": "apps.v1.deployments.spec.resync_response"});
+        hub.receiver.lines_like(answer, 2);
         hub.deploy(&hub.other, "last");
-        let events = hub.receiver.lines().split_off(3);
+        let mut events = hub.receiver.lines().split_off(3);
+        // Events of different objects come in any order.
+        events[..2].sort_by_key(|event| event["data"]["metadata"]["name"].to_string());
         let sent = |action: &str, cluster: &Namespace| format!("apps.v1.deployments.spec.{action} {cluster}");
         let resent = sent("resync_response", &hub.granted);
         assert_eq!(brief(&events, "type clustername"), [resent.clone(), resent, sent("create_request", &hub.other)]);

@@ -146,7 +146,9 @@ fn an_id_is_the_same_on_every_retry_even_when_the_state_is_full() {
     for index in 0..OBJECTS {
         namespace.put(&format!("map-{index}"), 1);
     }
-    receiver.lines_like(json!({"name": format!("map-{}", OBJECTS - 1)}), 3);
+    for index in 0..OBJECTS {
+        receiver.lines_like(json!({"name": format!("map-{index}")}), 3);
+    }
 
     let ids = BTreeSet::from_iter(brief(&receiver.lines(), "id"));
     assert_eq!(ids.len(), OBJECTS, "{ids:#?}");
