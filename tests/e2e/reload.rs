@@ -103,7 +103,7 @@ fn the_old_version_runs_on_while_the_new_one_cannot() {
     let mistakes = [
         ("confg: {}", "did not load: plugins/scripted.yaml:1: unknown key `confg`; did you mean `config`?"),
         ("config: [", "did not load: plugins/scripted.yaml:"),
-        ("config: {tga: x}", "did not load: its init failed: bad `config`: unknown field `tga`"),
+        ("config: {tga: x}", "did not load: its init failed: bad `config`: unknown key `tga`"),
         ("config: {initRetries: true}", "is waiting: its init failed: the moon is wrong"),
         ("module: typo.wasm", "did not load: plugins/typo.wasm does not exist"),
         ("subscriptions: [{apiVersion: v1, kind: Confgmap}]", "is waiting: subscription `confgmaps` cannot sync"),

@@ -23,6 +23,8 @@ pub struct Effects {
     pub written: Vec<Object>,
     /// The changes that a reconciler's writes are known to have made.
     pub own_changes: Vec<ChangeId>,
+    /// Whether the call has recorded a Warning on its own object.
+    pub has_warned: bool,
     /// Resync the call's object after this long.
     pub requeue_after: Option<Duration>,
     /// The shortest delay before the call may be retried.

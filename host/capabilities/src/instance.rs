@@ -267,8 +267,8 @@ impl Instance {
         let effects = if result.is_ok() {
             effects
         } else {
-            let Effects { retry_after, written, own_changes, .. } = effects;
-            Effects { retry_after, written, own_changes, ..Effects::default() }
+            let Effects { retry_after, written, own_changes, has_warned, .. } = effects;
+            Effects { retry_after, written, own_changes, has_warned, ..Effects::default() }
         };
         CallResult { effects: Effects { output, ..effects }, result }
     }

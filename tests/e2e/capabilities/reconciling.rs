@@ -95,6 +95,18 @@ async fn an_edit_that_a_write_with_no_effect_returns_still_wakes_the_reconciler(
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_reconciler_gets_its_own_last_write_while_the_cache_lags() {
+    let mut simulation = Simulation::with_silent_watches();
+    simulation.put("{apiVersion: v1, kind: ConfigMap, metadata: {name: web}}");
+    let steps =
+        "[merge, v1 ConfigMap default/web, {metadata: {annotations: {on-resync: '[]'}}}], [resync, maps, default/web]";
+    let calls = simulation.load(&reconciler("", steps).replace("$here", "default")).await;
+    let resyncs = only(&calls, "call", "resync");
+    assert_eq!(resyncs.len(), 1);
+    assert_eq!(resyncs[0]["answers"], json!([]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn two_reconcilers_that_wake_each_other_are_slowed() {
     let mut simulation = Simulation::new();
     simulation.put("{apiVersion: v1, kind: ConfigMap, metadata: {name: one}}");

@@ -274,7 +274,7 @@ fn a_call_that_makes_no_sense_is_invalid_and_says_why() {
         ("merge, v1 ConfigMap $here/a, [], {uid: x}", "must be JSON objects"),
         ("merge, v1 ConfigMap $here/a, {metadata: 1}, {uid: x}", "must be JSON objects"),
         ("merge, v1 ConfigMap $here/a, {}, {forse: true}", "unknown field `forse`"),
-        ("merge, v1 ConfigMap $here/a, {}, {subresource: scale}", "unknown variant `scale`"),
+        ("merge, v1 ConfigMap $here/a, {}, {subresource: exec}", "no plugin can use the subresource `exec`"),
         ("patch, v1 ConfigMap $here/a, {}", "an array of operations"),
         ("delete, v1 ConfigMap $here/a, {subresource: status}", "a subresource cannot be deleted"),
         ("record, two words, x", "one short word"),

@@ -72,12 +72,16 @@ allow: {kubernetes: [{apiVersion: v1, kind: Event, verbs: [create, patch]}]}",
     );
     stage.put_secret("name: token", "swordfish");
     stage.start();
+    stage.put_map(r#"name: warned, annotations: {on-add: '[["warn", "Refused", "text"], ["give-up"]]'}"#, "1");
     for value in ["1", "2", "3"] {
         stage.put_map("name: web", value);
     }
     let cluster = Cluster::shared();
     let events = eventually("the third failure is counted", || {
-        let events = cluster.api().get(&format!("/api/v1/namespaces/{}/events", stage.here))["items"].take();
+        let events = cluster
+            .api()
+            .get(&format!("/api/v1/namespaces/{}/events?fieldSelector=reason%3DPluginFailed", stage.here))["items"]
+            .take();
         (events[0]["count"] == 3).then_some(events)
     });
     assert_eq!(events.as_array().unwrap().len(), 1);

@@ -12,8 +12,8 @@ fn the_tour_passes_the_suite(language: &str) {
     assert_eq!(passing(&mut command), 41);
 }
 
-// Each has a dependency from its language's registry too.
-for_each!(its_quirks_are_handled: python, js, go);
+// Each but C has a dependency from its language's registry too.
+for_each!(its_quirks_are_handled: python, js, go, c);
 fn its_quirks_are_handled(language: &str) {
     let workspace = Workspace::default();
     assert!(passing(workspace.command("test").arg(in_repository("tests/languages").join(language))) > 10);

@@ -9,7 +9,8 @@ use serde_json::json;
 use crate::capabilities::web::Web;
 use crate::{brief, namespace, only};
 
-const GRANT: &str = "kubernetes: [{apiVersion: v1, kind: Secret, verbs: [patch]}]";
+const GRANT: &str = "kubernetes: [{apiVersion: v1, kind: Secret, verbs: [patch]}, \
+                     {apiVersion: apps/v1, kind: Deployment, subresource: scale, verbs: [patch]}]";
 
 fn settings(module: &str) -> String {
     format!("module: {module}\nconfig: {{hook: 'https://hooks.example.com'}}\nallow: {{{GRANT}}}")

@@ -146,7 +146,8 @@ fn a_shard_reports_only_its_own_unhandled_objects() {
 #[test]
 fn a_plugin_in_each_language_can_declare_itself_namespace_local_and_settings_overrule_it() {
     let workspace = Workspace::default();
-    let allow = "config: {hook: 'https://hooks.example.com'}\nallow: {kubernetes: [{apiVersion: v1, kind: Secret, verbs: [patch]}]}";
+    let allow = "config: {hook: 'https://hooks.example.com'}\nallow: {kubernetes: [{apiVersion: v1, kind: Secret, verbs: [patch]}, \
+                 {apiVersion: apps/v1, kind: Deployment, subresource: scale, verbs: [patch]}]}";
     for language in LANGUAGES {
         workspace.save(&format!("plugins/{language}.wasm"), tour(language));
         workspace.save(&format!("plugins/{language}.yaml"), allow);

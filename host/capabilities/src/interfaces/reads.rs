@@ -111,12 +111,18 @@ impl HostState {
         if !plugin_state.write_tracker.lock().is_ahead_of(informer, &key) {
             return Ok(informer.get(key.namespace(), key.name()));
         }
-        // The cache lags behind the plugin's own write, so read from the cluster. A field selector may test a field
-        // that the subscription does not keep, so it needs the whole object.
+        // The cache lags behind the plugin's own write, so take that write's result, or else read from the cluster.
         let query = informer.query();
-        let keep = query.projection.keep.clone().filter(|_| query.fields.is_empty());
-        let projection = Projection { keep, ..query.projection };
-        let live = self.context.informers.source().get(&query.resource, &key, &projection).await?;
+        let written = plugin_state.write_tracker.lock().last_written(&query.resource.kind, &key).cloned();
+        let live = match written.filter(|_| !query.projection.managed_fields) {
+            Some(written) => Some(written),
+            None => {
+                // A field selector may test a field that the subscription does not keep, so it needs the whole object.
+                let keep = query.projection.keep.clone().filter(|_| query.fields.is_empty());
+                let projection = Projection { keep, ..query.projection };
+                self.context.informers.source().get(&query.resource, &key, &projection).await?
+            }
+        };
         let held = live.filter(|object| query.selects(object));
         held.map(|object| query.decoder().decode(object.json()).map_err(Problem::unavailable)).transpose()
     }

@@ -1,9 +1,8 @@
 //! What the host knows of an object without a request, and what led to a change of one.
 
-use kubehook_cluster::{Kind, Object, ObjectKey, Projection};
+use kubehook_cluster::{Kind, Object, ObjectKey, Projection, is_older};
 use kubehook_informer::{CacheChange, Change, Event, Informer};
 
-use super::object_id;
 use crate::PluginState;
 
 /// The newest state of an object that a plugin's caches and writes show. The cluster's may be newer.
@@ -31,9 +30,8 @@ impl PluginState {
             return Known::Nothing;
         }
         let tracker = self.write_tracker.lock();
-        let last_write = tracker.last_writes.get(&object_id(kind, key));
-        if let Some(last) = last_write.filter(|last| !informers.iter().all(|informer| last.is_cached_by(informer))) {
-            let written = last.object.clone().filter(|object| object.kind() == kind);
+        if informers.iter().any(|informer| tracker.is_ahead_of(informer, key)) {
+            let written = tracker.last_written(kind, key).cloned();
             return written.map_or(Known::Nothing, |object| Known::Present(object, Projection::default()));
         }
         // A cache's listeners lock the tracker, so the tracker must not wait for a cache.
@@ -43,6 +41,13 @@ impl PluginState {
             Some(Known::Present(informer.get(key.namespace(), key.name())?, informer.query().projection.clone()))
         };
         informers.iter().find_map(cached).unwrap_or(Known::Absent)
+    }
+
+    /// The plugin's last write to this object, if that produced a newer version.
+    pub fn newer_own_write(&self, object: &Object) -> Option<Object> {
+        let tracker = self.write_tracker.lock();
+        let written = tracker.last_written(object.kind(), object.key())?;
+        (written.uid() == object.uid() && is_older(object.version(), written.version())).then(|| written.clone())
     }
 
     /// Notes that a change resyncs an object, so that a loop of writes is noticed when it leads through that resync.

@@ -94,6 +94,11 @@ impl WriteTracker {
                 .is_some_and(|last| !last.is_cached_by(informer))
     }
 
+    /// The version that the plugin's last write to an object produced, if that is known and is kept.
+    pub fn last_written(&self, kind: &Kind, key: &ObjectKey) -> Option<&Object> {
+        self.last_writes.get(&object_id(kind, key))?.object.as_ref().filter(|object| object.kind() == kind)
+    }
+
     /// Returns the plugin's write that caused `event`, if one did.
     pub fn own_write_behind(&self, event: &Event) -> Option<OwnWrite> {
         self.expected_events.write_behind(event)

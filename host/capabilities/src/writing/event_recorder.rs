@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{WriteOptions, WriteRequest};
 use crate::grants::{Authorizer, Verb};
-use crate::host_state::HostState;
+use crate::host_state::{CallKind, HostState};
 use crate::problem::{self, Problem};
 use crate::recent_events::{EventContent, RecentEvents, RecordedEvent};
 
@@ -52,7 +52,11 @@ impl HostState {
             return Err(Problem::invalid("an Event's reason is one short word, such as Rolled"));
         }
         let plugin_state = Arc::clone(&self.context.plugin_state);
-        record_event(self, &plugin_state.recent_events, involved, content).await
+        let is_own_warning =
+            content.warning && matches!(&self.call, CallKind::Event(event) if event.object.uid() == involved.uid());
+        record_event(self, &plugin_state.recent_events, involved, content).await?;
+        self.effects.has_warned |= is_own_warning;
+        Ok(())
     }
 }
 

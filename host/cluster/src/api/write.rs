@@ -17,10 +17,21 @@ const MAX_PRECONDITION_ATTEMPTS: u32 = 5;
 #[async_trait]
 impl Writer for ApiServer {
     async fn write(&self, write: &Write) -> Result<Option<Object>, SourceError> {
+        let is_custom = || Resource::built_in(&write.resource.kind).is_none();
+        // An API server answers 500 to an apply of a custom resource's scale. That has one field, so a patch does the same.
+        if let Action::Apply { body, .. } = &write.action
+            && write.is_to(SCALE)
+            && is_custom()
+        {
+            return self
+                .write(&Write {
+                    action: Action::Merge(json!({"spec": body.get("spec").unwrap_or(&json!({}))})),
+                    ..write.clone()
+                })
+                .await;
+        }
         // A custom resource's subresources ignore a UID precondition. A version that was read with that UID replaces it.
-        let ignores_uid = (write.is_to(STATUS) || write.is_to(SCALE))
-            && write.uid.is_some()
-            && Resource::built_in(&write.resource.kind).is_none();
+        let ignores_uid = (write.is_to(STATUS) || write.is_to(SCALE)) && write.uid.is_some() && is_custom();
         if !ignores_uid {
             let result = self.write_once(write).await;
             // A patch has its version checked before its UID, so a conflict may hide another object.

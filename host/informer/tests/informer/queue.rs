@@ -59,7 +59,7 @@ async fn backoff_doubles_from_milliseconds_to_five_minutes_and_a_success_resets_
     let reader = rig.reader(10, EventFilter::default()).await;
     rig.put("a", 1);
     for failures in 0..20 {
-        assert_eq!(reader.queue.next().await.attempt, failures + 1);
+        assert_eq!(reader.next().await.attempt, failures + 1);
         let (delay, longest) = (reader.finish(Retry).unwrap(), Duration::from_millis((10 << failures).min(300_000)));
         assert!(delay >= longest / 2 && delay < longest, "{delay:?} after {failures}");
     }
@@ -68,7 +68,7 @@ async fn backoff_doubles_from_milliseconds_to_five_minutes_and_a_success_resets_
     pass(300).await;
     assert_eq!(reader.drain().await, ["add a 1"]);
     rig.put("a", 2);
-    assert_eq!(reader.queue.next().await.attempt, 1);
+    assert_eq!(reader.next().await.attempt, 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -250,7 +250,7 @@ async fn a_call_says_how_long_it_was_due_and_a_backoff_is_no_part_of_that() {
     assert_eq!(reader.queue.pending().due, 2);
     let mut waited = Vec::new();
     for outcome in [Done, Retry, Done] {
-        waited.push(reader.queue.next().await.waited.as_secs_f64().round());
+        waited.push(reader.next().await.waited.as_secs_f64().round());
         reader.queue.finish_with_min_delay(reader.call(), outcome, Duration::from_secs(60));
     }
     assert_eq!(waited, [7.0, 2.0, 0.0]);

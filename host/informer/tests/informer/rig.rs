@@ -199,9 +199,13 @@ impl Reader {
     }
 
     pub fn try_next(&self) -> Option<Delivery<&'static str>> {
-        let delivery = tokio::task::unconstrained(self.queue.next()).now_or_never()?;
+        tokio::task::unconstrained(self.next()).now_or_never()
+    }
+
+    pub async fn next(&self) -> Delivery<&'static str> {
+        let delivery = self.queue.next().await;
         *self.last_call.lock() = Some(delivery.call);
-        Some(delivery)
+        delivery
     }
 
     /// The call that started last.

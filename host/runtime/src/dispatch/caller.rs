@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use kubehook_capabilities::Failure;
-use kubehook_informer::CallId;
+use kubehook_cluster::{Decoder, Object};
+use kubehook_informer::{CallId, ChangeId};
 use parking_lot::Mutex;
 
-use super::commit::SharedCommitter;
+use super::commit::{Committer, SharedCommitter};
 use super::error::WorkError;
-use crate::load::{ConfigValues, LoadError, Version};
-use crate::pool::{Call, Pool};
+use crate::load::{ConfigValues, LoadError, Route, Version};
+use crate::pool::{Call, EventCall, Pool};
 
 /// The version that gets the calls, with its instances.
 pub struct ActiveVersion<P> {
@@ -53,6 +54,17 @@ impl<P: Pool> Caller<'_, P> {
     pub async fn replace_instances(&self, config: &ConfigValues) -> Result<(), WorkError> {
         self.active.pool.discard_instances(0);
         self.add_instance(config).await
+    }
+
+    /// Has a reconciler's call show a version that was just written, and that the cache may not have yet.
+    pub fn show_to_reconciler(&self, committer: &Committer, route: &Route, written: &Object, call: &mut EventCall) {
+        let Some(item) = self.item.filter(|_| route.spec().reconcile) else { return };
+        let mut decoder = Decoder::new(Arc::clone(&route.resource), route.spec().projection.clone());
+        if let Ok(object) = decoder.decode(written.json()) {
+            // That version's own event is then no news.
+            committer.queue.record_own_changes(item, &[ChangeId::of(written)]);
+            call.event.object = object;
+        }
     }
 
     pub fn is_dry_run(&self) -> bool {

@@ -1,8 +1,9 @@
 //! The one step in which a call takes effect in the host.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use kubehook_capabilities::{Failure, Finding, PluginLogger, SubscriptionChange, TraceEvent};
+use kubehook_capabilities::{Failure, Finding, PluginLogger, PluginState, SubscriptionChange, TraceEvent};
 use kubehook_informer::{CallId, QueueStats, Subscription};
 use tracing::warn;
 
@@ -24,6 +25,7 @@ pub type SharedCommitter = futures::lock::Mutex<Committer>;
 pub struct Committer {
     pub queue: PluginQueue,
     pub logger: PluginLogger,
+    pub plugin_state: Arc<PluginState>,
     pub stats: StatsRecorder,
     pub output: OutputWriter,
     pub subscriptions: Subscriptions,
@@ -89,8 +91,11 @@ impl Committer {
         if !matches!(call, Call::Init(_)) {
             self.logger.trace(TraceEvent::Returned);
         }
-        let result =
-            result.map_err(|failure| WorkError { min_delay: effects.retry_after, ..WorkError::new(&call, failure) });
+        let result = result.map_err(|failure| WorkError {
+            min_delay: effects.retry_after,
+            has_warned: effects.has_warned,
+            ..WorkError::new(&call, failure)
+        });
         if let Call::Request(pending) = call {
             let may_succeed_later = result.as_ref().is_err_and(WorkError::is_retried);
             let refusal = if may_succeed_later { Refusal::Unavailable } else { Refusal::Failed };

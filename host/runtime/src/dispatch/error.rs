@@ -17,11 +17,13 @@ pub struct WorkError {
     pub failure: Failure,
     /// The shortest delay before a retry, whatever changes meanwhile.
     pub min_delay: Duration,
+    /// Whether the plugin has recorded a Warning of its own on the object.
+    pub has_warned: bool,
 }
 
 impl WorkError {
     pub fn new(call: &Call, failure: Failure) -> Self {
-        Self { handler: call.handler(), subject: call.subject(), failure, min_delay: Duration::ZERO }
+        Self { handler: call.handler(), subject: call.subject(), failure, min_delay: Duration::ZERO, has_warned: false }
     }
 
     pub fn is_retried(&self) -> bool {

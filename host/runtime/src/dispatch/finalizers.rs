@@ -13,8 +13,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_capabilities::Failure;
-use kubehook_cluster::{Decoder, Object, SourceError, Writer};
-use kubehook_informer::{Change, ChangeId, DeleteCause, Event, Informers, SubscriptionId};
+use kubehook_cluster::{Object, SourceError, Writer};
+use kubehook_informer::{Change, DeleteCause, Event, Informers, SubscriptionId};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::caller::Caller;
@@ -86,13 +86,8 @@ impl Finalizers {
             if let Some(written) = added {
                 let committer = caller.committer.lock().await;
                 committer.subscriptions.record_own_write(&written);
-                // The plugin gets the new version, so that version's event is no news to a reconciler.
-                if let Some(item) = caller.item.filter(|_| wanted && route.spec().reconcile)
-                    && let Ok(cached) = Decoder::new(Arc::clone(&route.resource), route.spec().projection.clone())
-                        .decode(written.json())
-                {
-                    committer.queue.record_own_changes(item, &[ChangeId::of(&written)]);
-                    call.event.object = cached;
+                if wanted {
+                    caller.show_to_reconciler(&committer, route, &written, &mut call);
                 }
             }
         }
@@ -191,5 +186,5 @@ async fn add_finalizer(finalizer: &Finalizer, event: &Event) -> Result<Option<Ob
 
 fn request_failed(handler: &'static str, object: &Object, verb: &str, error: &SourceError) -> WorkError {
     let failure = Failure::Retry(format!("the host cannot {verb} its finalizer: {error}"));
-    WorkError { handler, subject: Some(object.to_string()), failure, min_delay: Duration::ZERO }
+    WorkError { handler, subject: Some(object.to_string()), failure, min_delay: Duration::ZERO, has_warned: false }
 }

@@ -72,6 +72,7 @@ impl Unhandled {
             subject: None,
             failure: Failure::Retry(format!("the host cannot look for its finalizer: {error}")),
             min_delay: Duration::ZERO,
+            has_warned: false,
         })?;
 
         let mut known = self.found.lock();

@@ -40,7 +40,14 @@ pub async fn perform<P: Pool>(
             if route.spec().finalizer && event.delete_cause == Some(DeleteCause::Unsubscribed) {
                 unhandled.note(subscription, event.object.key());
             }
-            let call = prepare_event(&committer, &route, subscription, event, wanted);
+            let mut call = prepare_event(&committer, &route, subscription, event, wanted);
+            if route.spec().reconcile
+                && wanted
+                && !call.is_delete()
+                && let Some(written) = committer.plugin_state.newer_own_write(&call.event.object)
+            {
+                caller.show_to_reconciler(&committer, &route, &written, &mut call);
+            }
             drop(committer);
             handle_event(&route, call, wanted, caller, finalizers).await
         }

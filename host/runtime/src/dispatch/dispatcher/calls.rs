@@ -15,7 +15,6 @@ use kubehook_cluster::Object;
 use kubehook_informer::{Change, Delivery, Outcome, WorkItem};
 use tokio::time::MissedTickBehavior;
 
-use super::Interruption;
 use crate::dispatch::caller::{ActiveVersion, Caller};
 use crate::dispatch::commit::{Committer, SharedCommitter};
 use crate::dispatch::error::WorkError;
@@ -25,6 +24,7 @@ use crate::dispatch::work;
 use crate::findings::InitialEvaluation;
 use crate::inbound::InboundEndpoint;
 use crate::leadership::{Leadership, Term};
+use crate::load::{Handover, Reply};
 use crate::output::OutputWriter;
 use crate::pool::Pool;
 use crate::stats::StatsRecorder;
@@ -34,6 +34,16 @@ use crate::task::{PluginQueue, Task};
 const RETIREMENT_INTERVAL: Duration = Duration::from_secs(30);
 /// After the first failure, those that are retried sooner than this get no Event.
 const MIN_BACKOFF_FOR_EVENT: Duration = Duration::from_secs(1);
+
+/// What makes the dispatcher start no more calls. It acts on that when the running ones have ended.
+pub enum Interruption<P> {
+    Stop,
+    Permissions,
+    Secrets,
+    Term(Option<Term>),
+    LostTermEnded { is_own: bool },
+    Handover(Handover<P>, Reply),
+}
 
 /// The parts of the dispatcher that stay the same while any call runs.
 pub struct Calls<'a, P> {
@@ -56,7 +66,7 @@ impl<P: Pool> Calls<'_, P> {
     /// Makes calls until `interruption`, and returns that when the running ones have ended.
     ///
     /// While `is_starting`, the first call waits until the saved progress has been read.
-    pub(super) async fn run_until(
+    pub async fn run_until(
         &self,
         interruption: impl Future<Output = Interruption<P>>,
         takes_items: bool,
@@ -181,7 +191,7 @@ impl<P: Pool> Calls<'_, P> {
         if let Err(error) = result {
             error.report(&committer.logger, self.stats, attempt, retry_in);
             let is_news = attempt == 1 || retry_in.is_none_or(|delay| delay >= MIN_BACKOFF_FOR_EVENT);
-            if let Some(object) = existing_object.filter(|_| is_news && !was_interrupted) {
+            if let Some(object) = existing_object.filter(|_| is_news && !was_interrupted && !error.has_warned) {
                 self.record_failure_event(active, &committer, &object, &error);
             }
         }

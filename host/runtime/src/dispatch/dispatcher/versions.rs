@@ -8,7 +8,7 @@ use kubehook_cluster::Shard;
 use kubehook_informer::Informer;
 use tracing::{info, warn};
 
-use super::{Dispatcher, Role};
+use super::state::{Dispatcher, Role};
 use crate::dispatch::caller::ActiveVersion;
 use crate::dispatch::secret_watch::SecretWatch;
 use crate::leadership::Term;

@@ -108,7 +108,7 @@ impl Oracle {
                 self.check_finalizer_order(&call, setup);
                 self.check_sequence(&call);
             }
-            self.record(call);
+            self.record(call, setup);
         }
 
         let mut held = BTreeSet::new();
@@ -161,7 +161,11 @@ impl Oracle {
                 && call.behaviour != Behaviour::Throttle
                 && !matches!(call.event.change, Change::Delete { .. })
         };
+        // A retry can fall due just before the step's change, and then asks for a delay that holds through it.
+        let is_throttled =
+            |call: &LoggedCall| call.behaviour == Behaviour::Throttle && call.name() == object.key().name();
         !fixture.is_paused()
+            && !fixture.script.lock().calls.iter().any(is_throttled)
             && fixture.queue.stats().dropped_unseen == 0
             && self.state_of(object).last_call.as_ref().is_some_and(is_retried)
     }
@@ -238,7 +242,7 @@ impl Oracle {
         }
     }
 
-    fn record(&mut self, call: LoggedCall) {
+    fn record(&mut self, call: LoggedCall, setup: &Setup) {
         let object = &call.event.object;
         let state = self.state_of(object);
         match call.event.change {
@@ -249,7 +253,7 @@ impl Oracle {
                 state.owed_requeue = None;
             }
             Change::Delete { .. } => {}
-            _ => state.record_evaluation(&call),
+            _ => state.record_evaluation(&call, setup),
         }
         state.last_call = Some(call);
     }
@@ -261,7 +265,7 @@ impl Oracle {
 
 impl NameState {
     /// Records an add, an update or a resync.
-    fn record_evaluation(&mut self, call: &LoggedCall) {
+    fn record_evaluation(&mut self, call: &LoggedCall, setup: &Setup) {
         let object = &call.event.object;
         self.added = Some(object.uid().to_owned());
         if !call.is_finished() {
@@ -269,7 +273,8 @@ impl NameState {
         }
         self.finished = Some(object.clone());
         self.owed_edit.take_if(|(_, value)| *value <= value_of(object));
-        let is_resync = matches!(call.event.change, Change::Resync { .. });
+        // Any call of a reconciler stands for a resync.
+        let is_resync = setup.is_reconciler() || matches!(call.event.change, Change::Resync { .. });
         self.owed_requeue.take_if(|(_, due)| is_resync && *due <= call.started);
         if call.asks_for_requeue() && call.live.as_ref().is_some_and(|live| live.is_same_version(object)) {
             self.owed_requeue = Some((object.uid().to_owned(), call.started + REQUEUE_DELAY));

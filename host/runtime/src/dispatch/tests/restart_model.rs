@@ -213,11 +213,12 @@ proptest! {
     fn no_history_of_restarts_loses_a_final_state_or_a_delete(
         has_finalizer in prop::bool::weighted(0.2),
         has_selector in prop::bool::weighted(0.3),
+        concurrency in 1..4_usize,
         steps in prop::collection::vec(step(), 0..80),
     ) {
         let threads = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         threads.block_on(async {
-            let mut run = Run::start(Setup { has_finalizer, has_selector, ..Setup::default() }).await;
+            let mut run = Run::start(Setup { has_finalizer, has_selector, concurrency, ..Setup::default() }).await;
             for step in steps {
                 run.take(step).await;
             }
