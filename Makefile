@@ -1,7 +1,7 @@
 export CARGO_TARGET_DIR := $(CURDIR)/target
 
 PLUGINS := $(notdir $(wildcard plugins/*))
-GUESTS := $(addprefix -p ,$(PLUGINS) require-owner tour)
+GUESTS := $(addprefix -p ,$(PLUGINS) require-owner database-operator tour)
 # What `kubehook build` builds: the tour in every language but Rust, and what is particular to each.
 PROJECTS := $(filter-out %/rust,$(patsubst %/kubehook.toml,%,$(wildcard examples/tour/*/kubehook.toml tests/languages/*/kubehook.toml)))
 BENCH_PROJECTS := $(addprefix tests/bench/plugins/,c go python js)
@@ -55,27 +55,36 @@ check: cargo-found ## Check the format, run clippy on the host, and run the test
 test: tools test-plugins guests ## Run every test, or with ONLY=word those whose names hold the word
 	rm -rf target/test-servers
 	cargo test --locked --release -- $(ONLY)
-	cargo test --locked --profile plugin -p kubehook-sdk -p kubehook-workloads --doc
+	cargo test --locked --profile plugin -p kubehook-sdk -p kubehook-workloads
 	cargo doc $(FOR_WASM) -p kubehook-test-plugins --example frozen_names --no-deps
 
 # `make bench ONLY=events` runs one part, and builds only what that needs. See docs/performance.md.
 for-parts = $(if $(if $(ONLY),$(filter $(1),$(ONLY)),all),$(2))
 bench: ## Run the benchmark, or with ONLY=events one part
-bench: build $(call for-parts,events memory scale plugins idle latency reload checkpoint languages,bench-replay) \
+bench: build $(call for-parts,events memory scale plugins idle latency reload checkpoint cloudevents languages,bench-replay) \
+  $(call for-parts,operator cloudevents,bench-slow-api) \
+  $(call for-parts,operator,$(if $(filter --alone,$(FLAGS)),,bench-operator-peers)) \
   $(call for-parts,events memory latency,$(if $(filter --alone,$(FLAGS)),,bench-peers)) \
-  $(call for-parts,languages,$(BENCH_PROJECTS)) $(call for-parts,latency checkpoint test,test-servers) $(call for-parts,check,bench-kyverno)
+  $(call for-parts,languages,$(BENCH_PROJECTS)) $(call for-parts,latency checkpoint operator test,test-servers) $(call for-parts,check,bench-kyverno)
 	cargo build --locked --release --bin bench
 	target/release/bench $(ONLY) $(FLAGS)
 
-.PHONY: bench-replay bench-peers bench-kyverno $(BENCH_PROJECTS)
+.PHONY: bench-replay bench-slow-api bench-peers bench-operator-peers bench-kyverno $(BENCH_PROJECTS)
 bench-replay: wasm-target toolchains
 	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/ ./replay
 	cargo build $(FOR_WASM) -p kubehook-bench-plugins --examples
+
+bench-slow-api: toolchains
+	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/ ./slow-api
 
 bench-peers: toolchains
 	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/ ./client-go
 	cargo build --locked --release --manifest-path tests/bench/kube-rs/Cargo.toml
 	@scripts/tools.py kopf
+
+bench-operator-peers: toolchains
+	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/ ./operator/controller-runtime
+	@scripts/tools.py kopf-operator
 
 bench-kyverno:
 	@scripts/tools.py kyverno
@@ -106,8 +115,8 @@ fuzz: test-servers ## Fuzz the parsers for DURATION seconds, from SEED or a rand
 	  cargo test $(FOR_CHECK) --quiet --no-fail-fast --lib --test e2e -- $(or $(ONLY),fuzz_) --test-threads 16
 
 # Each language's bindings come from a build of its plugins.
-.PHONY: lint-rust lint-peers lint-shell lint-python lint-js lint-go lint-c
-lint: $(addprefix lint-,rust peers shell python js go c) ## Run every linter; lint-rust, -peers, -shell, -python, -js, -go and -c run one
+.PHONY: lint-rust lint-peers lint-operator-peers lint-shell lint-python lint-js lint-go lint-c
+lint: $(addprefix lint-,rust peers shell python js go c) ## Run the linters; lint-rust, -peers, -shell, -python, -js, -go and -c run one
 lint-python lint-js lint-go lint-c: guests
 	scripts/$@
 
@@ -120,7 +129,13 @@ lint-rust: wasm-target
 lint-peers: toolchains
 	cargo fmt --manifest-path tests/bench/kube-rs/Cargo.toml --check
 	cargo clippy --locked --release --manifest-path tests/bench/kube-rs/Cargo.toml -- -D warnings
-	$(WITH_TOOLS) go vet -C tests/bench ./...
+	$(WITH_TOOLS) go vet -C tests/bench ./client-go ./replay ./slow-api
+
+# `make lint` checks only the format and style of the operator's peers, since controller-runtime takes minutes to compile.
+lint-operator-peers: toolchains
+	@scripts/tools.py cloudevents kopf-operator
+	$(WITH_TOOLS) go vet -C tests/bench ./operator/...
+	.tools/bin/mypy --strict --cache-dir target/mypy-operator --python-executable .tools/kopf-operator/bin/python tests/bench/operator/kopf
 
 lint-shell:
 	@scripts/tools.py shellcheck
@@ -135,9 +150,10 @@ wasm-target: cargo-found
 test-plugins: wasm-target
 	cargo build $(FOR_WASM) -p kubehook-test-plugins --examples
 
-# The Rust tour is a member of the workspace, so `build` has compiled it.
+# These two projects are members of the workspace, so `build` has compiled them.
 guests: build $(PROJECTS)
 	@mkdir -p examples/tour/rust/dist && cp $(WASM)/tour.wasm examples/tour/rust/dist
+	@mkdir -p examples/database-operator/dist && cp $(WASM)/database_operator.wasm examples/database-operator/dist/database-operator.wasm
 
 $(PROJECTS) $(BENCH_PROJECTS): toolchains build
 	$(WITH_TOOLS) target/release/kubehook build $@

@@ -187,6 +187,8 @@ TOOLS = {
     "staticcheck": Tool(CondaForge("staticcheck==2026.1"), ("staticcheck",)),
     # The benchmark's peers.
     "kopf": Tool(Venv("tests/bench/kopf/requirements.txt"), ("kopf",)),
+    # Kopf loads the Kubernetes client if it is installed, which would add to the memory of the other Kopf peer.
+    "kopf-operator": Tool(Venv("tests/bench/operator/kopf/requirements.txt")),
     "kyverno": Tool(CondaForge("kyverno-cli==1.17.1"), ("kyverno",)),
 }
 

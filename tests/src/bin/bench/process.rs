@@ -60,6 +60,11 @@ impl Process {
         })
     }
 
+    /// Takes the lines that it has printed, without waiting.
+    pub fn take_lines(&self) -> Vec<String> {
+        self.lines.try_iter().collect()
+    }
+
     /// Its stderr so far.
     pub fn log(&self) -> String {
         fs::read_to_string(&self.log).unwrap_or_default()

@@ -77,9 +77,12 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// A round starts when the last has been handled. So no Pod has two changes waiting, which a subject might merge.
     pub fn measure(subject: &Subject, pods: usize) -> Result<Self> {
-        let mut replay = Replay::start(subject, pods)?;
+        Self::play(&mut Replay::start(subject, pods)?, pods)
+    }
+
+    /// A round starts when the last has been handled. So no Pod has two changes waiting, which a subject might merge.
+    pub fn play(replay: &mut Replay, pods: usize) -> Result<Self> {
         let listed = replay.catch_up()?;
         let mut ended = listed;
         for _ in 0..ROUNDS {

@@ -33,6 +33,11 @@ impl Target {
         Self { what: what.into(), aim, figure: rounded(figure), is_met: figure <= limit }
     }
 
+    /// A ratio, which must reach its limit.
+    pub fn at_least(what: impl Into<String>, figure: f64, limit: f64) -> Self {
+        Self { what: what.into(), aim: format!("at least {limit}"), figure: rounded(figure), is_met: figure >= limit }
+    }
+
     /// An amount, which must stay under its limit.
     pub fn under(what: impl Into<String>, figure: f64, limit: f64, unit: &str) -> Self {
         let aim = format!("under {limit} {unit}");

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use kubehook_tests::{DEADLINE, Probe};
 use serde_json::Value;
 
@@ -36,6 +36,17 @@ pub fn wait_until_saved(host: &Process) -> Result<()> {
     ensure!(is_zero(&status["checkpoint"]["errors"]), "a save failed:\n{:.8000}", host.log());
     ensure!(plugins.all(|plugin| is_zero(&plugin["checkpoint"]["historyGaps"])), "history was lost:\n{status:#}");
     Ok(())
+}
+
+/// Counts the instances of all plugins. It is an error if a plugin runs at another concurrency than the given one.
+pub fn instances(host: &Process, concurrency: usize) -> Result<u64> {
+    let status = Probe::from_log(&host.log()).context("kubehook does not listen")?.status();
+    let mut count = 0;
+    for plugin in status["plugins"].as_array().context("/status has no plugins")? {
+        ensure!(plugin["concurrency"] == concurrency, "the concurrency is not {concurrency}:\n{plugin:#}");
+        count += plugin["instances"].as_u64().context("/status has no instances")?;
+    }
+    Ok(count)
 }
 
 fn poll(host: &Process, what: &str, mut is_done: impl FnMut(&Probe) -> bool) -> Result<()> {

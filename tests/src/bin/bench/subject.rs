@@ -1,5 +1,6 @@
 //! The programs that are compared: kubehook with some plugins, and its peers.
 
+use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,7 +10,7 @@ use kubehook_tests::{Probe, Workspace, in_repository, with_revision};
 
 use crate::process::Process;
 
-/// A program that follows the Pods of a cluster.
+/// A program that runs on a cluster.
 pub struct Subject {
     pub name: String,
     /// How many of its handlers get each event. Each prints a tally of its own.
@@ -18,16 +19,20 @@ pub struct Subject {
     pub checks_images: bool,
     /// A slow one is measured less often.
     pub most_runs: usize,
+    /// Its plugins' `limits.concurrency`, if that is set.
+    pub concurrency: Option<usize>,
     pub workspace: Workspace,
     program: Program,
     /// More flags for `kubehook run`.
     flags: String,
+    /// Its plugins' settings. `ARGUMENT` stands for the argument of [`start`](Self::start).
+    settings: &'static str,
 }
 
 enum Program {
     /// This build, or the binary at a path.
     Kubehook(Option<PathBuf>),
-    /// A path in the repository, and the arguments that go before the number of events between tallies.
+    /// A path in the repository, and the arguments that go before that of [`Subject::start`].
     Peer(&'static str, Vec<String>),
 }
 
@@ -94,9 +99,28 @@ impl Subject {
         Self::new("Kopf", Program::Peer(".tools/kopf/bin/python", vec![script]))
     }
 
+    pub fn controller_runtime_operator(name: &str, flags: &[&str]) -> Self {
+        let arguments = flags.iter().map(ToString::to_string).collect();
+        Self::new(name, Program::Peer("target/bench/controller-runtime", arguments))
+    }
+
+    pub fn kopf_operator() -> Self {
+        let script = in_repository("tests/bench/operator/kopf/databases.py").display().to_string();
+        Self::new("Kopf", Program::Peer(".tools/kopf-operator/bin/python", vec![script]))
+    }
+
     fn new(name: &str, program: Program) -> Self {
-        let (name, workspace) = (name.to_owned(), Workspace::default());
-        Self { name, handlers: 1, checks_images: true, most_runs: usize::MAX, workspace, program, flags: String::new() }
+        Self {
+            name: name.to_owned(),
+            handlers: 1,
+            checks_images: true,
+            most_runs: usize::MAX,
+            concurrency: None,
+            workspace: Workspace::default(),
+            program,
+            flags: String::new(),
+            settings: "config: {every: ARGUMENT}",
+        }
     }
 
     pub fn at_most(self, runs: usize) -> Self {
@@ -107,16 +131,29 @@ impl Subject {
         Self { flags: format!("{} {flags}", self.flags), ..self }
     }
 
+    pub fn with_settings(self, settings: &'static str) -> Self {
+        Self { settings, ..self }
+    }
+
+    pub fn with_concurrency(self, concurrency: usize) -> Self {
+        Self { concurrency: Some(concurrency), ..self }
+    }
+
     pub fn is_kubehook(&self) -> bool {
         matches!(self.program, Program::Kubehook(_))
     }
 
-    /// Starts it on a cluster, to print its tally after each `every` events.
-    pub fn start(&self, kubeconfig: &Path, every: usize) -> Result<Process> {
+    /// Starts it on a cluster. `argument` is the number of events between its tallies, or the URL that it calls.
+    pub fn start(&self, kubeconfig: &Path, argument: impl Display) -> Result<Process> {
+        let argument = argument.to_string();
         let mut command = match &self.program {
             Program::Kubehook(binary) => {
+                let mut settings = self.settings.replace("ARGUMENT", &argument);
+                if let Some(concurrency) = self.concurrency {
+                    settings += &format!("\nlimits: {{concurrency: {concurrency}}}");
+                }
                 for index in 0..self.handlers {
-                    self.workspace.save(&format!("plugins/{index}.yaml"), format!("config: {{every: {every}}}"));
+                    self.workspace.save(&format!("plugins/{index}.yaml"), &settings);
                 }
                 let arguments = format!("run plugins --cache-dir cache {} {}", Probe::FLAG, self.flags);
                 match binary {
@@ -126,7 +163,7 @@ impl Subject {
             }
             Program::Peer(path, arguments) => {
                 let mut command = Command::new(in_repository(path));
-                command.args(arguments).arg(every.to_string()).env_clear().env("HOME", self.workspace.path(""));
+                command.args(arguments).arg(argument).env_clear().env("HOME", self.workspace.path(""));
                 command
             }
         };

@@ -2,12 +2,14 @@
 
 mod check;
 mod checkpoint;
+mod cloudevents;
 mod events;
 mod harness;
 mod idle;
 mod languages;
 mod latency;
 mod memory;
+mod operator;
 mod plugins;
 mod reload;
 mod scale;
@@ -30,6 +32,8 @@ pub enum Part {
     Latency,
     Reload,
     Checkpoint,
+    Operator,
+    Cloudevents,
     Languages,
     Test,
     Check,
@@ -47,6 +51,8 @@ impl Part {
             Self::Latency => latency::run(options),
             Self::Reload => reload::run(options),
             Self::Checkpoint => checkpoint::run(options),
+            Self::Operator => operator::run(options),
+            Self::Cloudevents => cloudevents::run(options),
             Self::Languages => languages::run(options),
             Self::Test => harness::run(options),
             Self::Check => check::run(options),
