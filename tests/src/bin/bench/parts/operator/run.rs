@@ -36,17 +36,23 @@ pub struct Run {
 impl Run {
     pub fn measure(subject: &Subject) -> Result<Self> {
         let environment = Environment::start()?;
+        let run = Self::measure_in(&environment, subject)?;
+        environment.remove()?;
+        Ok(run)
+    }
+
+    fn measure_in(environment: &Environment, subject: &Subject) -> Result<Self> {
         let databases = Vec::from_iter((0..DATABASES).map(|index| environment.create_database(&format!("db-{index}"))));
-        let watch = environment.watch(API_VERSION, "Database", DATABASES)?;
+        let mut watch = environment.watch(API_VERSION, "Database", DATABASES)?;
         let operator = subject.start(&environment.cluster.kubeconfig(USER), &environment.outside.url)?;
-        let run = Self::observe(&environment, &databases, &watch, subject, &operator);
+        let run = Self::observe(environment, &databases, &mut watch, subject, &operator);
         run.with_context(|| format!("{} failed. Its log:\n{:.8000}", subject.name, operator.log()))
     }
 
     fn observe(
         environment: &Environment,
         databases: &[Value],
-        watch: &Watch,
+        watch: &mut Watch,
         subject: &Subject,
         operator: &Process,
     ) -> Result<Self> {
@@ -91,7 +97,7 @@ impl Run {
     }
 }
 
-fn wait_until_done(watch: &Watch) -> Result<()> {
+fn wait_until_done(watch: &mut Watch) -> Result<()> {
     let mut done = HashSet::new();
     while done.len() < DATABASES {
         let database = watch.next_object().with_context(|| format!("only {} Databases are done", done.len()))?;
@@ -125,14 +131,21 @@ impl Environment {
         Ok(Self { api, namespace, outside: SlowApi::start(DELAY)?, cluster, audit })
     }
 
+    /// Stops the servers and deletes the cluster's folder, which takes over 100 MB. A failed run keeps it for its logs.
+    fn remove(self) -> Result<()> {
+        let kubeconfig = self.cluster.kubeconfig(USER);
+        drop(self);
+        Ok(fs::remove_dir_all(kubeconfig.parent().context("the cluster has no folder")?)?)
+    }
+
     fn create_database(&self, name: &str) -> Value {
         let spec = json!({"image": format!("registry.example.com/postgres:{name}")});
         let database = json!({"apiVersion": API_VERSION, "kind": "Database", "metadata": {"name": name}, "spec": spec});
         self.api.send("POST", &self.namespace.path(API_VERSION, "Database"), &database)
     }
 
-    fn watch(&self, api_version: &str, kind: &str, existing: usize) -> Result<Watch> {
-        Watch::start(&self.cluster, &self.namespace.path(api_version, kind), existing)
+    fn watch(&self, api_version: &str, kind: &str, existing: usize) -> Result<Watch<'_>> {
+        Watch::start(&self.cluster, self.namespace.path(api_version, kind), existing)
     }
 
     /// Creates Databases whose outside calls are never answered, and waits until all of those calls are open.
@@ -146,7 +159,7 @@ impl Environment {
 
     /// Deletes each Database's Service in turn, and returns the milliseconds from the request until it is back.
     fn time_repairs(&self, databases: &[Value]) -> Result<Figures> {
-        let services = self.watch("v1", "Service", DATABASES + HANGING_CALLS)?;
+        let mut services = self.watch("v1", "Service", DATABASES + HANGING_CALLS)?;
         let mut times = Vec::new();
         for database in databases {
             let path = format!("{}/{}", self.namespace.path("v1", "Service"), name(database));
