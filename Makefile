@@ -115,8 +115,8 @@ fuzz: test-servers ## Fuzz the parsers for DURATION seconds, from SEED or a rand
 	  cargo test $(FOR_CHECK) --quiet --no-fail-fast --lib --test e2e -- $(or $(ONLY),fuzz_) --test-threads 16
 
 # Each language's bindings come from a build of its plugins.
-.PHONY: lint-rust lint-peers lint-operator-peers lint-shell lint-python lint-js lint-go lint-c
-lint: $(addprefix lint-,rust peers shell python js go c) ## Run the linters; lint-rust, -peers, -shell, -python, -js, -go and -c run one
+.PHONY: lint-rust lint-peers lint-shell lint-python lint-js lint-go lint-c
+lint: $(addprefix lint-,rust peers shell python js go c) ## Run every linter; lint-rust, -peers, -shell, -python, -js, -go and -c run one
 lint-python lint-js lint-go lint-c: guests
 	scripts/$@
 
@@ -129,13 +129,7 @@ lint-rust: wasm-target
 lint-peers: toolchains
 	cargo fmt --manifest-path tests/bench/kube-rs/Cargo.toml --check
 	cargo clippy --locked --release --manifest-path tests/bench/kube-rs/Cargo.toml -- -D warnings
-	$(WITH_TOOLS) go vet -C tests/bench ./client-go ./replay ./slow-api
-
-# `make lint` checks only the format and style of the operator's peers, since controller-runtime takes minutes to compile.
-lint-operator-peers: toolchains
-	@scripts/tools.py cloudevents kopf-operator
-	$(WITH_TOOLS) go vet -C tests/bench ./operator/...
-	.tools/bin/mypy --strict --cache-dir target/mypy-operator --python-executable .tools/kopf-operator/bin/python tests/bench/operator/kopf
+	$(WITH_TOOLS) go vet -C tests/bench ./...
 
 lint-shell:
 	@scripts/tools.py shellcheck

@@ -19,9 +19,9 @@ impl notations::Host for HostState {
         if json.len() > MAX_SELECTOR_BYTES {
             return Ok(Err(format!("a label selector cannot be larger than {} MiB", MAX_SELECTOR_BYTES >> 20)));
         }
-        Ok(parse_selector(&json)
-            .map(|selector| selector.to_string())
-            .map_err(|error| format!("bad label selector: {error}")))
+        const PREFIX: &str = "bad label selector: ";
+        let described = |error: serde_json::Error| format!("{PREFIX}{}", error.to_string().trim_start_matches(PREFIX));
+        Ok(parse_selector(&json).map(|selector| selector.to_string()).map_err(described))
     }
 }
 
