@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use kubehook_cluster::Pointer;
 use kubehook_cluster::text::shortened;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,12 @@ pub struct Finding {
     pub message: String,
     /// The category under which reports group the finding.
     pub category: Option<String>,
+    /// The field of the object that the finding is about.
+    pub field: Option<Pointer>,
+    /// The name of the container that the finding is about.
+    pub container: Option<String>,
+    /// The image that the finding is about, or that of its container.
+    pub image: Option<String>,
 }
 
 /// Whether an object satisfies a rule. The worst result sorts first.
@@ -67,15 +74,23 @@ impl Finding {
     /// The rule of [`plugin_failed`](Self::plugin_failed).
     pub const PLUGIN_FAILED: &str = "plugin-failed";
 
-    /// The finding that replaces the findings of a plugin that failed.
-    pub fn plugin_failed(message: &str) -> Self {
+    /// A finding of the host's own.
+    pub fn new(rule: &str, result: FindingResult, severity: Severity, message: &str) -> Self {
         Self {
-            rule: Self::PLUGIN_FAILED.to_owned(),
-            result: FindingResult::Error,
-            severity: Severity::High,
+            rule: rule.to_owned(),
+            result,
+            severity,
             message: shortened(message, MAX_MESSAGE_BYTES),
             category: None,
+            field: None,
+            container: None,
+            image: None,
         }
+    }
+
+    /// The finding that replaces the findings of a plugin that failed.
+    pub fn plugin_failed(message: &str) -> Self {
+        Self::new(Self::PLUGIN_FAILED, FindingResult::Error, Severity::High, message)
     }
 
     /// Parses and checks a finding from a plugin. `mask` removes secrets from its message.

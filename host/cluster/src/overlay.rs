@@ -30,7 +30,7 @@ impl Overlay {
     fn layer_for(&self, write: &Write) -> &dyn Writer {
         let kind = &write.resource.kind;
         let changes_nothing = write.dry_run || subresource::review(kind).is_some();
-        if changes_nothing && self.top.origin(kind, &write.key).is_none() { &*self.base } else { &self.top }
+        if changes_nothing && !self.top.contains(kind, &write.key) { &*self.base } else { &self.top }
     }
 
     /// A kind that only the manifests define has no objects in the cluster.
@@ -67,7 +67,7 @@ impl Source for Overlay {
     async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
         let kind = &query.resource.kind;
         let mut page = self.empty_if_only_in_manifests(kind, self.base.list(query, page).await).await?;
-        page.objects.retain(|object| self.top.origin(kind, object.key()).is_none());
+        page.objects.retain(|object| !self.top.contains(kind, object.key()));
         if page.next.is_none() {
             page.objects.extend(self.top.list(query, PageRequest { limit: usize::MAX, after: None }).await?.objects);
         }
@@ -104,9 +104,9 @@ impl Writer for Overlay {
     }
 
     async fn read_subresource(&self, read: &SubresourceRead) -> Result<Vec<u8>, SourceError> {
-        match self.top.origin(&read.resource.kind, &read.key) {
-            Some(_) => self.top.read_subresource(read).await,
-            None => self.base.read_subresource(read).await,
+        match self.top.contains(&read.resource.kind, &read.key) {
+            true => self.top.read_subresource(read).await,
+            false => self.base.read_subresource(read).await,
         }
     }
 

@@ -5,8 +5,23 @@ use serde_json::Deserializer;
 
 use crate::yaml;
 
-/// Passes on each document with its first line. JSON values may follow each other with no `---` between them.
-pub fn for_each(
+/// One document of a file.
+pub struct Document<'a> {
+    /// The line on which its content starts.
+    pub line: u64,
+    pub json: &'a str,
+}
+
+/// Passes on each document, or why it cannot be read. JSON values may follow each other with no `---` between them.
+pub fn for_each(name: &str, text: &str, mut on_document: impl FnMut(Result<Document<'_>, yaml::Error>)) {
+    let read = until_error(name, text, |line, json| {
+        on_document(Ok(Document { line, json }));
+        Ok(())
+    });
+    read.unwrap_or_else(|error| on_document(Err(error)));
+}
+
+fn until_error(
     name: &str,
     text: &str,
     on_document: impl FnMut(u64, &str) -> Result<(), yaml::Error>,

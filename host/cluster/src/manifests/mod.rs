@@ -133,7 +133,7 @@ impl Manifests {
         let objects_before = self.objects.len();
         let mut notes = Vec::new();
         let mut skipped = 0;
-        let add_document = |line, json: &str| {
+        let mut add_document = |documents::Document { line, json }: documents::Document<'_>| {
             let origin = Origin { file: Arc::clone(&file), line };
             if !self
                 .add(json, None, &origin, 0)
@@ -146,7 +146,15 @@ impl Manifests {
             }
             Ok(())
         };
-        let read = yaml::decode(bytes).and_then(|text| documents::for_each(name, &text, add_document));
+        let read = yaml::decode(bytes).and_then(|text| {
+            let mut result = Ok(());
+            documents::for_each(name, &text, |document| {
+                if result.is_ok() {
+                    result = document.and_then(&mut add_document);
+                }
+            });
+            result
+        });
         read.map_err(|error| Invalid(error.in_file(name)))?;
         if self.objects.len() == objects_before {
             notes = vec![format!("skipped {name}: it holds no Kubernetes object")];

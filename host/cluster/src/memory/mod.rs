@@ -1,6 +1,7 @@
 //! A cluster that lives in memory, as a [`Source`] and a [`Writer`].
 
 mod address;
+mod admission;
 mod apply;
 mod catalog;
 mod eviction;
@@ -22,9 +23,10 @@ use serde_json::Value;
 use tokio::sync::Notify;
 
 use self::address::Address;
+pub use self::admission::{Admitted, ManifestProblem, StorableObject};
 use self::store::{Change, Store};
 use self::validate::ValidObject;
-use crate::manifests::{Manifest, Origin};
+use crate::manifests::Manifest;
 use crate::subresource::{SCALE, SubresourceRead};
 use crate::{
     Clock, Decoder, Invalid, Kind, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source,
@@ -75,24 +77,32 @@ impl MemoryCluster {
     ///
     /// If a manifest is invalid, nothing changes. On success, the result has a message for each guess.
     pub fn replace_all(&self, manifests: Vec<Manifest>) -> Result<Vec<String>, Invalid> {
-        let served = self.store.lock().served.clone();
-        let files::ValidManifests { catalog, objects, origins, notes } = files::validate(manifests, served)?;
+        let files::ValidManifests { catalog, objects, notes } = files::validate(manifests)?;
         self.change(|store| {
             store.catalog = catalog;
-            store.origins = origins;
             files::replace(store, objects, &self.clock)
         })?;
         Ok(notes)
     }
 
-    /// Makes [`replace_all`](Self::replace_all) serve a resource that the manifests do not define.
-    pub fn serve(&self, resource: Resource) {
-        self.store.lock().served.push(resource);
+    /// Checks manifests as an API server would, and stores none. From now on the cluster serves their kinds.
+    pub fn admit(&self, manifests: Vec<Manifest>) -> Vec<Admitted> {
+        admission::admit(manifests, &mut self.store.lock().catalog)
     }
 
-    /// Where the manifest of an object is, if it came from one.
-    pub fn origin(&self, kind: &Kind, key: &ObjectKey) -> Option<Origin> {
-        self.store.lock().origins.get(&Address::new(kind, key)).cloned()
+    /// Stores an admitted object, in place of any of its name.
+    pub fn store(&self, object: &StorableObject) -> Result<Object, Invalid> {
+        self.change(|store| store.put(object.parse()?, &self.clock))
+    }
+
+    /// Serves a resource that no manifest defines.
+    pub fn serve(&self, resource: Resource) {
+        self.store.lock().catalog.insert(resource);
+    }
+
+    /// Whether the cluster has an object of this name.
+    pub fn contains(&self, kind: &Kind, key: &ObjectKey) -> bool {
+        self.store.lock().get(&Address::new(kind, key)).is_some()
     }
 
     /// Forgets past changes, as etcd's compaction does. A watch that is behind must then list again.

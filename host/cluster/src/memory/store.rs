@@ -9,8 +9,7 @@ use serde_json::Value;
 use super::address::Address;
 use super::catalog::Catalog;
 use super::validate::ValidObject;
-use crate::manifests::Origin;
-use crate::{Clock, Decoder, Invalid, Kind, Object, ObjectKey, Pointer, Projection, Reason, Resource, SourceError};
+use crate::{Clock, Decoder, Invalid, Kind, Object, ObjectKey, Pointer, Projection, Reason, SourceError};
 
 /// How many changes a watch can fall behind before it must list again.
 const MAX_HISTORY: usize = 100_000;
@@ -35,9 +34,6 @@ pub struct Store {
     pub requires_namespaces: bool,
     /// The JSON that manifest files last had for each object.
     pub from_files: BTreeMap<Address, Arc<str>>,
-    pub origins: BTreeMap<Address, Origin>,
-    /// The resources that are served even if no file defines them.
-    pub served: Vec<Resource>,
     objects: BTreeMap<Address, Object>,
     applied: BTreeMap<Address, BTreeMap<Manager, Value>>,
     uids: HashSet<String>,
