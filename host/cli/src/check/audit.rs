@@ -2,11 +2,11 @@
 
 use anyhow::{Result, ensure};
 use kubehook_capabilities::{Finding, FindingResult, Severity};
-use kubehook_cluster::MemoryCluster;
 use kubehook_cluster::manifests::Origin;
 use kubehook_ops::Host;
 use kubehook_runtime::{Evaluation, LoadState, PluginStatus, PolicyResult};
 
+use super::input::Origins;
 use crate::exit::Exit;
 
 pub struct Audit {
@@ -32,13 +32,16 @@ pub struct PluginFailure {
 
 impl Audit {
     /// Waits until `host` has evaluated every object. If one of its tasks has panicked, there is no result at all.
-    pub async fn run(host: &Host, manifests: Option<&MemoryCluster>, fail_on: Option<Severity>) -> Result<Self> {
+    pub async fn run(host: &Host, manifests: Option<&Origins>, fail_on: Option<Severity>) -> Result<Self> {
         let plugins = host.finish_once().await?.plugins;
         let all = host.runtime().evaluations();
         host.check_health()?;
 
         let locate = |evaluation: Evaluation| LocatedEvaluation {
-            origin: manifests.and_then(|files| files.origin(evaluation.object.kind(), evaluation.object.key())),
+            origin: manifests.and_then(|files| {
+                let kind = evaluation.object.kind();
+                files.get(&(kind.group().to_owned(), kind.name().to_owned(), evaluation.object.key().clone())).cloned()
+            }),
             evaluation,
         };
         let plugin_failures: Vec<_> = plugins.iter().filter_map(|plugin| plugin_failure(plugin, &all)).collect();
@@ -94,7 +97,7 @@ fn plugin_failure(plugin: &PluginStatus, evaluations: &[Evaluation]) -> Option<P
 mod tests {
     use std::sync::Arc;
 
-    use kubehook_cluster::Clock;
+    use kubehook_cluster::{Clock, MemoryCluster};
     use kubehook_sandbox::Sandbox;
 
     use super::*;

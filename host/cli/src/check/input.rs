@@ -1,11 +1,11 @@
 //! What a check looks at: a cluster, manifests, or manifests over a cluster.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
-use kubehook_cluster::manifests::{Manifest, Manifests};
-use kubehook_cluster::{Clock, MemoryCluster, Overlay, Reason, Resource, Writer};
+use anyhow::{Result, bail, ensure};
+use kubehook_cluster::manifests::{Manifest, Manifests, Origin};
+use kubehook_cluster::{Clock, MemoryCluster, ObjectKey, Overlay, Reason, Resource, Writer};
 use serde_json::Value;
 use tokio::task::block_in_place;
 use tracing::warn;
@@ -15,8 +15,11 @@ use crate::cluster::ClusterArgs;
 pub struct Input {
     pub cluster: Arc<dyn Writer>,
     /// The objects from manifest files. If there are any, only they are checked.
-    pub manifests: Option<MemoryCluster>,
+    pub manifests: Option<Origins>,
 }
+
+/// Where each object is, by its group, kind and key.
+pub type Origins = BTreeMap<(String, String, ObjectKey), Origin>;
 
 impl Input {
     pub async fn open(args: &ClusterArgs, is_over_cluster: bool, clock: &Clock) -> Result<Self> {
@@ -38,12 +41,18 @@ impl Input {
         if let Some(live) = &live {
             resolve_custom_kinds(&memory, &**live, &objects).await?;
         }
-        block_in_place(|| memory.replace_all(objects))?.iter().for_each(|note| warn!("{note}"));
+        let mut origins = Origins::new();
+        for admitted in memory.admit(objects) {
+            let Some(object) = admitted.object else { bail!("{}: {}", admitted.origin, admitted.problems[0].message) };
+            memory.store(&object)?;
+            let kind = &object.resource.kind;
+            origins.insert((kind.group().to_owned(), kind.name().to_owned(), object.key), admitted.origin);
+        }
         let cluster: Arc<dyn Writer> = match live {
             Some(live) => Arc::new(Overlay::new(memory.clone(), live)),
             None => Arc::new(memory.clone()),
         };
-        Ok(Self { cluster, manifests: Some(memory) })
+        Ok(Self { cluster, manifests: Some(origins) })
     }
 }
 
