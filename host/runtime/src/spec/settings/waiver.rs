@@ -83,6 +83,19 @@ impl Waiver {
         self.expires().map(|moment| humantime::format_rfc3339_seconds(moment).to_string())
     }
 
+    /// The keys that say what the waiver covers, as `rules: [host-*], names: [agent]`.
+    pub fn scope(&self) -> String {
+        let WaiverFields { rules, kinds, namespaces, names, label_selector, .. } = &self.0;
+        let lists = [("rules", rules), ("kinds", kinds), ("namespaces", namespaces), ("names", names)];
+        let mut keys = Vec::new();
+        for (key, list) in lists {
+            let patterns = list.as_ref().map(|list| Vec::from_iter(list.iter().map(Pattern::as_str)));
+            keys.extend(patterns.map(|patterns| format!("{key}: [{}]", patterns.join(", "))));
+        }
+        keys.extend((!label_selector.is_empty()).then(|| format!("labelSelector: {label_selector}")));
+        keys.join(", ")
+    }
+
     pub(crate) fn covers(&self, finding: &Finding, object: &Object) -> bool {
         let allows = |list: &Option<Vec<Pattern>>, text: Option<&str>| {
             list.as_ref().is_none_or(|list| text.is_some_and(|text| Pattern::any(list, text)))
