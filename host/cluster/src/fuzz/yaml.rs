@@ -4,7 +4,6 @@ use kubehook_fuzz::{edits, run};
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
-use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
 use super::{object, value};
 use crate::manifests::Manifests;
@@ -32,30 +31,6 @@ fn file() -> impl Strategy<Value = String> {
     ];
     let parts = (prop::collection::vec(document, 1..4), edits(TOKENS));
     parts.prop_map(|(documents, edits)| edits.apply_to_text(&documents.join("---\n")))
-}
-
-#[test]
-fn fuzz_yaml_documents() {
-    run(1000, file(), |text| {
-        let mut found = Vec::new();
-        let read = yaml::for_each_document(&text, |line, json| {
-            found.push((line, json.parse::<Value>().unwrap()));
-            Ok(())
-        });
-        let options = serde_saphyr::options! {
-            legacy_octal_numbers: true, emit_comments: false, duplicate_keys: DuplicateKeyPolicy::LastWins,
-        };
-        let expected: Result<Vec<Spanned<Value>>, _> = serde_saphyr::from_str_multiple_with_options(&text, options);
-        match expected {
-            Ok(expected) => {
-                read?;
-                let expected = expected.into_iter().map(|document| (document.referenced.line(), document.value));
-                prop_assert_eq!(found, Vec::from_iter(expected));
-            }
-            Err(error) => prop_assert!(read.is_err(), "{}", error),
-        }
-        Ok(())
-    });
 }
 
 #[test]

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use walkdir::WalkDir;
 
+pub use self::documents::field_lines;
 use crate::{Invalid, Kind, Resource, bounded, json, yaml};
 
 const MAX_FILE_BYTES: u64 = 512 << 20;

@@ -1,7 +1,8 @@
-//! YAML as kubectl reads it, with errors that give a line and never quote the file.
+//! YAML, with errors that give a line and never quote the file.
+//!
+//! Settings, test files and kubeconfigs are read into types with serde. Manifests go through the `kubectl` module.
 
-mod stream;
-mod to_json;
+pub(crate) mod kubectl;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -10,7 +11,6 @@ use serde::de::DeserializeOwned;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{MessageFormatter, Options, UserMessageFormatter};
 
-pub(crate) use self::stream::for_each_document;
 use crate::nearest;
 
 /// How much text aliases may add, beside twice the size of the file.
@@ -34,6 +34,16 @@ impl Error {
             Some(line) => format!("{file}:{line}: {}", self.problem),
             None => format!("{file}: {}", self.problem),
         }
+    }
+
+    /// Adds an invisible character in `text` as a likely cause. The text starts on `first_line`.
+    pub(crate) fn with_hint(mut self, text: &str, first_line: u64) -> Self {
+        // Text that was copied from a web page often has no-break spaces.
+        if let Some(index) = text.lines().position(|line| line.contains(":\u{a0}") || line.starts_with('\u{a0}')) {
+            let line = first_line + index as u64;
+            self.problem += &format!(" (line {line} has a no-break space, which is not a space to YAML)");
+        }
+        self
     }
 }
 
@@ -115,22 +125,13 @@ fn parse<T: DeserializeOwned>(text: &str, mut options: Options) -> Result<Vec<T>
         max_nodes: MAX_VALUES,
         max_total_scalar_bytes: MAX_ALIAS_BYTES + 2 * text.len(),
     };
-    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| with_hint(error, text))
+    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| Error::from(error).with_hint(text, 1))
 }
 
 /// The YAML of a value, in which no line is folded.
 pub fn to_text(value: &serde_json::Value) -> String {
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX, min_fold_chars: usize::MAX };
     serde_saphyr::to_string_with_options(value, options).unwrap_or_else(|_| format!("{value:#}\n"))
-}
-
-fn with_hint(error: serde_saphyr::Error, text: &str) -> Error {
-    let mut error = Error::from(error);
-    // Text that was copied from a web page often has no-break spaces, which are invisible.
-    if let Some(index) = text.lines().position(|line| line.contains(":\u{a0}") || line.starts_with('\u{a0}')) {
-        error.problem += &format!(" (line {} has a no-break space, which is not a space to YAML)", index + 1);
-    }
-    error
 }
 
 fn dialect() -> Options {

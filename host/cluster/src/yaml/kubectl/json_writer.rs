@@ -1,0 +1,151 @@
+//! Writes JSON text, and builds no tree. A tree of a large list would take ten times the list's size.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+
+use super::scalar::{Scalar, float_to_json};
+use crate::json;
+
+/// Up to this many keys, comparing each pair is quicker than hashing.
+const FEW_KEYS: usize = 16;
+
+pub struct JsonWriter {
+    pub text: String,
+    /// The keys of all maps that are open, the innermost map's last.
+    keys: Vec<KeySpan>,
+    with_offsets: bool,
+}
+
+/// Where a key is in the JSON, with its quotes.
+#[derive(Clone, Copy)]
+struct KeySpan {
+    start: usize,
+    end: usize,
+}
+
+/// A map that is being written.
+pub struct OpenMap {
+    first_key: usize,
+}
+
+/// The two parts of `[offset,value]`.
+pub fn split_offset(json: &str) -> Option<(usize, &str)> {
+    let (offset, value) = json.strip_prefix('[')?.strip_suffix(']')?.split_once(',')?;
+    Some((offset.parse().ok()?, value))
+}
+
+impl JsonWriter {
+    pub fn new(with_offsets: bool) -> Self {
+        Self { text: String::new(), keys: Vec::new(), with_offsets }
+    }
+
+    /// Returns false for a float that JSON cannot hold.
+    pub fn scalar(&mut self, scalar: &Scalar<'_>) -> bool {
+        match scalar {
+            Scalar::Null => self.text += "null",
+            Scalar::Bool(bool) => self.text += if *bool { "true" } else { "false" },
+            Scalar::Int(int) => _ = write!(self.text, "{int}"),
+            Scalar::Unsigned(int) => return self.scalar(&Scalar::Float(*int as f64)),
+            Scalar::Float(float) => return float_to_json(*float).map(|json| self.text += &json).is_some(),
+            Scalar::Text(text) => self.string(text),
+        }
+        true
+    }
+
+    fn string(&mut self, text: &str) {
+        if text.bytes().fold(false, |any, byte| any | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+            self.text += &serde_json::to_string(text).unwrap_or_default();
+        } else {
+            self.text.push('"');
+            self.text += text;
+            self.text.push('"');
+        }
+    }
+
+    /// Starts a list's element, or a member's value, that is written at `offset`.
+    pub fn start_entry(&mut self, offset: usize) {
+        if self.with_offsets {
+            _ = write!(self.text, "[{offset},");
+        }
+    }
+
+    pub fn end_entry(&mut self) {
+        if self.with_offsets {
+            self.text.push(']');
+        }
+        self.text.push(',');
+    }
+
+    pub fn open_list(&mut self) {
+        self.text.push('[');
+    }
+
+    pub fn close_list(&mut self) {
+        self.close(']');
+    }
+
+    pub fn open_map(&mut self) -> OpenMap {
+        self.text.push('{');
+        OpenMap { first_key: self.keys.len() }
+    }
+
+    pub fn key(&mut self, key: &str) {
+        let start = self.text.len();
+        self.string(key);
+        self.end_key(start);
+    }
+
+    fn end_key(&mut self, start: usize) {
+        self.keys.push(KeySpan { start, end: self.text.len() });
+        self.text.push(':');
+    }
+
+    /// Replaces the map or list of maps from `start` on with its members. Returns false for any other value.
+    ///
+    /// They override the keys above them, and the first map of a list overrides the others.
+    pub fn merge(&mut self, start: usize) -> bool {
+        let value = self.text.split_off(start);
+        if !value.starts_with('[') {
+            return self.copy_members(&value);
+        }
+        Vec::from_iter(json::elements(&value)).into_iter().rev().all(|element| {
+            let map = split_offset(element).filter(|_| self.with_offsets).map_or(element, |(_, map)| map);
+            self.copy_members(map)
+        })
+    }
+
+    fn copy_members(&mut self, map: &str) -> bool {
+        for (key, value) in json::members(map) {
+            let start = self.text.len();
+            self.text += key.quoted;
+            self.end_key(start);
+            self.text.extend([value, ","]);
+        }
+        map.starts_with('{')
+    }
+
+    /// Ends a map. Of equal keys, only the last stays.
+    pub fn close_map(&mut self, map: OpenMap) {
+        let keys = &self.keys[map.first_key..];
+        let name = |key: &KeySpan| &self.text.as_bytes()[key.start..key.end];
+        let is_repeated = |index: usize| keys[..index].iter().any(|earlier| name(earlier) == name(&keys[index]));
+        if keys.len() > FEW_KEYS || (1..keys.len()).any(is_repeated) {
+            let last: HashMap<&[u8], usize> = keys.iter().map(|key| (name(key), key.start)).collect();
+            if last.len() < keys.len() {
+                let ends = keys[1..].iter().map(|next| next.start).chain([self.text.len()]);
+                let kept = keys.iter().zip(ends).filter(|(key, _)| last[name(key)] == key.start);
+                let members: String = kept.map(|(key, end)| &self.text[key.start..end]).collect();
+                self.text.replace_range(keys[0].start.., &members);
+            }
+        }
+        self.keys.truncate(map.first_key);
+        self.close('}');
+    }
+
+    fn close(&mut self, bracket: char) {
+        if self.text.ends_with(',') {
+            self.text.pop();
+        }
+        self.text.push(bracket);
+    }
+}
