@@ -2,7 +2,7 @@
 //!
 //! Objects are kept as JSON text. A tree takes ten to a hundred times as much memory, so only one is built at a time.
 
-mod documents;
+pub mod documents;
 
 use std::fmt;
 use std::io::{self, Read};

@@ -9,6 +9,7 @@ use std::fmt;
 
 use serde::de::DeserializeOwned;
 use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 use serde_saphyr::{MessageFormatter, Options, UserMessageFormatter};
 
 use crate::nearest;
@@ -125,7 +126,36 @@ fn parse<T: DeserializeOwned>(text: &str, mut options: Options) -> Result<Vec<T>
         max_nodes: MAX_VALUES,
         max_total_scalar_bytes: MAX_ALIAS_BYTES + 2 * text.len(),
     };
-    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| Error::from(error).with_hint(text, 1))
+    let read = |text: &str| serde_saphyr::from_str_multiple_with_options(text, options.clone());
+    let documents = match read(text) {
+        Err(error) if is_non_finite(&error) => read(&quote_numbers_out_of_range(text)),
+        other => other,
+    };
+    documents.map_err(|error| Error::from(error).with_hint(text, 1))
+}
+
+fn is_non_finite(error: &serde_saphyr::Error) -> bool {
+    match error.without_snippet() {
+        serde_saphyr::Error::AliasError { error, .. } => is_non_finite(error),
+        other => matches!(other, serde_saphyr::Error::NonFiniteFloat { .. }),
+    }
+}
+
+/// serde-saphyr refuses a commit hash such as `27e51943` as an infinite number. For kubectl, it is text.
+fn quote_numbers_out_of_range(text: &str) -> String {
+    let mut quoted = String::new();
+    let mut copied = 0;
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        if let Event::Scalar(value, ScalarStyle::Plain, _, None) = event
+            && value.replace('_', "").parse().is_ok_and(f64::is_infinite)
+            && kubectl::is_text(&value)
+            && let Some(range) = span.byte_range().filter(|range| text.get(range.clone()) == Some(&value))
+        {
+            quoted.extend([&text[copied..range.start], "'", &value, "'"]);
+            copied = range.end;
+        }
+    }
+    quoted + &text[copied..]
 }
 
 /// The YAML of a value, in which no line is folded.
@@ -137,4 +167,18 @@ pub fn to_text(value: &serde_json::Value) -> String {
 fn dialect() -> Options {
     // `defaultMode: 0644` is octal.
     serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false, emit_comments: false }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::documents;
+
+    #[test]
+    fn a_number_that_is_out_of_range_is_text_in_settings_too() {
+        let read = documents::<Value>("\u{feff}é: &a 27e51943 # 1e999\nb: [*a, -1e999, 1e3, x 1e999]\n");
+        assert_eq!(read, Ok(vec![json!({"é": "27e51943", "b": ["27e51943", "-1e999", 1e3, "x 1e999"]})]));
+        assert_eq!(documents::<Value>("a: 1e999\nb: .inf\n").unwrap_err().line, Some(2));
+    }
 }

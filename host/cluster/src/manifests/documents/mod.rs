@@ -22,6 +22,7 @@ const IGNORED_TEXT: &str = "kubectl ignores the text from here to the next `---`
 pub struct Document<'a> {
     /// The line on which its content starts.
     pub line: u64,
+    /// Its content.
     pub json: &'a str,
 }
 

@@ -83,9 +83,8 @@ impl<'a> Pieces<'a> {
                 self.values_until_only_json = self.values_until_only_json.saturating_sub(1);
                 Some(Ok(self.take(values.byte_offset() - space)))
             }
-            Err(_) if self.values_until_only_json > 0 => {
-                let space = &self.rest[..self.rest.len() - self.rest.trim_start().len()];
-                self.take(space.find('\n').map_or(space.len(), |end| end + 1));
+            Err(_) if let Some(start) = self.start_of_yaml() => {
+                self.take(start);
                 self.format = Format::Yaml;
                 self.next()
             }
@@ -99,6 +98,14 @@ impl<'a> Pieces<'a> {
                 Some(Err(yaml::Error { line: Some(line), problem: format!("{cause} in JSON") }))
             }
         }
+    }
+
+    /// Where kubectl goes on with YAML after text that is not JSON, if it does.
+    fn start_of_yaml(&self) -> Option<usize> {
+        let at = self.rest.find(|c: char| c == '\n' || !c.is_whitespace())?;
+        // kubectl reads four bytes for each of these characters, and fails if the file ends sooner.
+        let goes_on = self.values_until_only_json > 0 && self.rest.len() - at >= 4;
+        goes_on.then(|| at + usize::from(self.rest[at..].starts_with('\n')))
     }
 
     fn next_yaml(&mut self) -> Result<Piece<'a>, yaml::Error> {

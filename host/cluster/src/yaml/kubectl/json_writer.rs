@@ -4,16 +4,21 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use super::scalar::{Scalar, float_to_json};
+use super::{Fault, Result};
 use crate::json;
 
 /// Up to this many keys, comparing each pair is quicker than hashing.
 const FEW_KEYS: usize = 16;
+/// Faults past this many share the last one's place and cause.
+const MAX_FAULTS: usize = 1000;
 
 pub struct JsonWriter {
     pub text: String,
     /// The keys of all maps that are open, the innermost map's last.
     keys: Vec<KeySpan>,
     with_offsets: bool,
+    /// What JSON cannot hold. Each has a placeholder in the text: a string of a NUL and its index.
+    faults: Vec<Fault>,
 }
 
 /// Where a key is in the JSON, with its quotes.
@@ -36,20 +41,34 @@ pub fn split_offset(json: &str) -> Option<(usize, &str)> {
 
 impl JsonWriter {
     pub fn new(with_offsets: bool) -> Self {
-        Self { text: String::new(), keys: Vec::new(), with_offsets }
+        Self { text: String::new(), keys: Vec::new(), with_offsets, faults: Vec::new() }
     }
 
-    /// Returns false for a float that JSON cannot hold.
-    pub fn scalar(&mut self, scalar: &Scalar<'_>) -> bool {
+    /// The JSON. A value that JSON cannot hold is an error only if no later key has overridden it, as in kubectl.
+    pub fn finish(mut self) -> Result<String> {
+        let index = self.text.split_once('\0').and_then(|(_, rest)| rest.split_once('"')?.0.parse().ok());
+        index.map_or(Ok(self.text), |index| Err(self.faults.swap_remove(index)))
+    }
+
+    fn placeholder(&mut self, offset: usize, problem: &'static str) {
+        if self.faults.len() < MAX_FAULTS {
+            self.faults.push(Fault { offset, problem });
+        }
+        _ = write!(self.text, "\"\0{}\"", self.faults.len() - 1);
+    }
+
+    pub fn scalar(&mut self, scalar: &Scalar<'_>, offset: usize) {
         match scalar {
             Scalar::Null => self.text += "null",
             Scalar::Bool(bool) => self.text += if *bool { "true" } else { "false" },
             Scalar::Int(int) => _ = write!(self.text, "{int}"),
-            Scalar::Unsigned(int) => return self.scalar(&Scalar::Float(*int as f64)),
-            Scalar::Float(float) => return float_to_json(*float).map(|json| self.text += &json).is_some(),
+            Scalar::Unsigned(int) => self.scalar(&Scalar::Float(*int as f64), offset),
+            Scalar::Float(float) => match float_to_json(*float) {
+                Some(json) => self.text += &json,
+                None => self.placeholder(offset, "JSON has no infinite number and no NaN; quote the value"),
+            },
             Scalar::Text(text) => self.string(text),
         }
-        true
     }
 
     fn string(&mut self, text: &str) {
@@ -89,9 +108,12 @@ impl JsonWriter {
         OpenMap { first_key: self.keys.len() }
     }
 
-    pub fn key(&mut self, key: &str) {
+    pub fn key(&mut self, key: Scalar<'_>, offset: usize) {
         let start = self.text.len();
-        self.string(key);
+        match key.into_key() {
+            Some(key) => self.string(&key),
+            None => self.placeholder(offset, "a key cannot be null, or an integer past 63 bits; quote it"),
+        }
         self.end_key(start);
     }
 

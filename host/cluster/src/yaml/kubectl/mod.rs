@@ -15,6 +15,7 @@ mod tokens;
 use self::json_writer::JsonWriter;
 pub(crate) use self::json_writer::split_offset;
 use self::parser::Parser;
+use self::scalar::Scalar;
 pub(crate) use self::scalar::float_to_json;
 use super::MAX_ALIAS_BYTES;
 
@@ -30,6 +31,11 @@ type Result<T> = std::result::Result<T, Fault>;
 
 fn fault<T>(offset: usize, problem: &'static str) -> Result<T> {
     Err(Fault { offset, problem })
+}
+
+/// Whether kubectl reads an unquoted scalar as text.
+pub(super) fn is_text(plain: &str) -> bool {
+    matches!(Scalar::plain(plain.into()), Scalar::Text(_))
 }
 
 /// A document that kubectl reads.

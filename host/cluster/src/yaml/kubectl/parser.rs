@@ -82,7 +82,7 @@ impl<'a> Parser<'a> {
         let ignored = self.text_after_document();
         match ignored {
             Some(offset) if is_absent && offset == start => fault(offset, VALUE_MISSING),
-            _ => Ok(Converted { start, json: self.json.text, ignored }),
+            _ => Ok(Converted { start, json: self.json.finish()?, ignored }),
         }
     }
 
@@ -133,8 +133,10 @@ impl<'a> Parser<'a> {
             });
         }
         match self.resolve(head.node, offset)? {
-            Anchored::Scalar(scalar) if self.json.scalar(&scalar) => Ok(()),
-            Anchored::Scalar(_) => fault(offset, "JSON has no infinite number and no NaN; quote the value"),
+            Anchored::Scalar(scalar) => {
+                self.json.scalar(&scalar, offset);
+                Ok(())
+            }
             Anchored::Collection(collection) => {
                 self.json.text += &collection.json;
                 self.reach(self.depth + collection.levels, offset)
@@ -315,7 +317,7 @@ impl<'a> Parser<'a> {
         if key.collection.is_some() {
             return fault(offset, KEY_IS_COLLECTION);
         }
-        if key.is_absent() {
+        if key.is_absent() && !matches!(first.kind, Kind::Key | Kind::Question) {
             return fault(offset, VALUE_MISSING);
         }
         let is_merge = key.is_merge_key();
@@ -325,10 +327,7 @@ impl<'a> Parser<'a> {
         if is_merge {
             return self.merge(value, min_column, offset);
         }
-        let Some(key) = key.into_key() else {
-            return fault(offset, "a key cannot be null, or an integer past 63 bits; quote it");
-        };
-        self.json.key(&key);
+        self.json.key(key, offset);
         self.json.start_entry(offset);
         self.value(value, min_column)?;
         self.json.end_entry();

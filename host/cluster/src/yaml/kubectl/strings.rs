@@ -35,7 +35,7 @@ pub fn plain<'a>(cursor: &mut Cursor<'a>, min_column: usize, in_brackets: bool) 
             }
             cursor.skip_blanks();
         }
-        let is_outdented = !in_brackets && cursor.column() < min_column;
+        let is_outdented = !in_brackets && cursor.line_start > end && cursor.column() < min_column;
         if cursor.at == end || is_outdented || cursor.byte() == b'#' || cursor.is_marker() {
             break;
         }
