@@ -108,6 +108,10 @@ compare-pss: build toolchains ## Compare pod-security with Kubernetes' own check
 	$(WITH_TOOLS) GOTOOLCHAIN=go1.27.3 go run -C tests/pod-security -buildvcs=false -modfile newest.mod . -seed $(or $(SEED),1) \
 	  -kubehook $(CURDIR)/target/release/kubehook -module $(CURDIR)/target/plugins/pod-security.wasm
 
+.PHONY: schemas
+schemas: toolchains test-servers ## Generate the in-memory cluster's table of built-in types from the API server
+	KUBEHOOK_UPDATE_SCHEMAS=1 cargo test $(FOR_CHECK) --test e2e -- the_table_of_built_in_types_is_current
+
 # The three test programs run in turn, and the fuzz tests in each at once. See docs/soak.md.
 fuzz: test-servers ## Fuzz the parsers for DURATION seconds, from SEED or a random seed
 	@seed=$(or $(SEED),$$(date +%s)); echo "Fuzzing for $(DURATION) s with SEED=$$seed"; \

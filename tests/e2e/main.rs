@@ -32,6 +32,7 @@ mod operations;
 mod policies;
 mod reload;
 mod sandbox;
+mod schemas;
 mod sdk;
 mod secret_values;
 mod selectors;

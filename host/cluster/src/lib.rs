@@ -25,6 +25,7 @@ mod partial;
 mod pointer;
 pub mod proxy;
 pub mod quantity;
+mod schema;
 mod selector;
 mod shard;
 mod source;

@@ -12,7 +12,7 @@ use tokio::runtime::Builder;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::Error;
-use crate::fixture::IsolatedCluster;
+use crate::fixture::{IsolatedCluster, TEST_MANAGER};
 use crate::journal::Journal;
 use crate::load::{Suite, TestPlan};
 use crate::report::{Failure, Outcome, Report, TestStatus};
@@ -124,6 +124,7 @@ impl Harness {
         let clock = Clock::simulated(plan.date.unwrap_or(SystemTime::UNIX_EPOCH + DEFAULT_DATE), SEED);
         let memory = MemoryCluster::new(clock.clone());
         memory.require_namespaces();
+        memory.skip_validation_for(TEST_MANAGER);
         let journal = Journal::new(plan.line, self.time_limit);
         let cluster = TestCluster { api: Arc::new(memory.clone()), clock, memory: Some(memory) };
         let result =

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::diff;
 
 pub const ANY: &str = "...";
-const CONTAINS: &str = "$contains";
+pub const CONTAINS: &str = "$contains";
 
 /// Whether the entries of a list may come in any order.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,6 +41,55 @@ pub fn compare_list(patterns: &[Value], actual: &[Value], order: Order) -> Optio
         }
     };
     (!fits).then(|| diff::of_lists(patterns, &project_list(patterns, actual, order)))
+}
+
+/// Returns `actual` with the pattern's own value wherever the two differ. A null removes a field.
+pub fn imposed(pattern: &Value, actual: &Value) -> Value {
+    match (pattern, actual) {
+        _ if matches(pattern, actual) => actual.clone(),
+        (Value::Object(patterns), Value::Object(_) | Value::Null) if !patterns.is_empty() => {
+            let mut fields = actual.as_object().cloned().unwrap_or_default();
+            for (key, pattern) in patterns {
+                match imposed(pattern, &actual[key]) {
+                    Value::Null => fields.remove(key),
+                    value => fields.insert(key.clone(), value),
+                };
+            }
+            fields.into()
+        }
+        (Value::Array(patterns), Value::Array(entries)) => {
+            let mut entries = entries.clone();
+            let mut next = 0;
+            let mut may_skip = false;
+            for (index, pattern) in patterns.iter().enumerate() {
+                if pattern == ANY {
+                    may_skip = true;
+                    continue;
+                }
+                // After `...`, a pattern is taken to mean the entry that it differs least from.
+                let later = patterns[index + 1..].iter().filter(|pattern| *pattern != ANY).count();
+                let end = if may_skip { entries.len().saturating_sub(later) } else { entries.len().min(next + 1) };
+                let Some(at) = (next..end).min_by_key(|at| differences(pattern, &entries[*at])) else {
+                    return patterns.clone().into();
+                };
+                entries[at] = imposed(pattern, &entries[at]);
+                next = at + 1;
+                may_skip = false;
+            }
+            entries.truncate(if may_skip { entries.len() } else { next });
+            entries.into()
+        }
+        _ => pattern.clone(),
+    }
+}
+
+/// How many of a pattern's fields do not match, not counting those that should not be there.
+fn differences(pattern: &Value, actual: &Value) -> usize {
+    match pattern {
+        _ if pattern.is_null() || matches(pattern, actual) => 0,
+        Value::Object(fields) => fields.iter().map(|(key, pattern)| differences(pattern, &actual[key])).sum(),
+        _ => 1,
+    }
 }
 
 fn matches(pattern: &Value, actual: &Value) -> bool {
@@ -203,6 +252,17 @@ mod tests {
         assert!(compare_list(&patterns, &[json!({"a": 1}), json!({"a": 1})], Order::Any).is_some());
         assert!(compare_list(&letters("ab"), &letters("bca"), Order::Any).is_some());
         assert_eq!(compare_list(&letters("ab*"), &letters("bca"), Order::Any), None);
+    }
+
+    #[test]
+    fn imposing_a_pattern_changes_only_what_differs() {
+        let actual = json!({"a": 1, "b": 2, "list": [{"name": "x", "n": 1}, {"name": "y", "n": 1}]});
+        let pattern = json!({"a": null, "c": false, "list": ["...", {"name": "y", "n": null}, "..."]});
+        assert_eq!(
+            imposed(&pattern, &actual),
+            json!({"b": 2, "c": false, "list": [{"name": "x", "n": 1}, {"name": "y"}]})
+        );
+        assert_eq!(imposed(&json!([]), &json!([1])), json!([]));
     }
 
     #[test]

@@ -67,3 +67,20 @@ fn the_tests_in_the_manual_pass() {
         assert_reads(&workspace.run("test").expect(0, &[]).stdout, &["1 passed, 0 failed"]);
     }
 }
+
+#[test]
+fn a_name_may_leave_out_the_default_namespace_and_any_text_may_be_a_pattern() {
+    let expect = |failure: &str| {
+        let steps = [
+            errand("copy"),
+            "expect: {writes: [apply Secret/a, create Event/a-*], logs: [{$contains: copied}]}".to_owned(),
+            errand("give-up"),
+            format!("expect: {{failures: [{failure}], failureEvents: [{{object: ConfigMap/a}}]}}"),
+        ];
+        errands(&one_test(&steps.each_ref().map(String::as_str))).run("test")
+    };
+    expect("{$contains: no use}").expect(0, &[]);
+    expect("{object: ConfigMap/a, handler: {$contains: upd}, message: {$contains: no use}}").expect(0, &[]);
+    expect("{object: ConfigMap/b}").expect(1, &[]);
+    expect("{message: {$contains: other}}").expect(1, &[]);
+}

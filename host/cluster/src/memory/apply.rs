@@ -66,17 +66,37 @@ fn remove_applied(name: &str, field: &mut Value, last: &Value) -> bool {
     *field == nothing
 }
 
-fn merge_key<'a>(list: &str, element: &'a Value) -> Option<&'a Value> {
+pub fn merge_key<'a>(list: &str, element: &'a Value) -> Option<&'a Value> {
     if list == "finalizers" { Some(element) } else { MERGE_KEYS.iter().find_map(|key| element.get(key)) }
 }
 
 /// The first field, outside of lists, in which `applied` would overwrite what someone else has set.
-pub fn conflict(current: &Value, last: &Value, applied: &Value) -> Option<String> {
+///
+/// `is_default` says whether the field at some keys has a value that nobody has set.
+pub fn conflict(
+    current: &Value,
+    last: &Value,
+    applied: &Value,
+    is_default: &dyn Fn(&[&str]) -> bool,
+) -> Option<String> {
+    conflict_below(&[], current, last, applied, is_default)
+}
+
+fn conflict_below(
+    keys: &[&str],
+    current: &Value,
+    last: &Value,
+    applied: &Value,
+    is_default: &dyn Fn(&[&str]) -> bool,
+) -> Option<String> {
     match applied {
-        Value::Object(wanted) => wanted
-            .iter()
-            .find_map(|(name, value)| Some(format!(".{name}{}", conflict(&current[name], &last[name], value)?))),
+        Value::Object(wanted) => wanted.iter().find_map(|(name, value)| {
+            conflict_below(&[keys, &[name]].concat(), &current[name], &last[name], value, is_default)
+        }),
         Value::Array(_) => None,
-        _ => (!current.is_null() && current != applied && current != last).then(String::new),
+        _ => {
+            let is_taken = !current.is_null() && current != applied && current != last && !is_default(keys);
+            is_taken.then(|| format!(".{}", keys.join(".")))
+        }
     }
 }

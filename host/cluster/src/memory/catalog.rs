@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::schema::{Operation, Schema};
 use crate::{Invalid, Kind, Resource, SourceError};
 
 /// The built-in kinds that have a status subresource and count generations.
@@ -33,11 +34,32 @@ impl ScalePaths {
     }
 }
 
+/// How an object gets from one version of its kind to another.
+#[derive(Clone, Copy)]
+pub enum Conversion {
+    BuiltIn,
+    /// Only `apiVersion` changes, as with a definition whose strategy is `None`.
+    Relabel,
+    Webhook,
+    /// No definition of the kind is known.
+    Unknown,
+}
+
+/// What a CustomResourceDefinition says about one version that it serves.
+#[derive(Clone)]
+struct Definition {
+    schema: Option<Schema>,
+    conversion: Conversion,
+}
+
 #[derive(Clone)]
 pub struct Catalog {
     resources: BTreeMap<Kind, Arc<Resource>>,
     /// The kinds that are not built in.
     custom: BTreeSet<Kind>,
+    definitions: BTreeMap<Kind, Definition>,
+    /// The groups of all definitions, even those that serve no version.
+    defined_groups: BTreeSet<String>,
     with_status: BTreeSet<Kind>,
     custom_scales: BTreeMap<Kind, ScalePaths>,
 }
@@ -50,10 +72,18 @@ impl Default for Catalog {
         Self {
             with_status: resources.keys().filter(has_status).cloned().collect(),
             custom: BTreeSet::new(),
+            definitions: BTreeMap::new(),
+            defined_groups: BTreeSet::new(),
             custom_scales: BTreeMap::new(),
             resources,
         }
     }
+}
+
+/// The `apiVersion` and `kind` of an object.
+pub fn kind_of(body: &Value) -> Result<Kind, Invalid> {
+    let text = |key: &str| body[key].as_str().unwrap_or_default();
+    Kind::new(text("apiVersion"), text("kind"))
 }
 
 fn is_among(names: &str, kind: &Kind) -> bool {
@@ -62,8 +92,50 @@ fn is_among(names: &str, kind: &Kind) -> bool {
 
 impl Catalog {
     pub fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
+        self.get(kind).ok_or_else(|| self.unknown(kind))
+    }
+
+    pub fn get(&self, kind: &Kind) -> Option<Arc<Resource>> {
+        self.resources.get(kind).cloned()
+    }
+
+    /// The error for a kind that is not served.
+    pub fn unknown(&self, kind: &Kind) -> SourceError {
         let siblings = self.resources.keys().filter(|other| other.api_version() == kind.api_version());
-        self.resources.get(kind).cloned().ok_or_else(|| SourceError::unknown_kind(kind, siblings.map(Kind::name)))
+        SourceError::unknown_kind(kind, siblings.map(Kind::name))
+    }
+
+    /// The kinds that are built in, or that a CustomResourceDefinition defines.
+    pub fn defined(&self) -> impl Iterator<Item = &Kind> {
+        self.resources.keys().filter(|kind| !self.is_custom(kind) || self.definitions.contains_key(kind))
+    }
+
+    pub fn defines_group(&self, group: &str) -> bool {
+        self.defined_groups.contains(group)
+    }
+
+    pub fn schema(&self, kind: &Kind) -> Option<Schema> {
+        self.definitions.get(kind).map_or_else(|| Schema::built_in(kind), |definition| definition.schema.clone())
+    }
+
+    pub fn set_defaults(&self, kind: &Kind, body: &mut Value, operation: Operation) -> Result<(), Invalid> {
+        self.schema(kind).map_or(Ok(()), |schema| schema.set_defaults(body, operation))
+    }
+
+    /// An object of any kind with the defaults of an update, as far as they fit their limit.
+    pub fn with_defaults(&self, mut body: Value) -> Value {
+        if let Ok(kind) = kind_of(&body) {
+            self.set_defaults(&kind, &mut body, Operation::Update).ok();
+        }
+        body
+    }
+
+    pub fn conversion(&self, kind: &Kind) -> Conversion {
+        match self.definitions.get(kind) {
+            Some(definition) => definition.conversion,
+            None if self.is_custom(kind) => Conversion::Unknown,
+            None => Conversion::BuiltIn,
+        }
     }
 
     /// Each kind in its last version.
@@ -116,6 +188,9 @@ impl Catalog {
         let name = text("/names/kind")?;
         let plural = text("/names/plural")?;
         let namespaced = text("/scope")? == "Namespaced";
+        let conversion =
+            if spec["conversion"]["strategy"] == "Webhook" { Conversion::Webhook } else { Conversion::Relabel };
+        self.defined_groups.insert(group.to_owned());
         for version in spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] != false) {
             let kind = Kind::new(&format!("{group}/{}", version["name"].as_str().unwrap_or_default()), name)?;
             if version["subresources"]["status"].is_object() {
@@ -125,6 +200,8 @@ impl Catalog {
             if let Some((spec, status)) = scale_path("specReplicasPath").zip(scale_path("statusReplicasPath")) {
                 self.custom_scales.insert(kind.clone(), ScalePaths::new(spec, status));
             }
+            let schema = Some(&version["schema"]["openAPIV3Schema"]).filter(|schema| schema.is_object());
+            self.definitions.insert(kind.clone(), Definition { schema: schema.map(Schema::custom), conversion });
             self.insert(Resource { kind, plural: plural.to_owned(), namespaced });
         }
         Ok(())

@@ -5,36 +5,58 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::admission::{self, Admitted, StorableObject};
-use super::catalog::Catalog;
-use super::store::{Store, body_of};
+use super::admission::{self, Admitted, Purpose, StorableObject};
+use super::catalog::{Catalog, kind_of};
+use super::defaulting::Applies;
+use super::resolver::UNKNOWN_KIND;
+use super::store::Store;
 use super::validate::ValidObject;
-use super::{apply, lifecycle};
+use super::{lifecycle, versions};
 use crate::manifests::Manifest;
+use crate::schema::Operation;
 use crate::{Clock, Invalid, Propagation};
+
+/// How many problems of objects get a note of their own.
+const MAX_PROBLEM_NOTES: usize = 50;
 
 /// Manifests that can all be stored.
 pub struct ValidManifests {
     pub catalog: Catalog,
     pub objects: Vec<StorableObject>,
-    /// A message for each kind that was guessed, and each object that was replaced.
+    /// A message for each kind that was guessed, each problem of an object, and each object that was replaced.
     pub notes: Vec<String>,
 }
 
 pub fn validate(manifests: Vec<Manifest>) -> Result<ValidManifests, Invalid> {
     let mut catalog = Catalog::default();
-    let mut notes = Vec::new();
+    let (admitted, mut notes) = admission::admit(manifests, &mut catalog, Purpose::Follow);
+    let mut problem_count = 0;
     let mut objects = Vec::new();
     let mut earlier = BTreeMap::new();
-    for Admitted { origin, kind, object, problems, .. } in admission::admit(manifests, &mut catalog) {
-        let Some(object) = object else {
-            return Err(Invalid(format!("{origin}: {}", problems.first().map_or("", |problem| &problem.message))));
-        };
+    for Admitted { origin, kind, object, problems, .. } in admitted {
+        for problem in problems {
+            let subject = match &object {
+                Some(object) => format!("an API server would refuse {} {}", kind.name(), object.key),
+                None if problem.rule == UNKNOWN_KIND => format!("skipping the {}", kind.name()),
+                None => return Err(Invalid(format!("{origin}: {}", problem.message))),
+            };
+            problem_count += 1;
+            if problem_count <= MAX_PROBLEM_NOTES {
+                notes.push(format!("{origin}: {subject}: {}", problem.message));
+            }
+        }
+        let Some(object) = object else { continue };
         if let Some((index, earlier)) = earlier.insert(object.address(), (objects.len(), origin.clone())) {
             notes.push(format!("{origin}: {} {} replaces the one at {earlier}", kind.name(), object.key));
             objects[index] = None;
         }
         objects.push(Some(object));
+    }
+    if problem_count > MAX_PROBLEM_NOTES {
+        notes.push(format!(
+            "{} more problems are not shown; `kubehook check` lists them",
+            problem_count - MAX_PROBLEM_NOTES
+        ));
     }
     Ok(ValidManifests { catalog, objects: objects.into_iter().flatten().collect(), notes })
 }
@@ -58,12 +80,18 @@ pub fn replace(store: &mut Store, objects: Vec<StorableObject>, clock: &Clock) -
             continue;
         }
         let mut object = object.parse()?;
+        let mut operation = Operation::Create;
         if let Some(stored) = store.get(&address).filter(|stored| !object.has_other_uid(stored)) {
             let last: Value = last.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-            let mut body = body_of(stored)?;
-            apply::merge(&mut body, &last, &object.body);
-            object = ValidObject::new(&resource, body, 0)?;
+            let last_kind = kind_of(&last).unwrap_or_else(|_| resource.kind.clone());
+            // An object that a plugin has written in a version that cannot be converted is replaced.
+            if let Ok(mut body) = versions::body_as(&store.catalog, stored, &last_kind) {
+                Applies::new(&store.catalog, last, object.body).merge(&mut body);
+                object = ValidObject::new(&resource, body, 0)?;
+                operation = Operation::Update;
+            }
         }
+        store.catalog.set_defaults(&resource.kind, &mut object.body, operation)?;
         lifecycle::update(store, object, clock)?;
     }
     Ok(())

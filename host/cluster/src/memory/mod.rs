@@ -4,13 +4,17 @@ mod address;
 mod admission;
 mod apply;
 mod catalog;
+mod defaulting;
 mod eviction;
 mod files;
 mod lifecycle;
+mod parallel;
+mod resolver;
 mod store;
 mod strategic;
 mod subresources;
 mod validate;
+mod versions;
 mod write;
 
 use std::sync::Arc;
@@ -23,21 +27,24 @@ use serde_json::Value;
 use tokio::sync::Notify;
 
 use self::address::Address;
+use self::admission::Purpose;
 pub use self::admission::{Admitted, ManifestProblem, StorableObject};
 use self::store::{Change, Store};
 use self::validate::ValidObject;
+use self::versions::Reader;
 use crate::manifests::Manifest;
+use crate::schema::Operation;
 use crate::subresource::{SCALE, SubresourceRead};
 use crate::{
-    Clock, Decoder, Invalid, Kind, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source,
+    Clock, Invalid, Kind, Object, ObjectKey, Page, PageRequest, Projection, Query, Reason, Resource, Source,
     SourceError, WatchEvent, WatchStream, Write, Writer,
 };
 
 /// Stores objects, gives them a UID and versions, and serves lists and watches of them.
 ///
 /// The cluster serves the built-in kinds and those of the CustomResourceDefinitions that it holds. It has
-/// finalizers, generations, the common subresources and garbage collection by owner. It applies no
-/// defaults, checks no schemas and converts no versions. Clones are the same cluster.
+/// finalizers, generations, the common subresources and garbage collection by owner. It sets defaults, and
+/// refuses a [`Write`] that brings an unknown field or a wrong type. Clones are the same cluster.
 #[derive(Clone)]
 pub struct MemoryCluster {
     store: Arc<Mutex<Store>>,
@@ -57,14 +64,25 @@ impl MemoryCluster {
         self.store.lock().requires_namespaces = true;
     }
 
-    /// Creates the object, or replaces the one of its name. The same content again changes nothing.
+    /// From now on, the writes of this field manager may have unknown fields and wrong types.
+    pub fn skip_validation_for(&self, manager: &str) {
+        self.store.lock().unchecked_manager = Some(manager.to_owned());
+    }
+
+    /// An object with its defaults, and its values in the form that the cluster stores.
+    pub fn with_defaults(&self, object: Value) -> Value {
+        self.store.lock().catalog.with_defaults(object)
+    }
+
+    /// Creates the object with its defaults, or replaces the one of its name. The same content again changes nothing.
     pub fn apply(&self, object: Value) -> Result<Object, Invalid> {
-        let text = |key: &str| object[key].as_str().unwrap_or_default();
-        let kind = Kind::new(text("apiVersion"), text("kind"))?;
+        let kind = catalog::kind_of(&object)?;
         self.change(|store| {
             let resource = store.catalog.resolve(&kind).map_err(|error| Invalid(error.message))?;
             store.catalog.register_crd(&kind, &object)?;
-            store.put(ValidObject::new(&resource, object, 0)?, &self.clock)
+            let mut valid = ValidObject::new(&resource, object, 0)?;
+            store.catalog.set_defaults(&kind, &mut valid.body, Operation::Create)?;
+            store.put(valid, &self.clock)
         })
     }
 
@@ -75,7 +93,8 @@ impl MemoryCluster {
 
     /// Replaces the previous manifests with `manifests`, by adds, updates and deletes. What writes have added stays.
     ///
-    /// If a manifest is invalid, nothing changes. On success, the result has a message for each guess.
+    /// If a manifest cannot be stored, nothing changes. On success, the result has a note for each guessed kind, and
+    /// for what an API server would refuse.
     pub fn replace_all(&self, manifests: Vec<Manifest>) -> Result<Vec<String>, Invalid> {
         let files::ValidManifests { catalog, objects, notes } = files::validate(manifests)?;
         self.change(|store| {
@@ -87,12 +106,12 @@ impl MemoryCluster {
 
     /// Checks manifests as an API server would, and stores none. From now on the cluster serves their kinds.
     pub fn admit(&self, manifests: Vec<Manifest>) -> Vec<Admitted> {
-        admission::admit(manifests, &mut self.store.lock().catalog)
+        admission::admit(manifests, &mut self.store.lock().catalog, Purpose::Check).0
     }
 
     /// Stores an admitted object, in place of any of its name.
     pub fn store(&self, object: &StorableObject) -> Result<Object, Invalid> {
-        self.change(|store| store.put(object.parse()?, &self.clock))
+        self.change(|store| store.put_text(object, &self.clock))
     }
 
     /// Serves a resource that no manifest defines.
@@ -123,9 +142,9 @@ impl Writer for MemoryCluster {
         if write.is_to(SCALE) {
             return Ok(Some(write.identity_in(&self.submit(write).await?)));
         }
-        let mut decoder = Decoder::new(Arc::clone(&write.resource), Projection::default());
+        let mut reader = Reader::new(&write.resource, &Projection::default());
         let written = self.change(|store| write::perform(store, write, &self.clock))?;
-        written.map(|object| project(&mut decoder, &object)).transpose()
+        written.map(|object| reader.decode(object.json())).transpose()
     }
 
     async fn submit(&self, write: &Write) -> Result<Value, SourceError> {
@@ -154,7 +173,7 @@ impl Source for MemoryCluster {
     // A token is the first page's version and the last key.
     async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
         let store = self.store.lock();
-        let mut decoder = query.decoder();
+        let mut reader = Reader::new(&query.resource, &query.projection);
         let (version, after) = match page.after.map(|token| token.splitn(3, '/').collect::<Vec<_>>()).as_deref() {
             None => (store.version().to_string(), ObjectKey::new(query.namespace.as_deref(), "")),
             Some(&[version, namespace, name]) => (version.to_owned(), ObjectKey::new(Some(namespace), name)),
@@ -163,8 +182,11 @@ impl Source for MemoryCluster {
         let moment = version.parse().unwrap_or_default();
         let mut matching =
             store.objects_at(moment, &query.resource.kind, &after)?.filter(|object| query.selects(object));
-        let objects: Vec<_> =
-            matching.by_ref().take(page.limit).map(|object| project(&mut decoder, object)).collect::<Result<_, _>>()?;
+        let objects: Vec<_> = matching
+            .by_ref()
+            .take(page.limit)
+            .map(|object| reader.read(&store.catalog, object))
+            .collect::<Result<_, _>>()?;
         let last = objects.last().map(Object::key).filter(|_| matching.next().is_some());
         let next = last.map(|key| format!("{version}/{}/{}", key.namespace().unwrap_or_default(), key.name()));
         Ok(Page { objects, version, next, ..Page::default() })
@@ -173,7 +195,8 @@ impl Source for MemoryCluster {
     async fn watch(&self, query: &Query, version: &str, duration: Duration) -> Result<WatchStream, SourceError> {
         let version =
             version.parse().map_err(|_| SourceError::new(Reason::Invalid, format!("{version:?} is not a version")))?;
-        let cursor = WatchCursor { cluster: self.clone(), query: query.clone(), decoder: query.decoder(), version };
+        let reader = Reader::new(&query.resource, &query.projection);
+        let cursor = WatchCursor { cluster: self.clone(), query: query.clone(), reader, version };
         let batches = stream::try_unfold(cursor, |mut cursor| async move {
             let events = cursor.next_events().await?;
             Ok::<_, SourceError>(Some((stream::iter(events).map(Ok), cursor)))
@@ -187,12 +210,9 @@ impl Source for MemoryCluster {
         key: &ObjectKey,
         projection: &Projection,
     ) -> Result<Option<Object>, SourceError> {
-        let mut decoder = Decoder::new(Arc::clone(resource), projection.clone());
-        self.store
-            .lock()
-            .get(&Address::new(&resource.kind, key))
-            .map(|object| project(&mut decoder, object))
-            .transpose()
+        let store = self.store.lock();
+        let object = store.get(&Address::new(&resource.kind, key));
+        object.map(|object| Reader::new(resource, projection).read(&store.catalog, object)).transpose()
     }
 
     fn newest_version(&self) -> Option<String> {
@@ -204,7 +224,7 @@ impl Source for MemoryCluster {
 struct WatchCursor {
     cluster: MemoryCluster,
     query: Query,
-    decoder: Decoder,
+    reader: Reader,
     version: u64,
 }
 
@@ -224,23 +244,15 @@ impl WatchCursor {
         for Change { version, before, after } in store.changes_after(version)? {
             let selected = |object: &&Object| self.query.selects(object);
             if let Some(object) = after.as_ref().filter(selected) {
-                events.push(WatchEvent::Applied(project(&mut self.decoder, object)?));
+                events.push(WatchEvent::Applied(self.reader.read(&store.catalog, object)?));
             } else if let Some(object) = before.as_ref().filter(selected) {
                 // An API server sends the last state that matched, at the version of the change.
-                let json = store::with_version(object, *version);
-                events.push(WatchEvent::Deleted(self.decoder.decode(&json).map_err(undecodable)?));
+                let json = store::with_version(&self.reader.read(&store.catalog, object)?, *version);
+                events.push(WatchEvent::Deleted(self.reader.decode(&json)?));
             }
         }
         self.version = store.version();
         events.push(WatchEvent::Bookmark(self.version.to_string()));
         Ok(events)
     }
-}
-
-fn project(decoder: &mut Decoder, object: &Object) -> Result<Object, SourceError> {
-    decoder.decode(object.json()).map_err(undecodable)
-}
-
-fn undecodable(error: crate::DecodeError) -> SourceError {
-    SourceError::new(Reason::Invalid, error.to_string())
 }

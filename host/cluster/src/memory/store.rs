@@ -7,9 +7,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::address::Address;
+use super::admission::StorableObject;
 use super::catalog::Catalog;
 use super::validate::ValidObject;
-use crate::{Clock, Decoder, Invalid, Kind, Object, ObjectKey, Pointer, Projection, Reason, SourceError};
+use crate::{Clock, Decoder, Invalid, Kind, Object, ObjectKey, Pointer, Projection, Reason, SourceError, json};
 
 /// How many changes a watch can fall behind before it must list again.
 const MAX_HISTORY: usize = 100_000;
@@ -32,6 +33,8 @@ pub struct Store {
     pub catalog: Catalog,
     /// Whether a write needs its Namespace to exist.
     pub requires_namespaces: bool,
+    /// The field manager whose writes are not checked against schemas.
+    pub unchecked_manager: Option<String>,
     /// The JSON that manifest files last had for each object.
     pub from_files: BTreeMap<Address, Arc<str>>,
     objects: BTreeMap<Address, Object>,
@@ -71,6 +74,11 @@ impl Store {
 
     pub fn last_applied(&self, address: &Address, manager: &Manager) -> Option<&Value> {
         self.applied.get(address)?.get(manager)
+    }
+
+    /// What each manager last applied to an object.
+    pub fn all_applied(&self, address: &Address) -> impl Iterator<Item = &Value> {
+        self.applied.get(address).into_iter().flat_map(BTreeMap::values)
     }
 
     pub fn set_last_applied(&mut self, address: &Address, manager: Manager, body: Value) {
@@ -138,18 +146,45 @@ impl Store {
         Ok(object)
     }
 
+    /// Like [`put`](Self::put). Of a new object, only the metadata is parsed.
+    pub fn put_text(&mut self, storable: &StorableObject, clock: &Clock) -> Result<Object, Invalid> {
+        let StorableObject { resource, json, .. } = storable;
+        let address = storable.address();
+        let written = json::members(json).find(|(key, _)| key.text() == "metadata").map(|(_, metadata)| metadata);
+        let Some(written) = written.filter(|_| self.get(&address).is_none()) else {
+            return self.put(storable.parse()?, clock);
+        };
+        let mut metadata = serde_json::from_str(written).map_err(|error| Invalid(error.to_string()))?;
+        self.set_identity(&mut metadata, &Value::Null, clock);
+        if self.catalog.counts_generations(&resource.kind) {
+            metadata["generation"] = first_generation(&metadata).into();
+        }
+        metadata["resourceVersion"] = (self.version + 1).to_string().into();
+        let mut decoder = Decoder::new(Arc::clone(resource), Projection { keep: None, managed_fields: true });
+        let object = decoder.decode(&splice(json, written, &metadata.to_string()));
+        let object = object.map_err(|error| Invalid(error.to_string()))?;
+        self.objects.insert(address.clone(), object.clone());
+        self.record(&address, None, Some(object.clone()));
+        Ok(object)
+    }
+
+    /// Sets the UID and the time of creation, unless `metadata` has them.
+    fn set_identity(&self, metadata: &mut Value, old: &Value, clock: &Clock) {
+        let uid = format!("00000000-0000-4000-8000-{:012x}", self.version + 1);
+        for (field, fresh) in [("uid", uid), ("creationTimestamp", clock.timestamp())] {
+            if metadata[field].is_null() {
+                metadata[field] = old.get(field).cloned().unwrap_or(fresh.into());
+            }
+        }
+    }
+
     /// The object as [`put`](Self::put) would store it.
     pub fn preview(&self, valid: ValidObject, clock: &Clock) -> Result<Object, Invalid> {
         let before = self.get(&valid.address());
         let version = self.version + 1;
         let ValidObject { resource, mut body, .. } = valid;
         let old = before.map(body_of).transpose()?.unwrap_or_default();
-        let uid = format!("00000000-0000-4000-8000-{version:012x}");
-        for (field, fresh) in [("uid", uid), ("creationTimestamp", clock.timestamp())] {
-            if body["metadata"][field].is_null() {
-                body["metadata"][field] = old["metadata"].get(field).cloned().unwrap_or(fresh.into());
-            }
-        }
+        self.set_identity(&mut body["metadata"], &old["metadata"], clock);
         if self.catalog.counts_generations(&resource.kind) {
             let generation = next_generation(&old, &body, self.catalog.has_status(&resource.kind));
             body["metadata"]["generation"] = generation.into();
@@ -208,11 +243,15 @@ fn owners(object: &Object) -> Vec<String> {
         .collect()
 }
 
+fn first_generation(metadata: &Value) -> u64 {
+    metadata["generation"].as_u64().unwrap_or(1)
+}
+
 /// Returns the generation of `new`. It rises when deletion starts, and with a change to anything but metadata and
 /// a status subresource. For a Deployment, it also rises with a change to the annotations.
 fn next_generation(old: &Value, new: &Value, has_status: bool) -> u64 {
     let Some(generation) = old["metadata"]["generation"].as_u64() else {
-        return new["metadata"]["generation"].as_u64().unwrap_or(1);
+        return first_generation(&new["metadata"]);
     };
     let mut fields = [old, new].into_iter().filter_map(Value::as_object).flat_map(serde_json::Map::keys);
     let counts = |field: &str| !matches!(field, "metadata" | "apiVersion") && (field != "status" || !has_status);
@@ -227,8 +266,13 @@ fn next_generation(old: &Value, new: &Value, has_status: bool) -> u64 {
 pub fn with_version(object: &Object, version: u64) -> String {
     let json = object.json();
     let Some(old) = object.field(&metadata_field("resourceVersion")) else { return json.to_owned() };
-    let start = old.as_ptr().addr() - json.as_ptr().addr();
-    format!("{}\"{version}\"{}", &json[..start], &json[start + old.len()..])
+    splice(json, old, &format!("\"{version}\""))
+}
+
+/// `text` with `new` in place of `part`, which is a slice of it.
+fn splice(text: &str, part: &str, new: &str) -> String {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    [&text[..start], new, &text[start + part.len()..]].concat()
 }
 
 fn metadata_field(name: &str) -> Pointer {

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::address::Address;
 use super::catalog::ScalePaths;
-use super::eviction;
 use super::store::{Store, body_of};
 use super::write::{self, invalid};
+use super::{eviction, versions};
 use crate::subresource::{self, APPROVAL, BINDING, EVICTION, LOG, SCALE, STATUS, SubresourceRead, TOKEN};
 use crate::{Action, Clock, Kind, Object, Reason, SourceError, Write};
 
@@ -34,7 +34,10 @@ pub fn read(store: &Store, read: &SubresourceRead) -> Result<Vec<u8>, SourceErro
     match (built_in_name(store, kind), subresource.as_str()) {
         ("Pod", LOG) => Ok(Vec::new()),
         (_, SCALE) => Ok(scale_of(object, &scale_paths(store, kind)?)?.to_string().into()),
-        _ => fields(store, kind, subresource).map(|_| object.json().into()),
+        _ => {
+            fields(store, kind, subresource)?;
+            Ok(versions::body_as(&store.catalog, object, kind)?.to_string().into())
+        }
     }
 }
 

@@ -21,6 +21,12 @@ pub struct ValidObject {
 impl ValidObject {
     /// `serial` completes a `generateName`, so that the same files give the same names.
     pub fn new(resource: &Arc<Resource>, body: Value, serial: usize) -> Result<Self, Invalid> {
+        let valid = Self::of_any_size(resource, body, serial)?;
+        valid.text().map(|_| valid)
+    }
+
+    /// Like [`new`](Self::new), for a caller that checks the size with [`text`](Self::text).
+    pub fn of_any_size(resource: &Arc<Resource>, body: Value, serial: usize) -> Result<Self, Invalid> {
         let kind = &resource.kind;
         let refuse = |problem: &str| Invalid(format!("the {} {problem}", kind.name()));
         let Value::Object(mut body) = body else { return Err(refuse("must be a JSON object")) };
@@ -53,10 +59,18 @@ impl ValidObject {
         let mut body = Value::Object(body);
         // Versions are compared as text, so the order of keys in a file must not show.
         body.sort_all_objects();
-        if body.to_string().len() > MAX_BODY_BYTES {
-            return Err(refuse(&format!("{key} is larger than the limit of {} MiB", MAX_OBJECT_BYTES >> 20)));
-        }
         Ok(Self { resource: Arc::clone(resource), key, body })
+    }
+
+    /// The object's JSON, unless that is too large.
+    pub fn text(&self) -> Result<String, Invalid> {
+        let text = serde_json::to_string(&self.body).map_err(|error| Invalid(error.to_string()))?;
+        if text.len() > MAX_BODY_BYTES {
+            let kind = self.resource.kind.name();
+            let limit = MAX_OBJECT_BYTES >> 20;
+            return Err(Invalid(format!("the {kind} {} is larger than the limit of {limit} MiB", self.key)));
+        }
+        Ok(text)
     }
 
     pub fn has_other_uid(&self, stored: &Object) -> bool {

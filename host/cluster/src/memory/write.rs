@@ -1,17 +1,22 @@
 //! What a [`Write`] does to the in-memory cluster.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::address::Address;
-use super::store::{Manager, Store, body_of};
+use super::defaulting::Applies;
+use super::store::{Manager, Store};
 use super::validate::ValidObject;
-use super::{apply, lifecycle, strategic, subresources};
+use super::{lifecycle, strategic, subresources, versions};
+use crate::schema::{Operation, Schema, Violation};
 use crate::{Action, Clock, Object, ObjectKey, Reason, SourceError, Write};
 
 /// Metadata that only the cluster sets.
 const SERVER_SET_METADATA: [&str; 4] = ["uid", "creationTimestamp", "deletionTimestamp", "generation"];
+/// The most problems that the refusal of a write names.
+const MAX_PROBLEMS: usize = 5;
 
 pub fn perform(store: &mut Store, write: &Write, clock: &Clock) -> Result<Option<Object>, SourceError> {
     let resource = store.catalog.resolve(&write.resource.kind)?;
@@ -21,18 +26,18 @@ pub fn perform(store: &mut Store, write: &Write, clock: &Clock) -> Result<Option
     let fields =
         write.subresource.as_deref().map(|name| subresources::fields(store, &resource.kind, name)).transpose()?;
     check_preconditions(write, stored.as_ref())?;
-    let before = stored.as_ref().map(body_of).transpose().map_err(invalid)?;
     let action = write.action_with_identity()?;
+    if let Action::Delete(options) = &action {
+        if !write.dry_run {
+            lifecycle::delete(store, &address, options.propagation, clock).map_err(invalid)?;
+        }
+        return Ok(None);
+    }
+    let before = stored.map(|stored| versions::body_as(&store.catalog, &stored, &resource.kind)).transpose()?;
 
     let mut body = before.clone().unwrap_or_default();
     let manager = Manager { name: Arc::clone(&write.manager), subresource: write.subresource.clone() };
     match &action {
-        Action::Delete(options) => {
-            if !write.dry_run {
-                lifecycle::delete(store, &address, options.propagation, clock).map_err(invalid)?;
-            }
-            return Ok(None);
-        }
         Action::Strategic(_) if store.catalog.is_custom(&resource.kind) => {
             return Err(invalid(format!(
                 "{} is a custom resource, which takes no strategic merge patch",
@@ -41,11 +46,12 @@ pub fn perform(store: &mut Store, write: &Write, clock: &Clock) -> Result<Option
         }
         Action::Apply { body: applied, force } => {
             let applied = ValidObject::new(&resource, applied.clone(), 0).map_err(invalid)?.body;
-            let last = store.last_applied(&address, &manager).unwrap_or(&Value::Null);
-            if let Some(field) = apply::conflict(&body, last, &applied).filter(|_| !force) {
-                return Err(SourceError::new(Reason::Conflict, format!("another field manager has set {field}")));
+            let last = store.last_applied(&address, &manager).cloned().unwrap_or_default();
+            let applies = Applies::new(&store.catalog, last, applied);
+            if !force {
+                check_conflict(store, &address, &applies, &body)?;
             }
-            apply::merge(&mut body, last, &applied);
+            applies.merge(&mut body);
         }
         other => change(&mut body, other)?,
     }
@@ -56,7 +62,14 @@ pub fn perform(store: &mut Store, write: &Write, clock: &Clock) -> Result<Option
         Some(before) => check_update(write, before, &valid)?,
         None => check_namespace(store, &valid.key)?,
     }
-    let valid = restore_read_only_fields(valid, before, fields, has_status);
+    if let Some(schema) = store.catalog.schema(&resource.kind)
+        && store.unchecked_manager.as_deref() != Some(&write.manager)
+    {
+        check_fields(&schema, before.as_ref(), &valid)?;
+    }
+    let operation = if before.is_some() { Operation::Update } else { Operation::Create };
+    let mut valid = restore_read_only_fields(valid, before, fields, has_status);
+    store.catalog.set_defaults(&resource.kind, &mut valid.body, operation).map_err(invalid)?;
     if write.dry_run {
         return store.preview(valid, clock).map(Some).map_err(invalid);
     }
@@ -100,6 +113,35 @@ pub fn check_preconditions(write: &Write, stored: Option<&Object>) -> Result<(),
         }
         _ => Ok(()),
     }
+}
+
+fn check_conflict(store: &Store, address: &Address, applies: &Applies<'_>, current: &Value) -> Result<(), SourceError> {
+    let in_files: Option<Value> = store.from_files.get(address).and_then(|text| serde_json::from_str(text).ok());
+    let written: Vec<_> = store.all_applied(address).chain(&in_files).collect();
+    match applies.conflict(current, &written) {
+        Some(field) => Err(SourceError::new(Reason::Conflict, format!("another field manager has set {field}"))),
+        None => Ok(()),
+    }
+}
+
+/// Refuses an unknown field or a wrong type, as strict validation does, unless the object had it before.
+fn check_fields(schema: &Schema, before: Option<&Value>, after: &ValidObject) -> Result<(), SourceError> {
+    let mut earlier = HashSet::new();
+    if let Some(before) = before {
+        let remember = &mut |violation: Violation<'_>| earlier.extend([violation.fingerprint()]);
+        schema.apply(&mut before.clone(), Operation::Update, remember).map_err(invalid)?;
+    }
+    let mut problems = Vec::new();
+    let report = &mut |violation: Violation<'_>| {
+        if problems.len() < MAX_PROBLEMS && !earlier.contains(&violation.fingerprint()) {
+            problems.push(violation.message());
+        }
+    };
+    schema.apply(&mut after.body.clone(), Operation::Update, report).map_err(invalid)?;
+    if problems.is_empty() {
+        return Ok(());
+    }
+    Err(invalid(format!("{} {} is invalid: {}", after.resource.kind.name(), after.key, problems.join(", and "))))
 }
 
 fn check_update(write: &Write, before: &Value, after: &ValidObject) -> Result<(), SourceError> {

@@ -3,6 +3,7 @@
 
 mod json;
 mod memory;
+mod schemas;
 mod selectors;
 mod shards;
 

@@ -29,7 +29,7 @@ async fn changes(cluster: &MemoryCluster, query: &Query, version: &str) -> Vec<S
 #[tokio::test(start_paused = true)]
 async fn an_object_gets_what_an_api_server_would_give_it() {
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "data": {"x": "eA=="}, "stringData": {"y": "é"}});
-    let expected = json!({"apiVersion": "v1", "kind": "Secret", "data": {"x": "eA==", "y": "w6k="}, "metadata": {
+    let expected = json!({"apiVersion": "v1", "kind": "Secret", "type": "Opaque", "data": {"x": "eA==", "y": "w6k="}, "metadata": {
         "name": "a", "namespace": "default", "resourceVersion": "1",
         "uid": "00000000-0000-4000-8000-000000000001", "creationTimestamp": "1970-01-01T00:00:00Z",
     }});

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::text::{Substring, Text};
 use crate::pattern::containing;
 
 /// A log line.
@@ -17,6 +18,9 @@ pub struct Log {
     level: Option<Level>,
     /// Part of the message.
     message: Option<Substring>,
+    /// Part of the message, as the whole entry.
+    #[serde(rename = "$contains")]
+    contains: Option<String>,
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -34,13 +38,16 @@ enum Level {
 #[schemars(rename = "Failure")]
 pub struct CallFailure {
     /// The handler, such as `add`, `finalize`, `timer` or `load`. It is `loop` for a write that the host held back.
-    handler: Option<String>,
+    handler: Option<Text>,
     /// The object, as `Kind/namespace/name`, or the name of a timer.
-    object: Option<String>,
+    object: Option<Text>,
     /// Part of the message.
     message: Option<Substring>,
     /// Whether the call failed permanently.
     permanent: Option<bool>,
+    /// Part of the message, as the whole entry.
+    #[serde(rename = "$contains")]
+    contains: Option<String>,
 }
 
 /// A write to the cluster.
@@ -53,11 +60,11 @@ pub struct Write {
     /// Whether the write goes to the status subresource.
     status: Option<bool>,
     /// The subresource that the write goes to, such as `scale` or `eviction`.
-    subresource: Option<String>,
+    subresource: Option<Text>,
     /// Some fields of what is sent: the operations of a JSON patch, and the options of a delete.
     body: Option<Value>,
     /// Why the cluster refused the write, such as `conflict`.
-    error: Option<String>,
+    error: Option<Text>,
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -75,9 +82,12 @@ enum Verb {
 #[serde(deny_unknown_fields)]
 pub struct FailureEvent {
     /// The object, as `Kind/namespace/name`.
-    object: Option<String>,
+    object: Option<Text>,
     /// Part of the message.
     message: Option<Substring>,
+    /// Part of the message, as the whole entry.
+    #[serde(rename = "$contains")]
+    contains: Option<String>,
 }
 
 /// An HTTP request.
@@ -85,7 +95,7 @@ pub struct FailureEvent {
 #[serde(deny_unknown_fields)]
 pub struct Request {
     /// The method, such as `POST`.
-    method: Option<String>,
+    method: Option<Text>,
     /// The whole URL.
     url: Option<Value>,
     /// Some of the headers.
@@ -105,6 +115,9 @@ pub struct Response {
     headers: Option<BTreeMap<String, Value>>,
     /// The body's text, or some fields of its JSON.
     body: Option<Value>,
+    /// Part of the body, as the whole entry.
+    #[serde(rename = "$contains")]
+    contains: Option<String>,
 }
 
 fn lower_case_keys<S: Serializer>(map: &Option<BTreeMap<String, Value>>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -118,15 +131,15 @@ fn lower_case_keys<S: Serializer>(map: &Option<BTreeMap<String, Value>>, seriali
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Finding {
-    rule: Option<String>,
+    rule: Option<Text>,
     /// The object, as `Kind/namespace/name`.
-    object: Option<String>,
+    object: Option<Text>,
     /// The result, after waivers are applied.
     result: Option<FindingResult>,
     severity: Option<Severity>,
     /// Part of the message.
     message: Option<Substring>,
-    category: Option<String>,
+    category: Option<Text>,
     /// Part of the reason for which the finding is waived.
     waiver: Option<Substring>,
 }
@@ -135,20 +148,10 @@ pub struct Finding {
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Metric {
-    name: String,
+    name: Text,
     /// Some of the labels.
     labels: Option<BTreeMap<String, String>>,
     value: Option<f64>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[schemars(inline)]
-struct Substring(String);
-
-impl Serialize for Substring {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        containing(&self.0).serialize(serializer)
-    }
 }
 
 /// An entry that can also be written as one string.

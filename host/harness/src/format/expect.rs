@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::entries::{CallFailure, Entry, FailureEvent, Finding, Log, Metric, Request, Response, Write};
 use super::located::Located;
 use super::objects::{Body, Reference};
-use crate::pattern::ANY;
+use crate::pattern::{ANY, CONTAINS};
 
 /// A list is complete and in order, so `[]` means none. In it, `...` stands for any number of other entries.
 #[derive(Deserialize, JsonSchema)]
@@ -134,10 +134,20 @@ impl<T: Entry> JsonSchema for Entries<T> {
 struct Pattern<T>(Value, PhantomData<T>);
 
 impl<T: Entry> Pattern<T> {
+    fn of_text<E: de::Error>(text: &str) -> Result<Self, E> {
+        Self::of(&T::deserialize(T::expand(text).map_err(E::custom)?).map_err(E::custom)?)
+    }
+
     fn of<E: de::Error>(entry: &T) -> Result<Self, E> {
         let mut fields = serde_json::to_value(entry).map_err(E::custom)?;
         // In a pattern, a null would say that the field must not be there.
         fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        if let Some(part) = fields.get(CONTAINS).and_then(Value::as_str) {
+            if fields.as_object().is_some_and(|fields| fields.len() > 1) {
+                return Err(E::custom("`$contains` stands alone in an entry; put it under the key that it is about"));
+            }
+            return Self::of_text(part);
+        }
         let is_blank = fields.as_object().is_some_and(serde_json::Map::is_empty);
         if is_blank { Err(E::custom("an entry needs at least one key")) } else { Ok(Self(fields, PhantomData)) }
     }
@@ -158,7 +168,7 @@ impl<'de, T: Entry> Deserialize<'de> for Pattern<T> {
                 if text == ANY {
                     return Ok(Pattern(ANY.into(), PhantomData));
                 }
-                Pattern::of(&T::deserialize(T::expand(text).map_err(E::custom)?).map_err(E::custom)?)
+                Pattern::of_text(text)
             }
 
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Pattern<T>, A::Error> {

@@ -9,6 +9,7 @@ mod located;
 mod objects;
 mod step;
 mod stubs;
+mod text;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -24,7 +25,7 @@ use serde_json::{Map, Value};
 
 pub use self::expect::Expect;
 pub use self::located::Located;
-pub use self::objects::{Body, Objects, Reference};
+pub use self::objects::{Body, Objects, Reference, in_default_namespace};
 pub use self::step::Step;
 pub use self::stubs::{ClusterReply, Post, Reply, WriteFault, bytes};
 

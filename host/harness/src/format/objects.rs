@@ -130,6 +130,12 @@ impl<'de> Deserialize<'de> for Objects {
     }
 }
 
+/// The long form of a name such as `Pod/web`, if the object is in the namespace `default`.
+pub fn in_default_namespace(name: &str) -> Option<String> {
+    let (kind, name) = name.split_once('/').filter(|(_, name)| !name.contains('/'))?;
+    Some(format!("{kind}/default/{name}"))
+}
+
 /// An object's name, as `Kind/namespace/name` or `Kind/name`. A kind may have its group, as in `Widget.example.com`.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]

@@ -213,9 +213,15 @@ impl<'a> TestRun<'a> {
 
     async fn expect(&mut self, expect: &Expect) -> Result<(), Failure> {
         let deadline = Instant::now() + CLUSTER_EXPECT_TIMEOUT;
+        let defaults = self.cluster.memory.clone().unwrap_or_else(|| MemoryCluster::new(self.cluster.clock.clone()));
         loop {
             let records = self.journal.records();
-            let mut verifier = Verifier { client: &self.client, host: self.host.as_ref(), scratch: &mut self.scratch };
+            let mut verifier = Verifier {
+                client: &self.client,
+                defaults: &defaults,
+                host: self.host.as_ref(),
+                scratch: &mut self.scratch,
+            };
             match verifier.verify(expect, &records).await {
                 Err(_) if self.cluster.is_real() && Instant::now() < deadline => sleep(CLUSTER_POLL_INTERVAL).await,
                 result => return result.inspect(|()| self.journal.consume(&records)),

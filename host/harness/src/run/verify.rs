@@ -1,12 +1,12 @@
 //! Checks one `expect`.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kubehook_cluster::Object;
+use kubehook_cluster::{MemoryCluster, Object};
 use serde_json::{Map, Value};
 
 use super::host::TestHost;
 use crate::fixture::{ScratchFolders, TestClient};
-use crate::format::{Body, Expect, Located, Reference};
+use crate::format::{Body, Expect, Located, Reference, in_default_namespace};
 use crate::journal::Records;
 use crate::pattern::{self, Order};
 use crate::report::Failure;
@@ -14,6 +14,8 @@ use crate::report::Failure;
 /// The parts of a running test that an `expect` can look at.
 pub struct Verifier<'a> {
     pub client: &'a TestClient,
+    /// The cluster whose defaults an expected object may leave out.
+    pub defaults: &'a MemoryCluster,
     /// The host, unless the test has stopped it.
     pub host: Option<&'a TestHost>,
     pub scratch: &'a mut ScratchFolders,
@@ -24,7 +26,7 @@ impl Verifier<'_> {
     pub async fn verify(&mut self, expect: &Expect, records: &Records) -> Result<(), Failure> {
         let order = if expect.any_order { Order::Any } else { Order::Fixed };
         if let Some(Located { line, value }) = &expect.failures {
-            check_list("the failures are", *line, &value.patterns, &records.failures, order)?;
+            check_entries("the failures are", *line, &value.patterns, &records.failures, order)?;
         }
         if let Some(Located { line, value }) = &expect.output {
             check_list("the output is", *line, value, &records.output, order)?;
@@ -39,10 +41,10 @@ impl Verifier<'_> {
                 // No pattern has a body, and the bodies would bury the rest of a diff.
                 writes.iter_mut().filter_map(Value::as_object_mut).for_each(|write| drop(write.remove("body")));
             }
-            check_list("the writes are", *line, &value.patterns, &writes, order)?;
+            check_entries("the writes are", *line, &value.patterns, &writes, order)?;
         }
         if let Some(Located { line, value }) = &expect.failure_events {
-            check_list("the failure Events are", *line, &value.patterns, &records.failure_events, order)?;
+            check_entries("the failure Events are", *line, &value.patterns, &records.failure_events, order)?;
         }
         if let Some(Located { line, value }) = &expect.reviews {
             check_list("the reviews are", *line, value, &records.reviews, order)?;
@@ -55,7 +57,7 @@ impl Verifier<'_> {
         }
         if let Some(Located { line, value }) = &expect.findings {
             let findings = self.host.map(TestHost::findings).unwrap_or_default();
-            check_list("the findings are", *line, &value.patterns, &findings, Order::Any)?;
+            check_entries("the findings are", *line, &value.patterns, &findings, Order::Any)?;
         }
         if let Some(Located { line, value }) = &expect.metrics {
             let metrics = self.host.map(TestHost::metrics).unwrap_or_default();
@@ -82,12 +84,20 @@ impl Verifier<'_> {
         let object = self.client.get(&resource, &key).await.map_err(|error| fail(error.message))?;
         let object = object.ok_or_else(|| fail(format!("{}/{key} does not exist", body.kind.name())))?;
         let actual = with_string_data(&object).map_err(|error| fail(error.to_string()))?;
-        fail_on_diff(&format!("{object} is"), line, pattern::compare(&body.json, &actual))
+        let diff = pattern::compare(&body.json, &actual).filter(|_| !self.is_stored_form(&body.json, &actual));
+        fail_on_diff(&format!("{object} is"), line, diff)
+    }
+
+    /// Whether `actual` is what the cluster would store for an object that matches `expected`.
+    fn is_stored_form(&self, expected: &Value, actual: &Value) -> bool {
+        let written = pattern::imposed(expected, actual);
+        pattern::compare(expected, &written).is_none()
+            && self.defaults.with_defaults(written) == self.defaults.with_defaults(actual.clone())
     }
 
     async fn check_absent(&self, reference: &Reference) -> Result<(), String> {
         let (resource, key) = self.client.look_up(reference).await?;
-        match self.client.get(&resource, &key).await.map_err(|error| error.message)? {
+        match self.client.get_metadata(&resource, &key).await.map_err(|error| error.message)? {
             None => Ok(()),
             Some(object) if object.is_terminating() && !object.finalizers().is_empty() => {
                 Err(format!("{object} still exists, held by the finalizers {}", object.finalizers().join(", ")))
@@ -105,6 +115,19 @@ fn without_noise(records: &[Value], patterns: &[Value], is_noise: fn(&Value) -> 
 
 fn check_list(subject: &str, line: u64, patterns: &[Value], actual: &[Value], order: Order) -> Result<(), Failure> {
     fail_on_diff(subject, line, pattern::compare_list(patterns, actual, order))
+}
+
+/// Like [`check_list`], for entries whose `object` may leave out the namespace `default`.
+fn check_entries(subject: &str, line: u64, patterns: &[Value], actual: &[Value], order: Order) -> Result<(), Failure> {
+    let mut patterns = patterns.to_vec();
+    for name in patterns.iter_mut().filter_map(|pattern| pattern.get_mut("object")) {
+        let is_recorded = |name: &str| actual.iter().any(|record| record["object"] == name);
+        let long = name.as_str().filter(|short| !is_recorded(short)).and_then(in_default_namespace);
+        if let Some(long) = long.filter(|long| is_recorded(long)) {
+            *name = long.into();
+        }
+    }
+    check_list(subject, line, &patterns, actual, order)
 }
 
 fn fail_on_diff(subject: &str, line: u64, diff: Option<String>) -> Result<(), Failure> {
