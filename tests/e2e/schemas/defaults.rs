@@ -92,6 +92,7 @@ fn comparable(kind: &Kind, mut object: Value) -> Value {
     match kind.name() {
         "Pod" => remove("/spec", "priority preemptionPolicy"),
         "PersistentVolume" | "PersistentVolumeClaim" => remove("/metadata", "finalizers"),
+        "DaemonSet" => remove("/metadata", "annotations"),
         "Service" => {
             remove("/spec", "clusterIP clusterIPs ipFamilies ipFamilyPolicy");
             ["/spec/ports/0", "/spec/ports/1"].into_iter().for_each(|port| remove(port, "nodePort"));

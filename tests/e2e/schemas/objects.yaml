@@ -62,7 +62,7 @@ parts:
             - configMap: {name: a, items?: []}
             - hostPath: {path: /var, type?: Directory}
             - downwardAPI: {items: [{path: name, fieldRef: {fieldPath: metadata.name}}]}
-            - projected: {sources: [{serviceAccountToken: {path: token}}, {secret: {name: a}}]}
+            - projected: {sources: [{secret: {name: a}}]}
             - persistentVolumeClaim: {claimName: a, readOnly?: "@flag"}
             - ephemeral: {volumeClaimTemplate: {spec: "@claim"}}
             - nfs: {server: a, path: /a, readOnly?: "@flag"}
@@ -113,7 +113,9 @@ objects:
       labels?: "@labels"
       annotations?: {container.apparmor.security.beta.kubernetes.io/app: {$one: [runtime/default, unconfined, localhost/a]}}
     spec: {$with: "@pod", resources?: {limits: {cpu?: 8k, memory?: 100Ti}}}
-  v1 PodTemplate: {template: "@template"}
+  v1 PodTemplate:
+    template:
+      spec: {$with: "@pod", serviceAccountName: a, volumes: [{name: scratch, projected: {sources: [{serviceAccountToken: {path: token}}]}}]}
   v1 ReplicationController: {spec: {template: "@template", replicas?: 0, selector?: {app: web}, minReadySeconds?: 0}}
   apps/v1 Deployment:
     spec:

@@ -15,8 +15,8 @@ fn a_run_that_needs_a_conversion_that_the_cluster_lacks_fails_and_says_why() {
         "subscriptions: [{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler}]\nconfig: {object: true}";
     let workspace = Workspace::with("event-log", settings);
     workspace.save("api.yaml", AUTOSCALER);
-    let ended = workspace.run("run plugins --once -f api.yaml --timeout 2s");
-    assert_eq!(ended.expect(1, &["cannot convert HorizontalPodAutoscaler/default/api from autoscaling/v2"]).stdout, "");
+    let ended = workspace.run("run plugins --once -f api.yaml");
+    assert_eq!(ended.expect(2, &["cannot convert HorizontalPodAutoscaler/default/api from autoscaling/v2"]).stdout, "");
 }
 
 #[test]

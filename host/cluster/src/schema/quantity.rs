@@ -19,9 +19,11 @@ enum Notation {
 
 /// An exact amount, and the notation in which it was written.
 #[derive(Clone, Copy, Default)]
-pub struct Quantity {
+pub struct Quantity<'a> {
     nanos: i128,
     notation: Notation,
+    /// The text that the amount was stored as, unless it has changed since.
+    stored: Option<&'a str>,
 }
 
 /// A quantity as written: `digits`, times ten to the `scale`, times 1024 to the `binary_power`.
@@ -79,7 +81,7 @@ impl Parts {
     }
 
     /// The amount, rounded away from zero to billionths.
-    fn quantity(&self) -> Option<Quantity> {
+    fn quantity(&self) -> Option<Quantity<'static>> {
         let digits = self.digits.parse::<i128>().ok()?.checked_mul(1024_i128.pow(self.binary_power))?;
         let shift = self.scale.checked_sub(NANO)?;
         let factor = 10_i128.checked_pow(shift.unsigned_abs());
@@ -87,7 +89,7 @@ impl Parts {
             0.. => digits.checked_mul(factor?)?,
             _ => factor.map_or(digits.signum(), |factor| digits / factor + (digits % factor).signum()),
         };
-        Some(Quantity { nanos: if self.is_negative { -nanos } else { nanos }, notation: self.notation })
+        Some(Quantity { nanos: if self.is_negative { -nanos } else { nanos }, notation: self.notation, stored: None })
     }
 
     /// Kubernetes' quick test for a text that it keeps. Some texts that pass are not canonical, such as `1.500`.
@@ -104,14 +106,19 @@ impl Parts {
     }
 }
 
-impl Quantity {
-    pub fn parse(value: &Value) -> Option<Self> {
-        Parts::parse(value.as_str()?)?.quantity()
+impl<'a> Quantity<'a> {
+    /// Reads a quantity that is in its stored form.
+    pub fn parse(value: &'a Value) -> Option<Self> {
+        let stored = value.as_str();
+        Some(Self { stored, ..Parts::parse(stored?)?.quantity()? })
     }
 
     pub fn plus(self, other: Self) -> Self {
-        let notation = if self.nanos == 0 { other.notation } else { self.notation };
-        Self { nanos: self.nanos.saturating_add(other.nanos), notation }
+        match (self.nanos, other.nanos) {
+            (0, _) => other,
+            (_, 0) => self,
+            _ => Self { nanos: self.nanos.saturating_add(other.nanos), stored: None, ..self },
+        }
     }
 
     pub fn max(self, other: Self) -> Self {
@@ -123,10 +130,10 @@ impl Quantity {
         Self { nanos: millis.saturating_mul(NANOS_IN_MILLI), ..self }
     }
 
-    /// The shortest text with no fraction, or `None` if no suffix is large enough.
+    /// The stored text, or else the shortest with no fraction, or `None` if no suffix is large enough.
     pub fn text(self) -> Option<String> {
-        if self.nanos == 0 {
-            return Some("0".to_owned());
+        if self.stored.is_some() || self.nanos == 0 {
+            return Some(self.stored.unwrap_or("0").to_owned());
         }
         let whole = self.nanos / NANOS_IN_ONE;
         if self.notation == Notation::Binary && self.nanos % NANOS_IN_ONE == 0 && whole.abs() >= 1024 {

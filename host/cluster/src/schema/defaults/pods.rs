@@ -97,15 +97,15 @@ fn pod_level_resources(spec: &mut Fields) {
 /// The most that a Pod's containers have of each wanted resource at one time, in their `requests` or `limits`.
 fn total(spec: &Fields, list: &str, is_wanted: impl Fn(&str) -> bool) -> Value {
     #[derive(Default)]
-    struct Usage {
+    struct Usage<'a> {
         /// Of the containers and the sidecars.
-        running: Quantity,
-        sidecars: Quantity,
+        running: Quantity<'a>,
+        sidecars: Quantity<'a>,
         /// The peak while init containers run.
-        starting: Quantity,
+        starting: Quantity<'a>,
     }
 
-    let mut usages = BTreeMap::<&str, Usage>::new();
+    let mut usages = BTreeMap::<&str, Usage<'_>>::new();
     for group in ["containers", "initContainers"] {
         for container in at(spec, &[group]).as_array().into_iter().flatten() {
             let amounts = container["resources"][list].as_object().into_iter().flatten();
