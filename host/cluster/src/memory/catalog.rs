@@ -61,6 +61,7 @@ pub struct Catalog {
     /// The groups of all definitions, even those that serve no version.
     defined_groups: BTreeSet<String>,
     with_status: BTreeSet<Kind>,
+    with_generation: BTreeSet<Kind>,
     custom_scales: BTreeMap<Kind, ScalePaths>,
 }
 
@@ -71,6 +72,7 @@ impl Default for Catalog {
         let has_status = |kind: &&Kind| is_among(WITH_GENERATION, kind) || is_among(WITH_STATUS_ALONE, kind);
         Self {
             with_status: resources.keys().filter(has_status).cloned().collect(),
+            with_generation: resources.keys().filter(|kind| is_among(WITH_GENERATION, kind)).cloned().collect(),
             custom: BTreeSet::new(),
             definitions: BTreeMap::new(),
             defined_groups: BTreeSet::new(),
@@ -163,7 +165,7 @@ impl Catalog {
     }
 
     pub fn counts_generations(&self, kind: &Kind) -> bool {
-        self.custom.contains(kind) || is_among(WITH_GENERATION, kind)
+        self.custom.contains(kind) || self.with_generation.contains(kind)
     }
 
     /// Serves a kind that nothing defines: like another version of it, or else as namespaced.

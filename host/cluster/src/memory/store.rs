@@ -146,7 +146,7 @@ impl Store {
         Ok(object)
     }
 
-    /// Like [`put`](Self::put). Of a new object, only the metadata is parsed.
+    /// Like [`put`](Self::put). A new object is not parsed: its metadata is completed as text.
     pub fn put_text(&mut self, storable: &StorableObject, clock: &Clock) -> Result<Object, Invalid> {
         let StorableObject { resource, json, .. } = storable;
         let address = storable.address();
@@ -154,28 +154,34 @@ impl Store {
         let Some(written) = written.filter(|_| self.get(&address).is_none()) else {
             return self.put(storable.parse()?, clock);
         };
-        let mut metadata = serde_json::from_str(written).map_err(|error| Invalid(error.to_string()))?;
-        self.set_identity(&mut metadata, &Value::Null, clock);
-        if self.catalog.counts_generations(&resource.kind) {
-            metadata["generation"] = first_generation(&metadata).into();
+        let mut fields: BTreeMap<_, _> =
+            json::members(written).map(|(key, value)| (key.text(), (key, value))).collect();
+        let fresh = format!(
+            r#"{{"uid":"{}","creationTimestamp":"{}","resourceVersion":"{}","generation":1}}"#,
+            self.next_uid(),
+            clock.timestamp(),
+            self.version + 1
+        );
+        let has_generation = self.catalog.counts_generations(&resource.kind);
+        for (key, value) in json::members(&fresh).filter(|(key, _)| has_generation || key.text() != "generation") {
+            fields.entry(key.text()).or_insert((key, value));
         }
-        metadata["resourceVersion"] = (self.version + 1).to_string().into();
+        let mut metadata = "{".to_owned();
+        for (key, value) in fields.into_values() {
+            json::push_key(&mut metadata, key);
+            metadata.push_str(value);
+        }
+        metadata.push('}');
         let mut decoder = Decoder::new(Arc::clone(resource), Projection { keep: None, managed_fields: true });
-        let object = decoder.decode(&splice(json, written, &metadata.to_string()));
+        let object = decoder.decode(&splice(json, written, &metadata));
         let object = object.map_err(|error| Invalid(error.to_string()))?;
         self.objects.insert(address.clone(), object.clone());
         self.record(&address, None, Some(object.clone()));
         Ok(object)
     }
 
-    /// Sets the UID and the time of creation, unless `metadata` has them.
-    fn set_identity(&self, metadata: &mut Value, old: &Value, clock: &Clock) {
-        let uid = format!("00000000-0000-4000-8000-{:012x}", self.version + 1);
-        for (field, fresh) in [("uid", uid), ("creationTimestamp", clock.timestamp())] {
-            if metadata[field].is_null() {
-                metadata[field] = old.get(field).cloned().unwrap_or(fresh.into());
-            }
-        }
+    fn next_uid(&self) -> String {
+        format!("00000000-0000-4000-8000-{:012x}", self.version + 1)
     }
 
     /// The object as [`put`](Self::put) would store it.
@@ -184,7 +190,11 @@ impl Store {
         let version = self.version + 1;
         let ValidObject { resource, mut body, .. } = valid;
         let old = before.map(body_of).transpose()?.unwrap_or_default();
-        self.set_identity(&mut body["metadata"], &old["metadata"], clock);
+        for (field, fresh) in [("uid", self.next_uid()), ("creationTimestamp", clock.timestamp())] {
+            if body["metadata"][field].is_null() {
+                body["metadata"][field] = old["metadata"].get(field).cloned().unwrap_or(fresh.into());
+            }
+        }
         if self.catalog.counts_generations(&resource.kind) {
             let generation = next_generation(&old, &body, self.catalog.has_status(&resource.kind));
             body["metadata"]["generation"] = generation.into();
@@ -236,6 +246,10 @@ pub fn body_of(object: &Object) -> Result<Value, Invalid> {
 }
 
 fn owners(object: &Object) -> Vec<String> {
+    // A search for the key is much quicker than reading the metadata.
+    if !object.json().contains("ownerReferences") {
+        return Vec::new();
+    }
     Pointer::from_steps(["metadata", "ownerReferences", "*", "uid"])
         .texts(object.json())
         .into_iter()
@@ -243,15 +257,11 @@ fn owners(object: &Object) -> Vec<String> {
         .collect()
 }
 
-fn first_generation(metadata: &Value) -> u64 {
-    metadata["generation"].as_u64().unwrap_or(1)
-}
-
 /// Returns the generation of `new`. It rises when deletion starts, and with a change to anything but metadata and
 /// a status subresource. For a Deployment, it also rises with a change to the annotations.
 fn next_generation(old: &Value, new: &Value, has_status: bool) -> u64 {
     let Some(generation) = old["metadata"]["generation"].as_u64() else {
-        return first_generation(&new["metadata"]);
+        return new["metadata"]["generation"].as_u64().unwrap_or(1);
     };
     let mut fields = [old, new].into_iter().filter_map(Value::as_object).flat_map(serde_json::Map::keys);
     let counts = |field: &str| !matches!(field, "metadata" | "apiVersion") && (field != "status" || !has_status);

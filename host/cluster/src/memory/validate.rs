@@ -64,7 +64,7 @@ impl ValidObject {
 
     /// The object's JSON, unless that is too large.
     pub fn text(&self) -> Result<String, Invalid> {
-        let text = serde_json::to_string(&self.body).map_err(|error| Invalid(error.to_string()))?;
+        let text = self.body.to_string();
         if text.len() > MAX_BODY_BYTES {
             let kind = self.resource.kind.name();
             let limit = MAX_OBJECT_BYTES >> 20;
