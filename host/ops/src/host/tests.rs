@@ -224,7 +224,6 @@ async fn a_panic_while_the_reports_are_listed_ends_the_start() {
         let kind = Kind::new("openreports.io/v1alpha1", kind).unwrap();
         cluster.memory.serve(Resource { kind, plural: plural.to_owned(), namespaced });
     }
-    cluster.memory.replace_all(Vec::new()).unwrap();
     cluster.next_list_panics.store(true, SeqCst);
     let started = timeout(
         SECOND,
