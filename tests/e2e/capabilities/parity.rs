@@ -307,3 +307,17 @@ fn a_strategic_merge_patch_merges_containers_by_name_and_is_only_for_built_in_ki
     check("apps/v1", "Deployment", &script.join("\n"));
     check("strategic.parity.example.com/v1", "Gadget", "create | {} | {same: false}\n strategic | {} | Invalid");
 }
+
+#[test]
+fn a_write_is_validated_strictly_and_gets_defaults() {
+    let script = "
+        create | {dtaa: {}}                 | Invalid
+        create | {data: {a: 1}}             | Invalid
+        apply  | {data: {a: YQ==}}          | {type: Opaque}
+        apply  | {data: {a: YQ==}}          | {same: true}
+        merge  | {type: Opaque, dtaa: null} | {same: true}
+        merge  | {dtaa: {}}                 | Invalid
+        merge  | {data: {a: '!'}}           | Invalid
+    ";
+    check("v1", "Secret", script);
+}

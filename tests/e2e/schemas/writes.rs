@@ -50,3 +50,29 @@ tests:
         workspace.run("test").expect(code, &[]);
     }
 }
+
+#[test]
+fn a_test_refuses_a_plugins_write_with_an_unknown_field() {
+    let workspace = Workspace::default();
+    workspace.save("plugins/puppet.wasm", component("puppet"));
+    workspace.save(
+        "plugins/puppet.test.yaml",
+        "
+settings:
+  subscriptions: [{name: orders}]
+  allow: {kubernetes: [{apiVersion: v1, kind: Service, verbs: [create]}]}
+  config:
+    synced:
+      - [create, {apiVersion: v1, kind: Service, metadata: {namespace: default, name: a}, spec: {prots: [{port: 80}]}}]
+      - [create, {apiVersion: v1, kind: Service, metadata: {namespace: default, name: b}, spec: {ports: [{port: 80}]}}]
+tests:
+  - name: it
+    objects: [{apiVersion: v1, kind: Namespace, metadata: {name: default}}]
+    steps:
+      - expect:
+          writes: [{object: Service/a, error: invalid}, create Service/b]
+          objects: [{apiVersion: v1, kind: Service, metadata: {name: b}, spec: {ports: [{targetPort: 80}]}}]
+",
+    );
+    workspace.run("test").expect(0, &[]);
+}
