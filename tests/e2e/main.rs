@@ -22,6 +22,7 @@ mod grants;
 mod harness;
 mod inbound;
 mod inspect;
+mod kubectl_yaml;
 mod languages;
 mod lifecycle;
 mod limits;

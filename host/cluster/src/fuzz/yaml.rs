@@ -1,4 +1,4 @@
-//! The YAML layer, against the parser reading a whole file into trees.
+//! Reading and writing YAML. `tests/e2e/kubectl_yaml` compares the manifest reader with kubectl.
 
 use kubehook_fuzz::{edits, run};
 use proptest::prelude::*;
@@ -6,8 +6,8 @@ use proptest::sample::select;
 use serde_json::{Value, json};
 
 use super::{object, value};
-use crate::manifests::Manifests;
-use crate::{Clock, MemoryCluster, yaml};
+use crate::manifests::{Manifests, documents, field_lines};
+use crate::{Clock, MemoryCluster, Pointer, yaml};
 
 #[rustfmt::skip]
 const TOKENS: &[&[u8]] = &[
@@ -31,6 +31,35 @@ fn file() -> impl Strategy<Value = String> {
     ];
     let parts = (prop::collection::vec(document, 1..4), edits(TOKENS));
     parts.prop_map(|(documents, edits)| edits.apply_to_text(&documents.join("---\n")))
+}
+
+/// The pointers to a value and to all values in it.
+fn pointers(value: &Value, steps: &[&str]) -> Vec<Pointer> {
+    let mut found = vec![Pointer::from_steps(steps.iter().copied())];
+    for (key, member) in value.as_object().into_iter().flatten() {
+        found.extend(pointers(member, &[steps, &[key]].concat()));
+    }
+    for (index, element) in value.as_array().into_iter().flatten().enumerate() {
+        found.extend(pointers(element, &[steps, &[&index.to_string()]].concat()));
+    }
+    found
+}
+
+#[test]
+fn fuzz_yaml_documents() {
+    run(1000, file(), |text| {
+        let mut wanted = Vec::new();
+        documents::for_each("file", &text, |document| {
+            if let Ok(documents::Document { line, json }) = document {
+                wanted.extend(pointers(&json.parse().unwrap(), &[]).into_iter().map(|pointer| (line, pointer)));
+            }
+        });
+        let last_line = text.split(['\n', '\r']).count() as u64;
+        for ((start, pointer), line) in wanted.iter().zip(field_lines("file", &text, &wanted)) {
+            prop_assert!(line.is_some_and(|line| (*start..=last_line).contains(&line)), "{:?} at {:?}", pointer, line);
+        }
+        Ok(())
+    });
 }
 
 #[test]
