@@ -167,3 +167,58 @@ tests:
       - expect: {output: [a changed], findings: [{result: skip, waiver: until the move}]}
       - advance: 1s
       - expect: {output: [], findings: [sour ConfigMap/default/a]}
+
+  - name: an override changes only failures and warnings, comes before the waivers, and follows the settings
+    settings:
+      overrides:
+        - {rules: [sour], result: warn}
+        - {rules: [salty], result: fail}
+        - {rules: [stale], result: skip}
+        - {rules: [s*], result: fail, severity: critical}
+      waivers: [{rules: [salty, stale], reason: known}]
+    objects: {<<: *sour, data: {say: "warn salty low\nerror sick low\nfail sour low\nfail stale low\npass sweet low"}}
+    steps:
+      - expect:
+          findings:
+            - {rule: salty, result: skip, severity: critical, waiver: known}
+            - &sick {rule: sick, result: error, severity: low}
+            - {rule: sour, result: warn, severity: critical}
+            - {rule: stale, result: skip, severity: critical}
+            - &sweet {rule: sweet, result: pass, severity: low}
+      # The plugin now fails, so only the host can have changed the findings back.
+      - patch: {<<: *sour, data: {trouble: retry}}
+      - configure: {overrides: [], waivers: []}
+      - expect:
+          failures: [not now, ...]
+          findings:
+            - {rule: salty, result: warn, severity: low}
+            - *sick
+            - {rule: sour, result: fail, severity: low}
+            - {rule: stale, result: fail, severity: low}
+            - *sweet
+
+  - name: a waiver follows the labels of its object's Namespace, with no event
+    settings:
+      waivers: [{namespaceSelector: env=test, reason: it is a test}]
+    objects: {<<: *sour, metadata: {namespace: lab, name: a}}
+    steps:
+      - expect: {output: [a changed], findings: [sour ConfigMap/lab/a]}
+      - patch: {apiVersion: v1, kind: Namespace, metadata: {name: lab, labels: {env: test}}}
+      - expect: {output: [], findings: [{result: skip, waiver: it is a test}]}
+      - patch: {apiVersion: v1, kind: Namespace, metadata: {name: lab, labels: {env: prod}}}
+      - expect: {output: [], findings: [sour ConfigMap/lab/a]}
+
+  - name: findings and lookups follow a namespaceSelector
+    settings:
+      subscriptions: [{name: configmaps, namespaceSelector: "!exempt"}, {name: services, namespaceSelector: served}]
+    objects:
+      - {<<: *sour, metadata: {namespace: lab, name: a}, data: {get: web}}
+      - {apiVersion: v1, kind: Service, metadata: {namespace: lab, name: web}, spec: {clusterIP: None}}
+    steps:
+      - expect: {output: [a changed], findings: [get ConfigMap/lab/a]}
+      - patch: {apiVersion: v1, kind: Namespace, metadata: {name: lab, labels: {served: ""}}}
+      - expect: {output: [a lookup], findings: []}
+      - patch: {apiVersion: v1, kind: Namespace, metadata: {name: lab, labels: {served: null}}}
+      - expect: {output: [a lookup], findings: [get ConfigMap/lab/a]}
+      - patch: {apiVersion: v1, kind: Namespace, metadata: {name: lab, labels: {exempt: ""}}}
+      - expect: {findings: []}

@@ -64,6 +64,8 @@ pub struct SubscriptionRequest {
     pub resource: Arc<Resource>,
     /// Whether the subscription holds only the objects that the plugin admits.
     pub filtered: bool,
+    /// Keeps the synced cache of the Namespaces alive, if the subscription has a `namespaceSelector`.
+    pub namespaces: Option<kubehook_informer::Informer>,
 }
 
 /// Why a call did not succeed.

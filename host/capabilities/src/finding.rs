@@ -93,8 +93,8 @@ impl Finding {
         Self::new(Self::PLUGIN_FAILED, FindingResult::Error, Severity::High, message)
     }
 
-    /// Parses and checks a finding from a plugin. `mask` removes secrets from its message.
-    pub(crate) fn parse(json: &str, mask: impl FnOnce(&str) -> String) -> Result<Self, String> {
+    /// Parses and checks a finding from a plugin. `mask` removes secrets from its texts.
+    pub(crate) fn parse(json: &str, mask: impl Fn(&str) -> String) -> Result<Self, String> {
         let finding: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         if !(1..=MAX_NAME_BYTES).contains(&finding.rule.len()) || !finding.rule.chars().all(is_allowed) {
@@ -103,8 +103,29 @@ impl Finding {
         if finding.category.as_ref().is_some_and(|category| category.len() > MAX_NAME_BYTES) {
             return Err(format!("a category has at most {MAX_NAME_BYTES} bytes"));
         }
-        Ok(Self { message: shortened(&mask(&finding.message), MAX_MESSAGE_BYTES), ..finding })
+        // These may come from the object, so a long one is cut and does not fail the call.
+        let bounded = |text: &str, bytes| shortened(&mask(text), bytes);
+        Ok(Self {
+            message: bounded(&finding.message, MAX_MESSAGE_BYTES),
+            category: finding.category.as_deref().map(&mask),
+            field: finding.field.as_ref().and_then(|field| bounded_field(field, &mask)),
+            container: finding.container.as_deref().map(|name| bounded(name, MAX_NAME_BYTES)),
+            image: finding.image.as_deref().map(|image| bounded(image, MAX_MESSAGE_BYTES)),
+            ..finding
+        })
     }
+}
+
+/// The field without secrets, or the nearest field around it whose pointer is short enough.
+fn bounded_field(field: &Pointer, mask: impl Fn(&str) -> String) -> Option<Pointer> {
+    // A secret with a `/` may be one escaped step, or several steps.
+    let steps: Vec<String> = field.steps().iter().map(|step| mask(step)).collect();
+    let text = mask(&Pointer::from_steps(steps.iter().map(String::as_str)).to_string());
+    if text.len() <= MAX_MESSAGE_BYTES {
+        return text.parse().ok();
+    }
+    let (around, _) = text[..text.floor_char_boundary(MAX_MESSAGE_BYTES)].rsplit_once('/')?;
+    around.parse().ok()
 }
 
 impl FindingResult {
@@ -121,5 +142,33 @@ impl fmt::Display for FindingResult {
 impl fmt::Display for Severity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Finding;
+
+    fn parse(field: &str, container: &str, image: &str) -> [String; 3] {
+        let json = json!({"rule": "a", "result": "fail", "field": field, "container": container, "image": image});
+        let finding = Finding::parse(&json.to_string(), |text| text.replace("top/secret", "***")).unwrap();
+        [finding.field.unwrap().to_string(), finding.container.unwrap(), finding.image.unwrap()]
+    }
+
+    #[test]
+    fn the_field_the_container_and_the_image_are_masked() {
+        assert_eq!(parse("/data/top~1secret", "top/secret", "a/top/secret:1"), ["/data/***", "***", "a/***:1"]);
+        assert_eq!(parse("/data/top/secret/a", "app", "app")[0], "/data/***/a");
+    }
+
+    #[test]
+    fn a_long_field_becomes_the_one_around_it_and_a_long_name_is_cut() {
+        let long = "é".repeat(5000);
+        let [field, container, image] = parse(&format!("/metadata/annotations/{long}/a"), &long, &long);
+        assert_eq!(field, "/metadata/annotations");
+        assert_eq!(container, "é".repeat(64) + "…");
+        assert_eq!(image, "é".repeat(512) + "…");
     }
 }

@@ -1,4 +1,4 @@
-//! Wildcard patterns for namespaces and names.
+//! Wildcard patterns for namespaces, names and images.
 
 use std::fmt;
 
@@ -54,6 +54,29 @@ impl TryFrom<String> for Pattern {
             return Err(format!("{text:?} is not a name, or a pattern such as kube-*"));
         }
         Ok(Self { matcher: WildMatch::new(&text), text })
+    }
+}
+
+/// An image as a container names it, in which `*` stands for any text.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct ImagePattern(Pattern);
+
+impl TryFrom<String> for ImagePattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.is_empty() || text.contains(|c: char| c == '?' || c.is_whitespace()) {
+            return Err(format!("{text:?} is not an image, or a pattern such as registry.example.com/agent:*"));
+        }
+        Ok(Self(Pattern { matcher: WildMatch::new(&text), text }))
+    }
+}
+
+impl From<ImagePattern> for Pattern {
+    fn from(image: ImagePattern) -> Self {
+        image.0
     }
 }
 

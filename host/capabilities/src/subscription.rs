@@ -26,6 +26,8 @@ pub struct SubscriptionEntry {
     /// Names or patterns. The default is all.
     namespaces: Option<Vec<Pattern>>,
     exclude_namespaces: Option<Vec<Pattern>>,
+    /// Only the namespaces whose Namespace has these labels.
+    namespace_selector: Option<LabelSelector>,
     label_selector: Option<LabelSelector>,
     match_labels: Option<BTreeMap<String, String>>,
     match_expressions: Option<Vec<LabelExpression>>,
@@ -93,6 +95,8 @@ pub struct SubscriptionSpec {
     pub namespaces: Vec<Pattern>,
     /// The namespaces to leave out.
     pub exclude_namespaces: Vec<Pattern>,
+    /// The labels that an object's Namespace must have.
+    pub namespace_labels: LabelSelector,
     /// The label selector of the watch.
     pub labels: LabelSelector,
     /// The field selector of the watch.
@@ -120,12 +124,13 @@ pub struct SubscriptionSpec {
 }
 
 impl SubscriptionSpec {
-    /// Refuses `namespaces` on a cluster-scoped kind.
+    /// Refuses `namespaces` and `namespaceSelector` on a cluster-scoped kind.
     pub fn check_scope(&self, resource: &Resource) -> Result<(), String> {
-        if resource.namespaced || self.namespaces.is_empty() {
+        if resource.namespaced || self.namespaces.is_empty() && self.namespace_labels.is_empty() {
             return Ok(());
         }
-        Err(format!("subscription `{}` has `namespaces`, but a {} is in no namespace", self.name, self.kind.name()))
+        let key = if self.namespaces.is_empty() { "namespaceSelector" } else { "namespaces" };
+        Err(format!("subscription `{}` has `{key}`, but a {} is in no namespace", self.name, self.kind.name()))
     }
 
     /// Whether `namespaces` and `excludeNamespaces` select `namespace`.
@@ -155,6 +160,7 @@ impl SubscriptionEntry {
             name: own.name.or(base.name),
             namespaces: own.namespaces.or(base.namespaces),
             exclude_namespaces: own.exclude_namespaces.or(base.exclude_namespaces),
+            namespace_selector: own.namespace_selector.or(base.namespace_selector),
             field_selector: own.field_selector.or(base.field_selector),
             resync: own.resync.or(base.resync),
             changes: own.changes.or(base.changes),
@@ -210,6 +216,7 @@ impl SubscriptionEntry {
             kind,
             namespaces,
             exclude_namespaces,
+            namespace_labels: self.namespace_selector.unwrap_or_default(),
             labels: labels.map_err(|error| error.to_string())?.and(self.label_selector.unwrap_or_default()),
             fields: self.field_selector.unwrap_or_default(),
             resync: self.resync.map(|period| period.0).filter(|period| !period.is_zero()),
@@ -255,6 +262,7 @@ impl SubscriptionEntry {
             manifest_events: None,
             namespaces: entry.namespaces.clone().or_else(|| self.namespaces.clone()),
             exclude_namespaces: entry.exclude_namespaces.clone().or_else(|| self.exclude_namespaces.clone()),
+            namespace_selector: entry.namespace_selector.clone().or_else(|| self.namespace_selector.clone()),
             ..entry.clone()
         };
         cache.into_spec().map_err(|problem| format!("in `owns`: {problem}"))

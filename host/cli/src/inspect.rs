@@ -10,7 +10,7 @@ use kubehook_capabilities::grants::Grants;
 use kubehook_cluster::text::printable;
 use kubehook_informer::EventKind;
 use kubehook_runtime::{
-    Limits, LoadError, Loader, PluginFiles, PreparedPlugin, Settings, SubscriptionSpec, ValueSource,
+    Limits, LoadError, Loader, PluginFiles, PreparedPlugin, Settings, SubscriptionSpec, ValueSource, Waiver,
 };
 
 use crate::exit::Exit;
@@ -99,7 +99,9 @@ fn optional_rows(settings: &Settings) -> impl Iterator<Item = String> {
     let inbound = settings.inbound.as_ref().map(|inbound| {
         row("takes", format!("requests with its token: {}/s, of up to {}", inbound.rate, ByteSize(inbound.max_body)))
     });
-    inputs.chain(account).chain(inbound).chain(settings.dry_run.then(|| row("dry run", "yes")))
+    let waivers: Vec<String> = settings.waivers.iter().map(Waiver::scope).collect();
+    let waivers = if waivers.is_empty() { waivers } else { rows("waives", waivers) };
+    inputs.chain(account).chain(inbound).chain(waivers).chain(settings.dry_run.then(|| row("dry run", "yes")))
 }
 
 /// A heading, and below it each key that is not at its default.
@@ -109,6 +111,7 @@ fn subscription(spec: &SubscriptionSpec) -> Vec<String> {
     let keys = [
         ("namespaces", unless_empty(list(&spec.namespaces))),
         ("excludeNamespaces", unless_empty(list(&spec.exclude_namespaces))),
+        ("namespaceSelector", unless_empty(spec.namespace_labels.to_string())),
         ("labelSelector", unless_empty(spec.labels.to_string())),
         ("fieldSelector", unless_empty(spec.fields.to_string())),
         ("resync", spec.resync.map(|period| format_duration(period).to_string())),

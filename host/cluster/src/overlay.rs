@@ -48,6 +48,10 @@ impl Overlay {
 
 #[async_trait]
 impl Source for Overlay {
+    fn may_lack_namespaces(&self) -> bool {
+        true
+    }
+
     fn url(&self) -> &str {
         self.base.url()
     }

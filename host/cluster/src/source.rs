@@ -47,6 +47,11 @@ pub trait Source: Send + Sync + 'static {
         None
     }
 
+    /// Whether an object can be in a namespace that has no Namespace, as among manifests.
+    fn may_lack_namespaces(&self) -> bool {
+        false
+    }
+
     /// The version of the newest change, if the source knows it and every watch will report it.
     fn newest_version(&self) -> Option<String> {
         None

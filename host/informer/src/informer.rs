@@ -1,5 +1,6 @@
 //! The handle to one running informer.
 
+use std::fmt;
 use std::sync::{Arc, Weak};
 
 use kubehook_cluster::{Clock, Object, ObjectKey, Query, Reason, Source, SourceError, is_older};
@@ -260,6 +261,19 @@ impl Informer {
         sink.update(|subscription, context| subscription.refilter(key, &self.0.query, cached, context));
     }
 
+    pub(crate) fn refilter_namespace(&self, sink: &EventSink, namespace: &str) {
+        let cache = self.0.cache.lock();
+        if !cache.has_synced() {
+            return;
+        }
+        let objects = cache.read(None, &KeyRange { namespace: Some(namespace), after: None }, usize::MAX);
+        sink.update(|subscription, context| {
+            // With the queue locked, later changes wait behind these objects, so the cache can go on.
+            drop(cache);
+            subscription.refilter_namespace(namespace, &self.0.query, &objects, context);
+        });
+    }
+
     pub(crate) fn detach(&self, sink: &EventSink) {
         self.0.cache.lock().detach(sink);
     }
@@ -270,6 +284,12 @@ impl Informer {
 
     pub(crate) fn upgrade(weak: &Weak<InformerInner>) -> Option<Self> {
         weak.upgrade().map(Self)
+    }
+}
+
+impl fmt::Debug for Informer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Informer").field(self.query()).finish()
     }
 }
 

@@ -110,6 +110,15 @@ impl Subscription {
         }
     }
 
+    /// Asks the key filter about every object in a namespace again. One that now passes is an add that is not
+    /// initial, as if it had come to match a selector. One that no longer passes is a delete.
+    pub fn refilter_namespace(&self, namespace: &str) {
+        let any_key = ObjectKey::new(Some(namespace), "");
+        for informer in self.informers.iter().filter(|informer| informer.query().spans(&any_key)) {
+            informer.refilter_namespace(&self.sink, namespace);
+        }
+    }
+
     /// Resyncs one object, if the subscription has it, with [`Cause::Requested`].
     pub fn resync(&self, key: &ObjectKey) {
         self.sink.shared.update(|queue| queue.resync(self.sink.id, key, Cause::Requested));

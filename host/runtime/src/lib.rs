@@ -43,6 +43,7 @@ pub use rbac::{CheckpointRbac, Rbac, Subject};
 pub use runtime::Runtime;
 pub use spec::{
     ConfigKey, ConfigMapRef, FetchError, FileWatch, HttpSettings, Inbound, Limits, Manifest, ManifestFiles,
-    ModuleSource, Name, OCI_SCHEME, PluginFiles, PluginFolder, Registry, ServiceAccount, Settings, ValueSource, Waiver,
+    ModuleSource, Name, OCI_SCHEME, Override, PluginFiles, PluginFolder, Registry, ServiceAccount, Settings,
+    ValueSource, Waiver,
 };
 pub use stats::{Durations, PluginStats};

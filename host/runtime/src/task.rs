@@ -16,6 +16,8 @@ pub enum Task {
     Sweep(SubscriptionId),
     /// Ends the waivers that have expired.
     ExpireWaivers,
+    /// Applies the waivers again in the namespaces that have entered or left their selectors.
+    ReapplyWaivers,
 }
 
 /// Identifies one inbound HTTP request to a plugin.

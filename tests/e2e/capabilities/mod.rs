@@ -10,6 +10,7 @@ mod impersonation;
 mod leaks;
 mod loops;
 mod metrics;
+mod namespace_selector;
 mod own_writes;
 mod owners;
 mod parity;

@@ -4,6 +4,7 @@ mod check;
 mod current;
 mod formats;
 mod reports;
+mod settings;
 
 use kubehook_tests::Workspace;
 use serde_json::{Value, json};
@@ -49,7 +50,7 @@ fn a_waiver_without_a_reason_or_a_scope_does_not_load() {
     for (waiver, message) in [
         ("{rules: [a]}", "missing field `reason`"),
         ("{rules: [a], reason: ' '}", "a waiver needs a `reason`"),
-        ("{reason: all of it}", "a waiver needs `rules`, `kinds`, `namespaces`, `names` or a `labelSelector`"),
+        ("{reason: all of it}", "a waiver needs `rules`, `kinds`, `namespaces`, `names`, `containers`, `images`"),
         ("{rule: a, reason: b}", "unknown key `rule`; did you mean `rules`?"),
         ("{rules: [a], reason: b, expires: soon}", "\"soon\" is not a day such as 2030-01-31"),
     ] {

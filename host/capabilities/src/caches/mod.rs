@@ -7,6 +7,7 @@ use kubehook_cluster::{Kind, LabelSelector, Object, ObjectKey, Pointer, Resource
 use kubehook_informer::{CacheRange, IndexHandle, Informer, KeyFilter};
 use parking_lot::RwLock;
 
+use crate::namespaces::NamespaceSelection;
 use crate::problem::Problem;
 use crate::subscription::SubscriptionSpec;
 
@@ -32,6 +33,8 @@ pub struct CacheView {
     pub is_dynamic: bool,
     /// The admitted keys, if the subscription is filtered.
     pub admitted: Option<AdmittedKeys>,
+    /// The namespaces that `filter` lets through, if the subscription has a `namespaceSelector`.
+    pub namespaces: Option<Arc<NamespaceSelection>>,
     /// Keeps the indexes of `spec` alive on every informer.
     _declared_indexes: Vec<IndexHandle>,
     /// The label index of each of `informers`, from the first list by selector on.
@@ -77,7 +80,19 @@ impl CacheView {
             filter,
             is_dynamic,
             admitted,
+            namespaces: None,
         }
+    }
+
+    /// Every informer that the view depends on: that of the Namespaces first, if it has a `namespaceSelector`.
+    pub fn all_informers(&self) -> impl Iterator<Item = &Informer> {
+        self.namespaces.iter().map(|namespaces| namespaces.informer()).chain(&self.informers)
+    }
+
+    /// The cached objects in one namespace, whether or not the view holds them.
+    pub fn cached_in(&self, namespace: &str) -> Vec<Object> {
+        let range = CacheRange { namespace: Some(namespace), ..CacheRange::default() };
+        self.informers.iter().flat_map(|informer| informer.page(range, usize::MAX, |_| true)).flatten().collect()
     }
 
     /// The informer that would cache `key`, or `None` if the view would not hold that object.
@@ -198,7 +213,7 @@ impl CacheViews {
     /// Returns the view of this name, if all its informers have synced.
     pub(crate) fn synced(&self, name: &str) -> Result<Arc<CacheView>, Problem> {
         match self.get(name) {
-            Some(view) if view.informers.iter().all(Informer::has_synced) => Ok(view),
+            Some(view) if view.all_informers().all(Informer::has_synced) => Ok(view),
             None if !self.absent.read().contains(name) => {
                 let known: Vec<_> = self.views.read().keys().cloned().collect();
                 Err(Problem::invalid(format!("there is no subscription `{name}`, only {known:?}")))

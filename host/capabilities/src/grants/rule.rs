@@ -47,7 +47,7 @@ struct WrittenRule {
     /// Names or patterns. Left out, all. Present but empty, none.
     #[serde(default, deserialize_with = "blank_is_empty")]
     namespaces: Option<Vec<Pattern>>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::blank_is_default")]
     exclude_namespaces: Vec<Pattern>,
     /// Names or patterns. Left out, all. Present but empty, none.
     #[serde(default, deserialize_with = "blank_is_empty")]

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use kubehook_cluster::Resource;
+use kubehook_cluster::{Kind, Resource};
+use kubehook_informer::Informer;
 
 use crate::bindings::kubehook::plugin::{subscriptions, types};
 use crate::grants::{Verb, WATCH_VERBS};
 use crate::host_state::{CallKind, HostResult, HostState};
 use crate::problem::{self, Problem};
 use crate::subscription::{MAX_SUBSCRIPTIONS, SubscriptionEntry};
-use crate::{Pattern, SubscriptionChange, SubscriptionRequest, SubscriptionSpec};
+use crate::{Pattern, SubscriptionChange, SubscriptionRequest, SubscriptionSpec, namespace_informer};
 
 const MAX_ADMITTED: usize = 100_000;
 const MAX_JSON_BYTES: usize = 64 << 10;
@@ -150,9 +151,21 @@ impl HostState {
             let check = |verb: &Verb| self.context.authorizer.check_outside_namespaces(*verb, &spec.kind);
             WATCH_VERBS.iter().try_for_each(check).map_err(Problem::forbidden)?;
         }
+        let namespaces = if spec.namespace_labels.is_empty() { None } else { Some(self.sync_namespaces().await?) };
         let change = self.effects.subscriptions.entry(spec.name.clone()).or_default();
-        change.opened = Some(SubscriptionRequest { spec, resource, filtered });
+        change.opened = Some(SubscriptionRequest { spec, resource, filtered, namespaces });
         Ok(())
+    }
+
+    /// A `namespaceSelector` watches Namespaces, so at run time it needs the grant that a subscription to them does.
+    async fn sync_namespaces(&mut self) -> Result<Informer, Problem> {
+        let authorizer = &self.context.authorizer;
+        let kind = Kind::new("v1", "Namespace").map_err(Problem::invalid)?;
+        let check = |verb: &Verb| authorizer.check_outside_namespaces(*verb, &kind);
+        WATCH_VERBS.iter().try_for_each(check).map_err(Problem::forbidden)?;
+        let informer = namespace_informer(&self.context.informers, authorizer.namespace.as_deref())?;
+        informer.sync_or_error(None).await?;
+        Ok(informer)
     }
 
     fn check_dynamic(&self, name: &str) -> Result<(), Problem> {

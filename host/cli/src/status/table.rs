@@ -99,7 +99,9 @@ fn plugin_notes(plugin: &Plugin) -> Vec<String> {
     let concurrency = plugin.concurrency.filter(|limit| *limit > 1 && plugin.running + plugin.instances > 1);
     let concurrency = concurrency
         .map(|limit| format!("calls running: {} of {limit}, instances: {}", plugin.running, plugin.instances));
-    [reason, concurrency, failing, given_up, unhandled, gaps, expired, last_error].into_iter().flatten().collect()
+    let waivers = plugin.unused_waivers.iter().map(|scope| format!("a waiver covers no finding: {scope}"));
+    let notes = [reason, concurrency, failing, given_up, unhandled, gaps, expired, last_error];
+    notes.into_iter().flatten().chain(waivers).collect()
 }
 
 /// A note that names the first of `total` objects and counts the others, or `None` if there are no objects.

@@ -162,6 +162,10 @@ impl Writer for MemoryCluster {
 
 #[async_trait]
 impl Source for MemoryCluster {
+    fn may_lack_namespaces(&self) -> bool {
+        !self.store.lock().requires_namespaces
+    }
+
     async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
         self.store.lock().catalog.resolve(kind)
     }

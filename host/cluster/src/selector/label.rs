@@ -93,6 +93,14 @@ impl LabelSelector {
     pub fn matches(&self, object: &Object) -> bool {
         self.0.iter().all(|term| term.condition.passes(object.label(&term.key).as_deref()))
     }
+
+    /// Whether an object matches, of which only this label is known. `None` if that depends on another label.
+    pub fn matches_known_label(&self, key: &str, value: &str) -> Option<bool> {
+        if self.0.iter().any(|term| term.key == key && !term.condition.passes(Some(value))) {
+            return Some(false);
+        }
+        self.0.iter().all(|term| term.key == key).then_some(true)
+    }
 }
 
 impl Condition {

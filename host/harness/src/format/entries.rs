@@ -134,12 +134,16 @@ pub struct Finding {
     rule: Option<Text>,
     /// The object, as `Kind/namespace/name`.
     object: Option<Text>,
-    /// The result, after waivers are applied.
+    /// The result, after overrides and waivers are applied.
     result: Option<FindingResult>,
     severity: Option<Severity>,
     /// Part of the message.
     message: Option<Substring>,
     category: Option<Text>,
+    /// The JSON pointer of the field that the finding is about.
+    field: Option<Text>,
+    container: Option<Text>,
+    image: Option<Text>,
     /// Part of the reason for which the finding is waived.
     waiver: Option<Substring>,
 }

@@ -53,8 +53,7 @@ impl Plugin {
     }
 
     pub fn version(&self, settings: &RawSettings, sources: &mut Sources) -> Result<PluginVersion, String> {
-        let settings: Settings =
-            serde_json::from_value(settings.clone().into()).map_err(|error| format!("in the settings: {error}"))?;
+        let settings = Settings::from_merged(settings.clone()).map_err(|error| format!("in the settings: {error}"))?;
         // Tests use no network, so a local build stands in for a module in a registry.
         let local = settings.module.as_ref().filter(|_| settings.remote_module().is_none());
         let named = local.map(|module| folder_of(&self.settings_path).join(module));

@@ -112,10 +112,11 @@ impl TestHost {
 
     pub fn findings(&self) -> Vec<Value> {
         let record = |evaluation: &Evaluation, result: &PolicyResult| {
-            let Finding { rule, severity, message, category, .. } = &result.finding;
+            let Finding { rule, severity, message, category, field, container, image, .. } = &result.finding;
             let mut record = json!({
                 "rule": rule, "object": evaluation.object.to_string(), "result": result.result(), "severity": severity,
                 "message": message, "category": category, "waiver": result.waiver.as_ref().map(|waiver| waiver.reason()),
+                "field": field.as_ref().map(ToString::to_string), "container": container, "image": image,
             });
             record.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
             record

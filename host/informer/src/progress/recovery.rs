@@ -91,6 +91,24 @@ impl Recovery {
         recovery
     }
 
+    /// The last state of each object that `informer` has lost after the oldest of `positions`, oldest first.
+    ///
+    /// The positions may be those of another kind. The result ends where the history cannot be read.
+    pub async fn deleted_since(positions: &[Position], informers: &Informers, informer: &Informer) -> Vec<Object> {
+        let oldest = positions.iter().map(|saved| &saved.version).reduce(|a, b| if is_older(b, a) { b } else { a });
+        let mut deleted = Vec::new();
+        let Some((oldest, cached)) = oldest.zip(informer.position()) else { return deleted };
+        let note = |event| {
+            if let WatchEvent::Deleted(object) = event {
+                deleted.push(object);
+            }
+        };
+        if let Err(error) = read_history(informers, informer.query(), oldest, &cached.last_change, note).await {
+            debug!("the past changes of {} cannot be read: {error}", informer.query());
+        }
+        deleted
+    }
+
     /// Why some of the history could not be read. Objects that came and went in that time are unknown.
     pub fn gap(&self) -> Option<&SourceError> {
         self.gap.as_ref()

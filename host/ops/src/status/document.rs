@@ -119,6 +119,9 @@ pub struct Plugin {
     pub memory_bytes: u64,
     /// The number of the plugin's current findings, by result.
     pub findings: BTreeMap<String, usize>,
+    /// The keys of each waiver that covers no finding. An older host leaves them out.
+    #[serde(default)]
+    pub unused_waivers: Vec<String>,
     /// The last call or load that failed.
     pub last_error: Option<LastError>,
 }
@@ -239,6 +242,7 @@ impl Plugin {
             checkpoint: plugin.checkpoint.as_ref().map(PluginCheckpoint::of),
             memory_bytes: stats.memory,
             findings: plugin.findings.iter().map(|(result, count)| (result.to_string(), *count)).collect(),
+            unused_waivers: plugin.unused_waivers.clone(),
             last_error: stats.last_error.clone().map(|(time, message)| LastError {
                 time: humantime::format_rfc3339_seconds(time).to_string(),
                 message,

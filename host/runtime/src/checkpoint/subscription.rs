@@ -121,7 +121,7 @@ impl SubscriptionProgress {
         if collected.is_complete {
             Frame::RemoveSubscription(self.header.key.clone()).append_to(log)?;
         }
-        Frame::Subscription(Compressed::pack(&self.header)?).append_to(log)?;
+        Frame::Subscription(self.header.pack()?).append_to(log)?;
         let blocks = match &mut self.records {
             Records::Live(live) => live.encode(collected, &self.header.scope, budget)?,
             Records::Stored(blocks) if collected.is_complete => {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kubehook_capabilities::CacheView;
 use kubehook_informer::{EventFilter, Informer, Informers, Mode, Subscription};
 use tracing::error;
 
@@ -37,14 +38,21 @@ impl TrackedSubscription {
     pub fn recover(
         &self,
         scope: Scope,
-        followed: Vec<Informer>,
+        view: &CacheView,
         informers: Informers,
         queue_limit: usize,
     ) -> Option<impl Future<Output = Recovered> + use<>> {
         let part = self.part.lock();
         let saved = part.subscriptions.get(&self.key)?.to_saved()?;
         let plugin = part.header.key.plugin.clone();
-        let recover = Recover { plugin, monitor: Arc::clone(self.part.monitor()), saved, scope, followed };
+        let recover = Recover {
+            plugin,
+            monitor: Arc::clone(self.part.monitor()),
+            saved,
+            scope,
+            followed: view.informers.clone(),
+            namespaces: view.namespaces.clone(),
+        };
         Some(recover.run(informers, self.mode, queue_limit))
     }
 

@@ -10,7 +10,7 @@ use tracing::warn;
 use super::dependencies::Dependencies;
 use super::error::WorkError;
 use super::evaluations::Evaluations;
-use super::subscriptions::Subscriptions;
+use super::subscriptions::{Arrival, Subscriptions};
 use super::timers::Timers;
 use crate::inbound::Refusal;
 use crate::output::OutputWriter;
@@ -102,6 +102,16 @@ impl Committer {
             pending.answer(effects.response.map(|response| *response).ok_or(refusal));
         }
         result
+    }
+
+    /// Passes on something that a subscription has waited for.
+    pub fn receive(&mut self, arrival: Arrival) {
+        // The queue must not look idle before the dependents are in it.
+        let _busy = self.queue.expect_events();
+        match self.subscriptions.receive(arrival) {
+            Some((subscription, objects)) => self.dependencies.invalidate_objects(subscription, &objects),
+            None => self.track_subscriptions(),
+        }
     }
 
     /// Makes findings and lookups follow the subscriptions. Call it after any subscription is added, changed or ended.

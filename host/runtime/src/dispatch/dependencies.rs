@@ -89,6 +89,17 @@ impl Dependencies {
         resync(&self.queue, &self.plugin_state.lookups.affected_by(&route.name, &route.view, cached.iter()));
     }
 
+    /// Resyncs what looked for, or owns, objects that a subscription has gained or lost with their namespace.
+    pub fn invalidate_objects(&self, subscription: SubscriptionId, objects: &[Object]) {
+        let Some(WatchedRoute { route, reconcilers, .. }) = self.watched.get(&subscription) else { return };
+        for owner in reconcilers.iter().filter(|reconciler| reconciler.is_owner) {
+            for key in BTreeSet::from_iter(objects.iter().flat_map(|object| owner.owners_of(object))) {
+                self.queue.resync(owner.id, &key, Cause::Owned, None);
+            }
+        }
+        resync(&self.queue, &self.plugin_state.lookups.affected_by(&route.name, &route.view, objects.iter()));
+    }
+
     /// Resyncs every object whose last call used a cache lookup. Call it after the grants change.
     pub fn invalidate_all(&self) {
         for watched in self.watched.values() {
@@ -117,6 +128,14 @@ impl Dependencies {
     }
 }
 
+impl Reconciler {
+    /// The owners of `object` that are of this subscription's kind.
+    fn owners_of(&self, object: &Object) -> Vec<ObjectKey> {
+        let namespace = object.key().namespace().filter(|_| self.resource.namespaced);
+        object.owner_names(&self.resource.kind).iter().map(|name| ObjectKey::new(namespace, name)).collect()
+    }
+}
+
 impl Listener {
     fn on_change(&self, change: CacheChange<'_>) {
         let view = &self.route.view;
@@ -124,13 +143,7 @@ impl Listener {
             return;
         }
         for owner in self.reconcilers.iter().filter(|reconciler| reconciler.is_owner && self.concerns_owners(change)) {
-            let owners_of = |object: &Object| {
-                let namespace = object.key().namespace().filter(|_| owner.resource.namespaced);
-                Vec::from_iter(
-                    object.owner_names(&owner.resource.kind).iter().map(|name| ObjectKey::new(namespace, name)),
-                )
-            };
-            for key in BTreeSet::from_iter(change.versions().flat_map(owners_of)) {
+            for key in BTreeSet::from_iter(change.versions().flat_map(|object| owner.owners_of(object))) {
                 self.resync(owner.id, &key, Cause::Owned, change);
             }
         }

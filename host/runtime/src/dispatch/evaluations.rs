@@ -1,16 +1,17 @@
-//! One policy's findings: recording them, applying its waivers, and removing them with their object or subscription.
+//! One policy's findings: recording them, applying its overrides and waivers, and removing them again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kubehook_capabilities::Finding;
-use kubehook_cluster::{Clock, Object};
+use kubehook_cluster::{Clock, Object, Shard};
 use kubehook_informer::SubscriptionId;
+use parking_lot::Mutex;
 use tracing::warn;
 
 use crate::findings::{Evaluation, FindingOwner, FindingsStore, PolicyId, PolicyResult};
-use crate::load::Route;
-use crate::spec::Waiver;
+use crate::load::{LiveWaiver, Route};
+use crate::spec::Override;
 use crate::task::{PluginQueue, Task};
 
 pub struct Evaluations {
@@ -19,8 +20,11 @@ pub struct Evaluations {
     store: Arc<FindingsStore>,
     queue: PluginQueue,
     clock: Clock,
+    overrides: Vec<Override>,
     /// The waivers that have not expired.
-    waivers: Vec<Arc<Waiver>>,
+    waivers: Vec<LiveWaiver>,
+    /// The namespaces that have entered or left a waiver's selector since the waivers were last applied there.
+    changed_namespaces: Arc<Mutex<BTreeSet<String>>>,
     is_dry_run: bool,
     /// The subscriptions that may have findings. A plugin that is not a policy has none.
     subscriptions: BTreeSet<SubscriptionId>,
@@ -34,7 +38,9 @@ impl Evaluations {
             store,
             queue,
             clock,
+            overrides: Vec::new(),
             waivers: Vec::new(),
+            changed_namespaces: Arc::default(),
             is_dry_run: false,
             subscriptions: BTreeSet::new(),
         }
@@ -51,10 +57,40 @@ impl Evaluations {
         self.subscriptions = routes.keys().copied().collect();
     }
 
-    /// Takes a new version's waivers. They apply at once to the current findings.
-    pub fn set_waivers(&mut self, waivers: &[Waiver]) {
-        self.waivers = waivers.iter().cloned().map(Arc::new).collect();
+    /// Takes a new version's overrides and waivers. They apply at once to the current findings.
+    pub fn configure(&mut self, overrides: &[Override], waivers: &[LiveWaiver]) {
+        for namespaces in waivers.iter().filter_map(|waiver| waiver.namespaces.as_ref()) {
+            let changed = Arc::clone(&self.changed_namespaces);
+            let queue = self.queue.clone();
+            namespaces.on_change(move |namespace| {
+                changed.lock().insert(namespace.to_owned());
+                queue.schedule(Task::ReapplyWaivers, None);
+            });
+        }
+        self.overrides = overrides.to_vec();
+        self.waivers = waivers.to_vec();
         self.expire_waivers();
+    }
+
+    /// Applies the waivers again in the namespaces that have entered or left their selectors.
+    pub fn reapply_waivers(&self) {
+        let changed = std::mem::take(&mut *self.changed_namespaces.lock());
+        for (subscription, object) in self.store.objects_of(self.policy) {
+            if object.key().namespace().is_some_and(|namespace| changed.contains(namespace)) {
+                self.refresh(subscription, &object);
+            }
+        }
+    }
+
+    /// Logs each waiver that covers no finding. `shard` is set if the plugin sees only that shard's namespaces.
+    pub fn log_unused_waivers(&self, shard: Option<Shard>) {
+        if self.store.is_for_caller() {
+            return;
+        }
+        let place = shard.map(|shard| format!(" in the namespaces of shard {shard}")).unwrap_or_default();
+        for scope in self.store.unused_waivers(&self.plugin) {
+            warn!("a waiver of plugin `{}` covers no finding{place}: {scope}", self.plugin);
+        }
     }
 
     /// A dry run's findings go to the log, and never into reports.
@@ -68,10 +104,11 @@ impl Evaluations {
     /// Drops the waivers that have expired, and schedules [`Task::ExpireWaivers`] for the next one.
     pub fn expire_waivers(&mut self) {
         let now = self.clock.date();
-        for waiver in self.waivers.extract_if(.., |waiver| waiver.expires().is_some_and(|end| end <= now)) {
-            warn!("a waiver of plugin `{}` has expired ({waiver})", self.plugin);
+        for expired in self.waivers.extract_if(.., |live| live.waiver.expires().is_some_and(|end| end <= now)) {
+            warn!("a waiver of plugin `{}` has expired ({})", self.plugin, expired.waiver);
         }
-        match self.waivers.iter().filter_map(|waiver| waiver.expires()?.duration_since(now).ok()).min() {
+        self.store.set_waivers(&self.plugin, self.waivers.iter().map(|live| Arc::clone(&live.waiver)).collect());
+        match self.waivers.iter().filter_map(|live| live.waiver.expires()?.duration_since(now).ok()).min() {
             Some(delay) => self.queue.schedule(Task::ExpireWaivers, Some(delay)),
             None => self.queue.cancel(Task::ExpireWaivers),
         }
@@ -94,7 +131,7 @@ impl Evaluations {
         });
     }
 
-    /// Applies the waivers again, to this version of the object.
+    /// Applies the overrides and waivers again, to this version of the object.
     pub fn refresh(&self, subscription: SubscriptionId, object: &Object) {
         self.store.update(self.owner(subscription), object, |old| Some(self.evaluation(object, findings_of(old?))));
     }
@@ -115,14 +152,16 @@ impl Evaluations {
     fn evaluation(&self, object: &Object, mut findings: Vec<Finding>) -> Evaluation {
         findings.sort();
         findings.dedup();
-        let with_waiver = |finding| PolicyResult {
-            waiver: self.waivers.iter().find(|waiver| waiver.covers(&finding, object)).cloned(),
-            finding,
+        let result = |finding| {
+            let mut result = PolicyResult::overridden(finding, &self.overrides);
+            let covering = self.waivers.iter().find(|live| live.covers(&result.finding, object));
+            result.waiver = covering.map(|live| Arc::clone(&live.waiver));
+            result
         };
         Evaluation {
             policy: Arc::clone(&self.plugin),
             object: object.clone(),
-            results: findings.into_iter().map(with_waiver).collect(),
+            results: findings.into_iter().map(result).collect(),
             is_dry_run: self.is_dry_run,
         }
     }
@@ -133,5 +172,5 @@ impl Evaluations {
 }
 
 fn findings_of(evaluation: &Evaluation) -> Vec<Finding> {
-    evaluation.results.iter().map(|result| result.finding.clone()).collect()
+    evaluation.results.iter().map(|result| result.reported().clone()).collect()
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use kubehook_cluster::Object;
 use kubehook_informer::{ExpectedEvents, Informers, Mode, Subscription, SubscriptionId};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
@@ -67,8 +68,8 @@ impl LiveSubscription {
 
     /// Starts to read the saved progress, if there is any. Pass the result to [`follow`](Self::follow).
     pub fn recover(&mut self, queue: &PluginQueue, informers: &Informers, queue_limit: usize) -> Option<Recovering> {
-        let followed = self.route.view.informers.clone();
-        let recover = self.tracked.as_ref()?.recover(self.route.scope(), followed, informers.clone(), queue_limit)?;
+        let recover =
+            self.tracked.as_ref()?.recover(self.route.scope(), &self.route.view, informers.clone(), queue_limit)?;
         let ended = CancellationToken::new();
         self.recovery = Some((ended.clone().drop_guard(), queue.expect_events()));
         let id = self.id();
@@ -90,8 +91,19 @@ impl LiveSubscription {
     pub async fn reroute(&mut self, route: Arc<Route>, is_policy: bool) {
         self.tracked.iter().for_each(TrackedSubscription::freeze_positions);
         self.subscription.prepare_handover(&route.view.informers).await;
+        if let Some((new, replaced)) = route.view.namespaces.as_ref().zip(self.route.view.namespaces.as_ref()) {
+            new.inherit(replaced);
+        }
         self.route = route;
         self.follow(is_policy, None);
+    }
+
+    /// Follows a namespace that has entered or left the route's selection, and returns its cached objects.
+    pub fn refilter_namespace(&self, namespace: &str) -> Vec<Object> {
+        // The caches of `owns` must show the namespace before an owner in it gets a call.
+        self.route.view.namespaces.iter().for_each(|namespaces| namespaces.wait_for_others());
+        self.subscription.refilter_namespace(namespace);
+        self.route.view.cached_in(namespace)
     }
 
     /// Waits briefly for the first save of new settings, so that a crash after the next call loses nothing.

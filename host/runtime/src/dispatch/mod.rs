@@ -23,6 +23,7 @@ mod error;
 mod evaluations;
 mod finalizers;
 mod live_subscription;
+mod namespace_changes;
 mod plugin_checkpoint;
 mod secret_watch;
 mod subscriptions;

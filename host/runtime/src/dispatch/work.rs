@@ -51,7 +51,12 @@ pub async fn perform<P: Pool>(
             drop(committer);
             handle_event(&route, call, wanted, caller, finalizers).await
         }
-        WorkItem::Synced => caller.call(Call::Synced).await,
+        WorkItem::Synced => {
+            if caller.attempt == 1 {
+                caller.committer.lock().await.evaluations.log_unused_waivers(caller.active.version.authorizer.shard);
+            }
+            caller.call(Call::Synced).await
+        }
         WorkItem::Task(Task::Timer(name)) => caller.call(Call::Timer(name)).await,
         WorkItem::Task(Task::Request(id)) => answer(id, caller, endpoint).await,
         WorkItem::Task(Task::Sweep(subscription)) => {
@@ -62,6 +67,10 @@ pub async fn perform<P: Pool>(
             };
             drop(committer);
             Box::pin(unhandled.sweep(subscription, &route, left)).await
+        }
+        WorkItem::Task(Task::ReapplyWaivers) => {
+            caller.committer.lock().await.evaluations.reapply_waivers();
+            Ok(())
         }
         WorkItem::Task(Task::ExpireWaivers) => {
             caller.committer.lock().await.evaluations.expire_waivers();

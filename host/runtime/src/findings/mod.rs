@@ -9,6 +9,7 @@ mod reports;
 mod store;
 #[cfg(test)]
 mod tests;
+mod waiver_use;
 mod writer;
 
 pub use self::evaluation::{Evaluation, PolicyResult};

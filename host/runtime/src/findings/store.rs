@@ -12,6 +12,8 @@ use tracing::{debug, field::display, info, warn};
 
 use super::evaluation::{Evaluation, PolicyResult};
 use super::reports::Reports;
+use super::waiver_use::WaiverUse;
+use crate::spec::Waiver;
 
 /// Where findings go.
 #[derive(Clone, Default)]
@@ -56,6 +58,8 @@ pub struct FindingsStore {
     by_uid: Mutex<BTreeMap<Box<str>, Vec<Owned>>>,
     /// The number of results, by plugin and result. This lock is taken after `by_uid`.
     counts: Mutex<BTreeMap<Arc<str>, BTreeMap<FindingResult, usize>>>,
+    /// The use of each plugin's waivers. This lock is taken after `by_uid`.
+    waivers: Mutex<BTreeMap<Arc<str>, WaiverUse>>,
     /// The caches that each owner's objects come from.
     views: Mutex<BTreeMap<FindingOwner, Arc<CacheView>>>,
 }
@@ -67,6 +71,7 @@ impl FindingsStore {
             last_policy: AtomicU64::new(0),
             by_uid: Mutex::default(),
             counts: Mutex::default(),
+            waivers: Mutex::default(),
             views: Mutex::default(),
         }
     }
@@ -92,6 +97,21 @@ impl FindingsStore {
         self.counts.lock().get(plugin).cloned().unwrap_or_default()
     }
 
+    /// Whether the findings go to the caller, and not to the log or the cluster.
+    pub fn is_for_caller(&self) -> bool {
+        matches!(self.sink, FindingsSink::Caller)
+    }
+
+    /// Sets the waivers of one plugin that are in force. Call it before they are applied.
+    pub fn set_waivers(&self, plugin: &Arc<str>, waivers: Vec<Arc<Waiver>>) {
+        self.waivers.lock().entry(Arc::clone(plugin)).or_default().set(waivers);
+    }
+
+    /// The scope of each waiver of one plugin that is in force, and covers no finding.
+    pub fn unused_waivers(&self, plugin: &str) -> Vec<String> {
+        self.waivers.lock().get(plugin).map(WaiverUse::unused).unwrap_or_default()
+    }
+
     /// Replaces the owner's evaluation of `object` with what `change` makes of it. `None` removes it.
     pub fn update(
         &self,
@@ -112,7 +132,7 @@ impl FindingsStore {
         }
         if let Some(evaluation) = new {
             self.count(&evaluation, 1);
-            if !evaluation.results.is_empty() || matches!(self.sink, FindingsSink::Caller) {
+            if !evaluation.results.is_empty() || self.is_for_caller() {
                 entries.push(Owned { owner, evaluation });
             }
         }
@@ -160,6 +180,11 @@ impl FindingsStore {
 
     fn count(&self, evaluation: &Evaluation, step: isize) {
         for result in &evaluation.results {
+            if let Some(waiver) = &result.waiver
+                && let Some(waivers) = self.waivers.lock().get_mut(&evaluation.policy)
+            {
+                waivers.count(waiver, step);
+            }
             let mut counts = self.counts.lock();
             let count = counts.entry(Arc::clone(&evaluation.policy)).or_default().entry(result.result()).or_default();
             *count = count.saturating_add_signed(step);
@@ -192,10 +217,11 @@ fn sort_key(Evaluation { object, policy, .. }: &Evaluation) -> impl Ord {
 fn log_changes(evaluation: &Evaluation, before: &[PolicyResult], after: &[PolicyResult]) {
     let plugin = &*evaluation.policy;
     let object = display(&evaluation.object);
-    for old in before.iter().filter(|old| old.result() != FindingResult::Pass && find(after, &old.finding).is_none()) {
+    for old in before.iter().filter(|old| old.result() != FindingResult::Pass && find(after, old.reported()).is_none())
+    {
         info!(plugin, object, "finding cleared: {}: {}", old.finding.rule, old.finding.message);
     }
-    for new in after.iter().filter(|new| find(before, &new.finding) != Some(new)) {
+    for new in after.iter().filter(|new| find(before, new.reported()) != Some(new)) {
         let Finding { rule, severity, .. } = &new.finding;
         let line = format!("finding: {} {rule} ({severity}): {}", new.result(), new.explanation());
         match new.result() {
@@ -207,5 +233,5 @@ fn log_changes(evaluation: &Evaluation, before: &[PolicyResult], after: &[Policy
 }
 
 fn find<'a>(sorted: &'a [PolicyResult], finding: &Finding) -> Option<&'a PolicyResult> {
-    sorted.get(sorted.binary_search_by(|other| other.finding.cmp(finding)).ok()?)
+    sorted.get(sorted.binary_search_by(|other| other.reported().cmp(finding)).ok()?)
 }

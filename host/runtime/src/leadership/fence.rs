@@ -76,6 +76,10 @@ impl Source for Fenced<dyn Writer> {
         self.inner.authentication_error()
     }
 
+    fn may_lack_namespaces(&self) -> bool {
+        self.inner.may_lack_namespaces()
+    }
+
     fn newest_version(&self) -> Option<String> {
         self.inner.newest_version()
     }

@@ -22,6 +22,7 @@ use super::progress::{LoadProgress, LoadState, LoadStep};
 use super::resolve::{log_missing_optional, resolve_with_backoff};
 use super::route::{Route, RouteOrigin};
 use super::version::{DeclaredSubscription, Version};
+use super::waivers::LiveWaiver;
 use crate::findings::InitialEvaluation;
 use crate::options::ONCE_ATTEMPTS;
 use crate::pool::{Call, CallRecord, Pool, WasmPool};
@@ -108,6 +109,7 @@ impl LoadAttempt {
             settings: Arc::clone(&prepared.settings),
             authorizer: prepared.authorizer().clone(),
             subscriptions: self.with_sync_timeout(try_join_all(subscriptions)).await?,
+            waivers: self.with_sync_timeout(self.sync_waivers(&prepared)).await?,
             live_config,
             is_policy: prepared.reports_findings(),
             has_durable_state: prepared.manifest.durable_state,
@@ -245,7 +247,7 @@ impl LoadAttempt {
                 spec.name
             );
         }
-        for informer in &route.view.informers {
+        for informer in route.view.all_informers() {
             let mut reported = None;
             while let Err(error) = informer.sync_or_error(reported.as_ref()).await {
                 if self.report_sync_error(spec, &error)?.is_break() {
@@ -257,18 +259,37 @@ impl LoadAttempt {
         Ok(DeclaredSubscription { spec: spec.clone(), route: Ok(route) })
     }
 
+    /// Waits for the cache of the Namespaces, if a waiver selects by their labels.
+    async fn sync_waivers(&self, prepared: &PreparedPlugin) -> Result<Vec<LiveWaiver>, LoadError> {
+        let confined_to = prepared.authorizer().namespace.as_deref();
+        let waivers = LiveWaiver::open_all(&prepared.settings.waivers, &self.plugin.loader.informers, confined_to)
+            .map_err(|error| LoadError(error.to_string()))?;
+        if let Some(namespaces) = waivers.iter().find_map(|waiver| waiver.namespaces.as_ref()) {
+            let mut reported = None;
+            while let Err(error) = namespaces.informer().sync_or_error(reported.as_ref()).await {
+                self.wait_or_fail(format!("the `namespaceSelector` of a waiver cannot sync: {error}"))?;
+                reported = Some(error);
+            }
+        }
+        Ok(waivers)
+    }
+
     /// Reports why a subscription has not synced, and decides whether to go on waiting for it.
     fn report_sync_error(&self, spec: &SubscriptionSpec, error: &SourceError) -> Result<ControlFlow<()>, LoadError> {
         if spec.optional {
             log_missing_optional(&self.plugin.logger.plugin, spec, error);
             return Ok(ControlFlow::Break(()));
         }
-        let reason = format!("subscription `{}` cannot sync: {error}", spec.name);
+        self.wait_or_fail(format!("subscription `{}` cannot sync: {error}", spec.name)).map(ControlFlow::Continue)
+    }
+
+    /// Reports what the load waits for, or fails if waiting cannot help.
+    fn wait_or_fail(&self, reason: String) -> Result<(), LoadError> {
         if self.plugin.loader.options.once.is_some_and(|once| !once.retry_sync) {
             return Err(LoadError(reason));
         }
         self.progress.wait(reason);
-        Ok(ControlFlow::Continue(()))
+        Ok(())
     }
 
     /// A run that ends gives up on a sync after its timeout.

@@ -12,6 +12,7 @@ mod progress;
 mod resolve;
 mod route;
 mod version;
+mod waivers;
 
 pub use self::attempt::{LoadHandle, PluginLoader};
 pub use self::config::{ConfigValues, LiveConfig};
@@ -23,3 +24,4 @@ pub use self::progress::{LoadState, LoadStep};
 pub use self::resolve::{log_missing_optional, resolve_with_backoff};
 pub use self::route::{Route, RouteOrigin, watched_namespaces};
 pub use self::version::{DeclaredSubscription, Version};
+pub use self::waivers::LiveWaiver;

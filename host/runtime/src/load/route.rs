@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kubehook_capabilities::grants::{Authorizer, Rule, Verb, WATCH_VERBS};
-use kubehook_capabilities::{AdmittedKeys, CacheView, Pattern, SubscriptionSpec};
+use kubehook_capabilities::{
+    AdmittedKeys, CacheView, IfUnknown, NamespaceSelection, Pattern, SubscriptionSpec, namespace_informer,
+};
 use kubehook_cluster::{ObjectKey, Pointer, Query, Resource};
 use kubehook_informer::{Cause, Causes, EventFilter, EventKind, Informer, Informers, KeyFilter};
 
@@ -46,9 +48,12 @@ impl Route {
             RouteOrigin::Dynamic { admitted } => admitted,
         };
         let needs_grant = is_dynamic || spec.kind.is_secret();
-        let informers = start_informers(spec, resource, authorizer, needs_grant, informers);
-        let filter = visible_keys(spec.clone(), authorizer.clone(), needs_grant, admitted.clone());
-        let view = CacheView::new(spec.clone(), Arc::clone(resource), informers, filter, is_dynamic, admitted);
+        let caches = start_informers(spec, resource, authorizer, needs_grant, informers);
+        let namespaces = select_namespaces(spec, &caches, authorizer, informers)?;
+        let selected = namespaces.as_ref().map(|namespaces| namespaces.key_filter());
+        let filter = visible_keys(spec.clone(), authorizer.clone(), needs_grant, admitted.clone(), selected);
+        let mut view = CacheView::new(spec.clone(), Arc::clone(resource), caches, filter, is_dynamic, admitted);
+        view.namespaces = namespaces;
 
         let name = if spec.is_named { &spec.name } else { &resource.plural };
         Ok(Arc::new(Self {
@@ -115,6 +120,7 @@ impl Route {
             labels: spec.labels.to_string(),
             fields: spec.fields.to_string(),
             conditions,
+            namespace_labels: spec.namespace_labels.to_string(),
         }
     }
 
@@ -197,15 +203,32 @@ fn start_informers(
     }
 }
 
+fn select_namespaces(
+    spec: &SubscriptionSpec,
+    caches: &[Informer],
+    authorizer: &Authorizer,
+    informers: &Informers,
+) -> Result<Option<Arc<NamespaceSelection>>, LoadError> {
+    if spec.namespace_labels.is_empty() {
+        return Ok(None);
+    }
+    let informer = namespace_informer(informers, authorizer.namespace.as_deref());
+    let informer = informer.map_err(|error| LoadError(error.to_string()))?;
+    let selector = spec.namespace_labels.clone();
+    Ok(Some(Arc::new(NamespaceSelection::new(selector, IfUnknown::Select, informer, caches.to_vec(), informers))))
+}
+
 /// Which cached objects the plugin may see, in events and in lookups.
 fn visible_keys(
     spec: SubscriptionSpec,
     authorizer: Authorizer,
     needs_grant: bool,
     admitted: Option<AdmittedKeys>,
+    in_selected_namespace: Option<KeyFilter>,
 ) -> KeyFilter {
     Arc::new(move |key: &ObjectKey| {
         key.namespace().is_none_or(|namespace| spec.covers(namespace))
+            && in_selected_namespace.as_ref().is_none_or(|is_selected| is_selected(key))
             && (!needs_grant || authorizer.may_watch(&spec.kind, key))
             && (!spec.finalizer || authorizer.allows(Verb::Patch, &spec.kind, None, key))
             && admitted.as_ref().is_none_or(|admitted| admitted.read().contains(key))

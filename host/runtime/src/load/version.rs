@@ -8,6 +8,7 @@ use kubehook_cluster::{SourceError, Writer};
 
 use super::config::LiveConfig;
 use super::route::Route;
+use super::waivers::LiveWaiver;
 use crate::spec::Settings;
 
 /// One module with one set of settings, and the synced caches of its subscriptions. It never changes.
@@ -23,6 +24,7 @@ pub struct Version {
     pub settings: Arc<Settings>,
     pub authorizer: Authorizer,
     pub subscriptions: Vec<DeclaredSubscription>,
+    pub waivers: Vec<LiveWaiver>,
     pub live_config: LiveConfig,
     /// Whether the plugin can report findings.
     pub is_policy: bool,

@@ -54,6 +54,8 @@ pub struct PluginStatus {
     pub checkpoint: Option<PluginCheckpointStatus>,
     /// How many current findings the plugin has, by result.
     pub findings: BTreeMap<FindingResult, usize>,
+    /// The [scope](crate::Waiver::scope) of each waiver that covers no finding. It is empty until the plugin has synced.
+    pub unused_waivers: Vec<String>,
     /// The plugin's own counters and gauges.
     pub metrics: Vec<Sample>,
 }
@@ -105,6 +107,7 @@ impl PluginHandle {
             concurrency: version.as_ref().map(|version| version.concurrency),
             shard: version.as_ref().and_then(|version| version.authorizer.shard),
             queue: self.queue.stats(),
+            unused_waivers: if stats.has_synced { self.findings.unused_waivers(&self.name) } else { Vec::new() },
             pending,
             stats,
             checkpoint: self.checkpoint.as_ref().map(|checkpoint| checkpoint.status()),

@@ -95,6 +95,10 @@ impl Rbac {
         for rule in &settings.allow.kubernetes {
             self.add_grant(plugin, rule);
         }
+        if plugin.selects_namespaces() {
+            let namespaces = Target::new("", "namespaces").named(plugin.authorizer.namespace.as_deref());
+            self.host.allow(&Scope::Cluster, &namespaces, WATCH_VERBS);
+        }
         for map in &settings.config_maps {
             self.add_object("configmaps", &map.namespace, &map.name, WATCH_VERBS);
         }
@@ -222,6 +226,12 @@ impl Rbac {
 }
 
 impl<'a> PluginUsage<'a> {
+    /// Whether a subscription or a waiver has a `namespaceSelector`, for which the host watches Namespaces.
+    fn selects_namespaces(&self) -> bool {
+        self.subscriptions.iter().any(|spec| !spec.namespace_labels.is_empty())
+            || self.settings.waivers.iter().any(|waiver| waiver.namespace_selector().is_some())
+    }
+
     /// Whether the module imports a function that needs this verb of a rule.
     fn can_use(&self, verb: Verb, rule: &Rule) -> bool {
         let imports =

@@ -198,3 +198,12 @@ fn a_guessed_plural_and_a_wildcard_that_includes_secrets_get_a_warning() {
     assert!(warnings("subscriptions: [{apiVersion: example.com/v1, kind: Mouse}]").contains(".example.com is a guess"));
     assert!(warnings("allow: {kubernetes: [{apiVersion: v1, kind: '*', verbs: [get]}]}").contains("includes Secrets"));
 }
+
+#[test]
+fn a_namespace_selector_has_the_host_watch_namespaces_and_only_its_own_if_it_is_confined() {
+    let subscription = "subscriptions: [{apiVersion: v1, kind: Pod, namespaceSelector: env=prod}]";
+    assert_eq!(rules(&rbac_for(subscription, &[])), ["host@* namespaces[] list,watch", "host@* pods[] list,watch"]);
+    let mut confined = Rbac::default();
+    add(&mut confined, "waivers: [{namespaceSelector: env=test, reason: a test}]", &[], Some("shop"));
+    assert_eq!(rules(&confined), ["host@* namespaces[shop] list,watch"]);
+}

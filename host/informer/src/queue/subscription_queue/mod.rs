@@ -3,6 +3,7 @@
 mod edit;
 mod progress;
 mod reconciling;
+mod refilter;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
@@ -152,17 +153,6 @@ impl SubscriptionQueue {
         self.reserve(objects);
         for object in objects {
             self.apply(object, Origin::Snapshot, context);
-        }
-    }
-
-    /// Asks the filter about `key` again. `cached` is what the cache of `query` holds under that key, if it has synced.
-    pub fn refilter(&mut self, key: &ObjectKey, query: &Query, cached: Option<&[Object]>, context: &mut QueueContext) {
-        if !self.filter.admits(key) {
-            self.edit(key, context, ObjectState::withdraw);
-            self.mark_changed(key);
-        } else if let Some(cached) = cached {
-            self.wake_gone(query, cached, Some(key), context);
-            cached.iter().for_each(|object| self.apply(object, Origin::Snapshot, context));
         }
     }
 

@@ -157,15 +157,41 @@ impl SubscriptionQueue {
         context: &mut QueueContext,
     ) {
         let Some(tracking) = &self.tracking else { return };
-        let is_gone = |record: &&Record| self.has_gone(record, &self.selectors, query, objects);
-        let mut gone: Vec<&Record> = match only {
-            Some(key) => tracking.dormant.get(key).into_iter().filter(is_gone).collect(),
-            None => tracking.dormant.values().filter(is_gone).collect(),
+        let gone = match only {
+            Some(key) => self.gone_among(tracking.dormant.get(key), query, objects),
+            None => self.gone_among(tracking.dormant.values(), query, objects),
         };
-        gone.sort_by_cached_key(|record| order_of_deletion(record));
-        for key in Vec::from_iter(gone.into_iter().map(|record| record.key.clone())) {
+        for key in gone {
             self.wake(&key, None, context);
         }
+    }
+
+    /// Like [`wake_gone`](Self::wake_gone), for a list of one namespace.
+    pub(super) fn wake_gone_in(
+        &mut self,
+        namespace: &str,
+        query: &Query,
+        objects: &[Object],
+        context: &mut QueueContext,
+    ) {
+        let Some(tracking) = &self.tracking else { return };
+        let dormant = tracking.dormant.values().filter(|record| record.key.namespace() == Some(namespace));
+        for key in self.gone_among(dormant, query, objects) {
+            self.wake(&key, None, context);
+        }
+    }
+
+    /// The names of those `records` whose objects have gone, in the order of their deletes.
+    fn gone_among<'a>(
+        &self,
+        records: impl IntoIterator<Item = &'a Record>,
+        query: &Query,
+        objects: &[Object],
+    ) -> Vec<ObjectKey> {
+        let is_gone = |record: &&Record| self.has_gone(record, &self.selectors, query, objects);
+        let mut gone: Vec<&Record> = records.into_iter().filter(is_gone).collect();
+        gone.sort_by_cached_key(|record| order_of_deletion(record));
+        gone.into_iter().map(|record| record.key.clone()).collect()
     }
 
     /// Whether the subscription covers a record's object, and yet `objects` lack it. A record that is not dormant

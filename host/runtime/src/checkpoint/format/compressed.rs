@@ -1,6 +1,5 @@
 //! Bytes that are stored as one zstd frame.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::checkpoint::error::Malformed;
@@ -52,10 +51,6 @@ impl Compressed {
             || Malformed(format!("a compressed block has no size, or one past the limit of {} MiB", limit >> 20));
         let length = length.ok_or_else(invalid)?;
         zstd::bulk::decompress(&self.0, length).map_err(Malformed::new)
-    }
-
-    pub fn unpack<T: DeserializeOwned>(&self) -> Result<T, Malformed> {
-        postcard::from_bytes(&self.expand(MAX_STRUCTURE_BYTES)?).map_err(Malformed::new)
     }
 }
 

@@ -99,7 +99,7 @@ impl Parser {
                 self.parts.remove(&key);
             }
             Frame::Subscription(packed) => {
-                let header: SubscriptionHeader = packed.unpack()?;
+                let header = SubscriptionHeader::unpack(&packed)?;
                 check_time(header.unused_since)?;
                 self.subscription = Some(header.key.clone());
                 let subscriptions = &mut self.part()?.subscriptions;

@@ -7,7 +7,7 @@ use kubehook_cluster::{Kind, Shard};
 use kubehook_informer::Position;
 use serde::{Deserialize, Serialize};
 
-use super::compressed::Compressed;
+use super::compressed::{Compressed, MAX_STRUCTURE_BYTES};
 use super::records::Block;
 use super::scope::Scope;
 use crate::checkpoint::error::Malformed;
@@ -59,6 +59,25 @@ pub struct SubscriptionHeader {
     pub positions: Vec<StoredPosition>,
     /// When the subscription was first found unused.
     pub unused_since: Option<SystemTime>,
+}
+
+impl SubscriptionHeader {
+    /// A `namespaceSelector` follows the other fields, and is left out if there is none.
+    pub fn pack(&self) -> Result<Compressed, Malformed> {
+        match self.scope.namespace_labels.as_str() {
+            "" => Compressed::pack(self),
+            selector => Compressed::pack(&(self, selector)),
+        }
+    }
+
+    pub fn unpack(packed: &Compressed) -> Result<Self, Malformed> {
+        let bytes = packed.expand(MAX_STRUCTURE_BYTES)?;
+        let (mut header, rest) = postcard::take_from_bytes::<Self>(&bytes).map_err(Malformed::new)?;
+        if !rest.is_empty() {
+            header.scope.namespace_labels = postcard::from_bytes(rest).map_err(Malformed::new)?;
+        }
+        Ok(header)
+    }
 }
 
 /// A [`Position`] as it is stored.

@@ -1,7 +1,8 @@
 //! Format 1 of a checkpoint, which `docs/checkpoints.md` describes.
 //!
 //! The types here are stored as they are declared. Changing a field, or the order of fields or variants, takes a new
-//! format number and a reader for the old one.
+//! format number and a reader for the old one. Only a subscription's header may have more after its fields, which a
+//! reader that does not know it ignores.
 
 mod compressed;
 mod contents;

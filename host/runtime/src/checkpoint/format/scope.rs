@@ -22,6 +22,9 @@ pub struct Scope {
     pub fields: String,
     /// An object is covered if each of these lists has a rule that matches it.
     pub conditions: Vec<Vec<NameRule>>,
+    /// The subscription's `namespaceSelector`. It is stored after the header that holds the scope.
+    #[serde(skip)]
+    pub namespace_labels: String,
 }
 
 /// Patterns for an object's namespace and name. `None` matches all.

@@ -117,15 +117,14 @@ impl<P: Pool> Calls<'_, P> {
         poll_fn(|context| if running > 0 && is_busy() { Poll::Pending } else { next.as_mut().poll(context) }).await
     }
 
-    /// Waits until a missing kind appears or saved progress has been read, and passes that to its subscription.
+    /// Waits for something that a subscription has waited for, and passes that on.
     async fn receive_arrival(&self) {
         poll_fn(|context| {
             let Some(mut committer) = self.committer.try_lock() else { return Poll::Pending };
             let Poll::Ready(Some(arrival)) = pin!(committer.subscriptions.next_arrival()).poll(context) else {
                 return Poll::Pending;
             };
-            committer.subscriptions.receive(arrival);
-            committer.track_subscriptions();
+            committer.receive(arrival);
             Poll::Ready(())
         })
         .await;

@@ -75,7 +75,8 @@ impl<P: Pool> Dispatcher<P> {
     async fn catch_up(&mut self, version: &Version, joined: &[Arc<Route>]) -> bool {
         let routes = version.subscriptions.iter().flat_map(|declared| &declared.route).chain(joined);
         let configuration = version.live_config.informers().map(|(_, informer)| informer);
-        let informers = routes.flat_map(|route| &route.view.informers).chain(configuration);
+        let of_waivers = version.waivers.iter().find_map(|waiver| Some(waiver.namespaces.as_ref()?.informer()));
+        let informers = routes.flat_map(|route| route.view.all_informers()).chain(configuration).chain(of_waivers);
         tokio::select! {
             biased;
             _ = join_all(informers.map(Informer::catch_up)) => true,
@@ -169,7 +170,7 @@ impl<P: Pool> Dispatcher<P> {
         self.finalizers.retain(has_finalizer);
         self.unhandled.retain(has_finalizer);
         committer.evaluations.set_dry_run(version.authorizer.is_dry_run());
-        committer.evaluations.set_waivers(&version.settings.waivers);
+        committer.evaluations.configure(&version.settings.overrides, &version.waivers);
         committer
             .timers
             .cancel_from_setup(|name| init.as_ref().is_some_and(|init| init.effects.timers.contains_key(name)));

@@ -21,7 +21,8 @@ use crate::findings::{FindingsSink, FindingsStore, InitialEvaluation};
 use crate::inbound::InboundEndpoint;
 use crate::leadership::LeadershipSender;
 use crate::load::{
-    Candidate, ConfigValues, DeclaredSubscription, Handover, LiveConfig, LoadState, Reply, Route, RouteOrigin, Version,
+    Candidate, ConfigValues, DeclaredSubscription, Handover, LiveConfig, LiveWaiver, LoadState, Reply, Route,
+    RouteOrigin, Version,
 };
 use crate::options::RuntimeOptions;
 use crate::output::Output;
@@ -51,6 +52,7 @@ pub struct Setup {
     pub reconcile: bool,
     /// With none, the subscription has every namespace.
     pub namespaces: Vec<&'static str>,
+    pub namespace_selector: &'static str,
     pub has_durable_state: bool,
     /// `limits.checkpoint`.
     pub body_limit: &'static str,
@@ -68,6 +70,7 @@ impl Default for Setup {
             concurrency: 1,
             reconcile: false,
             namespaces: Vec::new(),
+            namespace_selector: "",
             has_durable_state: false,
             body_limit: "8Mi",
         }
@@ -95,6 +98,7 @@ impl Setup {
                 "events": Vec::from_iter(self.events.iter().map(|kind| kind.as_str())),
                 "changes": Vec::from_iter(self.only_data_changes.then_some("/data")),
                 "labelSelector": if self.has_selector { SELECTED_LABEL } else { "" },
+                "namespaceSelector": self.namespace_selector,
                 "finalizer": self.has_finalizer,
                 "reconcile": self.is_reconciler(),
             }],
@@ -275,6 +279,7 @@ impl Fixture {
             label: "fake".to_owned(),
             digest: self.setups.len().to_string(),
             module_version: None,
+            waivers: LiveWaiver::open_all(&settings.waivers, &self.informers, None).unwrap(),
             live_config: LiveConfig::open(&settings, &self.informers, &RuntimeOptions::default()).unwrap(),
             settings,
             authorizer,

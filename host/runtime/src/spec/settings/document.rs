@@ -11,10 +11,12 @@ use kubehook_cluster::yaml;
 use kubehook_informer::DEFAULT_QUEUE_LIMIT;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use serde_saphyr::Spanned;
 
+use super::blank::Outline;
 use super::manifest::{Manifest, check_subscription_count};
+use super::overrides::Override;
 use super::references::{ConfigKey, ConfigMapRef, ServiceAccount, ValueSource};
 use super::waiver::Waiver;
 use crate::spec::registry;
@@ -35,8 +37,10 @@ pub struct Settings {
     /// The configuration that the plugin gets in `init`.
     config: Option<Value>,
     /// Values of `config` that come from elsewhere, and are never logged.
+    #[serde(deserialize_with = "blank_is_default")]
     pub config_from: BTreeMap<ConfigKey, ValueSource>,
     /// ConfigMaps that the plugin gets before its first event, and again on each change.
+    #[serde(deserialize_with = "blank_is_default")]
     pub config_maps: Vec<ConfigMapRef>,
     /// What the plugin may do.
     #[serde(deserialize_with = "blank_is_default")]
@@ -46,16 +50,22 @@ pub struct Settings {
     /// Make the plugin's writes and live reads as this service account, written as `NAMESPACE/NAME`.
     pub service_account: Option<ServiceAccount>,
     /// How the plugin's HTTP requests are made.
+    #[serde(deserialize_with = "blank_is_default")]
     pub http: HttpSettings,
     /// Lets the plugin take HTTP requests, at the host's `--inbound-listen`.
     pub inbound: Option<Inbound>,
+    /// Other results or severities for a policy's rules.
+    #[serde(deserialize_with = "blank_is_default")]
+    pub overrides: Vec<Override>,
     /// Findings that count as skips.
+    #[serde(deserialize_with = "blank_is_default")]
     pub waivers: Vec<Waiver>,
     /// Whether shards may split the plugin by namespace. The default is what its manifest says.
     namespace_local: Option<bool>,
     /// The one shard that runs the plugin, in place of the one that its name hashes to.
     pub shard: Option<u32>,
     /// Limits on the plugin's memory, time, concurrency, queue, writes and checkpoint.
+    #[serde(deserialize_with = "blank_is_default")]
     pub limits: Limits,
 }
 
@@ -146,7 +156,15 @@ impl Default for Limits {
 impl Settings {
     /// Reads the text of a settings file.
     pub fn parse(text: &str) -> Result<Self, yaml::Error> {
-        let mut documents = yaml::documents::<Spanned<Self>>(text)?.into_iter();
+        let documents = yaml::documents::<Spanned<Self>>(text);
+        // A misspelt key is reported as that, even if it has no value.
+        if !documents.as_ref().is_err_and(|error| error.problem.starts_with("unknown key")) {
+            match yaml::documents::<Outline>(text) {
+                Ok(outlines) => outlines.iter().try_for_each(Outline::check)?,
+                Err(error) => return Err(documents.err().unwrap_or(error)),
+            }
+        }
+        let mut documents = documents?.into_iter();
         let settings = documents.next().map(|document| document.value).unwrap_or_default();
         match documents.next() {
             None => Ok(settings),
@@ -155,6 +173,14 @@ impl Settings {
                 problem: "a settings file holds one plugin, so it cannot have a second document".to_owned(),
             }),
         }
+    }
+
+    /// Reads settings that were merged from several places. A top-level null removes its key.
+    pub fn from_merged(mut keys: Map<String, Value>) -> Result<Self, String> {
+        keys.retain(|_, value| !value.is_null());
+        let merged = Value::Object(keys);
+        Outline::deserialize(&merged).map_err(|error| error.to_string())?.check().map_err(|error| error.problem)?;
+        Self::deserialize(&merged).map_err(|error| error.to_string())
     }
 
     /// `module`, if it is in a registry.

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::time::SystemTime;
 
-use kubehook_capabilities::{Finding, FindingResult, Pattern};
+use kubehook_capabilities::{Finding, FindingResult, ImagePattern, Pattern};
 use kubehook_cluster::{LabelSelector, Object};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 /// Turns the failures and warnings that it covers into skips.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -25,8 +25,16 @@ struct WaiverFields {
     kinds: Option<Vec<Pattern>>,
     /// The namespaces of objects, such as `kube-*`.
     namespaces: Option<Vec<Pattern>>,
+    /// The labels of the objects' Namespaces.
+    #[serde(default)]
+    namespace_selector: LabelSelector,
     /// The names of objects.
     names: Option<Vec<Pattern>>,
+    /// The names of containers. A finding that names no container is not covered.
+    containers: Option<Vec<Pattern>>,
+    /// Images as containers name them, such as `registry.example.com/agent:*`. A finding that names none is not covered.
+    #[serde(default, deserialize_with = "image_patterns")]
+    images: Option<Vec<Pattern>>,
     /// The labels of objects.
     #[serde(default)]
     label_selector: LabelSelector,
@@ -55,12 +63,14 @@ impl TryFrom<WaiverFields> for Waiver {
     type Error = String;
 
     fn try_from(fields: WaiverFields) -> Result<Self, String> {
-        let lists = [&fields.rules, &fields.kinds, &fields.namespaces, &fields.names];
         if fields.reason.trim().is_empty() {
             return Err("a waiver needs a `reason`".to_owned());
         }
-        if lists.iter().all(|list| list.is_none()) && fields.label_selector.is_empty() {
-            return Err("a waiver needs `rules`, `kinds`, `namespaces`, `names` or a `labelSelector`".to_owned());
+        let has_selector = !fields.label_selector.is_empty() || !fields.namespace_selector.is_empty();
+        if !has_selector && fields.lists().iter().all(|(_, list)| list.is_none()) {
+            return Err("a waiver needs `rules`, `kinds`, `namespaces`, `names`, `containers`, `images`, \
+                        a `namespaceSelector` or a `labelSelector`"
+                .to_owned());
         }
         fields.namespaces.iter().flatten().try_for_each(Pattern::check_namespace)?;
         Ok(Self(fields))
@@ -85,30 +95,56 @@ impl Waiver {
 
     /// The keys that say what the waiver covers, as `rules: [host-*], names: [agent]`.
     pub fn scope(&self) -> String {
-        let WaiverFields { rules, kinds, namespaces, names, label_selector, .. } = &self.0;
-        let lists = [("rules", rules), ("kinds", kinds), ("namespaces", namespaces), ("names", names)];
         let mut keys = Vec::new();
-        for (key, list) in lists {
-            let patterns = list.as_ref().map(|list| Vec::from_iter(list.iter().map(Pattern::as_str)));
+        for (key, list) in self.0.lists() {
+            let patterns = list.map(|list| Vec::from_iter(list.iter().map(Pattern::as_str)));
             keys.extend(patterns.map(|patterns| format!("{key}: [{}]", patterns.join(", "))));
         }
-        keys.extend((!label_selector.is_empty()).then(|| format!("labelSelector: {label_selector}")));
+        let selectors = [("namespaceSelector", &self.0.namespace_selector), ("labelSelector", &self.0.label_selector)];
+        for (key, selector) in selectors.into_iter().filter(|(_, selector)| !selector.is_empty()) {
+            keys.push(format!("{key}: {selector}"));
+        }
         keys.join(", ")
     }
 
-    pub(crate) fn covers(&self, finding: &Finding, object: &Object) -> bool {
+    /// The labels that an object's Namespace must have, if the waiver names any.
+    pub(crate) fn namespace_selector(&self) -> Option<&LabelSelector> {
+        Some(&self.0.namespace_selector).filter(|selector| !selector.is_empty())
+    }
+
+    /// Whether every key but `namespaceSelector` matches.
+    pub(crate) fn matches(&self, finding: &Finding, object: &Object) -> bool {
         let allows = |list: &Option<Vec<Pattern>>, text: Option<&str>| {
             list.as_ref().is_none_or(|list| text.is_some_and(|text| Pattern::any(list, text)))
         };
-        let WaiverFields { rules, kinds, namespaces, names, label_selector, .. } = &self.0;
+        let WaiverFields { rules, kinds, namespaces, names, containers, images, label_selector, .. } = &self.0;
         let key = object.key();
         matches!(finding.result, FindingResult::Fail | FindingResult::Warn)
             && allows(rules, Some(&finding.rule))
             && allows(kinds, Some(object.kind().name()))
             && allows(namespaces, key.namespace())
             && allows(names, Some(key.name()))
+            && allows(containers, finding.container.as_deref())
+            && allows(images, finding.image.as_deref())
             && label_selector.matches(object)
     }
+}
+
+impl WaiverFields {
+    fn lists(&self) -> [(&'static str, Option<&[Pattern]>); 6] {
+        [
+            ("rules", self.rules.as_deref()),
+            ("kinds", self.kinds.as_deref()),
+            ("namespaces", self.namespaces.as_deref()),
+            ("names", self.names.as_deref()),
+            ("containers", self.containers.as_deref()),
+            ("images", self.images.as_deref()),
+        ]
+    }
+}
+
+fn image_patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Pattern>>, D::Error> {
+    Ok(Some(Vec::<ImagePattern>::deserialize(deserializer)?.into_iter().map(Into::into).collect()))
 }
 
 /// As `waived until DATE: REASON`.
@@ -116,5 +152,35 @@ impl fmt::Display for Waiver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let until = self.expiry_text().map(|date| format!(" until {date}")).unwrap_or_default();
         write!(f, "waived{until}: {}", self.reason())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kubehook_capabilities::{Finding, FindingResult, Severity};
+    use kubehook_cluster::{Clock, MemoryCluster};
+    use serde_json::json;
+
+    use super::Waiver;
+
+    #[test]
+    fn containers_and_images_cover_only_findings_that_name_a_matching_one() {
+        let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}});
+        let object = MemoryCluster::new(Clock::system()).apply(map).unwrap();
+        let waiver = json!({"containers": ["istio-*"], "images": ["example.com/mesh/*"], "reason": "a test"});
+        let waiver: Waiver = serde_json::from_value(waiver).unwrap();
+        assert_eq!(waiver.scope(), "containers: [istio-*], images: [example.com/mesh/*]");
+        for (container, image, is_covered) in [
+            (Some("istio-init"), Some("example.com/mesh/proxy/v2:1"), true),
+            (Some("app"), Some("example.com/mesh/proxy"), false),
+            (Some("istio-init"), Some("other.example/example.com/mesh/proxy"), false),
+            (None, Some("example.com/mesh/proxy"), false),
+            (Some("istio-init"), None, false),
+        ] {
+            let mut finding = Finding::new("privileged", FindingResult::Fail, Severity::High, "");
+            finding.container = container.map(str::to_owned);
+            finding.image = image.map(str::to_owned);
+            assert_eq!(waiver.matches(&finding, &object), is_covered, "{container:?} {image:?}");
+        }
     }
 }

@@ -3,6 +3,7 @@
 mod format_1;
 mod leadership;
 mod limits;
+mod namespace_selector;
 mod settings;
 mod shards;
 mod store_failures;

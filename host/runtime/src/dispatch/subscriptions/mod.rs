@@ -1,17 +1,20 @@
 //! A plugin's live subscriptions, which carry over from one version to the next.
 
+mod dynamic;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use futures::stream::{FuturesOrdered, FuturesUnordered};
 use futures::{FutureExt, StreamExt};
-use kubehook_capabilities::{PluginState, SubscriptionChange, SubscriptionRequest, SubscriptionSpec};
-use kubehook_cluster::{Object, ObjectKey, Resource, SourceError};
+use kubehook_capabilities::{PluginState, SubscriptionSpec};
+use kubehook_cluster::{Object, ObjectKey, SourceError};
 use kubehook_informer::{DEFAULT_QUEUE_LIMIT, Informers, Mode, SubscriptionId};
-use tracing::{error, info, warn};
+use tracing::{error, info};
 
 use super::live_subscription::{LiveSubscription, Recovering};
+use super::namespace_changes::{NamespaceChange, NamespaceChanges};
 use crate::checkpoint::{OpenPart, Recovered};
 use crate::load::{
     DeclaredSubscription, LoadError, Route, RouteOrigin, Version, log_missing_optional, resolve_with_backoff,
@@ -22,6 +25,7 @@ use crate::task::{PluginQueue, Task};
 pub enum Arrival {
     Kind(LateSubscription),
     Progress(SubscriptionId, Box<Recovered>),
+    Namespace(NamespaceChange),
 }
 
 /// An optional subscription whose kind has appeared.
@@ -48,6 +52,7 @@ pub struct Subscriptions {
     /// The reads of saved progress that `on-synced` waits for. They end in the order of their subscriptions.
     required_recoveries: FuturesOrdered<Recovering>,
     other_recoveries: FuturesUnordered<Recovering>,
+    namespace_changes: NamespaceChanges,
     /// Whether `on-synced` is to be queued when the required reads have ended.
     is_synced_pending: bool,
 }
@@ -74,6 +79,7 @@ impl Subscriptions {
             late: FuturesUnordered::new(),
             required_recoveries: FuturesOrdered::new(),
             other_recoveries: FuturesUnordered::new(),
+            namespace_changes: NamespaceChanges::new(),
             is_synced_pending: false,
         }
     }
@@ -193,7 +199,8 @@ impl Subscriptions {
         }
     }
 
-    /// Waits until a missing kind appears, or saved progress has been read. Dropping the future loses nothing.
+    /// Waits until a missing kind appears, saved progress has been read, or a namespace has entered or left a
+    /// subscription. Dropping the future loses nothing.
     pub async fn next_arrival(&mut self) -> Option<Arrival> {
         loop {
             let recovered = tokio::select! {
@@ -201,6 +208,7 @@ impl Subscriptions {
                 Some(recovered) = self.required_recoveries.next() => recovered,
                 Some(recovered) = self.other_recoveries.next() => recovered,
                 Some(late) = self.late.next() => return Some(Arrival::Kind(late)),
+                Some(change) = self.namespace_changes.next() => return Some(Arrival::Namespace(change)),
                 else => return None,
             };
             if let Some((id, recovered)) = recovered {
@@ -209,11 +217,21 @@ impl Subscriptions {
         }
     }
 
-    pub fn receive(&mut self, arrival: Arrival) {
+    /// Returns the objects that a subscription has gained or lost with their namespace.
+    pub fn receive(&mut self, arrival: Arrival) -> Option<(SubscriptionId, Vec<Object>)> {
         match arrival {
             Arrival::Kind(late) => self.add_late(late),
             Arrival::Progress(id, recovered) => self.resume(id, Some(*recovered)),
+            Arrival::Namespace(change) => {
+                let live = self.get(change.subscription)?;
+                let objects = live.refilter_namespace(&change.namespace);
+                if !objects.is_empty() {
+                    schedule_sweep(&self.queue, live);
+                }
+                return Some((live.id(), objects));
+            }
         }
+        None
     }
 
     fn add_late(&mut self, LateSubscription { name, route }: LateSubscription) {
@@ -242,7 +260,7 @@ impl Subscriptions {
             let log = |error: &SourceError| log_missing_optional(&plugin, &spec, error);
             let resource = resolve_with_backoff(&informers, &spec.kind, error, log).await;
             let route = Route::open(&spec, &resource, RouteOrigin::Declared, &authorizer, &informers);
-            for informer in route.iter().flat_map(|route| &route.view.informers) {
+            for informer in route.iter().flat_map(|route| route.view.all_informers()) {
                 informer.sync_or_error(None).await.inspect_err(log).ok();
             }
             LateSubscription { name: spec.name, route }
@@ -251,92 +269,11 @@ impl Subscriptions {
     }
 }
 
-/// The subscriptions that the plugin opens at run time.
-impl Subscriptions {
-    /// Opens, changes and ends subscriptions as a call has asked.
-    ///
-    /// Returns the objects that a filtered subscription has gained or lost.
-    pub async fn apply(&mut self, changes: BTreeMap<String, SubscriptionChange>) -> Vec<(SubscriptionId, ObjectKey)> {
-        let mut has_changed = false;
-        let mut refiltered = Vec::new();
-        for (name, SubscriptionChange { closed, opened, keys }) in changes {
-            // An `init` runs before its version's own subscriptions are known, so it may have named one.
-            if self.absent.contains(&name) || self.find(&name).is_some_and(|live| !live.route.view.is_dynamic) {
-                warn!("plugin `{}` cannot change its subscription `{name}` at run time", self.plugin);
-                continue;
-            }
-            has_changed |= closed || opened.is_some();
-            if let Some(live) = closed.then(|| self.take(&name)).flatten() {
-                live.forget();
-            }
-            if let Some(request) = opened {
-                self.open(request).await;
-            }
-            refiltered.extend(self.set_admitted(&name, keys));
-        }
-        if has_changed {
-            self.publish();
-        }
-        refiltered
-    }
-
-    async fn open(&mut self, SubscriptionRequest { spec, resource, filtered }: SubscriptionRequest) {
-        let earlier = self.take(&spec.name).filter(|live| live.route.spec().kind.same_objects(&spec.kind));
-        let earlier_keys = earlier.as_ref().and_then(|live| live.route.view.admitted.clone());
-        if earlier.as_ref().is_some_and(|live| *live.route.spec() == spec) && earlier_keys.is_some() == filtered {
-            return self.live.extend(earlier);
-        }
-        let origin = RouteOrigin::Dynamic { admitted: filtered.then(|| earlier_keys.unwrap_or_default()) };
-        match (self.open_route(&spec, &resource, origin), earlier) {
-            (Some(route), Some(live)) => self.reroute(live, route).await,
-            (Some(route), None) => self.add(route),
-            (None, _) => {}
-        }
-    }
-
-    /// Moves a dynamic subscription to the grants of the active version.
-    async fn carry_over(&mut self, live: LiveSubscription, has_same_filters: bool) {
-        let origin = RouteOrigin::Dynamic { admitted: live.route.view.admitted.clone() };
-        let route =
-            if has_same_filters { None } else { self.open_route(live.route.spec(), &live.route.resource, origin) };
-        match route {
-            Some(route) => self.reroute(live, route).await,
-            None => self.live.push(live),
-        }
-    }
-
-    fn open_route(&self, spec: &SubscriptionSpec, resource: &Arc<Resource>, origin: RouteOrigin) -> Option<Arc<Route>> {
-        Route::open(spec, resource, origin, &self.version.as_ref()?.authorizer, &self.informers).ok()
-    }
-
-    /// Admits the keys that are true, dismisses the others, and returns those for which that is a change.
-    fn set_admitted(&self, name: &str, keys: BTreeMap<ObjectKey, bool>) -> Vec<(SubscriptionId, ObjectKey)> {
-        let mut changed = Vec::new();
-        if let Some(LiveSubscription { route, subscription, .. }) = self.find(name)
-            && let Some(admitted) = &route.view.admitted
-        {
-            for (key, admit) in keys {
-                let has_changed =
-                    if admit { admitted.write().insert(key.clone()) } else { admitted.write().remove(&key) };
-                if has_changed {
-                    subscription.refilter(&key);
-                    changed.push((subscription.id(), key));
-                }
-            }
-        }
-        changed
-    }
-
-    fn take(&mut self, name: &str) -> Option<LiveSubscription> {
-        let index = self.live.iter().position(|live| *live.route.name == *name)?;
-        Some(self.live.remove(index))
-    }
-}
-
 /// Connecting a route to the queue.
 impl Subscriptions {
     fn add(&mut self, route: Arc<Route>) {
         let mut live = LiveSubscription::new(route, &self.queue);
+        self.follow_namespaces(live.id(), &live.route);
         if let Some(part) = &self.part {
             live.track(part, self.mode);
         }
@@ -355,8 +292,15 @@ impl Subscriptions {
             drop(live);
             return self.add(route);
         }
+        self.follow_namespaces(live.id(), &route);
         live.reroute(route, self.is_policy()).await;
         self.insert(live);
+    }
+
+    fn follow_namespaces(&self, id: SubscriptionId, route: &Route) {
+        if self.mode == Mode::Follow {
+            self.namespace_changes.follow(id, route, &self.queue);
+        }
     }
 
     fn insert(&mut self, mut live: LiveSubscription) {
