@@ -93,6 +93,11 @@ impl Finding {
         Self::new(Self::PLUGIN_FAILED, FindingResult::Error, Severity::High, message)
     }
 
+    /// The finding that joins those of a call whose request got no real answer.
+    pub(crate) fn request_not_sent(message: &str) -> Self {
+        Self::new("request-not-sent", FindingResult::Error, Severity::High, message)
+    }
+
     /// Parses and checks a finding from a plugin. `mask` removes secrets from its texts.
     pub(crate) fn parse(json: &str, mask: impl Fn(&str) -> String) -> Result<Self, String> {
         let finding: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;

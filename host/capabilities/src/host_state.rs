@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use kubehook_cluster::{Kind, Object, Reason, Resource, SourceError};
 use kubehook_informer::Event;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tracing::Level;
 use wasmtime::component::ResourceTable;
@@ -37,6 +38,8 @@ pub struct HostState {
     /// Why a finding of the running call was rejected. The call then fails permanently.
     pub rejected_finding: Option<String>,
     pub dry_run_output: DryRunOutput,
+    /// Why a request of the running call was not sent, if its answer may have decided a finding.
+    pub unsent_request: Arc<Mutex<Option<String>>>,
     pub has_hooks: bool,
     /// Whether the plugin uses its SDK's default finalize handler.
     pub has_default_finalize: bool,
@@ -63,6 +66,7 @@ impl HostState {
             effects: Effects::default(),
             rejected_finding: None,
             dry_run_output: DryRunOutput::default(),
+            unsent_request: Arc::default(),
             has_hooks: component.has_hooks(),
             has_default_finalize: component.imports("subscriptions", "mark-default-finalize"),
         }

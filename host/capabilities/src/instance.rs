@@ -263,6 +263,8 @@ impl Instance {
             output.push(b'\n');
         }
         output.append(&mut host.dry_run_output.take());
+        let unsent_request = host.unsent_request.lock().take();
+        host.effects.findings.extend(unsent_request.as_deref().map(crate::Finding::request_not_sent));
         let effects = std::mem::take(&mut host.effects);
         let effects = if result.is_ok() {
             effects

@@ -40,6 +40,7 @@ pub fn authorizer(allow: Value) -> Authorizer {
         shard: None,
         settings_path: "plugins/mirror.yaml".into(),
         host_secrets: None,
+        delivered: None,
     }
 }
 

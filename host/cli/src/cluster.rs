@@ -85,9 +85,9 @@ impl ClusterArgs {
         self.has_files() || self.server.is_named()
     }
 
-    /// Reads all of `--from`, for a command that does not watch the files.
-    pub fn read_files(&self) -> Result<Manifests> {
-        read(&self.from)
+    /// The paths of `--from`.
+    pub fn paths(&self) -> &[PathBuf] {
+        &self.from
     }
 
     pub fn reject_server_flags(&self, hint: &str) -> Result<()> {

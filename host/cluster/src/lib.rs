@@ -38,7 +38,7 @@ pub use api::{ApiServer, ConnectError, ConnectOptions};
 pub use clock::Clock;
 pub use decode::{DecodeError, Decoder, MAX_OBJECT_BYTES, Projection};
 pub use kinds::{Kind, Resource};
-pub use memory::{Admitted, ManifestProblem, MemoryCluster, StorableObject};
+pub use memory::{Address, Admitted, ManifestProblem, MemoryCluster, StorableObject};
 pub use object::{Object, ObjectKey, is_older};
 pub use overlay::Overlay;
 pub use partial::Extent;

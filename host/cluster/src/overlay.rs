@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use serde_json::Value;
+use tracing::warn;
 
 use crate::subresource::{self, SubresourceRead};
 use crate::{
@@ -19,12 +20,32 @@ use crate::{
 pub struct Overlay {
     top: MemoryCluster,
     base: Arc<dyn Writer>,
+    /// Where to list a kind that the user may not list in all namespaces.
+    home_namespace: Option<String>,
 }
 
 impl Overlay {
     /// Lays `top` over `base`.
     pub fn new(top: MemoryCluster, base: Arc<dyn Writer>) -> Self {
-        Self { top, base }
+        Self { top, base, home_namespace: None }
+    }
+
+    /// Lists a kind in `namespace` alone, if the user may not list it in all namespaces.
+    #[must_use]
+    pub fn with_home_namespace(self, namespace: Option<String>) -> Self {
+        Self { home_namespace: namespace, ..self }
+    }
+
+    async fn list_base(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
+        let is_cluster_wide = query.resource.namespaced && query.namespace.is_none();
+        match (self.base.list(query, page).await, &self.home_namespace) {
+            (Err(error), Some(namespace)) if error.reason == Reason::Denied && is_cluster_wide => {
+                let plural = &query.resource.plural;
+                warn!("lookups see the cluster's {plural} in {namespace} only, since you may not list them everywhere");
+                self.base.list(&Query { namespace: Some(namespace.clone()), ..query.clone() }, page).await
+            }
+            (answer, _) => answer,
+        }
     }
 
     fn layer_for(&self, write: &Write) -> &dyn Writer {
@@ -70,7 +91,7 @@ impl Source for Overlay {
     /// Lists the cluster's objects, and adds all of the manifests' objects to the last page.
     async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
         let kind = &query.resource.kind;
-        let mut page = self.empty_if_only_in_manifests(kind, self.base.list(query, page).await).await?;
+        let mut page = self.empty_if_only_in_manifests(kind, self.list_base(query, page).await).await?;
         page.objects.retain(|object| !self.top.contains(kind, object.key()));
         if page.next.is_none() {
             page.objects.extend(self.top.list(query, PageRequest { limit: usize::MAX, after: None }).await?.objects);
@@ -115,6 +136,6 @@ impl Writer for Overlay {
     }
 
     fn impersonating(&self, user: &str) -> Arc<dyn Writer> {
-        Arc::new(Self { top: self.top.clone(), base: self.base.impersonating(user) })
+        Arc::new(Self { base: self.base.impersonating(user), ..self.clone() })
     }
 }

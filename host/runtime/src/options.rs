@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_capabilities::Observer;
+use kubehook_capabilities::grants::ObjectFilter;
 use kubehook_capabilities::http::Transport;
 use kubehook_cluster::Shard;
 use kubehook_informer::{KeyFilter, Mode};
@@ -29,6 +30,10 @@ pub struct RuntimeOptions {
     pub once: Option<Once>,
     /// Makes every plugin a dry run.
     pub dry_run: bool,
+    /// Whether a policy's GET and HEAD requests are sent in a dry run. Any other request then is an `error` finding.
+    pub sends_policy_reads: bool,
+    /// Picks the objects whose events are delivered. Lookups see the others too.
+    pub delivered: Option<ObjectFilter>,
     /// Where findings go.
     pub findings_sink: FindingsSink,
     /// Receives a trace of what the plugins do.

@@ -1,12 +1,14 @@
 //! Findings in the log, in reports and in `kubehook check`. How they come and go is in `tests/timelines`.
 
+mod baseline;
 mod check;
 mod current;
 mod formats;
 mod reports;
+mod repository;
 mod settings;
 
-use kubehook_tests::Workspace;
+use kubehook_tests::{Ended, Workspace};
 use serde_json::{Value, json};
 
 use crate::namespace;
@@ -23,6 +25,10 @@ fn needing(name: &str, service: &str) -> Value {
 
 fn service(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"clusterIP": "None"}})
+}
+
+fn findings(ended: &Ended) -> Vec<Value> {
+    serde_json::from_str(&ended.stdout).unwrap()
 }
 
 /// One object on each line.

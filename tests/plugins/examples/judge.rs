@@ -63,6 +63,14 @@ impl Plugin for Judge {
                         .for_each(|number: u32| event.report(Finding::fail("many", format!("{number:<2000}"))));
                     continue;
                 }
+                "ask" => {
+                    let (method, url) = value.split_once(' ').unwrap_or_default();
+                    // A careless policy: it passes the object unless the answer is a refusal.
+                    if http::Request::new(method, &url.parse()?).send().is_ok_and(|answer| answer.status() == 403) {
+                        event.report(Finding::fail("ask", "the scanner refuses it"));
+                    }
+                    continue;
+                }
                 "trouble" if value == "retry" => return Err(Error::retry("not now")),
                 "trouble" => panic!("out of order"),
                 _ => continue,

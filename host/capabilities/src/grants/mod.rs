@@ -15,7 +15,7 @@ use kubehook_cluster::{Kind, ObjectKey};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-pub use self::authorizer::{Authorizer, Permissions};
+pub use self::authorizer::{Authorizer, ObjectFilter, Permissions};
 pub use self::folder::FolderGrant;
 pub(crate) use self::folder::describe_refusal;
 pub use self::origin::Origin;

@@ -30,12 +30,19 @@ pub trait Transport: Send + Sync + 'static {
 pub struct Http {
     pub(crate) transport: Arc<dyn Transport>,
     pub(crate) timeout: Duration,
+    pub(crate) sends_policy_reads: bool,
 }
 
 impl Http {
     /// Creates a client whose requests fail after `timeout`, even if the plugin asks for a longer one.
     pub fn new(transport: Arc<dyn Transport>, timeout: Duration) -> Self {
-        Self { transport, timeout }
+        Self { transport, timeout, sends_policy_reads: false }
+    }
+
+    /// Sets whether a policy's GET and HEAD requests are sent in a dry run. Its other requests then fail.
+    #[must_use]
+    pub fn with_policy_reads(self, sends_policy_reads: bool) -> Self {
+        Self { sends_policy_reads, ..self }
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Request, Response, Uri};
+use http::{Method, Request, Response, Uri};
 use http_body_util::{BodyExt, Full, Limited};
 use tokio::sync::OwnedSemaphorePermit;
 use tracing::Level;
@@ -72,14 +72,23 @@ impl HostState {
         own_timeout: Option<Duration>,
     ) -> impl Future<Output = Result<Response<Bytes>, Error>> + use<Buffered> {
         self.note_unwatched_read();
-        let Http { transport, timeout, .. } = self.context.http.clone();
+        let Http { transport, timeout, sends_policy_reads } = self.context.http.clone();
+        // A made-up answer would decide a policy's findings.
+        let needs_real_answer = sends_policy_reads && self.context.is_policy;
+        let unsent_request = Arc::clone(&self.unsent_request);
         let dry_run_output = self.dry_run_output.clone();
         let logger = self.context.logger.clone();
         let authorizer = self.context.authorizer.clone();
         let timeout = own_timeout.map_or(timeout, |own| own.min(timeout));
         let exchange = async move {
             let request = request.await?;
-            if authorizer.is_dry_run() {
+            if needs_real_answer && !matches!(*request.method(), Method::GET | Method::HEAD) {
+                let why =
+                    format!("a check sends only GET and HEAD, so the {} to {origin} was not sent", request.method());
+                *unsent_request.lock() = Some(why.clone());
+                return Err(Error::InternalError(Some(why)));
+            }
+            if authorizer.is_dry_run() && !needs_real_answer {
                 dry_run_output.add(&dry_run::describe_request(
                     &request,
                     &origin,

@@ -1,113 +1,158 @@
 //! The results of a check, independent of the output format.
 
-use anyhow::{Result, ensure};
+use std::fmt;
+use std::sync::Arc;
+
 use kubehook_capabilities::{Finding, FindingResult, Severity};
 use kubehook_cluster::manifests::Origin;
-use kubehook_ops::Host;
-use kubehook_runtime::{Evaluation, LoadState, PluginStatus, PolicyResult};
+use kubehook_cluster::{Kind, ObjectKey, Pointer};
+use kubehook_runtime::PolicyResult;
+use sha2::{Digest, Sha256};
 
-use super::input::Origins;
 use crate::exit::Exit;
 
+/// Stands for the policy in the findings that the check itself makes about its input.
+pub const HOST: &str = "kubehook";
+
+#[derive(Default)]
 pub struct Audit {
-    /// Every evaluation, sorted by object. Evaluations with no finding are included.
-    pub evaluations: Vec<LocatedEvaluation>,
-    /// The failures of a whole plugin, which belong to no object.
-    pub plugin_failures: Vec<PluginFailure>,
-    fail_on: Option<Severity>,
+    pub subjects: Vec<Subject>,
+    /// The policies that ran.
+    pub policies: Vec<Arc<str>>,
+    /// Lines of the summary, each on something that needs no finding.
+    pub notes: Vec<String>,
+    pub fail_on: Option<Severity>,
+    pub has_unloaded_plugin: bool,
 }
 
-/// An evaluation, with the file and line of its object if that came from a manifest file.
-pub struct LocatedEvaluation {
-    pub evaluation: Evaluation,
-    pub origin: Option<Origin>,
+/// What findings are about: an object, a file, or with neither the whole run.
+#[derive(Default)]
+pub struct Subject {
+    pub object: Option<ObjectName>,
+    pub location: Option<Location>,
+    pub entries: Vec<Entry>,
+    /// The policies that have evaluated the object, with or without a finding.
+    pub evaluated_by: Vec<Arc<str>>,
 }
 
-/// A plugin that did not load, or that gave up on calls which no finding shows.
-pub struct PluginFailure {
-    pub policy: String,
+#[derive(Clone)]
+pub struct ObjectName {
+    pub kind: Kind,
+    pub key: ObjectKey,
+}
+
+#[derive(Clone)]
+pub struct Location {
+    pub origin: Origin,
+    /// Where the object is in its document.
+    pub pointer: Pointer,
+    /// The Helm template that the document was rendered from.
+    pub template: Option<Arc<str>>,
+}
+
+/// One finding of a check.
+pub struct Entry {
+    pub policy: Arc<str>,
     pub result: PolicyResult,
-    exit: Exit,
+    /// Stands for input that was not evaluated, so that a baseline stops covering it when it changes.
+    pub digest: Option<String>,
+    pub is_baselined: bool,
 }
 
 impl Audit {
-    /// Waits until `host` has evaluated every object. If one of its tasks has panicked, there is no result at all.
-    pub async fn run(host: &Host, manifests: Option<&Origins>, fail_on: Option<Severity>) -> Result<Self> {
-        let plugins = host.finish_once().await?.plugins;
-        let all = host.runtime().evaluations();
-        host.check_health()?;
-
-        let locate = |evaluation: Evaluation| LocatedEvaluation {
-            origin: manifests.and_then(|files| {
-                let kind = evaluation.object.kind();
-                files.get(&(kind.group().to_owned(), kind.name().to_owned(), evaluation.object.key().clone())).cloned()
-            }),
-            evaluation,
-        };
-        let plugin_failures: Vec<_> = plugins.iter().filter_map(|plugin| plugin_failure(plugin, &all)).collect();
-        ensure!(
-            plugins.iter().any(|plugin| plugin.reports_findings) || !plugin_failures.is_empty(),
-            "none of these plugins reports findings, so nothing was checked"
-        );
-        let evaluations = all.into_iter().map(locate).filter(|located| manifests.is_none() || located.origin.is_some());
-        Ok(Self { evaluations: evaluations.collect(), plugin_failures, fail_on })
+    /// Every finding, with what it is about.
+    pub fn entries(&self) -> impl Iterator<Item = (&Subject, &Entry)> {
+        self.subjects.iter().flat_map(|subject| subject.entries.iter().map(move |entry| (subject, entry)))
     }
 
-    /// Every result, with the evaluation that it belongs to.
-    pub fn results(&self) -> impl Iterator<Item = (&LocatedEvaluation, &PolicyResult)> {
-        self.evaluations
-            .iter()
-            .flat_map(|located| located.evaluation.results.iter().map(move |result| (located, result)))
-    }
-
-    pub fn fails_check(&self, result: &PolicyResult) -> bool {
-        match result.result() {
+    pub fn fails_check(&self, entry: &Entry) -> bool {
+        match entry.outcome() {
             FindingResult::Error => true,
-            FindingResult::Fail => self.fail_on.is_some_and(|threshold| result.finding.severity >= threshold),
+            FindingResult::Fail => self.fail_on.is_some_and(|threshold| entry.finding().severity >= threshold),
             _ => false,
         }
     }
 
     pub fn exit(&self) -> Exit {
-        let failed = self.results().any(|(_, result)| self.fails_check(result)).then_some(Exit::Failed);
-        self.plugin_failures.iter().map(|failure| failure.exit).chain(failed).max().unwrap_or(Exit::Success)
+        if self.has_unloaded_plugin {
+            Exit::Error
+        } else if self.entries().any(|(_, entry)| self.fails_check(entry)) {
+            Exit::Failed
+        } else {
+            Exit::Success
+        }
     }
 }
 
-fn plugin_failure(plugin: &PluginStatus, evaluations: &[Evaluation]) -> Option<PluginFailure> {
-    let own = evaluations
-        .iter()
-        .filter(|evaluation| evaluation.policy == plugin.name)
-        .flat_map(|evaluation| &evaluation.results);
-    let shown = own.filter(|result| result.finding.rule == Finding::PLUGIN_FAILED).count() as u64;
-    let (message, exit) = match (&plugin.load, plugin.queue.permanent_failures.saturating_sub(shown)) {
-        (LoadState::Running, 0) => return None,
-        (LoadState::Running, calls) => (format!("it gave up on {calls} of its calls; see the log"), Exit::Failed),
-        (LoadState::Failed(cause) | LoadState::Waiting(cause), _) => (format!("it did not load: {cause}"), Exit::Error),
-        (LoadState::Loading(_) | LoadState::Elsewhere(_), _) => ("it did not load".to_owned(), Exit::Error),
-    };
-    Some(PluginFailure {
-        policy: plugin.name.to_string(),
-        result: PolicyResult::of(Finding::plugin_failed(&message)),
-        exit,
-    })
+impl Subject {
+    /// A finding on a file, or with no location on the whole run.
+    pub fn of(location: Option<Location>, entry: Entry) -> Self {
+        Self { location, entries: vec![entry], ..Self::default() }
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use std::sync::Arc;
-
-    use kubehook_cluster::{Clock, MemoryCluster};
-    use kubehook_sandbox::Sandbox;
-
-    use super::*;
-
-    #[tokio::test]
-    async fn a_panic_gives_an_error_and_no_result() {
-        let cluster = Arc::new(MemoryCluster::new(Clock::system()));
-        let host = Host::builder(cluster, Sandbox::new(None).unwrap()).start().await.unwrap();
-        host.informers().supervisor().spawn("a dispatcher", async { panic!("on purpose") }).await.unwrap();
-        let error = Audit::run(&host, None, None).await.err().unwrap().to_string();
-        assert!(error.starts_with("the host has failed: a dispatcher panicked\n"), "{error}");
+impl Location {
+    pub fn new(file: &str, line: u64) -> Self {
+        Self { origin: Origin { file: file.into(), line }, pointer: Pointer::from_steps([]), template: None }
     }
+
+    /// The template, unless it is the file itself.
+    pub fn other_template(&self) -> Option<&str> {
+        self.template.as_deref().filter(|template| *template != &*self.origin.file)
+    }
+}
+
+impl Entry {
+    pub fn new(policy: Arc<str>, result: PolicyResult) -> Self {
+        Self { policy, result, digest: None, is_baselined: false }
+    }
+
+    /// A finding of the check itself.
+    pub fn of_host(rule: &str, result: FindingResult, message: &str) -> Self {
+        let severity = if result == FindingResult::Error { Severity::High } else { Severity::Info };
+        Self::new(HOST.into(), PolicyResult::of(Finding::new(rule, result, severity, message)))
+    }
+
+    pub fn with_digest_of(self, content: impl AsRef<[u8]>) -> Self {
+        Self { digest: Some(format!("{:.32x}", Sha256::digest(content))), ..self }
+    }
+
+    pub fn finding(&self) -> &Finding {
+        &self.result.finding
+    }
+
+    /// The finding's result, or a skip if a waiver or the baseline covers it.
+    pub fn outcome(&self) -> FindingResult {
+        if self.is_baselined { FindingResult::Skip } else { self.result.result() }
+    }
+
+    pub fn explanation(&self) -> String {
+        self.result.explanation() + if self.is_baselined { " (in the baseline)" } else { "" }
+    }
+
+    /// `POLICY/RULE`.
+    pub fn rule_id(&self) -> String {
+        format!("{}/{}", self.policy, self.finding().rule)
+    }
+}
+
+impl fmt::Display for ObjectName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind.name(), self.key)
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.template, self.other_template()) {
+            (_, Some(template)) => write!(f, "{}, from {template}", self.origin),
+            (Some(template), None) => f.write_str(template),
+            (None, None) => self.origin.fmt(f),
+        }
+    }
+}
+
+/// A number with its noun, such as `1 file` or `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

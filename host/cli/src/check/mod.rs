@@ -1,40 +1,59 @@
 //! `kubehook check`.
 
 mod audit;
+mod baseline;
+mod evaluate;
+mod formats;
 mod input;
-mod json;
-mod junit;
-mod sarif;
-mod table;
+mod paths;
+mod repository;
+mod rounds;
+mod unused_files;
 
-use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use kubehook_capabilities::Severity;
 use kubehook_informer::Options;
-use kubehook_ops::Host;
-use kubehook_runtime::{FindingsSink, Once, Output};
+use kubehook_runtime::{FindingsSink, Once};
 
-use self::audit::Audit;
+use self::baseline::Baseline;
+use self::evaluate::Evaluator;
+use self::formats::Destination;
 use self::input::Input;
 use crate::cluster::ClusterArgs;
 use crate::exit::Exit;
 use crate::plugins::PluginArgs;
-use crate::stdout;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     plugins: PluginArgs,
 
-    /// How to print the findings
-    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
-    output: Format,
+    /// Files and folders of manifests, as for --from [default: the cluster]
+    #[arg(value_name = "PATH")]
+    manifests: Vec<PathBuf>,
+
+    /// Skip the paths that match this pattern, written as in .gitignore (repeatable)
+    #[arg(long, value_name = "PATTERN")]
+    exclude: Vec<String>,
+
+    /// Print the findings as table, json, sarif or junit, or write them to a file (repeatable) [default: table]
+    #[arg(short, long, value_name = "FORMAT[=FILE]")]
+    output: Vec<Destination>,
 
     /// Exit 1 for a failure of at least this severity; an error always does
     #[arg(long, value_name = "SEVERITY", default_value = "info")]
     fail_on: Threshold,
+
+    /// Fail only for findings that this file does not list
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+
+    /// Accept today's findings, and list them in this file for --baseline
+    #[arg(long, value_name = "FILE", conflicts_with = "baseline")]
+    write_baseline: Option<PathBuf>,
 
     /// How long a plugin's subscriptions may take to sync
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
@@ -43,17 +62,9 @@ pub struct Args {
     #[command(flatten)]
     cluster: ClusterArgs,
 
-    /// Lay the manifests of --from over the cluster's objects, and show the findings on the manifests
-    #[arg(long, requires = "from", help_heading = "Cluster")]
+    /// Lay the manifests over the cluster's objects, and show the findings on the manifests
+    #[arg(long, help_heading = "Cluster")]
     over_cluster: bool,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
-    Sarif,
-    Junit,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -81,33 +92,40 @@ impl Threshold {
 
 pub async fn check(args: Args) -> Result<Exit> {
     let (_, plugins) = args.plugins.open()?;
+    unused_files::refuse(&args.plugins.path, &plugins)?;
     ensure!(!plugins.is_empty(), args.plugins.no_plugins_message());
+    let destinations = Destination::complete(&args.output)?;
+    let baseline = args.baseline.as_deref().map(Baseline::read).transpose()?;
+
     let informer_options = Options::default();
-    let Input { cluster, manifests } = Input::open(&args.cluster, args.over_cluster, &informer_options.clock).await?;
+    let input = Input::open(&args, &informer_options.clock).await?;
+    let written = destinations.iter().filter_map(Destination::file).chain(args.write_baseline.as_deref());
+    let plugin_files = plugins.iter().flat_map(|plugin| [&*plugin.settings_path, &*plugin.module_path]);
+    paths::refuse_overwrites(written, input.files().chain(plugin_files).chain(args.baseline.as_deref()))?;
 
     let mut options = args.plugins.runtime_options();
     options.host_paths.extend(args.cluster.host_path());
-    options.namespace = args.cluster.namespace;
     options.dry_run = true;
+    options.sends_policy_reads = true;
     options.findings_sink = FindingsSink::Caller;
-    options.once = Some(Once { sync_timeout: args.timeout, retry_sync: manifests.is_none() || args.over_cluster });
-    let host = Host::builder(cluster, args.plugins.cache.sandbox()?)
-        .plugins(plugins)
-        .informer_options(informer_options)
-        .runtime_options(options)
-        // Stdout is for the findings alone.
-        .output(Output::new(io::stderr())?)
-        .start()
-        .await?;
+    options.once = Some(Once { sync_timeout: args.timeout, retry_sync: input.is_live });
+    if input.manifests.is_none() {
+        options.namespace.clone_from(&args.cluster.namespace);
+    }
+    let evaluator = Evaluator { plugins, sandbox: args.plugins.cache.sandbox()?, informer_options, options };
+    let mut audit = evaluator.audit(input).await?;
+    audit.fail_on = args.fail_on.severity();
 
-    let audit = Audit::run(&host, manifests.as_ref(), args.fail_on.severity()).await?;
-    // The process ends here, and freeing a large cluster object by object would only delay that.
-    std::mem::forget((host, manifests));
-    stdout::print(&match args.output {
-        Format::Table => table::render(&audit),
-        Format::Json => json::render(&audit)?,
-        Format::Sarif => sarif::render(&audit),
-        Format::Junit => junit::render(&audit)?,
-    })?;
-    Ok(audit.exit())
+    let baseline = match &args.write_baseline {
+        Some(file) => Some(Baseline::write(file, &audit)?),
+        None => baseline,
+    };
+    if let Some(baseline) = baseline {
+        baseline.apply(&mut audit);
+    }
+    formats::write(&audit, &destinations)?;
+    let exit = audit.exit();
+    // The process ends here, and freeing a large audit finding by finding would only delay that.
+    std::mem::forget(audit);
+    Ok(exit)
 }

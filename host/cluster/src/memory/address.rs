@@ -9,19 +9,20 @@ const NAMESPACE: &str = "/Namespace";
 pub struct Address {
     /// `group/Kind` as one string. A separate core group would be an empty string, which glibc is slow to compare.
     kind: String,
-    pub key: ObjectKey,
+    pub(crate) key: ObjectKey,
 }
 
 impl Address {
+    /// The address of one object.
     pub fn new(kind: &Kind, key: &ObjectKey) -> Self {
         Self { kind: [kind.group(), "/", kind.name()].concat(), key: key.clone() }
     }
 
-    pub fn of_namespace(name: &str) -> Self {
+    pub(crate) fn of_namespace(name: &str) -> Self {
         Self { kind: NAMESPACE.to_owned(), key: ObjectKey::new(None, name) }
     }
 
-    pub fn is_namespace(&self) -> bool {
+    pub(crate) fn is_namespace(&self) -> bool {
         self.kind == NAMESPACE
     }
 }

@@ -26,7 +26,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use self::address::Address;
+pub use self::address::Address;
 use self::admission::Purpose;
 pub use self::admission::{Admitted, ManifestProblem, StorableObject};
 use self::store::{Change, Store};

@@ -72,6 +72,7 @@ pub struct HostBuilder {
     sandbox: Sandbox,
     plugins: Vec<PluginFiles>,
     informer_options: Options,
+    informers: Option<Informers>,
     runtime_options: RuntimeOptions,
     output: Output,
     lease: Option<LeaseOptions>,
@@ -89,6 +90,7 @@ impl Host {
             sandbox,
             plugins: Vec::new(),
             informer_options: Options::default(),
+            informers: None,
             runtime_options: RuntimeOptions::default(),
             output: Output::discard(),
             lease: None,
@@ -109,6 +111,11 @@ impl HostBuilder {
     /// Sets how the informers list and watch. The whole host uses the clock in these options.
     pub fn informer_options(self, informer_options: Options) -> Self {
         Self { informer_options, ..self }
+    }
+
+    /// Shares the informers of another host on the same cluster, in place of starting new ones.
+    pub fn informers(self, informers: Option<Informers>) -> Self {
+        Self { informers, ..self }
     }
 
     /// Sets how plugins run. A [`lease`](Self::lease) replaces `leadership`, and [`reports`](Self::reports) replace
@@ -161,7 +168,8 @@ impl HostBuilder {
             options.leadership = election.handle().leadership();
         }
 
-        let informers = Informers::new(Arc::clone(&cluster) as _, self.informer_options);
+        let informers =
+            self.informers.unwrap_or_else(|| Informers::new(Arc::clone(&cluster) as _, self.informer_options));
         let supervisor = informers.supervisor();
         let mut reports = None;
         if let Some(ReportsOptions { name, identity }) = &self.reports {

@@ -134,6 +134,7 @@ impl Loader {
             shard: None,
             settings_path: settings_path.to_owned(),
             host_secrets: self.options.host_secrets(),
+            delivered: self.options.delivered.clone(),
         };
         let writer = match &settings.service_account {
             Some(account) => self.cluster.impersonating(&account.user()),
@@ -151,7 +152,7 @@ impl Loader {
             authorizer,
             informers: self.informers.clone(),
             writer,
-            http: Http::new(transport, settings.http.timeout),
+            http: Http::new(transport, settings.http.timeout).with_policy_reads(self.options.sends_policy_reads),
         })
     }
 

@@ -152,7 +152,11 @@ impl Route {
             // The subscription is only a cache. Objects that it delivered earlier leave it, and so do their findings.
             return Arc::new(|_| false);
         }
-        let is_visible = Arc::clone(&self.view.filter);
+        let mut is_visible = Arc::clone(&self.view.filter);
+        if let Some(is_picked) = self.authorizer.delivered.clone() {
+            let kind = self.resource.kind.clone();
+            is_visible = Arc::new(move |key| is_picked(&kind, key) && is_visible(key));
+        }
         // Every shard caches the objects that are in no namespace, and only one gets their events.
         match self.authorizer.shard.filter(|_| !self.resource.namespaced) {
             Some(shard) => Arc::new(move |key| shard.handles(key) && is_visible(key)),

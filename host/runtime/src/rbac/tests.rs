@@ -21,6 +21,7 @@ fn add(rbac: &mut Rbac, settings: &str, imports: &[&str], confined_to: Option<&s
         shard: None,
         settings_path: "test.yaml".into(),
         host_secrets: None,
+        delivered: None,
     };
     rbac.add_usage(&PluginUsage {
         subscriptions: &settings.subscriptions(&Manifest::parse(r#"{"name": "test"}"#).unwrap()).unwrap(),

@@ -41,7 +41,12 @@ pub struct Authorizer {
     pub settings_path: PathBuf,
     /// Picks the host's own Secrets, which no grant reaches.
     pub host_secrets: Option<KeyFilter>,
+    /// Picks the objects whose events the plugin gets. Lookups see the others too.
+    pub delivered: Option<ObjectFilter>,
 }
+
+/// Picks objects of any kind.
+pub type ObjectFilter = Arc<dyn Fn(&Kind, &ObjectKey) -> bool + Send + Sync>;
 
 impl Authorizer {
     /// Whether writes and requests are shown instead of made.

@@ -271,6 +271,7 @@ impl Fixture {
             shard: self.shard,
             settings_path: "fake.yaml".into(),
             host_secrets: None,
+            delivered: None,
         };
         let spec = settings.subscriptions(&Manifest::parse(r#"{"name": "fake"}"#).unwrap()).unwrap().remove(0);
         let route = Route::open(&spec, &self.config_maps, RouteOrigin::Declared, &authorizer, &self.informers).unwrap();
