@@ -16,14 +16,14 @@ fn read(name: &str, content: &str, mebibytes: u64) -> Ended {
     capped::run(&workspace, &format!("run plugins --once --from {name}"), mebibytes)
 }
 
-/// A Pod with anchors, as one document.
+/// A Pod with anchors, as one document. kubectl refuses a long list in which aliases make a tenth of the values.
 fn pod(number: usize) -> String {
     format!(
         "apiVersion: v1
 kind: Pod
 metadata:
   name: pod-{number}
-  labels: &labels {{app: web, team: shop}}
+  labels: &labels {{app: web}}
   annotations: {{<<: *labels, note: {}}}
 spec:
   containers:
