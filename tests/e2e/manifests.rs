@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use kubehook_cluster::{Kind, Resource};
+use kubehook_cluster::{Clock, Kind, MemoryCluster, Resource};
 use kubehook_tests::{Cluster, Host, Workspace, config_map};
 use serde_json::{Value, json};
 
@@ -45,7 +45,8 @@ fn files_hold_the_same_objects_that_kubectl_reads_from_them() {
     );
     for (case, content) in files {
         let theirs = Cluster::shared().kubectl("create --dry-run=client --validate=false -o json -f -", &content);
-        let theirs: Vec<Value> = serde_json::Deserializer::from_str(&theirs).into_iter().map(Result::unwrap).collect();
+        let theirs = serde_json::Deserializer::from_str(&theirs).into_iter::<Value>().map(Result::unwrap);
+        let theirs: Vec<_> = theirs.map(|object| MemoryCluster::new(Clock::system()).with_defaults(object)).collect();
         workspace.save("file", content);
         let mut ours = workspace.run("run plugins --once --from file").expect(0, &[]).lines;
         for line in &mut ours {

@@ -21,7 +21,7 @@ fn an_unknown_key_is_named_with_its_line_at_every_depth() {
         ("reply: {code: 500}", "unknown key `code`"),
         ("expect: {outputs: []}", "unknown key `outputs`; did you mean `output`?"),
         ("expect: {logs: [{mesage: x}]}", "unknown key `mesage`; did you mean `message`?"),
-        ("expect: {writes: [{verb: update}]}", "unknown value `update`"),
+        ("expect: {writes: [{verb: replace}]}", "unknown value `replace`"),
     ] {
         is_refused(&one_test(&[NOTHING_PRINTED, step]), &format!(":5: {message}"));
     }

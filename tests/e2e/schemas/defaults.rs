@@ -30,7 +30,8 @@ impl Generator<'_> {
             return self.value(choice);
         }
         if let Some(choices) = template["$some"].as_array() {
-            return choices.iter().filter_map(|choice| self.random.bool().then(|| self.value(choice))).collect();
+            let chosen: Vec<&Value> = choices.iter().filter(|_| self.random.bool()).collect();
+            return chosen.into_iter().map(|choice| self.value(choice)).collect();
         }
         match template {
             Value::String(name) if name.starts_with('@') => self.value(self.parts.get(&name[1..]).unwrap()),
