@@ -112,7 +112,7 @@ objects:
     metadata:
       labels?: "@labels"
       annotations?: {container.apparmor.security.beta.kubernetes.io/app: {$one: [runtime/default, unconfined, localhost/a]}}
-    spec: {$with: "@pod", resources?: {limits: {cpu?: 8k, memory?: 100Ti}}}
+    spec: {$with: "@pod", resources?: {limits: {cpu?: 8M, memory?: 100Ti}}}
   v1 PodTemplate:
     template:
       spec: {$with: "@pod", serviceAccountName: a, volumes: [{name: scratch, projected: {sources: [{serviceAccountToken: {path: token}}]}}]}
