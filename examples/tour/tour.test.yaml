@@ -151,6 +151,9 @@ tests:
               result: fail
               severity: high
               category: références
+              field: /metadata/annotations/needs
+              container: app
+              image: web:1
               message: plain is missing
       - apply: *plain
       - expect:
@@ -354,10 +357,10 @@ tests:
       - expect:
           output:
             - ...
-            - {name: maps, apiVersion: v1, kind: ConfigMap, plural: configmaps, namespaced: true, dynamic: false}
+            - {name: maps, apiVersion: v1, kind: ConfigMap, plural: configmaps, namespaced: true, dynamic: false, coverage: [false, true, true]}
             - {name: nodes, plural: nodes, namespaced: false, finalizer: false}
-            - {name: widgets, apiVersion: example.com/v1, plural: null, namespaced: null}
-            - {name: accounts, kind: ServiceAccount, plural: serviceaccounts, dynamic: true}
+            - {name: widgets, apiVersion: example.com/v1, plural: null, namespaced: null, coverage: [false, false, false]}
+            - {name: accounts, kind: ServiceAccount, plural: serviceaccounts, dynamic: true, coverage: [true, false, true]}
 
   - name: a finalizer is called before the object goes
     settings:
@@ -535,3 +538,11 @@ tests:
             - create ServiceAccount/shop/robot token
             - {verb: create, subresource: token, body: {spec: {audiences: [tour]}}}
             - {verb: update, subresource: approval, body: {status: {conditions: [{type: Approved, status: "True"}]}}}
+
+  - name: a subscription selects namespaces by their labels
+    settings: {subscriptions: [{name: workloads, changes: [/spec]}]}
+    objects: [{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {frozen: "true"}}}, *web]
+    steps:
+      - expect: {output: []}
+      - patch: {apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {frozen: null}}}
+      - expect: {output: [{reconciled: web}, ...]}

@@ -70,12 +70,12 @@ tests:
     steps:
       - expect:
           findings:
-            - {rule: image-registry, message: "init container `setup` pulls"}
+            - {rule: image-registry, message: "init container `setup` pulls", container: setup, field: /spec/initContainers/0/image}
             - {rule: image-registry, message: "container `app` names no image"}
             - {rule: image-registry, message: "ephemeral container `debug` pulls"}
-            - {rule: image-registry, message: "volume `model` pulls"}
+            - {rule: image-registry, message: "volume `model` pulls", image: example.net/model, field: /spec/volumes/0/image/reference}
 
-  - name: a template fails, and not its Jobs, until its image changes
+  - name: a template fails in place of its Jobs, while they have its image
     objects:
       - &cron-job
         apiVersion: batch/v1
@@ -93,7 +93,25 @@ tests:
           spec: *job
       - expect: {findings: [image-registry CronJob/shop/web]}
       - patch: {<<: *cron-job, spec: {jobTemplate: {spec: {template: {spec: {containers: [{name: app, image: nginx}]}}}}}}
-      - expect: {findings: []}
+      - expect: {findings: [image-registry Job/shop/web]}
+
+  - name: an added kind is evaluated
+    settings:
+      config: {registries: [registry.example.com], extraKinds: [{apiVersion: example.com/v1, kind: Runner}]}
+      allow: {kubernetes: [{apiVersion: example.com/v1, kind: Runner, verbs: [list, watch]}]}
+    objects:
+      - apiVersion: apiextensions.k8s.io/v1
+        kind: CustomResourceDefinition
+        metadata: {name: runners.example.com}
+        spec:
+          group: example.com
+          scope: Namespaced
+          names: {kind: Runner, plural: runners}
+          versions:
+            - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+      - {apiVersion: example.com/v1, kind: Runner, metadata: *web, spec: *job}
+    steps:
+      - expect: {findings: [{rule: image-registry, object: Runner/shop/web, container: app, image: example.net/web}]}
 
   - name: no list, or an entry that could mislead, does not load
     steps:

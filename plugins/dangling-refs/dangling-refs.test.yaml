@@ -50,10 +50,10 @@ tests:
     steps:
       - expect:
           findings:
-            - {rule: missing-configmap, message: "`key`, named by init container `setup`"}
+            - {rule: missing-configmap, message: "`key`, named by init container `setup`", container: setup, field: /spec/initContainers/0/env/1/valueFrom/configMapKeyRef/name}
             - {rule: missing-configmap, message: "`whole`, named by container `app`"}
             - {rule: missing-configmap, message: "`../odd`, named by volume `odd`"}
-            - {rule: missing-configmap, message: "`part`, named by volume `all`"}
+            - {rule: missing-configmap, message: "`part`, named by volume `all`", field: /spec/volumes/2/projected/sources/1/configMap/name}
 
   - name: a Pod or Job that has ended needs nothing
     objects:
@@ -62,7 +62,7 @@ tests:
     steps:
       - expect: {findings: [missing-configmap Pod/shop/web, missing-configmap Job/shop/web]}
       - patch: {apiVersion: v1, kind: Pod, metadata: *web, status: {phase: Succeeded}}
-      - patch:
+      - patch: &failed-job
           apiVersion: batch/v1
           kind: Job
           metadata: *web
@@ -93,7 +93,7 @@ tests:
       - expect:
           findings:
             - &fallback {rule: missing-service, message: "Service `fallback`, named by the default backend"}
-            - {rule: missing-service, object: Ingress/shop/web, message: "`web`, named by the path `shop.example.com/cart`"}
+            - {rule: missing-service, object: Ingress/shop/web, message: "`web`, named by the path `shop.example.com/cart`", field: /spec/rules/1/http/paths/0/backend/service/name}
             - {rule: missing-service, object: StatefulSet/shop/web, message: "`web`, named by serviceName"}
       - apply: &service {apiVersion: v1, kind: Service, metadata: *web, spec: {clusterIP: None, selector: {app: web, tier: front}}}
       - expect: {findings: [*fallback]}
@@ -172,7 +172,112 @@ tests:
             - {message: '"web,tier" is not a label value', permanent: true}
             - {message: cannot decode /spec/selector, permanent: true}
 
-  - name: it takes no config
+  - name: each of several containers that name a ConfigMap has a finding
+    settings: {waivers: [{containers: [app], reason: it is not deployed yet}]}
+    objects:
+      - <<: *pod
+        spec:
+          containers:
+            - {name: app, image: app, envFrom: &settings-source [{configMapRef: {name: settings}}]}
+            - {name: proxy, image: proxy, envFrom: *settings-source}
+          volumes: [{name: files, configMap: {name: settings}}]
+    steps:
+      - expect:
+          findings:
+            - {result: skip, message: "named by container `app`, does"}
+            - {result: fail, message: "named by container `proxy`, does", image: proxy}
+            - {result: fail, message: "named by volume `files`, does"}
+
+  - name: a Job that names an owner still needs its own ConfigMaps
+    objects:
+      - apiVersion: batch/v1
+        kind: CronJob
+        metadata: *web
+        spec: {schedule: "@daily", jobTemplate: {spec: {template: {spec: {<<: *plain, restartPolicy: Never}}}}}
+    steps:
+      - apply:
+          <<: *job
+          metadata: {<<: *web, ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: web, controller: true}]}
+      - expect: {findings: [missing-configmap Job/shop/web]}
+
+  - name: a Pod or Job that has ended serves no Service
+    objects:
+      - *service
+      - {<<: *pod, metadata: {<<: [*web, *labels]}, spec: *plain}
+      - {<<: *job, spec: {template: {metadata: *labels, spec: {<<: *plain, restartPolicy: Never}}}}
+    steps:
+      - patch: {apiVersion: v1, kind: Pod, metadata: *web, status: {phase: Succeeded}}
+      - expect: {findings: []}
+      - patch: *failed-job
+      - expect: *unmatched
+
+  - name: an action is no Service, and those that it forwards to are
+    objects:
+      - &actions
+        apiVersion: networking.k8s.io/v1
+        kind: Ingress
+        metadata:
+          <<: *web
+          annotations:
+            alb.ingress.kubernetes.io/actions.deny: '{"type": "fixed-response", "fixedResponseConfig": {"statusCode": "404"}}'
+            alb.ingress.kubernetes.io/actions.split: '{"type": "forward", "forwardConfig": {"targetGroups": [{"serviceName": "blue"}]}}'
+        spec:
+          defaultBackend: {service: {name: deny, port: &action {name: use-annotation}}}
+          rules:
+            - http:
+                paths:
+                  - {path: /a, pathType: Prefix, backend: {service: {name: split, port: *action}}}
+                  - {path: /b, pathType: Prefix, backend: {service: {name: typo, port: *action}}}
+    steps:
+      - expect:
+          findings:
+            - &blue {message: "Service `blue`, named by the action `split`", field: /metadata/annotations/alb.ingress.kubernetes.io~1actions.split}
+            - {message: "Service `typo`, named by the path `/b`"}
+      - patch: {<<: *actions, metadata: {<<: *web, annotations: {alb.ingress.kubernetes.io/actions.typo: "{}"}}}
+      - expect: {findings: [*blue]}
+
+  - name: a Service selects the template of an added kind
+    settings: &added
+      config: {extraKinds: [{apiVersion: example.com/v1, kind: Runner, template: /spec/pod, optional: true}]}
+      allow: {kubernetes: [{apiVersion: example.com/v1, kind: Runner, verbs: [list, watch]}]}
+    objects:
+      - &crd
+        apiVersion: apiextensions.k8s.io/v1
+        kind: CustomResourceDefinition
+        metadata: {name: runners.example.com}
+        spec:
+          group: example.com
+          scope: Namespaced
+          names: {kind: Runner, plural: runners}
+          versions:
+            - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+      - *service
+    steps:
+      - expect: *unmatched
+      - apply: &runner {apiVersion: example.com/v1, kind: Runner, metadata: *web, spec: {pod: *template}}
+      - expect: {findings: []}
+
+  - name: a Service selects the template of a kind that is installed later
+    settings: *added
+    objects: [*service]
+    steps:
+      - expect: *unmatched
+      - apply: *crd
+      - apply: *runner
+      - advance: 1m
+      - expect: {findings: []}
+
+  - name: a Service selects the template of a kind under `subscriptions`
+    settings: {subscriptions: [{name: services}, {apiVersion: example.com/v1, kind: Runner, optional: true}]}
+    objects: [*service]
+    steps:
+      - expect: *unmatched
+      - apply: *crd
+      - apply: {<<: *runner, spec: {template: *template}}
+      - advance: 1m
+      - expect: {findings: []}
+
+  - name: an unknown key does not load
     steps:
       - configure: {config: {secrets: true}}
       - expect: {failures: [{message: unknown key `secrets`, permanent: true}]}

@@ -10,7 +10,7 @@ tests:
     steps:
       - expect: {findings: []}
 
-  - name: one finding names every privileged container
+  - name: each privileged container is a finding, which a waiver can name
     memoryOnly: a cluster may not allow privileged containers, and takes ephemeral ones only later
     objects:
       - <<: *plain
@@ -24,9 +24,42 @@ tests:
             - rule: privileged
               severity: high
               object: Pod/shop/web
-              message: >-
-                init container `setup` is privileged, container `proxy` is privileged,
-                ephemeral container `debug` is privileged; remove securityContext.privileged
+              message: init container `setup` is privileged; remove securityContext.privileged
+              field: /spec/initContainers/0/securityContext/privileged
+              container: setup
+              image: app
+            - {message: "container `proxy` is privileged;", field: /spec/containers/1/securityContext/privileged}
+            - {message: "ephemeral container `debug`", field: /spec/ephemeralContainers/0/securityContext/privileged}
+      - configure: {waivers: [{containers: [proxy], reason: it programs the network}]}
+      - expect:
+          findings: [{container: setup, result: fail}, {container: proxy, result: skip}, {container: debug, result: fail}]
+
+  - name: a fault of the Pod is no container's
+    objects:
+      - <<: *plain
+        spec: {securityContext: &unconfined {seccompProfile: {type: Unconfined}}, containers: [{<<: *app, securityContext: *unconfined}]}
+    settings: {waivers: [{containers: [app], reason: it traces itself}]}
+    steps:
+      - expect:
+          findings:
+            - result: fail
+              message: "the Pod has the seccomp profile `Unconfined`, container `app` has the seccomp profile `Unconfined`;"
+              field: /spec/securityContext/seccompProfile/type
+
+  - name: each container has the severity of its own faults
+    settings: {config: {level: restricted}}
+    objects:
+      - <<: *plain
+        spec:
+          securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+          containers:
+            - {<<: *app, securityContext: {allowPrivilegeEscalation: false, capabilities: {add: [SYS_ADMIN]}}}
+            - {name: proxy, image: proxy, securityContext: {allowPrivilegeEscalation: false}}
+    steps:
+      - expect:
+          findings:
+            - {container: app, severity: high, message: "container `app` adds SYS_ADMIN, container `app` does not drop ALL;"}
+            - {container: proxy, image: proxy, severity: medium, field: /spec/containers/1/securityContext/capabilities/drop}
 
   - name: each baseline control says what is at fault
     objects:
@@ -53,15 +86,31 @@ tests:
     steps:
       - expect:
           findings:
-            - {rule: host-namespaces, severity: high, message: "hostNetwork is true, hostPID is true;"}
+            - rule: host-namespaces
+              severity: high
+              message: "hostNetwork is true, hostPID is true;"
+              field: /spec/hostNetwork
             - {rule: capabilities, severity: high, message: "container `app` adds SYS_ADMIN;"}
-            - {rule: host-path-volumes, severity: high, message: "volume `logs` is of type hostPath;"}
-            - {rule: host-ports, message: "container `app` has host port 80"}
-            - {rule: host-probes, message: "container `app` aims its preStop hook at example.com;"}
-            - {rule: apparmor, message: "container.apparmor.security.beta.kubernetes.io/app is `unconfined`;"}
-            - {rule: selinux, message: "the Pod has the SELinux type `spc_t`;"}
+            - rule: host-path-volumes
+              severity: high
+              message: "volume `logs` is of type hostPath;"
+              field: /spec/volumes/0/hostPath
+            - rule: host-ports
+              message: "container `app` has host port 80"
+              field: /spec/containers/0/ports/0/hostPort
+            - rule: host-probes
+              message: "container `app` aims its preStop hook at example.com;"
+              field: /spec/containers/0/lifecycle/preStop/httpGet/host
+            - rule: apparmor
+              message: "container.apparmor.security.beta.kubernetes.io/app is `unconfined`;"
+              container: app
+            - rule: selinux
+              message: "the Pod has the SELinux type `spc_t`;"
+              field: /spec/securityContext/seLinuxOptions/type
             - {rule: seccomp, message: "container `app` has the seccomp profile `Unconfined`;"}
-            - {rule: sysctls, message: "`kernel.sem` is not a safe sysctl;"}
+            - rule: sysctls
+              message: "`kernel.sem` is not a safe sysctl;"
+              field: /spec/securityContext/sysctls/1
             - {rule: proc-mount, object: Pod/shop/builder, message: "container `app` has the procMount `Unmasked`;"}
 
   - name: raising the level judges again, and what was high stays high

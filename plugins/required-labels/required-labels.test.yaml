@@ -11,7 +11,7 @@ tests:
     steps:
       - expect:
           findings:
-            - {rule: missing-label, severity: low, message: "the label `app.kubernetes.io/name` is missing"}
+            - {rule: missing-label, severity: low, message: "the label `app.kubernetes.io/name` is missing", field: /metadata/labels/app.kubernetes.io~1name}
             - {rule: missing-label, message: "`team` is missing; set it to a value that matches `[a-z]+(-[a-z]+)*`"}
             - {rule: label-value, message: "is `prod`; set it to one of [development, staging, production]"}
       - patch:
@@ -45,6 +45,41 @@ tests:
           - {apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: web}, spec: *pod}
           - {apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: db, labels: {app.kubernetes.io/name: db}}, spec: *pod}
       - expect: {findings: [missing-label Deployment/shop/web, missing-label Pod/shop/web]}
+
+  - name: a Job is left to its CronJob only with the labels that the CronJob gives it
+    settings: {config: {labels: {team: {values: [shop]}}}}
+    objects:
+      - &cron-job
+        apiVersion: batch/v1
+        kind: CronJob
+        metadata: {namespace: shop, name: web, labels: {team: shop}}
+        spec: {schedule: "@daily", jobTemplate: {spec: &job {template: {spec: {<<: *pod, restartPolicy: Never}}}}}
+    steps:
+      - apply:
+          apiVersion: batch/v1
+          kind: Job
+          metadata:
+            namespace: shop
+            name: web
+            ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: web, controller: true}]
+          spec: *job
+      - expect: {findings: []}
+      - patch: {<<: *cron-job, spec: {jobTemplate: {metadata: {labels: {team: shop}}}}}
+      - expect: {findings: [missing-label Job/shop/web]}
+
+  - name: an added kind is evaluated beside the workloads
+    settings:
+      config: {extraKinds: [{apiVersion: v1, kind: ConfigMap}]}
+      allow: {kubernetes: [{apiVersion: v1, kind: ConfigMap, verbs: [list, watch]}]}
+    objects: [*deployment, {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: prices}}]
+    steps:
+      - expect: {findings: [missing-label Deployment/shop/web, missing-label ConfigMap/shop/prices]}
+
+  - name: workloads can be cached as metadata only
+    settings: {config: {}, subscriptions: [{name: replicasets, metadataOnly: true}, {name: cronjobs, metadataOnly: true}]}
+    objects: [*cron-job]
+    steps:
+      - expect: {findings: [missing-label CronJob/shop/web]}
 
   - name: a label with nothing after its key is required
     settings: {config: {labels: {team: null}}}

@@ -121,7 +121,8 @@ const char *kh_condition(kh_object object, const char *type);
 const char *kh_pod_spec(kh_object object);
 // The object as reads and writes name it.
 kh_types_target_t kh_target(kh_object object);
-// Reports a finding, such as {"rule": "owner-label", "result": "fail", "message": "…"}.
+// Reports a finding, such as {"rule": "owner-label", "result": "fail", "message": "…"}. It can also have
+// "severity", "category", "field" (a JSON pointer), and the "container" and "image" that a waiver can name.
 void kh_report(kh_event event, const char *json);
 
 // --- Owners. All of an object's owner references are in `kh_field(object, "/metadata/ownerReferences")`.

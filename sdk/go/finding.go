@@ -12,6 +12,12 @@ type Finding struct {
 	Message string `json:"message"`
 	// Category is what reports group it under.
 	Category string `json:"category,omitzero"`
+	// Field is a JSON pointer to what is wrong, or to where it is missing. SARIF shows its line.
+	Field string `json:"field,omitzero"`
+	// Container is the one container that it is about. A waiver for that covers the whole finding.
+	Container string `json:"container,omitzero"`
+	// Image is the image that it is about, or that of its container. A waiver can name it.
+	Image string `json:"image,omitzero"`
 }
 
 // Result is how an object fared by a rule.

@@ -20,6 +20,8 @@ type Subscription struct {
 	// Namespaces and ExcludeNamespaces are names in which "*" stands for any text.
 	Namespaces        []string `json:"namespaces,omitzero"`
 	ExcludeNamespaces []string `json:"excludeNamespaces,omitzero"`
+	// NamespaceSelector picks namespaces by their labels, as in "team in (shop, search)".
+	NamespaceSelector string `json:"namespaceSelector,omitzero"`
 	// LabelSelector is, for example, "app in (web, api), !legacy".
 	LabelSelector string `json:"labelSelector,omitzero"`
 	// FieldSelector is, for example, "status.phase=Failed".

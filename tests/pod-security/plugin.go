@@ -73,8 +73,10 @@ func (p plugin) failedRules(standard api.LevelVersion) (map[string][]string, err
 		}
 		failed[finding.Resource.Name] = append(failed[finding.Resource.Name], finding.Rule)
 	}
-	for _, names := range failed {
+	// Each container that fails a rule is a finding.
+	for pod, names := range failed {
 		slices.Sort(names)
+		failed[pod] = slices.Compact(names)
 	}
 	return failed, nil
 }

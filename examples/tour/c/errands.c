@@ -41,7 +41,8 @@ kh_outcome judge(kh_event event, kh_object map) {
     const char *name = name_if_found(found);
     const char *verdict = name ? kh_json("'result': 'pass', 'message': %s", kh_quote(kh_format("%s is there", name)))
                                : kh_json("'result': 'fail', 'severity': 'high', 'category': 'références', "
-                                         "'message': %s",
+                                         "'field': '/metadata/annotations/needs', 'container': 'app', "
+                                         "'image': 'web:1', 'message': %s",
                                          kh_quote(kh_format("%s is missing", needed)));
     kh_report(event, kh_json("{'rule': 'needs', %s}", verdict));
     return KH_OK;

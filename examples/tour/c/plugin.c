@@ -15,7 +15,7 @@ const char *plugin_manifest(void) {
     const char *maps = kh_json("{'apiVersion': 'v1', 'kind': 'ConfigMap', 'name': 'maps', "
                                "'indexes': {'team': {'label': 'team'}}}");
     const char *workloads = kh_json("{'apiVersion': 'apps/v1', 'kind': 'Deployment', 'name': 'workloads', "
-                                    "'events': ['add', 'update'], 'reconcile': true, "
+                                    "'namespaceSelector': '!frozen', 'events': ['add', 'update'], 'reconcile': true, "
                                     "'owns': [{'apiVersion': 'v1', 'kind': 'Pod'}]}");
     const char *secrets = kh_json("{'apiVersion': 'v1', 'kind': 'Secret', 'verbs': ['patch']}");
     const char *scales =

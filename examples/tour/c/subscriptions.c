@@ -17,13 +17,17 @@ kh_outcome list_subscriptions(void) {
     kh_subscriptions_list_subscription_info_t current;
     kh_subscriptions_current(&current);
     for (size_t index = 0; index < current.len; index++) {
-        const kh_subscriptions_subscription_info_t *own = &current.ptr[index];
+        kh_subscriptions_subscription_info_t *own = &current.ptr[index];
         const char *plural = own->plural.is_some ? kh_text(own->plural.val) : NULL;
         const char *namespaced = own->namespaced.is_some ? boolean(own->namespaced.val) : "null";
+        kh_types_key_t web = {.namespace_ = {.is_some = true, .val = *KH_STR("shop")}, .name = *KH_STR("web")};
+        const char *coverage =
+            kh_json("[%s, %s, %s]", boolean(kh_coverage_may_watch(&own->api_version, &own->kind)),
+                    boolean(kh_coverage_covers(&own->name, &web)), boolean(kh_coverage_delivers_adds(&own->name)));
         puts(kh_json("{'name': %s, 'apiVersion': %s, 'kind': %s, 'plural': %s, 'namespaced': %s, 'finalizer': %s, "
-                     "'dynamic': %s}",
+                     "'dynamic': %s, 'coverage': %s}",
                      kh_quote(kh_text(own->name)), kh_quote(kh_text(own->api_version)), kh_quote(kh_text(own->kind)),
-                     kh_quote(plural), namespaced, boolean(own->finalizer), boolean(own->dynamic)));
+                     kh_quote(plural), namespaced, boolean(own->finalizer), boolean(own->dynamic), coverage));
     }
     kh_subscriptions_list_subscription_info_free(&current);
     return KH_OK;

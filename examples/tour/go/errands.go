@@ -16,6 +16,7 @@ import (
 	"kubehook"
 	"kubehook/cache"
 	"kubehook/cluster"
+	"kubehook/coverage"
 	"kubehook/metrics"
 	"kubehook/outbound"
 	"kubehook/schedule"
@@ -99,11 +100,14 @@ func judge(event *kubehook.Event, configMap *kubehook.Object) error {
 	switch {
 	case errors.Is(err, kubehook.ErrNotFound):
 		event.Report(kubehook.Finding{
-			Rule:     "needs",
-			Result:   kubehook.Fail,
-			Severity: kubehook.High,
-			Message:  needed + " is missing",
-			Category: "références",
+			Rule:      "needs",
+			Result:    kubehook.Fail,
+			Severity:  kubehook.High,
+			Message:   needed + " is missing",
+			Category:  "références",
+			Field:     "/metadata/annotations/needs",
+			Container: "app",
+			Image:     "web:1",
 		})
 	case err != nil:
 		return err
@@ -325,6 +329,11 @@ func listSubscriptions() error {
 			"kind":       own.Kind,
 			"finalizer":  own.Finalizer,
 			"dynamic":    own.Dynamic,
+			"coverage": []bool{
+				coverage.MayWatch(own.APIVersion, own.Kind),
+				coverage.Covers(own.Name, kubehook.Key{Namespace: "shop", Name: "web"}),
+				coverage.DeliversAdds(own.Name),
+			},
 		}
 		if own.Plural != "" {
 			line["plural"] = own.Plural

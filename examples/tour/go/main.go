@@ -29,12 +29,13 @@ func main() {
 			Name:       "maps",
 			Indexes:    map[string]kubehook.Index{"team": kubehook.ByLabel("team")},
 		}, {
-			APIVersion: "apps/v1",
-			Kind:       "Deployment",
-			Name:       "workloads",
-			Events:     []kubehook.EventKind{kubehook.Add, kubehook.Update},
-			Reconcile:  true,
-			Owns:       []kubehook.Subscription{{APIVersion: "v1", Kind: "Pod"}},
+			APIVersion:        "apps/v1",
+			Kind:              "Deployment",
+			Name:              "workloads",
+			NamespaceSelector: "!frozen",
+			Events:            []kubehook.EventKind{kubehook.Add, kubehook.Update},
+			Reconcile:         true,
+			Owns:              []kubehook.Subscription{{APIVersion: "v1", Kind: "Pod"}},
 		}},
 		Needs: kubehook.Needs{
 			Kubernetes: []kubehook.Permission{

@@ -3,6 +3,7 @@
 import {
   cache,
   cluster,
+  coverage,
   defineConfig,
   ensureOk,
   files,
@@ -38,7 +39,11 @@ export async function runErrand(event: KubeEvent, map: KubeObject): Promise<void
       schedule.retryAfter(Number(note) * 1000);
       throw new Error("postponed");
     case "subscriptions":
-      for (const own of subscriptions.current()) print(own);
+      for (const own of subscriptions.current()) {
+        const mayWatch = coverage.mayWatch(own.apiVersion, own.kind);
+        const covers = coverage.covers(own.name, { namespace: "shop", name: "web" });
+        print({ ...own, coverage: [mayWatch, covers, coverage.deliversAdds(own.name)] });
+      }
       return;
     case "refuse":
       throw new PermanentError(`never: ${note}`);
@@ -97,7 +102,16 @@ export function judge(event: KubeEvent, map: KubeObject): void {
   event.report(
     found
       ? { rule: "needs", result: "pass", message: `${found.name} is there` }
-      : { rule: "needs", result: "fail", message: `${needed} is missing`, severity: "high", category: "références" },
+      : {
+          rule: "needs",
+          result: "fail",
+          message: `${needed} is missing`,
+          severity: "high",
+          category: "références",
+          field: "/metadata/annotations/needs",
+          container: "app",
+          image: "web:1",
+        },
   );
 }
 

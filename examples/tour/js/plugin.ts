@@ -16,6 +16,7 @@ export default definePlugin({
       apiVersion: "apps/v1",
       kind: "Deployment",
       name: "workloads",
+      namespaceSelector: "!frozen",
       events: ["add", "update"],
       owns: [{ apiVersion: "v1", kind: "Pod" }],
       onChange: reconcile,

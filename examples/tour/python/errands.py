@@ -16,6 +16,7 @@ from kubehook import (
     Target,
     cache,
     cluster,
+    coverage,
     http,
     metrics,
     schedule,
@@ -101,7 +102,15 @@ def judge(event: Event, obj: Object) -> None:
     if found := cache.get("maps", Key(obj.namespace, needed)):
         event.report("needs", f"{found.name} is there", result="pass")
     else:
-        event.report("needs", f"{needed} is missing", severity="high", category="références")
+        event.report(
+            "needs",
+            f"{needed} is missing",
+            severity="high",
+            category="références",
+            field="/metadata/annotations/needs",
+            container="app",
+            image="web:1",
+        )
 
 
 def describe(obj: Object) -> None:
@@ -214,6 +223,11 @@ def list_subscriptions() -> None:
             "namespaced": own.namespaced,
             "finalizer": own.finalizer,
             "dynamic": own.dynamic,
+            "coverage": [
+                coverage.may_watch(own.api_version, own.kind),
+                coverage.covers(own.name, Key(namespace="shop", name="web")),
+                coverage.delivers_adds(own.name),
+            ],
         }
         print(json.dumps(line))
 

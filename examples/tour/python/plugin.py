@@ -19,7 +19,14 @@ kubehook.needs.kubernetes("v1", "Secret", ["patch"])
 kubehook.needs.kubernetes("apps/v1", "Deployment", ["patch"], subresource="scale")
 # This has no handlers of its own, so it goes to the fallbacks, as does the subscription that an errand opens.
 kubehook.watch("v1", "ConfigMap", name="maps", indexes={"team": Index.label("team")})
-on.change("apps/v1", "Deployment", name="workloads", events=["add", "update"], owns=[Owned("v1", "Pod")])(reconcile)
+on.change(
+    "apps/v1",
+    "Deployment",
+    name="workloads",
+    namespace_selector="!frozen",
+    events=["add", "update"],
+    owns=[Owned("v1", "Pod")],
+)(reconcile)
 
 
 @on.create(fallback=True)

@@ -3,15 +3,16 @@
 mod repository;
 
 use kubehook_sdk::prelude::*;
-use kubehook_workloads::{PodSpec, WorkloadCaches, WorkloadKind};
+use kubehook_workloads::{ExtraKind, Location, Locator, Template, Violation, WorkloadCaches, WorkloadKind};
 use serde::Deserialize;
 
 use crate::repository::Repository;
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Settings {
     registries: Option<Vec<String>>,
+    extra_kinds: Option<Vec<ExtraKind>>,
 }
 
 struct AllowedRegistries {
@@ -26,7 +27,8 @@ impl Plugin for AllowedRegistries {
     }
 
     fn new(config: Config) -> Result<Self> {
-        let entries = config.parse::<Settings>()?.registries.unwrap_or_default();
+        let Settings { registries, extra_kinds } = config.parse()?;
+        let entries = registries.unwrap_or_default();
         if entries.is_empty() {
             return Err(Error::permanent(
                 "no registry is allowed yet; list them in the plugin's settings, as in \
@@ -37,30 +39,46 @@ impl Plugin for AllowedRegistries {
             Repository::prefix(entry)
                 .map_err(|why| Error::permanent(format!("bad `config.registries`: `{entry}` {why}")))
         };
-        Ok(Self { allowed: entries.iter().map(parse).collect::<Result<_>>()?, caches: WorkloadCaches::default() })
+        Ok(Self {
+            allowed: entries.iter().map(parse).collect::<Result<_>>()?,
+            caches: WorkloadCaches::with_extra_kinds(extra_kinds.unwrap_or_default(), ExtraKind::subscription)?,
+        })
     }
 
     fn on_change(&mut self, event: &Event, workload: &Object) -> Result<()> {
-        if self.caches.is_revision(workload)? {
-            return Ok(());
-        }
-        let spec = PodSpec::of(workload)?;
-        let of_containers = spec.all_containers().map(|(place, container)| (place, &container.image));
-        let of_volumes =
-            spec.all_volumes().filter_map(|(place, volume)| Some((place, &volume.image.as_ref()?.reference)));
-        for (place, image) in of_containers.chain(of_volumes) {
-            if let Some(fault) = self.fault(image.as_deref().unwrap_or_default()) {
-                let allowed: Vec<String> = self.allowed.iter().map(Repository::to_string).collect();
-                let message = format!("{place} {fault}; use an image from {}", allowed.join(" or "));
-                event
-                    .report(Finding::fail("image-registry", message).severity(Severity::High).category("Supply chain"));
-            }
-        }
-        Ok(())
+        let template = self.caches.template(workload);
+        let own = self.violations(template)?;
+        self.caches.report(event, template, &own, |owner| self.violations(owner).is_ok_and(|owners| owners == own))
+    }
+
+    fn on_timer(&mut self, _: &str) -> Result<()> {
+        self.caches.on_timer().map(drop)
     }
 }
 
 impl AllowedRegistries {
+    fn violations(&self, template: Template<'_>) -> Result<Vec<Violation>> {
+        let spec = template.spec()?;
+        let locator = Locator::new(template, &spec);
+        let of_containers = spec.all_containers().map(|(place, container)| (place, "/image", &container.image));
+        let of_volumes = spec
+            .all_volumes()
+            .filter_map(|(place, volume)| Some((place, "/image/reference", &volume.image.as_ref()?.reference)));
+        let violations = of_containers.chain(of_volumes).filter_map(|(place, field, image)| {
+            let fault = self.fault(image.as_deref().unwrap_or_default())?;
+            let allowed: Vec<String> = self.allowed.iter().map(Repository::to_string).collect();
+            Some(Violation {
+                rule: "image-registry",
+                severity: Severity::High,
+                category: "Supply chain",
+                message: format!("{place} {fault}; use an image from {}", allowed.join(" or ")),
+                omitted: Vec::new(),
+                location: Location { image: image.clone(), ..locator.locate(place, field) },
+            })
+        });
+        Ok(violations.collect())
+    }
+
     fn fault(&self, image: &str) -> Option<String> {
         match Repository::of_image(image) {
             Some(repository) if self.allowed.iter().any(|prefix| prefix.contains(&repository)) => None,

@@ -1,10 +1,12 @@
 //! The baseline standard, which forbids the known ways out of a container.
 
+use std::collections::BTreeMap;
+
 use kubehook_sdk::prelude::*;
 use kubehook_workloads::Place;
 use kubehook_workloads::spec::{Container, Handler, Profile};
 
-use crate::control::Control;
+use crate::control::{Control, Fault};
 use crate::pod::Pod;
 use crate::version::Version;
 
@@ -70,7 +72,8 @@ const HOST_PROCESS: Control = Control {
     severity: Severity::High,
     faults: |pod, _| {
         let set = pod.wherever_set(|context| context.windows_options.as_ref()?.host_process);
-        set.filter(|&(_, is_on)| is_on).map(|(place, _)| format!("{place} runs as a host process")).collect()
+        let places = set.filter(|&(_, is_on)| is_on).map(|(place, _)| place);
+        places.map(|place| pod.context_fault(place, "windowsOptions/hostProcess", "runs as a host process")).collect()
     },
     way_out: "remove securityContext.windowsOptions.hostProcess",
     replaces: None,
@@ -80,12 +83,16 @@ const HOST_NAMESPACES: Control = Control {
     rule: "host-namespaces",
     since: Version::OLDEST,
     severity: Severity::High,
-    faults: |Pod { spec, .. }, _| {
+    faults: |pod, _| {
+        let spec = pod.spec;
         let fields = [("hostNetwork", spec.host_network), ("hostPID", spec.host_pid), ("hostIPC", spec.host_ipc)];
         let of_pod = fields.iter().filter(|(_, value)| *value == Some(true));
         let containers = spec.all_containers().filter(|(_, container)| container.host_cgroup_namespace == Some(true));
-        let of_containers = containers.map(|(place, _)| format!("{place} sets hostCgroupNamespace to true"));
-        of_pod.map(|(field, _)| format!("{field} is true")).chain(of_containers).collect()
+        let of_containers = containers.map(|(place, _)| {
+            pod.fault(place, "/hostCgroupNamespace", format!("{place} sets hostCgroupNamespace to true"))
+        });
+        let of_pod = of_pod.map(|(field, _)| pod.fault(Place::Pod, &format!("/{field}"), format!("{field} is true")));
+        of_pod.chain(of_containers).collect()
     },
     way_out: "remove each, so that the Pod shares no namespace with its node",
     replaces: None,
@@ -97,7 +104,7 @@ const PRIVILEGED: Control = Control {
     severity: Severity::High,
     faults: |pod, _| {
         let privileged = pod.of_containers(|context| context.privileged).filter(|(_, value)| *value == Some(true));
-        privileged.map(|(place, _)| format!("{place} is privileged")).collect()
+        privileged.map(|(place, _)| pod.context_fault(place, "privileged", "is privileged")).collect()
     },
     way_out: "remove securityContext.privileged",
     replaces: None,
@@ -118,7 +125,7 @@ pub const HOST_PATH_VOLUMES: Control = Control {
     severity: Severity::High,
     faults: |pod, _| {
         let of_host = pod.spec.all_volumes().filter(|(_, volume)| volume.types().any(|name| name == "hostPath"));
-        of_host.map(|(place, _)| format!("{place} is of type hostPath")).collect()
+        of_host.map(|(place, _)| pod.fault(place, "/hostPath", format!("{place} is of type hostPath"))).collect()
     },
     way_out: "use an emptyDir or a persistentVolumeClaim",
     replaces: None,
@@ -131,15 +138,16 @@ const HOST_PORTS: Control = Control {
     faults: |pod, _| {
         let mut faults = Vec::new();
         for (place, container) in pod.spec.all_containers() {
-            for port in container.ports.iter() {
-                match (port.host_port.unwrap_or(0), port.container_port.unwrap_or(0)) {
-                    // The API server copies this one to `hostPort` before it judges a Pod.
+            for (index, port) in container.ports.iter().enumerate() {
+                let clause = match (port.host_port.unwrap_or(0), port.container_port.unwrap_or(0)) {
+                    // The API server copies `containerPort` to `hostPort` before it evaluates a Pod.
                     (0, number @ 1..) if pod.spec.host_network == Some(true) => {
-                        faults.push(format!("{place} has host port {number} through hostNetwork"));
+                        format!("{place} has host port {number} through hostNetwork")
                     }
-                    (0, _) => {}
-                    (number, _) => faults.push(format!("{place} has host port {number}")),
-                }
+                    (0, _) => continue,
+                    (number, _) => format!("{place} has host port {number}"),
+                };
+                faults.push(pod.fault(place, &format!("/ports/{index}/hostPort"), clause));
             }
         }
         faults
@@ -155,10 +163,13 @@ const HOST_PROBES: Control = Control {
     faults: |pod, _| {
         let mut faults = Vec::new();
         for (place, container) in pod.spec.all_containers() {
-            for (field, handler) in handlers(container) {
-                let addresses = [&handler.http_get, &handler.tcp_socket].into_iter().flatten();
-                let hosts = addresses.filter_map(|address| non_empty(&address.host));
-                faults.extend(hosts.map(|host| format!("{place} aims its {field} at {host}")));
+            for (name, field, handler) in handlers(container) {
+                for (action, address) in [("httpGet", &handler.http_get), ("tcpSocket", &handler.tcp_socket)] {
+                    if let Some(host) = address.as_ref().and_then(|address| non_empty(&address.host)) {
+                        let clause = format!("{place} aims its {name} at {host}");
+                        faults.push(pod.fault(place, &format!("/{field}/{action}/host"), clause));
+                    }
+                }
             }
         }
         faults
@@ -173,10 +184,15 @@ const APPARMOR: Control = Control {
     severity: Severity::Medium,
     faults: |pod, _| {
         let is_confined = |value: &str| matches!(value, "" | "runtime/default") || value.starts_with("localhost/");
-        let annotations =
-            pod.annotations.iter().filter(|(key, value)| key.starts_with(APPARMOR_ANNOTATION) && !is_confined(value));
-        let mut faults = unconfined("AppArmor", pod.wherever_set(|context| context.app_armor_profile.as_ref()));
-        faults.extend(annotations.map(|(key, value)| format!("the annotation {key} is `{value}`")));
+        let profiles = pod.wherever_set(|context| context.app_armor_profile.as_ref());
+        let mut faults = unconfined(pod, "AppArmor", "appArmorProfile", profiles);
+        let mut containers = None;
+        for (key, value) in &pod.annotations {
+            if let Some(name) = key.strip_prefix(APPARMOR_ANNOTATION).filter(|_| !is_confined(value)) {
+                let place = containers.get_or_insert_with(|| containers_by_name(pod)).get(name).copied();
+                faults.push(pod.annotation_fault(place.unwrap_or(Place::Pod), key, value));
+            }
+        }
         faults
     },
     way_out: "remove each, or set securityContext.appArmorProfile.type to RuntimeDefault or Localhost in its place",
@@ -217,12 +233,15 @@ const SECCOMP_ANNOTATIONS: Control = Control {
     faults: |pod, _| {
         let is_confined =
             |value: &str| matches!(value, "runtime/default" | "docker/default") || value.starts_with("localhost/");
-        let names = pod.spec.all_containers().filter_map(|(_, container)| container.name.as_deref());
-        let of_containers = names.map(|name| format!("{CONTAINER_SECCOMP_ANNOTATION}{name}"));
-        let keys = [POD_SECCOMP_ANNOTATION.to_owned()].into_iter().chain(of_containers);
-        let annotations = keys.filter_map(|key| pod.annotations.get_key_value(&key));
-        let unconfined = annotations.filter(|(_, value)| !is_confined(value));
-        unconfined.map(|(key, value)| format!("the annotation {key} is `{value}`")).collect()
+        let of_containers = pod.spec.all_containers().filter_map(|(place, container)| {
+            Some((place, format!("{CONTAINER_SECCOMP_ANNOTATION}{}", container.name.as_deref()?)))
+        });
+        let keys = [(Place::Pod, POD_SECCOMP_ANNOTATION.to_owned())].into_iter().chain(of_containers);
+        let faults = keys.filter_map(|(place, key)| {
+            let value = pod.annotations.get(&key).filter(|value| !is_confined(value))?;
+            Some(pod.annotation_fault(place, &key, value))
+        });
+        faults.collect()
     },
     way_out: "remove each, or set it to runtime/default or localhost/PROFILE",
     replaces: None,
@@ -232,7 +251,9 @@ pub const SECCOMP: Control = Control {
     rule: "seccomp",
     since: Version::v1(19),
     severity: Severity::Medium,
-    faults: |pod, _| unconfined("seccomp", pod.wherever_set(|context| context.seccomp_profile.as_ref())),
+    faults: |pod, _| {
+        unconfined(pod, "seccomp", "seccompProfile", pod.wherever_set(|context| context.seccomp_profile.as_ref()))
+    },
     way_out: "set securityContext.seccompProfile.type to RuntimeDefault or Localhost",
     replaces: None,
 };
@@ -245,57 +266,83 @@ const SYSCTLS: Control = Control {
         let is_safe = |name: &str| SAFE_SYSCTLS.iter().any(|&(safe, since)| safe == name && since <= version);
         let sysctls = pod.spec.security_context.iter().flat_map(|context| context.sysctls.iter());
         let names = sysctls.map(|sysctl| sysctl.name.as_deref().unwrap_or_default());
-        names.filter(|name| !is_safe(name)).map(|name| format!("`{name}` is not a safe sysctl")).collect()
+        let faults = names.enumerate().filter(|(_, name)| !is_safe(name)).map(|(index, name)| {
+            pod.fault(
+                Place::Pod,
+                &format!("/securityContext/sysctls/{index}"),
+                format!("`{name}` is not a safe sysctl"),
+            )
+        });
+        faults.collect()
     },
     way_out: "remove each from securityContext.sysctls",
     replaces: None,
 };
 
-pub fn capabilities_beyond(allowed: &[&str], pod: &Pod) -> Vec<String> {
+pub fn capabilities_beyond(allowed: &[&str], pod: &Pod<'_>) -> Vec<Fault> {
     let faults = pod.of_containers(|context| context.capabilities.as_ref()).filter_map(|(place, capabilities)| {
         let added = capabilities?.add.iter().map(String::as_str);
         let beyond: Vec<&str> = added.filter(|name| !allowed.contains(name)).collect();
-        (!beyond.is_empty()).then(|| format!("{place} adds {}", beyond.join(" and ")))
+        (!beyond.is_empty())
+            .then(|| pod.context_fault(place, "capabilities/add", format!("adds {}", beyond.join(" and "))))
     });
     faults.collect()
 }
 
-pub fn custom_proc_mounts(pod: &Pod) -> Vec<String> {
+pub fn custom_proc_mounts(pod: &Pod<'_>) -> Vec<Fault> {
     let mounts = pod.of_containers(|context| context.proc_mount.as_deref().filter(|mount| *mount != "Default"));
-    mounts.filter_map(|(place, mount)| Some(format!("{place} has the procMount `{}`", mount?))).collect()
+    let fault = |place, mount| pod.context_fault(place, "procMount", format!("has the procMount `{mount}`"));
+    mounts.filter_map(|(place, mount)| Some(fault(place, mount?))).collect()
 }
 
-fn selinux_beyond(allowed_types: &[&str], pod: &Pod) -> Vec<String> {
+fn selinux_beyond(allowed_types: &[&str], pod: &Pod<'_>) -> Vec<Fault> {
     let mut faults = Vec::new();
     for (place, options) in pod.wherever_set(|context| context.se_linux_options.as_ref()) {
         let custom_type = non_empty(&options.r#type).filter(|name| !allowed_types.contains(name));
         let fields = [("type", custom_type), ("user", non_empty(&options.user)), ("role", non_empty(&options.role))];
         for (field, value) in fields {
-            faults.extend(value.map(|value| format!("{place} has the SELinux {field} `{value}`")));
+            if let Some(value) = value {
+                let predicate = format!("has the SELinux {field} `{value}`");
+                faults.push(pod.context_fault(place, &format!("seLinuxOptions/{field}"), predicate));
+            }
         }
     }
     faults
 }
 
-fn unconfined<'a>(mechanism: &str, profiles: impl Iterator<Item = (Place<'a>, &'a Profile)>) -> Vec<String> {
-    let faults = profiles.filter_map(|(place, profile)| match non_empty(&profile.r#type) {
-        Some("RuntimeDefault" | "Localhost") => None,
-        Some(other) => Some(format!("{place} has the {mechanism} profile `{other}`")),
-        None => Some(format!("the {mechanism} profile of {place} has no type")),
+/// `field` is the profile's key in a security context.
+fn unconfined<'p>(
+    pod: &Pod<'p>,
+    mechanism: &str,
+    field: &str,
+    profiles: impl Iterator<Item = (Place<'p>, &'p Profile)>,
+) -> Vec<Fault> {
+    let faults = profiles.filter_map(|(place, profile)| {
+        let clause = match non_empty(&profile.r#type) {
+            Some("RuntimeDefault" | "Localhost") => return None,
+            Some(other) => format!("{place} has the {mechanism} profile `{other}`"),
+            None => format!("the {mechanism} profile of {place} has no type"),
+        };
+        Some(pod.fault(place, &format!("/securityContext/{field}/type"), clause))
     });
     faults.collect()
 }
 
-fn handlers(container: &Container) -> impl Iterator<Item = (&'static str, &Handler)> {
+fn containers_by_name<'p>(pod: &Pod<'p>) -> BTreeMap<&'p str, Place<'p>> {
+    pod.spec.all_containers().filter_map(|(place, _)| Some((place.container()?, place))).collect()
+}
+
+/// Each probe and lifecycle hook, with its name in a message and its path from the container.
+fn handlers(container: &Container) -> impl Iterator<Item = (&'static str, &'static str, &Handler)> {
     let lifecycle = container.lifecycle.as_ref();
     let handlers = [
-        ("livenessProbe", container.liveness_probe.as_ref()),
-        ("readinessProbe", container.readiness_probe.as_ref()),
-        ("startupProbe", container.startup_probe.as_ref()),
-        ("postStart hook", lifecycle.and_then(|hooks| hooks.post_start.as_ref())),
-        ("preStop hook", lifecycle.and_then(|hooks| hooks.pre_stop.as_ref())),
+        ("livenessProbe", "livenessProbe", container.liveness_probe.as_ref()),
+        ("readinessProbe", "readinessProbe", container.readiness_probe.as_ref()),
+        ("startupProbe", "startupProbe", container.startup_probe.as_ref()),
+        ("postStart hook", "lifecycle/postStart", lifecycle.and_then(|hooks| hooks.post_start.as_ref())),
+        ("preStop hook", "lifecycle/preStop", lifecycle.and_then(|hooks| hooks.pre_stop.as_ref())),
     ];
-    handlers.into_iter().filter_map(|(field, handler)| Some((field, handler?)))
+    handlers.into_iter().filter_map(|(name, field, handler)| Some((name, field, handler?)))
 }
 
 fn non_empty(text: &Option<String>) -> Option<&str> {

@@ -1,83 +1,110 @@
-//! Judges Pods and Pod templates by the Pod Security Standards, as the API server's PodSecurity admission does.
+//! Evaluates Pods and Pod templates by the Pod Security Standards, as the API server's PodSecurity admission does.
 
 mod baseline;
 mod control;
 mod pod;
 mod restricted;
+mod standard;
 mod version;
 
+use std::collections::BTreeMap;
+
 use kubehook_sdk::prelude::*;
-use kubehook_workloads::{WorkloadCaches, WorkloadKind};
+use kubehook_workloads::{ExtraKind, Template, Violation, WorkloadCaches, WorkloadKind};
 use serde::Deserialize;
 
-use crate::control::Control;
 use crate::pod::Pod;
+use crate::standard::{Controls, Level, Standard};
 use crate::version::Version;
 
 struct PodSecurity {
-    version: Version,
-    controls: Vec<&'static Control>,
+    configured: Standard,
+    /// The controls of each standard that has been used.
+    controls: BTreeMap<Standard, Controls>,
+    /// The name of the subscription to Namespaces, unless the settings leave it out.
+    namespaces: Option<String>,
     caches: WorkloadCaches,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Settings {
     level: Level,
     version: Version,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Level {
-    #[default]
-    Baseline,
-    Restricted,
-}
-
-impl Level {
-    /// The controls that apply at `version`. Each supersedes an earlier one of its rule, and the one that it `replaces`.
-    fn controls(self, version: Version) -> Vec<&'static Control> {
-        let stricter = match self {
-            Self::Baseline => &[],
-            Self::Restricted => restricted::CONTROLS,
-        };
-        let mut controls: Vec<&Control> = Vec::new();
-        for control in baseline::CONTROLS.iter().chain(stricter).filter(|control| control.since <= version) {
-            let superseded = control.replaces.unwrap_or(control).rule;
-            controls.retain(|earlier| earlier.rule != superseded);
-            controls.push(control);
-        }
-        controls
-    }
+    extra_kinds: Option<Vec<ExtraKind>>,
 }
 
 impl Plugin for PodSecurity {
     fn manifest() -> Manifest {
-        let subscriptions = WorkloadKind::ALL.iter().map(WorkloadKind::subscription);
+        let namespaces = Subscription::new("v1", "Namespace").metadata_only().events([]).optional();
+        let subscriptions = WorkloadKind::ALL.iter().map(WorkloadKind::subscription).chain([namespaces]);
         subscriptions.fold(Manifest::new("pod-security").namespace_local(), Manifest::subscribe)
     }
 
     fn new(config: Config) -> Result<Self> {
-        let Settings { level, version } = config.parse()?;
+        let Settings { level, version, extra_kinds } = config.parse()?;
         let newest = Version::NEWEST;
         if version > newest {
             log::warn(format!("`version` {version} is newer than this plugin knows, so it evaluates by {newest}"));
         }
-        Ok(Self { version, controls: level.controls(version), caches: WorkloadCaches::default() })
+        let namespaces =
+            subscriptions::current().into_iter().find(|own| own.api_version == "v1" && own.kind == "Namespace");
+        Ok(Self {
+            configured: Standard { level, version: version.min(newest) },
+            controls: BTreeMap::new(),
+            namespaces: namespaces.map(|own| own.name),
+            caches: WorkloadCaches::with_extra_kinds(extra_kinds.unwrap_or_default(), ExtraKind::subscription)?,
+        })
     }
 
     fn on_change(&mut self, event: &Event, workload: &Object) -> Result<()> {
-        if self.caches.is_revision(workload)? {
-            return Ok(());
+        let standards = self.standards(workload)?;
+        for standard in &standards {
+            self.controls.entry(*standard).or_insert_with(|| standard.controls());
         }
-        let pod = Pod::of(workload)?;
-        for control in &self.controls {
-            if let Some(finding) = control.judge(&pod, self.version) {
-                event.report(finding);
-            }
+        let template = self.caches.template(workload);
+        let own = self.violations(template, &standards)?;
+        let are_owners = |owner: Template<'_>| self.violations(owner, &standards).is_ok_and(|owners| owners == own);
+        self.caches.report(event, template, &own, are_owners)
+    }
+
+    fn on_timer(&mut self, _: &str) -> Result<()> {
+        self.caches.on_timer().map(drop)
+    }
+}
+
+impl PodSecurity {
+    /// The standards that a workload must meet, the higher level first.
+    ///
+    /// Of two versions, each forbids something that the other allows. So both apply if they differ.
+    fn standards(&self, workload: &Object) -> Result<Vec<Standard>> {
+        let configured = self.configured;
+        Ok(match self.namespace(workload)?.and_then(|namespace| configured.enforced_by(&namespace)) {
+            None => vec![configured],
+            Some(enforced) if enforced.version == configured.version => vec![enforced.max(configured)],
+            Some(enforced) if enforced.level > configured.level => vec![enforced, configured],
+            Some(enforced) => vec![configured, enforced],
+        })
+    }
+
+    /// The host notes this lookup, and evaluates the workload again when its Namespace changes.
+    fn namespace(&self, workload: &Object) -> Result<Option<Object>> {
+        let Some((subscription, name)) = self.namespaces.as_ref().zip(workload.namespace()) else { return Ok(None) };
+        match cache::get(subscription, &Key { namespace: None, name }) {
+            // The host has logged that Namespaces cannot be listed.
+            Err(Problem::Unavailable(_)) => Ok(None),
+            found => Ok(found?),
         }
-        Ok(())
+    }
+
+    fn violations(&self, template: Template<'_>, standards: &[Standard]) -> Result<Vec<Violation>> {
+        let spec = template.spec()?;
+        let pod = Pod::new(template, &spec)?;
+        let mut failures = Vec::new();
+        for standard in standards {
+            self.controls[standard].evaluate(&pod, &mut failures);
+        }
+        Ok(failures.into_iter().flat_map(|failure| failure.into_violations(&pod)).collect())
     }
 }
 

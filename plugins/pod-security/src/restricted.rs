@@ -1,9 +1,10 @@
 //! What the restricted standard adds to the baseline.
 
 use kubehook_sdk::prelude::*;
+use kubehook_workloads::Location;
 
 use crate::baseline;
-use crate::control::Control;
+use crate::control::{Control, Fault};
 use crate::pod::Pod;
 use crate::version::Version;
 
@@ -37,7 +38,8 @@ const VOLUME_TYPES: Control = Control {
     faults: |pod, _| {
         let faults = pod.spec.all_volumes().filter_map(|(place, volume)| {
             let forbidden = volume.types().find(|name| !ALLOWED_VOLUMES.contains(name))?;
-            Some(format!("{place} is of type {forbidden}"))
+            let Location { field, .. } = Location::entry("", forbidden);
+            Some(pod.fault(place, &field, format!("{place} is of type {forbidden}")))
         });
         faults.collect()
     },
@@ -52,7 +54,8 @@ const PRIVILEGE_ESCALATION: Control = Control {
     severity: Severity::Medium,
     faults: |pod, version| {
         let open = pod.of_containers(|context| context.allow_privilege_escalation).filter(|(_, is)| *is != Some(false));
-        unless_windows(pod, version, open.map(|(place, _)| format!("{place} can gain privileges")))
+        let faults = open.map(|(place, _)| pod.context_fault(place, "allowPrivilegeEscalation", "can gain privileges"));
+        unless_windows(pod, version, faults)
     },
     way_out: "set securityContext.allowPrivilegeEscalation to false in each",
     replaces: None,
@@ -67,8 +70,9 @@ const RUN_AS_NON_ROOT: Control = Control {
             return Vec::new();
         }
         let refusing = pod.wherever_set(|context| context.run_as_non_root).filter(|&(_, is_on)| !is_on);
-        let silent = pod.without(|context| context.run_as_non_root).map(|place| format!("{place} may run as root"));
-        refusing.map(|(place, _)| format!("{place} sets runAsNonRoot to false")).chain(silent).collect()
+        let silent = pod.without(|context| context.run_as_non_root).map(|place| (place, "may run as root"));
+        let faults = refusing.map(|(place, _)| (place, "sets runAsNonRoot to false")).chain(silent);
+        faults.map(|(place, predicate)| pod.context_fault(place, "runAsNonRoot", predicate)).collect()
     },
     way_out: "set securityContext.runAsNonRoot to true, for the Pod or in each container",
     replaces: None,
@@ -83,7 +87,7 @@ const RUN_AS_USER: Control = Control {
             return Vec::new();
         }
         let as_root = pod.wherever_set(|context| context.run_as_user).filter(|&(_, user)| user == 0);
-        as_root.map(|(place, _)| format!("{place} runs as user 0")).collect()
+        as_root.map(|(place, _)| pod.context_fault(place, "runAsUser", "runs as user 0")).collect()
     },
     way_out: "set securityContext.runAsUser to another user, or remove it",
     replaces: None,
@@ -92,7 +96,7 @@ const RUN_AS_USER: Control = Control {
 const SECCOMP: Control = Control {
     faults: |pod, version| {
         let silent = pod.without(|context| context.seccomp_profile.as_ref());
-        let silent = silent.map(|place| format!("{place} has no seccomp profile"));
+        let silent = silent.map(|place| pod.context_fault(place, "seccompProfile", "has no seccomp profile"));
         unless_windows(pod, version, (baseline::SECCOMP.faults)(pod, version).into_iter().chain(silent))
     },
     replaces: Some(&baseline::SECCOMP),
@@ -106,7 +110,8 @@ const CAPABILITIES: Control = Control {
     faults: |pod, version| {
         let drop_all =
             pod.of_containers(|context| context.capabilities.as_ref()?.drop.iter().find(|name| *name == "ALL"));
-        let keeping = drop_all.filter(|(_, all)| all.is_none()).map(|(place, _)| format!("{place} does not drop ALL"));
+        let keeping = drop_all.filter(|(_, all)| all.is_none());
+        let keeping = keeping.map(|(place, _)| pod.context_fault(place, "capabilities/drop", "does not drop ALL"));
         unless_windows(
             pod,
             version,
@@ -132,13 +137,16 @@ const CGROUP_OPTIONS: Control = Control {
     faults: |pod, _| {
         let modes = pod.of_containers(|context| context.cgroup_options.as_ref()?.mount_mode.as_deref());
         let writable = modes.filter(|(_, mode)| *mode != Some("ReadOnly"));
-        writable.filter_map(|(place, mode)| Some(format!("{place} has the cgroup mountMode `{}`", mode?))).collect()
+        let faults = writable.filter_map(|(place, mode)| {
+            Some(pod.context_fault(place, "cgroupOptions/mountMode", format!("has the cgroup mountMode `{}`", mode?)))
+        });
+        faults.collect()
     },
     way_out: "set securityContext.cgroupOptions.mountMode to ReadOnly, or remove it",
     replaces: None,
 };
 
 /// For the controls whose fields a Windows Pod is not allowed to set.
-fn unless_windows(pod: &Pod, version: Version, faults: impl Iterator<Item = String>) -> Vec<String> {
+fn unless_windows(pod: &Pod<'_>, version: Version, faults: impl Iterator<Item = Fault>) -> Vec<Fault> {
     if pod.has_windows_exemption(version) { Vec::new() } else { faults.collect() }
 }

@@ -18,7 +18,7 @@ impl Version {
     }
 
     /// Accepts what the label `pod-security.kubernetes.io/enforce-version` accepts.
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         if text == "latest" {
             return Some(Self::NEWEST);
         }

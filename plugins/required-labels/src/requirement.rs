@@ -1,6 +1,7 @@
 use std::fmt;
 
 use kubehook_sdk::prelude::*;
+use kubehook_workloads::{Location, Violation};
 use regex_lite::Regex;
 use serde::Deserialize;
 
@@ -48,15 +49,22 @@ impl Requirement {
         Ok(Self { key, allowed })
     }
 
-    pub fn judge(&self, object: &Object) -> Option<Finding> {
+    /// `label` gives the value of an object's label.
+    pub fn evaluate(&self, label: impl Fn(&str) -> Option<String>) -> Option<Violation> {
         let Self { key, allowed } = self;
-        match object.label(key) {
-            None => Some(Finding::fail("missing-label", format!("the label `{key}` is missing; set it to {allowed}"))),
-            Some(value) if allowed.admits(&value) => None,
-            Some(value) => {
-                Some(Finding::fail("label-value", format!("the label `{key}` is `{value}`; set it to {allowed}")))
-            }
-        }
+        let (rule, state) = match label(key) {
+            None => ("missing-label", "missing".to_owned()),
+            Some(value) if allowed.admits(&value) => return None,
+            Some(value) => ("label-value", format!("`{value}`")),
+        };
+        Some(Violation {
+            rule,
+            severity: Severity::Low,
+            category: "Labels",
+            message: format!("the label `{key}` is {state}; set it to {allowed}"),
+            omitted: Vec::new(),
+            location: Location::entry("/metadata/labels", key),
+        })
     }
 }
 

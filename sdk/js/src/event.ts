@@ -14,6 +14,12 @@ export interface Finding {
   severity?: "info" | "low" | "medium" | "high" | "critical";
   /** What reports group it under. */
   category?: string;
+  /** A JSON pointer to what is wrong, or to where it is missing. SARIF shows its line. */
+  field?: string | undefined;
+  /** The one container that it is about. A waiver for that covers the whole finding, so report each on its own. */
+  container?: string | undefined;
+  /** The image that it is about, or that of its container. A waiver can name it. */
+  image?: string | undefined;
 }
 
 /**

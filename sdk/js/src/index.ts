@@ -1,6 +1,7 @@
 export * as cache from "./cache.ts";
 export * as cluster from "./cluster.ts";
 export { type ConfigOf, defineConfig } from "./config.ts";
+export * as coverage from "./coverage.ts";
 export { PartialObjectError, PermanentError, Problem, type ProblemReason, TemporaryError } from "./errors.ts";
 export type { DeleteReason, Finding, KubeEvent } from "./event.ts";
 export * as files from "./files.ts";

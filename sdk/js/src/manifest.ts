@@ -30,6 +30,8 @@ export interface Subscription {
   namespaces?: readonly string[];
   /** Not these namespaces. `*` stands for any text. */
   excludeNamespaces?: readonly string[];
+  /** Only the namespaces whose labels match, such as `team in (shop, search)`. */
+  namespaceSelector?: string;
   /** Such as `app in (web, api), !legacy`. */
   labelSelector?: string;
   /** Such as `status.phase=Failed`. */

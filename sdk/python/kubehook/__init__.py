@@ -3,7 +3,7 @@
 A module's top level runs once, when the plugin is built. The host, and so `config`, is there only in handlers.
 """
 
-from . import cache, cluster, http, metrics, needs, on, schedule, state, subresources, subscriptions
+from . import cache, cluster, coverage, http, metrics, needs, on, schedule, state, subresources, subscriptions
 from ._config import LiveConfigMap, config, declare_config
 from ._errors import (
     ConflictError,
@@ -51,6 +51,7 @@ __all__ = [
     "cache",
     "cluster",
     "config",
+    "coverage",
     "declare",
     "declare_config",
     "http",

@@ -93,14 +93,21 @@ class Event:
         result: Literal["fail", "warn", "pass", "skip", "error"] = "fail",
         severity: Literal["info", "low", "medium", "high", "critical"] = "medium",
         category: str | None = None,
+        field: str | None = None,
+        container: str | None = None,
+        image: str | None = None,
     ) -> None:
         """Reports a finding on this call's object. If the call succeeds, its findings replace the earlier ones.
 
         `rule` is one word, such as `owner-label`. The object is evaluated again whenever a change matches what the call
         looked up in a cache.
+
+        `field` is a JSON pointer to what is wrong, or to where it is missing. A waiver that names the `container` or
+        the `image` covers the whole finding, so report each container on its own.
         """
         if not manifest.policy:
             raise PermanentError("only a policy may report findings: add `kubehook.declare(policy=True)` to plugin.py")
+        about = {"category": category, "field": field, "container": container, "image": image}
         self._handle.report(
-            encode_present(rule=rule, result=result, severity=severity, message=readable(message), category=category)
+            encode_present(rule=rule, result=result, severity=severity, message=readable(message), **about)
         )

@@ -44,6 +44,8 @@ class CacheOptions(TypedDict, total=False):
     """Only these. `*` stands for any text."""
     exclude_namespaces: Sequence[str]
     """Not these. `*` stands for any text."""
+    namespace_selector: str
+    """Only the namespaces whose labels match, such as `team in (shop, search)`."""
     label_selector: str
     """Such as `app in (web, api), !legacy`."""
     field_selector: str

@@ -12,6 +12,12 @@ pub struct Finding {
     message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     category: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    field: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    container: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image: Option<String>,
 }
 
 /// How much a finding matters.
@@ -67,6 +73,21 @@ impl Finding {
         Self { category: Some(category.to_owned()), ..self }
     }
 
+    /// A JSON pointer to what is wrong, or to where it is missing. SARIF shows its line.
+    pub fn field(self, pointer: &str) -> Self {
+        Self { field: Some(pointer.to_owned()), ..self }
+    }
+
+    /// The one container that it is about. A waiver for that covers the whole finding, so report each on its own.
+    pub fn container(self, name: &str) -> Self {
+        Self { container: Some(name.to_owned()), ..self }
+    }
+
+    /// The image that it is about, or that of its container. A waiver can name it.
+    pub fn image(self, image: &str) -> Self {
+        Self { image: Some(image.to_owned()), ..self }
+    }
+
     fn new(result: &'static str, rule: &str, message: impl Display) -> Self {
         Self {
             rule: rule.to_owned(),
@@ -74,6 +95,9 @@ impl Finding {
             severity: Severity::default(),
             message: message.to_string(),
             category: None,
+            field: None,
+            container: None,
+            image: None,
         }
     }
 }

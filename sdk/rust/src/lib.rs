@@ -30,6 +30,7 @@ pub mod cache;
 pub mod cluster;
 mod condition;
 mod config;
+pub mod coverage;
 mod error;
 mod event;
 mod finding;
@@ -76,7 +77,7 @@ pub mod prelude {
     pub use crate::{
         Condition, Config, DeleteReason, Error, Event, EventKind, Finding, Handlers, Index, Key, LiveConfigMap,
         Manifest, Object, OwnerReference, Permission, Plugin, Problem, Result, Selection, Severity, Subscription,
-        Target, Verb, WriteOptions, cache, cluster, http, inbound, log, metrics, notations, schedule, state,
+        Target, Verb, WriteOptions, cache, cluster, coverage, http, inbound, log, metrics, notations, schedule, state,
         subresources, subscriptions,
     };
 }

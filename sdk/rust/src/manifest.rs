@@ -140,6 +140,11 @@ impl Subscription {
         self.with("excludeNamespaces", strings(namespaces))
     }
 
+    /// Only the namespaces whose labels match, such as `team in (shop, search)`.
+    pub fn namespace_selector(self, selector: &str) -> Self {
+        self.with("namespaceSelector", selector)
+    }
+
     /// Such as `app in (web, api), !legacy`.
     pub fn label_selector(self, selector: &str) -> Self {
         self.with("labelSelector", selector)

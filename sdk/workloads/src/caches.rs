@@ -1,47 +1,39 @@
 use std::collections::BTreeSet;
 
 use kubehook_sdk::prelude::*;
-use serde::Deserialize;
 
-use crate::{List, WorkloadKind};
+use crate::extra::ExtraKinds;
+use crate::kind::USUAL_TEMPLATE;
+use crate::{ExtraKind, Template, WorkloadKind};
 
 /// A plugin's caches of workloads. One that the settings have left out reads as empty.
 #[derive(Debug, Default)]
 pub struct WorkloadCaches {
     /// The names of the subscriptions that last as long as this instance, once they have been asked for.
     declared: BTreeSet<String>,
-}
-
-/// An owner reference, of which a manifest may lack any field.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Owner {
-    api_version: Option<String>,
-    kind: Option<String>,
-    name: Option<String>,
-    controller: Option<bool>,
+    extra: ExtraKinds,
 }
 
 impl WorkloadCaches {
-    /// Whether this is a ReplicaSet or a Job whose Deployment or CronJob the plugin also sees.
+    /// Subscribes to the kinds of `config.extraKinds`, and to no others that an earlier config had. Call it in `new`.
     ///
-    /// Such an object holds a copy of a template, often an old one that nobody can fix. A Pod is never one: it is
-    /// what runs, and may have gained containers that no template shows.
-    pub fn is_revision(&mut self, workload: &Object) -> Result<bool> {
-        let maker = match workload.kind().as_str() {
-            "ReplicaSet" => WorkloadKind::find("apps/v1", "Deployment"),
-            "Job" => WorkloadKind::find("batch/v1", "CronJob"),
-            _ => None,
-        };
-        let Some(maker) = maker.filter(|maker| self.is_subscribed(maker)) else { return Ok(false) };
-        let owners: List<Owner> = workload.field("/metadata/ownerReferences")?.unwrap_or_default();
-        let controller = owners.iter().find(|owner| {
-            owner.controller == Some(true)
-                && owner.kind.as_deref() == Some(maker.name)
-                && owner.api_version.as_deref() == Some(maker.api_version)
-        });
-        let Some(name) = controller.and_then(|owner| owner.name.clone()) else { return Ok(false) };
-        Ok(cache::get(maker.plural, &Key { namespace: workload.namespace(), name })?.is_some())
+    /// It fails for a kind that is not granted, or that the cluster lacks and that is not optional. A kind that the
+    /// settings subscribe to keeps that subscription. Call [`on_timer`](Self::on_timer) from the plugin's own.
+    pub fn with_extra_kinds(kinds: Vec<ExtraKind>, subscription: fn(&ExtraKind) -> Subscription) -> Result<Self> {
+        Ok(Self { declared: BTreeSet::new(), extra: ExtraKinds::open(kinds, subscription)? })
+    }
+
+    /// Subscribes to the optional kinds that have been installed since `new`, and returns whether there were any.
+    pub fn on_timer(&mut self) -> Result<bool> {
+        self.extra.open_missing()
+    }
+
+    /// A Pod, or the Pod template of a workload. A kind that is neither built in nor added has it at `spec.template`.
+    pub fn template<'a>(&'a self, workload: &'a Object) -> Template<'a> {
+        let (api_version, name) = (workload.api_version(), workload.kind());
+        let kind = WorkloadKind::find(&api_version, &name);
+        let pointer = kind.map(|kind| kind.template).or_else(|| self.extra.template(&api_version, &name));
+        Template { workload, kind, pointer: pointer.unwrap_or(USUAL_TEMPLATE) }
     }
 
     /// Whether any selected object of this kind passes `test`.

@@ -30,13 +30,22 @@
 //! ```
 
 mod caches;
+mod extra;
 mod kind;
 mod list;
+mod location;
+mod owner;
 mod place;
 pub mod spec;
+mod template;
+mod violation;
 
 pub use caches::WorkloadCaches;
-pub use kind::{WorkloadKind, pod_annotations, pod_labels};
+pub use extra::ExtraKind;
+pub use kind::WorkloadKind;
 pub use list::List;
+pub use location::{Location, Locator};
 pub use place::Place;
 pub use spec::PodSpec;
+pub use template::{Template, pod_annotations, pod_labels};
+pub use violation::Violation;

@@ -15,6 +15,16 @@ pub enum Place<'a> {
     Volume(&'a str),
 }
 
+impl<'a> Place<'a> {
+    /// The container's name, if this is a container.
+    pub fn container(self) -> Option<&'a str> {
+        match self {
+            Self::InitContainer(name) | Self::Container(name) | Self::EphemeralContainer(name) => Some(name),
+            Self::Pod | Self::Volume(_) => None,
+        }
+    }
+}
+
 impl fmt::Display for Place<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

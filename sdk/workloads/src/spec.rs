@@ -7,20 +7,20 @@ use kubehook_sdk::prelude::*;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::kind::template_pointer;
-use crate::{List, Place};
+use crate::{List, Place, Template};
 
-/// Where the fields below are, from the spec. A field that is not named here is not cached, and reads as missing.
+/// Where the fields below and the references to Secrets are, from the spec. No other field is cached.
 pub(crate) fn pointers() -> impl Iterator<Item = String> {
-    let of_pod = ["hostIPC", "hostNetwork", "hostPID", "hostUsers", "os", "securityContext", "volumes"];
+    let of_pod =
+        ["hostIPC", "hostNetwork", "hostPID", "hostUsers", "imagePullSecrets", "os", "securityContext", "volumes"];
     let of_container = [
         "name",
         "image",
         "hostCgroupNamespace",
         "securityContext",
         "ports",
-        "env/*/valueFrom/configMapKeyRef",
-        "envFrom/*/configMapRef",
+        "env/*/valueFrom",
+        "envFrom",
         "livenessProbe/httpGet/host",
         "livenessProbe/tcpSocket/host",
         "readinessProbe/httpGet/host",
@@ -56,19 +56,9 @@ pub struct PodSpec {
 
 impl PodSpec {
     /// Reads a Pod, or a workload's Pod template. A kind that is not built in must have that at `spec.template`.
-    ///
-    /// A field of the wrong type is a permanent error. So is a spec without named containers, which no API server
-    /// takes: it is likely to be misspelt or misplaced, and would otherwise pass every rule.
+    /// It fails as [`Template::spec`] does.
     pub fn of(workload: &Object) -> Result<Self> {
-        let pointer = format!("{}/spec", template_pointer(workload));
-        let spec: Self = workload.field(&pointer)?.unwrap_or_default();
-        if spec.containers.is_empty() {
-            return Err(Error::permanent(format!("there are no containers at {pointer}/containers")));
-        }
-        if spec.all_containers().any(|(_, container)| container.name.is_none()) {
-            return Err(Error::permanent(format!("a container in {pointer} has no name")));
-        }
-        Ok(spec)
+        Template::of(workload).spec()
     }
 
     /// Init, ordinary and ephemeral containers, in that order.

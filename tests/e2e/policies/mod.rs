@@ -2,5 +2,7 @@
 
 mod admission;
 mod dangling_refs;
+mod owners;
 mod pod_security;
 mod pods;
+mod rights;

@@ -92,10 +92,12 @@ fn assert_each_passes_and_fails(level: &str, rules: &[&str], verdicts: &[BTreeSe
 /// By the name of the object.
 fn failed_rules(check: Ended) -> BTreeMap<String, BTreeSet<String>> {
     let mut rules = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut seen = BTreeSet::new();
     for finding in serde_json::from_str::<Vec<Value>>(&check.expect(1, &[]).stdout).unwrap() {
         let text = |pointer| finding.pointer(pointer).and_then(Value::as_str).unwrap().to_owned();
         assert_eq!(text("/result"), "fail", "{finding}");
-        assert!(rules.entry(text("/resource/name")).or_default().insert(text("/rule")), "twice: {finding}");
+        assert!(seen.insert(["/resource/name", "/rule", "/message"].map(text)), "twice: {finding}");
+        rules.entry(text("/resource/name")).or_default().insert(text("/rule"));
     }
     rules
 }

@@ -48,7 +48,12 @@ pub fn judge(event: &Event, map: &Object) -> Result<()> {
     let Some(needed) = map.annotation("needs") else { return Ok(()) };
     event.report(match cache::get("maps", &Key::new(map.namespace().unwrap_or_default(), &needed))? {
         Some(found) => Finding::pass("needs", format!("{} is there", found.name())),
-        None => Finding::fail("needs", format!("{needed} is missing")).severity(Severity::High).category("références"),
+        None => Finding::fail("needs", format!("{needed} is missing"))
+            .severity(Severity::High)
+            .category("références")
+            .field("/metadata/annotations/needs")
+            .container("app")
+            .image("web:1"),
     });
     Ok(())
 }
@@ -190,6 +195,11 @@ fn list_subscriptions() -> Result<()> {
             "namespaced": own.namespaced,
             "finalizer": own.finalizer,
             "dynamic": own.dynamic,
+            "coverage": [
+                coverage::may_watch(&own.api_version, &own.kind),
+                coverage::covers(&own.name, &Key::new("shop", "web")),
+                coverage::delivers_adds(&own.name),
+            ],
         });
         println!("{line}");
     }

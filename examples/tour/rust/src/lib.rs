@@ -17,6 +17,7 @@ impl Plugin for Tour {
         let maps = Subscription::new("v1", "ConfigMap").name("maps").index("team", Index::label("team"));
         let workloads = Subscription::new("apps/v1", "Deployment")
             .name("workloads")
+            .namespace_selector("!frozen")
             .events([EventKind::Add, EventKind::Update])
             .reconcile()
             .owns(Subscription::new("v1", "Pod"));

@@ -17,6 +17,7 @@ use super::config::{ConfigValues, LiveConfig};
 use super::error::LoadError;
 use super::handover::{Candidate, Handover, Reply};
 use super::loader::Loader;
+use super::opened::sync_opened;
 use super::prepared::PreparedPlugin;
 use super::progress::{LoadProgress, LoadState, LoadStep};
 use super::resolve::{log_missing_optional, resolve_with_backoff};
@@ -121,6 +122,8 @@ impl LoadAttempt {
         let mut rejections = 0_u32;
         loop {
             let Started { pool, config, init } = started;
+            let opened = sync_opened(&init, &prepared, |spec, error| self.report_sync_error(spec, error));
+            let _synced = self.with_sync_timeout(opened).await?;
             let candidate = Candidate { version: Arc::clone(&version), pool, config, init: Some(init) };
             let Some(failure) = self.hand_over(Handover::Version(Box::new(candidate))).await else { return Ok(()) };
             rejections = rejections.saturating_add(1);

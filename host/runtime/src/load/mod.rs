@@ -7,6 +7,7 @@ mod config;
 mod error;
 mod handover;
 mod loader;
+mod opened;
 mod prepared;
 mod progress;
 mod resolve;
