@@ -244,3 +244,22 @@ fn over_a_cluster_manifests_land_where_kubectl_puts_them_and_lookups_see_all_tha
     let found = findings(&ended.expect(1, &[&format!("lookups see the cluster's services in {home} only")]));
     assert_eq!(brief(&found, "rule"), ["port", "one", "two"]);
 }
+
+#[test]
+fn over_a_cluster_a_manifest_is_not_left_to_a_live_owner() {
+    let (namespace, workspace) = (namespace("live-owner"), Workspace::with("pod-security", ""));
+    let container = json!({"name": "app", "image": "app", "securityContext": {"privileged": true}});
+    let spec = json!({"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}});
+    namespace.apply(&json!({
+        "apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "nightly"},
+        "spec": {"schedule": "0 0 * * *", "jobTemplate": {"spec": spec}},
+    }));
+    let uid = &Cluster::shared().api().get(&namespace.path("batch/v1", "CronJob"))["items"][0]["metadata"]["uid"];
+    let owner = json!({"apiVersion": "batch/v1", "kind": "CronJob", "name": "nightly", "uid": uid, "controller": true});
+    let metadata = json!({"name": "mine", "ownerReferences": [owner]});
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec});
+    let flags =
+        format!("--over-cluster -n {namespace} --kubeconfig {}", Cluster::shared().kubeconfig("admin").display());
+    let ended = check(&workspace, &manifests(&[job]), &flags).expect(1, &[]);
+    assert_eq!(brief(&findings(&ended), "rule result"), ["privileged fail"]);
+}

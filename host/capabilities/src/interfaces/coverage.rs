@@ -23,6 +23,7 @@ impl coverage::Host for HostState {
 
     fn delivers_adds(&mut self, subscription: String) -> Result<bool> {
         let view = self.context.plugin_state.caches.get(&subscription);
-        Ok(view.is_some_and(|view| view.spec.events.contains(&EventKind::Add)))
+        let delivers_all = self.context.authorizer.delivered.is_none();
+        Ok(delivers_all && view.is_some_and(|view| view.spec.events.contains(&EventKind::Add)))
     }
 }

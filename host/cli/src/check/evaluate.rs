@@ -82,11 +82,12 @@ impl Evaluator {
         &self,
         cluster: &Arc<dyn Writer>,
         is_live: bool,
-        ManifestInput { memory, rounds }: ManifestInput,
+        ManifestInput { memory, rounds, has_unchecked }: ManifestInput,
         audit: &mut Audit,
         failures: &mut PluginFailures,
     ) -> Result<Option<Host>> {
         let subjects: Vec<usize> = rounds.iter().flat_map(Round::values).flatten().map(|one| one.subject).collect();
+        let needs_filter = is_live || has_unchecked || rounds.len() > 1;
         let mut first_host: Option<Host> = None;
         for round in rounds.into_iter().map(Arc::new) {
             for equal in round.values().filter(|_| first_host.is_some()) {
@@ -98,8 +99,10 @@ impl Evaluator {
                 informers.caught_up().await;
             }
             let mut options = self.options.clone();
-            let delivered = Arc::clone(&round);
-            options.delivered = Some(Arc::new(move |kind, key| delivered.contains_key(&Address::new(kind, key))));
+            if needs_filter {
+                let round = Arc::clone(&round);
+                options.delivered = Some(Arc::new(move |kind, key| round.contains_key(&Address::new(kind, key))));
+            }
             let host = self.start(cluster, informers, options).await?;
             for evaluation in finish(&host, audit, failures).await? {
                 let address = Address::new(evaluation.object.kind(), evaluation.object.key());

@@ -30,6 +30,8 @@ pub struct ManifestInput {
     /// Holds the first object of each name.
     pub memory: MemoryCluster,
     pub rounds: Vec<Round>,
+    /// Whether `memory` also holds objects that are not checked.
+    pub has_unchecked: bool,
 }
 
 impl Input {
@@ -74,9 +76,9 @@ impl Input {
             cluster = Arc::new(overlay.with_home_namespace(args.cluster.namespace.clone()));
         }
         let mut audit = Audit { notes, ..Audit::default() };
-        let rounds = block_in_place(|| admit(&memory, objects, locations, namespace, &mut audit))?;
+        let manifests = block_in_place(|| admit(memory, objects, locations, namespace, &mut audit))?;
         audit.subjects.extend(problems);
-        Ok(Self { cluster, is_live: args.over_cluster, manifests: Some(ManifestInput { memory, rounds }), audit })
+        Ok(Self { cluster, is_live: args.over_cluster, manifests: Some(manifests), audit })
     }
 
     /// The files that hold manifests, or may.
@@ -89,12 +91,12 @@ impl Input {
 ///
 /// Objects outside `namespace` are there for lookups only.
 fn admit(
-    memory: &MemoryCluster,
+    memory: MemoryCluster,
     objects: Vec<Manifest>,
     locations: Vec<Location>,
     namespace: Option<&str>,
     audit: &mut Audit,
-) -> Result<Vec<Round>> {
+) -> Result<ManifestInput> {
     let mut candidates = Vec::new();
     let mut without_schema = BTreeMap::<Kind, usize>::new();
     let (mut inside, mut outside) = (0, 0);
@@ -149,7 +151,7 @@ fn admit(
         let objects = counted(count, "object");
         skip("no-schema", format!("{kind} has no schema among the inputs, so {objects} got no defaults or validation"));
     }
-    Ok(rounds)
+    Ok(ManifestInput { memory, rounds, has_unchecked: outside > 0 })
 }
 
 /// The name of an object that cannot be stored, as its manifest has it.
