@@ -6,9 +6,7 @@ use serde_json::json;
 use super::Stage;
 
 fn label(stage: &Stage, namespace: &str, value: &str) {
-    stage.put(&format!(
-        "{{apiVersion: v1, kind: Namespace, metadata: {{name: {namespace}, labels: {{$here: '{value}'}}}}}}"
-    ));
+    Cluster::shared().kubectl(&stage.fill(&format!("label namespace {namespace} $here={value} --overwrite")), "");
 }
 
 #[test]
