@@ -17,6 +17,8 @@ pub struct Effects {
     pub output: Vec<u8>,
     /// The response to the call's HTTP request.
     pub response: Option<Box<http::Response<bytes::Bytes>>>,
+    /// The JSON patch that `on-mutate` returned.
+    pub patch: Option<Box<str>>,
     /// The findings that the call reported about its object.
     pub findings: Vec<Finding>,
     /// Each version of an object that the call's writes produced.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kubehook_cluster::{Kind, Resource, SourceError, Writer};
 use kubehook_informer::Informers;
-use kubehook_sandbox::Limits;
+use kubehook_sandbox::{Folder, Limits};
 use parking_lot::Mutex;
 
 use crate::grants::Authorizer;
@@ -27,6 +27,8 @@ pub struct InstanceContext {
     pub writes_per_second: usize,
     /// Whether the plugin may report findings.
     pub is_policy: bool,
+    /// Whether the instances answer admission requests, and so may have no side effects.
+    pub is_for_admission: bool,
     /// The subscriptions that follow from the manifest and the settings.
     pub subscriptions: Arc<[SubscriptionSpec]>,
     /// The plugin's key-value store.
@@ -70,6 +72,13 @@ impl PluginState {
 }
 
 impl InstanceContext {
+    /// The folders that an instance gets now. At admission none is writable.
+    pub fn folders(&self) -> Vec<Folder> {
+        let mut folders = self.authorizer.folders();
+        folders.iter_mut().for_each(|folder| folder.writable &= !self.is_for_admission);
+        folders
+    }
+
     /// Finds the resource that serves a kind. Only the first use of a kind makes a request.
     pub(crate) async fn resolve(&self, kind: &Kind) -> Result<Arc<Resource>, SourceError> {
         if let Some(known) = self.plugin_state.resources.lock().get(kind) {

@@ -15,7 +15,7 @@ use crate::call_log::CallLog;
 use crate::dry_run::DryRunOutput;
 use crate::http::MAX_OPEN_REQUESTS;
 use crate::problem::Problem;
-use crate::{Dependent, Effects, InstanceContext, LinkedComponent};
+use crate::{AdmissionRequest, Dependent, Effects, InstanceContext, LinkedComponent};
 
 /// How soon a policy evaluates an object again, if its findings rest on something that the host does not watch.
 const UNWATCHED_READ_RESYNC: Duration = Duration::from_secs(5 * 60);
@@ -32,6 +32,8 @@ pub struct HostState {
     pub call: CallKind,
     /// The object of the running call, if the call's cache lookups are recorded for it.
     pub dependent: Option<Dependent>,
+    /// The admission request of the running call.
+    pub request: Option<Arc<AdmissionRequest>>,
     pub open_requests: Arc<Semaphore>,
     /// The effects that the running call has requested so far.
     pub effects: Effects,
@@ -62,6 +64,7 @@ impl HostState {
             handles: ResourceTable::new(),
             call: CallKind::Setup,
             dependent: None,
+            request: None,
             open_requests: Arc::new(Semaphore::new(MAX_OPEN_REQUESTS)),
             effects: Effects::default(),
             rejected_finding: None,
@@ -81,9 +84,19 @@ impl HostState {
         }
     }
 
+    /// Refuses a request to the cluster or the network in a call that must have no side effects.
+    pub fn check_may_send(&self) -> Result<(), Problem> {
+        self.check_setup_is_over()?;
+        if self.context.is_for_admission {
+            let why = "at admission a plugin can read its caches and log, and cannot write, read live or send requests";
+            return Err(Problem::forbidden(why.to_owned()));
+        }
+        Ok(())
+    }
+
     /// Notes an object that the plugin is about to be given.
     pub fn note_given(&self, object: &Object) {
-        if object.kind().is_secret() && self.context.authorizer.is_dry_run() {
+        if object.kind().is_secret() && self.context.authorizer.is_dry_run() && !self.context.is_for_admission {
             self.context.plugin_state.seen_secrets.note(object);
         }
     }

@@ -15,12 +15,13 @@ use crate::bindings::exports::kubehook::plugin::handlers;
 use crate::grants::describe_refusal;
 use crate::host_state::{CallKind, HostState};
 use crate::{
-    CallResult, Dependent, Effects, Failure, InstanceContext, KeyValueStore, LinkError, LinkedComponent, PluginLogger,
-    inbound,
+    AdmissionRequest, CallResult, Dependent, Effects, Failure, InstanceContext, KeyValueStore, LinkError,
+    LinkedComponent, PluginLogger, inbound,
 };
 
 type HandlerResult = Result<(), handlers::Failure>;
 type Hook<Parameters> = TypedFunc<Parameters, (HandlerResult,)>;
+type OnMutate = TypedFunc<(Resource<EventResource>, Resource<Object>), (Result<String, handlers::Failure>,)>;
 
 /// The optional exports. Generated bindings require every export, so these are looked up by name.
 #[derive(Clone, Copy)]
@@ -64,11 +65,46 @@ pub struct EventArguments<'a> {
     pub dependent: Option<Dependent>,
 }
 
+/// One of the two rounds in which the API server asks its webhooks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// The plugin may change the object.
+    Mutate,
+    /// The plugin may refuse the request.
+    Validate,
+}
+
+impl Phase {
+    /// Both phases, in the order in which they run.
+    pub const ALL: [Self; 2] = [Self::Mutate, Self::Validate];
+
+    /// The phase's name in paths, traces and metrics.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Mutate => "mutate",
+            Self::Validate => "validate",
+        }
+    }
+}
+
+/// The arguments of a call at admission.
+pub struct ReviewArguments<'a> {
+    /// Whether the call goes to `on-mutate`, or to the handler for `event`.
+    pub phase: Phase,
+    /// The name of the subscription that covers the object.
+    pub subscription: &'a Arc<str>,
+    /// An add or a delete of the object.
+    pub event: &'a Event,
+    /// The request, unless the object is the old one of an update.
+    pub request: Option<Arc<AdmissionRequest>>,
+}
+
 /// One instance of a plugin. After [`Failure::Fault`] it must be dropped.
 pub struct Instance {
     store: SandboxStore<HostState>,
     plugin: Plugin,
     hooks: Option<Hooks>,
+    on_mutate: Option<OnMutate>,
     folders: Vec<Folder>,
 }
 
@@ -79,7 +115,7 @@ impl Instance {
         let logger = context.logger.clone();
         let clock = context.informers.clock().clone();
         let seed = clock.draw_seed();
-        let folders = context.authorizer.folders();
+        let folders = context.folders();
         let wasi_options = WasiOptions { date: Arc::new(move || clock.date()), seed, folders: folders.clone(), yields };
         let host = HostState::new(context, component);
         let mut store =
@@ -88,10 +124,11 @@ impl Instance {
             let instance = component.linked.instance_pre().instantiate_async(&mut *store).await?;
             // wasmtime can check the types of exports only on an instance.
             let hooks = component.hooks.as_ref().map(|interface| Hooks::find(store, &instance, interface)).transpose();
-            Ok(Plugin::new(store, &instance).and_then(|plugin| Ok((plugin, hooks?))))
+            let on_mutate = component.on_mutate.map(|index| instance.get_typed_func(&mut *store, index)).transpose();
+            Ok(Plugin::new(store, &instance).and_then(|plugin| Ok((plugin, hooks?, on_mutate?))))
         });
         match started.await {
-            Ok(Ok((plugin, hooks))) => Ok(Self { store, plugin, hooks, folders }),
+            Ok(Ok((plugin, hooks, on_mutate))) => Ok(Self { store, plugin, hooks, on_mutate, folders }),
             Ok(Err(error)) => Err(Failure::Permanent(LinkError::Mismatch(format!("{error:#}")).to_string())),
             Err(fault) => Err(fault_to_failure(&fault, &store.take_printed().stderr, &logger)),
         }
@@ -185,6 +222,42 @@ impl Instance {
         self.call_with_event(arguments, Some(hooks)).await
     }
 
+    /// Makes a call at admission. The findings or the patch are in the effects.
+    pub async fn review(&mut self, arguments: ReviewArguments<'_>) -> CallResult {
+        let ReviewArguments { phase, subscription, event, request } = arguments;
+        self.store.host().request = request;
+        match phase {
+            Phase::Validate => self.on_event(EventArguments { subscription, event, attempt: 1, dependent: None }).await,
+            Phase::Mutate => self.on_mutate(subscription, event).await,
+        }
+    }
+
+    async fn on_mutate(&mut self, subscription: &Arc<str>, event: &Event) -> CallResult {
+        let Some(on_mutate) = self.on_mutate else { return self.finish_call(Ok(Ok(()))) };
+        self.store.host().log.begin_call(event.object.clone());
+        self.store.host().call = CallKind::Event(event.clone());
+        let event_handle = EventResource {
+            subscription: Arc::clone(subscription),
+            event: event.clone(),
+            attempt: 1,
+            is_finalize: false,
+        };
+        let returned = self.store.call(|store| async move {
+            let event_handle = store.data_mut().host.handles.push(event_handle)?;
+            let object = store.data_mut().host.handles.push(event.object.clone())?;
+            let (patch,) = on_mutate.call_async(&mut *store, (borrow(&event_handle), borrow(&object))).await?;
+            let host = &mut store.data_mut().host;
+            host.handles.delete(object)?;
+            host.handles.delete(event_handle)?;
+            if !host.effects.findings.is_empty() {
+                host.rejected_finding = Some("`on-mutate` cannot report; do that in the add handler".to_owned());
+            }
+            Ok(patch.map(|patch| host.effects.patch = Some(patch.into())))
+        });
+        let returned = returned.await;
+        self.finish_call(returned)
+    }
+
     async fn call_with_event(&mut self, arguments: EventArguments<'_>, finalize: Option<Hooks>) -> CallResult {
         let EventArguments { subscription, event, attempt, dependent } = arguments;
         self.store.host().dependent = dependent;
@@ -254,6 +327,7 @@ impl Instance {
         host.log.end_call(&printed);
         host.call = CallKind::Setup;
         host.dependent = None;
+        host.request = None;
 
         let mut output = printed.stdout;
         if matches!(result, Err(Failure::Fault(_))) {

@@ -5,6 +5,7 @@
 //!
 //! This crate is internal to kubehook, and has no stable API.
 
+mod admission;
 mod bindings;
 mod caches;
 mod call;
@@ -40,12 +41,13 @@ pub mod units;
 mod write_tracker;
 mod writing;
 
+pub use admission::{AdmissionRequest, Operation, User, make_patch};
 pub use caches::{AdmittedKeys, CacheView, CacheViews};
 pub use call::{CallResult, Effects, Failure, SubscriptionChange, SubscriptionRequest};
 pub use context::{InstanceContext, PluginState};
 pub use failure_events::FailureEvents;
 pub use finding::{Finding, FindingResult, MAX_FINDINGS, Severity};
-pub use instance::{EventArguments, Instance};
+pub use instance::{EventArguments, Instance, Phase, ReviewArguments};
 pub use link::{LinkError, LinkedComponent, PluginLinker};
 pub use logger::{MASK, Observer, PLUGIN_TARGET, PluginLogger, TraceEvent};
 pub use lookups::{Dependent, Lookups};

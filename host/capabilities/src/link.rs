@@ -10,6 +10,7 @@ use crate::host_state::HostState;
 const HANDLERS: &str = "kubehook:plugin/handlers@";
 /// wasmtime matches this name with every version of the series.
 const HOOKS: &str = "kubehook:plugin/hooks@0.1.0";
+const MUTATION: &str = "kubehook:plugin/mutation@0.1.1";
 const SERIES: &str = "0.1.";
 
 /// Why a component cannot run as a plugin.
@@ -47,6 +48,7 @@ pub struct LinkedComponent {
     pub(crate) sandbox: Sandbox,
     pub(crate) linked: PluginPre<Guest<HostState>>,
     pub(crate) hooks: Option<ComponentExportIndex>,
+    pub(crate) on_mutate: Option<ComponentExportIndex>,
     compiled: Compiled,
 }
 
@@ -54,6 +56,11 @@ impl LinkedComponent {
     /// Whether the component exports the handlers for timers, finalizers and live configuration.
     pub fn has_hooks(&self) -> bool {
         self.hooks.is_some()
+    }
+
+    /// Whether the component exports `on-mutate`.
+    pub fn can_mutate(&self) -> bool {
+        self.on_mutate.is_some()
     }
 
     /// The names of the interfaces that the component imports.
@@ -99,7 +106,9 @@ impl PluginLinker {
         }
         let linked = self.linker.instantiate_pre(component).and_then(PluginPre::new);
         let linked = linked.map_err(|error| LinkError::Mismatch(format!("{error:#}")))?;
+        let mutation = component.get_export_index(None, MUTATION);
         Ok(LinkedComponent {
+            on_mutate: mutation.and_then(|interface| component.get_export_index(Some(&interface), "on-mutate")),
             sandbox: self.sandbox.clone(),
             linked,
             hooks: component.get_export_index(None, HOOKS),

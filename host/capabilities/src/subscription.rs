@@ -8,8 +8,8 @@ use kubehook_informer::EventKind;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::Pattern;
 use crate::units::Period;
+use crate::{Operation, Pattern};
 
 /// The most subscriptions of one plugin, whether it declares them or opens them at run time.
 pub const MAX_SUBSCRIPTIONS: usize = 1000;
@@ -54,6 +54,9 @@ pub struct SubscriptionEntry {
     reconcile: Option<bool>,
     /// Caches of the objects that these own. A change in one resyncs its owner. It implies `reconcile`.
     owns: Option<Vec<SubscriptionEntry>>,
+    /// The requests that `admission` gives the plugin. The default is CREATE and UPDATE, if `events` has add.
+    /// With `events: []`, the subscription is for admission alone, and has no cache.
+    operations: Option<BTreeSet<Operation>>,
     /// The `events` of the manifest's entry, if this entry is from the settings.
     #[serde(skip)]
     manifest_events: Option<BTreeSet<EventKind>>,
@@ -121,6 +124,10 @@ pub struct SubscriptionSpec {
     pub reconcile: bool,
     /// The subscriptions whose objects resync their owners in this one. Each is a cache with no events.
     pub owns: Vec<SubscriptionSpec>,
+    /// The requests that the plugin gets at admission.
+    pub operations: BTreeSet<Operation>,
+    /// Whether the subscription's objects are watched. They are not if it is for admission alone.
+    pub is_cached: bool,
 }
 
 impl SubscriptionSpec {
@@ -133,6 +140,11 @@ impl SubscriptionSpec {
         Err(format!("subscription `{}` has `{key}`, but a {} is in no namespace", self.name, self.kind.name()))
     }
 
+    /// Whether `operations` are those that follow from `events`.
+    pub fn has_default_operations(&self) -> bool {
+        self.operations == default_operations(self.events.contains(&EventKind::Add))
+    }
+
     /// Whether `namespaces` and `excludeNamespaces` select `namespace`.
     pub fn covers(&self, namespace: &str) -> bool {
         (self.namespaces.is_empty() || Pattern::any(&self.namespaces, namespace))
@@ -140,7 +152,16 @@ impl SubscriptionSpec {
     }
 }
 
+fn default_operations(has_adds: bool) -> BTreeSet<Operation> {
+    [Operation::Create, Operation::Update].into_iter().filter(|_| has_adds).collect()
+}
+
 impl SubscriptionEntry {
+    /// Whether `namespaces` has this name, and not only a pattern that matches it.
+    pub fn names_namespace(&self, namespace: &str) -> bool {
+        self.namespaces.iter().flatten().any(|pattern| pattern.literal() == Some(namespace))
+    }
+
     /// This entry, with what it leaves out taken from the entry of its name in `manifest`.
     pub fn inheriting(&self, manifest: &[Self]) -> Self {
         let name = self.name();
@@ -171,6 +192,7 @@ impl SubscriptionEntry {
             indexes: own.indexes.or(base.indexes),
             finalizer: own.finalizer.or(base.finalizer),
             reconcile: own.reconcile.or(base.reconcile),
+            operations: own.operations.or(base.operations),
             owns: match own.owns {
                 Some(owns) => {
                     let inherited = base.owns.unwrap_or_default();
@@ -192,6 +214,8 @@ impl SubscriptionEntry {
         let projection = self.projection()?;
         let owns: Vec<_> = self.owns.iter().flatten().map(|entry| self.owned_spec(entry)).collect::<Result<_, _>>()?;
         let reconcile = self.is_reconciler()?;
+        let is_cached = self.is_cached()?;
+        let has_adds = self.events.as_ref().is_none_or(|events| events.contains(&EventKind::Add));
         let changes = self.changes.unwrap_or_default();
         if let Some(lost) = changes.iter().find(|pointer| !projection.keeps(pointer)) {
             return Err(format!(
@@ -229,7 +253,20 @@ impl SubscriptionEntry {
             finalizer: self.finalizer.unwrap_or_default(),
             reconcile,
             owns,
+            operations: self.operations.unwrap_or_else(|| default_operations(has_adds)),
+            is_cached,
         })
+    }
+
+    fn is_cached(&self) -> Result<bool, String> {
+        let has_operations = self.operations.as_ref().is_some_and(|operations| !operations.is_empty());
+        let is_cached = !has_operations || self.events.as_ref().is_none_or(|events| !events.is_empty());
+        if !is_cached && (self.finalizer == Some(true) || self.indexes.is_some()) {
+            return Err(
+                "`operations` with `events: []` has no cache, so it cannot have a finalizer or indexes".to_owned()
+            );
+        }
+        Ok(is_cached)
     }
 
     fn is_reconciler(&self) -> Result<bool, String> {
@@ -253,6 +290,7 @@ impl SubscriptionEntry {
             ("resync", entry.resync.is_some()),
             ("reconcile", entry.reconcile.is_some()),
             ("owns", entry.owns.is_some()),
+            ("operations", entry.operations.is_some()),
         ];
         if let Some((key, _)) = keys.iter().find(|(_, is_set)| *is_set) {
             return Err(format!("an entry of `owns` gets no events of its own, so it cannot have `{key}`"));

@@ -30,3 +30,9 @@ pub fn defaults() -> Vec<HostPath> {
     paths.extend(state_folder().map(checkpoint));
     paths
 }
+
+/// The namespace of the Pod that this process runs in, if it does.
+pub fn pod_namespace() -> Option<String> {
+    std::env::var_os("KUBERNETES_SERVICE_HOST")?;
+    Some(std::fs::read_to_string(format!("{SERVICE_ACCOUNT}/namespace")).ok()?.trim().to_owned())
+}

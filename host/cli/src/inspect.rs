@@ -101,7 +101,15 @@ fn optional_rows(settings: &Settings) -> impl Iterator<Item = String> {
     });
     let waivers: Vec<String> = settings.waivers.iter().map(Waiver::scope).collect();
     let waivers = if waivers.is_empty() { waivers } else { rows("waives", waivers) };
-    inputs.chain(account).chain(inbound).chain(waivers).chain(settings.dry_run.then(|| row("dry run", "yes")))
+    let admission = settings.admission.map(|admission| {
+        row("admission", format!("mode {}, failurePolicy {:?}", admission.mode.as_str(), admission.failure_policy))
+    });
+    inputs
+        .chain(account)
+        .chain(inbound)
+        .chain(admission)
+        .chain(waivers)
+        .chain(settings.dry_run.then(|| row("dry run", "yes")))
 }
 
 /// A heading, and below it each key that is not at its default.
@@ -124,6 +132,7 @@ fn subscription(spec: &SubscriptionSpec) -> Vec<String> {
         ("indexes", unless_empty(list(spec.indexes.keys()))),
         ("finalizer", spec.finalizer.then(|| "true".to_owned())),
         ("reconcile", spec.reconcile.then(|| "true".to_owned())),
+        ("operations", (!spec.has_default_operations()).then(|| format!("[{}]", list(&spec.operations)))),
         ("owns", unless_empty(list(spec.owns.iter().map(|owned| &owned.name)))),
     ];
     let details = keys.into_iter().filter_map(|(key, value)| Some(format!("  {key}: {}", value?)));

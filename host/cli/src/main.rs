@@ -1,5 +1,6 @@
 //! The `kubehook` command.
 
+mod admission;
 mod allocator;
 mod check;
 mod checkpoint;
@@ -63,6 +64,8 @@ enum Command {
     Status(status::Args),
     /// Show or reset the progress that a host has saved
     Checkpoint(checkpoint::Args),
+    /// Remove or restore the admission webhooks, or rotate their certificate
+    Admission(admission::Args),
     /// Audit a cluster or manifests with policy plugins, once and with no writes
     Check(check::Args),
     /// Show what each plugin subscribes to and asks for, and whether it would load; needs no cluster
@@ -119,6 +122,7 @@ fn main() -> ExitCode {
                 Command::Run(args) => run::run(args).await,
                 Command::Status(args) => status::status(args).await,
                 Command::Checkpoint(args) => checkpoint::checkpoint(args).await,
+                Command::Admission(args) => admission::admission(args).await,
                 Command::Check(args) => check::check(args).await,
                 Command::Inspect(args) => inspect::inspect(args).await,
                 Command::Test(args) => test::test(args).await,

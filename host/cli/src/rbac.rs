@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use futures::future::join_all;
-use kubehook_cluster::{Clock, Kind, Reason, Resource, Shard, yaml};
+use kubehook_cluster::{Clock, Kind, ObjectKey, Reason, Resource, Shard, yaml};
+use kubehook_ops::admission_manifests;
 use kubehook_runtime::checkpoint::SecretNames;
 use kubehook_runtime::{CheckpointRbac, Rbac, ServiceAccount, Subject};
 use serde_json::Value;
 use tracing::{info, warn};
 
+use crate::admission::{name_beside, parse_name, secret_beside};
 use crate::checkpoint::{CheckpointArg, VALUE_NAME};
 use crate::cluster::ClusterArgs;
 use crate::exit::Exit;
@@ -54,11 +56,30 @@ pub struct Args {
     #[arg(long, value_name = VALUE_NAME)]
     checkpoint: Option<CheckpointArg>,
 
+    /// For hosts that are run with --admission-listen; also prints the empty objects that they fill
+    #[arg(long, conflicts_with = "shards")]
+    admission: bool,
+
+    /// For hosts that are run with this --admission-name, which those with no Lease need [default: LEASE.NAMESPACE]
+    #[arg(long, value_name = "NAME", requires = "admission", value_parser = parse_name)]
+    admission_name: Option<String>,
+
     #[command(flatten)]
     cluster: ClusterArgs,
 }
 
 impl Args {
+    /// The name of the webhook configurations, and the Secret of their keys if the hosts have a Lease.
+    fn admission_objects(&self) -> Result<(String, Option<ObjectKey>)> {
+        let lease = self.lease.as_ref().map(|lease| namespace_of(lease).map(|own| lease.key(None, own))).transpose()?;
+        let name = match (&self.admission_name, &lease) {
+            (Some(name), _) => name.clone(),
+            (None, Some(lease)) => name_beside(lease)?,
+            (None, None) => bail!("--admission needs --lease, or an --admission-name that the host gets too"),
+        };
+        Ok((name, lease.as_ref().map(secret_beside)))
+    }
+
     /// The Secrets in which the hosts keep their checkpoints, if they use any.
     fn checkpoint_secrets(&self) -> Result<Option<SecretNames>> {
         match (&self.checkpoint, &self.lease) {
@@ -107,6 +128,14 @@ pub async fn rbac(args: Args) -> Result<Exit> {
         let names: BTreeSet<String> = shards.map(Some).chain([None]).map(|shard| lease.name(shard)).collect();
         rbac.add_leases(namespace_of(lease)?, names.iter().map(String::as_str));
     }
+    let admission = args.admission.then(|| args.admission_objects()).transpose()?;
+    match &admission {
+        Some((name, secret)) => rbac.add_admission(name, secret.as_ref()),
+        None if prepared.iter().any(|plugin| plugin.settings.admission.is_some()) => {
+            info!("a plugin has `admission` in its settings: pass --admission for hosts that answer reviews");
+        }
+        None => {}
+    }
     let shards = args.shards.map_or(1, Shard::count);
     let checkpoint = args.checkpoint_secrets()?.map(|names| CheckpointRbac::new(names, shards));
     let checkpoint =
@@ -119,6 +148,9 @@ pub async fn rbac(args: Args) -> Result<Exit> {
         info!("the host's roles are bound to nobody: pass --service-account or --user to have the bindings too");
     }
     let mut documents: Vec<String> = rbac.manifests(&args.name, subject.as_ref()).iter().map(yaml::to_text).collect();
+    if let Some((name, secret)) = &admission {
+        documents.extend(admission_manifests(name, secret.as_ref()).iter().map(yaml::to_text));
+    }
     if let Some(checkpoint) = checkpoint {
         documents.extend(checkpoint.roles(&args.name, subject.as_ref()).iter().map(yaml::to_text));
         documents.push(secret_list(&checkpoint.secrets()));

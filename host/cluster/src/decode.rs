@@ -104,6 +104,16 @@ impl Decoder {
         self.read_part(&mut Scanner::new(json), extent)?
     }
 
+    /// Decodes an object that is being admitted into `namespace`. With `generateName` its name may still be empty.
+    pub fn decode_submitted(&mut self, json: &str, namespace: Option<&str>) -> Result<Object, DecodeError> {
+        let mut metadata = self.copy_object(&mut Scanner::new(json))?;
+        let key = ObjectKey::new(namespace, &metadata.name.take().unwrap_or_default());
+        if !json.trim_start().starts_with('{') {
+            return Err(DecodeError::Nameless);
+        }
+        Ok(self.finish(key, metadata, Extent::Whole))
+    }
+
     /// Decodes the next value. After an inner error the scanner has passed it, and can go on.
     pub(crate) fn read(&mut self, scanner: &mut Scanner<'_>) -> Result<Result<Object, DecodeError>, Malformed> {
         self.read_part(scanner, Extent::Whole)
@@ -114,8 +124,8 @@ impl Decoder {
         scanner: &mut Scanner<'_>,
         extent: Extent,
     ) -> Result<Result<Object, DecodeError>, Malformed> {
-        let (metadata, original) = scanner.spanned(|scanner| self.copy_object(scanner))?;
-        let Some(name) = metadata.name.filter(|name| !name.is_empty()) else {
+        let (mut metadata, original) = scanner.spanned(|scanner| self.copy_object(scanner))?;
+        let Some(name) = metadata.name.take().filter(|name| !name.is_empty()) else {
             return Ok(Err(DecodeError::Nameless));
         };
         let key = ObjectKey::new(metadata.namespace.as_deref(), &name);
@@ -123,7 +133,11 @@ impl Decoder {
             self.scratch = String::new();
             return Ok(Err(DecodeError::TooLarge(key)));
         }
-        Ok(Ok(Object(Arc::new(ObjectData {
+        Ok(Ok(self.finish(key, metadata, extent)))
+    }
+
+    fn finish(&self, key: ObjectKey, metadata: Metadata<'_>, extent: Extent) -> Object {
+        Object(Arc::new(ObjectData {
             resource: Arc::clone(&self.resource),
             key,
             uid: metadata.uid.unwrap_or_default().into(),
@@ -132,7 +146,7 @@ impl Decoder {
             labels: metadata.labels,
             annotations: metadata.annotations,
             extent,
-        }))))
+        }))
     }
 
     fn copy_object<'a>(&mut self, scanner: &mut Scanner<'a>) -> Result<Metadata<'a>, Malformed> {

@@ -1,5 +1,6 @@
 //! The state of a running host at one moment. Status, readiness and metrics are all made from it, so they agree.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_cluster::text::one_line;
@@ -8,6 +9,7 @@ use kubehook_informer::{CacheSize, Informer, InformerStats, Informers, TaskPanic
 use kubehook_runtime::checkpoint::{CheckpointState, CheckpointStatus, Checkpoints};
 use kubehook_runtime::{LeftFinalizer, LeftFinalizers, Monitor, PluginStatus};
 
+use crate::admission::{AdmissionSnapshot, AdmissionState};
 use crate::election::{ElectionHandle, ElectionStatus};
 use crate::informer_id::informer_id;
 use crate::readiness::plugin_not_ready_reason;
@@ -21,6 +23,7 @@ pub struct HostMonitor {
     pub election: Option<ElectionHandle>,
     pub shard: Option<Shard>,
     pub checkpoints: Option<Checkpoints>,
+    pub admission: Option<Arc<AdmissionState>>,
 }
 
 #[derive(Debug)]
@@ -31,6 +34,7 @@ pub struct Snapshot {
     pub election: Option<ElectionStatus>,
     pub shard: Option<Shard>,
     pub checkpoint: Option<CheckpointStatus>,
+    pub admission: Option<AdmissionSnapshot>,
     pub panic: Option<TaskPanic>,
     pub authentication_error: Option<String>,
 }
@@ -55,6 +59,7 @@ impl HostMonitor {
             election: self.election.as_ref().map(ElectionHandle::status),
             shard: self.shard,
             checkpoint: self.checkpoints.as_ref().map(Checkpoints::status),
+            admission: self.admission.as_deref().map(AdmissionState::snapshot),
             panic: self.panic(),
             authentication_error: self.informers.source().authentication_error(),
         }
@@ -75,13 +80,14 @@ impl Snapshot {
         self.not_ready_reasons().is_empty()
     }
 
-    /// Whether the host is ready, and every plugin, every watch and the checkpoint do their work.
+    /// Whether the host is ready, and every plugin, every watch, the checkpoint and the webhooks do their work.
     pub fn is_healthy(&self) -> bool {
         self.is_ready()
             && self.plugins.iter().all(PluginStatus::is_healthy)
             // An informer that has never synced is an optional subscription's, or makes its plugin wait.
             && self.informers.iter().all(|informer| informer.error.is_none() || !informer.is_synced)
             && self.checkpoint.iter().all(|checkpoint| checkpoint.state != CheckpointState::Failing)
+            && self.admission.iter().all(|admission| admission.problem().is_none())
     }
 
     /// Why the host is not ready, one line for each reason.

@@ -118,7 +118,7 @@ impl Finalizer {
 }
 
 /// `name` as a DNS label. One that had to be changed ends in a hash, so that two names stay two.
-fn dns_label(name: &str) -> String {
+pub fn dns_label(name: &str) -> String {
     let plain: String =
         name.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' }).take(54).collect();
     match plain.trim_matches('-') {

@@ -9,8 +9,10 @@
 //! 3. `load` turns a spec into an immutable `Version` and its pool, beside the version that runs.
 //! 4. `dispatch` takes work from the plugin's queue, calls the pool, and commits each record.
 //!    It saves the plugin's progress in the host's [`checkpoint`].
-//! 5. `plugin` wires those together for one plugin, and [`Runtime`] keeps the set of plugins.
+//! 5. `admission` answers the API server's reviews, from a pool that the load has started for that.
+//! 6. `plugin` wires those together for one plugin, and [`Runtime`] keeps the set of plugins.
 
+mod admission;
 pub mod checkpoint;
 mod dispatch;
 mod finalizer;
@@ -29,6 +31,10 @@ mod spec;
 mod stats;
 mod task;
 
+pub use admission::{
+    AdmissionEndpoint, AdmissionEndpoints, AdmissionStatus, Decision, Denial, PhaseStats, Review, ReviewOutcome,
+    Unanswered,
+};
 pub use finalizer::{Finalizer, HOST_MANAGER};
 pub use findings::{Evaluation, FindingsSink, PolicyResult, ReportOptions, Reports};
 pub use host_path::HostPath;
@@ -36,14 +42,14 @@ pub use inbound::{InboundEndpoint, InboundEndpoints, Refusal, RequestPermit};
 pub use kubehook_capabilities::SubscriptionSpec;
 pub use leadership::{Leadership, LeadershipSender};
 pub use load::{LoadError, LoadState, LoadStep, Loader, PreparedPlugin};
-pub use options::{Once, RuntimeOptions};
+pub use options::{Once, ReviewOptions, RuntimeOptions};
 pub use output::Output;
 pub use plugin::{LeftFinalizer, LeftFinalizers, Monitor, PluginStatus};
 pub use rbac::{CheckpointRbac, Rbac, Subject};
 pub use runtime::Runtime;
 pub use spec::{
-    ConfigKey, ConfigMapRef, FetchError, FileWatch, HttpSettings, Inbound, Limits, Manifest, ManifestFiles,
-    ModuleSource, Name, OCI_SCHEME, Override, PluginFiles, PluginFolder, Registry, ServiceAccount, Settings,
-    ValueSource, Waiver,
+    AdmissionMode, AdmissionSettings, ConfigKey, ConfigMapRef, FailurePolicy, FetchError, FileWatch, HttpSettings,
+    Inbound, Limits, Manifest, ManifestFiles, ModuleSource, Name, OCI_SCHEME, Override, PluginFiles, PluginFolder,
+    Registry, ServiceAccount, Settings, ValueSource, Waiver,
 };
 pub use stats::{Durations, PluginStats};

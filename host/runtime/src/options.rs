@@ -1,13 +1,13 @@
 //! How a runtime runs its plugins.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_capabilities::Observer;
 use kubehook_capabilities::grants::ObjectFilter;
 use kubehook_capabilities::http::Transport;
-use kubehook_cluster::Shard;
+use kubehook_cluster::{ObjectKey, Shard};
 use kubehook_informer::{KeyFilter, Mode};
 use sha2::{Digest, Sha256};
 
@@ -52,6 +52,23 @@ pub struct RuntimeOptions {
     pub host_paths: Vec<HostPath>,
     /// Where the plugins' progress is saved.
     pub checkpoint: Option<Arc<dyn CheckpointStore>>,
+    /// Makes the plugins whose settings have `admission` answer reviews.
+    pub admission: Option<ReviewOptions>,
+}
+
+/// How a runtime answers admission reviews.
+#[derive(Clone, Debug)]
+pub struct ReviewOptions {
+    /// The namespaces that no plugin reviews, unless its settings name them.
+    pub exempt_namespaces: BTreeSet<String>,
+    /// The Secret that holds the host's key, and that no plugin may see.
+    pub secret: Option<ObjectKey>,
+}
+
+impl Default for ReviewOptions {
+    fn default() -> Self {
+        Self { exempt_namespaces: ["kube-node-lease", "kube-system"].map(str::to_owned).into(), secret: None }
+    }
 }
 
 impl RuntimeOptions {
@@ -72,10 +89,16 @@ impl RuntimeOptions {
         if self.once.is_some() { Mode::Snapshot { attempts: ONCE_ATTEMPTS } } else { Mode::Follow }
     }
 
-    /// Picks the Secrets that hold the checkpoint.
+    /// Picks the Secrets that hold the checkpoint and the admission key.
     pub(crate) fn host_secrets(&self) -> Option<KeyFilter> {
-        let names = self.checkpoint.as_ref()?.secrets()?.clone();
-        Some(Arc::new(move |key| names.contains(key)))
+        let checkpoint = self.checkpoint.as_ref().and_then(|store| store.secrets().cloned());
+        let admission = self.admission.as_ref().and_then(|admission| admission.secret.clone());
+        if checkpoint.is_none() && admission.is_none() {
+            return None;
+        }
+        Some(Arc::new(move |key| {
+            admission.as_ref() == Some(key) || checkpoint.as_ref().is_some_and(|names| names.contains(key))
+        }))
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<String> {

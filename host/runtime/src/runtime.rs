@@ -11,6 +11,7 @@ use kubehook_sandbox::Sandbox;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tracing::info;
 
+use crate::admission::AdmissionEndpoints;
 use crate::checkpoint::Checkpoints;
 use crate::findings::{Evaluation, FindingsSink, FindingsStore, ReportWriter, Reports};
 use crate::inbound::InboundEndpoints;
@@ -32,6 +33,7 @@ pub struct Runtime {
     plugins: BTreeMap<Arc<str>, Plugin>,
     dispatchers: TaskTracker,
     endpoints: InboundEndpoints,
+    admission: AdmissionEndpoints,
     monitor: Monitor,
     host_writes: HostWrites,
     left_finalizers: LeftFinalizers,
@@ -65,6 +67,7 @@ impl Runtime {
             plugins: BTreeMap::new(),
             dispatchers: TaskTracker::new(),
             endpoints: InboundEndpoints::default(),
+            admission: AdmissionEndpoints::default(),
             monitor,
             host_writes: HostWrites::default(),
             left_finalizers,
@@ -101,6 +104,7 @@ impl Runtime {
         }
         self.endpoints
             .replace(self.plugins.iter().map(|(name, plugin)| (Arc::clone(name), plugin.endpoint())).collect());
+        self.admission.replace(self.plugins.values().map(Plugin::admission));
         self.monitor.replace(self.plugins.values().map(Plugin::handle).collect());
         self.start_report_writer();
 
@@ -140,6 +144,11 @@ impl Runtime {
     /// The endpoints that take HTTP requests for the plugins.
     pub fn endpoints(&self) -> InboundEndpoints {
         self.endpoints.clone()
+    }
+
+    /// The endpoints that take admission reviews for the plugins.
+    pub fn admission(&self) -> AdmissionEndpoints {
+        self.admission.clone()
     }
 
     /// The policies' current results, sorted by object.

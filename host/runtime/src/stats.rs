@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use crate::pool::PoolSize;
 
 const MAX_ERROR_BYTES: usize = 1024;
+const BUCKETS: usize = 13;
 
 /// One plugin's counters. They outlive its versions.
 #[derive(Clone, Debug, Default)]
@@ -108,25 +109,35 @@ impl StatsRecorder {
     }
 }
 
-/// A histogram with the buckets of client-go's work queue.
-#[derive(Clone, Copy, Debug, Default)]
+/// A histogram. The default has the buckets of client-go's work queue.
+#[derive(Clone, Copy, Debug)]
 pub struct Durations {
-    counts: [u64; Self::BOUNDS.len()],
+    /// The upper bound of each bucket, in seconds. The last is infinite.
+    bounds: &'static [f64; BUCKETS],
+    counts: [u64; BUCKETS],
     sum: Duration,
 }
 
-impl Durations {
-    const BOUNDS: [f64; 13] = [1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1000.0, f64::INFINITY];
+impl Default for Durations {
+    fn default() -> Self {
+        Self::with_bounds(&[1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1000.0, f64::INFINITY])
+    }
+}
 
-    fn add(&mut self, duration: Duration) {
+impl Durations {
+    pub(crate) fn with_bounds(bounds: &'static [f64; BUCKETS]) -> Self {
+        Self { bounds, counts: [0; BUCKETS], sum: Duration::ZERO }
+    }
+
+    pub(crate) fn add(&mut self, duration: Duration) {
         let seconds = duration.as_secs_f64();
-        self.counts[Self::BOUNDS.partition_point(|bound| *bound < seconds)] += 1;
+        self.counts[self.bounds.partition_point(|bound| *bound < seconds)] += 1;
         self.sum = self.sum.saturating_add(duration);
     }
 
     /// Each upper bound in seconds, with how many durations fell between it and the one before.
     pub fn buckets(&self) -> Vec<(f64, u64)> {
-        Self::BOUNDS.into_iter().zip(self.counts).collect()
+        self.bounds.iter().copied().zip(self.counts).collect()
     }
 
     /// How many durations were added.

@@ -13,7 +13,7 @@ pub fn covers(subscription: &str, key: &Key) -> bool {
     coverage::covers(subscription, &key.to_wit())
 }
 
-/// Whether a subscription delivers adds. A policy evaluates the objects of no other.
+/// Whether a subscription delivers the adds of all its objects. A policy evaluates the objects of no other.
 pub fn delivers_adds(subscription: &str) -> bool {
     coverage::delivers_adds(subscription)
 }

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::marker::PhantomData;
 
 use crate::bindings::exports::kubehook::plugin::handlers::{self, Failure, Guest};
-use crate::bindings::exports::kubehook::plugin::hooks;
+use crate::bindings::exports::kubehook::plugin::{hooks, mutation};
 use crate::bindings::kubehook::plugin::subscriptions;
 use crate::{Config, Error, Event, LiveConfigMap, Object, Plugin, Result, inbound, json, log, partial};
 
@@ -161,5 +161,11 @@ impl<E: Exported> hooks::Guest for Handlers<E> {
 
     fn on_request(query: String, headers: Vec<(String, String)>, body: Vec<u8>) -> Result<hooks::Response, Failure> {
         Self::call(|instance| Ok(instance.plugin.on_request(&inbound::Request { query, headers, body })?.0))
+    }
+}
+
+impl<E: Exported> mutation::Guest for Handlers<E> {
+    fn on_mutate(event: &mutation::Event, object: &mutation::Object) -> Result<String, Failure> {
+        Self::call(|instance| Ok(instance.plugin.on_mutate(Event::lent(event), Object::lent(object))?.into_json()))
     }
 }

@@ -26,6 +26,7 @@
 //! kubehook_sdk::export!(RequireOwner);
 //! ```
 
+pub mod admission;
 pub mod cache;
 pub mod cluster;
 mod condition;
@@ -57,6 +58,7 @@ pub mod subresources;
 pub mod subscriptions;
 mod target;
 
+pub use admission::Patch;
 pub use cluster::WriteOptions;
 pub use condition::Condition;
 pub use config::{Config, LiveConfigMap};
@@ -76,9 +78,9 @@ pub use target::{Key, Target};
 pub mod prelude {
     pub use crate::{
         Condition, Config, DeleteReason, Error, Event, EventKind, Finding, Handlers, Index, Key, LiveConfigMap,
-        Manifest, Object, OwnerReference, Permission, Plugin, Problem, Result, Selection, Severity, Subscription,
-        Target, Verb, WriteOptions, cache, cluster, coverage, http, inbound, log, metrics, notations, schedule, state,
-        subresources, subscriptions,
+        Manifest, Object, OwnerReference, Patch, Permission, Plugin, Problem, Result, Selection, Severity,
+        Subscription, Target, Verb, WriteOptions, admission, cache, cluster, coverage, http, inbound, log, metrics,
+        notations, schedule, state, subresources, subscriptions,
     };
 }
 
@@ -86,7 +88,7 @@ pub mod prelude {
 pub mod bindings {
     wit_bindgen::generate!({
         path: "wit",
-        world: "plugin-with-hooks",
+        world: "plugin-with-mutation",
         pub_export_macro: true,
         export_macro_name: "export_handlers",
         default_bindings_module: "kubehook_sdk::bindings",

@@ -216,6 +216,13 @@ impl Subscription {
         self
     }
 
+    /// The requests that the plugin gets at admission. The default is create and update, if the events have add.
+    ///
+    /// With no [`events`](Self::events), the subscription is for admission alone, and has no cache.
+    pub fn operations(self, operations: impl IntoIterator<Item = crate::admission::Operation>) -> Self {
+        self.with("operations", json!(Vec::from_iter(operations)))
+    }
+
     fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.0[key] = value.into();
         self
@@ -275,6 +282,11 @@ impl Permission {
     /// These verbs on a kind, in whichever namespaces the administrator chooses.
     pub fn new(api_version: &str, kind: &str, verbs: impl IntoIterator<Item = Verb>) -> Self {
         Self(json!({ "apiVersion": api_version, "kind": kind, "verbs": Vec::from_iter(verbs) }))
+    }
+
+    /// Changing objects of a kind at admission.
+    pub fn mutate(api_version: &str, kind: &str) -> Self {
+        Self(json!({ "apiVersion": api_version, "kind": kind, "verbs": ["mutate"] }))
     }
 
     /// It needs them on the status subresource, and not on the object itself.

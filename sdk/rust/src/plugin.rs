@@ -1,5 +1,5 @@
 use crate::bindings::kubehook::plugin::subscriptions;
-use crate::{Config, Event, Handlers, LiveConfigMap, Manifest, Object, Result, inbound};
+use crate::{Config, Event, Handlers, LiveConfigMap, Manifest, Object, Patch, Result, inbound};
 
 /// A plugin. Only `manifest` and `new` must be written.
 ///
@@ -69,6 +69,13 @@ pub trait Plugin: Sized + 'static {
     /// The settings' `configMaps` that exist, after `new` and after each change. On an error the last good ones stay.
     fn on_configure(&mut self, maps: &[LiveConfigMap]) -> Result<()> {
         Ok(())
+    }
+
+    /// An object is being created or updated, and the plugin is granted `mutate` on it. Answer with [`Object::edit`].
+    ///
+    /// The call may be repeated on its own result, and must then change nothing. The object may have no name yet.
+    fn on_mutate(&mut self, event: &Event, object: &Object) -> Result<Patch> {
+        Err(crate::Error::permanent("it is granted `mutate`, and has no `on_mutate`"))
     }
 
     /// The host took an HTTP request for this plugin, as its settings' `inbound` allows.

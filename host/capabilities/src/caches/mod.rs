@@ -213,6 +213,9 @@ impl CacheViews {
     /// Returns the view of this name, if all its informers have synced.
     pub(crate) fn synced(&self, name: &str) -> Result<Arc<CacheView>, Problem> {
         match self.get(name) {
+            Some(view) if !view.spec.is_cached => {
+                Err(Problem::invalid(format!("subscription `{name}` is for admission alone, and has no cache")))
+            }
             Some(view) if view.all_informers().all(Informer::has_synced) => Ok(view),
             None if !self.absent.read().contains(name) => {
                 let known: Vec<_> = self.views.read().keys().cloned().collect();

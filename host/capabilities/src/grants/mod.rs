@@ -109,6 +109,11 @@ impl Grants {
         self.kubernetes.iter().flat_map(|rule| &rule.verbs).any(|verb| verb.writes())
     }
 
+    /// Whether any rule allows changes at admission.
+    pub fn allows_mutation(&self) -> bool {
+        self.kubernetes.iter().any(|rule| rule.verbs.contains(&Verb::Mutate))
+    }
+
     /// The grants as the `allow` block of a settings file.
     pub fn to_yaml(&self) -> String {
         let lists = [

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use kubehook_cluster::{Kind, ObjectKey};
+use kubehook_cluster::{Kind, ObjectKey, subresource};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
@@ -75,6 +75,9 @@ impl TryFrom<WrittenRule> for Rule {
         if let (Kinds::One(kind), Some(subresource)) = (&kinds, &subresource) {
             subresource.check_spelling(kind)?;
         }
+        if subresource.is_some() && verbs.contains(&Verb::Mutate) {
+            return Err("`mutate` is for whole objects, so its grant cannot have a `subresource`".to_owned());
+        }
         Ok(Self { kinds, subresource, verbs, namespaces, exclude_namespaces, names })
     }
 }
@@ -126,7 +129,13 @@ pub(super) fn is_privileged(kind: &Kind) -> bool {
     PRIVILEGED_GROUPS.contains(&kind.group())
 }
 
-/// A verb, as RBAC names it.
+/// Whether the cluster stops working when requests for `kind` fail.
+fn is_vital(kind: &Kind) -> bool {
+    let vital = [("", "Node"), ("", "Event"), ("events.k8s.io", "Event"), ("coordination.k8s.io", "Lease")];
+    vital.contains(&(kind.group(), kind.name())) || subresource::review(kind).is_some()
+}
+
+/// A verb, as RBAC names it, or `mutate`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[expect(missing_docs, reason = "they are RBAC's")]
@@ -138,10 +147,12 @@ pub enum Verb {
     Update,
     Patch,
     Delete,
+    /// Changing an object at admission, in a request that someone else makes.
+    Mutate,
 }
 
 impl Verb {
-    /// Every verb.
+    /// Every verb of a request.
     pub const ALL: [Self; 7] =
         [Self::Get, Self::List, Self::Watch, Self::Create, Self::Update, Self::Patch, Self::Delete];
 
@@ -172,7 +183,7 @@ impl Rule {
 
     /// Whether the rule allows `verb` on some objects of a kind, or on a subresource of them.
     pub fn applies(&self, verb: Verb, kind: &Kind, subresource: Option<&str>) -> bool {
-        let needs_name = verb.writes() && is_privileged(kind);
+        let needs_name = verb.writes() && is_privileged(kind) || verb == Verb::Mutate && is_vital(kind);
         self.kinds.include(kind)
             && (!needs_name || matches!(self.kinds, Kinds::One(_)))
             && self.subresource.as_ref().map(Subresource::as_str) == subresource

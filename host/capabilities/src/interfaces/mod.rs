@@ -1,5 +1,6 @@
 //! The functions that a plugin imports, in one module per WIT interface.
 
+mod admission;
 mod coverage;
 mod events;
 mod log;

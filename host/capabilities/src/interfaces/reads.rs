@@ -147,7 +147,7 @@ impl HostState {
     }
 
     async fn get_live(&mut self, target: &types::Target) -> Result<Option<Object>, Problem> {
-        self.check_setup_is_over()?;
+        self.check_may_send()?;
         let kind = problem::kind(&target.api_version, &target.kind)?;
         let key = match problem::key(&target.key) {
             Ok(key) => key,
@@ -169,7 +169,7 @@ impl HostState {
         selection: &str,
         after: Option<&str>,
     ) -> Result<Page, Problem> {
-        self.check_setup_is_over()?;
+        self.check_may_send()?;
         let kind = problem::kind(api_version, kind)?;
         let selection = Selection::parse(selection)?;
         if selection.index.is_some() {

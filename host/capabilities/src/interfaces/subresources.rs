@@ -131,7 +131,7 @@ impl HostState {
         parameters: Vec<(&'static str, String)>,
         limit: usize,
     ) -> Result<Vec<u8>, Problem> {
-        self.check_setup_is_over()?;
+        self.check_may_send()?;
         self.note_unwatched_read();
         self.context.authorizer.check(Verb::Get, kind, Some(name), &key).map_err(Problem::forbidden)?;
         let resource = self.resolve_scoped(kind, key.namespace()).await?;

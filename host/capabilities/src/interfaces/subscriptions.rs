@@ -123,6 +123,9 @@ impl HostState {
     }
 
     async fn open_subscription(&mut self, json: &str, filtered: bool) -> Result<(), Problem> {
+        if self.context.is_for_admission && !matches!(self.call, CallKind::Setup) {
+            return Err(Problem::forbidden("at admission a plugin cannot subscribe".to_owned()));
+        }
         if json.len() > MAX_JSON_BYTES {
             return Err(Problem::invalid(format!("a subscription cannot be larger than {} KiB", MAX_JSON_BYTES >> 10)));
         }
@@ -135,6 +138,11 @@ impl HostState {
         }
         if !spec.owns.is_empty() {
             return Err(Problem::invalid("only a subscription in the manifest or the settings can have `owns`"));
+        }
+        if !spec.is_cached {
+            return Err(Problem::invalid(
+                "only a subscription in the manifest or the settings can be for admission alone",
+            ));
         }
         for namespace in spec.namespaces.iter().map(Pattern::literal).chain([None]) {
             let check = |verb: &Verb| self.context.authorizer.check_kind(*verb, &spec.kind, namespace);

@@ -50,7 +50,7 @@ impl WasiHttpHooks for HostState {
 impl HostState {
     /// Checks the grant for `uri`, and takes one of the instance's permits for open requests.
     pub(super) fn authorize_request(&self, uri: &Uri) -> Result<(Origin, OwnedSemaphorePermit), (Error, String)> {
-        self.check_setup_is_over().map_err(|problem| (Error::HttpRequestDenied, problem.message))?;
+        self.check_may_send().map_err(|problem| (Error::HttpRequestDenied, problem.message))?;
         let invalid_uri = || {
             (
                 Error::HttpRequestUriInvalid,

@@ -42,7 +42,7 @@ impl HostState {
 
     /// Checks a request, and turns it into a write.
     async fn prepare_write(&mut self, mut request: WriteRequest) -> Result<Write, Problem> {
-        self.check_setup_is_over()?;
+        self.check_may_send()?;
         self.add_uid_precondition(&mut request)?;
         authorize(&self.context.authorizer, &request).map_err(Problem::forbidden)?;
         let WriteRequest { kind, key, action, options } = request;

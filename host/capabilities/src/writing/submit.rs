@@ -34,7 +34,7 @@ impl HostState {
     }
 
     pub async fn send_review(&mut self, body: Value) -> Result<Value, Problem> {
-        self.check_setup_is_over()?;
+        self.check_may_send()?;
         let text = |pointer: &str| body.pointer(pointer).and_then(Value::as_str);
         let kind = problem::kind(text("/apiVersion").unwrap_or_default(), text("/kind").unwrap_or_default())?;
         let not_a_review =

@@ -7,14 +7,17 @@ use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 use kubehook_capabilities::{Finding, FindingResult, Severity};
-use kubehook_cluster::{Address, Writer};
+use kubehook_cluster::{Address, MemoryCluster, Writer};
 use kubehook_informer::{Informers, Options};
 use kubehook_ops::Host;
-use kubehook_runtime::{Evaluation, LoadState, Output, PluginFiles, PluginStatus, PolicyResult, RuntimeOptions};
+use kubehook_runtime::{
+    Evaluation, LoadState, Output, PluginFiles, PluginStatus, PolicyResult, ReviewOptions, RuntimeOptions,
+};
 use kubehook_sandbox::Sandbox;
 
 use super::audit::{Audit, Entry, Location, ObjectName, Subject, counted};
 use super::input::{Input, ManifestInput};
+use super::mutate::Mutators;
 use super::rounds::Round;
 
 pub struct Evaluator {
@@ -62,7 +65,7 @@ impl Evaluator {
         audit: &mut Audit,
         failures: &mut PluginFailures,
     ) -> Result<Host> {
-        let host = self.start(cluster, None, self.options.clone()).await?;
+        let host = self.start(cluster, &self.plugins, None, self.options.clone()).await?;
         let evaluations = finish(&host, audit, failures).await?;
         let is_same_object = |a: &Evaluation, b: &Evaluation| {
             a.object.key() == b.object.key() && a.object.kind().same_objects(b.object.kind())
@@ -82,10 +85,11 @@ impl Evaluator {
         &self,
         cluster: &Arc<dyn Writer>,
         is_live: bool,
-        ManifestInput { memory, rounds, has_unchecked }: ManifestInput,
+        ManifestInput { memory, mut rounds, has_unchecked }: ManifestInput,
         audit: &mut Audit,
         failures: &mut PluginFailures,
     ) -> Result<Option<Host>> {
+        self.mutate(cluster, &memory, &mut rounds, audit, failures).await?;
         let subjects: Vec<usize> = rounds.iter().flat_map(Round::values).flatten().map(|one| one.subject).collect();
         let needs_filter = is_live || has_unchecked || rounds.len() > 1;
         let mut first_host: Option<Host> = None;
@@ -103,7 +107,7 @@ impl Evaluator {
                 let round = Arc::clone(&round);
                 options.delivered = Some(Arc::new(move |kind, key| round.contains_key(&Address::new(kind, key))));
             }
-            let host = self.start(cluster, informers, options).await?;
+            let host = self.start(cluster, &self.plugins, informers, options).await?;
             for evaluation in finish(&host, audit, failures).await? {
                 let address = Address::new(evaluation.object.kind(), evaluation.object.key());
                 for candidate in round.get(&address).into_iter().flatten() {
@@ -120,14 +124,39 @@ impl Evaluator {
         Ok(first_host)
     }
 
+    /// Runs a host with only the mutating plugins, and gives those no events.
+    async fn mutate(
+        &self,
+        cluster: &Arc<dyn Writer>,
+        memory: &MemoryCluster,
+        rounds: &mut [Round],
+        audit: &mut Audit,
+        failures: &mut PluginFailures,
+    ) -> Result<()> {
+        let mutates = |plugin: &&PluginFiles| plugin.settings.as_ref().is_ok_and(|settings| settings.mutates());
+        let plugins: Vec<_> = self.plugins.iter().filter(mutates).cloned().collect();
+        if plugins.is_empty() {
+            return Ok(());
+        }
+        let mut options = self.options.clone();
+        options.admission = Some(ReviewOptions::default());
+        options.delivered = Some(Arc::new(|_, _| false));
+        let host = self.start(cluster, &plugins, None, options).await?;
+        host.finish_once().await?.plugins.iter().for_each(|plugin| failures.note(plugin, &[]));
+        let endpoints = host.runtime().admission().all().into_iter().map(|(_, endpoint)| endpoint).collect();
+        Mutators { endpoints, memory }.apply(rounds, audit).await?;
+        Ok(host.shut_down().await?)
+    }
+
     async fn start(
         &self,
         cluster: &Arc<dyn Writer>,
+        plugins: &[PluginFiles],
         informers: Option<Informers>,
         options: RuntimeOptions,
     ) -> Result<Host> {
         let builder = Host::builder(Arc::clone(cluster), self.sandbox.clone())
-            .plugins(self.plugins.clone())
+            .plugins(plugins.to_vec())
             .informer_options(self.informer_options.clone())
             .informers(informers)
             .runtime_options(options)

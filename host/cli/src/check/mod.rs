@@ -5,6 +5,7 @@ mod baseline;
 mod evaluate;
 mod formats;
 mod input;
+mod mutate;
 mod paths;
 mod repository;
 mod rounds;

@@ -1,5 +1,6 @@
 //! `kubehook run`.
 
+mod admission;
 mod inbound;
 mod replicas;
 
@@ -13,6 +14,7 @@ use kubehook_ops::{Host, OnceSummary, ReportsOptions};
 use kubehook_runtime::{LoadState, Name, Once, Output, PluginFiles, PluginFolder, PluginStatus};
 use tracing::{error, info, warn};
 
+use self::admission::AdmissionArgs;
 use self::inbound::InboundArgs;
 use self::replicas::ReplicaArgs;
 use crate::checkpoint::{CheckpointArg, Location, VALUE_NAME};
@@ -68,6 +70,9 @@ pub struct Args {
 
     #[command(flatten)]
     inbound: InboundArgs,
+
+    #[command(flatten)]
+    admission: AdmissionArgs,
 }
 
 /// A watch is renewed after two thirds of this time, and the API server takes that timeout in whole seconds.
@@ -155,6 +160,10 @@ pub async fn run(args: Args) -> Result<Exit> {
     let reports = args.reports.then(|| args.reports_name()).transpose()?.map(|name| ReportsOptions { name, identity });
     let output = Output::new(Stdout::open())?;
     args.inbound.warn_if_missing(&plugins);
+    if !args.once && args.does_real_work() {
+        args.admission.warn_if_missing(&plugins);
+    }
+    let admission = args.admission.options(lease.as_ref().map(|lease| &lease.key), &args.plugins.path)?;
 
     let builder = Host::builder(cluster.source, args.plugins.cache.sandbox()?)
         .plugins(plugins)
@@ -164,6 +173,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         .lease(lease)
         .reports(reports)
         .inbound_listener(args.inbound.options())
+        .admission_listener(admission)
         .health_listener(args.listen)
         .follow_manifests(cluster.files.filter(|_| !args.once));
     let host = tokio::select! {

@@ -1,5 +1,6 @@
 //! `kubehook status`.
 
+mod admission;
 mod table;
 
 use anyhow::Result;

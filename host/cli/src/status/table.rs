@@ -5,6 +5,7 @@ use kubehook_cluster::text::{one_line, printable, shortened};
 use kubehook_ops::Status;
 use kubehook_ops::status::{Checkpoint, Informer, Lease, LeftFinalizer, Plugin, PluginCheckpoint};
 
+use super::admission;
 use crate::table::{NONE, table};
 
 pub fn render(status: &Status) -> String {
@@ -13,13 +14,14 @@ pub fn render(status: &Status) -> String {
     let heading = ["INFORMER", "STATE", "OBJECTS", "SIZE", "RELISTS", "CONTACT"];
     let rows = status.informers.iter().map(|informer| (informer_row(informer), Vec::from_iter(informer.error.clone())));
     let checkpoint = status.checkpoint.as_ref().map(checkpoint_lines).unwrap_or_default();
+    let admission = status.admission.as_ref().map(admission::host_lines).unwrap_or_default();
     let left: String = status.left_finalizers.iter().map(left_finalizer_lines).collect();
     let authentication = status
         .authentication_error
         .as_ref()
         .map(|error| format!("cannot authenticate: {}\n", printable(error)))
         .unwrap_or_default();
-    format!("{}\n{authentication}{checkpoint}{left}{plugins}{}", summary(status), table(heading, rows))
+    format!("{}\n{authentication}{checkpoint}{admission}{left}{plugins}{}", summary(status), table(heading, rows))
 }
 
 fn left_finalizer_lines(LeftFinalizer { plugin, subscription, count, objects, .. }: &LeftFinalizer) -> String {
@@ -101,7 +103,8 @@ fn plugin_notes(plugin: &Plugin) -> Vec<String> {
         .map(|limit| format!("calls running: {} of {limit}, instances: {}", plugin.running, plugin.instances));
     let waivers = plugin.unused_waivers.iter().map(|scope| format!("a waiver covers no finding: {scope}"));
     let notes = [reason, concurrency, failing, given_up, unhandled, gaps, expired, last_error];
-    notes.into_iter().flatten().chain(waivers).collect()
+    let reviews = plugin.admission.iter().flat_map(admission::plugin_notes);
+    notes.into_iter().flatten().chain(reviews).chain(waivers).collect()
 }
 
 /// A note that names the first of `total` objects and counts the others, or `None` if there are no objects.

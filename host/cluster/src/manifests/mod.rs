@@ -36,6 +36,11 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    /// A manifest that was made, and not read from `origin`.
+    pub fn new(kind: Kind, body: &Value, origin: Origin) -> Self {
+        Self { kind, json: body.to_string().into(), origin, pointer: Pointer::from_steps([]) }
+    }
+
     /// The object as written. An item of a typed list gets its `apiVersion` and `kind`.
     pub fn body(&self) -> Result<Value, Invalid> {
         let unreadable = |error| Invalid(format!("{}: the {} cannot be read: {error}", self.origin, self.kind.name()));

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::{self, value::MapAccessDeserializer};
+use serde_json::{Value, json};
 
 use crate::{Invalid, Object};
 
@@ -87,6 +88,17 @@ impl LabelSelector {
             Condition::In(values) if values.len() == 1 => Some((term.key.as_str(), values.first()?.as_str())),
             _ => None,
         })
+    }
+
+    /// The terms as `matchExpressions`. Those have no `<` or `>`, so such a term only asks that its label exists.
+    pub fn to_expressions(&self) -> Vec<Value> {
+        let expression = |Term { key, condition }: &Term| match condition {
+            Condition::In(values) => json!({"key": key, "operator": "In", "values": values}),
+            Condition::NotIn(values) => json!({"key": key, "operator": "NotIn", "values": values}),
+            Condition::Absent => json!({"key": key, "operator": "DoesNotExist"}),
+            Condition::Exists | Condition::Above(_) | Condition::Below(_) => json!({"key": key, "operator": "Exists"}),
+        };
+        self.0.iter().map(expression).collect()
     }
 
     /// Whether `object` has labels that satisfy every term.

@@ -127,6 +127,21 @@ fn lower_case_keys<S: Serializer>(map: &Option<BTreeMap<String, Value>>, seriali
     map.as_ref().map(lower).serialize(serializer)
 }
 
+/// The answer to a `submit`.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Decision {
+    allowed: Option<bool>,
+    /// Part of the refusal's message.
+    message: Option<Substring>,
+    /// Part of each warning.
+    warnings: Option<Vec<Substring>>,
+    /// The operations of the JSON patch.
+    patch: Option<Value>,
+    /// Some fields of the object, after the patch.
+    object: Option<Value>,
+}
+
 /// A finding.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -202,6 +217,17 @@ impl Entry for Request {
 impl Entry for Response {
     fn expand(text: &str) -> Result<Value, String> {
         Ok(json!({"body": containing(text)}))
+    }
+}
+
+impl Entry for Decision {
+    fn expand(text: &str) -> Result<Value, String> {
+        match text.split_once(' ').unwrap_or((text, "")) {
+            ("allowed", "") => Ok(json!({"allowed": true, "warnings": []})),
+            ("refused", "") => Ok(json!({"allowed": false})),
+            ("refused", part) => Ok(json!({"allowed": false, "message": part})),
+            _ => Err(format!("{text:?} should be `allowed`, `refused`, or `refused` and a part of the message")),
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::entries::{CallFailure, Entry, FailureEvent, Finding, Log, Metric, Request, Response, Write};
+use super::entries::{CallFailure, Decision, Entry, FailureEvent, Finding, Log, Metric, Request, Response, Write};
 use super::located::Located;
 use super::objects::{Body, Reference};
 use crate::pattern::{ANY, CONTAINS};
@@ -45,6 +45,10 @@ pub struct Expect {
     /// The answers to `post` steps.
     #[serde(default, deserialize_with = "present")]
     pub responses: Option<Located<Entries<Response>>>,
+    /// The answers to `submit` steps: `allowed` with no warning, `refused`, or `refused` and a part of the message.
+    /// Without this key there must be no refusal.
+    #[serde(default, deserialize_with = "present")]
+    pub decisions: Option<Located<Entries<Decision>>>,
     /// The plugin's findings as they are now, in any order. `RULE Kind/namespace/name` is a failure.
     #[serde(default, deserialize_with = "present")]
     pub findings: Option<Located<Entries<Finding>>>,
@@ -85,6 +89,7 @@ impl Expect {
             self.reviews.as_ref().map(|list| &list.value),
             self.requests.as_ref().map(|list| &list.value.patterns),
             self.responses.as_ref().map(|list| &list.value.patterns),
+            self.decisions.as_ref().map(|list| &list.value.patterns),
             self.findings.as_ref().map(|list| &list.value.patterns),
             self.metrics.as_ref().map(|list| &list.value.patterns),
         ];

@@ -9,6 +9,7 @@ mod located;
 mod objects;
 mod step;
 mod stubs;
+mod submit;
 mod text;
 
 use std::collections::BTreeMap;
@@ -28,6 +29,7 @@ pub use self::located::Located;
 pub use self::objects::{Body, Objects, Reference, in_default_namespace};
 pub use self::step::Step;
 pub use self::stubs::{ClusterReply, Post, Reply, WriteFault, bytes};
+pub use self::submit::{Submit, Submitted};
 
 /// Settings as they are written. A test's key replaces the file's, which replaces the plugin's own.
 pub type RawSettings = Map<String, Value>;

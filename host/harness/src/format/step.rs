@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer};
 use super::expect::Expect;
 use super::objects::{Body, Objects, Reference};
 use super::stubs::{ClusterReply, Post, Reply, WriteFault};
+use super::submit::Submit;
 
 /// One thing that happens, or is expected. The next step waits until the plugin has settled.
 #[derive(JsonSchema)]
@@ -22,6 +23,8 @@ pub enum Step<S> {
     Patch(Body),
     /// Deletes an object.
     Delete(Reference),
+    /// Sends a request through admission, and stores its object if it is allowed. The settings need `admission`.
+    Submit(Box<Submit>),
     /// Resyncs every object, as a subscription's period would.
     Resync,
     /// Lets this much virtual time pass.
@@ -62,6 +65,7 @@ const NAMES: &[&str] = &[
     "apply",
     "patch",
     "delete",
+    "submit",
     "resync",
     "advance",
     "configure",
@@ -122,6 +126,7 @@ impl<'de, S: Deserialize<'de>> Visitor<'de> for ByName<S> {
             "apply" => Step::Apply(map.next_value()?),
             "patch" => Step::Patch(map.next_value()?),
             "delete" => Step::Delete(map.next_value()?),
+            "submit" => Step::Submit(map.next_value()?),
             "advance" => Step::Advance(map.next_value()?),
             "configure" => Step::Configure(map.next_value()?),
             "failNextWrite" => Step::FailNextWrite(map.next_value()?),
@@ -177,6 +182,7 @@ impl<S> Step<S> {
             Self::Apply(_) => "apply",
             Self::Patch(_) => "patch",
             Self::Delete(_) => "delete",
+            Self::Submit(_) => "submit",
             Self::Resync => "resync",
             Self::Advance(_) => "advance",
             Self::Configure(_) => "configure",

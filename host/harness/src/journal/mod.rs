@@ -30,6 +30,14 @@ pub struct Records {
     pub reviews: Vec<Value>,
     pub requests: Vec<Value>,
     pub responses: Vec<Value>,
+    pub decisions: Vec<Value>,
+}
+
+impl Records {
+    fn lists(&mut self) -> [&mut Vec<Value>; 9] {
+        let Self { output, logs, failures, writes, failure_events, reviews, requests, responses, decisions } = self;
+        [output, logs, failures, writes, failure_events, reviews, requests, responses, decisions]
+    }
 }
 
 /// Records one test, and aborts it at an unexpected failure, a loop or the time limit. Clones share their state.
@@ -125,6 +133,13 @@ impl Journal {
         });
     }
 
+    pub fn record_decision(&self, text: &str, record: Value) {
+        self.update(|state| {
+            state.timeline.add(Depth::Call, text);
+            state.records.decisions.push(record);
+        });
+    }
+
     pub fn calls(&self) -> u64 {
         self.state.lock().calls
     }
@@ -134,12 +149,8 @@ impl Journal {
     }
 
     /// Forgets the records that an `expect` has accounted for.
-    pub fn consume(&self, seen: &Records) {
-        let Records { output, logs, failures, writes, failure_events, reviews, requests, responses } =
-            &mut self.state.lock().records;
-        let lists = [output, logs, failures, writes, failure_events, reviews, requests, responses].into_iter();
-        let Records { output, logs, failures, writes, failure_events, reviews, requests, responses } = seen;
-        for (list, seen) in lists.zip([output, logs, failures, writes, failure_events, reviews, requests, responses]) {
+    pub fn consume(&self, mut seen: Records) {
+        for (list, seen) in self.state.lock().records.lists().into_iter().zip(seen.lists()) {
             list.drain(..seen.len());
         }
     }

@@ -20,6 +20,7 @@ pub fn check_steps(test: &Located<Test<RawSettings>>) -> Result<(), yaml::Error>
             Step::Start | Step::Failover => state.down_since = None,
             Step::DropWatch | Step::RestoreWatch => state.is_watch_dropped = !state.is_watch_dropped,
             Step::Post(post) => drop(post.request().map_err(error_at(*line))?),
+            Step::Submit(submit) => drop(submit.submitted().map_err(error_at(*line))?),
             Step::Reply(reply) => drop(reply.response().map_err(error_at(*line))?),
             _ => {}
         }
@@ -46,7 +47,13 @@ impl TestState<'_> {
     fn problem_with(&self, step: &Step<RawSettings>) -> Option<String> {
         let problem = match step {
             Step::Expect(expect) if expect.is_empty() => "expects nothing; for none of a thing, write `output: []`",
-            Step::Post(_) | Step::Resync | Step::Reload | Step::Restart | Step::Stop | Step::Crash => {
+            Step::Post(_)
+            | Step::Submit(_)
+            | Step::Resync
+            | Step::Reload
+            | Step::Restart
+            | Step::Stop
+            | Step::Crash => {
                 return self.missing_host();
             }
             Step::Start if self.down_since.is_none() => {

@@ -94,7 +94,9 @@ impl TestPlan {
     fn needs_memory(&self) -> Option<&'static str> {
         let steps = || self.steps.iter().map(|step| &step.value);
         let applied = steps().filter_map(|step| if let Step::Apply(objects) = step { Some(objects) } else { None });
-        let mut bodies = applied.chain([&self.objects]).flat_map(Objects::bodies);
+        let submitted =
+            steps().filter_map(|step| if let Step::Submit(submit) = step { submit.applied() } else { None });
+        let mut bodies = applied.chain([&self.objects]).flat_map(Objects::bodies).chain(submitted);
         (steps().find_map(Step::needs_memory))
             .or(self.date.map(|_| "it sets the date"))
             .or_else(|| bodies.any(is_cluster_wide).then_some("it has objects outside namespaces"))

@@ -2,6 +2,7 @@
 
 mod host;
 mod steps;
+mod submit;
 mod verify;
 
 pub use self::steps::{TestCluster, TestRun};

@@ -8,14 +8,17 @@ use kubehook_cluster::{Clock, MemoryCluster, Writer};
 use kubehook_informer::Options;
 use kubehook_ops::Host;
 use kubehook_runtime::checkpoint::MemoryStore;
-use kubehook_runtime::{FindingsSink, Leadership, LeadershipSender, PluginFiles, Refusal, RuntimeOptions};
+use kubehook_runtime::{
+    FindingsSink, Leadership, LeadershipSender, PluginFiles, Refusal, ReviewOptions, RuntimeOptions,
+};
 use kubehook_sandbox::Sandbox;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::host::TestHost;
+use super::submit::Submission;
 use super::verify::Verifier;
 use crate::fixture::{HttpStubs, RecordingCluster, ScratchFolders, TestClient, message_record};
-use crate::format::{Expect, Located, Post, RawSettings, Step};
+use crate::format::{Expect, Located, Post, RawSettings, Step, Submit};
 use crate::journal::Journal;
 use crate::load::{PluginVersion, TestPlan};
 use crate::report::Failure;
@@ -136,6 +139,7 @@ impl<'a> TestRun<'a> {
             Step::Apply(objects) => self.client.apply(objects.bodies()).await?,
             Step::Patch(body) => self.client.patch(body).await?,
             Step::Delete(reference) => self.client.delete(reference).await?,
+            Step::Submit(submit) => self.submit(submit, next_expect(later_steps)).await?,
             Step::Resync => self.host.iter().for_each(|host| host.runtime().resync()),
             Step::Advance(span) => {
                 sleep(span.0).await;
@@ -194,6 +198,21 @@ impl<'a> TestRun<'a> {
         Ok(())
     }
 
+    async fn submit(&self, submit: &Submit, next_expect: Option<&Expect>) -> Result<(), String> {
+        let write = self.client.prepare(submit.submitted()?).await?;
+        // The request's Namespace may be new.
+        self.settle().await?;
+        let endpoints = self.host.iter().flat_map(|host| host.runtime().admission().all());
+        let endpoint = endpoints.map(|(_, endpoint)| endpoint).next().ok_or("the host is down")?;
+        let submission = Submission { client: &self.client, endpoint: &endpoint, journal: &self.journal, submit };
+        match submission.run(write).await? {
+            Some(refusal) if next_expect.is_none_or(|expect| expect.decisions.is_none()) => {
+                Err(format!("the request was refused, which the test does not expect\n{refusal}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     async fn post(&self, post: &Post) -> Result<(), String> {
         let endpoints = self.host.as_ref().map(|host| host.runtime().endpoints()).unwrap_or_default();
         let response = match endpoints.get(&self.plan.plugin).and_then(|endpoint| endpoint.acquire()) {
@@ -224,7 +243,7 @@ impl<'a> TestRun<'a> {
             };
             match verifier.verify(expect, &records).await {
                 Err(_) if self.cluster.is_real() && Instant::now() < deadline => sleep(CLUSTER_POLL_INTERVAL).await,
-                result => return result.inspect(|()| self.journal.consume(&records)),
+                result => return result.map(|()| self.journal.consume(records)),
             }
             self.settle().await.map_err(|problem| self.journal.failure(problem))?;
         }
@@ -252,6 +271,7 @@ impl<'a> TestRun<'a> {
         options.transport = Some(Arc::<HttpStubs>::clone(&self.http_stubs));
         options.environment = Some(self.plan.env.clone());
         options.leadership = leadership;
+        options.admission = Some(ReviewOptions::default());
         options.checkpoint = Some(Arc::new(self.checkpoint.clone()));
         let plugin = self.plugin_files()?;
         let builder = Host::builder(Arc::new(self.recording.clone()), self.sandbox.clone())

@@ -55,6 +55,9 @@ impl Verifier<'_> {
         if let Some(Located { line, value }) = &expect.responses {
             check_list("the responses are", *line, &value.patterns, &records.responses, order)?;
         }
+        if let Some(Located { line, value }) = &expect.decisions {
+            check_list("the decisions are", *line, &value.patterns, &records.decisions, order)?;
+        }
         if let Some(Located { line, value }) = &expect.findings {
             let findings = self.host.map(TestHost::findings).unwrap_or_default();
             check_entries("the findings are", *line, &value.patterns, &findings, Order::Any)?;

@@ -14,6 +14,7 @@ use tracing::info;
 
 use super::follow::follow_manifests;
 use super::running::{HealthServer, Host, HostFailure, InboundServer};
+use crate::admission::{AdmissionOptions, BoundAdmission};
 use crate::election::{Election, LeaseOptions};
 use crate::listener::{ListenError, Listener, TlsFiles};
 use crate::snapshot::HostMonitor;
@@ -37,6 +38,9 @@ pub enum StartError {
     /// The host may not use its checkpoint's store, or the checkpoint cannot be read.
     #[error(transparent)]
     Checkpoint(#[from] CheckpointError),
+    /// The host may not keep its admission key or its webhook configurations.
+    #[error(transparent)]
+    Admission(SourceError),
     /// A listener cannot be opened.
     #[error(transparent)]
     Listen(#[from] ListenError),
@@ -78,6 +82,7 @@ pub struct HostBuilder {
     lease: Option<LeaseOptions>,
     reports: Option<ReportsOptions>,
     inbound: Option<InboundOptions>,
+    admission: Option<AdmissionOptions>,
     health_address: Option<String>,
     manifest_files: Option<ManifestFiles>,
 }
@@ -96,6 +101,7 @@ impl Host {
             lease: None,
             reports: None,
             inbound: None,
+            admission: None,
             health_address: None,
             manifest_files: None,
         }
@@ -144,6 +150,11 @@ impl HostBuilder {
         Self { inbound, ..self }
     }
 
+    /// Answers admission reviews, and keeps the webhook configurations. It replaces `admission` in the runtime options.
+    pub fn admission_listener(self, admission: Option<AdmissionOptions>) -> Self {
+        Self { admission, ..self }
+    }
+
     /// Serves `/healthz`, `/readyz`, `/status` and `/metrics` at `HOST:PORT` or `:PORT`.
     pub fn health_listener(self, health_address: Option<String>) -> Self {
         Self { health_address, ..self }
@@ -185,17 +196,28 @@ impl HostBuilder {
         }
 
         let shard = options.shard;
-        let mut runtime = Runtime::new(self.sandbox, cluster, informers.clone(), self.output.clone(), options)?;
+        let leadership = options.leadership.clone();
+        options.admission = self.admission.as_ref().map(AdmissionOptions::review_options).or(options.admission);
+        let mut runtime =
+            Runtime::new(self.sandbox, Arc::clone(&cluster), informers.clone(), self.output.clone(), options)?;
         let checkpoints = runtime.checkpoints().cloned();
         if let Some(checkpoints) = &checkpoints {
             check_checkpoint(checkpoints).await?;
         }
         let inbound_listener = bind_inbound(self.inbound).await?;
         let health_listener = bind_health(self.health_address).await?;
+        let mut admission = None;
+        if let Some(options) = self.admission {
+            let bound =
+                admission.insert(BoundAdmission::bind(options, runtime.admission(), cluster, leadership).await?);
+            bound.check().await.map_err(StartError::Admission)?;
+        }
 
         let saver = checkpoints.as_ref().map(|checkpoints| checkpoints.start(self.output.clone()));
         runtime.set_plugins(self.plugins);
+        let admission = admission.map(|bound| bound.start(supervisor));
         let monitor = HostMonitor {
+            admission: admission.as_ref().map(|server| Arc::clone(&server.state)),
             plugins: runtime.monitor(),
             left_finalizers: runtime.left_finalizers(),
             informers: informers.clone(),
@@ -224,6 +246,7 @@ impl HostBuilder {
             reports,
             election,
             inbound,
+            admission,
             health,
             saver,
             _manifest_watch: manifest_watch,

@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures::FutureExt;
-use futures::future::FusedFuture;
+use futures::future::{FusedFuture, OptionFuture, join};
 use kubehook_informer::{Informers, Supervisor, TaskPanic};
 use kubehook_runtime::{Output, PluginFiles, PluginFolder, PluginStatus, Reports, Runtime};
 use tokio::sync::mpsc;
@@ -14,6 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use super::follow::follow_plugin_folder;
+use crate::admission::AdmissionServer;
 use crate::election::RunningElection;
 use crate::snapshot::HostMonitor;
 use crate::status::Status;
@@ -56,6 +57,7 @@ pub struct Host {
     pub(super) reports: Option<Reports>,
     pub(super) election: Option<RunningElection>,
     pub(super) inbound: Option<InboundServer>,
+    pub(super) admission: Option<AdmissionServer>,
     pub(super) health: Option<HealthServer>,
     /// The task that saves the checkpoint.
     pub(super) saver: Option<AbortOnDropHandle<()>>,
@@ -151,7 +153,15 @@ impl Host {
     /// 3. The checkpoint is saved, which gets five seconds, and then the Lease is released.
     /// 4. The remaining calls end.
     /// 5. The last HTTP responses and the plugins' last output get five seconds each to be read.
-    pub async fn shut_down(self) -> Result<(), HostFailure> {
+    ///
+    /// Beside those steps, a host with no Lease removes its webhooks, and then any host answers reviews for five seconds.
+    pub async fn shut_down(mut self) -> Result<(), HostFailure> {
+        let _health = self.health.take();
+        let admission = OptionFuture::from(self.admission.take().map(AdmissionServer::shut_down));
+        join(admission, self.stop_plugins()).await.1
+    }
+
+    async fn stop_plugins(self) -> Result<(), HostFailure> {
         let supervisor = self.supervisor().clone();
         if let Some(inbound) = &self.inbound {
             inbound.stop.cancel();

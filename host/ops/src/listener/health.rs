@@ -26,15 +26,23 @@ pub fn answer<Body>(monitor: &HostMonitor, request: &Request<Body>, is_local: bo
             None => respond(StatusCode::OK, TEXT, "ok\n"),
             Some(panic) => respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, one_line(&panic.to_string()) + "\n"),
         },
-        "/readyz" => match monitor.snapshot().not_ready_reasons() {
-            reasons if reasons.is_empty() => respond(StatusCode::OK, TEXT, "ok\n"),
-            reasons => respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, reasons.join("\n") + "\n"),
+        "/readyz" => readiness(&monitor.snapshot().not_ready_reasons()),
+        "/readyz/admission" => match &monitor.admission {
+            Some(admission) => readiness(&admission.not_ready_reasons()),
+            None => respond(StatusCode::NOT_FOUND, TEXT, "the host has no --admission-listen\n"),
         },
         // The status has names of objects, and the plugins' errors.
         "/status" if !is_local => respond(StatusCode::FORBIDDEN, TEXT, STATUS_IS_LOCAL),
         "/status" => encoded("application/json", serde_json::to_string(&Status::of(&monitor.snapshot()))),
         "/metrics" => encoded(METRICS, metrics::encode(monitor.snapshot())),
         _ => respond(StatusCode::NOT_FOUND, TEXT, "there are /healthz, /readyz, /status and /metrics\n"),
+    }
+}
+
+fn readiness(not_ready_reasons: &[String]) -> Response<Bytes> {
+    match not_ready_reasons {
+        [] => respond(StatusCode::OK, TEXT, "ok\n"),
+        reasons => respond(StatusCode::SERVICE_UNAVAILABLE, TEXT, reasons.join("\n") + "\n"),
     }
 }
 

@@ -1,4 +1,6 @@
-//! An HTTP/1.1 server for `POST /plugins/NAME`, or for health and metrics. Whatever a peer can occupy has a limit.
+//! An HTTP/1.1 server for `POST /plugins/NAME`, for admission reviews, or for health and metrics.
+//!
+//! Whatever a peer can occupy has a limit.
 
 mod connections;
 mod error;
@@ -15,7 +17,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Request, Response};
+use http::header::CONNECTION;
+use http::{HeaderValue, Request, Response};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -24,7 +27,8 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use kubehook_runtime::{InboundEndpoints, Refusal};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream, lookup_host};
-use tokio::time::{sleep, timeout};
+use tokio::runtime::Handle;
+use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 use tokio_util::sync::CancellationToken;
@@ -34,15 +38,13 @@ use tracing::{debug, warn};
 use self::connections::{Connection, Connections};
 pub use self::error::ListenError;
 use self::tls::ReloadingTls;
-pub use self::tls::TlsFiles;
+pub use self::tls::{TlsFiles, tls_builder};
+use crate::admission::{self, AdmissionState};
 use crate::snapshot::HostMonitor;
 
-/// At this limit a new connection replaces an idle one, or waits in the kernel's backlog.
-const MAX_CONNECTIONS: usize = 512;
 const MAX_HEAD_BYTES: usize = 64 << 10;
-/// The time limit for a TLS handshake, and for the head of each request. So it is also the idle timeout.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
-/// At this age a connection is shut down gracefully. Otherwise a peer that reads nothing would keep its permit.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// From this age a connection ends after its next response. Otherwise a peer that reads nothing would keep its permit.
 const MAX_CONNECTION_AGE: Duration = Duration::from_secs(300);
 /// How long a connection gets to send its last response.
 const GRACEFUL_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(90);
@@ -52,12 +54,29 @@ const ACCEPT_ERROR_BACKOFF: Duration = Duration::from_secs(1);
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
-    tls: Option<ReloadingTls>,
+    tls: Tls,
+}
+
+enum Tls {
+    None,
+    Files(ReloadingTls),
+    Admission(Arc<AdmissionState>),
+}
+
+#[derive(Clone, Copy)]
+struct Limits {
+    /// At this number a new connection replaces an idle one, or waits in the kernel's backlog.
+    connections: usize,
+    /// The time for the head of each request, and so the idle timeout.
+    idle: Duration,
+    /// After the last accept, how long an open connection may still begin a request.
+    linger: Duration,
 }
 
 #[derive(Clone)]
 enum Routes {
     Plugins(InboundEndpoints),
+    Admission(Arc<AdmissionState>),
     Health(Arc<HostMonitor>),
 }
 
@@ -79,9 +98,25 @@ fn is_loopback(address: SocketAddr) -> bool {
 }
 
 impl Routes {
+    fn limits(&self) -> Limits {
+        match self {
+            // An API server has a connection for each running review, and closes an idle one after 90 seconds. A close
+            // from this side could cross a review, which is not sent again.
+            Self::Admission(_) => {
+                Limits { connections: 2048, idle: Duration::from_secs(120), linger: Duration::from_secs(1) }
+            }
+            _ => Limits { connections: 512, idle: Duration::from_secs(10), linger: Duration::ZERO },
+        }
+    }
+
+    fn is_draining(&self) -> bool {
+        matches!(self, Self::Admission(state) if state.draining.is_cancelled())
+    }
+
     async fn answer(&self, request: Request<Incoming>, peer: Peer) -> Response<Bytes> {
         match self {
             Self::Health(monitor) => health::answer(monitor, &request, peer.is_local),
+            Self::Admission(state) => admission::answer(state, request).await,
             Self::Plugins(endpoints) => inbound::answer(endpoints, request).await.unwrap_or_else(|refusal: Refusal| {
                 // Anyone who can connect could fill the log with refusals, so they are at debug level.
                 debug!("refused a request from {}: {refusal}", peer.address);
@@ -94,7 +129,7 @@ impl Routes {
 impl Listener {
     /// Listens at `HOST:PORT`, or with `:PORT` on every IPv4 and IPv6 address.
     pub async fn bind(address: &str, tls: Option<TlsFiles>) -> Result<Self, ListenError> {
-        let tls = tls.map(ReloadingTls::open).transpose()?;
+        let tls = tls.map(ReloadingTls::open).transpose()?.map_or(Tls::None, Tls::Files);
         let unavailable = |cause| ListenError::Bind { address: address.to_owned(), cause };
         let socket = socket::bind(address).await.map_err(unavailable)?;
         Ok(Self { address: socket.local_addr().map_err(unavailable)?, socket, tls })
@@ -102,7 +137,23 @@ impl Listener {
 
     /// The URL of the listener, with the port that it was given.
     pub fn url(&self) -> String {
-        format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
+        format!("{}://{}", if matches!(self.tls, Tls::None) { "http" } else { "https" }, self.address)
+    }
+
+    /// Takes the certificate from `state`, and moves the socket to the runtime that will serve it.
+    pub(crate) fn for_admission(self, state: &Arc<AdmissionState>, runtime: &Handle) -> io::Result<Self> {
+        let socket = self.socket.into_std()?;
+        let _entered = runtime.enter();
+        Ok(Self {
+            socket: TcpListener::from_std(socket)?,
+            address: self.address,
+            tls: Tls::Admission(Arc::clone(state)),
+        })
+    }
+
+    /// Answers admission reviews. After `stop`, it finishes the open ones and returns.
+    pub(crate) async fn serve_admission(self, state: Arc<AdmissionState>, stop: CancellationToken) {
+        self.serve(Routes::Admission(state), stop).await;
     }
 
     /// Refuses an address beyond loopback, before anything listens at it.
@@ -125,7 +176,8 @@ impl Listener {
     async fn serve(mut self, routes: Routes, stop: CancellationToken) {
         // Connections are not supervised: a panic while answering one closes only that connection.
         let tasks = TaskTracker::new();
-        let connections = Connections::new(MAX_CONNECTIONS);
+        let connections = Connections::new(routes.limits().connections);
+        let closing = CancellationToken::new();
         let accept = async {
             loop {
                 let (stream, address) = match self.socket.accept().await {
@@ -139,9 +191,16 @@ impl Listener {
                 let Ok(peer) = stream.local_addr().map(|destination| Peer::new(address, destination)) else { continue };
                 let connection = connections.admit().await;
                 stream.set_nodelay(true).ok();
-                let tls = self.tls.as_mut().map(ReloadingTls::acceptor);
+                let tls = match &mut self.tls {
+                    Tls::None => None,
+                    Tls::Files(files) => Some(files.acceptor()),
+                    Tls::Admission(state) => match state.acceptor() {
+                        None => continue,
+                        acceptor => acceptor,
+                    },
+                };
                 let routes = routes.clone();
-                let stop = stop.clone();
+                let stop = closing.clone();
                 tasks.spawn(async move {
                     let serve = async {
                         match tls {
@@ -159,12 +218,14 @@ impl Listener {
         stop.run_until_cancelled(accept).await;
         drop(self.socket);
         tasks.close();
+        timeout(routes.limits().linger, tasks.wait()).await.ok();
+        closing.cancel();
         tasks.wait().await;
     }
 }
 
 async fn handshake(tls: &TlsAcceptor, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
-    timeout(HEAD_TIMEOUT, tls.accept(stream)).await?
+    timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await?
 }
 
 async fn serve_connection(
@@ -174,14 +235,20 @@ async fn serve_connection(
     routes: &Routes,
     stop: &CancellationToken,
 ) {
+    let opened = Instant::now();
+    let idle = routes.limits().idle;
     let service = service_fn(|request| async move {
-        Ok::<_, Infallible>(place.while_busy(routes.answer(request, peer)).await.map(Full::new))
+        let mut response = place.while_busy(routes.answer(request, peer)).await;
+        if routes.is_draining() || opened.elapsed() > MAX_CONNECTION_AGE {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        Ok::<_, Infallible>(response.map(Full::new))
     });
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_header_size(MAX_HEAD_BYTES);
+    http.timer(TokioTimer::new()).header_read_timeout(idle).max_header_size(MAX_HEAD_BYTES);
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
     if stop
-        .run_until_cancelled(timeout(MAX_CONNECTION_AGE, connection.as_mut()))
+        .run_until_cancelled(timeout(MAX_CONNECTION_AGE + idle, connection.as_mut()))
         .await
         .is_none_or(|ended| ended.is_err())
     {

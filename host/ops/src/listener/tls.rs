@@ -6,9 +6,9 @@ use std::time::SystemTime;
 
 use kubehook_capabilities::http::certificates_in;
 use kubehook_cluster::bounded::{self, MAX_CREDENTIALS_BYTES};
-use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
+use rustls::{ConfigBuilder, ServerConfig, WantsVerifier};
 use tokio_rustls::TlsAcceptor;
 use tracing::warn;
 
@@ -68,11 +68,14 @@ impl TlsFiles {
             .map_err(|error| unusable(&self.key, error.to_string()))?;
         let key = PrivateKeyDer::from_pem_slice(&key)
             .map_err(|_| unusable(&self.key, "it holds no PEM private key".to_owned()))?;
-        #[expect(deprecated, reason = "kube uses ring too, and one provider is enough")]
-        let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-        let config = config
-            .with_safe_default_protocol_versions()
-            .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key));
+        let config = tls_builder().and_then(|config| config.with_no_client_auth().with_single_cert(chain, key));
         Ok(Arc::new(config.map_err(|error| unusable(&self.key, error.to_string()))?).into())
     }
+}
+
+/// The start of each listener's TLS configuration.
+pub fn tls_builder() -> Result<ConfigBuilder<ServerConfig, WantsVerifier>, rustls::Error> {
+    #[expect(deprecated, reason = "kube uses ring too, and one provider is enough")]
+    let builder = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    builder.with_safe_default_protocol_versions()
 }

@@ -1,5 +1,6 @@
 //! Encodes a [`Snapshot`] as Prometheus metrics. Nothing is counted here, so a series ends with its plugin or informer.
 
+mod admission;
 mod checkpoint;
 mod custom;
 mod family;
@@ -29,6 +30,7 @@ impl Collector for Snapshot {
         plugins(&self.plugins, &mut encoder)?;
         informers(&self.informers, &mut encoder)?;
         checkpoint::encode(self, &mut encoder)?;
+        admission::encode(self, &mut encoder)?;
         custom::encode(&self.plugins, &mut encoder)
     }
 }

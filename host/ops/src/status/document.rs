@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use kubehook_runtime::{LoadState, PluginStatus};
 use serde::{Deserialize, Serialize};
 
+use super::admission::{Admission, PluginAdmission};
 use super::checkpoint::{Checkpoint, PluginCheckpoint};
 use crate::snapshot::{InformerSnapshot, Snapshot};
 
@@ -27,6 +28,8 @@ pub struct Status {
     pub lease: Option<Lease>,
     /// The host's checkpoint, if it keeps one.
     pub checkpoint: Option<Checkpoint>,
+    /// The host's admission listener, if it has one.
+    pub admission: Option<Admission>,
     /// Every plugin, sorted by name.
     pub plugins: Vec<Plugin>,
     /// Every informer, sorted by query.
@@ -115,6 +118,8 @@ pub struct Plugin {
     pub unhandled_objects: Vec<NamedObject>,
     /// The plugin's share of the checkpoint, if the host keeps one.
     pub checkpoint: Option<PluginCheckpoint>,
+    /// The plugin's part in admission, if its settings give it one.
+    pub admission: Option<PluginAdmission>,
     /// The memory of the plugin's instances.
     pub memory_bytes: u64,
     /// The number of the plugin's current findings, by result.
@@ -196,6 +201,7 @@ impl Status {
             shard: host.shard.map(|shard| shard.to_string()),
             lease,
             checkpoint: host.checkpoint.as_ref().map(Checkpoint::of),
+            admission: host.admission.as_ref().map(Admission::of),
             plugins: host.plugins.iter().map(|plugin| Plugin::of(plugin, host.is_standby())).collect(),
             informers: host.informers.iter().map(Informer::of).collect(),
             left_finalizers: host.left_finalizers.iter().map(LeftFinalizer::of).collect(),
@@ -240,6 +246,7 @@ impl Plugin {
             unhandled: stats.unhandled,
             unhandled_objects: stats.first_unhandled.iter().map(|key| NamedObject { key: key.to_string() }).collect(),
             checkpoint: plugin.checkpoint.as_ref().map(PluginCheckpoint::of),
+            admission: plugin.admission.as_ref().map(PluginAdmission::of),
             memory_bytes: stats.memory,
             findings: plugin.findings.iter().map(|(result, count)| (result.to_string(), *count)).collect(),
             unused_waivers: plugin.unused_waivers.clone(),

@@ -1,9 +1,11 @@
 //! What `/status` answers, and `kubehook status` shows.
 
+mod admission;
 mod checkpoint;
 mod document;
 mod fetch;
 
+pub use self::admission::{Admission, PluginAdmission, Reviews};
 pub use self::checkpoint::{Checkpoint, PluginCheckpoint};
 pub use self::document::{FailingObject, Informer, LastError, Lease, LeftFinalizer, NamedObject, Plugin, Status};
 pub use self::fetch::{StatusError, fetch};

@@ -21,6 +21,7 @@ use super::opened::sync_opened;
 use super::prepared::PreparedPlugin;
 use super::progress::{LoadProgress, LoadState, LoadStep};
 use super::resolve::{log_missing_optional, resolve_with_backoff};
+use super::review_pool::{ReviewPool, Reviews};
 use super::route::{Route, RouteOrigin};
 use super::version::{DeclaredSubscription, Version};
 use super::waivers::LiveWaiver;
@@ -41,6 +42,8 @@ pub struct PluginLoader {
     pub stats: StatsRecorder,
     pub initial_evaluation: InitialEvaluation,
     pub running: watch::Receiver<Option<Arc<Version>>>,
+    /// Publishes what answers admission reviews. That does not wait for the dispatcher.
+    pub reviews: watch::Sender<Reviews>,
     pub dispatcher: mpsc::UnboundedSender<(Handover<WasmPool>, Reply)>,
 }
 
@@ -119,11 +122,17 @@ impl LoadAttempt {
             is_idle: prepared.is_idle(),
         });
 
+        let review_pool = self.start_review_pool(&prepared, &version, &started.config).await?;
+        let mut review_pool = Some(review_pool);
+
         let mut rejections = 0_u32;
         loop {
             let Started { pool, config, init } = started;
             let opened = sync_opened(&init, &prepared, |spec, error| self.report_sync_error(spec, error));
             let _synced = self.with_sync_timeout(opened).await?;
+            if let Some(review_pool) = review_pool.take() {
+                self.publish(review_pool);
+            }
             let candidate = Candidate { version: Arc::clone(&version), pool, config, init: Some(init) };
             let Some(failure) = self.hand_over(Handover::Version(Box::new(candidate))).await else { return Ok(()) };
             rejections = rejections.saturating_add(1);
@@ -213,6 +222,38 @@ impl LoadAttempt {
         }
     }
 
+    /// The instances for admission, if both the host and the settings ask for it.
+    async fn start_review_pool(
+        &self,
+        prepared: &PreparedPlugin,
+        version: &Arc<Version>,
+        config: &ConfigValues,
+    ) -> Result<Option<Arc<ReviewPool>>, LoadError> {
+        let Some(admission) = prepared.settings.admission.zip(self.plugin.loader.options.admission.clone()) else {
+            return Ok(None);
+        };
+        let pool = ReviewPool::new(prepared, Arc::clone(version), config.clone(), admission);
+        let mut init = pool.init().await;
+        let mut failures = 0_u32;
+        while let Err(failure) = &init.result {
+            failures = failures.saturating_add(1);
+            self.back_off_init(failure, failures).await?;
+            init = pool.init().await;
+        }
+        pool.check_opened(&init)?;
+        let opened = sync_opened(&init, prepared, |spec, error| self.report_sync_error(spec, error));
+        Ok(Some(pool.open(self.with_sync_timeout(opened).await?)))
+    }
+
+    fn publish(&self, review_pool: Option<Arc<ReviewPool>>) {
+        self.plugin.reviews.send_modify(|reviews| {
+            // The load that has replaced this one may have published already.
+            if !self.abandoned.is_cancelled() {
+                *reviews = review_pool.map_or(Reviews::Off, Reviews::Answered);
+            }
+        });
+    }
+
     /// Waits before the next `init`, or fails if there is to be none.
     async fn back_off_init(&self, failure: &Failure, failures: u32) -> Result<(), LoadError> {
         let error = LoadError::in_init(failure);
@@ -243,7 +284,7 @@ impl LoadAttempt {
             }
         };
         let route = Route::open(spec, &resource, RouteOrigin::Declared, prepared.authorizer(), informers)?;
-        if route.view.informers.is_empty() && prepared.authorizer().shard.is_none() {
+        if spec.is_cached && route.view.informers.is_empty() && prepared.authorizer().shard.is_none() {
             let plugin = &self.plugin.logger.plugin;
             warn!(
                 "plugin `{plugin}` gets nothing from its subscription `{}`: all its namespaces are ruled out",

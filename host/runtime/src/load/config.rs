@@ -6,7 +6,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kubehook_capabilities::PluginLogger;
 use kubehook_cluster::{FieldSelector, Kind, Object, ObjectKey, Pointer, Query, Resource};
-use kubehook_informer::{EventFilter, Informer, Informers, Subscription};
+use kubehook_informer::{ChangeId, EventFilter, Informer, Informers, Subscription};
 use serde_json::{Value, json};
 
 use super::error::LoadError;
@@ -109,6 +109,13 @@ impl LiveConfig {
             subscription
         };
         self.informers.values().map(follow).collect()
+    }
+
+    /// The UID and version of each watched object that exists. While these stay the same, so do the values.
+    pub fn versions(&self) -> Vec<ChangeId> {
+        let objects =
+            self.informers.iter().filter_map(|((_, key), informer)| informer.get(key.namespace(), key.name()));
+        objects.map(|object| ChangeId::of(&object)).collect()
     }
 
     /// Names a value of `configFrom` whose Secret or key has gone, if there is one.

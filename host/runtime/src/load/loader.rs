@@ -102,7 +102,7 @@ impl Loader {
             return Err(in_module(files, problem));
         }
         context.subscriptions = subscriptions.as_slice().into();
-        Ok(PreparedPlugin {
+        let prepared = PreparedPlugin {
             manifest,
             settings,
             subscriptions,
@@ -110,7 +110,8 @@ impl Loader {
             component,
             context,
             host_paths: self.options.host_paths.clone(),
-        })
+        };
+        prepared.check_admission(files).map(|()| prepared)
     }
 
     /// The context of an instance, as far as the settings decide it.
@@ -144,6 +145,7 @@ impl Loader {
         Ok(InstanceContext {
             logger,
             is_policy: false,
+            is_for_admission: false,
             subscriptions: Arc::default(),
             limits: Limits { memory: settings.limits.memory, timeout: settings.limits.timeout },
             writes_per_second: settings.limits.writes,

@@ -1,4 +1,4 @@
-//! Waiting for the subscriptions that a policy's `init` opens.
+//! Waiting for the subscriptions that the `init` of a policy or an admission plugin opens.
 //!
 //! A policy that started without them would leave objects unevaluated, and a check would pass.
 
@@ -22,7 +22,8 @@ pub async fn sync_opened(
     report: impl Fn(&SubscriptionSpec, &SourceError) -> Result<ControlFlow<()>, LoadError>,
 ) -> Result<Vec<Arc<Route>>, LoadError> {
     let mut routes = Vec::new();
-    let changes = init.effects.subscriptions.values().filter(|_| plugin.reports_findings());
+    let needs_caches = plugin.reports_findings() || plugin.settings.admission.is_some();
+    let changes = init.effects.subscriptions.values().filter(|_| needs_caches);
     for request in changes.filter_map(|change| change.opened.as_ref()) {
         let origin = RouteOrigin::Dynamic { admitted: None };
         let informers = &plugin.context.informers;

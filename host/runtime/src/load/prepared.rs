@@ -68,6 +68,28 @@ impl PreparedPlugin {
         )))
     }
 
+    /// Refuses `admission` for a plugin that would let every request pass.
+    pub(super) fn check_admission(&self, files: &PluginFiles) -> Result<(), LoadError> {
+        let may_mutate = self.settings.allow.allows_mutation();
+        let problem = match self.settings.admission {
+            None => return Ok(()),
+            Some(_) if may_mutate && !self.component.can_mutate() => {
+                "it is granted `mutate`, and does not export kubehook:plugin/mutation\n\
+                 rebuild it with this host's SDK, or remove that verb"
+            }
+            Some(_) if !may_mutate && !self.reports_findings() => {
+                "it reports no findings, and is not granted `mutate`\n\
+                 if it changes objects, add {apiVersion: v1, kind: Pod, verbs: [mutate]} or the like under allow.kubernetes"
+            }
+            Some(_) if self.subscriptions.iter().all(|spec| spec.operations.is_empty()) => {
+                "none of its subscriptions has adds or `operations`\n\
+                 list the kinds to review, as in `subscriptions: [{apiVersion: v1, kind: Pod}]`"
+            }
+            Some(_) => return Ok(()),
+        };
+        Err(LoadError(format!("`admission` in {} would do nothing: {problem}", files.settings_path.display())))
+    }
+
     /// Runs `init` on an instance that is then dropped. Asking to be retried is not an error.
     ///
     /// With `configFrom` this does nothing, since `init` would miss those values.

@@ -187,6 +187,9 @@ fn start_informers(
     needs_grant: bool,
     informers: &Informers,
 ) -> Vec<Informer> {
+    if !spec.is_cached {
+        return Vec::new();
+    }
     let shard = authorizer.shard;
     let informer = |namespace: Option<&str>| {
         informers.informer(Query {

@@ -10,11 +10,12 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use super::status::PluginHandle;
+use crate::admission::{AdmissionEndpoint, ReviewRecorder};
 use crate::checkpoint::{Checkpoints, PluginMonitor};
 use crate::dispatch::{Dispatcher, DispatcherParts};
 use crate::findings::{FindingsStore, InitialEvaluation};
 use crate::inbound::InboundEndpoint;
-use crate::load::{LoadHandle, LoadState, Loader, PluginLoader};
+use crate::load::{LoadHandle, LoadState, Loader, PluginLoader, Reviews};
 use crate::output::{Output, OutputBacklog};
 use crate::spec::PluginFiles;
 use crate::stats::StatsRecorder;
@@ -30,6 +31,7 @@ pub struct Plugin {
     permissions: watch::Sender<Arc<Permissions>>,
     queue: PluginQueue,
     endpoint: InboundEndpoint,
+    review_recorder: ReviewRecorder,
     findings: Arc<FindingsStore>,
     checkpoint: Option<Arc<PluginMonitor>>,
     output_backlog: Arc<OutputBacklog>,
@@ -86,6 +88,7 @@ impl Plugin {
             stats,
             initial_evaluation,
             running: dispatcher.version(),
+            reviews: watch::Sender::new(Reviews::NotLoaded),
             dispatcher: to_dispatcher,
         });
 
@@ -102,6 +105,7 @@ impl Plugin {
             permissions,
             queue,
             endpoint,
+            review_recorder: ReviewRecorder::default(),
             findings: Arc::clone(findings),
             output_backlog,
             stop: stop.drop_guard(),
@@ -141,12 +145,24 @@ impl Plugin {
             findings: Arc::clone(&self.findings),
             initial_evaluation: self.loader.initial_evaluation.clone(),
             output_backlog: Arc::clone(&self.output_backlog),
+            admission: self.admission(),
             stopped: self.stop.token().clone(),
         }
     }
 
     pub fn endpoint(&self) -> InboundEndpoint {
         self.endpoint.clone()
+    }
+
+    pub fn admission(&self) -> AdmissionEndpoint {
+        AdmissionEndpoint {
+            name: Arc::clone(&self.files.name),
+            reviews: self.loader.reviews.subscribe(),
+            load: self.load.state.clone(),
+            may_be_wanted: self.files.settings.as_ref().ok().is_none_or(|settings| settings.admission.is_some()),
+            recorder: self.review_recorder.clone(),
+            stats: self.loader.stats.clone(),
+        }
     }
 
     pub fn queue(&self) -> &PluginQueue {

@@ -10,6 +10,7 @@ use kubehook_informer::{PendingWork, QueueStats};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::admission::{AdmissionEndpoint, AdmissionStatus};
 use crate::checkpoint::{PluginCheckpointStatus, PluginMonitor};
 use crate::findings::{FindingsStore, InitialEvaluation};
 use crate::load::{LoadState, Version};
@@ -56,6 +57,8 @@ pub struct PluginStatus {
     pub findings: BTreeMap<FindingResult, usize>,
     /// The [scope](crate::Waiver::scope) of each waiver that covers no finding. It is empty until the plugin has synced.
     pub unused_waivers: Vec<String>,
+    /// The plugin's part in admission, if its settings give it one.
+    pub admission: Option<AdmissionStatus>,
     /// The plugin's own counters and gauges.
     pub metrics: Vec<Sample>,
 }
@@ -86,6 +89,7 @@ pub struct PluginHandle {
     pub findings: Arc<FindingsStore>,
     pub initial_evaluation: InitialEvaluation,
     pub output_backlog: Arc<OutputBacklog>,
+    pub admission: AdmissionEndpoint,
     pub stopped: CancellationToken,
 }
 
@@ -112,6 +116,7 @@ impl PluginHandle {
             stats,
             checkpoint: self.checkpoint.as_ref().map(|checkpoint| checkpoint.status()),
             findings: self.findings.counts(&self.name),
+            admission: self.admission.status(version.and_then(|version| version.settings.admission)),
             metrics: self.plugin_state.metrics.samples(),
         }
     }

@@ -2,6 +2,7 @@
 
 use kubehook_capabilities::{
     CallResult, Effects, EventArguments, Failure, Instance, InstanceContext, KeyValueStore, LinkedComponent,
+    ReviewArguments,
 };
 use kubehook_sandbox::Yields;
 use parking_lot::Mutex;
@@ -52,21 +53,45 @@ impl WasmPool {
         }
     }
 
+    /// Makes a call at admission, on a new instance if none is idle. Dropping the future drops that instance.
+    pub async fn review(&self, arguments: ReviewArguments<'_>, init: &InitArguments) -> CallResult {
+        let idle = self.has_idle_instance().then(|| self.instances.lock().take_idle()).flatten();
+        let mut member = match idle {
+            Some(member) => {
+                self.instances.lock().uncount(&member);
+                member
+            }
+            None => match Box::pin(self.start(init)).await {
+                (Some(member), _) => member,
+                (None, failed) => return failed,
+            },
+        };
+        let returned = member.instance.review(arguments).await;
+        self.instances.lock().put_back(member, &returned);
+        returned
+    }
+
     async fn init(&self, arguments: &InitArguments) -> CallResult {
+        let (member, returned) = self.start(arguments).await;
+        if let Some(member) = member {
+            self.instances.lock().add(member);
+        }
+        returned
+    }
+
+    /// Starts an instance, which is returned if its `init` succeeds.
+    async fn start(&self, arguments: &InitArguments) -> (Option<Box<Member>>, CallResult) {
         let state = if self.has_adopted_state { self.state.clone() } else { self.state.draft() };
         let context = InstanceContext { state, ..self.context.clone() };
         let mut instance = match Instance::new(&self.component, context, self.yields.clone()).await {
             Ok(instance) => instance,
-            Err(failure) => return failed(failure),
+            Err(failure) => return (None, failed(failure)),
         };
         let returned = instance.init(&arguments.config, arguments.config_maps.as_deref()).await;
-        if returned.result.is_ok() {
-            let memory = instance.memory();
-            let limit = self.context.limits.memory;
-            let watermark = if self.is_concurrent { limit - limit.saturating_sub(memory) / 4 } else { u64::MAX };
-            self.instances.lock().add(Box::new(Member { instance, memory, watermark }));
-        }
-        returned
+        let memory = instance.memory();
+        let limit = self.context.limits.memory;
+        let watermark = if self.is_concurrent { limit - limit.saturating_sub(memory) / 4 } else { u64::MAX };
+        (returned.result.is_ok().then(|| Box::new(Member { instance, memory, watermark })), returned)
     }
 
     async fn call_instance(&self, call: &Call, attempt: u32) -> CallResult {
@@ -87,10 +112,7 @@ impl WasmPool {
         };
         let mut instances = self.instances.lock();
         instances.uncount(&member);
-        member.memory = member.instance.memory();
-        if !matches!(returned.result, Err(Failure::Fault(_))) && member.memory <= member.watermark {
-            instances.add(member);
-        }
+        instances.put_back(member, &returned);
         returned
     }
 }
@@ -108,10 +130,9 @@ impl Pool for WasmPool {
     // An open folder cannot be taken from an instance. Checking before each call leaves no moment, such as a swap,
     // in which narrower settings could be missed.
     fn has_idle_instance(&self) -> bool {
-        let authorizer = &self.context.authorizer;
         let mut instances = self.instances.lock();
-        if !authorizer.own.grants.files.is_empty() {
-            let folders = authorizer.folders();
+        if !self.context.authorizer.own.grants.files.is_empty() {
+            let folders = self.context.folders();
             while let Some(outdated) = instances.idle.pop_if(|member| member.instance.folders() != folders) {
                 instances.uncount(&outdated);
             }
@@ -158,6 +179,14 @@ impl Instances {
         self.size.instances += 1;
         self.size.memory += member.memory;
         self.idle.push(member);
+    }
+
+    /// Keeps an instance after a call, unless it has trapped or grown past its watermark.
+    fn put_back(&mut self, mut member: Box<Member>, returned: &CallResult) {
+        member.memory = member.instance.memory();
+        if !matches!(returned.result, Err(Failure::Fault(_))) && member.memory <= member.watermark {
+            self.add(member);
+        }
     }
 
     fn take_idle(&mut self) -> Option<Box<Member>> {

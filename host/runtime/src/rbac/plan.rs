@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kubehook_capabilities::grants::{Authorizer, Kinds, Rule, Subresource, Verb, WATCH_VERBS};
 use kubehook_capabilities::{Pattern, SubscriptionSpec};
 use kubehook_cluster::subresource::{self, APPROVAL, STATUS};
-use kubehook_cluster::{Kind, Resource};
+use kubehook_cluster::{Kind, ObjectKey, Resource};
 use serde_json::Value;
 
 use super::roles::{Roles, Scope, Subject, Target};
@@ -72,6 +72,20 @@ impl Rbac {
         self.host.allow(&scope, &leases.named(names), [Verb::Get, Verb::List, Verb::Watch, Verb::Patch]);
     }
 
+    /// Adds what keeping the webhook configurations called `name` takes, and with a Lease the Secret of their key.
+    ///
+    /// The objects must exist, since RBAC cannot limit `create` by name.
+    pub fn add_admission(&mut self, name: &str, secret: Option<&ObjectKey>) {
+        for resource in ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"] {
+            let configuration = Target::new("admissionregistration.k8s.io", resource).named([name]);
+            self.host.allow(&Scope::Cluster, &configuration, [Verb::Get, Verb::Patch]);
+        }
+        if let Some((namespace, name)) = secret.and_then(|key| Some((key.namespace()?, key.name()))) {
+            let secret = Target::new("", "secrets").named([name]);
+            self.host.allow(&Scope::namespace(namespace), &secret, [Verb::Get, Verb::Patch]);
+        }
+    }
+
     /// The roles, called `name`, with their bindings. The host's roles are bound only if there is a `subject`.
     pub fn manifests(&self, name: &str, subject: Option<&Subject>) -> Vec<Value> {
         let mut manifests = self.host.manifests(name, subject);
@@ -89,10 +103,11 @@ impl Rbac {
 
     pub(super) fn add_usage(&mut self, plugin: &PluginUsage<'_>) {
         let settings = plugin.settings;
-        for spec in plugin.subscriptions {
+        for spec in plugin.subscriptions.iter().filter(|spec| spec.is_cached) {
             self.add_subscription(plugin, spec);
         }
-        for rule in &settings.allow.kubernetes {
+        // The API server applies a patch at admission, so `mutate` takes no right.
+        for rule in settings.allow.kubernetes.iter().filter(|rule| rule.verbs != [Verb::Mutate].into()) {
             self.add_grant(plugin, rule);
         }
         if plugin.selects_namespaces() {
@@ -250,7 +265,7 @@ impl<'a> PluginUsage<'a> {
             (Verb::Create, Some(_)) => imports("subresources", &["create"]),
             (Verb::Update, Some(_)) => imports("subresources", &["update"]),
             (Verb::Patch, Some(name)) => patches() || name == STATUS && imports("writes", &["merge-status"]),
-            (Verb::Watch | Verb::Update | Verb::List | Verb::Delete, _) => false,
+            (Verb::Watch | Verb::Update | Verb::List | Verb::Delete | Verb::Mutate, _) => false,
         }
     }
 

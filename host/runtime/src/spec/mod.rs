@@ -7,6 +7,6 @@ mod settings;
 pub use self::files::{FileWatch, ManifestFiles, ModuleSource, PluginFiles, PluginFolder};
 pub use self::registry::{FetchError, OCI_SCHEME, Registry};
 pub use self::settings::{
-    ConfigKey, ConfigMapRef, HttpSettings, Inbound, Limits, Manifest, Name, Override, ServiceAccount, Settings,
-    ValueSource, Waiver,
+    AdmissionMode, AdmissionSettings, ConfigKey, ConfigMapRef, FailurePolicy, HttpSettings, Inbound, Limits, Manifest,
+    Name, Override, ServiceAccount, Settings, ValueSource, Waiver,
 };

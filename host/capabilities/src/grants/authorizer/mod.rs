@@ -86,7 +86,7 @@ impl Authorizer {
         }
         if self.is_host_secret(kind, key) {
             return Err(format!(
-                "may not {verb} Secret {key}\nit holds the host's checkpoint, and no grant reaches it"
+                "may not {verb} Secret {key}\nit holds the host's checkpoint or its admission key, and no grant reaches it"
             ));
         }
         let part = kubehook_cluster::subresource::prefix(subresource);

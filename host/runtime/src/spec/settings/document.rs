@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use serde_saphyr::Spanned;
 
+use super::admission::{AdmissionMode, AdmissionSettings};
 use super::blank::Outline;
 use super::manifest::{Manifest, check_subscription_count};
 use super::overrides::Override;
@@ -54,6 +55,8 @@ pub struct Settings {
     pub http: HttpSettings,
     /// Lets the plugin take HTTP requests, at the host's `--inbound-listen`.
     pub inbound: Option<Inbound>,
+    /// Has the API server ask the plugin before it stores an object, at the host's `--admission-listen`.
+    pub admission: Option<AdmissionSettings>,
     /// Other results or severities for a policy's rules.
     #[serde(deserialize_with = "blank_is_default")]
     pub overrides: Vec<Override>,
@@ -191,6 +194,17 @@ impl Settings {
     /// Whether shards split the plugin by namespace. Naming a shard keeps it whole.
     pub fn is_namespace_local(&self, manifest: &Manifest) -> bool {
         self.shard.is_none() && self.namespace_local.unwrap_or(manifest.namespace_local)
+    }
+
+    /// Whether the plugin changes objects at admission.
+    pub fn mutates(&self) -> bool {
+        let is_enforcing = self.admission.is_some_and(|admission| admission.mode == AdmissionMode::Enforce);
+        is_enforcing && !self.dry_run && self.allow.allows_mutation()
+    }
+
+    /// Whether a subscription in this file has the name `namespace`, and not only a pattern that matches it.
+    pub fn names_namespace(&self, namespace: &str) -> bool {
+        self.subscriptions.iter().flatten().any(|entry| entry.value.names_namespace(namespace))
     }
 
     /// Each secret value that the host reads for the plugin, with the settings key that names it.

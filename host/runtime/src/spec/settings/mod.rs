@@ -1,5 +1,6 @@
 //! What a plugin's manifest says about it, and what the administrator's settings say.
 
+mod admission;
 mod blank;
 mod document;
 mod manifest;
@@ -7,6 +8,7 @@ mod overrides;
 mod references;
 mod waiver;
 
+pub use self::admission::{AdmissionMode, AdmissionSettings, FailurePolicy};
 pub use self::document::{HttpSettings, Inbound, Limits, MAX_SETTINGS_BYTES, Settings};
 pub use self::manifest::Manifest;
 pub use self::overrides::Override;
