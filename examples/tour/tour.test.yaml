@@ -546,3 +546,54 @@ tests:
       - expect: {output: []}
       - patch: {apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {frozen: null}}}
       - expect: {output: [{reconciled: web}, ...]}
+
+  - name: at admission it sees the request, and a finding refuses an update or a delete
+    # With no adds, updates or deletes, all output comes from admission.
+    settings: &admission {admission: {mode: enforce}, subscriptions: [{name: maps, events: [resync]}]}
+    steps:
+      - submit:
+          apply: {<<: *plain, metadata: {namespace: shop, name: vault, labels: {protected: "true"}, annotations: {note: thé}}}
+          user: ada
+          groups: [admins]
+      - submit:
+          patch: {<<: *plain, metadata: {namespace: shop, name: vault, annotations: {note: ☕, needs: key}}}
+          dryRun: true
+      - submit: {delete: ConfigMap/shop/vault}
+      - expect:
+          decisions: [allowed, "refused needs: key is missing", "refused protected: it must stay"]
+          output:
+            - request: {operation: CREATE, subresource: null, dryRun: false, user: {username: ada, groups: [admins]}}
+              oldNote: null
+            - {request: {operation: UPDATE, dryRun: true}, oldNote: thé}
+            - {request: null, oldNote: null}   # the old object, since only new failures refuse an update
+            - {request: {operation: DELETE}, oldNote: null}
+
+  - name: at admission a write is forbidden despite its grant, and a failed call refuses the request
+    settings:
+      <<: *admission
+      allow:
+        kubernetes:
+          - &secrets {apiVersion: v1, kind: Secret, verbs: [patch]}
+          - &scales {apiVersion: apps/v1, kind: Deployment, subresource: scale, verbs: [patch]}
+          - {apiVersion: v1, kind: ConfigMap, verbs: [delete]}
+    steps:
+      - submit: {apply: *bold}
+      - expect:
+          decisions: [refused could not evaluate]
+          output: [{request: {operation: CREATE}}, forbidden]
+          failures: [{handler: validate, message: no-such-subscription}]
+          writes: []
+
+  - name: a mutation adds and removes fields, and those that it does not know stay
+    settings:
+      <<: *admission
+      allow: {kubernetes: [*secrets, *scales, {apiVersion: v1, kind: ConfigMap, verbs: [mutate]}]}
+    steps:
+      - submit: {apply: {<<: *plain, data: {draft: thé 🍵}, binaryData: {logo: AAE=}}, user: ada}
+      - expect:
+          decisions: [allowed]
+          objects:
+            - <<: *plain
+              metadata: {namespace: shop, name: plain, labels: {example.com/by: ada}}
+              data: {draft: null, text: thé 🍵}
+              binaryData: {logo: AAE=}

@@ -25,4 +25,9 @@ void kh_partial_require_entry(kh_object object, const char *map, const char *key
 // An `outcome` that wraps that failure decides whether it is permanent.
 kh_outcome kh_partial_finish(kh_outcome outcome);
 
+// Drops the object that `kh_old_object` gave.
+void kh_admission_finish(void);
+// Runs the mutate handler. If that gives KH_OK, `patch` is set, and is the caller's to free.
+kh_outcome kh_admission_mutate(kh_event event, kh_object object, bindings_string_t *patch);
+
 #endif

@@ -57,3 +57,8 @@ DEFAULT kh_outcome plugin_on_request(const kh_request *request, kh_response *res
     *response = (kh_response){.status = 404, .body = kh_bytes("this plugin takes no requests")};
     return KH_OK;
 }
+
+DEFAULT kh_outcome plugin_on_mutate(kh_event event, kh_object object, const char **json) {
+    (void)event, (void)object, (void)json;
+    return kh_permanent("it is granted `mutate`, and has no `plugin_on_mutate`");
+}

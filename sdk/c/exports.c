@@ -38,6 +38,7 @@ static bool finish(kh_outcome outcome, failure_t *error) {
         error->tag = EXPORTS_KH_HANDLERS_FAILURE_RETRY;
         bindings_string_dup(&error->val.retry, outcome->message);
     }
+    kh_admission_finish();
     kh_call_end();
     return is_ok;
 }
@@ -85,6 +86,10 @@ bool exports_kh_hooks_on_finalize(kh_event event, kh_object object, failure_t *e
 
 bool exports_kh_hooks_on_configure(bindings_string_t *json, failure_t *error) {
     return finish(plugin_on_configure(kh_take(json)), error);
+}
+
+bool exports_kh_mutation_on_mutate(kh_event event, kh_object object, bindings_string_t *patch, failure_t *error) {
+    return finish(kh_admission_mutate(event, object, patch), error);
 }
 
 void *cabi_realloc(void *old, size_t old_size, size_t alignment, size_t size);

@@ -1,4 +1,4 @@
-// Enough JSON to write a finding and to read a setting.
+// Enough JSON to write a finding, read a setting and edit an object.
 #include "call.h"
 
 #include <stdio.h>
@@ -136,8 +136,8 @@ static bool leads_to(const char *step, const char *name) {
     return !*name;
 }
 
-// Where the member or element that `step` names begins.
-static const char *child(const char *json, const char *step) {
+// Where the member or element that `step` names begins. A member begins with its key.
+static const char *entry(const char *json, const char *step) {
     bool is_object = *json == '{';
     if (!is_object && *json != '[') {
         return NULL;
@@ -148,31 +148,117 @@ static const char *child(const char *json, const char *step) {
         const char *name = position;
         if (is_object) {
             name = kh_unquote(json);
-            if (!name) {
-                return NULL;
-            }
-            json = past_key(json);
         } else {
             snprintf(position, sizeof position, "%zu", index);
+        }
+        if (!name || *json == ']') {
+            return NULL;
         }
         if (leads_to(step, name)) {
             return json;
         }
-        json = past_space(past_value(json));
+        json = past_space(past_value(is_object ? past_key(json) : json));
     }
     return NULL;
 }
 
-const char *kh_json_at(const char *json, const char *pointer) {
-    for (; json && *pointer == '/'; pointer += 1 + strcspn(pointer + 1, "/")) {
+// Where the value of that member or element begins.
+static const char *child(const char *json, const char *step) {
+    const char *found = entry(json, step);
+    return found && *json == '{' ? past_key(found) : found;
+}
+
+static const char *past_step(const char *pointer) {
+    return pointer + 1 + strcspn(pointer + 1, "/");
+}
+
+// Where the value at `pointer` begins, or NULL if there is none.
+static const char *locate(const char *json, const char *pointer) {
+    for (; json && *pointer == '/'; pointer = past_step(pointer)) {
         json = child(past_space(json), pointer + 1);
     }
-    if (!json || *pointer) {
+    return json && !*pointer ? past_space(json) : NULL;
+}
+
+const char *kh_json_at(const char *json, const char *pointer) {
+    json = locate(json, pointer);
+    size_t length = json ? (size_t)(past_value(json) - json) : 0;
+    return length ? kh_call_copy(json, length) : NULL;
+}
+
+// A copy of `json` with `text` in place of the part from `start` to `end`.
+static const char *splice(const char *json, const char *start, const char *end, const char *text) {
+    return kh_format("%.*s%s%s", (int)(start - json), json, text, end);
+}
+
+// The JSON of a member whose key is the first step of `pointer`.
+static const char *member(const char *pointer, const char *value) {
+    char *key = kh_call_copy(pointer + 1, strcspn(pointer + 1, "/"));
+    char *out = key;
+    for (const char *in = key; *in; in++) {
+        if (in[0] == '~' && (in[1] == '0' || in[1] == '1')) {
+            *out++ = *++in == '0' ? '~' : '/';
+        } else {
+            *out++ = *in;
+        }
+    }
+    *out = '\0';
+    return kh_format("%s:%s", kh_quote(key), value);
+}
+
+// `value` inside a new parent for each step of `pointer`.
+static const char *nested(const char *pointer, const char *value) {
+    if (!*pointer) {
+        return value;
+    }
+    const char *inner = nested(past_step(pointer), value);
+    return leads_to(pointer + 1, "-") ? kh_format("[%s]", inner) : kh_format("{%s}", member(pointer, inner));
+}
+
+// A copy of `json` in which `parent` ends with a new entry for the first step of `pointer`.
+static const char *with_entry(const char *json, const char *parent, const char *pointer, const char *value) {
+    const char *added = nested(past_step(pointer), value);
+    if (*parent == '{') {
+        added = member(pointer, added);
+    } else if (*parent != '[' || !leads_to(pointer + 1, "-")) {
         return NULL;
     }
-    json = past_space(json);
-    size_t length = (size_t)(past_value(json) - json);
-    return length ? kh_call_copy(json, length) : NULL;
+    const char *bracket = past_value(parent) - 1;
+    bool is_empty = past_space(parent + 1) == bracket;
+    return splice(json, bracket, bracket, is_empty ? added : kh_format(",%s", added));
+}
+
+const char *kh_json_set(const char *json, const char *pointer, const char *value) {
+    if (!json || !value || (*pointer && *pointer != '/')) {
+        return NULL;
+    }
+    const char *place = past_space(json);
+    for (; *pointer && strncmp(place, "null", strlen("null")) != 0; pointer = past_step(pointer)) {
+        const char *next = child(place, pointer + 1);
+        if (!next) {
+            return with_entry(json, place, pointer, value);
+        }
+        place = next;
+    }
+    return splice(json, place, past_value(place), nested(pointer, value));
+}
+
+const char *kh_json_remove(const char *json, const char *pointer) {
+    const char *last_step = strrchr(pointer, '/');
+    const char *parent = last_step ? locate(json, kh_call_copy(pointer, (size_t)(last_step - pointer))) : NULL;
+    const char *start = parent ? entry(parent, last_step + 1) : NULL;
+    if (!start) {
+        return json;
+    }
+    const char *end = past_space(past_value(*parent == '{' ? past_key(start) : start));
+    if (*end == ',') {
+        return splice(json, start, end + 1, "");
+    }
+    // The last entry goes with the comma before it.
+    while (strchr(", \t\r\n", start[-1])) {
+        start--;
+    }
+    return splice(json, start, end, "");
 }
 
 static bool is_among(const char *key, const char *const *keys, size_t count) {

@@ -55,6 +55,10 @@ kh_outcome plugin_on_finalize(kh_event event, kh_object object);
 kh_outcome plugin_on_configure(const char *maps);
 // `response` starts as an empty 200.
 kh_outcome plugin_on_request(const kh_request *request, kh_response *response);
+// An object is being created or updated, and the plugin is granted `mutate` on it. It may have no name yet.
+// `json` starts as the whole object: replace it with an edited copy, such as `kh_json_set` gives.
+// The call may be repeated on its own result, and must then change nothing.
+kh_outcome plugin_on_mutate(kh_event event, kh_object object, const char **json);
 
 // --- A handler for each kind
 
@@ -149,6 +153,17 @@ bool kh_evict(kh_types_key_t pod, const char *options, kh_types_problem_t *probl
 // `spec` is that of a TokenRequest, such as {"audiences": ["vault"]}.
 bool kh_token(kh_types_key_t account, const char *spec, const char **token, kh_types_problem_t *problem);
 
+// --- Admission
+//
+// With `admission` in the settings, a policy's add handler gets the submitted object, and a failing finding refuses the
+// request. These calls can read caches and log. `kh_admission_active()` says whether the instance is one for them.
+
+// The JSON of this call's request: "operation", "subresource", "dryRun", and a "user" with "username", "uid", "groups"
+// and "extra". It is NULL in an audit, and for the old object of an update.
+const char *kh_admission_json(void);
+// For an update, sets `old` to the object as it is stored, and gives true. It lasts until the call ends.
+bool kh_old_object(kh_object *old);
+
 // --- Partial objects
 //
 // For a part that a partial object lacks, the reads in this header give NULL, 0 or false. The call then fails
@@ -186,5 +201,10 @@ const char *kh_quote(const char *text);
 const char *kh_unquote(const char *json);
 // The JSON of the value at a JSON pointer such as `/items/0/name`, or NULL if there is none. It does not validate.
 const char *kh_json_at(const char *json, const char *pointer);
+// A copy of `json` with the JSON `value` at a pointer. Missing parents are made, and a step `-` appends to an array.
+// It is NULL if `json` or `value` is, or if the pointer leads into a scalar or to an element that an array lacks.
+const char *kh_json_set(const char *json, const char *pointer, const char *value);
+// A copy of `json` without the member or element at a pointer. If there is none, it is `json` itself.
+const char *kh_json_remove(const char *json, const char *pointer);
 
 #endif

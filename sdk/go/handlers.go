@@ -16,6 +16,7 @@ type Handlers struct {
 	OnResync   func(event *Event, object *Object) error
 	OnDelete   func(event *Event, object *Object) error
 	OnFinalize func(event *Event, object *Object) error
+	OnMutate   func(event *Event, object *Object) (Patch, error)
 }
 
 // handlersFor chooses by the subscription's name first, and then by the kind.
@@ -30,7 +31,7 @@ func (p *Plugin) handlersFor(subscription, kind string) Handlers {
 }
 
 func (p *Plugin) defaultHandlers() Handlers {
-	return Handlers{p.OnChange, p.OnAdd, p.OnUpdate, p.OnResync, p.OnDelete, p.OnFinalize}
+	return Handlers{p.OnChange, p.OnAdd, p.OnUpdate, p.OnResync, p.OnDelete, p.OnFinalize, p.OnMutate}
 }
 
 // handlersOf spares a plugin with no For two calls to the host for each event.

@@ -14,7 +14,7 @@ type Needs struct {
 type Permission struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
-	// Verbs are RBAC's, such as "get" and "patch".
+	// Verbs are RBAC's, such as "get" and "patch", or "mutate" for OnMutate.
 	Verbs []string `json:"verbs"`
 	// Subresource is, for example, "status" or "eviction", if it needs them on that and not on the object itself.
 	Subresource string `json:"subresource,omitzero"`

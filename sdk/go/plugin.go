@@ -69,6 +69,10 @@ type Plugin struct {
 	// deleted or no longer matches the selectors. The host releases the object once it succeeds. A plugin with such a
 	// subscription does not load without it.
 	OnFinalize func(event *Event, object *Object) error
+	// OnMutate is called for an object that is being created or updated, if the plugin is granted "mutate" on it.
+	// Answer with [Edit]. The call may be repeated on its own result, and must then change nothing. The object may
+	// have no name yet.
+	OnMutate func(event *Event, object *Object) (Patch, error)
 	// OnConfigure is called with the settings' `configMaps` that exist, after Init and after each change. After an
 	// error the last good ones stay. Like Init, it cannot read, write or send.
 	OnConfigure func(maps []ConfigMap) error

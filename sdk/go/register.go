@@ -24,6 +24,7 @@ func Register(plugin Plugin) {
 		OnFinalize:  plugin.route(Handlers.finalize),
 		OnConfigure: plugin.configure,
 		OnRequest:   plugin.request,
+		OnMutate:    plugin.mutate,
 	}
 }
 

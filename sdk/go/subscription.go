@@ -33,6 +33,9 @@ type Subscription struct {
 	Changes []string `json:"changes,omitzero"`
 	// Events delivers only these. Nil delivers all, and an empty slice keeps the cache and delivers nothing.
 	Events []EventKind `json:"events,omitzero"`
+	// Operations are the requests that the plugin gets at admission. Nil is create and update, if Events has Add.
+	// With empty Events beside them, the subscription is for admission alone, and has no cache.
+	Operations []Operation `json:"operations,omitzero"`
 
 	// Keep caches only metadata and the values at these JSON pointers.
 	Keep []string `json:"keep,omitzero"`
@@ -52,7 +55,7 @@ type Subscription struct {
 	// last call read from a cache, and not for what that call wrote.
 	Reconcile bool `json:"reconcile,omitzero"`
 	// Owns implies Reconcile, and has a cache for each kind of child. When a child changes or goes, its owner is
-	// resynced with the cause "owned". An entry has no Events, Finalizer, Resync, Reconcile or Owns of its own.
+	// resynced with the cause "owned". An entry has no Events, Operations, Finalizer, Resync, Reconcile or Owns.
 	Owns []Subscription `json:"owns,omitzero"`
 }
 
@@ -78,6 +81,16 @@ const (
 	Update EventKind = "update"
 	Delete EventKind = "delete"
 	Resync EventKind = "resync"
+)
+
+// Operation is what a request at admission does to its object.
+type Operation string
+
+// The operations.
+const (
+	OperationCreate Operation = "CREATE"
+	OperationUpdate Operation = "UPDATE"
+	OperationDelete Operation = "DELETE"
 )
 
 // Index is what an index files an object under.

@@ -20,7 +20,7 @@ WIT = SDK.parent / "wit/plugin.wit"
 ENTRY = """\
 import sys
 sys.dont_write_bytecode = True
-from kubehook._exports import Handlers, Hooks
+from kubehook._exports import Handlers, Hooks, Mutation
 from kubehook._snapshot import prepare
 prepare({name!r})
 """
@@ -28,7 +28,7 @@ prepare({name!r})
 
 def componentize_py(wit: Path, *arguments: str | Path) -> None:
     tool = Path(sys.executable).with_name("componentize-py")
-    command = [tool, "--quiet", "--wit-path", wit, "--world", "plugin-with-hooks", *arguments]
+    command = [tool, "--quiet", "--wit-path", wit, "--world", "plugin-with-mutation", *arguments]
     # Without VIRTUAL_ENV it looks for packages in whichever Python is on the PATH.
     environment = {**os.environ, "VIRTUAL_ENV": sys.prefix, "RUST_BACKTRACE": "0"}
     subprocess.run(command, env=environment, check=True, stderr=subprocess.PIPE, text=True, errors="replace")

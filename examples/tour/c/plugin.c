@@ -1,5 +1,5 @@
 // Prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do` annotation
-// names. Deployments go to a reconciler instead.
+// names. Deployments go to a reconciler instead. At admission it prints the request in place of the event.
 #include <kubehook.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,12 +7,14 @@
 
 #include "errands.h"
 #include "reconciler.h"
+#include "review.h"
 #include "values.h"
 
 static char *hook;
 
 const char *plugin_manifest(void) {
     const char *maps = kh_json("{'apiVersion': 'v1', 'kind': 'ConfigMap', 'name': 'maps', "
+                               "'operations': ['CREATE', 'UPDATE', 'DELETE'], "
                                "'indexes': {'team': {'label': 'team'}}}");
     const char *workloads = kh_json("{'apiVersion': 'apps/v1', 'kind': 'Deployment', 'name': 'workloads', "
                                     "'namespaceSelector': '!frozen', 'events': ['add', 'update'], 'reconcile': true, "
@@ -58,7 +60,11 @@ static kh_outcome announce(const char *what, kh_event event, kh_object object, c
 }
 
 static kh_outcome on_add(kh_event event, kh_object object) {
-    TRY(announce("add", event, object, kh_json("'initial': %s", boolean(kh_events_method_event_initial(event)))));
+    if (kh_admission_active()) {
+        print_request();
+    } else {
+        TRY(announce("add", event, object, kh_json("'initial': %s", boolean(kh_events_method_event_initial(event)))));
+    }
     return run_errand(hook, event, object);
 }
 
@@ -89,6 +95,10 @@ kh_outcome plugin_on_resync(kh_event event, kh_object object) {
 }
 
 kh_outcome plugin_on_delete(kh_event event, kh_object object) {
+    if (kh_admission_active()) {
+        protect(event, object);
+        return KH_OK;
+    }
     bool exists = false;
     bindings_string_t error;
     if (!kh_events_method_event_still_exists(event, &exists, &error)) {
@@ -103,6 +113,12 @@ kh_outcome plugin_on_delete(kh_event event, kh_object object) {
 kh_outcome plugin_on_finalize(kh_event event, kh_object object) {
     const char *terminating = boolean(kh_objects_method_object_terminating(object));
     return announce("finalize", event, object, kh_json("'terminating': %s", terminating));
+}
+
+kh_outcome plugin_on_mutate(kh_event event, kh_object object, const char **json) {
+    (void)event, (void)object;
+    *json = published(*json);
+    return KH_OK;
 }
 
 kh_outcome plugin_on_synced(void) {

@@ -1,5 +1,5 @@
 // The tour prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do`
-// annotation names. Deployments go to a reconciler instead.
+// annotation names. Deployments go to a reconciler instead. At admission it prints the request in place of the event.
 package main
 
 import (
@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"kubehook"
+	"kubehook/admission"
 	"kubehook/schedule"
 	"kubehook/state"
 )
@@ -27,6 +28,7 @@ func main() {
 			APIVersion: "v1",
 			Kind:       "ConfigMap",
 			Name:       "maps",
+			Operations: []kubehook.Operation{kubehook.OperationCreate, kubehook.OperationUpdate, kubehook.OperationDelete},
 			Indexes:    map[string]kubehook.Index{"team": kubehook.ByLabel("team")},
 		}, {
 			APIVersion:        "apps/v1",
@@ -51,6 +53,7 @@ func main() {
 		OnResync:    onResync,
 		OnDelete:    onDelete,
 		OnFinalize:  onFinalize,
+		OnMutate:    publish,
 		OnSynced:    onSynced,
 		OnTimer:     onTimer,
 		OnConfigure: onConfigure,
@@ -66,7 +69,13 @@ func checkConfig() error {
 }
 
 func onAdd(event *kubehook.Event, object *kubehook.Object) error {
-	if err := announce("add", event, object, fields{"initial": event.Initial()}); err != nil {
+	var err error
+	if admission.Active() {
+		err = printRequest()
+	} else {
+		err = announce("add", event, object, fields{"initial": event.Initial()})
+	}
+	if err != nil {
 		return err
 	}
 	return runErrand(event, object)
@@ -92,6 +101,9 @@ func onResync(event *kubehook.Event, object *kubehook.Object) error {
 }
 
 func onDelete(event *kubehook.Event, object *kubehook.Object) error {
+	if admission.Active() {
+		return protect(event, object)
+	}
 	exists, err := event.StillExists()
 	if err != nil {
 		return err

@@ -1,9 +1,10 @@
 // Prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do` annotation
-// names. Deployments go to a reconciler instead.
+// names. Deployments go to a reconciler instead. At admission it prints the request in place of the event.
 
-import { definePlugin, type KubeEvent, type KubeObject, log, schedule, state } from "kubehook";
+import { admission, definePlugin, type KubeEvent, type KubeObject, log, schedule, state } from "kubehook";
 import { judge, print, runErrand } from "./errands.ts";
 import { reconcile } from "./reconciler.ts";
+import { printRequest, protect, publish } from "./review.ts";
 
 export default definePlugin({
   policy: true,
@@ -11,7 +12,13 @@ export default definePlugin({
   durableState: true,
   concurrency: 2,
   subscriptions: [
-    { apiVersion: "v1", kind: "ConfigMap", name: "maps", indexes: { team: { label: "team" } } },
+    {
+      apiVersion: "v1",
+      kind: "ConfigMap",
+      name: "maps",
+      operations: ["CREATE", "UPDATE", "DELETE"],
+      indexes: { team: { label: "team" } },
+    },
     {
       apiVersion: "apps/v1",
       kind: "Deployment",
@@ -30,7 +37,8 @@ export default definePlugin({
   },
 
   onAdd(event, object) {
-    announce("add", event, object, { initial: event.initial });
+    if (admission.isActive()) printRequest();
+    else announce("add", event, object, { initial: event.initial });
     return runErrand(event, object);
   },
 
@@ -45,6 +53,7 @@ export default definePlugin({
   },
 
   onDelete(event, object) {
+    if (admission.isActive()) return protect(event, object);
     const { finalStateUnknown, unsubscribed } = event;
     announce("delete", event, object, { finalStateUnknown, stillExists: event.stillExists(), unsubscribed });
   },
@@ -52,6 +61,8 @@ export default definePlugin({
   onFinalize(event, object) {
     announce("finalize", event, object, { terminating: object.terminating });
   },
+
+  onMutate: (_event, map) => publish(map),
 
   onSynced() {
     log.info("synced");

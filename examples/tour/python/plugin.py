@@ -1,14 +1,15 @@
 """Prints a line for each event. On an add or an update it also runs the errand that the `do` annotation names.
 
-Deployments go to a reconciler instead.
+Deployments go to a reconciler instead. At admission it prints the request in place of the event.
 """
 
 import json
 import logging
 
 import kubehook
-from kubehook import Event, Index, LiveConfigMap, Object, Owned, Request, Response, on, schedule, state
+from kubehook import Event, Index, LiveConfigMap, Object, Owned, Request, Response, admission, on, schedule, state
 from reconciler import reconcile
+from review import print_request, protect, publish
 
 import errands
 
@@ -18,7 +19,9 @@ kubehook.declare(policy=True, namespace_local=True, durable_state=True, concurre
 kubehook.needs.kubernetes("v1", "Secret", ["patch"])
 kubehook.needs.kubernetes("apps/v1", "Deployment", ["patch"], subresource="scale")
 # This has no handlers of its own, so it goes to the fallbacks, as does the subscription that an errand opens.
-kubehook.watch("v1", "ConfigMap", name="maps", indexes={"team": Index.label("team")})
+kubehook.watch(
+    "v1", "ConfigMap", name="maps", operations=["CREATE", "UPDATE", "DELETE"], indexes={"team": Index.label("team")}
+)
 on.change(
     "apps/v1",
     "Deployment",
@@ -27,11 +30,15 @@ on.change(
     events=["add", "update"],
     owns=[Owned("v1", "Pod")],
 )(reconcile)
+on.mutate(fallback=True)(publish)
 
 
 @on.create(fallback=True)
 def created(event: Event, obj: Object) -> None:
-    announce("add", event, obj, initial=event.initial)
+    if admission.is_active():
+        print_request()
+    else:
+        announce("add", event, obj, initial=event.initial)
     errands.run(event, obj)
 
 
@@ -49,6 +56,9 @@ def resynced(event: Event, obj: Object) -> None:
 
 @on.delete(fallback=True)
 def deleted(event: Event, obj: Object) -> None:
+    if admission.is_active():
+        protect(event, obj)
+        return
     announce(
         "delete",
         event,

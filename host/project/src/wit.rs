@@ -13,7 +13,7 @@ use crate::files::{self, Files};
 use crate::{Error, Result};
 
 pub const TEXT: &str = include_str!("../wit/plugin.wit");
-const WORLD: &str = "plugin-with-hooks";
+const WORLD: &str = "plugin-with-mutation";
 
 fn component_error(error: impl std::fmt::Display) -> Error {
     Error::InvalidComponent(format!("{error:#}"))

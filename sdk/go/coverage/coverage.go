@@ -18,7 +18,7 @@ func Covers(subscription string, key kubehook.Key) bool {
 	return abi.Import(func() bool { return coverage.Covers(abi.Text(subscription), remote.Key(key)) })
 }
 
-// DeliversAdds is whether a subscription delivers adds. A policy evaluates the objects of no other.
+// DeliversAdds is whether a subscription delivers the adds of all its objects. A policy evaluates the objects of no other.
 func DeliversAdds(subscription string) bool {
 	return abi.Import(func() bool { return coverage.DeliversAdds(abi.Text(subscription)) })
 }

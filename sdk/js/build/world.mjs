@@ -12,7 +12,7 @@ const PLUGIN_WIT = ".kubehook/wit/plugin.wit";
 const WORLD = `package kubehook:js;
 
 world plugin {
-    include kubehook:plugin/plugin-with-hooks@0.1.1;
+    include kubehook:plugin/plugin-with-mutation@0.1.1;
     import wasi:filesystem/preopens@${WASI_VERSION};
 }
 `;

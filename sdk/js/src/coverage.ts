@@ -13,7 +13,7 @@ export function covers(subscription: string, key: Key): boolean {
   return host.covers(subscription, hostKey(key));
 }
 
-/** Whether a subscription delivers adds. A policy evaluates the objects of no other. */
+/** Whether a subscription delivers the adds of all its objects. A policy evaluates the objects of no other. */
 export function deliversAdds(subscription: string): boolean {
   return host.deliversAdds(subscription);
 }

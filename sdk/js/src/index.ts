@@ -1,3 +1,4 @@
+export * as admission from "./admission.ts";
 export * as cache from "./cache.ts";
 export * as cluster from "./cluster.ts";
 export { type ConfigOf, defineConfig } from "./config.ts";
@@ -7,11 +8,11 @@ export type { DeleteReason, Finding, KubeEvent } from "./event.ts";
 export * as files from "./files.ts";
 export { ensureOk, HttpError, type HttpErrorReason } from "./http-error.ts";
 export * as log from "./log.ts";
-export type { Index, Manifest, Needs, Owned, Permission, Subscription, Verb } from "./manifest.ts";
+export type { Index, Manifest, Needs, Operation, Owned, Permission, Subscription, Verb } from "./manifest.ts";
 export * as metrics from "./metrics.ts";
 export { parseQuantity, selectorText } from "./notations.ts";
 export type { Condition, KubeObject, OwnerReference } from "./object.ts";
-export { definePlugin, type LiveConfigMap, type ObjectHandlers, type Plugin } from "./plugin.ts";
+export { definePlugin, type LiveConfigMap, type ObjectBody, type ObjectHandlers, type Plugin } from "./plugin.ts";
 export * as schedule from "./schedule.ts";
 export type { CacheSelection, LiveSelection, Selection } from "./selection.ts";
 export * as state from "./state.ts";

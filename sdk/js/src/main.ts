@@ -2,6 +2,7 @@
 
 import type * as hostHandlers from "kubehook:plugin/handlers@0.1.1";
 import type * as hostHooks from "kubehook:plugin/hooks@0.1.1";
+import type * as hostMutation from "kubehook:plugin/mutation@0.1.1";
 import { call, type Outcome } from "./call.ts";
 import { loadConfig } from "./config.ts";
 import { PermanentError } from "./errors.ts";
@@ -10,6 +11,7 @@ import { installFetch } from "./fetch.ts";
 import { Handle } from "./handles.ts";
 import { answer } from "./inbound.ts";
 import { load } from "./load.ts";
+import { mutate } from "./mutation.ts";
 import { KubeObject } from "./object.ts";
 import type { LiveConfigMap, ObjectHandlers } from "./plugin.ts";
 import { trackPromises } from "./promises.ts";
@@ -71,11 +73,15 @@ export const hooks: Exported<typeof hostHooks> = {
   onRequest: (query, headers, body) => call(() => answer(plugin, query, headers, body)),
 };
 
+export const mutation: Exported<typeof hostMutation> = {
+  onMutate: (event, object) => deliver(event, object, (own) => mutate(plugin, own, lentEvent(event), lent(object))),
+};
+
 /** Runs a call with the handlers of the event's subscription. */
-function deliver(
+function deliver<T>(
   event: hostHandlers.Event,
   object: hostHandlers.Object,
-  run: (own: ObjectHandlers) => void | Promise<void>,
+  run: (own: ObjectHandlers) => T | Promise<T>,
 ) {
   return call(() => run(route?.(event.subscription(), object.apiVersion(), object.kind()) ?? plugin));
 }

@@ -42,6 +42,11 @@ export interface Subscription {
   changes?: readonly string[];
   /** Delivers only these events. */
   events?: readonly ("add" | "update" | "delete" | "resync")[];
+  /**
+   * The requests that the plugin gets at admission. The default is `CREATE` and `UPDATE`, if `events` has add.
+   * With `events: []` beside it, the subscription is for admission alone, and has no cache.
+   */
+  operations?: readonly Operation[];
   /** Caches only metadata and the values at these JSON pointers. */
   keep?: readonly string[];
   /** Has the API server send only metadata. */
@@ -60,8 +65,11 @@ export interface Subscription {
   owns?: readonly Owned[];
 }
 
+/** What a request at admission does to its object. */
+export type Operation = "CREATE" | "UPDATE" | "DELETE";
+
 /** A kind that a subscription `owns`. It is cached in the owner's namespaces, and has no events of its own. */
-export type Owned = Omit<Subscription, "events" | "finalizer" | "resync" | "reconcile" | "owns">;
+export type Owned = Omit<Subscription, "events" | "operations" | "finalizer" | "resync" | "reconcile" | "owns">;
 
 /**
  * What an index files an object under: the values at JSON pointers, the value of a label, or each owner's UID.
@@ -82,7 +90,8 @@ export interface Needs {
 export interface Permission {
   apiVersion: string;
   kind: string;
-  verbs: readonly Verb[];
+  /** `mutate` is for `onMutate`. */
+  verbs: readonly (Verb | "mutate")[];
   /** It needs the verbs on this subresource, such as `status` or `scale`, and not on the object itself. */
   subresource?: string;
   /** It needs them in each of these namespaces. By default the administrator chooses. */

@@ -11,6 +11,10 @@ export interface LiveConfigMap {
   binaryData: Record<string, string>;
 }
 
+/** A whole object as plain data. A handler may declare a type of its own in place of this one. */
+// biome-ignore lint/suspicious/noExplicitAny: with `unknown`, each step of a path would need a cast.
+export type ObjectBody = Record<string, any>;
+
 type Done = void | Promise<void>;
 
 /** The handlers for objects, of which any may be left out or be async. */
@@ -31,9 +35,14 @@ export interface ObjectHandlers {
    * A plugin with such a subscription does not load without it.
    */
   onFinalize?(event: KubeEvent, object: KubeObject): Done;
+  /**
+   * An object is being created or updated, and the plugin is granted `mutate` on it. Edit `body` in place.
+   * The call may be repeated on its own result, and must then change nothing. The object may have no name yet.
+   */
+  onMutate?(event: KubeEvent, body: ObjectBody): Done;
 }
 
-const OBJECT_HANDLERS = ["onChange", "onAdd", "onUpdate", "onResync", "onDelete", "onFinalize"] as const;
+const OBJECT_HANDLERS = ["onChange", "onAdd", "onUpdate", "onResync", "onDelete", "onFinalize", "onMutate"] as const;
 
 /**
  * A manifest and handlers, of which any may be left out or be async.
@@ -77,6 +86,7 @@ const TYPE_OF_KEY: Record<keyof Plugin, string> = {
   onSynced: "function",
   onTimer: "function",
   onFinalize: "function",
+  onMutate: "function",
   onConfigure: "function",
   onRequest: "function",
 };

@@ -3,7 +3,20 @@
 A module's top level runs once, when the plugin is built. The host, and so `config`, is there only in handlers.
 """
 
-from . import cache, cluster, coverage, http, metrics, needs, on, schedule, state, subresources, subscriptions
+from . import (
+    admission,
+    cache,
+    cluster,
+    coverage,
+    http,
+    metrics,
+    needs,
+    on,
+    schedule,
+    state,
+    subresources,
+    subscriptions,
+)
 from ._config import LiveConfigMap, config, declare_config
 from ._errors import (
     ConflictError,
@@ -48,6 +61,7 @@ __all__ = [
     "TemporaryError",
     "ThrottledError",
     "UnavailableError",
+    "admission",
     "cache",
     "cluster",
     "config",

@@ -18,6 +18,7 @@ from ._expired import EXPIRED
 from ._failure import failure
 from ._inbound import Request, Response
 from ._manifest import manifest
+from ._mutation import mutate
 from ._object import Object
 from ._routing import check_finalizers, route
 from ._subscription import Handler
@@ -61,6 +62,11 @@ class Hooks(exports.Hooks):
 
     def on_request(self, query: str, headers: list[tuple[str, str]], body: bytes) -> hooks.Response:
         return _call(_answer, Request(query, headers, body))._wire
+
+
+class Mutation(exports.Mutation):
+    def on_mutate(self, event: events.Event, object: objects.Object) -> str:
+        return _call(mutate, Event(event), Object(object))
 
 
 def _call(function: Callable[..., _Result], *arguments: object) -> _Result:

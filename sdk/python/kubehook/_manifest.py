@@ -52,7 +52,11 @@ class Manifest:
         if subscription._settings.get("owns") and "resync" not in events:
             kind = subscription._settings["kind"]
             raise RuntimeError(f"a change of what a {kind} owns is a resync; handle it with `@kubehook.on.change(…)`")
-        return {"events": events, "finalizer": "finalize" in own} | subscription._settings
+        settings: dict[str, Any] = {"events": events, "finalizer": "finalize" in own} | subscription._settings
+        # By default the host reviews only the subscriptions that have adds.
+        if "mutate" in own and "add" not in settings["events"]:
+            settings.setdefault("operations", ["CREATE", "UPDATE"])
+        return settings
 
 
 manifest = Manifest()

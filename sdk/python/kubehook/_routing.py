@@ -63,5 +63,5 @@ def _group_and_kind(subscription: Subscription) -> tuple[str, str]:
 
 @lru_cache(maxsize=1)
 def _has_general_handlers() -> bool:
-    occasions = ("add", "update", "delete", "resync", "finalize")
+    occasions = ("add", "update", "delete", "resync", "finalize", "mutate")
     return bool(manifest.fallbacks) or not manifest.handlers.keys().isdisjoint(occasions)

@@ -7,6 +7,9 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from ._wire import Duration, milliseconds, text, texts
 
+Operation = Literal["CREATE", "UPDATE", "DELETE"]
+"""What a request at admission does to its object."""
+
 
 @dataclass(frozen=True)
 class Index:
@@ -78,6 +81,11 @@ class Options(CacheOptions, total=False):
     """Resyncs every object this often."""
     events: Sequence[Literal["add", "update", "delete", "resync"]]
     """Delivers only these. In the manifest, the default is those that have a handler."""
+    operations: Sequence[Operation]
+    """The requests that the plugin gets at admission. With no events beside them, the subscription has no cache.
+
+    The default is `CREATE` and `UPDATE`, if the subscription has adds or an `on.mutate` handler of its own.
+    """
     finalizer: bool
     """Keeps each object from going until `on.finalize` succeeds. It needs `patch`."""
     reconcile: bool
@@ -109,7 +117,7 @@ def _setting(option: str, value: Any) -> object:
             if not isinstance(value, Sequence) or not all(isinstance(owned, Owned) for owned in value):
                 raise TypeError('`owns` must be a list such as `[kubehook.Owned("v1", "Service")]`')
             return [owned._settings for owned in value]
-        case "namespaces" | "exclude_namespaces" | "changes" | "events" | "keep":
+        case "namespaces" | "exclude_namespaces" | "changes" | "events" | "operations" | "keep":
             return texts(value, f"`{option}`")
     return value
 

@@ -19,5 +19,5 @@ def covers(subscription: str, key: Key) -> bool:
 
 
 def delivers_adds(subscription: str) -> bool:
-    """Whether a subscription delivers adds. A policy evaluates the objects of no other."""
+    """Whether a subscription delivers the adds of all its objects. A policy evaluates the objects of no other."""
     return coverage.delivers_adds(text(subscription, "a subscription's name"))

@@ -13,7 +13,7 @@ __all__ = ["folder", "http", "kubernetes"]
 def kubernetes(
     api_version: str,
     kind: str,
-    verbs: Sequence[Literal["get", "list", "watch", "create", "update", "patch", "delete"]],
+    verbs: Sequence[Literal["get", "list", "watch", "create", "update", "patch", "delete", "mutate"]],
     *,
     status: bool = False,
     subresource: str | None = None,
@@ -22,7 +22,7 @@ def kubernetes(
 ) -> None:
     """These verbs on a kind, or on one `subresource` or the `status` alone.
 
-    By default the administrator chooses the namespaces and names.
+    By default the administrator chooses the namespaces and names. `mutate` is for `on.mutate`.
     """
     rule: dict[str, Any] = {"apiVersion": api_version, "kind": kind, "verbs": texts(verbs, "`verbs`")}
     if (name := subresource_name(subresource, status)) is not None:

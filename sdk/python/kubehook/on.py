@@ -32,6 +32,7 @@ __all__ = [
     "delete",
     "every",
     "finalize",
+    "mutate",
     "request",
     "resync",
     "startup",
@@ -91,6 +92,12 @@ finalize = _ObjectDecorator[_OfObject](["finalize"], "event", "obj")
 """An object is being deleted, or no longer matches the selectors, and is held back until this succeeds. It may repeat.
 
 Given a kind or a watch, it turns that subscription's finalizer on, which needs `patch`.
+"""
+
+mutate = _ObjectDecorator[Callable[[Event, dict[str, Any]], None]](["mutate"], "event", "body")
+"""An object is being created or updated, and the plugin is granted `mutate` on it. Edit `body` in place.
+
+The call may be repeated on its own result, and must then change nothing. The object may have no name yet.
 """
 
 

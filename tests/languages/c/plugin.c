@@ -57,9 +57,30 @@ static void write_in_every_way(kh_object pod) {
     print_result(kh_evict(target.key, "{}", &problem), &problem);
 }
 
+static void print_edit(const char *json) {
+    printf("gives %s\n", json ? json : "NULL");
+}
+
+static void edit_json(void) {
+    const char *json = kh_json("{'a': [1, {'b': null}], 'c': { }}");
+    const char *set[] = {"/a/0", "/a/-", "/a/1/b/x", "/c/~0~1\"", "/d/-/e", "", "/a/2", "/a/0/x", "a"};
+    for (size_t index = 0; index < sizeof set / sizeof *set; index++) {
+        print_edit(kh_json_set(json, set[index], "7"));
+    }
+    print_edit(kh_json_set("[]", "/0", "7"));
+    const char *removed[] = {"/a/0", "/a/1", "/a/1/b", "/c", "/c/x/y"};
+    for (size_t index = 0; index < sizeof removed / sizeof *removed; index++) {
+        print_edit(kh_json_remove(json, removed[index]));
+    }
+}
+
 static kh_outcome on_pod(kh_event event, kh_object pod) {
     (void)event;
     const char *quirk = kh_name(pod);
+    if (strcmp(quirk, "edits") == 0) {
+        edit_json();
+        return KH_OK;
+    }
     if (strcmp(quirk, "owners") == 0) {
         const char *controller = kh_json_at(kh_controller(pod), "/name");
         puts(kh_json("{'controller': %s, 'reference': %s}", controller, kh_owner_reference(pod, false)));
@@ -93,4 +114,10 @@ static kh_outcome on_labelled(kh_event event, kh_object map) {
 
 kh_outcome plugin_on_change(kh_event event, kh_object object) {
     return KH_DISPATCH(event, object, {"Pod", on_pod}, {"ConfigMap", on_map}, {"labelled", on_labelled});
+}
+
+kh_outcome plugin_on_mutate(kh_event event, kh_object object, const char **json) {
+    (void)event;
+    *json = kh_json_set(*json, "/data/text", kh_annotation(object, "value"));
+    return KH_OK;
 }

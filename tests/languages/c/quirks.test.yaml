@@ -79,3 +79,35 @@ tests:
     steps:
       - expect:
           failures: [{message: the object is partial, permanent: true}]
+
+  - name: JSON is set and removed at a pointer
+    objects: [{<<: *pod, metadata: {name: edits}}]
+    steps:
+      - expect:
+          output:
+            - 'gives {"a": [7, {"b": null}], "c": { }}'
+            - 'gives {"a": [1, {"b": null},7], "c": { }}'
+            - 'gives {"a": [1, {"b": {"x":7}}], "c": { }}'
+            - 'gives {"a": [1, {"b": null}], "c": { "~/\"":7}}'
+            - 'gives {"a": [1, {"b": null}], "c": { },"d":[{"e":7}]}'
+            - gives 7
+            - gives NULL
+            - gives NULL
+            - gives NULL
+            - gives NULL
+            - 'gives {"a": [ {"b": null}], "c": { }}'
+            - 'gives {"a": [1], "c": { }}'
+            - 'gives {"a": [1, {}], "c": { }}'
+            - 'gives {"a": [1, {"b": null}]}'
+            - 'gives {"a": [1, {"b": null}], "c": { }}'
+
+  - name: a mutation that leaves NULL, or text that is not JSON, refuses the request
+    settings:
+      admission: {mode: enforce}
+      allow: {kubernetes: [{apiVersion: v1, kind: ConfigMap, verbs: [mutate]}]}
+    steps:
+      - submit: {apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: none}}}
+      - submit: {apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: unquoted, annotations: {value: tea}}}}
+      - expect:
+          decisions: [refused, refused]
+          failures: [set `json` to NULL, the edited object is not JSON]

@@ -239,3 +239,23 @@ tests:
     steps:
       - expect:
           failures: [{handler: load, message: the plugin has no finalize handler, permanent: true}]
+
+  - name: an edit of a map leaves a large integer exact, and the zero Patch or another kind changes nothing
+    settings:
+      admission: {mode: enforce}
+      subscriptions: [{apiVersion: v1, kind: PodTemplate}, {apiVersion: v1, kind: LimitRange}]
+      allow: {kubernetes: [{apiVersion: v1, kind: "*", verbs: [mutate]}]}
+    steps:
+      - submit:
+          apply: &template
+            apiVersion: v1
+            kind: PodTemplate
+            metadata: {name: edited}
+            template: {spec: {terminationGracePeriodSeconds: 9007199254740993}}
+      - submit: {apply: {<<: *template, metadata: {name: unchanged}}}
+      - submit: {apply: *range}
+      - expect:
+          decisions:
+            - {allowed: true, patch: [{op: add, path: /template/spec/hostname, value: web}]}
+            - {allowed: true, patch: []}
+            - {allowed: true, patch: []}

@@ -209,6 +209,18 @@ export default definePlugin({
     { ...services, name: "front", labelSelector: "tier=front", onChange: (_, { name }) => print({ front: name }) },
     { ...services, name: "back", labelSelector: "tier=back", onDelete: (_, { name }) => print({ gone: name }) },
     { apiVersion: "v1", kind: "ServiceAccount", onFinalize: (_, { name }) => print({ finalized: name }) },
+    {
+      apiVersion: "v1",
+      kind: "PodTemplate",
+      events: [],
+      operations: ["CREATE"],
+      /** @returns {Promise<any>} */
+      async onMutate(_, body) {
+        await new Promise((resolve) => setTimeout(resolve, 1));
+        body.template.spec.hostname = "web";
+        return body.metadata.name === "copied" ? { ...body } : body;
+      },
+    },
   ],
   onAdd: (event, map) => quirks[map.name]?.(event, map),
 });

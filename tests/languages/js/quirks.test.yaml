@@ -256,3 +256,23 @@ tests:
     steps:
       - expect:
           failures: [{ handler: load, message: "`config.tags` must be of the type array, not string", permanent: true }]
+
+  - name: an async mutate handler leaves a large integer exact, and may return its body but no other object
+    settings:
+      admission: { mode: enforce }
+      allow: { kubernetes: [{ apiVersion: v1, kind: "*", verbs: [mutate] }] }
+    steps:
+      - submit:
+          apply: &template
+            apiVersion: v1
+            kind: PodTemplate
+            metadata: { name: edited }
+            template: { spec: { terminationGracePeriodSeconds: 9007199254740993 } }
+      - submit: { apply: { <<: *template, metadata: { name: copied } } }
+      - submit: { apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: unhandled } } }
+      - expect:
+          decisions:
+            - { allowed: true, patch: [{ op: add, path: /template/spec/hostname, value: web }] }
+            - refused
+            - { allowed: true, patch: [] }
+          failures: [{ handler: mutate, message: must edit its argument in place }]

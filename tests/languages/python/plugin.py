@@ -1,6 +1,7 @@
 """What is particular to Python. A ConfigMap's name picks the probe that runs, and the other kinds show routing."""
 
 import logging
+from typing import Any
 
 import kubehook
 from kubehook import Event, Object, on
@@ -44,3 +45,9 @@ def clean_up(event: Event, account: Object) -> None:
 @on.cron("30 1 * * *")
 def tick() -> None:
     print("tick")
+
+
+@on.mutate("v1", "PodTemplate")
+def label(event: Event, body: dict[str, Any]) -> Any:
+    body["metadata"]["labels"] = {"seen": "yes"}
+    return dict(body) if body["metadata"]["name"] == "copied" else body

@@ -274,3 +274,17 @@ tests:
     steps:
       - expect:
           failures: [{handler: load, message: "`config.servers[0]` is not valid: a port is positive", permanent: true}]
+
+  - name: a mutate handler alone subscribes to creates, and may return its body but no other dict
+    settings:
+      admission: {mode: enforce}
+      allow:
+        kubernetes:
+          - {apiVersion: v1, kind: ServiceAccount, verbs: [patch]}
+          - {apiVersion: v1, kind: PodTemplate, verbs: [mutate]}
+    steps:
+      - submit: {apply: {apiVersion: v1, kind: PodTemplate, metadata: {name: edited}}}
+      - submit: {apply: {apiVersion: v1, kind: PodTemplate, metadata: {name: copied}}}
+      - expect:
+          decisions: [{allowed: true, patch: [{op: add, path: /metadata/labels, value: {seen: "yes"}}]}, refused]
+          failures: [{handler: mutate, message: must edit `body` in place}]

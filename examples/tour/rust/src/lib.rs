@@ -1,9 +1,11 @@
 //! Prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do` annotation
-//! names. Deployments go to a reconciler instead.
+//! names. Deployments go to a reconciler instead. At admission it prints the request in place of the event.
 
 mod errands;
 mod reconciler;
+mod review;
 
+use kubehook_sdk::admission::Operation;
 use kubehook_sdk::prelude::*;
 use serde_json::{Value, json};
 
@@ -14,7 +16,10 @@ struct Tour {
 
 impl Plugin for Tour {
     fn manifest() -> Manifest {
-        let maps = Subscription::new("v1", "ConfigMap").name("maps").index("team", Index::label("team"));
+        let maps = Subscription::new("v1", "ConfigMap")
+            .name("maps")
+            .operations([Operation::Create, Operation::Update, Operation::Delete])
+            .index("team", Index::label("team"));
         let workloads = Subscription::new("apps/v1", "Deployment")
             .name("workloads")
             .namespace_selector("!frozen")
@@ -40,7 +45,11 @@ impl Plugin for Tour {
     }
 
     fn on_add(&mut self, event: &Event, object: &Object) -> Result<()> {
-        announce("add", event, object, json!({ "initial": event.is_initial() }))?;
+        if admission::is_active() {
+            review::print_request()?;
+        } else {
+            announce("add", event, object, json!({ "initial": event.is_initial() }))?;
+        }
         errands::run(self, event, object)
     }
 
@@ -56,6 +65,9 @@ impl Plugin for Tour {
     }
 
     fn on_delete(&mut self, event: &Event, object: &Object) -> Result<()> {
+        if admission::is_active() {
+            return review::protect(event, object);
+        }
         let more = json!({
             "finalStateUnknown": event.is_final_state_unknown(),
             "stillExists": event.still_exists()?,
@@ -66,6 +78,10 @@ impl Plugin for Tour {
 
     fn on_finalize(&mut self, event: &Event, object: &Object) -> Result<()> {
         announce("finalize", event, object, json!({ "terminating": object.is_terminating() }))
+    }
+
+    fn on_mutate(&mut self, _: &Event, object: &Object) -> Result<Patch> {
+        review::publish(object)
     }
 
     fn on_synced(&mut self) -> Result<()> {

@@ -6,8 +6,19 @@ use crate::files::Files;
 use crate::tools::{REINSTALL, Tool};
 use crate::{Project, Result, Sources, wit};
 
-const SDK_SOURCES: [&str; 10] =
-    ["call", "defaults", "event", "exports", "failure", "generated", "guarded", "json", "object", "partial"];
+const SDK_SOURCES: [&str; 11] = [
+    "admission",
+    "call",
+    "defaults",
+    "event",
+    "exports",
+    "failure",
+    "generated",
+    "guarded",
+    "json",
+    "object",
+    "partial",
+];
 /// The environment variable that names the user's own compiler.
 const COMPILER: &str = "WASI_CC";
 const OWN_CLANG: &str = "WASI_CC must name a clang that has wasi-libc: see https://github.com/WebAssembly/wasi-sdk, \

@@ -23,6 +23,7 @@ type Handlers struct {
 	OnFinalize  func(event *Event, object *Object) error
 	OnConfigure func(json string) error
 	OnRequest   func(query string, headers []abi.Pair, body []byte) (hooks.Response, error)
+	OnMutate    func(event *Event, object *Object) (patch string, err error)
 }
 
 // Plugin is what main registered.

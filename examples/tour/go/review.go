@@ -1,0 +1,48 @@
+package main
+
+import (
+	"kubehook"
+	"kubehook/admission"
+)
+
+// editedMap has the fields that the edit needs. The others stay as they are.
+type editedMap struct {
+	Metadata struct {
+		Labels map[string]string `json:"labels"`
+	} `json:"metadata"`
+	Data map[string]string `json:"data"`
+}
+
+func printRequest() error {
+	line := fields{"request": orNull(admission.CurrentRequest())}
+	if old, ok := admission.OldObject(); ok {
+		line["oldNote"] = orNull(old.Annotation("note"))
+	}
+	return printLine(line)
+}
+
+// protect refuses to delete a ConfigMap that has the label `protected`.
+func protect(event *kubehook.Event, configMap *kubehook.Object) error {
+	if _, ok := configMap.Label("protected"); ok {
+		event.Report(kubehook.Finding{Rule: "protected", Result: kubehook.Fail, Message: "it must stay"})
+	}
+	return printRequest()
+}
+
+// publish moves the key `draft` of a ConfigMap's data to `text`, and labels the ConfigMap with who did that.
+func publish(_ *kubehook.Event, object *kubehook.Object) (kubehook.Patch, error) {
+	request, _ := admission.CurrentRequest()
+	return kubehook.Edit(object, func(configMap *editedMap) error {
+		draft, ok := configMap.Data["draft"]
+		if !ok {
+			return nil
+		}
+		configMap.Data["text"] = draft
+		delete(configMap.Data, "draft")
+		if configMap.Metadata.Labels == nil {
+			configMap.Metadata.Labels = map[string]string{}
+		}
+		configMap.Metadata.Labels["example.com/by"] = request.User.Username
+		return nil
+	})
+}
