@@ -20,6 +20,18 @@ checkpoint:
   # Secrets by itself. With a tool that only renders the chart, set this to the former number for a day.
   keepShards: 0
 
+admission:
+  # Whether the hosts answer admission reviews, for the plugins whose settings have `admission`. It needs `shards: 1`.
+  # Turning it off removes the webhooks.
+  enabled: false
+  # The Pods' port, which the API server must be able to reach. The Service's port is 443.
+  port: 9443
+  # Answers only callers with a client certificate from this authority. Name a ConfigMap or a Secret, and its PEM key.
+  clientCA:
+    configMap: ""
+    secret: ""
+    key: ca.crt
+
 plugins:
   # The names of plugins that are in the image, such as pod-security.
   shipped: []
@@ -32,7 +44,7 @@ plugins:
   pullSecret: ""
 
 rbac:
-  # Whether to make any roles and bindings, those for the Leases and the checkpoints included.
+  # Whether to make any roles and bindings, those for the Leases, the checkpoints and admission included.
   create: true
   # What `kubehook rbac PLUGINS` prints. The chart renames the roles after the release, and binds them.
   roles: ""

@@ -1,6 +1,9 @@
 {{- include "kubehook.refuseResharding" . }}
 {{- $name := include "kubehook.name" . }}
 {{- $count := int .Values.shards }}
+{{- $admission := include "kubehook.admission" . | fromYaml }}
+{{- $clientCA := $admission.clientCA | default dict }}
+{{- $hasClientCA := or $clientCA.configMap $clientCA.secret }}
 {{- range $shard := until $count }}
 {{- $selector := printf "%s\nkubehook.io/shard: \"%d\"" (include "kubehook.selector" $) $shard }}
 {{- $labels := printf "%s\nkubehook.io/shard: \"%d\"\nkubehook.io/shards: \"%d\"" (include "kubehook.labels" $) $shard $count }}
@@ -15,9 +18,13 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 spec:
   replicas: {{ .replicas }}
-  # A new Pod is a synced standby before an old one is asked to hand over.
+  # A new Pod is ready before an old one is asked to hand over.
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  {{- if $admission }}
+  # The Service gets this long to add a new Pod before an old one stops.
+  minReadySeconds: 5
+  {{- end }}
   selector:
     matchLabels: {{- $selector | nindent 6 }}
   template:
@@ -28,6 +35,7 @@ spec:
       serviceAccountName: {{ include "kubehook.serviceAccount" $ }}
       enableServiceLinks: false
       # After SIGTERM, a leader finishes its calls, saves its checkpoint within 5 s, and releases its Lease.
+      # Meanwhile, a host answers admission reviews for at most 10 s.
       terminationGracePeriodSeconds: 30
       securityContext: {{- toYaml .podSecurityContext | nindent 8 }}
       imagePullSecrets: {{- toYaml .imagePullSecrets | nindent 8 }}
@@ -58,6 +66,13 @@ spec:
             - --reports
             - --reports-name={{ $name }}
             {{- end }}
+            {{- if $admission }}
+            - --admission-listen=:{{ int $admission.port }}
+            - --admission-service={{ $.Release.Namespace }}/{{ $name }}-admission
+            {{- end }}
+            {{- if $hasClientCA }}
+            - --admission-client-ca=/etc/kubehook/client-ca/ca.crt
+            {{- end }}
             {{- range .extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -71,6 +86,9 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: {{ int .port }}}
+            {{- if $admission }}
+            - {name: admission, containerPort: {{ int $admission.port }}}
+            {{- end }}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
@@ -80,8 +98,15 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
+            {{- if $admission }}
+            # This path ignores a plugin that failed to load, which must not take the other webhooks out of the Service.
+            httpGet: {path: /readyz/admission, port: http}
+            # The leader registers the webhooks 5 s after it is ready, and the Service must have it by then.
+            periodSeconds: 2
+            {{- else }}
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
+            {{- end }}
             timeoutSeconds: 5
           resources: {{- toYaml .resources | nindent 12 }}
           securityContext:
@@ -93,6 +118,9 @@ spec:
             - {name: cache, mountPath: /var/cache/kubehook}
             {{- if .plugins.pullSecret }}
             - {name: docker, mountPath: /etc/kubehook/docker, readOnly: true}
+            {{- end }}
+            {{- if $hasClientCA }}
+            - {name: client-ca, mountPath: /etc/kubehook/client-ca, readOnly: true}
             {{- end }}
             {{- with .volumeMounts }}
             {{- toYaml . | nindent 12 }}
@@ -111,6 +139,17 @@ spec:
           secret:
             secretName: {{ quote . }}
             items: [{key: .dockerconfigjson, path: config.json}]
+        {{- end }}
+        {{- if $hasClientCA }}
+        - name: client-ca
+          {{- if $clientCA.configMap }}
+          configMap:
+            name: {{ quote $clientCA.configMap }}
+          {{- else }}
+          secret:
+            secretName: {{ quote $clientCA.secret }}
+          {{- end }}
+            items: [{key: {{ quote $clientCA.key }}, path: ca.crt}]
         {{- end }}
         {{- with .volumes }}
         {{- toYaml . | nindent 8 }}

@@ -18,8 +18,10 @@
 {{- range $role.items }}
 {{- $isSecretList = and $isSecretList (eq (toString .type) "kubehook.io/checkpoint") }}
 {{- end }}
-{{- if or $isCheckpointRole $isSecretList }}
-{{- /* checkpoint.yaml renders these under the names that the release uses. */}}
+{{- $isConfiguration := eq (dig "metadata" "labels" "kubehook.io/admission" "" ($role | default dict)) "true" }}
+{{- $isAdmissionSecret := eq (toString $role.type) "kubehook.io/admission" }}
+{{- if or $isCheckpointRole $isSecretList $isConfiguration $isAdmissionSecret }}
+{{- /* checkpoint.yaml and admission.yaml render these under the names that the release uses. */}}
 {{- else if has $role.kind (list "Role" "ClusterRole") }}
 {{- /* A role called NAME:NAMESPACE:ACCOUNT is for a plugin's own service account. */}}
 {{- $own := splitList ":" $role.metadata.name | rest }}
