@@ -65,11 +65,14 @@ bench: build $(call for-parts,events memory scale plugins idle latency reload ch
   $(call for-parts,operator cloudevents,bench-slow-api) \
   $(call for-parts,operator,$(if $(filter --alone,$(FLAGS)),,bench-operator-peers)) \
   $(call for-parts,events memory latency,$(if $(filter --alone,$(FLAGS)),,bench-peers)) \
-  $(call for-parts,languages,$(BENCH_PROJECTS)) $(call for-parts,latency checkpoint operator test,test-servers) $(call for-parts,check,bench-kyverno)
+  $(call for-parts,admission,bench-admission-load $(if $(filter --alone,$(FLAGS)),,bench-admission-peers)) \
+  $(call for-parts,languages,$(BENCH_PROJECTS)) $(call for-parts,check,bench-kyverno) \
+  $(call for-parts,latency checkpoint operator admission test,test-servers)
 	cargo build --locked --release --bin bench
 	target/release/bench $(ONLY) $(FLAGS)
 
 .PHONY: bench-replay bench-slow-api bench-peers bench-operator-peers bench-kyverno $(BENCH_PROJECTS)
+.PHONY: bench-admission-load bench-admission-peers
 bench-replay: wasm-target toolchains
 	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/ ./replay
 	cargo build $(FOR_WASM) -p kubehook-bench-plugins --examples
@@ -85,6 +88,13 @@ bench-peers: toolchains
 bench-operator-peers: toolchains
 	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/ ./operator/controller-runtime
 	@scripts/tools.py kopf-operator
+
+bench-admission-load: toolchains
+	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/admission/ ./admission/load
+
+bench-admission-peers: toolchains
+	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/admission/ ./admission/controller-runtime
+	@scripts/tools.py opa
 
 bench-kyverno:
 	@scripts/tools.py kyverno

@@ -190,6 +190,7 @@ TOOLS = {
     # Kopf loads the Kubernetes client if it is installed, which would add to the memory of the other Kopf peer.
     "kopf-operator": Tool(Venv("tests/bench/operator/kopf/requirements.txt")),
     "kyverno": Tool(CondaForge("kyverno-cli==1.17.1"), ("kyverno",)),
+    "opa": Tool(CondaForge("opa==1.17.0"), ("opa",)),
 }
 
 

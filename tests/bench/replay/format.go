@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"kubehook/bench/modelpod"
 )
 
 var podType = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
@@ -36,7 +38,7 @@ type format struct {
 }
 
 func newFormat(wire encoding) format {
-	pod := modelPod()
+	pod := modelpod.Running()
 	listed := newStencil(wire.item(pod))
 	pod.TypeMeta = podType
 	return format{wire, listed, newStencil(wire.event(watch.Added, pod)), newStencil(wire.event(watch.Modified, pod))}

@@ -1,5 +1,6 @@
 //! Each part prints a table, and returns its targets.
 
+mod admission;
 mod check;
 mod checkpoint;
 mod cloudevents;
@@ -33,6 +34,7 @@ pub enum Part {
     Reload,
     Checkpoint,
     Operator,
+    Admission,
     Cloudevents,
     Languages,
     Test,
@@ -52,6 +54,7 @@ impl Part {
             Self::Reload => reload::run(options),
             Self::Checkpoint => checkpoint::run(options),
             Self::Operator => operator::run(options),
+            Self::Admission => admission::run(options),
             Self::Cloudevents => cloudevents::run(options),
             Self::Languages => languages::run(options),
             Self::Test => harness::run(options),

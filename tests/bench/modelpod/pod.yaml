@@ -1,4 +1,4 @@
-# A running Pod of a Deployment, with a sidecar. Each name in braces is a slot: see stencil.go.
+# A running Pod of a Deployment, with a sidecar. Each name in braces is a slot: see ../replay/stencil.go.
 metadata:
   name: checkout-6d5f8c7b94-{index}
   generateName: checkout-6d5f8c7b94-
