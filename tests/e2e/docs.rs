@@ -18,6 +18,7 @@ fn every_test_that_the_guarantees_name_exists() {
     for (file, test) in named {
         let places = [
             format!("tests/e2e/{file}.rs"),
+            format!("tests/e2e/admission/{file}.rs"),
             format!("tests/e2e/capabilities/{file}.rs"),
             format!("tests/e2e/checkpoints/{file}.rs"),
             format!("tests/e2e/connecting/{file}.rs"),

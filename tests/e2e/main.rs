@@ -4,6 +4,7 @@
 //! events come in order.
 #![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
+mod admission;
 mod bad_input;
 mod capabilities;
 mod checkpoints;

@@ -155,6 +155,11 @@ impl Host {
         self.printed.0.lock().lines.clone()
     }
 
+    /// All of stdout so far.
+    pub fn stdout(&self) -> String {
+        self.printed.0.lock().stdout.join("\n")
+    }
+
     /// The log so far.
     pub fn log(&self) -> String {
         self.printed.0.lock().log.clone()

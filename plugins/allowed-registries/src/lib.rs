@@ -1,12 +1,8 @@
 //! Requires that every image of a Pod comes from an allowed registry, or from an allowed part of one.
 
-mod repository;
-
 use kubehook_sdk::prelude::*;
-use kubehook_workloads::{ExtraKind, Location, Locator, Template, Violation, WorkloadCaches, WorkloadKind};
+use kubehook_workloads::{ExtraKind, Location, Locator, Repository, Template, Violation, WorkloadCaches, WorkloadKind};
 use serde::Deserialize;
-
-use crate::repository::Repository;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

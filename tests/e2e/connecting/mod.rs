@@ -6,7 +6,7 @@ mod kubectl;
 mod lab;
 mod network;
 mod pauses;
-mod pki;
+pub mod pki;
 mod proxy;
 mod renewal;
 

@@ -1,10 +1,15 @@
 //! A policy that reports what each ConfigMap's data says, and fails it where a lookup of a Service finds none.
+//! At admission it also says what it is asked, and patches as the data says.
 
 use std::collections::BTreeMap;
 
 use kubehook_sdk::prelude::*;
+use serde_json::{Value, json};
 
-struct Judge;
+struct Judge {
+    /// The name that `config.banned` has.
+    banned: Option<String>,
+}
 
 /// `RESULT RULE [SEVERITY [MESSAGE]]`.
 fn finding(line: &str) -> Result<Finding> {
@@ -28,13 +33,36 @@ impl Plugin for Judge {
         Manifest::new("judge").watch("v1", "ConfigMap").subscribe(services)
     }
 
-    fn new(_: Config) -> Result<Self> {
-        Ok(Self)
+    fn new(config: Config) -> Result<Self> {
+        Ok(Self { banned: config.parse::<Value>()?["banned"].as_str().map(str::to_owned) })
+    }
+
+    fn on_delete(&mut self, event: &Event, object: &Object) -> Result<()> {
+        if admission::is_active() && object.annotation("keep").is_some() {
+            event.report(Finding::fail("keep", "it must stay"));
+        }
+        Ok(())
+    }
+
+    fn on_mutate(&mut self, event: &Event, object: &Object) -> Result<Patch> {
+        object.edit(|map: &mut Value| {
+            match map["data"]["mutate"].as_str() {
+                Some("once") => map["data"]["mutated"] = "yes".into(),
+                Some("always") => map["data"]["count"] = format!("{}+", map["data"]["count"]).into(),
+                Some("rename") => map["metadata"]["name"] = "other".into(),
+                Some("report") => event.report(Finding::fail("early", "it is too early")),
+                _ => {}
+            }
+            Ok(())
+        })
     }
 
     fn on_change(&mut self, event: &Event, object: &Object) -> Result<()> {
         let (namespace, name) = (object.namespace().unwrap_or_default(), object.name());
         println!("{name} {}", event.cause().as_deref().unwrap_or("changed"));
+        if self.banned.as_ref() == Some(&name) {
+            event.report(Finding::fail("banned", "that name is banned"));
+        }
         let annotated = object.annotation("say").map(|value| ("say".to_owned(), value));
         for (key, value) in object.field::<BTreeMap<String, String>>("/data")?.into_iter().flatten().chain(annotated) {
             let first = |selection: Selection| cache::list("services", selection).next().transpose();
@@ -71,6 +99,23 @@ impl Plugin for Judge {
                     }
                     continue;
                 }
+                "request" => {
+                    let old = admission::old_object().map(|old| old.field::<String>("/data/request")).transpose()?;
+                    event.report(Finding::warn("request", json!([admission::request()?, old]).to_string()));
+                    continue;
+                }
+                "write" => {
+                    cluster::merge_patch(&object.target(), &json!({"data": {"written": "yes"}}))?;
+                    continue;
+                }
+                "trouble" if value == "spin" => {
+                    log::info("spinning");
+                    kubehook_test_plugins::spin();
+                    continue;
+                }
+                "trouble" if value == "grow" => loop {
+                    std::hint::black_box(vec![1_u8; 1 << 20].leak());
+                },
                 "trouble" if value == "retry" => return Err(Error::retry("not now")),
                 "trouble" => panic!("out of order"),
                 _ => continue,

@@ -161,11 +161,6 @@ impl Registrar {
         if let Some((store, stored)) = self.store.as_ref().zip(stored) {
             store.write(&keys, &stored).await?;
         }
-        match self.state.keys() {
-            Some(old) if old.current != keys.current => info!("serving a new admission certificate"),
-            Some(old) if old.next != keys.next => info!("rotating the admission certificate"),
-            _ => {}
-        }
         self.state.serve(&keys);
         Ok(())
     }

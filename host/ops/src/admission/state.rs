@@ -15,6 +15,7 @@ use subtle::ConstantTimeEq;
 use tokio::time::Instant;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
+use tracing::info;
 
 use super::address::WebhookAddress;
 use super::keys::Keys;
@@ -131,7 +132,12 @@ impl AdmissionState {
             return true;
         }
         let Some(config) = self.server_config(keys) else { return false };
-        *self.served.write() = Some(Served { keys: keys.clone(), acceptor: Arc::new(config).into() });
+        let replaced = self.served.write().replace(Served { keys: keys.clone(), acceptor: Arc::new(config).into() });
+        match replaced.map(|replaced| replaced.keys) {
+            Some(old) if old.current != keys.current => info!("serving a new admission certificate"),
+            Some(old) if old.next != keys.next => info!("rotating the admission certificate"),
+            _ => {}
+        }
         true
     }
 

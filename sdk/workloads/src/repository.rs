@@ -6,11 +6,17 @@ use std::net::Ipv6Addr;
 const DOCKER_HUB: &str = "docker.io";
 
 /// A repository in full, such as `docker.io/library/nginx`, or the start of one: a host, and then a path.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Repository(String);
 
 impl Repository {
     /// `None` if this is not an image reference.
     pub fn of_image(image: &str) -> Option<Self> {
+        Self::split_image(image).map(|(repository, _)| repository)
+    }
+
+    /// An image's repository, and its tag and digest as written, such as `:1.29`.
+    pub fn split_image(image: &str) -> Option<(Self, &str)> {
         let (name, digest) = image.split_once('@').map_or((image, None), |(name, digest)| (name, Some(digest)));
         let (name, tag) = match name.rsplit_once(':') {
             // Before a slash, a colon starts a port.
@@ -21,7 +27,7 @@ impl Repository {
         let host = canonical_host(host)?;
         let library = if host == DOCKER_HUB && !path.contains('/') { "library/" } else { "" };
         let is_valid = is_path(path) && tag.is_none_or(is_tag) && digest.is_none_or(is_digest);
-        is_valid.then(|| Self(format!("{host}/{library}{path}")))
+        is_valid.then(|| (Self(format!("{host}/{library}{path}")), &image[name.len()..]))
     }
 
     /// An entry of the settings. It is not completed, since `nginx` could mean an image, an account or a host.
@@ -43,7 +49,12 @@ impl Repository {
 
     /// Whether `other` is this, or lies below it.
     pub fn contains(&self, other: &Self) -> bool {
-        other.0.strip_prefix(&self.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        self.path_to(other).is_some()
+    }
+
+    /// What follows this in `other`, such as `/library/nginx`, if this contains it.
+    pub fn path_to<'a>(&self, other: &'a Self) -> Option<&'a str> {
+        other.0.strip_prefix(&self.0).filter(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 }
 
