@@ -12,8 +12,8 @@ fn pod(name: &str, container: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": {"containers": [container]}})
 }
 
-fn privileged(name: &str) -> Value {
-    json!({"name": name, "image": "nginx", "securityContext": {"privileged": true}})
+fn offender(name: &str) -> Value {
+    json!({"name": name, "image": "nginx", "securityContext": {"capabilities": {"add": ["SYS_ADMIN"]}}})
 }
 
 #[test]
@@ -52,16 +52,16 @@ fn a_policy_built_with_the_first_release_enforces_with_lookups_and_then_warns() 
 #[test]
 fn an_old_offender_can_be_edited_finalized_and_deleted_but_cannot_get_worse() {
     let (api, shop) = (Cluster::shared().api(), namespace("offender"));
-    let mut old = pod("old", privileged("app"));
+    let mut old = pod("old", offender("app"));
     old["metadata"]["finalizers"] = json!(["example.com/hold"]);
     shop.apply(&old);
     let workspace = Workspace::with("pod-security", ENFORCE);
     let _webhook = Webhook::start_in(&workspace, &shop, "");
-    let message = refusal(&shop, &pod("new", privileged("app")), "privileged: ");
+    let message = refusal(&shop, &pod("new", offender("app")), "capabilities: ");
 
     let path = format!("{}/old", shop.path("v1", "Pod"));
     api.send("PATCH", &path, &json!({"metadata": {"labels": {"a": "b"}}}));
-    let debugging = json!({"spec": {"ephemeralContainers": [privileged("debug")]}});
+    let debugging = json!({"spec": {"ephemeralContainers": [offender("debug")]}});
     let error = api.try_send("PATCH", &format!("{path}/ephemeralcontainers"), &debugging).unwrap_err().to_string();
     assert!(error.contains("pod-security") && error.contains("debug"), "{error}");
     api.send("DELETE", &path, &Value::Null);
@@ -69,8 +69,8 @@ fn an_old_offender_can_be_edited_finalized_and_deleted_but_cannot_get_worse() {
     assert!(api.try_send("GET", &path, &Value::Null).is_err());
 
     workspace.save("plugins/pod-security.yaml", format!("{ENFORCE}waivers:\n{}", message.lines().last().unwrap()));
-    eventually("the waiver from the refusal applies", || try_in(&shop, &pod("new", privileged("app"))).ok());
-    assert!(try_in(&shop, &pod("other", privileged("app"))).is_err());
+    eventually("the waiver from the refusal applies", || try_in(&shop, &pod("new", offender("app"))).ok());
+    assert!(try_in(&shop, &pod("other", offender("app"))).is_err());
 }
 
 #[test]

@@ -248,8 +248,8 @@ fn over_a_cluster_manifests_land_where_kubectl_puts_them_and_lookups_see_all_tha
 #[test]
 fn over_a_cluster_a_manifest_is_not_left_to_a_live_owner() {
     let (namespace, workspace) = (namespace("live-owner"), Workspace::with("pod-security", ""));
-    let container = json!({"name": "app", "image": "app", "securityContext": {"privileged": true}});
-    let spec = json!({"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}});
+    let container = json!({"name": "app", "image": "app"});
+    let spec = json!({"template": {"spec": {"restartPolicy": "Never", "hostPID": true, "containers": [container]}}});
     namespace.apply(&json!({
         "apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "nightly"},
         "spec": {"schedule": "0 0 * * *", "jobTemplate": {"spec": spec}},
@@ -261,5 +261,5 @@ fn over_a_cluster_a_manifest_is_not_left_to_a_live_owner() {
     let flags =
         format!("--over-cluster -n {namespace} --kubeconfig {}", Cluster::shared().kubeconfig("admin").display());
     let ended = check(&workspace, &manifests(&[job]), &flags).expect(1, &[]);
-    assert_eq!(brief(&findings(&ended), "rule result"), ["privileged fail"]);
+    assert_eq!(brief(&findings(&ended), "rule result"), ["host-namespaces fail"]);
 }

@@ -29,7 +29,7 @@ spec:
   containers:
     - {{name: web, image: 'example.com/web:1', ports: [{{containerPort: 80}}], resources: {{limits: {{cpu: 1}}}}}}
 ",
-        "x".repeat(850)
+        "x".repeat(900)
     )
 }
 
