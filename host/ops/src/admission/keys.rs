@@ -11,6 +11,8 @@ use rcgen::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::listener::crypto_provider;
+
 /// The version of the stored form of [`Keys`].
 pub const FORMAT: u32 = 1;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -38,8 +40,7 @@ pub struct Identity {
 impl Identity {
     pub fn generate(server_name: &str, now: SystemTime) -> Result<Self, rcgen::Error> {
         let mut random = [0; 16];
-        let source = rustls::crypto::ring::default_provider().secure_random;
-        source.fill(&mut random).map_err(|_| rcgen::Error::RingUnspecified)?;
+        crypto_provider().secure_random.fill(&mut random).map_err(|_| rcgen::Error::RingUnspecified)?;
         let params = |names: Vec<String>, common_name: String| {
             let mut params = CertificateParams::new(names)?;
             params.distinguished_name.push(DnType::CommonName, common_name);

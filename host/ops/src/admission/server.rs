@@ -25,7 +25,7 @@ use super::configuration::Configuration;
 use super::key_store::KeyStore;
 use super::registrar::Registrar;
 use super::state::AdmissionState;
-use crate::listener::{ListenError, Listener};
+use crate::listener::{ListenError, Listener, crypto_provider};
 
 /// How long a stopping host goes on answering, until the API servers and the Service have learnt of its end.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
@@ -148,8 +148,7 @@ fn client_verifier(file: &Path) -> Result<Arc<dyn ClientCertVerifier>, ListenErr
     let unusable = |problem: String| ListenError::Tls { path: file.to_owned(), problem };
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates_in(file).map_err(unusable)?);
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    WebPkiClientVerifier::builder_with_provider(roots.into(), provider)
+    WebPkiClientVerifier::builder_with_provider(roots.into(), crypto_provider())
         .build()
         .map_err(|error| unusable(error.to_string()))
 }

@@ -19,6 +19,7 @@ use tracing::info;
 
 use super::address::WebhookAddress;
 use super::keys::Keys;
+use crate::listener::tls_builder;
 
 /// A plugin whose load waits for longer than this counts as failed, so that it does not keep the others from serving.
 const MAX_WAIT_FOR_PLUGIN: Duration = Duration::from_secs(30);
@@ -144,7 +145,7 @@ impl AdmissionState {
     fn server_config(&self, keys: &Keys) -> Option<ServerConfig> {
         let certificate = CertificateDer::from_pem_slice(keys.current.certificate.as_bytes()).ok()?;
         let key = PrivateKeyDer::from_pem_slice(keys.current.key.as_bytes()).ok()?;
-        let config = crate::listener::tls_builder().ok()?.with_client_cert_verifier(Arc::clone(&self.clients));
+        let config = tls_builder().ok()?.with_client_cert_verifier(Arc::clone(&self.clients));
         config.with_single_cert(vec![certificate], key).ok()
     }
 }

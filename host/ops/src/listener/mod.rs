@@ -38,7 +38,7 @@ use tracing::{debug, warn};
 use self::connections::{Connection, Connections};
 pub use self::error::ListenError;
 use self::tls::ReloadingTls;
-pub use self::tls::{TlsFiles, tls_builder};
+pub use self::tls::{TlsFiles, crypto_provider, tls_builder};
 use crate::admission::{self, AdmissionState};
 use crate::snapshot::HostMonitor;
 

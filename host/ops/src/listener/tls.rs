@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use kubehook_capabilities::http::certificates_in;
 use kubehook_cluster::bounded::{self, MAX_CREDENTIALS_BYTES};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ConfigBuilder, ServerConfig, WantsVerifier};
@@ -75,7 +76,10 @@ impl TlsFiles {
 
 /// The start of each listener's TLS configuration.
 pub fn tls_builder() -> Result<ConfigBuilder<ServerConfig, WantsVerifier>, rustls::Error> {
-    #[expect(deprecated, reason = "kube uses ring too, and one provider is enough")]
-    let builder = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    builder.with_safe_default_protocol_versions()
+    ServerConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions()
+}
+
+#[expect(deprecated, reason = "kube uses ring too, and one provider is enough")]
+pub fn crypto_provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }

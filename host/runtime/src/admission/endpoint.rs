@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use kubehook_capabilities::{Phase, TraceEvent};
 use parking_lot::RwLock;
 use serde_json::Value;
@@ -65,7 +66,12 @@ impl AdmissionEndpoint {
     }
 
     /// Has the plugin decide. A review that comes while its first version loads waits for that.
-    pub async fn review(&self, review: &Review<'_>) -> Result<Decision, Unanswered> {
+    pub fn review<'a>(&'a self, review: &'a Review<'_>) -> BoxFuture<'a, Result<Decision, Unanswered>> {
+        // Unboxed, the future would make each connection's as large as a call into wasmtime.
+        Box::pin(self.decide(review))
+    }
+
+    async fn decide(&self, review: &Review<'_>) -> Result<Decision, Unanswered> {
         let started = Instant::now();
         let deadline = started + review.timeout;
         let pool = &*self.pool(deadline).await?;
