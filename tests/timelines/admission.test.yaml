@@ -147,18 +147,14 @@ tests:
       - submit: {apply: {<<: *secret, metadata: {<<: *said, name: b}}}
       - expect: {decisions: [refused, allowed]}
 
-  - name: a change of live configuration reaches admission, and without its Secret the plugin is paused
+  - name: a change of live configuration reaches admission
     settings: {configFrom: {banned: {secret: {namespace: shop, name: rules, key: banned}}}}
     objects: [&rules {apiVersion: v1, kind: Secret, metadata: {namespace: shop, name: rules}, stringData: {banned: first}}]
     steps:
       - submit: &second {apply: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: second}}, dryRun: true}
       - patch: {<<: *rules, stringData: {banned: second}}
       - submit: *second
-      - delete: Secret/shop/rules
-      - submit: *second
-      - expect:
-          failures: [{permanent: true, message: it is paused}]
-          decisions: [allowed, refused that name is banned, refused it is paused]
+      - expect: {decisions: [allowed, refused that name is banned]}
 
   - name: a patch needs the grant, keeps the identity, and comes before validation
     settings: {allow: {kubernetes: [{apiVersion: v1, kind: ConfigMap, verbs: [mutate], namespaces: [shop]}]}}

@@ -52,7 +52,7 @@ pub use link::{LinkError, LinkedComponent, PluginLinker};
 pub use logger::{MASK, Observer, PLUGIN_TARGET, PluginLogger, TraceEvent};
 pub use lookups::{Dependent, Lookups};
 pub use metrics::{Metrics, Sample};
-pub use namespaces::{IfUnknown, NamespaceSelection, namespace_informer};
+pub use namespaces::{IfUnknown, NAME_LABEL, NamespaceSelection, namespace_informer};
 pub use pattern::{ImagePattern, Pattern};
 pub use problem::problem_reason;
 pub use state::{KeyValueStore, MAX_STATE_BYTES, StateEntries};

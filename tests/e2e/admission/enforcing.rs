@@ -5,7 +5,7 @@ use std::fs;
 use kubehook_tests::{Cluster, Workspace, eventually, in_repository};
 use serde_json::{Value, json};
 
-use super::{ENFORCE, Webhook, refusal, try_in};
+use super::{ENFORCE, Webhook, bad, good, refusal, try_in};
 use crate::namespace;
 
 fn pod(name: &str, container: Value) -> Value {
@@ -71,6 +71,15 @@ fn an_old_offender_can_be_edited_finalized_and_deleted_but_cannot_get_worse() {
     workspace.save("plugins/pod-security.yaml", format!("{ENFORCE}waivers:\n{}", message.lines().last().unwrap()));
     eventually("the waiver from the refusal applies", || try_in(&shop, &pod("new", offender("app"))).ok());
     assert!(try_in(&shop, &pod("other", offender("app"))).is_err());
+
+    // The waiver for a workload also covers its Pods, and that for a generated name the next such name.
+    let spec = json!({"template": {"spec": {"restartPolicy": "Never", "containers": [offender("app")]}}});
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "web"}, "spec": spec});
+    let of_job = try_in(&shop, &job).unwrap_err();
+    assert!(of_job.ends_with(r#"names: ["web","web-*"], reason: WHY}"#) && !of_job.contains("kinds"), "{of_job}");
+    let mut generated = pod("", offender("app"));
+    generated["metadata"] = json!({"generateName": "web-"});
+    assert!(try_in(&shop, &generated).unwrap_err().contains(r#"names: ["web-*"]"#));
 }
 
 #[test]
@@ -101,4 +110,19 @@ config: {requests: {cpu: 50m}, registries: {docker.io: registry.example.com/hub}
     workspace.run("check plugins bad.json").expect(1, &[]);
     workspace.save("plugins/defaults.yaml", format!("{defaults}admission: {{mode: warn}}"));
     workspace.run("check plugins good.json").expect(1, &[]);
+}
+
+#[test]
+fn a_plugin_whose_secret_is_gone_follows_its_failure_policy_until_that_is_back() {
+    let shop = namespace("revoked");
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "rules"}, "stringData": {"a": "b"}});
+    shop.apply(&secret);
+    let config = format!("configFrom: {{banned: {{secret: {{namespace: {shop}, name: rules, key: a}}}}}}");
+    let workspace = Workspace::with("judge", &format!("{ENFORCE}{config}"));
+    let _webhook = Webhook::start_in(&workspace, &shop, "");
+    refusal(&shop, &bad(), "owner");
+    Cluster::shared().api().send("DELETE", &format!("{}/rules", shop.path("v1", "Secret")), &Value::Null);
+    refusal(&shop, &good(), "it is paused, since the Secret");
+    shop.apply(&secret);
+    eventually("it answers again", || try_in(&shop, &good()).ok());
 }

@@ -35,7 +35,9 @@ impl Caller {
 
     /// `head` is the request's first line without its version, and any headers after that.
     fn send_as(&self, user: Option<&Pair>, head: &str, body: &str) -> io::Result<String> {
-        let config = ClientConfig::builder().with_root_certificates(self.roots.clone());
+        #[expect(deprecated, reason = "the host uses ring too")]
+        let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let config = config.with_safe_default_protocol_versions().unwrap().with_root_certificates(self.roots.clone());
         let config = match user {
             None => config.with_no_client_auth(),
             Some(Pair { certificate, key, .. }) => {

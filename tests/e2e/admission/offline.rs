@@ -36,8 +36,7 @@ fn settings_that_would_enforce_nothing_do_not_load() {
         if plugin == "event-log" {
             workspace.save("plugins/event-log.wasm", &released);
         }
-        let report = workspace.run("inspect plugins").expect(2, &[]).stdout;
-        assert!(report.contains(message), "{report}");
+        workspace.run("inspect plugins").expect(2, &[message]);
     }
 }
 
@@ -64,6 +63,21 @@ fn a_check_fails_on_an_object_that_a_plugin_cannot_mutate_whatever_its_failure_p
     workspace.save("map.yaml", "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {mutate: rename}}");
     let report = workspace.run("check plugins map.yaml").expect(1, &[]).stdout;
     assert!(report.contains("it could not mutate the object"), "{report}");
+}
+
+#[test]
+fn a_check_mutates_under_a_namespace_selector_only_if_the_manifests_have_that_namespace() {
+    let subscriptions = "subscriptions: [{name: configmaps, namespaceSelector: tier=prod}]";
+    let workspace = Workspace::with("judge", &format!("{ENFORCE}{MUTATE}{subscriptions}"));
+    workspace.save(
+        "app/map.yaml",
+        "---\n{apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: a}, data: {mutate: once}}",
+    );
+    let is_mutated = || workspace.run("check plugins app").expect(0, &[]).stdout.contains("`judge` changed 1 object");
+    assert!(!is_mutated());
+    workspace
+        .save("app/shop.yaml", "---\n{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {tier: prod}}}");
+    assert!(is_mutated());
 }
 
 #[test]

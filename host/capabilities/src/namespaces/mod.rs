@@ -17,7 +17,7 @@ use kubehook_informer::{CacheChange, CacheRange, ChangeListener, Informer, Infor
 use parking_lot::{Mutex, RwLock};
 
 /// The label in which the API server repeats a Namespace's name.
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 /// A deleted namespace stays selected for this long, and after that for as long as it has cached objects.
 const KEEP_DELETED: Duration = Duration::from_secs(60 * 60);
 

@@ -133,9 +133,10 @@ impl Journal {
         });
     }
 
-    pub fn record_decision(&self, text: &str, record: Value) {
+    pub fn record_decision(&self, text: &str, details: &[String], record: Value) {
         self.update(|state| {
             state.timeline.add(Depth::Call, text);
+            details.iter().for_each(|detail| state.timeline.add(Depth::Effect, detail));
             state.records.decisions.push(record);
         });
     }

@@ -97,15 +97,15 @@ impl Submission<'_> {
     fn record(&self, decision: &Decision, object: &Value) {
         let Decision { denial, warnings, patch, .. } = decision;
         let mut record = json!({"allowed": denial.is_none(), "warnings": warnings, "patch": patch, "object": object});
-        let mut lines =
-            vec![if denial.is_some() { "the request is refused" } else { "the request is allowed" }.to_owned()];
+        let mut lines = Vec::new();
         if let Some(denial) = denial {
             record["message"] = denial.message.as_str().into();
-            lines.push(denial.message.clone());
+            lines.extend(denial.message.lines().map(str::to_owned));
         }
         lines.extend(patch.iter().map(|change| format!("it changes {}", change.path())));
         lines.extend(warnings.iter().map(|warning| format!("warning: {warning}")));
-        self.journal.record_decision(&lines.join("\n"), record);
+        let text = if denial.is_some() { "the request is refused" } else { "the request is allowed" };
+        self.journal.record_decision(text, &lines, record);
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use kubehook_capabilities::Finding;
-use kubehook_cluster::Object;
 use kubehook_cluster::text::{one_line, shortened};
+use kubehook_cluster::{Object, Pointer};
 use serde_json::{Value, json};
 
 use crate::spec::{AdmissionMode, AdmissionSettings};
@@ -131,23 +131,34 @@ impl Evaluated {
 fn refusal(plugin: &str, object: &Object, failures: &[Finding]) -> String {
     let lines = failures.iter().map(|finding| one_line(&format!("{}: {}", finding.rule, finding.message)));
     let lines: String = limited(lines.collect()).iter().map(|line| format!("  {line}\n")).collect();
-    let rules: BTreeSet<&str> = failures.iter().map(|finding| finding.rule.as_str()).collect();
-    let key = object.key();
-    let keys = [
-        ("rules", Value::from_iter(rules.into_iter().take(MAX_LINES))),
-        ("kinds", json!([object.kind().name()])),
-        ("namespaces", Value::from_iter(key.namespace())),
-        ("names", json!([key.name()])),
-    ];
-    let keys = keys.iter().filter(|(_, list)| *list != json!([]));
-    let waiver: String = keys.map(|(key, list)| format!("{key}: {list}, ")).collect();
     format!(
         "policy `{plugin}` refuses {}\n{lines}\
          to go on, change the object, or ask an administrator to add this under `waivers` in the policy's settings:\n  \
          {}",
         one_line(&object.to_string()),
-        one_line(&format!("- {{{waiver}reason: WHY}}")),
+        one_line(&waiver(object, failures)),
     )
+}
+
+/// The entry of `waivers` that covers these failures, also in the Pods that a workload makes.
+fn waiver(object: &Object, failures: &[Finding]) -> String {
+    let (kind, key) = (object.kind(), object.key());
+    let makes_pods = kind.pod_spec_pointer().is_some() && kind.name() != "Pod";
+    let prefix = Pointer::from_steps(["metadata", "generateName"]).texts(object.json()).pop();
+    let names = match prefix {
+        Some(prefix) => vec![format!("{prefix}*")],
+        None if makes_pods => vec![key.name().to_owned(), format!("{}-*", key.name())],
+        None => vec![key.name().to_owned()],
+    };
+    let rules: BTreeSet<&str> = failures.iter().map(|finding| finding.rule.as_str()).collect();
+    let keys = [
+        ("rules", Value::from_iter(rules.into_iter().take(MAX_LINES))),
+        ("kinds", Value::from_iter((!makes_pods).then_some(kind.name()))),
+        ("namespaces", Value::from_iter(key.namespace())),
+        ("names", Value::from(names)),
+    ];
+    let keys = keys.iter().filter(|(_, list)| *list != json!([]));
+    format!("- {{{}reason: WHY}}", String::from_iter(keys.map(|(key, list)| format!("{key}: {list}, "))))
 }
 
 /// The first distinct lines, and a count of the others.

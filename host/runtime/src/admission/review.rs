@@ -80,7 +80,7 @@ impl Reviewing<'_> {
         let call = self.pool.call(ReviewArguments { phase, subscription: &route.name, event, request });
         let result = match timeout_at(self.deadline, call).await {
             Ok(result) => result.map_err(|failure| failure.to_string()),
-            Err(_) => Err(format!("it did not answer within {timeout:?}")),
+            Err(_) => Err(format!("it did not answer within {timeout:.1?}")),
         };
         result.iter().for_each(|effects| logger.trace(TraceEvent::Reported(&effects.findings)));
         logger.trace(TraceEvent::Returned);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kubehook_capabilities::grants::Verb;
-use kubehook_capabilities::{Operation, Phase};
+use kubehook_capabilities::{NAME_LABEL, Operation, Phase};
 use kubehook_cluster::{Object, Projection};
 use kubehook_informer::Informer;
 use tokio::time::{Instant, sleep};
@@ -62,10 +62,21 @@ impl Reviewing<'_> {
             return false;
         }
         self.wait_for_namespace(namespace).await;
-        // The API server has applied the selector too, so a Namespace that is still unknown counts as selected.
-        route.view.namespaces.as_ref().is_none_or(|selection| {
-            selection.informer().get(None, namespace).is_none_or(|namespace| selection.matches(&namespace))
-        })
+        self.selects_namespace(route, namespace)
+    }
+
+    fn selects_namespace(&self, route: &Route, name: &str) -> bool {
+        let Some(selection) = &route.view.namespaces else { return true };
+        match selection.informer().get(None, name) {
+            Some(namespace) => selection.matches(&namespace),
+            // Among manifests, a patch that the cluster might not make could hide a failure.
+            None if self.pool.context.informers.source().may_lack_namespaces() => {
+                let by_name = route.spec().namespace_labels.matches_known_label(NAME_LABEL, name);
+                by_name.unwrap_or(self.review.phase == Phase::Validate)
+            }
+            // The API server has applied the selector too.
+            None => true,
+        }
     }
 
     /// Whether `route` covers this version of the object. `json` is all of it.

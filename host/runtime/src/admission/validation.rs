@@ -88,7 +88,7 @@ pub fn only_removes_finalizers(old: &str, new: &str) -> bool {
         let mut object: Value = serde_json::from_str(json).ok()?;
         let metadata = object.get_mut("metadata")?.as_object_mut()?;
         metadata.get("deletionTimestamp").filter(|time| !time.is_null())?;
-        metadata.remove("managedFields");
+        metadata.retain(|key, _| key != "managedFields" && key != "resourceVersion");
         let finalizers = metadata.remove("finalizers").and_then(|list| list.as_array().cloned()).unwrap_or_default();
         Some((object, finalizers))
     };

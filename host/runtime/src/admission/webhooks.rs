@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kubehook_capabilities::grants::Verb;
-use kubehook_capabilities::{Operation, Pattern, Phase};
+use kubehook_capabilities::{NAME_LABEL, Operation, Pattern, Phase};
 use kubehook_cluster::Resource;
 use serde_json::{Value, json};
 
@@ -11,8 +11,6 @@ use super::scope::{POD_SUBRESOURCES, covers_pod_subresources, is_exempt, operati
 use crate::load::{ReviewPool, Route, watched_namespaces};
 use crate::spec::{AdmissionSettings, FailurePolicy};
 
-/// The label in which the API server repeats a Namespace's name.
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 /// The API server allows no more than 30 seconds. The least leaves time to start an instance.
 const TIMEOUT_SECONDS: (u64, u64) = (5, 30);
 
