@@ -13,7 +13,7 @@ import (
 func newAPI(cluster *history) *http.ServeMux {
 	verbs := metav1.Verbs{"list", "watch"}
 	discovery := map[string]any{
-		"/version": fields{"major": "1", "minor": "34"},
+		"/version": map[string]any{"major": "1", "minor": "34"},
 		"/api":     metav1.APIVersions{Versions: []string{"v1"}},
 		"/apis":    metav1.APIGroupList{Groups: []metav1.APIGroup{}},
 		"/api/v1": metav1.APIResourceList{GroupVersion: "v1", APIResources: []metav1.APIResource{
