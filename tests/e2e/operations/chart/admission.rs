@@ -162,3 +162,23 @@ fn a_host_fills_the_empty_objects_and_an_upgrade_keeps_them_and_an_uninstall_rem
         assert!(error.to_string().contains("not found"), "{path}: {error}");
     }
 }
+
+#[test]
+fn it_takes_over_the_objects_that_rbac_printed_and_deletes_them_when_admission_is_turned_off() {
+    let cluster = Cluster::shared();
+    let home = namespace("chart-adopted");
+    let workspace = Workspace::with("allowed-registries", SETTINGS);
+    let command = format!("rbac plugins -n {home} --name {home} --lease {home}/kubehook --checkpoint none --admission");
+    cluster.kubectl("apply -f -", workspace.run(&command).expect(0, &[]).stdout);
+    let upgrade = |flags: &str| {
+        let values = "rbac.create=false,checkpoint.enabled=false";
+        helm(&workspace, &format!("upgrade --install kubehook CHART -n {home} --set {values} {flags}")).expect(0, &[]);
+    };
+    let names = CONFIGURATIONS.map(|resource| format!("{resource}/kubehook.{home}")).join(" ");
+    let get = format!("get {names} secret/kubehook-admission -n {home} --ignore-not-found -o name");
+
+    upgrade("--set admission.enabled=true --take-ownership");
+    assert_eq!(cluster.kubectl(&get, "").lines().count(), 3);
+    upgrade("--set admission.enabled=false");
+    assert_eq!(cluster.kubectl(&get, ""), "");
+}
