@@ -8,13 +8,19 @@ import { parseSync } from "oxc-parser";
 /**
  * esbuild refuses to do this to a module that awaits at its top level, so the top level moves into a function first.
  *
- * @param {MappedCode} bundle A module that ends in `export { handlers, hooks }`.
+ * @param {MappedCode} bundle A module that ends in one `export { … }`.
  * @returns {Promise<MappedCode>}
  */
 export async function lowerAsyncFunctions({ code, map }) {
+  const { program, module } = parseSync("bundle.mjs", code);
+  // The bundler renames an exported variable if the plugin has one of the same name.
+  const exported = module.staticExports.flatMap(({ entries }) => entries);
+  const members = exported.map(({ exportName, localName }) => `${exportName.name}: ${localName.name}`).join(", ");
+  const names = exported.map(({ exportName }) => exportName.name).join(", ");
+
   const imports = [];
   let body = "";
-  for (const { type, start, end } of parseSync("bundle.mjs", code).program.body) {
+  for (const { type, start, end } of program.body) {
     if (type !== "ImportDeclaration" && type !== "ExportNamedDeclaration") continue;
     const statement = code.slice(start, end);
     if (type === "ImportDeclaration") imports.push(statement);
@@ -25,7 +31,7 @@ export async function lowerAsyncFunctions({ code, map }) {
 
   const wrapped = [
     `async function kubehookMain() {${body}`,
-    "return { handlers, hooks }; }",
+    `return { ${members} }; }`,
     ...imports,
     `//# sourceMappingURL=data:application/json;base64,${Buffer.from(map).toString("base64")}`,
   ];
@@ -35,6 +41,6 @@ export async function lowerAsyncFunctions({ code, map }) {
     sourcemap: "external",
     sourcesContent: false,
   });
-  const ending = "const { handlers, hooks } = await kubehookMain();\nexport { handlers, hooks };\n";
+  const ending = `const { ${names} } = await kubehookMain();\nexport { ${names} };\n`;
   return { code: lowered.code + ending, map: lowered.map };
 }

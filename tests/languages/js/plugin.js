@@ -15,7 +15,7 @@ import {
 import semver from "semver";
 import { failSoon, numbers, readReplicas, recurse, rejectLater, wrap } from "./crashes.js";
 
-/** @import { KubeEvent, KubeObject } from "kubehook" */
+/** @import { KubeEvent, KubeObject, ObjectBody } from "kubehook" */
 
 const MORE_THAN_THE_HANDLE_LIMIT = 12_000;
 const HOOK = "https://hooks.example.com/secret-path";
@@ -203,24 +203,24 @@ const refusalsWhenBuilt = [
 
 const services = { apiVersion: "v1", kind: "Service" };
 
+/**
+ * It has the name of one of the component's exports, which must not take that export's place.
+ *
+ * @type {(event: KubeEvent, body: ObjectBody) => Promise<any>}
+ */
+const mutation = async (_, body) => {
+  await new Promise((resolve) => setTimeout(resolve, 1));
+  body.template.spec.hostname = "web";
+  return body.metadata.name === "copied" ? { ...body } : body;
+};
+
 export default definePlugin({
   subscriptions: [
     { apiVersion: "v1", kind: "ConfigMap" },
     { ...services, name: "front", labelSelector: "tier=front", onChange: (_, { name }) => print({ front: name }) },
     { ...services, name: "back", labelSelector: "tier=back", onDelete: (_, { name }) => print({ gone: name }) },
     { apiVersion: "v1", kind: "ServiceAccount", onFinalize: (_, { name }) => print({ finalized: name }) },
-    {
-      apiVersion: "v1",
-      kind: "PodTemplate",
-      events: [],
-      operations: ["CREATE"],
-      /** @returns {Promise<any>} */
-      async onMutate(_, body) {
-        await new Promise((resolve) => setTimeout(resolve, 1));
-        body.template.spec.hostname = "web";
-        return body.metadata.name === "copied" ? { ...body } : body;
-      },
-    },
+    { apiVersion: "v1", kind: "PodTemplate", events: [], operations: ["CREATE"], onMutate: mutation },
   ],
   onAdd: (event, map) => quirks[map.name]?.(event, map),
 });
