@@ -548,25 +548,26 @@ tests:
       - expect: {output: [{reconciled: web}, ...]}
 
   - name: at admission it sees the request, and a finding refuses an update or a delete
-    # With no adds, updates or deletes, all output comes from admission.
+    # With no adds, updates or deletes, only admission calls the handlers.
     settings: &admission {admission: {mode: enforce}, subscriptions: [{name: maps, events: [resync]}]}
     steps:
       - submit:
-          apply: {<<: *plain, metadata: {namespace: shop, name: vault, labels: {protected: "true"}, annotations: {note: thé}}}
+          apply: {<<: *plain, metadata: {namespace: shop, name: vault, labels: {protected: "true"}, annotations: {note: old}}}
           user: ada
           groups: [admins]
       - submit:
-          patch: {<<: *plain, metadata: {namespace: shop, name: vault, annotations: {note: ☕, needs: key}}}
+          patch: {<<: *plain, metadata: {namespace: shop, name: vault, annotations: {note: new, needs: key}}}
           dryRun: true
       - submit: {delete: ConfigMap/shop/vault}
       - expect:
           decisions: [allowed, "refused needs: key is missing", "refused protected: it must stay"]
-          output:
-            - request: {operation: CREATE, subresource: null, dryRun: false, user: {username: ada, groups: [admins]}}
-              oldNote: null
-            - {request: {operation: UPDATE, dryRun: true}, oldNote: thé}
-            - {request: null, oldNote: null}   # the old object, since only new failures refuse an update
-            - {request: {operation: DELETE}, oldNote: null}
+          # The operation, the dry run, the user, the groups, and the note of the old object.
+          logs:
+            - synced
+            - '["CREATE",false,"ada",["admins"],null]'
+            - '["UPDATE",true,"kubehook-test",[],"old"]'
+            - no request   # the old object, since only new failures refuse an update
+            - '["DELETE",false,"kubehook-test",[],null]'
 
   - name: at admission a write is forbidden despite its grant, and a failed call refuses the request
     settings:
@@ -580,7 +581,8 @@ tests:
       - submit: {apply: *bold}
       - expect:
           decisions: [refused could not evaluate]
-          output: [{request: {operation: CREATE}}, forbidden]
+          # The errand gets as far as its lookup only if it has caught `forbidden`.
+          logs: [..., {level: warn, message: cannot write}, ...]
           failures: [{handler: validate, message: no-such-subscription}]
           writes: []
 

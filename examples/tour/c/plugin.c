@@ -1,5 +1,5 @@
 // Prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do` annotation
-// names. Deployments go to a reconciler instead. At admission it prints the request in place of the event.
+// names. Deployments go to a reconciler instead. At admission, which has no stdout, it logs the request.
 #include <kubehook.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,7 +61,7 @@ static kh_outcome announce(const char *what, kh_event event, kh_object object, c
 
 static kh_outcome on_add(kh_event event, kh_object object) {
     if (kh_admission_active()) {
-        print_request();
+        log_request();
     } else {
         TRY(announce("add", event, object, kh_json("'initial': %s", boolean(kh_events_method_event_initial(event)))));
     }

@@ -1,20 +1,24 @@
 #include "review.h"
 
-#include <stdio.h>
-
-#include "values.h"
-
-void print_request(void) {
+void log_request(void) {
+    const char *request = kh_admission_json();
+    if (!request) {
+        kh_log_write(KH_LOG_LEVEL_INFO, KH_STR("no request"));
+        return;
+    }
     kh_object old;
     const char *old_note = kh_old_object(&old) ? kh_annotation(old, "note") : NULL;
-    puts(kh_json("{'request': %s, 'oldNote': %s}", or_null(kh_admission_json()), kh_quote(old_note)));
+    const char *line =
+        kh_format("[%s,%s,%s,%s,%s]", kh_json_at(request, "/operation"), kh_json_at(request, "/dryRun"),
+                  kh_json_at(request, "/user/username"), kh_json_at(request, "/user/groups"), kh_quote(old_note));
+    kh_log_write(KH_LOG_LEVEL_INFO, KH_STR(line));
 }
 
 void protect(kh_event event, kh_object map) {
     if (kh_label(map, "protected")) {
         kh_report(event, kh_json("{'rule': 'protected', 'result': 'fail', 'message': 'it must stay'}"));
     }
-    print_request();
+    log_request();
 }
 
 const char *published(const char *map) {

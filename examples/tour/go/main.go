@@ -1,5 +1,5 @@
 // The tour prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do`
-// annotation names. Deployments go to a reconciler instead. At admission it prints the request in place of the event.
+// annotation names. Deployments go to a reconciler instead. At admission, which has no stdout, it logs the request.
 package main
 
 import (
@@ -71,7 +71,7 @@ func checkConfig() error {
 func onAdd(event *kubehook.Event, object *kubehook.Object) error {
 	var err error
 	if admission.Active() {
-		err = printRequest()
+		err = logRequest()
 	} else {
 		err = announce("add", event, object, fields{"initial": event.Initial()})
 	}

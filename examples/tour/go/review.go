@@ -1,6 +1,9 @@
 package main
 
 import (
+	"encoding/json"
+	"log/slog"
+
 	"kubehook"
 	"kubehook/admission"
 )
@@ -13,12 +16,23 @@ type editedMap struct {
 	Data map[string]string `json:"data"`
 }
 
-func printRequest() error {
-	line := fields{"request": orNull(admission.CurrentRequest())}
-	if old, ok := admission.OldObject(); ok {
-		line["oldNote"] = orNull(old.Annotation("note"))
+func logRequest() error {
+	request, found := admission.CurrentRequest()
+	if !found {
+		slog.Info("no request")
+		return nil
 	}
-	return printLine(line)
+	var oldNote any
+	if old, ok := admission.OldObject(); ok {
+		oldNote = orNull(old.Annotation("note"))
+	}
+	user := request.User
+	line, err := json.Marshal([]any{request.Operation, request.DryRun, user.Username, user.Groups, oldNote})
+	if err != nil {
+		return err
+	}
+	slog.Info(string(line))
+	return nil
 }
 
 // protect refuses to delete a ConfigMap that has the label `protected`.
@@ -26,7 +40,7 @@ func protect(event *kubehook.Event, configMap *kubehook.Object) error {
 	if _, ok := configMap.Label("protected"); ok {
 		event.Report(kubehook.Finding{Rule: "protected", Result: kubehook.Fail, Message: "it must stay"})
 	}
-	return printRequest()
+	return logRequest()
 }
 
 // publish moves the key `draft` of a ConfigMap's data to `text`, and labels the ConfigMap with who did that.

@@ -1,10 +1,10 @@
 // Prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do` annotation
-// names. Deployments go to a reconciler instead. At admission it prints the request in place of the event.
+// names. Deployments go to a reconciler instead. At admission, which has no stdout, it logs the request.
 
 import { admission, definePlugin, type KubeEvent, type KubeObject, log, schedule, state } from "kubehook";
 import { judge, print, runErrand } from "./errands.ts";
 import { reconcile } from "./reconciler.ts";
-import { printRequest, protect, publish } from "./review.ts";
+import { logRequest, protect, publish } from "./review.ts";
 
 export default definePlugin({
   policy: true,
@@ -37,7 +37,7 @@ export default definePlugin({
   },
 
   onAdd(event, object) {
-    if (admission.isActive()) printRequest();
+    if (admission.isActive()) logRequest();
     else announce("add", event, object, { initial: event.initial });
     return runErrand(event, object);
   },

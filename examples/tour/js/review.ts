@@ -1,10 +1,16 @@
 // What the tour does at admission.
 
-import { admission, type KubeEvent, type KubeObject, type ObjectBody } from "kubehook";
-import { print } from "./errands.ts";
+import { admission, type KubeEvent, type KubeObject, log, type ObjectBody } from "kubehook";
 
-export function printRequest(): void {
-  print({ request: admission.request(), oldNote: admission.oldObject()?.annotation("note") });
+export function logRequest(): void {
+  const request = admission.request();
+  if (request === undefined) {
+    log.info("no request");
+    return;
+  }
+  const { operation, dryRun, user } = request;
+  const oldNote = admission.oldObject()?.annotation("note");
+  log.info(JSON.stringify([operation, dryRun, user.username, user.groups, oldNote]));
 }
 
 /** Refuses to delete a ConfigMap that has the label `protected`. */
@@ -12,7 +18,7 @@ export function protect(event: KubeEvent, map: KubeObject): void {
   if (map.label("protected") !== undefined) {
     event.report({ rule: "protected", result: "fail", message: "it must stay" });
   }
-  printRequest();
+  logRequest();
 }
 
 /** Moves the key `draft` of a ConfigMap's data to `text`, and labels the ConfigMap with who did that. */

@@ -1,6 +1,6 @@
 """Prints a line for each event. On an add or an update it also runs the errand that the `do` annotation names.
 
-Deployments go to a reconciler instead. At admission it prints the request in place of the event.
+Deployments go to a reconciler instead. At admission, which has no stdout, it logs the request.
 """
 
 import json
@@ -9,7 +9,7 @@ import logging
 import kubehook
 from kubehook import Event, Index, LiveConfigMap, Object, Owned, Request, Response, admission, on, schedule, state
 from reconciler import reconcile
-from review import print_request, protect, publish
+from review import log_request, protect, publish
 
 import errands
 
@@ -36,7 +36,7 @@ on.mutate(fallback=True)(publish)
 @on.create(fallback=True)
 def created(event: Event, obj: Object) -> None:
     if admission.is_active():
-        print_request()
+        log_request()
     else:
         announce("add", event, obj, initial=event.initial)
     errands.run(event, obj)

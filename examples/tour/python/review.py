@@ -1,25 +1,30 @@
 """What the tour does at admission."""
 
 import json
-from dataclasses import asdict
+import logging
 from typing import Any
 
 from kubehook import Event, Object, admission
 
+log = logging.getLogger(__name__)
 
-def print_request() -> None:
-    fields = None
-    if request := admission.request():
-        fields = asdict(request) | {"dryRun": request.dry_run}
+
+def log_request() -> None:
+    request = admission.request()
+    if request is None:
+        log.info("no request")
+        return
     old = admission.old_object()
-    print(json.dumps({"request": fields, "oldNote": old.annotation("note") if old else None}))
+    old_note = old.annotation("note") if old else None
+    line = [request.operation, request.dry_run, request.user.username, request.user.groups, old_note]
+    log.info(json.dumps(line, separators=(",", ":")))
 
 
 def protect(event: Event, obj: Object) -> None:
     """Refuses to delete a ConfigMap that has the label `protected`."""
     if obj.label("protected") is not None:
         event.report("protected", "it must stay")
-    print_request()
+    log_request()
 
 
 def publish(event: Event, body: dict[str, Any]) -> None:

@@ -1,5 +1,5 @@
 //! Prints a line for each event. When a ConfigMap is added or updated, it also runs the errand that its `do` annotation
-//! names. Deployments go to a reconciler instead. At admission it prints the request in place of the event.
+//! names. Deployments go to a reconciler instead. At admission, which has no stdout, it logs the request.
 
 mod errands;
 mod reconciler;
@@ -46,7 +46,7 @@ impl Plugin for Tour {
 
     fn on_add(&mut self, event: &Event, object: &Object) -> Result<()> {
         if admission::is_active() {
-            review::print_request()?;
+            review::log_request()?;
         } else {
             announce("add", event, object, json!({ "initial": event.is_initial() }))?;
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kubehook_sdk::admission::Request;
 use kubehook_sdk::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -20,9 +21,13 @@ struct Metadata {
     labels: BTreeMap<String, String>,
 }
 
-pub fn print_request() -> Result<()> {
+pub fn log_request() -> Result<()> {
+    let Some(Request { operation, dry_run, user, .. }) = admission::request()? else {
+        log::info!("no request");
+        return Ok(());
+    };
     let old_note = admission::old_object().and_then(|old| old.annotation("note"));
-    println!("{}", json!({ "request": admission::request()?, "oldNote": old_note }));
+    log::info!("{}", json!([operation, dry_run, user.username, user.groups, old_note]));
     Ok(())
 }
 
@@ -31,7 +36,7 @@ pub fn protect(event: &Event, map: &Object) -> Result<()> {
     if map.label("protected").is_some() {
         event.report(Finding::fail("protected", "it must stay"));
     }
-    print_request()
+    log_request()
 }
 
 /// Moves the key `draft` of a ConfigMap's data to `text`, and labels the ConfigMap with who did that.
