@@ -583,7 +583,7 @@ tests:
           decisions: [refused could not evaluate]
           # The errand gets as far as its lookup only if it has caught `forbidden`.
           logs: [..., {level: warn, message: cannot write}, ...]
-          failures: [{handler: validate, message: no-such-subscription}]
+          failures: [{handler: validate, message: no-such-subscription, permanent: true}]
           writes: []
 
   - name: a mutation adds and removes fields, and those that it does not know stay
