@@ -103,9 +103,10 @@ tests:
       - failover
       - submit: {apply: *needy}
       - submit: {patch: {<<: *needy, data: {write: "yes"}}}
+      - submit: {patch: {<<: *needy, data: {exists: "yes"}}}
       - expect:
-          failures: [{handler: validate, permanent: true, message: cannot write}]
-          decisions: [refused no Service for web, allowed, refused cannot write]
+          failures: [&forbidden {handler: validate, permanent: true, message: cannot write}, *forbidden]
+          decisions: [refused no Service for web, allowed, refused cannot write, refused read live]
           writes: []
 
   - name: the plugin gets the request, and deletes only if it asks for them

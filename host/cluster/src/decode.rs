@@ -70,7 +70,7 @@ pub enum DecodeError {
 /// Makes the objects of one resource, under one projection.
 pub struct Decoder {
     resource: Arc<Resource>,
-    projection: Projection,
+    projection: Arc<Projection>,
     /// The start of each object's JSON: `apiVersion` and `kind`, which list items lack and metadata-only replies get wrong.
     opening: String,
     scratch: String,
@@ -88,10 +88,10 @@ struct Metadata<'a> {
 
 impl Decoder {
     /// A decoder for objects of `resource`.
-    pub fn new(resource: Arc<Resource>, projection: Projection) -> Self {
+    pub fn new(resource: Arc<Resource>, projection: impl Into<Arc<Projection>>) -> Self {
         // A `Kind` holds nothing that JSON would escape.
         let opening = format!(r#"{{"apiVersion":"{}","kind":"{}""#, resource.kind.api_version(), resource.kind.name());
-        Self { resource, projection, opening, scratch: String::new() }
+        Self { resource, projection: projection.into(), opening, scratch: String::new() }
     }
 
     /// Decodes one object.
@@ -106,6 +106,7 @@ impl Decoder {
 
     /// Decodes an object that is being admitted into `namespace`. With `generateName` its name may still be empty.
     pub fn decode_submitted(&mut self, json: &str, namespace: Option<&str>) -> Result<Object, DecodeError> {
+        self.scratch.reserve(json.len());
         let mut metadata = self.copy_object(&mut Scanner::new(json))?;
         let key = ObjectKey::new(namespace, &metadata.name.take().unwrap_or_default());
         if !json.trim_start().starts_with('{') {

@@ -37,6 +37,7 @@ pub mod yaml;
 pub use api::{ApiServer, ConnectError, ConnectOptions};
 pub use clock::Clock;
 pub use decode::{DecodeError, Decoder, MAX_OBJECT_BYTES, Projection};
+pub use json::{Malformed, take_members};
 pub use kinds::{Kind, Resource};
 pub use memory::{Address, Admitted, ManifestProblem, MemoryCluster, StorableObject};
 pub use object::{Object, ObjectKey, is_older};

@@ -133,7 +133,7 @@ fn a_caller_needs_the_token_and_a_malformed_or_oversized_review_gets_a_clear_err
         (format!("POST /{}/validate/judge", "0".repeat(32)), "", 404, "no webhook at this path"),
         ("POST /validate/judge".to_owned(), "", 404, "no webhook at this path"),
         (format!("GET {path}"), "", 405, "a review is a POST"),
-        (format!("POST {path}"), "{", 400, "not an AdmissionReview: EOF"),
+        (format!("POST {path}"), "{", 400, "not an AdmissionReview: malformed JSON at byte 1"),
         (format!("POST {path}"), "{}", 400, "missing field `apiVersion`"),
         (
             format!("POST {path}"),

@@ -110,7 +110,7 @@ fn while_saves_fail_events_go_on_and_status_and_the_metrics_say_so() {
     site.here.put("c", 1);
     host.line(json!({"name": "c"}));
     assert!(probe.metric("kubehook_checkpoint_errors_total").unwrap() >= 1.0);
-    assert!(probe.metric("kubehook_checkpoint_age_seconds").unwrap() >= 1.0);
+    eventually("the age to grow", || probe.metric("kubehook_checkpoint_age_seconds").filter(|age| *age >= 1.0));
     let status = site.workspace.run(&format!("status --addr {}", probe.address)).expect(1, &[]).stdout;
     assert!(status.contains(": failing, ") && status.contains("cannot write the checkpoint at"), "{status}");
     probe.ready();

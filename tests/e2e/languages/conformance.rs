@@ -9,7 +9,7 @@ fn the_tour_passes_the_suite(language: &str) {
     let (workspace, tour) = (Workspace::default(), in_repository("examples/tour"));
     let mut command = workspace.command("test --module");
     command.arg(tour.join(language).join("dist/tour.wasm")).arg(tour.join("tour.test.yaml"));
-    assert_eq!(passing(&mut command), 41);
+    assert_eq!(passing(&mut command), 45);
 }
 
 // Each but C has a dependency from its language's registry too.

@@ -104,6 +104,10 @@ impl Plugin for Judge {
                     event.report(Finding::warn("request", json!([admission::request()?, old]).to_string()));
                     continue;
                 }
+                "exists" => {
+                    event.still_exists()?;
+                    continue;
+                }
                 "write" => {
                     cluster::merge_patch(&object.target(), &json!({"data": {"written": "yes"}}))?;
                     continue;

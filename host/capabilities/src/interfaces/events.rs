@@ -68,6 +68,9 @@ impl events::HostEvent for HostState {
     }
 
     async fn still_exists(&mut self, handle: Resource<EventResource>) -> Result<Result<bool, String>> {
+        if let Err(problem) = self.check_may_send() {
+            return Ok(Err(problem.message));
+        }
         let object = self.handles.get(&handle)?.event.object.clone();
         let live =
             self.context.informers.source().get(object.resource(), object.key(), &Projection::metadata_only()).await;

@@ -121,6 +121,32 @@ impl<'a> Scanner<'a> {
     }
 }
 
+/// Takes the members with these names out of an object, without parsing them. Returns the rest, and their values.
+pub fn take_members<'a, const N: usize>(
+    object: &'a str,
+    names: [&str; N],
+) -> Result<(String, [Option<&'a str>; N]), Malformed> {
+    let mut scanner = Scanner::new(object);
+    let mut rest = String::from("{");
+    let mut taken = [None; N];
+    scanner.expect(b'{')?;
+    while let Some(key) = scanner.next_key()? {
+        let value = scanner.value()?;
+        let name = key.text();
+        match names.iter().position(|wanted| *wanted == name) {
+            Some(index) => taken[index] = Some(value),
+            None => {
+                push_key(&mut rest, key);
+                rest.push_str(value);
+            }
+        }
+    }
+    if scanner.peek().is_ok() {
+        return Err(Malformed(scanner.at));
+    }
+    Ok((rest + "}", taken))
+}
+
 fn string_end(bytes: &[u8], opening_quote: usize) -> Option<usize> {
     let mut at = opening_quote + 1;
     loop {

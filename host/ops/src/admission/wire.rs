@@ -10,11 +10,10 @@ use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
 use kubehook_capabilities::{Operation, Phase, User};
-use kubehook_cluster::Kind;
 use kubehook_cluster::text::{one_line, shortened};
+use kubehook_cluster::{Kind, take_members};
 use kubehook_runtime::{Decision, Review, Unanswered};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
 
 use super::address::WebhookPath;
@@ -31,15 +30,15 @@ const TIMEOUT_MARGIN: Duration = Duration::from_secs(1);
 /// A request that gets no AdmissionReview. The API server then follows the webhook's `failurePolicy`.
 struct Rejection(StatusCode, String);
 
+/// A review without its `request`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Received<'a> {
     #[serde(borrow)]
     api_version: Cow<'a, str>,
-    #[serde(borrow)]
-    request: ReceivedRequest<'a>,
 }
 
+/// The objects are most of a review, and only a plugin parses them.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct ReceivedRequest<'a> {
@@ -55,10 +54,10 @@ struct ReceivedRequest<'a> {
     #[serde(default)]
     user_info: User,
     dry_run: Option<bool>,
-    #[serde(borrow)]
-    object: Option<&'a RawValue>,
-    #[serde(borrow)]
-    old_object: Option<&'a RawValue>,
+    #[serde(skip)]
+    object: Option<&'a str>,
+    #[serde(skip)]
+    old_object: Option<&'a str>,
 }
 
 #[derive(Deserialize)]
@@ -123,10 +122,14 @@ async fn review(state: &AdmissionState, request: Request<Incoming>) -> Result<Ve
     }
     let deadline = Instant::now() + time_to_answer(head.uri.query());
     let body = read_body(body, deadline).await?;
-    let Received { api_version, mut request } = serde_json::from_slice(&body).map_err(malformed)?;
+    let (rest, [request]) = take_members(str::from_utf8(&body).map_err(malformed)?, ["request"]).map_err(malformed)?;
+    let Received { api_version } = serde_json::from_str(&rest).map_err(malformed)?;
     if api_version != API_VERSION {
         return Err(malformed(format!("its apiVersion is not {API_VERSION}")));
     }
+    let request = request.ok_or_else(|| malformed("missing field `request`"))?;
+    let (rest, [object, old_object]) = take_members(request, ["object", "oldObject"]).map_err(malformed)?;
+    let mut request = ReceivedRequest { object, old_object, ..serde_json::from_str(&rest).map_err(malformed)? };
     let user = std::mem::take(&mut request.user_info);
     let review = request.to_review(path.phase, user, deadline.saturating_duration_since(Instant::now()))?;
     let decision = decide(state, path.plugin, &review).await?;
@@ -167,8 +170,8 @@ impl<'a> ReceivedRequest<'a> {
         let GroupVersionKind { group, version, kind } = &self.kind;
         let kind =
             if group.is_empty() { Kind::new(version, kind) } else { Kind::new(&format!("{group}/{version}"), kind) };
-        let object = |json: Option<&'a RawValue>, key: &str| {
-            let json = json.map(RawValue::get).filter(|json| json.starts_with('{'));
+        let object = |json: Option<&'a str>, key: &str| {
+            let json = json.filter(|json| json.starts_with('{'));
             json.ok_or_else(|| malformed(format!("`request.{key}` is not an object")))
         };
         let (object, old) = match self.operation {

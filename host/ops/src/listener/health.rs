@@ -35,7 +35,11 @@ pub fn answer<Body>(monitor: &HostMonitor, request: &Request<Body>, is_local: bo
         "/status" if !is_local => respond(StatusCode::FORBIDDEN, TEXT, STATUS_IS_LOCAL),
         "/status" => encoded("application/json", serde_json::to_string(&Status::of(&monitor.snapshot()))),
         "/metrics" => encoded(METRICS, metrics::encode(monitor.snapshot())),
-        _ => respond(StatusCode::NOT_FOUND, TEXT, "there are /healthz, /readyz, /status and /metrics\n"),
+        _ => respond(
+            StatusCode::NOT_FOUND,
+            TEXT,
+            "there are /healthz, /readyz, /readyz/admission, /status and /metrics\n",
+        ),
     }
 }
 

@@ -1,5 +1,7 @@
 //! Has a plugin change the object of a request, and checks its patch.
 
+use std::sync::Arc;
+
 use json_patch::{Patch, PatchOperation};
 use kubehook_capabilities::grants::Verb;
 use kubehook_cluster::{Object, Projection};
@@ -37,7 +39,7 @@ impl Reviewing<'_> {
         mutated: &mut Option<String>,
         evaluated: &mut Evaluated,
     ) -> Result<(), String> {
-        let whole = Projection::default();
+        let whole = Arc::new(Projection::default());
         let json = mutated.as_deref().unwrap_or(self.review.object);
         let object = self.decode(route, json, &whole)?;
         let is_granted = self.pool.version.authorizer.allows(Verb::Mutate, object.kind(), None, object.key());

@@ -46,8 +46,8 @@ impl Reviewing<'_> {
         self.review.namespace.filter(|_| route.resource.namespaced)
     }
 
-    pub fn decode(&self, route: &Route, json: &str, projection: &Projection) -> Result<Object, String> {
-        let mut decoder = Decoder::new(Arc::clone(&route.resource), projection.clone());
+    pub fn decode(&self, route: &Route, json: &str, projection: &Arc<Projection>) -> Result<Object, String> {
+        let mut decoder = Decoder::new(Arc::clone(&route.resource), Arc::clone(projection));
         let object = decoder.decode_submitted(json, self.namespace(route));
         object.map_err(|error| format!("the object cannot be read: {error}"))
     }

@@ -1,10 +1,11 @@
 //! Which requests a subscription covers. The webhook's rules are wider where Kubernetes cannot express a pattern.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_capabilities::grants::Verb;
 use kubehook_capabilities::{NAME_LABEL, Operation, Phase};
-use kubehook_cluster::{Object, Projection};
+use kubehook_cluster::Object;
 use kubehook_informer::Informer;
 use tokio::time::{Instant, sleep};
 
@@ -89,7 +90,7 @@ impl Reviewing<'_> {
             return Ok(false);
         }
         // A field selector may test a field that the subscription does not keep.
-        Ok(spec.fields.is_empty() || spec.fields.matches(&self.decode(route, json, &Projection::default())?))
+        Ok(spec.fields.is_empty() || spec.fields.matches(&self.decode(route, json, &Arc::default())?))
     }
 
     /// Waits until each cache of all Namespaces has this one, so that selectors, waivers and lookups find its labels.

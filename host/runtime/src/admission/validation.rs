@@ -26,7 +26,7 @@ impl Reviewing<'_> {
     }
 
     async fn validate_for(&self, route: &Route, evaluated: &mut Evaluated) -> Result<(), String> {
-        let projection = &route.spec().projection;
+        let projection = &route.projection;
         let object = self.decode(route, self.review.object, projection)?;
         if !self.selects(route, &object, self.review.object)? {
             return Ok(());

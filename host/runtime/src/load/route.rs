@@ -7,7 +7,7 @@ use kubehook_capabilities::grants::{Authorizer, Rule, Verb, WATCH_VERBS};
 use kubehook_capabilities::{
     AdmittedKeys, CacheView, IfUnknown, NamespaceSelection, Pattern, SubscriptionSpec, namespace_informer,
 };
-use kubehook_cluster::{ObjectKey, Pointer, Query, Resource};
+use kubehook_cluster::{ObjectKey, Pointer, Projection, Query, Resource};
 use kubehook_informer::{Cause, Causes, EventFilter, EventKind, Informer, Informers, KeyFilter};
 
 use super::error::LoadError;
@@ -27,6 +27,8 @@ pub struct Route {
     pub name: Arc<str>,
     pub resource: Arc<Resource>,
     pub view: Arc<CacheView>,
+    /// That of the subscription, to share with the decoder of each review.
+    pub projection: Arc<Projection>,
     authorizer: Authorizer,
     /// Whether the plugin sees only the objects that it is granted.
     needs_grant: bool,
@@ -59,6 +61,7 @@ impl Route {
         Ok(Arc::new(Self {
             name: name.as_str().into(),
             resource: Arc::clone(resource),
+            projection: Arc::new(view.spec.projection.clone()),
             view: Arc::new(view),
             authorizer: authorizer.clone(),
             needs_grant,
