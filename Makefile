@@ -1,7 +1,8 @@
 export CARGO_TARGET_DIR := $(CURDIR)/target
 
 PLUGINS := $(notdir $(wildcard plugins/*))
-GUESTS := $(addprefix -p ,$(PLUGINS) require-owner database-operator tour)
+# The package of the cel plugin has another name, since it depends on the crate `cel`.
+GUESTS := $(addprefix -p ,$(PLUGINS:cel=cel-plugin) require-owner database-operator tour)
 # What `kubehook build` builds: the tour in every language but Rust, and what is particular to each.
 PROJECTS := $(filter-out %/rust,$(patsubst %/kubehook.toml,%,$(wildcard examples/tour/*/kubehook.toml tests/languages/*/kubehook.toml)))
 BENCH_PROJECTS := $(addprefix tests/bench/plugins/,c go python js)
@@ -55,7 +56,7 @@ check: cargo-found ## Check the format, run clippy on the host, and run the test
 test: tools test-plugins guests ## Run every test, or with ONLY=word those whose names hold the word
 	rm -rf target/test-servers
 	cargo test --locked --release -- $(ONLY)
-	cargo test --locked --profile plugin -p kubehook-sdk -p kubehook-workloads
+	cargo test --locked --profile plugin -p kubehook-sdk -p kubehook-workloads -p cel-language
 	cargo doc $(FOR_WASM) -p kubehook-test-plugins --example frozen_names --no-deps
 
 # `make bench ONLY=events` runs one part, and builds only what that needs. See docs/performance.md.
@@ -138,7 +139,7 @@ lint-rust: wasm-target
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check sdk/rust/template/src/lib.rs
 	cargo clippy --locked --release --all-targets -- -D warnings
-	cargo clippy $(FOR_WASM) $(GUESTS) -p kubehook-sdk -p kubehook-test-plugins -p kubehook-bench-plugins --all-targets -- -D warnings
+	cargo clippy $(FOR_WASM) $(GUESTS) -p cel-language -p kubehook-sdk -p kubehook-test-plugins -p kubehook-bench-plugins --all-targets -- -D warnings
 
 lint-peers: toolchains
 	cargo fmt --manifest-path tests/bench/kube-rs/Cargo.toml --check

@@ -7,6 +7,7 @@
 mod admission;
 mod bad_input;
 mod capabilities;
+mod cel;
 mod checkpoints;
 mod cloudevents;
 mod compiling;

@@ -44,6 +44,16 @@ impl Api {
             .map(|text| serde_json::from_str(&text).unwrap_or(Value::String(text)))
     }
 
+    /// Posts an object. Returns the answer, which is a Status after a refusal, and the texts of its warnings.
+    pub fn post_with_warnings(&self, path: &str, object: &Value) -> (Value, Vec<String>) {
+        let request = http::Request::post(path).header("content-type", "application/json");
+        let request = request.body(object.to_string().into_bytes().into()).unwrap();
+        let (head, body) = THREADS.block_on(self.0.send(request)).unwrap().into_parts();
+        let text = |header: &http::HeaderValue| serde_json::from_slice(&header.as_bytes()["299 - ".len()..]).unwrap();
+        let warnings = head.headers.get_all("warning").iter().map(text).collect();
+        (serde_json::from_slice(&THREADS.block_on(body.collect_bytes()).unwrap()).unwrap(), warnings)
+    }
+
     /// Makes a request that must succeed.
     #[track_caller]
     pub fn send(&self, method: &str, path: &str, body: &Value) -> Value {

@@ -11,7 +11,8 @@ use serde::de::IgnoredAny;
 
 /// No settings file or policy is larger.
 const MAX_INSPECTED_BYTES: u64 = 4 << 20;
-const SETTINGS_KEYS: [&str; 7] = ["allow", "config", "configFrom", "dryRun", "overrides", "subscriptions", "waivers"];
+const SETTINGS_KEYS: [&str; 8] =
+    ["admission", "allow", "config", "configFrom", "dryRun", "overrides", "subscriptions", "waivers"];
 const POLICY_ENGINES: [(&str, &str); 3] =
     [("kyverno.io", "Kyverno"), ("gatekeeper.sh", "Gatekeeper"), ("policies.kubewarden.io", "Kubewarden")];
 
@@ -63,6 +64,10 @@ fn unused_policy(file: &Path) -> Option<String> {
     let text = yaml::decode(&bytes).ok()?;
     let mut manifests = Manifests::default();
     manifests.add_text(&file.to_string_lossy(), &text).ok()?;
+    if manifests.objects.iter().any(|object| object.kind.name() == "ValidatingAdmissionPolicy") {
+        let way_out = "put it among the manifests, where the cel plugin finds it";
+        return Some(format!("it is a ValidatingAdmissionPolicy; {way_out}"));
+    }
     if let Some(engine) = manifests.objects.iter().find_map(|object| policy_engine(&object.kind)) {
         return Some(of_engine(engine));
     }
@@ -76,8 +81,8 @@ fn unused_policy(file: &Path) -> Option<String> {
 }
 
 fn policy_engine(kind: &Kind) -> Option<&'static str> {
-    if kind.group() == "admissionregistration.k8s.io" && kind.name().ends_with("AdmissionPolicy") {
-        return Some("CEL admission");
+    if kind.group() == "admissionregistration.k8s.io" && kind.name() == "MutatingAdmissionPolicy" {
+        return Some("mutating admission");
     }
     POLICY_ENGINES.iter().find(|(group, _)| kind.group().ends_with(group)).map(|(_, engine)| *engine)
 }

@@ -65,6 +65,7 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
     Ok(vec![
         Target::under(format!("A check of {} Pods with four policies", grouped(pods)), usual, 5.0, "s"),
         Target::ratio("A check of 10 times the Pods: times the time", tenfold / usual, 11.0),
+        super::cel::run(options)?,
     ])
 }
 
@@ -84,13 +85,15 @@ fn kubehook(workspace: &Workspace, pods: usize, runs: usize) -> Result<Figures> 
     seconds(runs, |_| workspace.command("check plugins -f all.yaml -o json"), each_policy_failed_a_tenth)
 }
 
+/// Applies the policies in a file to `all.yaml`.
+pub fn kyverno_command(workspace: &Workspace, policies: &str) -> Command {
+    let mut command = Command::new(in_repository(".tools/kyverno/bin/kyverno"));
+    command.args(["apply", policies, "--resource", "all.yaml"]).current_dir(workspace.path(""));
+    command.env_clear().env("HOME", workspace.path(""));
+    command
+}
+
 fn kyverno(workspace: &Workspace, pods: usize, runs: usize) -> Result<Figures> {
-    let command = |_| {
-        let mut command = Command::new(in_repository(".tools/kyverno/bin/kyverno"));
-        command.args(["apply", "kyverno.yaml", "--resource", "all.yaml"]).current_dir(workspace.path(""));
-        command.env_clear().env("HOME", workspace.path(""));
-        command
-    };
     let failed_a_tenth = |stdout: &str| {
         let summary = stdout.lines().rfind(|line| line.starts_with("pass: ")).unwrap_or_default();
         ensure!(
@@ -99,11 +102,11 @@ fn kyverno(workspace: &Workspace, pods: usize, runs: usize) -> Result<Figures> {
         );
         Ok(())
     };
-    seconds(runs, command, failed_a_tenth)
+    seconds(runs, |_| kyverno_command(workspace, "kyverno.yaml"), failed_a_tenth)
 }
 
 /// Of every ten Pods, one breaks each policy.
-fn manifests(pods: usize, pods_per_app: usize, namespaces: usize) -> String {
+pub fn manifests(pods: usize, pods_per_app: usize, namespaces: usize) -> String {
     let mut text = String::new();
     for number in 0..pods {
         let (app, namespace) =

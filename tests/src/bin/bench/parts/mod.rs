@@ -1,6 +1,7 @@
 //! Each part prints a table, and returns its targets.
 
 mod admission;
+mod cel;
 mod check;
 mod checkpoint;
 mod cloudevents;
