@@ -6,6 +6,7 @@ mod connections;
 mod error;
 mod health;
 mod inbound;
+mod repoll;
 mod socket;
 mod tls;
 
@@ -248,7 +249,7 @@ async fn serve_connection(
     http.timer(TokioTimer::new()).header_read_timeout(idle).max_header_size(MAX_HEAD_BYTES);
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
     if stop
-        .run_until_cancelled(timeout(MAX_CONNECTION_AGE + idle, connection.as_mut()))
+        .run_until_cancelled(timeout(MAX_CONNECTION_AGE + idle, repoll::repolling(connection.as_mut())))
         .await
         .is_none_or(|ended| ended.is_err())
     {

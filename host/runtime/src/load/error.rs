@@ -1,5 +1,7 @@
 //! Why a plugin does not load.
 
+use std::path::Path;
+
 use kubehook_capabilities::Failure;
 
 use crate::spec::FetchError;
@@ -9,7 +11,14 @@ use crate::spec::FetchError;
 #[error("{0}")]
 pub struct LoadError(pub(crate) String);
 
+pub(super) const NOTHING_TO_REVIEW: &str = "none of its subscriptions has adds or `operations`\n\
+    list the kinds to review, as in `subscriptions: [{apiVersion: v1, kind: Pod}]`";
+
 impl LoadError {
+    pub(super) fn idle_admission(settings: &Path, problem: &str) -> Self {
+        Self(format!("`admission` in {} would do nothing: {problem}", settings.display()))
+    }
+
     pub(crate) fn in_init(failure: &Failure) -> Self {
         Self(format!("its init failed: {failure}"))
     }

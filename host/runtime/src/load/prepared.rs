@@ -8,7 +8,7 @@ use kubehook_capabilities::{Failure, InstanceContext, KeyValueStore, LinkedCompo
 use kubehook_cluster::{Kind, Shard};
 
 use super::config::ConfigValues;
-use super::error::LoadError;
+use super::error::{LoadError, NOTHING_TO_REVIEW};
 use crate::host_path::HostPath;
 use crate::pool::{Call, Pool, WasmPool};
 use crate::spec::{Manifest, PluginFiles, Settings};
@@ -81,13 +81,12 @@ impl PreparedPlugin {
                 "it reports no findings, and is not granted `mutate`\n\
                  if it changes objects, add {apiVersion: v1, kind: Pod, verbs: [mutate]} or the like under allow.kubernetes"
             }
-            Some(_) if self.subscriptions.iter().all(|spec| spec.operations.is_empty()) => {
-                "none of its subscriptions has adds or `operations`\n\
-                 list the kinds to review, as in `subscriptions: [{apiVersion: v1, kind: Pod}]`"
-            }
+            // The error after `init` can name the kinds that such a plugin asks for.
+            Some(_) if self.subscriptions.is_empty() && self.imports("subscriptions", "subscribe") => return Ok(()),
+            Some(_) if self.subscriptions.iter().all(|spec| spec.operations.is_empty()) => NOTHING_TO_REVIEW,
             Some(_) => return Ok(()),
         };
-        Err(LoadError(format!("`admission` in {} would do nothing: {problem}", files.settings_path.display())))
+        Err(LoadError::idle_admission(&files.settings_path, problem))
     }
 
     /// Runs `init` on an instance that is then dropped. Asking to be retried is not an error.

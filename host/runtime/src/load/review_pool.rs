@@ -15,7 +15,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use super::config::ConfigValues;
-use super::error::LoadError;
+use super::error::{LoadError, NOTHING_TO_REVIEW};
 use super::prepared::PreparedPlugin;
 use super::resolve::resolve_with_backoff;
 use super::route::{Route, RouteOrigin};
@@ -113,6 +113,9 @@ impl ReviewPool {
             )
         };
         let missing: String = unreviewed.map(|request| entry(&request.spec)).collect();
+        if missing.is_empty() && self.version.subscriptions.is_empty() {
+            return Err(LoadError::idle_admission(&self.version.authorizer.settings_path, NOTHING_TO_REVIEW));
+        }
         if missing.is_empty() {
             return Ok(());
         }

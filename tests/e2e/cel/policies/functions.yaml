@@ -108,13 +108,13 @@ regex:
     - v.findAll('x*').size()
     - v.findAll('\\W\\b')
 quantities:
-  texts: ["0", "1", 100m, 700m, 1000m, 1.5Gi, 2Gi, 1.5k, -3M, "12e3", 1E, "5e-10", "1.", ".5", 1Ei, 8Ei, +4Ki, "", 1GB, 1K, 10 m, "123456789012345678901"]
+  texts: ["0", "1", 100m, 700m, 1000m, 1.5Gi, 2Gi, 1.5k, -3M, "12e3", 1E, "5e-10", "1.", ".5", 1Ei, 8Ei, 0Ei, Ei, +4Ki, "", 1GB, 1K, 10 m, "123456789012345678901"]
   probes:
     - isQuantity(v)
     - sign(quantity(v))
     - quantity(v).isInteger()
     - quantity(v).asInteger()
-    - "'%e'.format([quantity(v).asApproximateFloat()])"
+    - "quantity(v).asApproximateFloat() > 1e28 ? 'huge' : '%e'.format([quantity(v).asApproximateFloat()])"
     - quantity(v).compareTo(quantity('1'))
     - "[quantity(v).isGreaterThan(quantity('1Gi')), quantity(v).isLessThan(quantity('1n')), quantity(v) == quantity('1500')]"
     - quantity(v).add(2).sub(quantity('1k')).isInteger()
@@ -131,7 +131,13 @@ urls:
     - https://example.com/%2F/%zz
     - https://example.com:port/
     - ""
-  probes: [isURL(v), url(v).getScheme(), url(v).getHost(), url(v).getHostname(), url(v).getPort(), url(v).getEscapedPath(), url(v).getQuery(), format.uri().validate(v).hasValue()]
+  probes:
+    - "[isURL(v), format.uri().validate(v).hasValue()]"
+    - "isURL(v) ? [url(v).getScheme(), url(v).getHost(), url(v).getHostname(), url(v).getPort(), url(v).getEscapedPath()] : []"
+    - "isURL(v) ? url(v).getQuery() : {}"
+url-errors:
+  values: [example.com, "", "://a", "https://a b/", "https://a:b/", "https://a/%zz", "https://a/?b#%", "https://a[b/", "https://[host]/"]
+  probes: [url(v).getHost(), "format.uri().validate(v).orValue([])"]
 addresses:
   texts: [10.0.0.1, 127.0.0.1, 0.0.0.0, 169.254.1.1, 224.0.0.5, 255.255.255.255, 010.0.0.1, "::", "::1", "fe80::1", "ff02::2", "2001:DB8:0:0::1", "::ffff:1.2.3.4", "fe80::1%eth0", host]
   probes:

@@ -37,7 +37,7 @@ formats! {
     "dns1035LabelPrefix" => |text| DNS_1035_LABEL.complaints(&completed(text)),
     "qualifiedName" => qualified_name,
     "labelValue" => |text| LABEL_VALUE.complaints(text),
-    "uri" => |text| Vec::from_iter(Url::parse(text).err()),
+    "uri" => |text| Vec::from_iter(Url::parse_request(text).err()),
     "uuid" => |text| unless(is_match("(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", text), "does not match the UUID format"),
     "byte" => |text| unless(!text.is_empty() && BASE64_STANDARD.decode(text).is_ok(), "invalid base64"),
     "date" => |text| unless(Timestamp::parse(&format!("{text}T00:00:00Z")).is_some(), "invalid date"),

@@ -33,7 +33,8 @@ pub(super) const OVERLOADS: &[Overload] = &[
 pub struct Quantity {
     nanos: i128,
     /// The power of ten in which the API server counts it. Below 0 it is no integer, even if it is `1000m`.
-    scale: i32,
+    /// It is `None` for a number that the server keeps as a big decimal, which is never an integer.
+    scale: Option<i32>,
 }
 
 enum Suffix {
@@ -47,7 +48,7 @@ fn power_of_ten(exponent: i32) -> i128 {
 
 impl Quantity {
     fn whole(number: i64) -> Self {
-        Self { nanos: i128::from(number) * power_of_ten(NANO), scale: 0 }
+        Self { nanos: i128::from(number) * power_of_ten(NANO), scale: Some(0) }
     }
 
     fn parse(text: &str) -> Outcome<Self> {
@@ -69,15 +70,18 @@ impl Quantity {
             match parse_suffix(suffix).ok_or_else(|| Error::new("unable to parse quantity's suffix"))? {
                 Suffix::PowerOfTen(exponent) => {
                     let scale = exponent.saturating_sub(places);
-                    let is_exact = whole_digits + fraction.len() <= 18;
-                    (in_nanos(digits, scale), if is_exact { scale.max(NANO) } else { NANO })
+                    let is_exact = whole_digits + fraction.len() <= 18 && scale >= NANO;
+                    (in_nanos(digits, scale), is_exact.then_some(scale))
                 }
                 Suffix::PowerOfTwo(exponent) => {
                     let is_exact = fraction.is_empty() && whole_digits + exponent as usize * 3 / 10 <= 14;
                     let nanos = in_nanos(digits.saturating_mul(1 << exponent), -places);
-                    (nanos.min(Self::whole(i64::MAX).nanos), if is_exact { 0 } else { NANO })
+                    (nanos.min(Self::whole(i64::MAX).nanos), is_exact.then_some(0))
                 }
             };
+        if scale.is_none() && whole.is_empty() && fraction.is_empty() {
+            return Err(Error::new("unable to parse numeric part of quantity"));
+        }
         Ok(Self { nanos: if text.starts_with('-') { -nanos } else { nanos }, scale })
     }
 
@@ -86,21 +90,21 @@ impl Quantity {
     }
 
     fn add(&self, other: &Self, sign: i128) -> Self {
-        let scale = match (self.nanos, other.nanos) {
-            (_, 0) => self.scale,
-            (0, _) => other.scale,
-            _ => self.scale.min(other.scale),
-        };
+        let scale = self.scale.zip(other.scale).map(|(own, others)| match (self.nanos, other.nanos) {
+            (_, 0) => own,
+            (0, _) => others,
+            _ => own.min(others),
+        });
         Self { nanos: self.nanos.saturating_add(other.nanos.saturating_mul(sign)), scale }
     }
 
     fn as_integer(&self) -> Option<i64> {
-        (self.nanos / power_of_ten(NANO)).try_into().ok().filter(|_| self.scale >= 0)
+        (self.nanos / power_of_ten(NANO)).try_into().ok().filter(|_| self.scale >= Some(0))
     }
 
     /// Rounds as the API server does, which multiplies its count by a power of ten.
     fn as_float(&self) -> f64 {
-        let scale = self.scale.min(18);
+        let scale = self.scale.unwrap_or(NANO).min(18);
         let unit = power_of_ten(scale) as f64;
         (self.nanos / power_of_ten(scale - NANO)) as f64 * if scale < 0 { unit.recip() } else { unit }
     }

@@ -1,6 +1,7 @@
 //! URLs as Go reads them. A parser of the WHATWG's standard would lower-case hosts, drop default ports and resolve paths.
 
 use std::collections::BTreeMap;
+use std::net::Ipv6Addr;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
@@ -24,12 +25,15 @@ const ESCAPED: &AsciiSet = &{
 pub(super) const OVERLOADS: &[Overload] = &[
     overload!(function "url", Scan, [Text(text)] => {
         let refuse = |why| Error::new(format!("URL parse error during conversion from string: {why}"));
-        Url::parse(text).and_then(|_| Url::parse(text.split('#').next().unwrap_or_default())).map_err(refuse)?
+        Url::parse_request(text).and_then(|_| Url::parse(text)).map_err(refuse)?
     }),
-    overload!(function "isURL", Scan, [Text(text)] => Url::parse(text).is_ok()),
+    overload!(function "isURL", Scan, [Text(text)] => Url::parse_request(text).is_ok()),
     overload!(method "getScheme", [Value::Url(url)] => url.scheme.as_str()),
     overload!(method "getHost", [Value::Url(url)] => url.host.as_str()),
-    overload!(method "getHostname", [Value::Url(url)] => split_port(&url.host).0.trim_matches(['[', ']'])),
+    overload!(method "getHostname", [Value::Url(url)] => {
+        let (name, _) = split_port(&url.host);
+        name.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(name)
+    }),
     overload!(method "getPort", [Value::Url(url)] => split_port(&url.host).1),
     overload!(method "getEscapedPath", [Value::Url(url)] => url.escaped_path()),
     overload!(method "getQuery", [Value::Url(url)] => url.query()?),
@@ -46,12 +50,20 @@ pub struct Url {
 }
 
 impl Url {
-    /// Go's `ParseRequestURI`, which knows no fragments.
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
-        Self::parse_parts(text).map_err(|why| format!("parse {}: {why}", go_quote(text)))
+    /// Go's `ParseRequestURI`, which knows no fragments, and no host without a scheme.
+    pub(super) fn parse_request(text: &str) -> Result<Self, String> {
+        Self::parse_parts(text, true).map_err(|why| refusal(text, &why))
     }
 
-    fn parse_parts(text: &str) -> Result<Self, String> {
+    /// Go's `Parse`, for a text that is a valid request.
+    fn parse(text: &str) -> Result<Self, String> {
+        let (start, fragment) = text.split_once('#').unwrap_or((text, ""));
+        let url = Self::parse_parts(start, false).map_err(|why| refusal(start, &why))?;
+        check_escapes(fragment).map_err(|why| refusal(text, &why))?;
+        Ok(url)
+    }
+
+    fn parse_parts(text: &str, is_request: bool) -> Result<Self, String> {
         match text {
             "" => return Err("empty url".to_owned()),
             "*" => return Ok(Self { path: text.to_owned(), ..Self::default() }),
@@ -71,7 +83,8 @@ impl Url {
         if !path.starts_with('/') {
             return if scheme.is_empty() { Err("invalid URI for request".to_owned()) } else { Ok(url) };
         }
-        if let Some(rest) = path.strip_prefix("//").filter(|rest| !scheme.is_empty() || !rest.starts_with('/')) {
+        let is_authority = |rest: &&str| !scheme.is_empty() || !is_request && !rest.starts_with('/');
+        if let Some(rest) = path.strip_prefix("//").filter(is_authority) {
             let authority;
             (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
             let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
@@ -102,22 +115,42 @@ impl Url {
     }
 }
 
+fn refusal(text: &str, why: &str) -> String {
+    format!("parse {}: {why}", go_quote(text))
+}
+
 fn is_alphanumeric_or(character: char, others: &str) -> bool {
     character.is_ascii_alphanumeric() || others.contains(character)
 }
 
 fn split_port(host: &str) -> (&str, &str) {
-    host.rsplit_once(':').filter(|(_, port)| !port.contains(']')).unwrap_or((host, ""))
+    host.rsplit_once(':').filter(|(_, port)| is_port(port)).unwrap_or((host, ""))
+}
+
+fn is_port(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_digit())
 }
 
 fn parse_host(host: &str) -> Result<String, String> {
-    if host.starts_with('[') && !host.contains(']') {
-        return Err("missing ']' in host".to_owned());
+    let (literal, port) = match host.rsplit_once('[') {
+        Some((_, rest)) => {
+            let (literal, port) = rest.rsplit_once(']').ok_or("missing ']' in host")?;
+            (Some(literal), port)
+        }
+        None => (None, host.rfind(':').map_or("", |colon| &host[colon..])),
+    };
+    if !port.is_empty() && !port.strip_prefix(':').is_some_and(is_port) {
+        return Err(format!("invalid port {} after host", go_quote(port)));
     }
-    let (_, port) = split_port(host);
-    if !port.chars().all(|c| c.is_ascii_digit()) {
-        return Err(format!("invalid port {} after host", go_quote(&format!(":{port}"))));
+    let Some(literal) = literal else { return unescape_host(host) };
+    let literal = unescape_host(literal)?;
+    match literal.split('%').next().unwrap_or_default().parse::<Ipv6Addr>() {
+        Ok(_) => Ok(format!("[{literal}]{port}")),
+        Err(_) => Err(format!("invalid host: ParseAddr({}): unable to parse IP", go_quote(&literal))),
     }
+}
+
+fn unescape_host(host: &str) -> Result<String, String> {
     if let Some(bad) = host.chars().find(|c| c.is_ascii() && !is_alphanumeric_or(*c, "-_.~!$&'()*+,;=:[]<>\"%")) {
         return Err(format!("invalid character {} in host name", go_quote(&bad.to_string())));
     }

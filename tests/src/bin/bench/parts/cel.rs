@@ -19,7 +19,10 @@ type Failures = BTreeSet<[String; 3]>;
 pub fn run(options: &Options) -> Result<Target> {
     let workspace = Workspace::with("cel", &std::fs::read_to_string(in_repository("plugins/cel/cel.yaml"))?);
     workspace.save("policies.yaml", std::fs::read(in_repository("tests/bench/cel/policies.yaml"))?);
-    workspace.save("all.yaml", manifests(options.pods, 10, 100));
+    // Kyverno 1.17 also applies these policies to kinds that they do not match.
+    let all = manifests(options.pods, 10, 100);
+    let pods = all.split_inclusive("---\n").filter(|document| document.contains("\nkind: Pod\n"));
+    workspace.save("all.yaml", pods.collect::<String>());
     workspace.compile();
 
     let first = OnceCell::new();
@@ -28,15 +31,16 @@ pub fn run(options: &Options) -> Result<Target> {
         ensure!(*first.get_or_init(|| failures.clone()) == failures, "its failures are not those of the first run");
         Ok(())
     };
-    let runs = options.runs(3);
     let check = |_| workspace.command("check plugins policies.yaml all.yaml -o json");
-    let ours = seconds(runs, check, |stdout| prove(our_failures(stdout)?))?;
+    let ours = seconds(options.runs(5), check, |stdout| prove(our_failures(stdout)?))?;
     let apply = |_| kyverno_command(&workspace, "policies.yaml");
-    let theirs = seconds(runs, apply, |stdout| prove(kyvernos_failures(stdout)))?;
+    let theirs = seconds(options.runs(1), apply, |stdout| prove(kyvernos_failures(stdout)))?;
 
-    let table =
-        Table::start("Four ValidatingAdmissionPolicies:", &["Pods", "kubehook, seconds", "Kyverno, seconds", "runs"]);
-    table.row(&[&grouped(options.pods), &ours, &theirs, &runs]);
+    let table = Table::start(
+        "Four ValidatingAdmissionPolicies:",
+        &["Pods", "kubehook, seconds", "runs", "Kyverno, seconds", "runs"],
+    );
+    table.row(&[&grouped(options.pods), &ours, &ours.count(), &theirs, &theirs.count()]);
     Ok(Target::at_least(
         "ValidatingAdmissionPolicies: times the speed of Kyverno",
         theirs.median() / ours.median(),
