@@ -59,7 +59,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Hand a cluster's events to plugins, and reload them when their files change
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// Show what the plugins and informers of a running host are doing
     Status(status::Args),
     /// Show or reset the progress that a host has saved
@@ -119,7 +119,7 @@ fn main() -> ExitCode {
     let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         let result = runtime.block_on(async {
             match cli.command {
-                Command::Run(args) => run::run(args).await,
+                Command::Run(args) => run::run(*args).await,
                 Command::Status(args) => status::status(args).await,
                 Command::Checkpoint(args) => checkpoint::checkpoint(args).await,
                 Command::Admission(args) => admission::admission(args).await,

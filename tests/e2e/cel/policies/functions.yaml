@@ -134,7 +134,7 @@ urls:
   probes:
     - "[isURL(v), format.uri().validate(v).hasValue()]"
     - "isURL(v) ? [url(v).getScheme(), url(v).getHost(), url(v).getHostname(), url(v).getPort(), url(v).getEscapedPath()] : []"
-    - "isURL(v) ? url(v).getQuery() : {}"
+    - "isURL(v) ? url(v).getQuery().transformMap(key, values, values.filter(value, value.matches('^[ -~]*$'))) : {}"
 url-errors:
   values: [example.com, "", "://a", "https://a b/", "https://a:b/", "https://a/%zz", "https://a/?b#%", "https://a[b/", "https://[host]/"]
   probes: [url(v).getHost(), "format.uri().validate(v).orValue([])"]
@@ -181,7 +181,7 @@ prefix-formats:
     - format.named('dns1123Label').value().validate(v).hasValue()
     - format.named(v).hasValue()
 value-formats:
-  texts: [123e4567-e89b-12d3-a456-426614174000, aGVsbG8=, aGVsbG8, "2030-02-28", "2030-02-30", "2030-01-02T03:04:05Z", "2030-01-02t03:04:05.5+01:00", ""]
+  texts: [123e4567-e89b-12d3-a456-426614174000, aGVsbG8=, aGVsbGf=, aGVsbG8, "2030-02-28", "2030-02-30", "2030-01-02T03:04:05Z", "2030-01-02t03:04:05.5+01:00", ""]
   probes:
     - format.uuid().validate(v).orValue([])
     - format.byte().validate(v).orValue([])

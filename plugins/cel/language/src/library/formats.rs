@@ -1,8 +1,5 @@
 //! Named formats, such as `format.dns1123Label()`. Their complaints are the API server's, since messages quote them.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-
 use super::{Overload, Timestamp, Url, compile_regex};
 use crate::Value::{self, String as Text};
 
@@ -39,7 +36,7 @@ formats! {
     "labelValue" => |text| LABEL_VALUE.complaints(text),
     "uri" => |text| Vec::from_iter(Url::parse_request(text).err()),
     "uuid" => |text| unless(is_match("(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", text), "does not match the UUID format"),
-    "byte" => |text| unless(!text.is_empty() && BASE64_STANDARD.decode(text).is_ok(), "invalid base64"),
+    "byte" => |text| unless(!text.is_empty() && text.len() % 4 == 0 && is_match("[A-Za-z0-9+/]*={0,2}", text), "invalid base64"),
     "date" => |text| unless(Timestamp::parse(&format!("{text}T00:00:00Z")).is_some(), "invalid date"),
     "datetime" => |text| unless(Timestamp::parse(&text.to_ascii_uppercase()).is_some(), "invalid datetime"),
 }
