@@ -223,15 +223,18 @@ impl LoadAttempt {
     }
 
     /// The instances for admission, if both the host and the settings ask for it.
+    ///
+    /// Any other host starts one too and drops it, so that a check finds the settings that could not be enforced.
     async fn start_review_pool(
         &self,
         prepared: &PreparedPlugin,
         version: &Arc<Version>,
         config: &ConfigValues,
     ) -> Result<Option<Arc<ReviewPool>>, LoadError> {
-        let Some(admission) = prepared.settings.admission.zip(self.plugin.loader.options.admission.clone()) else {
-            return Ok(None);
-        };
+        let Some(settings) = prepared.settings.admission else { return Ok(None) };
+        let options = self.plugin.loader.options.admission.clone();
+        let is_answered = options.is_some();
+        let admission = (settings, options.unwrap_or_default());
         let pool = ReviewPool::new(prepared, Arc::clone(version), config.clone(), admission);
         let mut init = pool.init().await;
         let mut failures = 0_u32;
@@ -241,6 +244,9 @@ impl LoadAttempt {
             init = pool.init().await;
         }
         pool.check_opened(&init)?;
+        if !is_answered {
+            return Ok(None);
+        }
         let opened = sync_opened(&init, prepared, |spec, error| self.report_sync_error(spec, error));
         Ok(Some(pool.open(self.with_sync_timeout(opened).await?)))
     }
