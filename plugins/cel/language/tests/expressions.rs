@@ -58,11 +58,11 @@ fn a_compile_error_has_its_position() {
 
 #[test]
 fn an_oversized_expression_is_refused() {
-    let nested = "(".repeat(5_000) + "1" + &")".repeat(5_000);
+    let nested = "[".repeat(5_000) + "1" + &"]".repeat(5_000);
     for source in
         [nested, "1 + ".repeat(1_000) + "1", "object".to_owned() + &".a".repeat(1_000), " ".repeat(100_001) + "1"]
     {
-        assert!(compile(&source).is_err());
+        assert!(compile(&source).is_err(), "{source:.20}");
     }
 }
 
