@@ -157,7 +157,8 @@ tests:
     steps:
       - expect: {findings: [{result: skip, message: "widgets of example.com/v1, which is not served"}]}
       - apply:
-          - apiVersion: apiextensions.k8s.io/v1
+          - &widgets
+            apiVersion: apiextensions.k8s.io/v1
             kind: CustomResourceDefinition
             metadata: {name: widgets.example.com}
             spec:
@@ -168,6 +169,16 @@ tests:
           - {apiVersion: example.com/v1, kind: Widget, metadata: {namespace: shop, name: big}, spec: {size: 9}}
       - advance: 1m
       - expect: {findings: [replicas Widget/shop/big]}
+
+  - name: parameters can be of a custom kind
+    objects:
+      - *widgets
+      - {apiVersion: example.com/v1, kind: Widget, metadata: {namespace: shop, name: limits}, data: {most: "4"}}
+      - {<<: *policy, spec: {<<: *spec, paramKind: {apiVersion: example.com/v1, kind: Widget}}}
+      - *binding
+      - *web
+    steps:
+      - expect: {findings: [{rule: replicas, result: fail, message: at most 4}]}
 
   - name: a rule needs only a subscription, and a bad edit keeps the last good rules
     settings: &rules
