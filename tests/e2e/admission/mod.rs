@@ -37,7 +37,7 @@ impl Webhook {
         Self { probe: Probe::of(&host), host, port }
     }
 
-    /// Its configurations have the namespace's name.
+    /// The host's webhook configurations have the namespace's name.
     #[track_caller]
     fn start_in(workspace: &Workspace, namespace: &Namespace, flags: &str) -> Self {
         let flags = format!("-n {namespace} --admission-name {namespace} {flags}");

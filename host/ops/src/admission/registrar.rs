@@ -1,6 +1,6 @@
 //! Keeps the keys and the webhook configurations current.
 //!
-//! It polls, so that it needs no right to list or watch, and can be given each object by name.
+//! The registrar polls, so that it needs no right to list or watch, and RBAC can name each object.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

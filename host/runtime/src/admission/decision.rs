@@ -142,7 +142,8 @@ fn refusal(plugin: &str, object: &Object, failures: &[Finding]) -> String {
 
 /// The entry of `waivers` that covers these failures, also in the Pods that a workload makes.
 fn waiver(object: &Object, failures: &[Finding]) -> String {
-    let (kind, key) = (object.kind(), object.key());
+    let kind = object.kind();
+    let key = object.key();
     let makes_pods = kind.pod_spec_pointer().is_some() && kind.name() != "Pod";
     let prefix = Pointer::from_steps(["metadata", "generateName"]).texts(object.json()).pop();
     let names = match prefix {

@@ -27,7 +27,7 @@ pub struct Route {
     pub name: Arc<str>,
     pub resource: Arc<Resource>,
     pub view: Arc<CacheView>,
-    /// That of the subscription, to share with the decoder of each review.
+    /// The subscription's projection, shared with the decoder of each review.
     pub projection: Arc<Projection>,
     authorizer: Authorizer,
     /// Whether the plugin sees only the objects that it is granted.

@@ -54,7 +54,7 @@ pub(crate) enum Access {
 /// An element of a list, or the value of a map's entry.
 pub(crate) struct Element {
     pub value: Node,
-    /// Whether it is written with `?`, and so is left out if it is an empty optional.
+    /// Whether the element is written with `?`, and so is left out if it is an empty optional.
     pub is_optional: bool,
 }
 
@@ -70,7 +70,7 @@ pub(crate) enum Binding {
 pub(crate) struct Loop {
     pub kind: LoopKind,
     pub range: Node,
-    /// Whether it binds an index or a key and the value, and not only an element or a key.
+    /// Whether the loop binds an index or a key and the value, and not only an element or a key.
     pub has_two_variables: bool,
     pub filter: Option<Node>,
     pub body: Node,

@@ -56,7 +56,7 @@ pub enum Decision {
 }
 
 struct Expression {
-    /// Where it is in the policy, as in `validations[0].expression`.
+    /// The expression's place in the policy, as in `validations[0].expression`.
     path: String,
     source: String,
     program: Program,

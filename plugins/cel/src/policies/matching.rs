@@ -65,7 +65,7 @@ pub struct Resource<'a> {
     pub group: &'a str,
     pub version: &'a str,
     pub plural: &'a str,
-    /// It is unknown for a kind that is not granted.
+    /// The scope is unknown for a kind that is not granted.
     pub is_namespaced: Option<bool>,
 }
 
@@ -74,14 +74,14 @@ pub fn lists(names: &[String], name: &str) -> bool {
 }
 
 impl ResourceRule {
-    /// The resources whose creates it covers, of which one may be `*`. `pods/*` covers Pods too, and `pods/exec` does not.
+    /// The resources whose creates the rule covers, of which one may be `*`. `pods/*` covers Pods too, and `pods/exec` does not.
     pub fn created_resources(&self) -> impl Iterator<Item = &str> {
         let creates = self.operations.iter().any(|operation| matches!(operation, Operation::Any | Operation::Create));
         let whole = self.resources.iter().map(|resource| resource.strip_suffix("/*").unwrap_or(resource));
         whole.filter(move |resource| creates && !resource.contains('/'))
     }
 
-    /// Whether it covers some version of the resource.
+    /// Whether the rule covers some version of the resource.
     pub fn covers(&self, resource: Resource<'_>) -> bool {
         let is_in_scope = match self.scope {
             Scope::Any => true,
@@ -95,7 +95,7 @@ impl ResourceRule {
 }
 
 impl MatchResources {
-    /// Whether it covers any object of the resource. With a `name`, whether it covers that one, labels aside.
+    /// Whether the rules cover any object of the resource, or with a `name` that object. Selectors are not applied.
     pub fn covers(&self, resource: Resource<'_>, name: Option<&str>) -> bool {
         let applies = |rule: &&ResourceRule| {
             rule.covers(resource)

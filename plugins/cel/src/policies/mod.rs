@@ -15,10 +15,11 @@ use kubehook_sdk::prelude::*;
 use kubehook_sdk::subscriptions::ServedKind;
 
 use self::catalog::{Catalog, Versions, parse_spec, spec_of};
+use self::matching::Resource;
 use self::policy::{Policy, shortened};
 use self::resources::BindingSpec;
 use crate::input::Input;
-use crate::{close_subscriptions_except, grant, namespaces};
+use crate::{close_subscriptions_except, grant, namespaces, split_api_version};
 
 const API_VERSION: &str = "admissionregistration.k8s.io/v1";
 /// The names of two subscriptions, which no subscription to a matched kind can have.
@@ -31,7 +32,7 @@ const DISCOVERY_INTERVAL: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
 pub struct Policies {
-    /// It is `None` until the first call, and after a call that failed to bring it up to date.
+    /// The catalog is `None` until the first call, and after a call that failed to update it.
     catalog: Option<Catalog>,
     /// The granted kinds, as they were last listed.
     granted: Vec<ServedKind>,
@@ -75,13 +76,7 @@ impl Policies {
                 Ok(())
             }
             BINDINGS => report_on_binding(event, object),
-            _ => {
-                let input = Input::new(object);
-                let mut covering =
-                    catalog.policies.values().filter(|policy| policy.plan.targets.contains(&subscription));
-                covering.try_for_each(|policy| policy.evaluate(&input, event))?;
-                input.finish()
-            }
+            _ => audit(catalog, &subscription, event, object),
         })
     }
 
@@ -157,6 +152,19 @@ impl Policies {
         self.catalog = Some(catalog);
         Ok(())
     }
+}
+
+fn audit(catalog: &Catalog, subscription: &str, event: &Event, object: &Object) -> Result<()> {
+    let api_version = object.api_version();
+    let (group, version) = split_api_version(&api_version);
+    let plural = object.plural();
+    let resource = Resource { group, version, plural: &plural, is_namespaced: Some(object.namespace().is_some()) };
+    let name = object.name();
+    let input = Input::new(object);
+    for policy in catalog.policies.values().filter(|policy| policy.plan.targets.contains(subscription)) {
+        policy.evaluate(resource, &name, &input, event)?;
+    }
+    input.finish()
 }
 
 fn report_on_binding(event: &Event, binding: &Object) -> Result<()> {

@@ -24,13 +24,13 @@ const EXEMPT: [&str; 4] = [
 /// What is watched for one policy.
 #[derive(Clone, Default, PartialEq)]
 pub struct Plan {
-    /// The names of the subscriptions whose objects it evaluates.
+    /// The names of the subscriptions whose objects the policy evaluates.
     pub targets: BTreeSet<String>,
-    /// The cache of its `paramKind`, or why there is none.
+    /// The cache of the policy's `paramKind`, or why there is none.
     pub params: Option<Result<ParamCache, String>>,
-    /// What it matches and the plugin may not watch, each with the way out.
+    /// What the policy matches and the plugin may not watch, each with the way out.
     pub gaps: BTreeSet<String>,
-    /// The resources that it names and the cluster does not serve.
+    /// The resources that the policy names and the cluster does not serve.
     pub unserved: BTreeSet<String>,
 }
 

@@ -10,8 +10,8 @@ use super::plan::Plan;
 use super::resources::{Action, BindingSpec, FailurePolicy, PolicySpec};
 use crate::checks::{Checks, Decision};
 use crate::input::Input;
+use crate::namespaces;
 use crate::rules::MAX_NAME_BYTES;
-use crate::{namespaces, split_api_version};
 
 pub struct Policy {
     name: String,
@@ -72,17 +72,15 @@ impl Policy {
         findings
     }
 
-    pub fn evaluate(&self, input: &Input<'_>, event: &Event) -> Result<()> {
+    /// `resource` and `name` are those of the input's object.
+    pub fn evaluate(&self, resource: Resource<'_>, name: &str, input: &Input<'_>, event: &Event) -> Result<()> {
         let object = input.subject;
-        let (api_version, plural, name) = (object.api_version(), object.plural(), object.name());
-        let (group, version) = split_api_version(&api_version);
-        let resource = Resource { group, version, plural: &plural, is_namespaced: Some(object.namespace().is_some()) };
         let constraints = &self.spec.match_constraints;
-        if !constraints.covers(resource, Some(&name)) || !constraints.selects(object)? {
+        if !constraints.covers(resource, Some(name)) || !constraints.selects(object)? {
             return Ok(());
         }
         for (binding_name, binding) in &self.bindings {
-            if binding.match_resources.covers(resource, Some(&name)) && binding.match_resources.selects(object)? {
+            if binding.match_resources.covers(resource, Some(name)) && binding.match_resources.selects(object)? {
                 for decision in self.decide(binding, input)? {
                     event.report(self.finding(decision, binding).category(&shortened(binding_name)));
                 }

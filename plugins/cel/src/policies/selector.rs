@@ -42,7 +42,7 @@ impl Selector {
         self.holds_for_keys(labels, |_| true)
     }
 
-    /// Whether it could match an object that has these labels, and unknown others.
+    /// Whether the selector could match an object that has these labels, and unknown others.
     pub fn may_match(&self, known: &Labels) -> bool {
         self.holds_for_keys(known, |key| known.contains_key(key))
     }

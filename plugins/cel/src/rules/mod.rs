@@ -69,12 +69,12 @@ impl Rules {
     }
 
     pub fn evaluate(&self, event: &Event, object: &Object) -> Result<()> {
-        let (api_version, kind) = (object.api_version(), object.kind());
-        // The host excuses a failure that an update's old object has too. A request's failure is never that object's.
-        let is_old_object = admission::is_active() && admission::request()?.is_none();
+        let api_version = object.api_version();
+        let kind = object.kind();
         let input = Input::new(object);
         for rule in self.0.iter().filter(|rule| rule.kinds.iter().any(|own| own.is(&api_version, &kind))) {
-            if is_old_object && rule.checks.judges_request() {
+            // The host excuses a failure that an update's old object has too. A request's failure is never that object's.
+            if rule.checks.judges_request() && is_old_object()? {
                 continue;
             }
             for decision in rule.checks.evaluate(&input, &Value::Null, kind == "Secret") {
@@ -112,6 +112,11 @@ impl Rule {
         let checks = checks.map_err(|error| refusal(&name, &format!("does not compile: {}", in_rule_terms(&error))))?;
         Ok(Self { name, kinds, checks, severity: severity.unwrap_or_default() })
     }
+}
+
+/// Whether the host is having the old object of an update evaluated.
+fn is_old_object() -> Result<bool> {
+    Ok(admission::is_active() && admission::request()?.is_none())
 }
 
 /// A rule is compiled as a policy's only validation, and has that validation's keys itself.

@@ -41,10 +41,10 @@ impl AdmissionMode {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[schemars(inline)]
 pub enum FailurePolicy {
-    /// It is refused.
+    /// The request is refused.
     #[default]
     Fail,
-    /// It is allowed, with a warning.
+    /// The request is allowed, with a warning.
     Ignore,
 }
 

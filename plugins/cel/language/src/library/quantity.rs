@@ -33,7 +33,7 @@ pub(super) const OVERLOADS: &[Overload] = &[
 pub struct Quantity {
     nanos: i128,
     /// The power of ten in which the API server counts it. Below 0 it is no integer, even if it is `1000m`.
-    /// It is `None` for a number that the server keeps as a big decimal, which is never an integer.
+    /// The scale is `None` for a number that the server keeps as a big decimal, which is never an integer.
     scale: Option<i32>,
 }
 
