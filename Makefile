@@ -62,7 +62,7 @@ test: tools test-plugins guests ## Run every test, or with ONLY=word those whose
 # `make bench ONLY=events` runs one part, and builds only what that needs. See docs/performance.md.
 for-parts = $(if $(if $(ONLY),$(filter $(1),$(ONLY)),all),$(2))
 bench: ## Run the benchmark, or with ONLY=events one part
-bench: build $(call for-parts,events memory scale plugins idle latency reload checkpoint cloudevents languages,bench-replay) \
+bench: build $(call for-parts,events memory scale plugins idle latency reload checkpoint records cloudevents languages,bench-replay) \
   $(call for-parts,operator cloudevents,bench-slow-api) \
   $(call for-parts,operator,$(if $(filter --alone,$(FLAGS)),,bench-operator-peers)) \
   $(call for-parts,events memory latency,$(if $(filter --alone,$(FLAGS)),,bench-peers)) \

@@ -16,6 +16,7 @@ mod demo;
 mod dispatch;
 mod docs;
 mod events;
+mod explain;
 mod faults;
 mod files;
 mod findings;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use kubehook_cluster::{Object, ObjectKey, Resource};
 use kubehook_informer::{ChangeId, Outcome};
 
+use crate::transcript::Transcript;
 use crate::{Finding, SubscriptionSpec, Timer};
 
 /// The effects that a call requests. The caller applies them after the call has ended.
@@ -37,6 +38,8 @@ pub struct Effects {
     pub timers: BTreeMap<String, Option<Timer>>,
     /// The run-time subscriptions to change.
     pub subscriptions: BTreeMap<String, SubscriptionChange>,
+    /// What the call asked and was told, if it is recorded and there was anything. It may hold secrets.
+    pub transcript: Option<Box<Transcript>>,
 }
 
 impl Effects {
@@ -85,6 +88,12 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// Why the call failed.
+    pub fn message(&self) -> &str {
+        let (Self::Retry(message) | Self::Permanent(message) | Self::Fault(message)) = self;
+        message
+    }
+
     /// The outcome to report to the work queue.
     pub fn outcome(&self) -> Outcome {
         match self {
@@ -100,6 +109,6 @@ impl Failure {
 pub struct CallResult {
     /// Whether the call succeeded.
     pub result: Result<(), Failure>,
-    /// The effects to apply, even after a failure. A failed call has only `output`, its writes and `retry_after`.
+    /// The effects to apply, even after a failure. A failed call has only output, writes, a delay and a transcript.
     pub effects: Effects,
 }

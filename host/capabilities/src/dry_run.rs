@@ -11,13 +11,11 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use crate::grants::Origin;
-use crate::seen_secrets::SeenSecrets;
+use crate::masking::{SeenSecrets, is_harmless_header};
 use crate::{MASK, PluginLogger};
 
 /// These fields differ after any write, so a diff leaves them out.
 const IGNORED_METADATA: [&str; 4] = ["creationTimestamp", "generation", "resourceVersion", "uid"];
-/// The headers whose values are shown. Any other header may be a credential.
-const HARMLESS_HEADERS: [&str; 4] = ["accept", "content-length", "content-type", "user-agent"];
 const SHOWN_BODY_BYTES: usize = 16 << 10;
 
 /// Collects the running call's dry-run text for stdout.
@@ -147,7 +145,7 @@ pub fn describe_request(
     let path = if has_path { MASK } else { "" };
     let mut lines = vec![format!("# dry run: plugin `{}` would {} {origin}/{path}", logger.plugin, request.method())];
     for (name, value) in request.headers().iter().filter(|(name, _)| *name != http::header::HOST) {
-        let value = value.to_str().ok().filter(|_| HARMLESS_HEADERS.contains(&name.as_str()));
+        let value = value.to_str().ok().filter(|_| is_harmless_header(name));
         lines.push(format!("> {name}: {}", value.unwrap_or(MASK)));
     }
     if may_hold_secrets && !request.body().is_empty() {

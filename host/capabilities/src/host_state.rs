@@ -15,7 +15,8 @@ use crate::call_log::CallLog;
 use crate::dry_run::DryRunOutput;
 use crate::http::MAX_OPEN_REQUESTS;
 use crate::problem::Problem;
-use crate::{AdmissionRequest, Dependent, Effects, InstanceContext, LinkedComponent};
+use crate::transcript::Recorder;
+use crate::{AdmissionRequest, Dependent, Effects, InstanceContext, LinkedComponent, Recording};
 
 /// How soon a policy evaluates an object again, if its findings rest on something that the host does not watch.
 const UNWATCHED_READ_RESYNC: Duration = Duration::from_secs(5 * 60);
@@ -28,8 +29,11 @@ pub struct HostState {
     pub context: InstanceContext,
     pub handles: ResourceTable,
     pub log: CallLog,
+    pub recorder: Recorder,
     /// The kind of the running call.
     pub call: CallKind,
+    /// Whether the running call is `on-finalize`.
+    pub is_finalizing: bool,
     /// The object of the running call, if the call's cache lookups are recorded for it.
     pub dependent: Option<Dependent>,
     /// The admission request of the running call.
@@ -52,17 +56,20 @@ pub enum CallKind {
     Setup,
     /// A handler for an object's event, or `on-finalize`.
     Event(Event),
-    /// `on-synced`, `on-timer` or `on-request`.
-    Other,
+    /// `on-synced`, `on-timer` or `on-request`, by the handler's name in logs.
+    Other(&'static str),
 }
 
 impl HostState {
     pub fn new(context: InstanceContext, component: &LinkedComponent) -> Self {
+        let recorder = Recorder::new(!matches!(context.recording, Recording::Off));
         Self {
-            log: CallLog::new(context.logger.clone()),
+            log: CallLog::new(context.logger.clone(), recorder.clone()),
+            recorder,
             context,
             handles: ResourceTable::new(),
             call: CallKind::Setup,
+            is_finalizing: false,
             dependent: None,
             request: None,
             open_requests: Arc::new(Semaphore::new(MAX_OPEN_REQUESTS)),
@@ -96,7 +103,7 @@ impl HostState {
 
     /// Notes an object that the plugin is about to be given.
     pub fn note_given(&self, object: &Object) {
-        if object.kind().is_secret() && self.context.authorizer.is_dry_run() && !self.context.is_for_admission {
+        if object.kind().is_secret() && (self.recorder.is_on() || self.context.authorizer.is_dry_run()) {
             self.context.plugin_state.seen_secrets.note(object);
         }
     }

@@ -14,6 +14,7 @@ use crate::bindings::Plugin;
 use crate::bindings::exports::kubehook::plugin::handlers;
 use crate::grants::describe_refusal;
 use crate::host_state::{CallKind, HostState};
+use crate::transcript::Script;
 use crate::{
     AdmissionRequest, CallResult, Dependent, Effects, Failure, InstanceContext, KeyValueStore, LinkError,
     LinkedComponent, PluginLogger, inbound,
@@ -116,8 +117,12 @@ impl Instance {
         let clock = context.informers.clock().clone();
         let seed = clock.draw_seed();
         let folders = context.folders();
-        let wasi_options = WasiOptions { date: Arc::new(move || clock.date()), seed, folders: folders.clone(), yields };
         let host = HostState::new(context, component);
+        let recorder = host.recorder.clone();
+        let date = Arc::new(move || recorder.date(clock.date()));
+        let recorder = host.recorder.clone();
+        let random = Arc::new(move |drawn| recorder.random(drawn));
+        let wasi_options = WasiOptions { date, random, seed, folders: folders.clone(), yields };
         let mut store =
             SandboxStore::new(&component.sandbox, limits, wasi_options, host).map_err(Failure::Permanent)?;
         let started = store.call(|store| async move {
@@ -163,7 +168,7 @@ impl Instance {
     /// Tells the plugin that a timer is due.
     pub async fn on_timer(&mut self, name: &str) -> CallResult {
         let Some(hooks) = self.hooks else { return self.finish_call(Ok(Ok(()))) };
-        self.store.host().call = CallKind::Other;
+        self.store.host().call = CallKind::Other("timer");
         let returned = self.call_hook(hooks.on_timer, name).await;
         self.finish_call(returned)
     }
@@ -171,7 +176,7 @@ impl Instance {
     /// Calls `on-request`. The response is in the effects.
     pub async fn on_request(&mut self, request: &http::Request<bytes::Bytes>) -> CallResult {
         let Some(hooks) = self.hooks else { return self.finish_call(Ok(Ok(()))) };
-        self.store.host().call = CallKind::Other;
+        self.store.host().call = CallKind::Other("request");
         let parameters = inbound::parameters(request);
         let returned =
             self.store.call(|store| async move { Ok(hooks.on_request.call_async(store, parameters).await?.0) }).await;
@@ -186,6 +191,11 @@ impl Instance {
 
     async fn call_hook(&mut self, hook: Hook<(String,)>, text: &str) -> Result<HandlerResult, Fault> {
         self.store.call(|store| async move { Ok(hook.call_async(store, (text.to_owned(),)).await?.0) }).await
+    }
+
+    /// Gives the next call of a replay its answers.
+    pub fn set_script(&mut self, script: Script) {
+        self.store.host().recorder.set_script(script);
     }
 
     /// The bytes that count against the instance's memory limit.
@@ -205,7 +215,7 @@ impl Instance {
 
     /// Tells the plugin that it has been called for everything that existed.
     pub async fn on_synced(&mut self) -> CallResult {
-        self.store.host().call = CallKind::Other;
+        self.store.host().call = CallKind::Other("synced");
         let handlers = self.plugin.kubehook_plugin_handlers();
         let returned = self.store.call(|store| handlers.call_on_synced(store)).await;
         self.finish_call(returned)
@@ -225,7 +235,13 @@ impl Instance {
     /// Makes a call at admission. The findings or the patch are in the effects.
     pub async fn review(&mut self, arguments: ReviewArguments<'_>) -> CallResult {
         let ReviewArguments { phase, subscription, event, request } = arguments;
-        self.store.host().request = request;
+        let host = self.store.host();
+        request
+            .iter()
+            .flat_map(|request| &request.old)
+            .chain([&event.object])
+            .for_each(|object| host.note_given(object));
+        host.request = request;
         match phase {
             Phase::Validate => self.on_event(EventArguments { subscription, event, attempt: 1, dependent: None }).await,
             Phase::Mutate => self.on_mutate(subscription, event).await,
@@ -261,6 +277,7 @@ impl Instance {
     async fn call_with_event(&mut self, arguments: EventArguments<'_>, finalize: Option<Hooks>) -> CallResult {
         let EventArguments { subscription, event, attempt, dependent } = arguments;
         self.store.host().dependent = dependent;
+        self.store.host().is_finalizing = finalize.is_some();
         self.store.host().log.begin_call(event.object.clone());
         if let Change::Update { old } = &event.change {
             self.store.host().note_given(old);
@@ -336,6 +353,7 @@ impl Instance {
         } else if output.last().is_some_and(|byte| *byte != b'\n') {
             output.push(b'\n');
         }
+        let transcript = host.recorder.finish(&output);
         output.append(&mut host.dry_run_output.take());
         let unsent_request = host.unsent_request.lock().take();
         host.effects.findings.extend(unsent_request.as_deref().map(crate::Finding::request_not_sent));
@@ -346,7 +364,7 @@ impl Instance {
             let Effects { retry_after, written, own_changes, has_warned, .. } = effects;
             Effects { retry_after, written, own_changes, has_warned, ..Effects::default() }
         };
-        CallResult { effects: Effects { output, ..effects }, result }
+        CallResult { effects: Effects { output, transcript, ..effects }, result }
     }
 }
 

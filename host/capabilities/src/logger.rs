@@ -66,6 +66,7 @@ pub struct PluginLogger {
     /// The plugin's name.
     pub plugin: Arc<str>,
     observer: Option<Observer>,
+    is_silent: bool,
     /// The values to mask, longest first, since one may contain another.
     secrets: Arc<RwLock<Vec<String>>>,
     /// Those of `secrets` that are tokens, oldest first.
@@ -75,7 +76,21 @@ pub struct PluginLogger {
 impl PluginLogger {
     /// A logger that knows no secrets yet.
     pub fn new(plugin: Arc<str>, observer: Option<Observer>) -> Self {
-        Self { plugin, observer, secrets: Arc::default(), tokens: Arc::default() }
+        Self { plugin, observer, is_silent: false, secrets: Arc::default(), tokens: Arc::default() }
+    }
+
+    /// A logger that masks the same secrets, and writes nothing.
+    #[must_use]
+    pub fn silenced(&self) -> Self {
+        Self { observer: None, is_silent: true, ..self.clone() }
+    }
+
+    pub(crate) fn is_silent(&self) -> bool {
+        self.is_silent
+    }
+
+    pub(crate) fn has_secrets(&self) -> bool {
+        !self.secrets.read().is_empty()
     }
 
     /// Masks `value` from now on, as it is and as JSON would quote it.
@@ -112,7 +127,7 @@ impl PluginLogger {
 
     /// Returns a call's output with each secret masked. Bytes that are not UTF-8 stay as they are.
     pub fn masked_output(&self, output: Vec<u8>) -> Vec<u8> {
-        if self.secrets.read().is_empty() {
+        if !self.has_secrets() {
             return output;
         }
         let mut masked = Vec::with_capacity(output.len());
@@ -146,6 +161,9 @@ impl PluginLogger {
 
     /// Logs one line, and tells the observer.
     pub fn log(&self, level: Level, object: Option<&Object>, message: &str) {
+        if self.is_silent {
+            return;
+        }
         let plugin = &*self.plugin;
         let object = object.map(display);
         let message = self.sanitize(message);

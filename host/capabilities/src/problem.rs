@@ -1,18 +1,23 @@
 //! The error that a host function returns to a plugin, and the checks on the names and JSON that a plugin passes.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::time::Duration;
 
 use kubehook_cluster::{Kind, ObjectKey, Reason, SourceError};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::bindings::kubehook::plugin::types;
 
 const MAX_NAME_BYTES: usize = 253;
 
 /// The host's form of the WIT's `problem`.
+#[derive(Clone, Debug)]
 pub struct Problem {
+    /// One of [`REASONS`](Self::REASONS).
     pub reason: &'static str,
+    /// What the plugin is told.
     pub message: String,
     /// A fuller message for the administrator's log, if the plugin may not see it.
     pub detail: Option<String>,
@@ -21,20 +26,24 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn forbidden(message: String) -> Self {
+    /// Every reason that a problem can have.
+    pub const REASONS: [&str; 7] =
+        ["conflict", "forbidden", "invalid", "not-found", "throttled", "timeout", "unavailable"];
+
+    pub(crate) fn forbidden(message: String) -> Self {
         Self { reason: "forbidden", ..Self::invalid(message) }
     }
 
-    pub fn invalid(message: impl Display) -> Self {
+    pub(crate) fn invalid(message: impl Display) -> Self {
         Self { reason: "invalid", message: message.to_string(), detail: None, retry_after: Duration::ZERO }
     }
 
-    pub fn unavailable(message: impl Display) -> Self {
+    pub(crate) fn unavailable(message: impl Display) -> Self {
         Self { reason: "unavailable", ..Self::invalid(message) }
     }
 
     /// Whether the host logs the problem. The other reasons are routine, or end in a failed call, which is logged.
-    pub fn should_be_logged(&self) -> bool {
+    pub(crate) fn should_be_logged(&self) -> bool {
         self.reason == "forbidden" || self.reason == "invalid" || self.reason == "unavailable" && self.detail.is_some()
     }
 }
@@ -82,6 +91,22 @@ pub fn possible_key(key: &types::Key) -> Option<ObjectKey> {
     };
     let mut names = key.namespace.iter().chain([&key.name]);
     names.all(is_possible).then(|| ObjectKey::new(key.namespace.as_deref(), &key.name))
+}
+
+/// A key as a step's question shows it.
+pub fn key_text(key: &types::Key) -> String {
+    key.namespace.as_ref().map_or_else(|| key.name.clone(), |namespace| format!("{namespace}/{}", key.name))
+}
+
+/// Options in JSON as a step's question shows them: ` name=value` for each that is set, sorted, whatever SDK sent them.
+pub fn options_text(json: &str) -> String {
+    let options: BTreeMap<String, Value> = serde_json::from_str(json).unwrap_or_default();
+    let show = |(name, value): (String, Value)| match value {
+        Value::Null => String::new(),
+        Value::String(text) => format!(" {name}={text}"),
+        other => format!(" {name}={other}"),
+    };
+    options.into_iter().map(show).collect()
 }
 
 pub fn kind(api_version: &str, name: &str) -> Result<Kind, Problem> {

@@ -93,7 +93,8 @@ impl KeyValueStore {
         changed.into_iter().map(|key| (map.get(&key).cloned(), key)).map(|(value, key)| (key, value)).collect()
     }
 
-    pub(crate) fn get(&self, key: &str) -> Option<Vec<u8>> {
+    /// The value of one key.
+    pub fn get(&self, key: &str) -> Option<Vec<u8>> {
         self.with(|entries| entries.map.get(key).map(|value| value.to_vec()))
     }
 

@@ -36,6 +36,10 @@ pub async fn inspect(args: Args) -> Result<Exit> {
             print_error(format!("plugin `{}` would not load: {error}", files.name));
             exit = Exit::Error;
         }
+        if let Some(error) = inspection.shadow_error {
+            print_error(format!("the shadow of plugin `{}` would not load: {error}", files.name));
+            exit = Exit::Error;
+        }
     }
     Ok(exit)
 }
@@ -44,6 +48,7 @@ pub async fn inspect(args: Args) -> Result<Exit> {
 struct Inspection {
     lines: Vec<String>,
     load_error: Option<LoadError>,
+    shadow_error: Option<LoadError>,
 }
 
 async fn inspect_plugin(loader: &Loader, files: &PluginFiles) -> Inspection {
@@ -56,11 +61,24 @@ async fn inspect_plugin(loader: &Loader, files: &PluginFiles) -> Inspection {
     };
     let load_error = load.await.err();
     lines.push(row("loads", if load_error.is_none() { "yes" } else { "no" }));
-    Inspection { lines, load_error }
+    let mut shadow_error = None;
+    if let Some(shadow) = &files.shadow {
+        let loaded = inspect_shadow(loader, shadow).await;
+        lines.push(row("shadow", loaded.as_deref().unwrap_or("does not load")));
+        shadow_error = loaded.err();
+    }
+    Inspection { lines, load_error, shadow_error }
+}
+
+/// The label of a shadow that would load.
+async fn inspect_shadow(loader: &Loader, files: &PluginFiles) -> Result<String, LoadError> {
+    let prepared = loader.inspect(files).await?;
+    prepared.check_grants(files)?;
+    prepared.try_init().await.map(|()| prepared.label())
 }
 
 fn describe(prepared: &PreparedPlugin) -> Vec<String> {
-    let Limits { memory, timeout, queue, writes, checkpoint, .. } = prepared.settings.limits;
+    let Limits { memory, timeout, queue, writes, checkpoint, records, .. } = prepared.settings.limits;
     let mut lines = vec![row("version", prepared.label())];
     lines.extend(rows("subscribes", prepared.subscriptions.iter().flat_map(subscription).collect()));
     lines.extend(rows("needs", grants(&prepared.needs())));
@@ -75,10 +93,11 @@ fn describe(prepared: &PreparedPlugin) -> Vec<String> {
     lines.push(row(
         "limits",
         format!(
-            "memory {}, timeout {}, queue {queue}, writes {writes}/s, checkpoint {}",
+            "memory {}, timeout {}, queue {queue}, writes {writes}/s, checkpoint {}, records {}",
             ByteSize(memory),
             format_duration(timeout),
-            ByteSize(checkpoint)
+            ByteSize(checkpoint),
+            ByteSize(records)
         ),
     ));
     lines

@@ -6,6 +6,7 @@ mod check;
 mod checkpoint;
 mod cluster;
 mod exit;
+mod explain;
 mod host_paths;
 mod inspect;
 mod json;
@@ -62,6 +63,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Show what the plugins and informers of a running host are doing
     Status(status::Args),
+    /// Show what a running plugin did with one object, or why it did nothing
+    Explain(explain::Args),
     /// Show or reset the progress that a host has saved
     Checkpoint(checkpoint::Args),
     /// Remove or restore the admission webhooks, or rotate their certificate
@@ -121,6 +124,7 @@ fn main() -> ExitCode {
             match cli.command {
                 Command::Run(args) => run::run(*args).await,
                 Command::Status(args) => status::status(args).await,
+                Command::Explain(args) => explain::explain(args).await,
                 Command::Checkpoint(args) => checkpoint::checkpoint(args).await,
                 Command::Admission(args) => admission::admission(args).await,
                 Command::Check(args) => check::check(args).await,

@@ -143,6 +143,12 @@ impl Object {
         &self.0.json
     }
 
+    /// About how many bytes the object keeps alive.
+    pub fn size(&self) -> usize {
+        const IDENTITY_BYTES: usize = 128;
+        size_of::<ObjectData>() + IDENTITY_BYTES + self.0.json.len()
+    }
+
     /// The JSON text of one field.
     pub fn field(&self, pointer: &Pointer) -> Option<&str> {
         pointer.find(self.json())

@@ -124,6 +124,7 @@ impl Harness {
         let clock = Clock::simulated(plan.date.unwrap_or(SystemTime::UNIX_EPOCH + DEFAULT_DATE), SEED);
         let memory = MemoryCluster::new(clock.clone());
         memory.require_namespaces();
+        plan.kinds.iter().for_each(|resource| memory.serve(resource.clone()));
         memory.skip_validation_for(TEST_MANAGER);
         let journal = Journal::new(plan.line, self.time_limit);
         let cluster = TestCluster { api: Arc::new(memory.clone()), clock, memory: Some(memory) };

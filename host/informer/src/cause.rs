@@ -23,7 +23,8 @@ pub enum Cause {
 }
 
 impl Cause {
-    const ALL: [Self; 7] =
+    /// Every cause, the weakest first.
+    pub const ALL: [Self; 7] =
         [Self::Periodic, Self::Configuration, Self::Lookup, Self::Owned, Self::Requested, Self::Requeue, Self::Reload];
 
     /// The cause's name in lower case.

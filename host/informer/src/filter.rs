@@ -15,6 +15,8 @@ pub type KeyFilter = Arc<dyn Fn(&ObjectKey) -> bool + Send + Sync>;
 /// Which of an informer's events one handler wants. The default is all of them, with no periodic resync.
 #[derive(Clone)]
 pub struct EventFilter {
+    /// The subscription's name in [`WorkQueue::describe`](crate::WorkQueue::describe).
+    pub name: Option<Arc<str>>,
     /// The kinds of event to deliver. With none, the subscription only keeps its informers running.
     pub events: BTreeSet<EventKind>,
     /// Deliver an update only when one of these fields differs. Empty delivers every update.
@@ -38,6 +40,7 @@ pub struct EventFilter {
 impl Default for EventFilter {
     fn default() -> Self {
         Self {
+            name: None,
             events: EventKind::ALL.into(),
             changes: Vec::new(),
             resync: None,

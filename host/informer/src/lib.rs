@@ -97,7 +97,7 @@ pub use options::Options;
 pub use progress::{
     Deletion, Dormant, Lifetime, NextChange, Position, Record, Recovery, SavedProgress, Selectors, Stage,
 };
-pub use queue::{DEFAULT_QUEUE_LIMIT, Mode, PendingWork, QueueStats};
+pub use queue::{DEFAULT_QUEUE_LIMIT, Mode, ObjectStatus, ObjectWork, PendingWork, QueueStats, Skipped};
 pub use reflector::{InformerStats, PROGRESS_TARGET};
 pub use subscription::Subscription;
 pub use supervisor::{Supervisor, TaskPanic};

@@ -11,7 +11,7 @@ use crate::backoff::Backoff;
 use crate::cause::Cause;
 use crate::change_id::ChangeId;
 use crate::event::{CallId, Delivery, Outcome, SubscriptionId};
-use crate::queue::{Mode, PendingWork, Queue, QueueStats, RetryDelay, TaskKey, Tasks};
+use crate::queue::{Mode, ObjectStatus, PendingWork, Queue, QueueStats, RetryDelay, TaskKey, Tasks};
 use crate::shared_queue::{Notification, SharedQueue};
 use crate::sink::EventSink;
 use crate::subscription::Subscription;
@@ -199,6 +199,11 @@ impl<K: Ord + Clone + Send + 'static> WorkQueue<K> {
     /// What waits, what is failing, and what was given up on.
     pub fn pending(&self) -> PendingWork {
         self.0.lock().pending()
+    }
+
+    /// Where an object stands in the subscription whose filter has this name. `None` if that does not have the object.
+    pub fn describe(&self, subscription: &str, key: &ObjectKey) -> Option<ObjectStatus> {
+        self.0.lock().describe(subscription, key, self.0.clock.now())
     }
 }
 

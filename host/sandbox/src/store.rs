@@ -19,7 +19,7 @@ use crate::engine::MAX_STACK_BYTES;
 use crate::limits::MemoryBudget;
 use crate::quota::{InstanceQuotas, QuotaFilesystem};
 use crate::ticker::EpochTicker;
-use crate::{CapturedOutput, DateFn, Limits, Quota, Refusal, Sandbox, Yields, clocks};
+use crate::{CapturedOutput, DateFn, Limits, Quota, RandomFn, Refusal, Sandbox, Yields, clocks, random};
 
 /// How many handles, such as streams and timers, one instance may hold.
 pub const MAX_HANDLES: usize = 10_000;
@@ -107,6 +107,8 @@ impl<T: WasiHttpHooks> WasiHttpView for Guest<T> {
 pub struct WasiOptions {
     /// The guest's wall clock.
     pub date: DateFn,
+    /// Sees each of the guest's secure random numbers.
+    pub random: RandomFn,
     /// Makes a run repeatable: random numbers derive from this seed, and a call that computes never yields its thread.
     pub seed: Option<u64>,
     /// The only folders that the guest can open.
@@ -148,10 +150,11 @@ impl<T: Send + 'static> SandboxStore<T> {
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false);
-        if let Some(mut random) = wasi_options.seed.map(StdRng::seed_from_u64) {
-            wasi.insecure_random_seed(random.random()).insecure_random(StdRng::from_rng(&mut random));
-            wasi.secure_random(random);
+        let mut source = wasi_options.seed.map_or_else(|| StdRng::from_rng(&mut rand::rng()), StdRng::seed_from_u64);
+        if wasi_options.seed.is_some() {
+            wasi.insecure_random_seed(source.random()).insecure_random(StdRng::from_rng(&mut source));
         }
+        wasi.secure_random(random::Filtered { source, filter: wasi_options.random });
         for Folder { path, guest_path, writable, .. } in &wasi_options.folders {
             wasi.preopened_dir(path, guest_path, if *writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly })
                 .map_err(|error| format!("cannot open the folder {}: {}", path.display(), error.root_cause()))?;

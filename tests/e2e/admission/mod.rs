@@ -7,6 +7,7 @@ mod enforcing;
 mod misbehaviour;
 mod offline;
 mod registration;
+mod replay;
 mod replicas;
 
 use kubehook_tests::{Cluster, Host, Namespace, Probe, Workspace, eventually, free_ports};

@@ -13,7 +13,7 @@ pub fn example(name: &str) -> String {
 pub struct Installation {
     pub api: Api,
     pub cluster: Cluster,
-    workspace: Workspace,
+    pub workspace: Workspace,
 }
 
 impl Installation {

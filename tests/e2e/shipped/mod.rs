@@ -6,5 +6,6 @@ mod installation;
 mod mirror;
 mod notify;
 mod reloader;
+mod replay;
 mod ttl;
-mod webhook;
+pub mod webhook;

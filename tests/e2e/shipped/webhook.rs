@@ -65,5 +65,5 @@ fn read(client: &TcpStream) -> (String, Value) {
     let mut reader = BufReader::new(client);
     let head: Vec<String> = reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
     let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
-    (head[0].clone(), serde_json::from_reader(reader.take(length.unwrap())).unwrap())
+    (head[0].clone(), serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default())
 }

@@ -16,14 +16,20 @@ impl coverage::Host for HostState {
     }
 
     fn covers(&mut self, subscription: String, key: types::Key) -> Result<bool> {
-        let Some(view) = self.context.plugin_state.caches.get(&subscription) else { return Ok(false) };
-        // No object has an impossible key, so a miss is as true as any.
-        Ok(problem::possible_key(&key).is_none_or(|key| view.informer_for(&key).is_some()))
+        let step = self.recorder.read(|| format!("check that {subscription} covers {}", problem::key_text(&key)));
+        let covers = || {
+            let Some(view) = self.context.plugin_state.caches.get(&subscription) else { return Ok(false) };
+            // No object has an impossible key, so a miss is as true as any.
+            Ok(problem::possible_key(&key).is_none_or(|key| view.informer_for(&key).is_some()))
+        };
+        Ok(step.answer_now(covers).unwrap_or(false))
     }
 
     fn delivers_adds(&mut self, subscription: String) -> Result<bool> {
+        let step = self.recorder.read(|| format!("check that {subscription} delivers adds"));
         let view = self.context.plugin_state.caches.get(&subscription);
         let delivers_all = self.context.authorizer.delivered.is_none();
-        Ok(delivers_all && view.is_some_and(|view| view.spec.events.contains(&EventKind::Add)))
+        let delivers_adds = delivers_all && view.is_some_and(|view| view.spec.events.contains(&EventKind::Add));
+        Ok(step.answer_now(|| Ok(delivers_adds)).unwrap_or(false))
     }
 }

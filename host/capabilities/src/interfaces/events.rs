@@ -41,10 +41,15 @@ impl events::HostEvent for HostState {
         let call = self.handles.get(&handle)?;
         let Some(cause) = call.delete_cause() else { return Ok(Ok(None)) };
         let object = call.event.object.clone();
-        Ok(match delete_reason(self.context.informers.source().as_ref(), cause, &object).await {
-            Ok(reason) => Ok(Some(reason.to_owned())),
-            Err(error) => Err(format!("cannot tell whether {object} was deleted: {error}")),
-        })
+        let ask =
+            async { Ok(delete_reason(self.context.informers.source().as_ref(), cause, &object).await?.to_owned()) };
+        let reason = match cause {
+            DeleteCause::Unmatched => {
+                self.recorder.read(|| "get the reason of the delete".to_owned()).answer(ask).await
+            }
+            _ => ask.await,
+        };
+        Ok(reason.map(Some).map_err(|problem| format!("cannot tell whether {object} was deleted: {}", problem.message)))
     }
 
     fn unsubscribed(&mut self, handle: Resource<EventResource>) -> Result<bool> {
@@ -72,9 +77,13 @@ impl events::HostEvent for HostState {
             return Ok(Err(problem.message));
         }
         let object = self.handles.get(&handle)?.event.object.clone();
-        let live =
-            self.context.informers.source().get(object.resource(), object.key(), &Projection::metadata_only()).await;
-        Ok(live.map(|live| live.is_some_and(|live| live.uid() == object.uid())).map_err(|error| error.to_string()))
+        let source = self.context.informers.source();
+        let exists = async {
+            let live = source.get(object.resource(), object.key(), &Projection::metadata_only()).await?;
+            Ok(live.is_some_and(|live| live.uid() == object.uid()))
+        };
+        let step = self.recorder.read(|| format!("check that {object} exists"));
+        Ok(step.answer(exists).await.map_err(|problem| problem.message))
     }
 
     fn requeue_after(&mut self, _: Resource<EventResource>, milliseconds: u64) -> Result<()> {

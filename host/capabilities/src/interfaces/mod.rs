@@ -9,6 +9,7 @@ mod notations;
 mod objects;
 mod outbound;
 mod reads;
+mod recorded_lists;
 mod schedule;
 mod state;
 mod subresources;

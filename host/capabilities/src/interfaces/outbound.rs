@@ -7,6 +7,7 @@ use http::header::{CONTENT_LENGTH, HOST};
 use http::{HeaderName, HeaderValue, Method, Request, Uri};
 use wasmtime_wasi_http::{DEFAULT_FORBIDDEN_HEADERS, Error};
 
+use super::wasi_http::timed_out;
 use crate::bindings::kubehook::plugin::outbound::{self, Reply};
 use crate::host_state::{HostResult, HostState};
 use crate::http::{MAX_BODY_BYTES, MAX_HEADERS, headers_to_strings};
@@ -40,7 +41,7 @@ impl HostState {
             self.send_authorized(async { Ok(request) }, origin.clone(), timeout).await.map_err(
                 |error| match error {
                     Error::InternalError(Some(why)) => Problem::unavailable(format!("a request failed: {why}")),
-                    _ => Problem { reason: "timeout", ..Problem::invalid(format!("{origin} did not answer in time")) },
+                    _ => timed_out(&origin),
                 },
             )?;
         let status = response.status().as_u16();

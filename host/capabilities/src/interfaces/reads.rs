@@ -11,6 +11,7 @@ use crate::grants::Verb;
 use crate::host_state::{HostResult, HostState};
 use crate::page_tokens::ListPosition;
 use crate::problem::{self, Problem};
+use crate::write_tracker::Known;
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 const DEFAULT_PAGE: usize = 250;
@@ -58,11 +59,13 @@ impl Selection {
 
 impl reads::Host for HostState {
     fn cluster_url(&mut self) -> wasmtime::Result<String> {
-        Ok(self.context.informers.source().url().trim_end_matches('/').to_owned())
+        let url = || Ok(self.context.informers.source().url().trim_end_matches('/').to_owned());
+        Ok(self.recorder.read(|| "get the cluster's URL".to_owned()).answer_now(url).unwrap_or_default())
     }
 
     async fn cached(&mut self, subscription: String, key: types::Key) -> HostResult<Option<Resource<Object>>> {
-        let found = self.get_cached(&subscription, &key).await;
+        let step = self.recorder.read(|| format!("get {} from {subscription}", problem::key_text(&key)));
+        let found = step.answer(self.get_cached(&subscription, &key)).await;
         self.reply_with_object(found)
     }
 
@@ -72,13 +75,15 @@ impl reads::Host for HostState {
         selection: String,
         after: Option<String>,
     ) -> HostResult<reads::Page> {
-        let page = self.list_cached(&subscription, &selection, after.as_deref());
+        let step = self.recorder.read(|| list_question(&subscription, &selection, after.as_deref()));
+        let page = step.answer_now(|| self.list_cached(&subscription, &selection, after.as_deref()));
         self.reply_with_page(page)
     }
 
     async fn live(&mut self, target: types::Target) -> HostResult<Option<Resource<Object>>> {
         self.note_unwatched_read();
-        let found = self.get_live(&target).await;
+        let step = self.recorder.read(|| format!("get {}/{}", target.kind, problem::key_text(&target.key)));
+        let found = step.answer(self.get_live(&target)).await;
         self.reply_with_object(found)
     }
 
@@ -90,9 +95,15 @@ impl reads::Host for HostState {
         after: Option<String>,
     ) -> HostResult<reads::Page> {
         self.note_unwatched_read();
-        let page = self.list_live(&api_version, &kind, &selection, after.as_deref()).await;
+        let step = self.recorder.read(|| list_question(&format!("{api_version} {kind}"), &selection, after.as_deref()));
+        let page = step.answer(self.list_live(&api_version, &kind, &selection, after.as_deref())).await;
         self.reply_with_page(page)
     }
+}
+
+fn list_question(what: &str, selection: &str, after: Option<&str>) -> String {
+    let after = after.map(|token| format!(" after {token}")).unwrap_or_default();
+    format!("list {what}{}{after}", problem::options_text(selection))
 }
 
 impl HostState {
@@ -159,6 +170,12 @@ impl HostState {
         };
         self.context.authorizer.check(Verb::Get, &kind, None, &key).map_err(Problem::forbidden)?;
         let resource = self.resolve_scoped(&kind, key.namespace()).await?;
+        if self.context.is_replay()
+            && let Known::Present(object, projection) = self.context.plugin_state.last_known(&kind, &key)
+            && projection == Projection::default()
+        {
+            return Ok(Some(object));
+        }
         Ok(self.context.writer.get(&resource, &key, &Projection::default()).await?)
     }
 

@@ -8,6 +8,7 @@ use super::reads::Selection;
 use crate::bindings::kubehook::plugin::{schedule, types};
 use crate::host_state::{HostResult, HostState};
 use crate::problem::{self, Problem};
+use crate::transcript::OpenStep;
 use crate::{CacheView, Timer};
 
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(600);
@@ -16,33 +17,41 @@ const MAX_TIMER_NAME_BYTES: usize = 512;
 
 impl schedule::Host for HostState {
     fn resync(&mut self, subscription: String, key: types::Key) -> HostResult<()> {
-        let requested = self.request_resyncs(subscription, |view| {
+        let step = self.recorder.schedule(|| format!("resync {} in {subscription}", problem::key_text(&key)));
+        let select = |view: &CacheView| {
             let key = problem::key(&key)?;
             Ok(Vec::from_iter(view.informer_for(&key).and_then(|informer| informer.get(key.namespace(), key.name()))))
-        });
+        };
+        let requested = step.request_now(|| self.request_resyncs(subscription, select));
         self.reply(requested)
     }
 
     fn resync_selected(&mut self, subscription: String, selection: String) -> HostResult<()> {
         let select = |view: &CacheView| view.page(&Selection::parse(&selection)?.to_list_filter()?, None, usize::MAX);
-        let requested = self.request_resyncs(subscription, select);
+        let step = self.recorder.schedule(|| format!("resync {subscription}{}", problem::options_text(&selection)));
+        let requested = step.request_now(|| self.request_resyncs(subscription, select));
         self.reply(requested)
     }
 
     fn every(&mut self, name: String, milliseconds: u64) -> HostResult<()> {
-        self.set_timer(name, Timer::every(Duration::from_millis(milliseconds)))
+        let period = Duration::from_millis(milliseconds);
+        let step =
+            self.recorder.schedule(|| format!("set the timer {name} to every {}", humantime::format_duration(period)));
+        self.set_timer(step, name, Timer::every(period))
     }
 
     fn cron(&mut self, name: String, expression: String, time_zone: String) -> HostResult<()> {
-        self.set_timer(name, Timer::cron(&expression, &time_zone, self.context.informers.clock().date()))
+        let step = self.recorder.schedule(|| format!("set the timer {name} to {expression} in {time_zone}"));
+        self.set_timer(step, name, Timer::cron(&expression, &time_zone, self.context.informers.clock().date()))
     }
 
     fn cancel(&mut self, name: String) -> HostResult<()> {
+        let step = self.recorder.schedule(|| format!("cancel the timer {name}"));
         self.effects.timers.remove(&name);
         if self.context.plugin_state.timers.lock().contains(&name) {
             self.effects.timers.insert(name, None);
         }
-        Ok(Ok(()))
+        self.reply(step.end(Ok(())))
     }
 
     fn retry_after(&mut self, milliseconds: u64) -> wasmtime::Result<()> {
@@ -70,10 +79,10 @@ impl HostState {
         Ok(())
     }
 
-    fn set_timer(&mut self, name: String, timer: Result<Timer, String>) -> HostResult<()> {
+    fn set_timer(&mut self, step: OpenStep, name: String, timer: Result<Timer, String>) -> HostResult<()> {
         let checked = timer.and_then(|timer| self.check_timer_limits(&name).map(|()| timer));
         let set = checked.map(|timer| drop(self.effects.timers.insert(name, Some(timer))));
-        self.reply(set.map_err(Problem::invalid))
+        self.reply(step.end(set.map_err(Problem::invalid)))
     }
 
     fn check_timer_limits(&self, name: &str) -> Result<(), String> {

@@ -3,7 +3,7 @@
 use kubehook_cluster::subresource::{self, LOG, SubresourceRead};
 use kubehook_cluster::{Action, Kind, MAX_OBJECT_BYTES, ObjectKey};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::writes::{body, targeted_request};
 use crate::bindings::kubehook::plugin::subresources::{self, PodLog};
@@ -11,6 +11,7 @@ use crate::bindings::kubehook::plugin::types;
 use crate::grants::{Subresource, Verb};
 use crate::host_state::{HostResult, HostState};
 use crate::problem::{self, Problem};
+use crate::transcript::{Answer, Recordable};
 
 const DEFAULT_LOG_LINES: u32 = 1000;
 const MAX_LOG_BYTES: usize = 1 << 20;
@@ -41,14 +42,32 @@ impl LogOptions {
     }
 }
 
+impl Recordable for PodLog {
+    fn to_answer(&self) -> Answer {
+        Answer::Json(json!({"text": self.text, "truncated": self.truncated}))
+    }
+
+    fn from_answer(answer: Answer) -> Option<Self> {
+        let log = Value::from_answer(answer)?;
+        Some(Self { text: log["text"].as_str()?.to_owned(), truncated: log["truncated"] == true })
+    }
+}
+
 impl subresources::Host for HostState {
     async fn get(&mut self, target: types::Target, subresource: String) -> HostResult<String> {
-        let json = self.read_json(&target, subresource).await;
+        let step =
+            self.recorder.read(|| format!("get {}/{} {subresource}", target.kind, problem::key_text(&target.key)));
+        self.note_unwatched_read();
+        let json = step.answer(self.read_json(&target, subresource)).await;
         self.reply(json)
     }
 
     async fn read_log(&mut self, key: types::Key, options: String) -> HostResult<PodLog> {
-        let log = self.read_pod_log(&key, &options).await;
+        let step = self
+            .recorder
+            .read(|| format!("get Pod/{} log{}", problem::key_text(&key), problem::options_text(&options)));
+        self.note_unwatched_read();
+        let log = step.answer(self.read_pod_log(&key, &options)).await;
         self.reply(log)
     }
 
@@ -76,7 +95,7 @@ impl subresources::Host for HostState {
 
     async fn review(&mut self, json: String) -> HostResult<String> {
         self.note_unwatched_read();
-        let answer = async { Ok(self.send_review(body(&json)?).await?.to_string()) }.await;
+        let answer = async { Ok(self.record_review(body(&json)?).await?.to_string()) }.await;
         self.reply(answer)
     }
 }
@@ -92,7 +111,7 @@ impl HostState {
     ) -> Result<String, Problem> {
         let mut request = targeted_request(target, options, |_| Ok(action(body(json)?)))?;
         request.options.subresource = Some(Subresource::try_from(subresource).map_err(Problem::invalid)?);
-        Ok(self.submit(request).await?.to_string())
+        Ok(self.record_submit(request).await?.to_string())
     }
 
     async fn read_json(&mut self, target: &types::Target, subresource: String) -> Result<String, Problem> {
@@ -132,7 +151,6 @@ impl HostState {
         limit: usize,
     ) -> Result<Vec<u8>, Problem> {
         self.check_may_send()?;
-        self.note_unwatched_read();
         self.context.authorizer.check(Verb::Get, kind, Some(name), &key).map_err(Problem::forbidden)?;
         let resource = self.resolve_scoped(kind, key.namespace()).await?;
         let read = SubresourceRead { resource, key, subresource: name.to_owned(), parameters, limit };

@@ -17,25 +17,8 @@ const MAX_JSON_BYTES: usize = 64 << 10;
 
 impl subscriptions::Host for HostState {
     fn current(&mut self) -> wasmtime::Result<Vec<subscriptions::SubscriptionInfo>> {
-        let declared = &self.context.subscriptions;
-        let views = self.context.plugin_state.caches.all();
-        // During setup, the views may be those of the version that this one is to replace.
-        let has_own_views = !matches!(self.call, CallKind::Setup);
-
-        let mut current = Vec::new();
-        for spec in declared.iter() {
-            let view = views.iter().find(|(_, view)| has_own_views && !view.is_dynamic && view.spec.name == spec.name);
-            current.push(match view {
-                Some((name, view)) => describe(name, spec, Some(&view.resource), false),
-                None => describe(&spec.name, spec, None, false),
-            });
-        }
-        for (name, view) in views.iter().filter(|(_, view)| view.is_dynamic) {
-            if !declared.iter().any(|spec| *spec.name == **name) {
-                current.push(describe(name, &view.spec, has_own_views.then_some(&view.resource), true));
-            }
-        }
-        Ok(current)
+        let current = self.current_subscriptions();
+        Ok(self.recorder.read(|| "list the subscriptions".to_owned()).answer_now(|| Ok(current)).unwrap_or_default())
     }
 
     fn mark_default_finalize(&mut self) -> wasmtime::Result<()> {
@@ -47,36 +30,42 @@ impl subscriptions::Host for HostState {
     }
 
     async fn kinds(&mut self) -> HostResult<Vec<subscriptions::ServedKind>> {
-        let kinds = self.granted_kinds().await;
+        let kinds = self.recorder.read(|| "list the kinds".to_owned()).answer(self.granted_kinds()).await;
         self.reply(kinds)
     }
 
     async fn subscribe(&mut self, json: String, filtered: bool) -> HostResult<()> {
-        let opened = self.open_subscription(&json, filtered).await;
+        let step = self.recorder.schedule(|| format!("subscribe{}", problem::options_text(&json)));
+        let opened = match step.is_replay() {
+            true => step.answer_now(|| Ok(())),
+            false => step.end(self.open_subscription(&json, filtered).await),
+        };
         self.reply(opened)
     }
 
     fn unsubscribe(&mut self, name: String) -> HostResult<()> {
-        let closed = self.check_dynamic(&name).map(|()| {
-            self.effects.subscriptions.remove(&name);
-            if self.context.plugin_state.caches.get(&name).is_some() {
-                self.effects
-                    .subscriptions
-                    .insert(name, SubscriptionChange { closed: true, ..SubscriptionChange::default() });
-            }
-        });
+        let step = self.recorder.schedule(|| format!("unsubscribe from {name}"));
+        let closed = step.request_now(|| self.close_subscription(name));
         self.reply(closed)
     }
 
     fn admit(&mut self, name: String, keys: Vec<types::Key>) -> HostResult<()> {
-        let admitted = self.set_admitted(name, &keys, true);
+        let step = self.recorder.schedule(|| format!("admit {} to {name}", first_keys(&keys)));
+        let admitted = step.request_now(|| self.set_admitted(name, &keys, true));
         self.reply(admitted)
     }
 
     fn dismiss(&mut self, name: String, keys: Vec<types::Key>) -> HostResult<()> {
-        let dismissed = self.set_admitted(name, &keys, false);
+        let step = self.recorder.schedule(|| format!("dismiss {} from {name}", first_keys(&keys)));
+        let dismissed = step.request_now(|| self.set_admitted(name, &keys, false));
         self.reply(dismissed)
     }
+}
+
+fn first_keys(keys: &[types::Key]) -> String {
+    const SHOWN: usize = 10;
+    let more = (keys.len() > SHOWN).then(|| format!("{} more", keys.len() - SHOWN));
+    keys.iter().take(SHOWN).map(problem::key_text).chain(more).collect::<Vec<_>>().join(", ")
 }
 
 fn describe(
@@ -97,6 +86,28 @@ fn describe(
 }
 
 impl HostState {
+    fn current_subscriptions(&self) -> Vec<subscriptions::SubscriptionInfo> {
+        let declared = &self.context.subscriptions;
+        let views = self.context.plugin_state.caches.all();
+        // During setup, the views may be those of the version that this one is to replace.
+        let has_own_views = !matches!(self.call, CallKind::Setup);
+
+        let mut current = Vec::new();
+        for spec in declared.iter() {
+            let view = views.iter().find(|(_, view)| has_own_views && !view.is_dynamic && view.spec.name == spec.name);
+            current.push(match view {
+                Some((name, view)) => describe(name, spec, Some(&view.resource), false),
+                None => describe(&spec.name, spec, None, false),
+            });
+        }
+        for (name, view) in views.iter().filter(|(_, view)| view.is_dynamic) {
+            if !declared.iter().any(|spec| *spec.name == **name) {
+                current.push(describe(name, &view.spec, has_own_views.then_some(&view.resource), true));
+            }
+        }
+        current
+    }
+
     async fn granted_kinds(&mut self) -> Result<Vec<subscriptions::ServedKind>, Problem> {
         let authorizer = &self.context.authorizer;
         if authorizer.own.grants.kubernetes.is_empty() {
@@ -162,6 +173,17 @@ impl HostState {
         let namespaces = if spec.namespace_labels.is_empty() { None } else { Some(self.sync_namespaces().await?) };
         let change = self.effects.subscriptions.entry(spec.name.clone()).or_default();
         change.opened = Some(SubscriptionRequest { spec, resource, filtered, namespaces });
+        Ok(())
+    }
+
+    fn close_subscription(&mut self, name: String) -> Result<(), Problem> {
+        self.check_dynamic(&name)?;
+        self.effects.subscriptions.remove(&name);
+        if self.context.plugin_state.caches.get(&name).is_some() {
+            self.effects
+                .subscriptions
+                .insert(name, SubscriptionChange { closed: true, ..SubscriptionChange::default() });
+        }
         Ok(())
     }
 

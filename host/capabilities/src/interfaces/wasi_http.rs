@@ -7,6 +7,7 @@ use bytes::Bytes;
 use http::{Method, Request, Response, Uri};
 use http_body_util::{BodyExt, Full, Limited};
 use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Instant, timeout_at};
 use tracing::Level;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
@@ -14,6 +15,8 @@ use crate::dry_run;
 use crate::grants::Origin;
 use crate::host_state::HostState;
 use crate::http::{Http, MAX_BODY_BYTES, MAX_OPEN_REQUESTS};
+use crate::problem::Problem;
+use crate::transcript::{Sent, SentRequest, Step, Topic};
 
 type BoxedFuture<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
@@ -80,27 +83,59 @@ impl HostState {
         let logger = self.context.logger.clone();
         let authorizer = self.context.authorizer.clone();
         let timeout = own_timeout.map_or(timeout, |own| own.min(timeout));
-        let exchange = async move {
-            let request = request.await?;
-            if needs_real_answer && !matches!(*request.method(), Method::GET | Method::HEAD) {
-                let why =
-                    format!("a check sends only GET and HEAD, so the {} to {origin} was not sent", request.method());
-                *unsent_request.lock() = Some(why.clone());
-                return Err(Error::InternalError(Some(why)));
-            }
-            if authorizer.is_dry_run() && !needs_real_answer {
-                dry_run_output.add(&dry_run::describe_request(
-                    &request,
-                    &origin,
-                    authorizer.may_read_secrets(),
-                    &logger,
-                ));
-                return Ok(Response::default());
-            }
-            transport.send(request).await.map_err(|why| Error::InternalError(Some(format!("{origin}: {why}"))))
-        };
-        async move { tokio::time::timeout(timeout, exchange).await.map_err(|_| Error::HttpResponseTimeout)? }
+        let recorder = self.recorder.clone();
+        let plugin_state = Arc::clone(&self.context.plugin_state);
+        let is_replay = self.context.is_replay();
+        async move {
+            let deadline = Instant::now() + timeout;
+            let request = timeout_at(deadline, request).await.map_err(|_| Error::HttpResponseTimeout)??;
+            let step = recorder.begin(|| {
+                plugin_state.seen_secrets.note_headers(request.headers());
+                request_step(&request, &origin)
+            });
+            let exchange = async {
+                if is_replay {
+                    return Ok(Response::default());
+                }
+                if needs_real_answer && !matches!(*request.method(), Method::GET | Method::HEAD) {
+                    let why = format!(
+                        "a check sends only GET and HEAD, so the {} to {origin} was not sent",
+                        request.method()
+                    );
+                    *unsent_request.lock() = Some(why.clone());
+                    return Err(Problem::unavailable(why));
+                }
+                if authorizer.is_dry_run() && !needs_real_answer {
+                    let may_hold_secrets = authorizer.may_read_secrets();
+                    dry_run_output.add(&dry_run::describe_request(&request, &origin, may_hold_secrets, &logger));
+                    return Ok(Response::default());
+                }
+                let answered = timeout_at(deadline, transport.send(request)).await.map_err(|_| timed_out(&origin))?;
+                answered.map_err(|why| Problem::unavailable(format!("{origin}: {why}")))
+            };
+            step.answer(exchange).await.map_err(|problem| match problem.reason {
+                "timeout" => Error::HttpResponseTimeout,
+                _ => Error::InternalError(Some(problem.message)),
+            })
+        }
     }
+}
+
+pub(super) fn timed_out(origin: &Origin) -> Problem {
+    Problem { reason: "timeout", ..Problem::invalid(format!("{origin} did not answer in time")) }
+}
+
+fn request_step(request: &Request<Bytes>, origin: &Origin) -> Step {
+    let sent = SentRequest {
+        method: request.method().clone(),
+        origin: origin.clone(),
+        path: request.uri().path_and_query().map_or("/", |path| path.as_str()).to_owned(),
+        headers: request.headers().clone(),
+        body: request.body().clone(),
+        body_bytes: request.body().len(),
+        body_digest: 0,
+    };
+    Step::new(Topic::Request, format!("{} {origin}", request.method())).sending(Sent::Request(sent))
 }
 
 /// A response's body, which counts as an open request until the plugin has read or dropped it.

@@ -53,13 +53,13 @@ impl writes::Host for HostState {
 
     async fn merge_status(&mut self, of: Resource<Object>, json: String) -> HostResult<bool> {
         let object = self.handles.get(&of)?.clone();
-        let has_changed = async { self.merge_into_status(&object, &body(&json)?).await }.await;
+        let has_changed = async { self.record_status(&object, &body(&json)?).await }.await;
         self.reply(has_changed)
     }
 
     async fn delete(&mut self, target: types::Target, options: String) -> HostResult<()> {
         let request = targeted_request(&target, &options, |options| options.for_delete().map(Action::Delete));
-        let deleted = async { self.perform_write(request?).await.map(drop) }.await;
+        let deleted = async { self.record_write(request?).await.map(drop) }.await;
         self.reply(deleted)
     }
 
@@ -72,7 +72,7 @@ impl writes::Host for HostState {
     ) -> HostResult<()> {
         let about = self.handles.get(&about)?.clone();
         let content = EventContent::new(&about, warning, reason, &self.context.logger.masked(&message));
-        let recorded = self.record_kubernetes_event(&about, content).await;
+        let recorded = self.record_event_write(&about, content).await;
         self.reply(recorded)
     }
 }
@@ -80,7 +80,7 @@ impl writes::Host for HostState {
 impl HostState {
     async fn reply_with_written(&mut self, request: Result<WriteRequest, Problem>) -> HostResult<Resource<Object>> {
         let written =
-            async { self.perform_write(request?).await?.ok_or_else(|| Problem::unavailable("no object came back")) }
+            async { self.record_write(request?).await?.ok_or_else(|| Problem::unavailable("no object came back")) }
                 .await;
         Ok(match self.reply(written)? {
             Ok(object) => Ok(self.handles.push(object)?),

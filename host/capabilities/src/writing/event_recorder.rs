@@ -46,7 +46,11 @@ impl EventWriter for HostState {
 }
 
 impl HostState {
-    pub async fn record_kubernetes_event(&mut self, involved: &Object, content: EventContent) -> Result<(), Problem> {
+    pub(super) async fn record_kubernetes_event(
+        &mut self,
+        involved: &Object,
+        content: EventContent,
+    ) -> Result<(), Problem> {
         let reason = &content.reason;
         if reason.is_empty() || reason.len() > MAX_REASON_BYTES || reason.contains(char::is_whitespace) {
             return Err(Problem::invalid("an Event's reason is one short word, such as Rolled"));
@@ -107,13 +111,17 @@ async fn create_or_repeat(
     Ok(())
 }
 
+pub(super) fn event_name_prefix(involved: &Object) -> String {
+    let stem: String = involved.key().name().chars().filter(char::is_ascii_alphanumeric).take(50).collect();
+    format!("{}-", if stem.is_empty() { "event".to_owned() } else { stem.to_lowercase() })
+}
+
 fn event_body(involved: &Object, content: &EventContent, plugin: &str, now: &str) -> Value {
     let kind = involved.kind();
     let key = involved.key();
     let component = format!("kubehook/{plugin}");
-    let stem: String = key.name().chars().filter(char::is_ascii_alphanumeric).take(50).collect();
     json!({
-        "metadata": {"generateName": format!("{}-", if stem.is_empty() { "event".to_owned() } else { stem.to_lowercase() })},
+        "metadata": {"generateName": event_name_prefix(involved)},
         "involvedObject": {
             "apiVersion": kind.api_version(), "kind": kind.name(), "uid": involved.uid(),
             "namespace": key.namespace().unwrap_or_default(), "name": key.name(),

@@ -4,6 +4,7 @@ mod authorize;
 mod comparison;
 mod event_recorder;
 mod owned;
+mod recorded;
 mod request;
 mod status;
 mod submit;
@@ -11,8 +12,8 @@ mod submit;
 use std::sync::Arc;
 
 use kubehook_cluster::subresource::{SCALE, STATUS, TOKEN};
-use kubehook_cluster::{Action, Object, Reason, Resource, SourceError, Write};
-use tracing::Level;
+use kubehook_cluster::{Action, Object, Projection, Reason, Resource, SourceError, Write};
+use tracing::{Level, field, info};
 
 use self::authorize::adoption_refusal;
 pub use self::authorize::authorize;
@@ -21,14 +22,17 @@ pub use self::request::{WriteOptions, WriteRequest};
 use crate::grants::Verb;
 use crate::host_state::{CallKind, HostState};
 use crate::problem::Problem;
-use crate::write_tracker::OwnWrite;
+use crate::transcript::StoredChange;
+use crate::write_tracker::{Known, OwnWrite};
 use crate::{TraceEvent, dry_run};
 
+/// The `tracing` target of the line for each write that changes something.
+pub const WRITE_TARGET: &str = "kubehook::write";
 /// The longest field manager that an API server accepts.
 const MAX_MANAGER_BYTES: usize = 128;
 
 impl HostState {
-    pub async fn perform_write(&mut self, request: WriteRequest) -> Result<Option<Object>, Problem> {
+    async fn perform_write(&mut self, request: WriteRequest) -> Result<Option<Object>, Problem> {
         let adoption_refusal = adoption_refusal(&self.context.authorizer, &request);
         let mut write = self.prepare_write(request).await?;
         let depth = self.throttle(&write).await?;
@@ -161,7 +165,8 @@ impl HostState {
         let clock = self.context.informers.clock();
         // A policy's findings must follow its own writes too.
         let is_reconciling = self.dependent.is_some() && !self.context.is_policy;
-        let before = is_reconciling.then(|| plugin_state.last_known(&write.resource.kind, &write.key));
+        let before = (is_reconciling || self.recorder.is_on())
+            .then(|| plugin_state.last_known(&write.resource.kind, &write.key));
         let informers = plugin_state.caches.informers_for(&write.resource.kind, &write.key);
         let cache_versions = informers.iter().filter_map(kubehook_informer::Informer::version).collect::<Vec<_>>();
         // If the call times out here, the write may still have been made.
@@ -173,10 +178,37 @@ impl HostState {
         if has_changed {
             in_flight.finish(written.as_ref());
             self.effects.written.extend(written.clone());
-            let own_change = before.and_then(|before| comparison::own_change(write, &before, written.as_ref()));
+            let reconciled = before.as_ref().filter(|_| is_reconciling);
+            let own_change = reconciled.and_then(|before| comparison::own_change(write, before, written.as_ref()));
             self.effects.own_changes.extend(own_change);
+            self.report_change(write, before.as_ref(), written.as_ref());
         }
         Ok((answer, written))
+    }
+
+    /// Logs a write that has changed something, and adds its result to the transcript.
+    fn report_change(&self, write: &Write, before: Option<&Known>, written: Option<&Object>) {
+        let (event, object) = match &self.call {
+            CallKind::Event(event) if self.is_finalizing => ("finalize", Some(&event.object)),
+            CallKind::Event(event) => (event.change.kind().as_str(), Some(&event.object)),
+            CallKind::Other(handler) => (*handler, None),
+            CallKind::Setup => ("init", None),
+        };
+        let plugin = &*self.context.logger.plugin;
+        let verb = write.action.name();
+        let target = format!("{}/{}", write.resource.kind.name(), written.map_or(&write.key, Object::key));
+        let part = write.subresource.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
+        let target = self.context.logger.masked(&target);
+        info!(target: WRITE_TARGET, plugin, event, object = object.map(field::display), "{verb} {target}{part}");
+
+        let before = match before {
+            // A diff of two projections would show every field that the cache leaves out.
+            Some(Known::Present(object, projection)) if *projection == Projection::default() => Some(object.clone()),
+            _ => None,
+        };
+        let after = written
+            .map(|object| if self.may_read(write) || before.is_some() { object.clone() } else { object.to_identity() });
+        self.recorder.note_change(StoredChange { before, after });
     }
 
     async fn dry_run(&mut self, write: &mut Write) -> Result<Option<Object>, SourceError> {

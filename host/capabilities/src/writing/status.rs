@@ -16,7 +16,7 @@ const MAX_CONDITIONS: usize = 100;
 
 impl HostState {
     /// Merges `change` into the status of `object` as it is now, and returns whether that took a write.
-    pub async fn merge_into_status(&mut self, object: &Object, change: &Value) -> Result<bool, Problem> {
+    pub(super) async fn merge_into_status(&mut self, object: &Object, change: &Value) -> Result<bool, Problem> {
         let change = StatusChange::new(change, object, self.context.informers.clock().timestamp())?;
         let request = |status: Value, version: Option<&str>| WriteRequest {
             kind: object.kind().clone(),

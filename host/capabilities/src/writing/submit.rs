@@ -11,10 +11,10 @@ use crate::grants::Verb;
 use crate::host_state::HostState;
 use crate::problem::{self, Problem};
 
-const DRY_RUN_TOKEN: &str = "dry-run-token";
+pub(super) const DRY_RUN_TOKEN: &str = "dry-run-token";
 
 impl HostState {
-    pub async fn submit(&mut self, request: WriteRequest) -> Result<Value, Problem> {
+    pub(super) async fn submit(&mut self, request: WriteRequest) -> Result<Value, Problem> {
         let delete_options = request.options.for_delete()?;
         let mut write = self.prepare_write(request).await?;
         if write.is_to(EVICTION) && delete_options != DeleteOptions::default() {
@@ -33,7 +33,7 @@ impl HostState {
         Ok(answer)
     }
 
-    pub async fn send_review(&mut self, body: Value) -> Result<Value, Problem> {
+    pub(super) async fn send_review(&mut self, body: Value) -> Result<Value, Problem> {
         self.check_may_send()?;
         let text = |pointer: &str| body.pointer(pointer).and_then(Value::as_str);
         let kind = problem::kind(text("/apiVersion").unwrap_or_default(), text("/kind").unwrap_or_default())?;

@@ -1,6 +1,7 @@
 //! `kubehook status`.
 
 mod admission;
+mod shadow;
 mod table;
 
 use anyhow::Result;
@@ -10,10 +11,16 @@ use crate::table::Format;
 use crate::{json, stdout};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct HostAddress {
     /// The --listen address of a running host
     #[arg(long, env = "KUBEHOOK_ADDR", value_name = "ADDR", default_value = "127.0.0.1:8080")]
-    addr: String,
+    pub addr: String,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    host: HostAddress,
 
     /// How to print the status
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
@@ -21,7 +28,7 @@ pub struct Args {
 }
 
 pub async fn status(args: Args) -> Result<Exit> {
-    let (status, raw_json) = kubehook_ops::status::fetch(&args.addr).await?;
+    let (status, raw_json) = kubehook_ops::status::fetch(&args.host.addr).await?;
     stdout::print(&match args.output {
         Format::Table => table::render(&status),
         Format::Json => json::printable(&format!("{raw_json:#}\n")),

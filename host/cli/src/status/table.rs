@@ -5,7 +5,7 @@ use kubehook_cluster::text::{one_line, printable, shortened};
 use kubehook_ops::Status;
 use kubehook_ops::status::{Checkpoint, Informer, Lease, LeftFinalizer, Plugin, PluginCheckpoint};
 
-use super::admission;
+use super::{admission, shadow};
 use crate::table::{NONE, table};
 
 pub fn render(status: &Status) -> String {
@@ -104,7 +104,8 @@ fn plugin_notes(plugin: &Plugin) -> Vec<String> {
     let waivers = plugin.unused_waivers.iter().map(|scope| format!("a waiver covers no finding: {scope}"));
     let notes = [reason, concurrency, failing, given_up, unhandled, gaps, expired, last_error];
     let reviews = plugin.admission.iter().flat_map(admission::plugin_notes);
-    notes.into_iter().flatten().chain(reviews).chain(waivers).collect()
+    let shadow = plugin.shadow.iter().flat_map(shadow::notes);
+    notes.into_iter().flatten().chain(reviews).chain(shadow).chain(waivers).collect()
 }
 
 /// A note that names the first of `total` objects and counts the others, or `None` if there are no objects.

@@ -49,6 +49,9 @@ pub struct Expect {
     /// Without this key there must be no refusal.
     #[serde(default, deserialize_with = "present")]
     pub decisions: Option<Located<Entries<Decision>>>,
+    /// The delays of the requeues that `call` steps asked for, such as `5m`.
+    #[serde(default, deserialize_with = "present")]
+    pub requeues: Option<Located<Patterns>>,
     /// The plugin's findings as they are now, in any order. `RULE Kind/namespace/name` is a failure.
     #[serde(default, deserialize_with = "present")]
     pub findings: Option<Located<Entries<Finding>>>,
@@ -90,6 +93,7 @@ impl Expect {
             self.requests.as_ref().map(|list| &list.value.patterns),
             self.responses.as_ref().map(|list| &list.value.patterns),
             self.decisions.as_ref().map(|list| &list.value.patterns),
+            self.requeues.as_ref().map(|list| &list.value),
             self.findings.as_ref().map(|list| &list.value.patterns),
             self.metrics.as_ref().map(|list| &list.value.patterns),
         ];

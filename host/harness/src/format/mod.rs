@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use kubehook_cluster::yaml;
-use kubehook_runtime::Settings;
+use kubehook_runtime::{ServedKind, Settings};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
@@ -45,6 +45,9 @@ pub struct TestFile<S> {
     pub plugin: Option<PathBuf>,
     /// Settings for every test. Each key replaces the one in the plugin's own settings file.
     pub settings: Option<S>,
+    /// Kinds that the cluster serves without a CustomResourceDefinition.
+    #[serde(default)]
+    pub kinds: Vec<Located<ServedKind>>,
     /// Objects that exist before every test: objects, or paths of manifest files and folders.
     #[serde(default)]
     pub objects: Objects,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use kubehook_capabilities::units::Span;
+use kubehook_runtime::CallStep;
 use schemars::JsonSchema;
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -57,6 +58,8 @@ pub enum Step<S> {
     ClusterReply(ClusterReply),
     /// Hands the plugin an HTTP request. Its settings need `inbound`.
     Post(Post),
+    /// Calls one handler with these arguments and answers, and with no host. `kubehook explain --test` writes these.
+    Call(Box<CallStep>),
     /// What must hold now, and what must have happened since the last `expect`.
     Expect(Box<Expect>),
 }
@@ -82,6 +85,7 @@ const NAMES: &[&str] = &[
     "reply",
     "clusterReply",
     "post",
+    "call",
     "expect",
 ];
 
@@ -137,6 +141,7 @@ impl<'de, S: Deserialize<'de>> Visitor<'de> for ByName<S> {
                 Step::ClusterReply(reply)
             }
             "post" => Step::Post(map.next_value()?),
+            "call" => Step::Call(map.next_value()?),
             "expect" => Step::Expect(map.next_value()?),
             _ => {
                 self.visit_str::<A::Error>(&name)?;
@@ -169,6 +174,7 @@ impl<S> Step<S> {
             Self::Advance(_) => Some("it advances the clock"),
             Self::Reply(Reply { delay: Some(_), .. }) => Some("it delays a reply"),
             Self::Crash => Some("the clock decides which calls repeat after its crash"),
+            Self::Call(_) => Some("it gives the answers to its calls"),
             Self::Compact => Some("it compacts the history"),
             Self::DropWatch => Some("it drops the watch"),
             Self::FailNextWrite(_) => Some("it fails a write"),
@@ -199,6 +205,7 @@ impl<S> Step<S> {
             Self::Reply(_) => "reply",
             Self::ClusterReply(_) => "clusterReply",
             Self::Post(_) => "post",
+            Self::Call(_) => "call",
             Self::Expect(_) => "expect",
         }
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_capabilities::{Finding, Observer, TraceEvent};
+use kubehook_runtime::Observed;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -31,12 +32,14 @@ pub struct Records {
     pub requests: Vec<Value>,
     pub responses: Vec<Value>,
     pub decisions: Vec<Value>,
+    pub requeues: Vec<Value>,
 }
 
 impl Records {
-    fn lists(&mut self) -> [&mut Vec<Value>; 9] {
-        let Self { output, logs, failures, writes, failure_events, reviews, requests, responses, decisions } = self;
-        [output, logs, failures, writes, failure_events, reviews, requests, responses, decisions]
+    fn lists(&mut self) -> [&mut Vec<Value>; 10] {
+        let Self { output, logs, failures, writes, failure_events, reviews, requests, responses, decisions, requeues } =
+            self;
+        [output, logs, failures, writes, failure_events, reviews, requests, responses, decisions, requeues]
     }
 }
 
@@ -138,6 +141,36 @@ impl Journal {
             state.timeline.add(Depth::Call, text);
             details.iter().for_each(|detail| state.timeline.add(Depth::Effect, detail));
             state.records.decisions.push(record);
+        });
+    }
+
+    /// Records what a `call` step did.
+    pub fn record_call(&self, observed: Observed) {
+        let text = |entry: &Value, key: &str| entry[key].as_str().unwrap_or_default().to_owned();
+        self.update(|state| {
+            state.timeline.add_call(&observed.call, 1);
+            let writes =
+                observed.writes.iter().map(|write| format!("{} {}", text(write, "verb"), text(write, "object")));
+            let requests =
+                observed.requests.iter().map(|sent| format!("{} {}", text(sent, "method"), text(sent, "url")));
+            let logs = observed.logs.iter().map(|log| format!("logs {}: {}", text(log, "level"), text(log, "message")));
+            writes.chain(requests).chain(logs).for_each(|line| state.timeline.add(Depth::Effect, &line));
+            for failure in &observed.failures {
+                state.observe(TraceEvent::Failed {
+                    handler: &text(failure, "handler"),
+                    subject: failure["object"].as_str(),
+                    message: &text(failure, "message"),
+                    permanent: failure["permanent"] == true,
+                });
+            }
+            let records = &mut state.records;
+            records.writes.extend(observed.writes);
+            records.reviews.extend(observed.reviews);
+            records.requests.extend(observed.requests);
+            records.decisions.extend(observed.decisions);
+            records.requeues.extend(observed.requeues);
+            records.output.extend(observed.output);
+            records.logs.extend(observed.logs);
         });
     }
 

@@ -9,7 +9,8 @@ pub fn error_at(line: u64) -> impl Fn(String) -> yaml::Error {
 }
 
 pub fn check_steps(test: &Located<Test<RawSettings>>) -> Result<(), yaml::Error> {
-    let mut state = TestState::default();
+    let has_calls = test.value.steps.iter().any(|step| matches!(step.value, Step::Call(_)));
+    let mut state = TestState { has_calls, ..TestState::default() };
     for located in &test.value.steps {
         let Located { line, value: step } = located;
         if let Some(problem) = state.problem_with(step) {
@@ -41,12 +42,28 @@ struct TestState<'a> {
     /// The `stop` or `crash` that took the host down, while it is down.
     down_since: Option<&'a Located<Step<RawSettings>>>,
     is_watch_dropped: bool,
+    /// Whether the test has a `call`, and so no host.
+    has_calls: bool,
 }
 
 impl TestState<'_> {
     fn problem_with(&self, step: &Step<RawSettings>) -> Option<String> {
         let problem = match step {
             Step::Expect(expect) if expect.is_empty() => "expects nothing; for none of a thing, write `output: []`",
+            Step::Expect(expect) if expect.requeues.is_some() && !self.has_calls => {
+                "has `requeues`, which only a `call` gives; with a host, `advance` to the requeue"
+            }
+            Step::Expect(expect)
+                if self.has_calls
+                    && (expect.metrics.is_some() || expect.responses.is_some() || expect.failure_events.is_some()) =>
+            {
+                "cannot have `metrics`, `responses` or `failureEvents`, since a test with a `call` starts no host"
+            }
+            Step::Expect(expect) if self.has_calls && !(expect.objects.is_empty() && expect.absent.is_empty()) => {
+                "cannot have `objects` or `absent`, since a `call` changes nothing in the cluster; expect its `writes`"
+            }
+            Step::Call(_) | Step::Expect(_) => return None,
+            _ if self.has_calls => "needs a host, and a test with a `call` starts none; put it in a test of its own",
             Step::Post(_)
             | Step::Submit(_)
             | Step::Resync

@@ -19,6 +19,8 @@ pub struct TestPlan {
     pub first_version: PluginVersion,
     /// The version that each `configure` leads to, in order.
     pub later_versions: Vec<PluginVersion>,
+    /// The kinds that the cluster serves without a definition.
+    pub kinds: Vec<Resource>,
     pub objects: Objects,
     pub env: BTreeMap<String, String>,
     pub files: Files,
@@ -69,7 +71,9 @@ impl TestPlan {
                 _ => {}
             }
         }
+        let kinds = file.kinds.iter().map(|kind| kind.value.resource().map_err(error_at(kind.line)));
         let mut plan = Self {
+            kinds: kinds.collect::<Result<_, _>>()?,
             file: path.to_owned(),
             line,
             name: test.name,
@@ -91,6 +95,11 @@ impl TestPlan {
         std::iter::once(&self.first_version).chain(&self.later_versions)
     }
 
+    /// Whether the test makes its own calls, and so starts no host.
+    pub fn has_calls(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.value, Step::Call(_)))
+    }
+
     fn needs_memory(&self) -> Option<&'static str> {
         let steps = || self.steps.iter().map(|step| &step.value);
         let applied = steps().filter_map(|step| if let Step::Apply(objects) = step { Some(objects) } else { None });
@@ -98,6 +107,7 @@ impl TestPlan {
             steps().filter_map(|step| if let Step::Submit(submit) = step { submit.applied() } else { None });
         let mut bodies = applied.chain([&self.objects]).flat_map(Objects::bodies).chain(submitted);
         (steps().find_map(Step::needs_memory))
+            .or((!self.kinds.is_empty()).then_some("it has kinds with no definition"))
             .or(self.date.map(|_| "it sets the date"))
             .or_else(|| bodies.any(is_cluster_wide).then_some("it has objects outside namespaces"))
     }

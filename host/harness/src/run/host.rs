@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use kubehook_capabilities::Finding;
 use kubehook_cluster::{Object, PageRequest, SourceError};
 use kubehook_informer::Informer;
 use kubehook_ops::{Host, HostBuilder, HostFailure};
-use kubehook_runtime::{Evaluation, PluginFiles, PolicyResult, Runtime};
+use kubehook_runtime::{Evaluation, PluginFiles, PolicyResult, Runtime, finding_value};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
@@ -112,13 +111,10 @@ impl TestHost {
 
     pub fn findings(&self) -> Vec<Value> {
         let record = |evaluation: &Evaluation, result: &PolicyResult| {
-            let Finding { rule, severity, message, category, field, container, image, .. } = &result.finding;
-            let mut record = json!({
-                "rule": rule, "object": evaluation.object.to_string(), "result": result.result(), "severity": severity,
-                "message": message, "category": category, "waiver": result.waiver.as_ref().map(|waiver| waiver.reason()),
-                "field": field.as_ref().map(ToString::to_string), "container": container, "image": image,
-            });
-            record.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+            let mut record = finding_value(&result.finding);
+            record["object"] = evaluation.object.to_string().into();
+            record["result"] = json!(result.result());
+            result.waiver.iter().for_each(|waiver| record["waiver"] = waiver.reason().into());
             record
         };
         let evaluations = self.runtime().evaluations();

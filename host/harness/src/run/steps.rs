@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kubehook_cluster::{Clock, MemoryCluster, Writer};
-use kubehook_informer::Options;
+use kubehook_informer::{Informers, Options};
 use kubehook_ops::Host;
 use kubehook_runtime::checkpoint::MemoryStore;
 use kubehook_runtime::{
-    FindingsSink, Leadership, LeadershipSender, PluginFiles, Refusal, ReviewOptions, RuntimeOptions,
+    FindingsSink, Leadership, LeadershipSender, Loader, PluginFiles, Refusal, Replay, ReviewOptions, RuntimeOptions,
 };
 use kubehook_sandbox::Sandbox;
+use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::host::TestHost;
@@ -62,6 +63,8 @@ pub struct TestRun<'a> {
     version: &'a PluginVersion,
     later_versions: slice::Iter<'a, PluginVersion>,
     revision: u64,
+    /// The findings of the last `call` step.
+    call_findings: Vec<Value>,
 }
 
 impl<'a> TestRun<'a> {
@@ -79,6 +82,7 @@ impl<'a> TestRun<'a> {
             version: &plan.first_version,
             later_versions: plan.later_versions.iter(),
             revision: 0,
+            call_findings: Vec::new(),
             cluster,
             journal,
         }
@@ -105,6 +109,9 @@ impl<'a> TestRun<'a> {
         self.scratch.fill(&plan.files).map_err(|error| fail(format!("cannot write the test's files: {error}")))?;
         self.client.apply(plan.objects.bodies()).await.map_err(fail)?;
 
+        if plan.has_calls() {
+            return self.run_calls().await;
+        }
         let first_action = plan.steps.iter().position(|step| !step.value.is_stub());
         for (index, Located { line, value: step }) in plan.steps.iter().enumerate() {
             let allows_failures = next_expect(&plan.steps[index..]).is_some_and(Expect::allows_failures);
@@ -127,6 +134,41 @@ impl<'a> TestRun<'a> {
             .or(self.recording.replies.unused_line().map(|line| (line, "no request got this reply")))
             .or(self.recording.unused_fault_line().map(|line| (line, "no write came that could fail")));
         unused.map_or(Ok(()), |(line, problem)| Err(Failure::new(line, problem)))
+    }
+
+    /// Runs a test whose steps are `call` and `expect`.
+    async fn run_calls(&mut self) -> Result<(), Failure> {
+        let plan = self.plan;
+        let journal = self.journal.clone();
+        let fail = |problem: String| journal.failure(problem);
+        let files = self.plugin_files().map_err(fail)?;
+        let cluster = Arc::clone(&self.cluster.api);
+        let informers = Informers::new(Arc::clone(&cluster) as _, self.informer_options());
+        let mut options = RuntimeOptions::default();
+        options.environment = Some(plan.env.clone());
+        let open =
+            async { Replay::open(&Loader::new(self.sandbox.clone(), cluster, informers, options)?, &files).await };
+        let mut replay = open.await.map_err(|error| fail(format!("the plugin does not load: {error}")))?;
+        for (index, Located { line, value: step }) in plan.steps.iter().enumerate() {
+            journal.begin_step(
+                *line,
+                step.name(),
+                next_expect(&plan.steps[index..]).is_some_and(Expect::allows_failures),
+            );
+            match step {
+                Step::Call(call) => {
+                    let observed = replay
+                        .call(call)
+                        .await
+                        .map_err(|problem| fail(format!("this `call` cannot be made: {problem}")))?;
+                    self.call_findings.clone_from(&observed.findings);
+                    journal.record_call(observed);
+                }
+                Step::Expect(expect) => self.expect(expect).await?,
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     async fn perform(
@@ -168,7 +210,7 @@ impl<'a> TestRun<'a> {
             Step::ClusterReply(reply) => self.recording.replies.add(line, reply.clone()),
             Step::Reply(reply) => self.http_stubs.add(line, reply.clone()),
             Step::Post(post) => self.post(post).await?,
-            Step::Expect(_) => {}
+            Step::Call(_) | Step::Expect(_) => {}
         }
         Ok(())
     }
@@ -239,6 +281,7 @@ impl<'a> TestRun<'a> {
                 client: &self.client,
                 defaults: &defaults,
                 host: self.host.as_ref(),
+                call_findings: &self.call_findings,
                 scratch: &mut self.scratch,
             };
             match verifier.verify(expect, &records).await {
@@ -258,13 +301,17 @@ impl<'a> TestRun<'a> {
         }
     }
 
-    async fn start_host(&mut self, leadership: Leadership) -> Result<(), String> {
-        let mut informer_options = Options::default();
-        informer_options.clock = self.cluster.clock.clone();
+    fn informer_options(&self) -> Options {
+        let mut options = Options::default();
+        options.clock = self.cluster.clock.clone();
         if !self.cluster.is_real() {
             // Renewing each watch every virtual minute would be most of the cost of a long `advance`.
-            informer_options.silence = NEVER;
+            options.silence = NEVER;
         }
+        options
+    }
+
+    async fn start_host(&mut self, leadership: Leadership) -> Result<(), String> {
         let mut options = RuntimeOptions::default();
         options.findings_sink = FindingsSink::Caller;
         options.observer = Some(self.journal.observer());
@@ -276,7 +323,7 @@ impl<'a> TestRun<'a> {
         let plugin = self.plugin_files()?;
         let builder = Host::builder(Arc::new(self.recording.clone()), self.sandbox.clone())
             .plugins(vec![plugin])
-            .informer_options(informer_options)
+            .informer_options(self.informer_options())
             .runtime_options(options);
         self.host = Some(TestHost::start(builder, self.journal.clone()).await?);
         Ok(())

@@ -18,6 +18,8 @@ pub struct Verifier<'a> {
     pub defaults: &'a MemoryCluster,
     /// The host, unless the test has stopped it.
     pub host: Option<&'a TestHost>,
+    /// The findings of the last `call` step.
+    pub call_findings: &'a [Value],
     pub scratch: &'a mut ScratchFolders,
 }
 
@@ -58,8 +60,11 @@ impl Verifier<'_> {
         if let Some(Located { line, value }) = &expect.decisions {
             check_list("the decisions are", *line, &value.patterns, &records.decisions, order)?;
         }
+        if let Some(Located { line, value }) = &expect.requeues {
+            check_list("the requeues are", *line, value, &records.requeues, order)?;
+        }
         if let Some(Located { line, value }) = &expect.findings {
-            let findings = self.host.map(TestHost::findings).unwrap_or_default();
+            let findings = self.host.map_or_else(|| self.call_findings.to_vec(), TestHost::findings);
             check_entries("the findings are", *line, &value.patterns, &findings, Order::Any)?;
         }
         if let Some(Located { line, value }) = &expect.metrics {

@@ -28,7 +28,7 @@ pub(crate) use self::context::{QueueContext, RetryDelay};
 use self::object_state::StartedCall;
 use self::schedule::{Entry, ObjectId, Schedule, Sequence, TaskId, pop_due};
 use self::stats::MAX_LISTED;
-pub use self::stats::{PendingWork, QueueStats};
+pub use self::stats::{ObjectStatus, ObjectWork, PendingWork, QueueStats, Skipped};
 pub(crate) use self::subscription_queue::SubscriptionQueue;
 pub(crate) use self::tasks::{TaskKey, Tasks};
 use crate::cause::Cause;
@@ -88,6 +88,10 @@ impl<T: ?Sized> Queue<T> {
             given_up: subscriptions().map(|subscription| subscription.given_up().len()).sum(),
             first_given_up: subscriptions().flat_map(SubscriptionQueue::given_up).take(MAX_LISTED).cloned().collect(),
         }
+    }
+
+    pub fn describe(&self, subscription: &str, key: &ObjectKey, now: Instant) -> Option<ObjectStatus> {
+        self.subscriptions.values().find(|queue| queue.has_name(subscription))?.describe(key, now)
     }
 
     /// Work that is queued from here on has waited since `now`.

@@ -36,6 +36,10 @@ impl ResyncRound {
         self.remaining.len()
     }
 
+    pub fn contains(&self, key: &ObjectKey) -> bool {
+        self.remaining.contains_key(key)
+    }
+
     /// Removes the next key of the round.
     pub fn pop(&mut self) -> Option<(ObjectKey, Causes)> {
         let after = self.cursor.take().map_or(Unbounded, Excluded);

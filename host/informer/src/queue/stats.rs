@@ -1,5 +1,7 @@
 //! What a queue reports about itself.
 
+use std::time::Duration;
+
 use kubehook_cluster::ObjectKey;
 
 /// How many objects [`PendingWork`] names in each of its lists.
@@ -42,4 +44,42 @@ pub struct PendingWork {
     pub given_up: usize,
     /// The first ten objects that were given up on.
     pub first_given_up: Vec<ObjectKey>,
+}
+
+/// Where one object stands in one subscription.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ObjectStatus {
+    /// The object's next call, if one is queued or running.
+    pub work: Option<ObjectWork>,
+    /// The object's failed calls in a row.
+    pub failures: u32,
+    /// Whether the last call failed permanently.
+    pub is_given_up: bool,
+    /// How soon the resync is due that the handler has asked for.
+    pub requeue_in: Option<Duration>,
+    /// Why the handler has not been called for the newest version, if nothing is queued for it.
+    pub skipped: Option<Skipped>,
+}
+
+/// The next call for an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectWork {
+    /// The call waits for its turn.
+    Queued,
+    /// The call has started.
+    Running,
+    /// The call has failed, and is repeated after this long.
+    RetryIn(Duration),
+}
+
+/// Why a change of an object led to no call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Skipped {
+    /// The filter's `events` has no update.
+    ByEvents,
+    /// None of the fields in the filter's `changes` differs.
+    ByChanges,
+    /// A reconciler has made the change itself.
+    OwnChange,
 }

@@ -116,7 +116,7 @@ impl Routes {
 
     async fn answer(&self, request: Request<Incoming>, peer: Peer) -> Response<Bytes> {
         match self {
-            Self::Health(monitor) => health::answer(monitor, &request, peer.is_local),
+            Self::Health(monitor) => health::answer(monitor, &request.into_parts().0, peer.is_local).await,
             Self::Admission(state) => admission::answer(state, request).await,
             Self::Plugins(endpoints) => inbound::answer(endpoints, request).await.unwrap_or_else(|refusal: Refusal| {
                 // Anyone who can connect could fill the log with refusals, so they are at debug level.
@@ -169,7 +169,7 @@ impl Listener {
         self.serve(Routes::Plugins(endpoints), stop).await;
     }
 
-    /// Serves `/healthz`, `/readyz`, `/status` and `/metrics`, until the future is dropped.
+    /// Serves `/healthz`, `/readyz`, `/status`, `/explain` and `/metrics`, until the future is dropped.
     pub(crate) async fn serve_health(self, monitor: HostMonitor) {
         self.serve(Routes::Health(Arc::new(monitor)), CancellationToken::new()).await;
     }
@@ -270,14 +270,15 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn status_answers_only_a_local_peer_and_the_other_routes_answer_any() {
+    async fn status_and_explain_answer_only_a_local_peer_and_the_other_routes_answer_any() {
         let cluster = Arc::new(kubehook_cluster::MemoryCluster::new(kubehook_cluster::Clock::system()));
         let host = crate::Host::builder(cluster, kubehook_sandbox::Sandbox::new(None).unwrap()).start().await.unwrap();
-        let codes = |is_local| {
-            ["/status", "/healthz", "/readyz", "/metrics"]
-                .map(|path| health::answer(host.monitor(), &Request::get(path).body(()).unwrap(), is_local).status())
-        };
-        assert_eq!(codes(true), [200, 200, 200, 200]);
-        assert_eq!(codes(false), [403, 200, 200, 200]);
+        let paths = ["/status", "/explain?plugin=a&object=Pod/b", "/healthz", "/readyz", "/metrics"];
+        for (is_local, expected) in [(true, [200, 404, 200, 200, 200]), (false, [403, 403, 200, 200, 200])] {
+            for (path, code) in paths.into_iter().zip(expected) {
+                let (request, ()) = Request::get(path).body(()).unwrap().into_parts();
+                assert_eq!(health::answer(host.monitor(), &request, is_local).await.status(), code, "{path}");
+            }
+        }
     }
 }

@@ -4,6 +4,7 @@ mod admission;
 mod checkpoint;
 mod custom;
 mod family;
+mod shadow;
 
 use std::fmt;
 
@@ -31,6 +32,7 @@ impl Collector for Snapshot {
         informers(&self.informers, &mut encoder)?;
         checkpoint::encode(self, &mut encoder)?;
         admission::encode(self, &mut encoder)?;
+        shadow::encode(&self.plugins, &mut encoder)?;
         custom::encode(&self.plugins, &mut encoder)
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::admission::{Admission, PluginAdmission};
 use super::checkpoint::{Checkpoint, PluginCheckpoint};
+use super::shadow::Shadow;
 use crate::snapshot::{InformerSnapshot, Snapshot};
 
 /// A running host. Later versions add fields and states, and remove none.
@@ -120,6 +121,14 @@ pub struct Plugin {
     pub checkpoint: Option<PluginCheckpoint>,
     /// The plugin's part in admission, if its settings give it one.
     pub admission: Option<PluginAdmission>,
+    /// The plugin's shadow, if its settings give it one.
+    pub shadow: Option<Shadow>,
+    /// The number of calls that are kept for `explain`. An older host leaves it out.
+    #[serde(default)]
+    pub records: usize,
+    /// What those calls count against `limits.records`. An older host leaves it out.
+    #[serde(default)]
+    pub record_bytes: usize,
     /// The memory of the plugin's instances.
     pub memory_bytes: u64,
     /// The number of the plugin's current findings, by result.
@@ -247,6 +256,9 @@ impl Plugin {
             unhandled_objects: stats.first_unhandled.iter().map(|key| NamedObject { key: key.to_string() }).collect(),
             checkpoint: plugin.checkpoint.as_ref().map(PluginCheckpoint::of),
             admission: plugin.admission.as_ref().map(PluginAdmission::of),
+            shadow: plugin.shadow.as_ref().map(Shadow::of),
+            records: plugin.records,
+            record_bytes: plugin.record_bytes,
             memory_bytes: stats.memory,
             findings: plugin.findings.iter().map(|(result, count)| (result.to_string(), *count)).collect(),
             unused_waivers: plugin.unused_waivers.clone(),

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::commit::{Committer, SharedCommitter};
 use super::error::WorkError;
 use crate::load::{ConfigValues, LoadError, Route, Version};
-use crate::pool::{Call, EventCall, Pool};
+use crate::pool::{Call, CallRecord, EventCall, Pool};
 
 /// The version that gets the calls, with its instances.
 pub struct ActiveVersion<P> {
@@ -47,7 +47,15 @@ impl<P: Pool> Caller<'_, P> {
             }
         }
         let record = pool.call(call, self.attempt).await;
-        self.committer.lock().await.commit(record, self.item).await
+        self.commit(record).await
+    }
+
+    /// Adds a failure of the host's own steps for `call` to the plugin's history, and returns it.
+    pub fn record_host_failure(&self, call: &EventCall, error: WorkError) -> WorkError {
+        if let Some(recorder) = &self.active.version.recorder {
+            recorder.record_host_failure(call, &error.failure, self.attempt, self.item);
+        }
+        error
     }
 
     /// Replaces the pool's instances with one that is started on `config`. No other call may be running.
@@ -79,6 +87,13 @@ impl<P: Pool> Caller<'_, P> {
             // The first instance's `init` has asked for these, and calls may have changed them since.
             record.effects.timers.clear();
             record.effects.subscriptions.clear();
+        }
+        self.commit(record).await
+    }
+
+    async fn commit(&self, mut record: CallRecord) -> Result<(), WorkError> {
+        if let Some(recorder) = &self.active.version.recorder {
+            recorder.record(&mut record, self.attempt, self.item);
         }
         self.committer.lock().await.commit(record, self.item).await
     }

@@ -12,10 +12,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use kubehook_capabilities::Failure;
+use kubehook_capabilities::{Failure, WRITE_TARGET};
 use kubehook_cluster::{Object, SourceError, Writer};
 use kubehook_informer::{Change, DeleteCause, Event, Informers, SubscriptionId};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use tracing::info;
 
 use super::caller::Caller;
 use super::error::WorkError;
@@ -81,9 +82,10 @@ impl Finalizers {
         }
         if !caller.is_dry_run() {
             let added = self.informers.with_timeout(add_finalizer(&self.finalizer(route), &call.event)).await;
-            let added =
-                added.map_err(|error| request_failed(call.event.change.kind().as_str(), &object, "add", &error))?;
-            if let Some(written) = added {
+            let handler = call.event.change.kind().as_str();
+            let failed = |error| caller.record_host_failure(&call, request_failed(handler, &object, "add", &error));
+            if let Some(written) = added.map_err(failed)? {
+                self.log_write(handler, &object, "add");
                 let committer = caller.committer.lock().await;
                 committer.subscriptions.record_own_write(&written);
                 if wanted {
@@ -108,7 +110,9 @@ impl Finalizers {
         let current = if call.is_delete() {
             // An object that is still there has only left the subscription, and must be released.
             let live = self.informers.with_timeout(self.reread(route, object)).await;
-            live.map_err(|error| request_failed("finalize", object, "look up", &error))?
+            live.map_err(|error| {
+                caller.record_host_failure(call, request_failed("finalize", object, "look up", &error))
+            })?
         } else {
             Some(object.clone())
         };
@@ -134,7 +138,7 @@ impl Finalizers {
         let was_dry_run = caller.is_dry_run();
         // No retry can bring back the missing part of an object that has gone.
         let is_worth_retrying = !call.event.object.is_partial();
-        let result = caller.call(Call::Finalize(call)).await;
+        let result = caller.call(Call::Finalize(call.clone())).await;
         let is_dry_run = was_dry_run || caller.is_dry_run();
         let holder = current.filter(|current| finalizer.is_on(current) && !is_dry_run);
 
@@ -153,7 +157,15 @@ impl Finalizers {
         }
         let Some(holder) = holder else { return Ok(()) };
         let released = self.informers.with_timeout(finalizer.release(holder)).await;
-        released.map_err(|error| request_failed("finalize", holder, "release", &error))
+        released.map_err(|error| {
+            caller.record_host_failure(&call, request_failed("finalize", holder, "release", &error))
+        })?;
+        self.log_write("finalize", holder, "release");
+        Ok(())
+    }
+
+    fn log_write(&self, event: &str, object: &Object, verb: &str) {
+        info!(target: WRITE_TARGET, plugin = &*self.plugin, event, %object, "patch {object}, to {verb} its finalizer");
     }
 
     /// The object as it is now, unless it has gone. It is read whole only to replace a partial one.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 use kubehook_capabilities::grants::Permissions;
-use kubehook_capabilities::{Failure, KeyValueStore, PluginLogger, PluginState, SubscriptionSpec};
+use kubehook_capabilities::{Failure, KeyValueStore, PluginLogger, PluginState, Recording, SubscriptionSpec};
 use kubehook_cluster::SourceError;
 use kubehook_informer::{Backoff, Mode, Outcome, WorkQueue};
 use kubehook_sandbox::Module;
@@ -26,6 +26,7 @@ use super::route::{Route, RouteOrigin};
 use super::version::{DeclaredSubscription, Version};
 use super::waivers::LiveWaiver;
 use crate::findings::InitialEvaluation;
+use crate::history::{CallRecorder, History};
 use crate::options::ONCE_ATTEMPTS;
 use crate::pool::{Call, CallRecord, Pool, WasmPool};
 use crate::spec::{FetchError, PluginFiles};
@@ -40,6 +41,7 @@ pub struct PluginLoader {
     /// The permissions of the newest readable settings.
     pub permissions: watch::Receiver<Arc<Permissions>>,
     pub stats: StatsRecorder,
+    pub history: Arc<History>,
     pub initial_evaluation: InitialEvaluation,
     pub running: watch::Receiver<Option<Arc<Version>>>,
     /// Publishes what answers admission reviews. That does not wait for the dispatcher.
@@ -54,8 +56,8 @@ pub struct LoadHandle {
 }
 
 impl PluginLoader {
-    /// Loads `files` on a task of its own.
-    pub fn spawn(self: &Arc<Self>, files: PluginFiles) -> LoadHandle {
+    /// Loads `files` on a task of its own. `id` tells the load from the plugin's others.
+    pub fn spawn(self: &Arc<Self>, files: PluginFiles, id: u64) -> LoadHandle {
         let (state, receiver) = watch::channel(LoadState::Loading(LoadStep::Fetching));
         let abandoned = CancellationToken::new();
         let handle = LoadHandle { state: receiver, _abandon: abandoned.clone().drop_guard() };
@@ -66,7 +68,7 @@ impl PluginLoader {
             initial_evaluation: self.initial_evaluation.clone(),
             running: self.running.clone(),
         };
-        let attempt = LoadAttempt { plugin: Arc::clone(self), progress, abandoned };
+        let attempt = LoadAttempt { plugin: Arc::clone(self), id, progress, abandoned };
         self.loader.informers.supervisor().spawn(format!("the load of plugin `{}`", files.name), async move {
             if let Some(Err(error)) = attempt.abandoned.run_until_cancelled(attempt.run(&files)).await {
                 attempt.progress.fail(&error);
@@ -78,6 +80,7 @@ impl PluginLoader {
 
 struct LoadAttempt {
     plugin: Arc<PluginLoader>,
+    id: u64,
     progress: LoadProgress,
     abandoned: CancellationToken,
 }
@@ -120,6 +123,8 @@ impl LoadAttempt {
             concurrency: prepared.concurrency(),
             writer: Arc::clone(&prepared.context.writer),
             is_idle: prepared.is_idle(),
+            recorder: self.recorder(&prepared, &started.init),
+            program: Some(prepared.program()),
         });
 
         let review_pool = self.start_review_pool(&prepared, &version, &started.config).await?;
@@ -139,6 +144,20 @@ impl LoadAttempt {
             self.back_off_init(&failure, rejections).await?;
             started = self.start(&prepared, &version.live_config).await?;
         }
+    }
+
+    fn recorder(&self, prepared: &PreparedPlugin, init: &CallRecord) -> Option<CallRecorder> {
+        let PluginLoader { history, plugin_state, logger, loader, .. } = &*self.plugin;
+        history.set_budget(usize::try_from(prepared.settings.limits.records).unwrap_or(usize::MAX));
+        matches!(prepared.context.recording, Recording::On).then(|| CallRecorder {
+            history: Arc::clone(history),
+            load: self.id,
+            module: prepared.label().into(),
+            is_dry_run: prepared.authorizer().own.dry_run,
+            init: init.effects.transcript.as_deref().cloned().unwrap_or_default(),
+            masker: plugin_state.masker(logger.clone()),
+            clock: loader.informers.clock().clone(),
+        })
     }
 
     async fn prepare(&self, files: &PluginFiles) -> Result<PreparedPlugin, LoadError> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use kubehook_capabilities::grants::{Authorizer, Permissions};
 use kubehook_capabilities::http::{Http, Network, Transport};
 use kubehook_capabilities::{
-    Instance, InstanceContext, KeyValueStore, LinkedComponent, PluginLinker, PluginLogger, PluginState,
+    Instance, InstanceContext, KeyValueStore, LinkedComponent, PluginLinker, PluginLogger, PluginState, Recording,
 };
 use kubehook_cluster::{Resource, Writer};
 use kubehook_informer::{Informers, PROGRESS_TARGET};
@@ -56,7 +56,7 @@ impl Loader {
     }
 
     /// The module that the files hold or name. Broken settings are the first thing to fix, so they are the error.
-    pub(super) async fn fetch_module(&self, files: &PluginFiles) -> Result<Module, FetchError> {
+    pub(crate) async fn fetch_module(&self, files: &PluginFiles) -> Result<Module, FetchError> {
         files.settings.clone().map_err(FetchError::Invalid)?;
         match (files.module.clone().map_err(FetchError::Invalid)?, &self.options.registry) {
             (ModuleSource::File(module), _) => Ok(module),
@@ -68,7 +68,7 @@ impl Loader {
     }
 
     /// Like [`inspect`](Self::inspect), for a version that is to run. `newest` are the newest readable permissions.
-    pub(super) async fn prepare(
+    pub(crate) async fn prepare(
         &self,
         files: &PluginFiles,
         module: &Module,
@@ -142,10 +142,12 @@ impl Loader {
             None => Arc::clone(&self.cluster),
         };
         let transport = self.options.leadership.fence_http(self.transport(settings, settings_path)?);
+        let is_recorded = settings.limits.records > 0 && self.options.once.is_none();
         Ok(InstanceContext {
             logger,
             is_policy: false,
             is_for_admission: false,
+            recording: if is_recorded { Recording::On } else { Recording::Off },
             subscriptions: Arc::default(),
             limits: Limits { memory: settings.limits.memory, timeout: settings.limits.timeout },
             writes_per_second: settings.limits.writes,

@@ -26,5 +26,5 @@ pub use self::progress::{LoadState, LoadStep};
 pub use self::resolve::{log_missing_optional, resolve_with_backoff};
 pub use self::review_pool::{ReviewPool, Reviews};
 pub use self::route::{Route, RouteOrigin, watched_namespaces};
-pub use self::version::{DeclaredSubscription, Version};
+pub use self::version::{DeclaredSubscription, Program, Version};
 pub use self::waivers::LiveWaiver;

@@ -9,6 +9,7 @@ use kubehook_cluster::{Kind, Shard};
 
 use super::config::ConfigValues;
 use super::error::{LoadError, NOTHING_TO_REVIEW};
+use super::version::Program;
 use crate::host_path::HostPath;
 use crate::pool::{Call, Pool, WasmPool};
 use crate::spec::{Manifest, PluginFiles, Settings};
@@ -142,6 +143,10 @@ impl PreparedPlugin {
             && self.settings.config_maps.is_empty()
             && self.settings.inbound.is_none()
             && !sources_of_calls.iter().any(|(interface, function)| self.imports(interface, function))
+    }
+
+    pub(crate) fn program(&self) -> Program {
+        Program { component: self.component.clone(), context: self.context.clone() }
     }
 
     pub(crate) fn authorizer(&self) -> &Authorizer {

@@ -20,6 +20,7 @@ use super::prepared::PreparedPlugin;
 use super::resolve::resolve_with_backoff;
 use super::route::{Route, RouteOrigin};
 use super::version::Version;
+use crate::history::{Input, Outcome, Subject};
 use crate::options::ReviewOptions;
 use crate::pool::{Call, CallRecord, InitArguments, Pool, WasmPool};
 use crate::spec::AdmissionSettings;
@@ -79,8 +80,8 @@ impl ReviewPool {
         config: ConfigValues,
         (settings, options): (AdmissionSettings, ReviewOptions),
     ) -> Self {
-        let context =
-            InstanceContext { is_for_admission: true, plugin_state: Arc::default(), ..prepared.context.clone() };
+        let plugin_state = Arc::new(prepared.context.plugin_state.beside(Arc::default()));
+        let context = InstanceContext { is_for_admission: true, plugin_state, ..prepared.context.clone() };
         Self {
             instances: RwLock::new(Arc::new(Instances::new(&prepared.component, &context, &version, config))),
             permits: Semaphore::new(version.concurrency.max(MIN_INSTANCES)),
@@ -155,7 +156,14 @@ impl ReviewPool {
         self.follow_config().await;
         let _permit = self.permits.acquire().await;
         let instances = self.current();
-        let returned = instances.pool.review(arguments, &instances.arguments).await;
+        let recording = self.version.recorder.as_ref().map(|recorder| {
+            let subject = Subject { subscription: Arc::clone(arguments.subscription), event: arguments.event.clone() };
+            (recorder, Input::Review(subject, arguments.phase, arguments.request.clone()))
+        });
+        let mut returned = instances.pool.review(arguments, &instances.arguments).await;
+        if let Some((recorder, input)) = recording {
+            recorder.record_review(input, Outcome::of(&returned.result, &mut returned.effects));
+        }
         returned.result.map(|()| returned.effects)
     }
 

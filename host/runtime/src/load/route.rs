@@ -131,6 +131,7 @@ impl Route {
     pub fn event_filter(&self, is_policy: bool) -> EventFilter {
         let spec = self.spec();
         let mut filter = EventFilter {
+            name: Some(Arc::clone(&self.name)),
             events: spec.events.clone(),
             changes: spec.changes.clone(),
             resync: spec.resync,

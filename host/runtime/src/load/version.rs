@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use kubehook_capabilities::SubscriptionSpec;
 use kubehook_capabilities::grants::Authorizer;
+use kubehook_capabilities::{InstanceContext, LinkedComponent, SubscriptionSpec};
 use kubehook_cluster::{SourceError, Writer};
 
 use super::config::LiveConfig;
 use super::route::Route;
 use super::waivers::LiveWaiver;
+use crate::history::CallRecorder;
 use crate::spec::Settings;
 
 /// One module with one set of settings, and the synced caches of its subscriptions. It never changes.
@@ -36,6 +37,17 @@ pub struct Version {
     pub writer: Arc<dyn Writer>,
     /// Whether nothing could ever call the plugin, once it has synced.
     pub is_idle: bool,
+    /// `None` if the version's calls are not recorded.
+    pub recorder: Option<CallRecorder>,
+    /// Starts further instances of the module, for replays. A fake pool has none.
+    pub program: Option<Program>,
+}
+
+/// A compiled module, and what its instances run in.
+#[derive(Clone)]
+pub struct Program {
+    pub component: LinkedComponent,
+    pub context: InstanceContext,
 }
 
 /// A subscription of the manifest or the settings.

@@ -17,6 +17,7 @@ use crate::findings::{FindingsStore, InitialEvaluation};
 use crate::inbound::InboundEndpoint;
 use crate::load::{LoadHandle, LoadState, Loader, PluginLoader, Reviews};
 use crate::output::{Output, OutputBacklog};
+use crate::shadow::Shadow;
 use crate::spec::PluginFiles;
 use crate::stats::StatsRecorder;
 use crate::task::PluginQueue;
@@ -27,6 +28,9 @@ pub struct Plugin {
     files: PluginFiles,
     loader: Arc<PluginLoader>,
     load: LoadHandle,
+    /// Counts the plugin's loads.
+    load_id: u64,
+    shadow: Option<Shadow>,
     /// The permissions of the newest readable settings. They restrict an older version too.
     permissions: watch::Sender<Arc<Permissions>>,
     queue: PluginQueue,
@@ -86,6 +90,7 @@ impl Plugin {
             plugin_state,
             permissions: permissions.subscribe(),
             stats,
+            history: Arc::default(),
             initial_evaluation,
             running: dispatcher.version(),
             reviews: watch::Sender::new(Reviews::NotLoaded),
@@ -98,7 +103,9 @@ impl Plugin {
             .supervisor()
             .spawn(format!("the dispatcher of plugin `{}`", files.name), dispatchers.track_future(run));
         Self {
-            load: plugin_loader.spawn(files.clone()),
+            shadow: start_shadow(&files, &plugin_loader, 0),
+            load: plugin_loader.spawn(files.clone(), 0),
+            load_id: 0,
             loader: plugin_loader,
             checkpoint: checkpoints.map(|checkpoints| checkpoints.plugin(&files.name)),
             files,
@@ -112,10 +119,16 @@ impl Plugin {
         }
     }
 
-    /// Starts to load `files`, unless they are those of the current load.
+    /// Starts to load `files`, unless they are those of the current load. A new shadow leaves the live version alone.
     pub fn update(&mut self, files: PluginFiles) {
         if files == self.files {
             return;
+        }
+        let is_live_unchanged = files.has_same_live_version(&self.files);
+        self.load_id += u64::from(!is_live_unchanged);
+        self.shadow = start_shadow(&files, &self.loader, self.load_id);
+        if is_live_unchanged {
+            return self.files = files;
         }
         self.permissions.send_if_modified(|newest| {
             let permissions = Arc::new(files.permissions(newest));
@@ -124,7 +137,7 @@ impl Plugin {
         if let Ok(settings) = &files.settings {
             self.endpoint.set_newest(settings.inbound.clone());
         }
-        self.load = self.loader.spawn(files.clone());
+        self.load = self.loader.spawn(files.clone(), self.load_id);
         self.files = files;
     }
 
@@ -146,6 +159,8 @@ impl Plugin {
             initial_evaluation: self.loader.initial_evaluation.clone(),
             output_backlog: Arc::clone(&self.output_backlog),
             admission: self.admission(),
+            history: Arc::clone(&self.loader.history),
+            shadow: self.shadow.as_ref().map(|shadow| shadow.monitor.clone()),
             stopped: self.stop.token().clone(),
         }
     }
@@ -192,4 +207,11 @@ impl Plugin {
             LoadState::Failed(_) | LoadState::Running | LoadState::Elsewhere(_) => true,
         }
     }
+}
+
+/// A run that ends has no shadows, since it keeps no records.
+fn start_shadow(files: &PluginFiles, plugin: &Arc<PluginLoader>, load: u64) -> Option<Shadow> {
+    plugin.history.set_feed(None);
+    let shadow = files.shadow.as_deref().filter(|_| plugin.loader.options.once.is_none())?;
+    Some(Shadow::start(shadow.clone(), plugin, load))
 }

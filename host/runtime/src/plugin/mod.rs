@@ -8,4 +8,4 @@ mod status;
 pub use self::left_finalizers::{LeftFinalizer, LeftFinalizers};
 pub use self::lifecycle::Plugin;
 pub use self::monitor::Monitor;
-pub use self::status::PluginStatus;
+pub use self::status::{PluginHandle, PluginStatus};

@@ -31,7 +31,7 @@ impl Monitor {
         join_all(self.plugins().iter().map(PluginHandle::evaluated)).await;
     }
 
-    pub(super) fn plugins(&self) -> Arc<[PluginHandle]> {
+    pub(crate) fn plugins(&self) -> Arc<[PluginHandle]> {
         Arc::clone(&self.0.read())
     }
 }

@@ -13,8 +13,10 @@ use tokio_util::sync::CancellationToken;
 use crate::admission::{AdmissionEndpoint, AdmissionStatus};
 use crate::checkpoint::{PluginCheckpointStatus, PluginMonitor};
 use crate::findings::{FindingsStore, InitialEvaluation};
+use crate::history::History;
 use crate::load::{LoadState, Version};
 use crate::output::OutputBacklog;
+use crate::shadow::{ShadowMonitor, ShadowStatus};
 use crate::stats::{PluginStats, StatsRecorder};
 use crate::task::PluginQueue;
 
@@ -59,6 +61,12 @@ pub struct PluginStatus {
     pub unused_waivers: Vec<String>,
     /// The plugin's part in admission, if its settings give it one.
     pub admission: Option<AdmissionStatus>,
+    /// The plugin's shadow, if its settings give it one.
+    pub shadow: Option<ShadowStatus>,
+    /// How many of the plugin's calls are kept.
+    pub records: usize,
+    /// The memory that those calls count for.
+    pub record_bytes: usize,
     /// The plugin's own counters and gauges.
     pub metrics: Vec<Sample>,
 }
@@ -90,6 +98,8 @@ pub struct PluginHandle {
     pub initial_evaluation: InitialEvaluation,
     pub output_backlog: Arc<OutputBacklog>,
     pub admission: AdmissionEndpoint,
+    pub history: Arc<History>,
+    pub shadow: Option<ShadowMonitor>,
     pub stopped: CancellationToken,
 }
 
@@ -99,7 +109,11 @@ impl PluginHandle {
         let version = self.version.borrow().clone();
         let pending = self.queue.pending();
         let stats = self.stats.snapshot();
+        let (records, record_bytes) = self.history.size();
         PluginStatus {
+            records,
+            record_bytes,
+            shadow: self.shadow.as_ref().map(ShadowMonitor::status),
             name: Arc::clone(&self.name),
             pause: version.as_ref().and_then(|version| self.pause(version, &load)),
             load,

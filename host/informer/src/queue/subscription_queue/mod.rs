@@ -1,5 +1,6 @@
 //! One subscription's part of the queue: the state of each of its objects, kept in step with the schedule.
 
+mod describe;
 mod edit;
 mod progress;
 mod reconciling;

@@ -188,6 +188,7 @@ impl<P: Pool> Calls<'_, P> {
             committer.timers.finish_tick(&name, due);
         }
         if let Err(error) = result {
+            active.version.recorder.iter().for_each(|recorder| recorder.history.note_retry(call, retry_in));
             error.report(&committer.logger, self.stats, attempt, retry_in);
             let is_news = attempt == 1 || retry_in.is_none_or(|delay| delay >= MIN_BACKOFF_FOR_EVENT);
             if let Some(object) = existing_object.filter(|_| is_news && !was_interrupted && !error.has_warned) {

@@ -290,6 +290,8 @@ impl Fixture {
             concurrency: setup.concurrency,
             writer: Arc::new(self.cluster.clone()),
             is_idle: false,
+            recorder: None,
+            program: None,
         })
     }
 

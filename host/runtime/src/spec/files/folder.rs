@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use kubehook_sandbox::{MAX_MODULE_BYTES, Module};
 
@@ -55,7 +56,7 @@ impl PluginFolder {
         let entries = self.entries()?;
         let settings: BTreeMap<&str, _> =
             entries.iter().filter_map(|(name, entry)| Some((name.as_str(), self.settings_of(entry)?))).collect();
-        let named_modules = settings.values().filter_map(|(_, file)| file.module.as_ref());
+        let named_modules = settings.values().flat_map(|(_, file)| file.module.iter().chain(&file.shadow_modules));
         let claimed: BTreeSet<PathBuf> =
             named_modules.map(|module| canonical_entry(&self.folder.join(module))).collect();
         self.unconfigured.note_named_modules(&claimed);
@@ -100,6 +101,9 @@ impl PluginFolder {
         let has_own_module =
             |name: &str| entries.get(name).and_then(|entry| entry.module.as_ref()).is_some_and(|file| file.exists());
         self.unconfigured.finish_scan(|name| self.known.contains_key(name) || has_own_module(name));
+        for plugin in &mut plugins {
+            plugin.shadow = self.shadow_of(plugin);
+        }
         refuse_writable_modules(&mut plugins);
         self.settings_files.forget_unused();
         self.modules.forget_unused();
@@ -158,15 +162,9 @@ impl PluginFolder {
     ) -> Option<PluginFiles> {
         let last_module = self.known.get(name).cloned().flatten();
         // While its settings are broken, a plugin is taken to have the module that it had.
-        let locate =
-            |module: &PathBuf| registry::reference(module).map_or_else(|| self.folder.join(module), Into::into);
-        let module_path = file.module.as_ref().map(locate);
+        let module_path = file.module.as_ref().map(|module| self.locate(module));
         let module_path = module_path.or(last_module.clone().filter(|_| file.settings.is_err())).unwrap_or(own_module);
-        let found = match registry::reference(&module_path) {
-            Some(reference) => Some(Ok(ModuleSource::Registry(reference.to_owned()))),
-            None => self.modules.read(&module_path).map(|read| read.map(ModuleSource::File)),
-        };
-        let module = match found {
+        let module = match self.read_module(&module_path) {
             Some(module) => module,
             // Removing a module stops its plugin. Naming one that is not there is a mistake, and stops nothing.
             None if last_module.as_ref() == Some(&module_path) => return None,
@@ -189,6 +187,36 @@ impl PluginFolder {
             }
         };
         Some(PluginFiles::from_parts(name, settings_path, file, module_path, module))
+    }
+
+    /// The files of a plugin's shadow, if its settings are valid and have one.
+    fn shadow_of(&mut self, live: &PluginFiles) -> Option<Box<PluginFiles>> {
+        let settings = live.settings.as_ref().ok()?;
+        let mut files = live.clone();
+        match settings.shadow()? {
+            Err(problem) => files.settings = Err(format!("{}: {problem}", live.settings_path.display())),
+            Ok(shadow) => {
+                if let Some(module) = &shadow.module {
+                    files.module_path = self.locate(module);
+                    let missing = Err(format!("{} does not exist", files.module_path.display()));
+                    files.module = self.read_module(&files.module_path).unwrap_or(missing);
+                }
+                files.settings = Ok(Arc::new(settings.for_shadow(shadow)));
+            }
+        }
+        Some(Box::new(files))
+    }
+
+    fn locate(&self, module: &Path) -> PathBuf {
+        registry::reference(module).map_or_else(|| self.folder.join(module), Into::into)
+    }
+
+    /// `None` if there is no such file.
+    fn read_module(&mut self, path: &Path) -> Option<Result<ModuleSource, String>> {
+        match registry::reference(path) {
+            Some(reference) => Some(Ok(ModuleSource::Registry(reference.to_owned()))),
+            None => self.modules.read(path).map(|read| read.map(ModuleSource::File)),
+        }
     }
 }
 

@@ -26,6 +26,8 @@ pub struct PluginFiles {
     pub module_path: PathBuf,
     /// The module, or why it cannot be read.
     pub module: Result<ModuleSource, String>,
+    /// The settings and the module of the plugin's shadow.
+    pub shadow: Option<Box<Self>>,
     settings_bytes: Option<Arc<[u8]>>,
     content: Content,
 }
@@ -70,9 +72,19 @@ impl PluginFiles {
             dry_run,
             module_path,
             module,
+            shadow: None,
             settings_bytes,
             content,
         }
+    }
+
+    /// Whether the live version stays as it is, since at most its shadow differs in `other`.
+    pub(crate) fn has_same_live_version(&self, other: &Self) -> bool {
+        let has_same_settings = match (&self.settings, &other.settings) {
+            (Ok(own), Ok(others)) if own.differs_only_in_shadow(others) => true,
+            (own, others) => self.settings_bytes == other.settings_bytes && own.as_ref().err() == others.as_ref().err(),
+        };
+        has_same_settings && self.module == other.module
     }
 
     /// The permissions that follow `earlier`, as far as the settings can be read. Broken settings cannot end a dry run.
@@ -97,5 +109,6 @@ impl PartialEq for PluginFiles {
         self.settings_bytes == other.settings_bytes
             && self.settings.as_ref().err() == other.settings.as_ref().err()
             && self.module == other.module
+            && self.shadow == other.shadow
     }
 }

@@ -9,7 +9,7 @@ use kubehook_cluster::yaml;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::spec::settings::Settings;
+use crate::spec::settings::{Settings, Shadow};
 
 /// A YAML file, which may or may not be meant as settings.
 #[derive(Clone)]
@@ -19,6 +19,8 @@ pub struct SettingsFile {
     pub settings: Result<Arc<Settings>, String>,
     /// `module` is read even if the rest is broken, so that the module does not start alone by mistake.
     pub module: Option<PathBuf>,
+    /// The modules in `shadow`, which must not start alone either.
+    pub shadow_modules: Vec<PathBuf>,
     /// `allow` is read even if the rest is broken, so that a typo cannot keep a grant alive.
     pub grants: Option<Arc<Grants>>,
     /// `dryRun` is read even if the rest is broken.
@@ -43,7 +45,11 @@ pub enum Content {
 impl SettingsFile {
     pub fn parse(path: &Path, bytes: Vec<u8>) -> Self {
         let file = match yaml::decode(&bytes) {
-            Ok(text) => Self { has_settings_keys: has_settings_keys(&text), ..Self::parse_text(path, &text) },
+            Ok(text) => Self {
+                has_settings_keys: has_settings_keys(&text),
+                shadow_modules: Shadow::modules_in(&text),
+                ..Self::parse_text(path, &text)
+            },
             Err(error) => Self::unreadable(error.in_file(path.display())),
         };
         Self { bytes: Some(bytes.into()), ..file }
@@ -55,6 +61,7 @@ impl SettingsFile {
         Self {
             bytes: None,
             module,
+            shadow_modules: Vec::new(),
             grants,
             dry_run: settings.dry_run,
             settings: Ok(Arc::new(settings)),
@@ -68,6 +75,7 @@ impl SettingsFile {
             bytes: None,
             settings: Err(problem),
             module: None,
+            shadow_modules: Vec::new(),
             grants: None,
             dry_run: false,
             content: Content::Unreadable,
@@ -99,7 +107,7 @@ impl SettingsFile {
 /// A Kubernetes manifest, a test file or a chart's values may lie beside the plugins, and is not meant as settings.
 fn has_settings_keys(text: &str) -> bool {
     let is_settings_key = |key: &String| {
-        ["subscriptions", "allow", "dryRun", "waivers", "configFrom"].contains(&key.as_str())
+        ["subscriptions", "allow", "dryRun", "waivers", "configFrom", "shadow"].contains(&key.as_str())
             || strsim::damerau_levenshtein(&key.to_lowercase(), "module") <= 1
     };
     let documents = yaml::documents::<BTreeMap<String, IgnoredAny>>(text).unwrap_or_default();

@@ -11,16 +11,24 @@ pub fn refuse_writable_modules(plugins: &mut [PluginFiles]) {
     if writable.is_empty() {
         return;
     }
-    for plugin in plugins.iter_mut().filter(|plugin| matches!(plugin.module, Ok(ModuleSource::File(_)))) {
-        let places = [plugin.module_path.canonicalize(), folder_of(&plugin.module_path).canonicalize()];
-        let holds_module = |folder: &Path| places.iter().flatten().any(|place| place.starts_with(folder));
-        if let Some((folder, writer)) = writable.iter().find(|(folder, _)| holds_module(folder)) {
-            plugin.module = Err(format!(
-                "{} is in {}, which plugin `{writer}` may write\nmove the module, or open another folder",
-                plugin.module_path.display(),
-                folder.display()
-            ));
-        }
+    for plugin in plugins {
+        refuse_if_writable(plugin, &writable);
+        plugin.shadow.iter_mut().for_each(|shadow| refuse_if_writable(shadow, &writable));
+    }
+}
+
+fn refuse_if_writable(plugin: &mut PluginFiles, writable: &[(PathBuf, String)]) {
+    if !matches!(plugin.module, Ok(ModuleSource::File(_))) {
+        return;
+    }
+    let places = [plugin.module_path.canonicalize(), folder_of(&plugin.module_path).canonicalize()];
+    let holds_module = |folder: &Path| places.iter().flatten().any(|place| place.starts_with(folder));
+    if let Some((folder, writer)) = writable.iter().find(|(folder, _)| holds_module(folder)) {
+        plugin.module = Err(format!(
+            "{} is in {}, which plugin `{writer}` may write\nmove the module, or open another folder",
+            plugin.module_path.display(),
+            folder.display()
+        ));
     }
 }
 

@@ -19,6 +19,7 @@ use super::blank::Outline;
 use super::manifest::{Manifest, check_subscription_count};
 use super::overrides::Override;
 use super::references::{ConfigKey, ConfigMapRef, ServiceAccount, ValueSource};
+use super::shadow::Shadow;
 use super::waiver::Waiver;
 use crate::spec::registry;
 
@@ -67,9 +68,16 @@ pub struct Settings {
     namespace_local: Option<bool>,
     /// The one shard that runs the plugin, in place of the one that its name hashes to.
     pub shard: Option<u32>,
-    /// Limits on the plugin's memory, time, concurrency, queue, writes and checkpoint.
+    /// Limits on the plugin's memory, time, concurrency, queue, writes, checkpoint and records.
     #[serde(deserialize_with = "blank_is_default")]
     pub limits: Limits,
+    /// Another module or `config`, which repeats each call and sends nothing. The host reports where the two differ.
+    // A mistake in it must not stop the live version from loading, so it is checked later.
+    #[schemars(with = "Option<Shadow>")]
+    shadow: Option<Value>,
+    /// Every key, as it was written.
+    #[serde(skip)]
+    written: Map<String, Value>,
 }
 
 /// `http` in a settings file.
@@ -141,6 +149,10 @@ pub struct Limits {
     #[serde(deserialize_with = "units::bytes_or_zero")]
     #[schemars(schema_with = "units::text_or_number")]
     pub checkpoint: u64,
+    /// The recent calls that are kept for `kubehook explain`, such as `4Mi`. With 0, none is recorded.
+    #[serde(deserialize_with = "units::bytes_or_zero")]
+    #[schemars(schema_with = "units::text_or_number")]
+    pub records: u64,
 }
 
 impl Default for Limits {
@@ -152,6 +164,7 @@ impl Default for Limits {
             queue: DEFAULT_QUEUE_LIMIT,
             writes: 200,
             checkpoint: 8 << 20,
+            records: 4 << 20,
         }
     }
 }
@@ -170,7 +183,9 @@ impl Settings {
         let mut documents = documents?.into_iter();
         let settings = documents.next().map(|document| document.value).unwrap_or_default();
         match documents.next() {
-            None => Ok(settings),
+            None => {
+                Ok(Self { written: yaml::documents(text).unwrap_or_default().pop().unwrap_or_default(), ..settings })
+            }
             Some(second) => Err(yaml::Error {
                 line: Some(second.referenced.line()),
                 problem: "a settings file holds one plugin, so it cannot have a second document".to_owned(),
@@ -181,9 +196,34 @@ impl Settings {
     /// Reads settings that were merged from several places. A top-level null removes its key.
     pub fn from_merged(mut keys: Map<String, Value>) -> Result<Self, String> {
         keys.retain(|_, value| !value.is_null());
-        let merged = Value::Object(keys);
+        let merged = Value::Object(keys.clone());
         Outline::deserialize(&merged).map_err(|error| error.to_string())?.check().map_err(|error| error.problem)?;
-        Self::deserialize(&merged).map_err(|error| error.to_string())
+        Ok(Self { written: keys, ..Self::deserialize(&merged).map_err(|error| error.to_string())? })
+    }
+
+    /// One top-level key, as it was written.
+    pub(crate) fn written(&self, key: &str) -> Option<&Value> {
+        self.written.get(key)
+    }
+
+    /// `shadow`, or what is wrong with it.
+    pub(crate) fn shadow(&self) -> Option<Result<Shadow, String>> {
+        self.shadow.as_ref().map(Shadow::parse)
+    }
+
+    /// The settings that the shadow runs with.
+    pub(crate) fn for_shadow(&self, shadow: Shadow) -> Self {
+        Self { config: shadow.config.or_else(|| self.config.clone()), shadow: None, ..self.clone() }
+    }
+
+    /// Whether `other` has another `shadow`, and is otherwise the same.
+    pub(crate) fn differs_only_in_shadow(&self, other: &Self) -> bool {
+        let live_keys = |settings: &Self| {
+            let mut keys = settings.written.clone();
+            keys.remove("shadow");
+            keys
+        };
+        self.shadow != other.shadow && live_keys(self) == live_keys(other)
     }
 
     /// `module`, if it is in a registry.

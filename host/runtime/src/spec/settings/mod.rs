@@ -6,6 +6,7 @@ mod document;
 mod manifest;
 mod overrides;
 mod references;
+mod shadow;
 mod waiver;
 
 pub use self::admission::{AdmissionMode, AdmissionSettings, FailurePolicy};
@@ -13,4 +14,5 @@ pub use self::document::{HttpSettings, Inbound, Limits, MAX_SETTINGS_BYTES, Sett
 pub use self::manifest::Manifest;
 pub use self::overrides::Override;
 pub use self::references::{ConfigKey, ConfigMapRef, Name, ServiceAccount, ValueSource};
+pub use self::shadow::Shadow;
 pub use self::waiver::Waiver;

@@ -13,6 +13,7 @@ mod latency;
 mod memory;
 mod operator;
 mod plugins;
+mod records;
 mod reload;
 mod scale;
 mod timing;
@@ -34,6 +35,7 @@ pub enum Part {
     Latency,
     Reload,
     Checkpoint,
+    Records,
     Operator,
     Admission,
     Cloudevents,
@@ -54,6 +56,7 @@ impl Part {
             Self::Latency => latency::run(options),
             Self::Reload => reload::run(options),
             Self::Checkpoint => checkpoint::run(options),
+            Self::Records => records::run(options),
             Self::Operator => operator::run(options),
             Self::Admission => admission::run(options),
             Self::Cloudevents => cloudevents::run(options),

@@ -54,8 +54,11 @@ impl Outline {
             Self::Blank | Self::Value => return Ok(()),
             Self::List(entries) => entries.iter().map(|entry| (format!("{path}[]"), entry)).collect(),
             Self::Map(keys) if path.is_empty() => {
-                // What a null means inside `config` is up to the plugin.
-                keys.iter().filter(|(key, _)| key != "config").map(|(key, value)| (key.clone(), value)).collect()
+                // What a null means inside `config` is up to the plugin, and `shadow` has a check of its own.
+                keys.iter()
+                    .filter(|(key, _)| key != "config" && key != "shadow")
+                    .map(|(key, value)| (key.clone(), value))
+                    .collect()
             }
             Self::Map(keys) => keys.iter().map(|(key, value)| (format!("{path}.{key}"), value)).collect(),
         };
