@@ -29,7 +29,7 @@ fn a_shadow_that_drops_one_field_is_caught_and_sends_nothing() {
     let target = format!("apply Service/{}/web", puppet.namespace);
     let subject = puppet.subject("ConfigMap", "in");
     let call = puppet.explain().call_with(&subject, "/shadow/exact", true);
-    assert_eq!(crate::brief(call["shadow"]["differences"].as_array().unwrap(), "about"), [target.clone()]);
+    assert_eq!(crate::brief(call["shadow"]["differences"].as_array().unwrap(), "about"), [target.as_str()]);
     assert!(call["shadow"]["differences"][0]["diff"].as_str().unwrap().contains("-     port: 443"), "{call:#}");
     assert!(puppet.explain().run(&subject).stdout.contains(&format!("  shadow   differs in {target}")));
     let status = puppet.workspace.run(&format!("status --addr {}", puppet.probe.address)).expect(0, &[]).stdout;

@@ -59,6 +59,8 @@ fn the_calls_of_each_shipped_plugin_replay_with_the_same_outcome() {
         let metadata = format!("{{namespace: {namespace}, name: login, annotations: {{mirror.kubehook.io/to: team}}}}");
         site.apply(&format!("{{apiVersion: v1, kind: Secret, metadata: {metadata}, stringData: {{key: for-mirror}}}}"));
     }
+    let metadata = "{namespace: platform, name: limits, annotations: {mirror.kubehook.io/to: team}}";
+    site.apply(&format!("{{apiVersion: v1, kind: ConfigMap, metadata: {metadata}, data: {{most: '3'}}}}"));
     site.add_namespace("team", json!({"team": "a"}));
     explain.call_with("reloader Deployment/shop/web", "/writes/0/result", "changed");
     site.kubectl(r#"-n shop patch configmap settings -p {"data":{"mode":"b"}}"#);
@@ -79,7 +81,7 @@ fn the_calls_of_each_shipped_plugin_replay_with_the_same_outcome() {
         ("ttl ConfigMap/shop/odd", "/outcome", "failed permanently", &["permanent: true", "InvalidTTL"]),
         ("ttl ConfigMap/shop/old", "/handler", "delete", &["verb: delete"]),
         ("mirror Secret/shop/login", "/outcome", "failed permanently", &["it is not mirrored"]),
-        ("mirror Secret/team/login", "/writes/0/result", "changed", &["Secret/team/login"]),
+        ("mirror ConfigMap/team/limits", "/handler", "add", &["object: ConfigMap/team/limits"]),
         ("notify Pod/shop/web", "/requests/0/status", "200", &["status: 503", "is crash-looping"]),
         ("cloudevents Deployment/shop/web", "/outcome", "failed permanently", &["status: 400", "permanent: true"]),
     ] {
@@ -88,6 +90,12 @@ fn the_calls_of_each_shipped_plugin_replay_with_the_same_outcome() {
         assert_holds(&text, parts);
         assert!(!text.contains(PATH) && !text.contains("for-mirror"), "{text}");
     }
+
+    // mirror compares a hash of the Secret's data, which a test with masked data cannot give.
+    explain.call_with("mirror Secret/team/login", "/object", "Secret/team/login");
+    let text = explain.run("mirror Secret/team/login --test").expect(0, &[]).stdout;
+    assert_holds(&text, &["stringData: {key: \"***\"}", "the call depended on a masked value"]);
+    assert!(!text.contains("for-mirror") && !text.contains("Zm9yLW1pcnJvcg"), "{text}");
 }
 
 #[test]

@@ -69,18 +69,14 @@ impl<'a> StepEncoder<'a> {
 
     /// Each answer, unless it repeats the one before to the same read.
     pub fn answers<'s>(&self, steps: impl Iterator<Item = &'s Step>) -> Vec<AnswerEntry> {
-        let reads_only = |step: &Step| step.sent.is_none();
-        let mut entries: Vec<AnswerEntry> = Vec::new();
-        for step in steps {
-            let entry = self.answer(step);
-            if !reads_only(step)
-                || entries.iter().any(|other| other.to == entry.to && *other != entry)
-                || !entries.contains(&entry)
-            {
-                entries.push(entry);
-            }
-        }
-        entries
+        let all: Vec<_> = steps.map(|step| (self.answer(step), step.sent.is_none())).collect();
+        // A replay gives a read its last answer again, so a read whose answer never changes needs one entry.
+        let is_repeat = |index: usize, entry: &AnswerEntry| {
+            all[..index].iter().any(|(earlier, _)| earlier == entry)
+                && all.iter().all(|(other, _)| other.to != entry.to || other == entry)
+        };
+        let kept = all.iter().enumerate().filter(|(index, (entry, is_read))| !(*is_read && is_repeat(*index, entry)));
+        kept.map(|(_, (entry, _))| entry.clone()).collect()
     }
 
     fn new_answers<'s>(&mut self, steps: impl Iterator<Item = &'s Step>) -> Vec<AnswerEntry> {

@@ -31,7 +31,7 @@ impl Shadow {
     }
 
     /// The modules that `shadow` in a settings file may be meant to name, even if the file has mistakes.
-    pub(in crate::spec) fn modules_in(text: &str) -> Vec<PathBuf> {
+    pub(crate) fn modules_in(text: &str) -> Vec<PathBuf> {
         #[derive(Deserialize)]
         struct WithShadow {
             shadow: Value,
