@@ -3,7 +3,7 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    make build && mkdir /out && cp -R target/release/kubehook target/plugins /out
+    make dist-binary plugins && mkdir /out && cp -R target/dist/kubehook target/plugins /out
 
 FROM debian:bookworm-slim
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

@@ -15,11 +15,13 @@ export KUBEBUILDER_ASSETS
 # Recipes that need Go, Node.js or Python start with this. Cargo keeps the PATH of the user.
 WITH_TOOLS := env -u GOROOT PATH="$(CURDIR)/.tools/bin:$$PATH"
 
-.PHONY: build binary install help demo dist package check test bench fuzz lint soak soak-memory
+.PHONY: build binary plugins dist-binary install help demo dist package check test bench fuzz lint soak soak-memory
 .PHONY: tools toolchains cargo-found wasm-target test-servers test-plugins guests $(PROJECTS)
 
+build: binary plugins ## Build kubehook and the shipped plugins (the default)
+
 # Plugins are renamed into place, since a host may be running them.
-build: wasm-target binary ## Build kubehook and the shipped plugins (the default)
+plugins: wasm-target
 	cargo build $(FOR_WASM) $(GUESTS)
 	@mkdir -p target/plugins
 	@for name in $(PLUGINS); do \
@@ -42,8 +44,12 @@ help: ## List these targets
 demo: build ## Show events, a live reload, an audit and a test, with no cluster
 	@examples/demo/run
 
-dist: build ## Pack a release archive into target/dist
-	@scripts/dist target/dist
+dist: dist-binary plugins ## Pack a release archive into target/dist
+	@scripts/dist target/dist/kubehook target/dist
+
+# Every package is optimised, so this shares nothing with `make build`.
+dist-binary: cargo-found
+	cargo build --locked --profile dist --bin kubehook
 
 package: ## Build each crate that could be published from its own archive
 	cargo package --locked $(addprefix -p ,$(CRATES))
@@ -62,13 +68,14 @@ test: tools test-plugins guests ## Run every test, or with ONLY=word those whose
 # `make bench ONLY=events` runs one part, and builds only what that needs. See docs/performance.md.
 for-parts = $(if $(if $(ONLY),$(filter $(1),$(ONLY)),all),$(2))
 bench: ## Run the benchmark, or with ONLY=events one part
-bench: build $(call for-parts,events memory scale plugins idle latency reload checkpoint records cloudevents languages,bench-replay) \
+bench: build $(call for-parts,events memory scale plugins idle latency server reload checkpoint records cloudevents languages,bench-replay) \
   $(call for-parts,operator cloudevents,bench-slow-api) \
   $(call for-parts,operator,$(if $(filter --alone,$(FLAGS)),,bench-operator-peers)) \
-  $(call for-parts,events memory latency,$(if $(filter --alone,$(FLAGS)),,bench-peers)) \
+  $(call for-parts,events memory scale latency server,$(if $(filter --alone,$(FLAGS)),,bench-peers)) \
   $(call for-parts,admission,bench-admission-load $(if $(filter --alone,$(FLAGS)),,bench-admission-peers)) \
-  $(call for-parts,languages,$(BENCH_PROJECTS)) $(call for-parts,check,bench-kyverno) \
-  $(call for-parts,latency checkpoint operator admission test,test-servers)
+  $(call for-parts,languages,$(BENCH_PROJECTS)) $(call for-parts,editing,toolchains) \
+  $(call for-parts,check,$(if $(filter --alone,$(FLAGS)),,bench-kyverno)) \
+  $(call for-parts,latency server checkpoint operator admission test,test-servers)
 	cargo build --locked --release --bin bench
 	target/release/bench $(ONLY) $(FLAGS)
 

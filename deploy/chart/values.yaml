@@ -72,9 +72,10 @@ env: []
 volumes: []
 volumeMounts: []
 
-# Memory grows with the objects that are cached. A limit must leave about 700Mi to compile a Python or JavaScript plugin.
+# This holds 100,000 Pods, and leaves room to compile a Python or JavaScript plugin. docs/install.md says how to size it.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 1Gi}
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

@@ -97,6 +97,19 @@ impl Workspace {
         command
     }
 
+    /// `kubehook` with the user's environment, which compilers need to find their caches and registries.
+    /// Go, Node.js and Python are those that `make tools` installs. `new` and `build` read no kubeconfig.
+    pub fn command_with_toolchains(&self, arguments: &str) -> Command {
+        let mut command = Command::new(in_repository("target/release/kubehook"));
+        command.args(arguments.split_whitespace()).current_dir(self.path(""));
+        command.env_remove("CARGO_TARGET_DIR").env_remove("KUBEHOOK_SDK").env_remove("MAKEFLAGS");
+        let mut folders =
+            Vec::from_iter(["go", "node", "python3"].map(|name| crate::tool(name).parent().unwrap().to_owned()));
+        folders.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap()));
+        command.env("PATH", std::env::join_paths(folders).unwrap()).env_remove("GOROOT");
+        command
+    }
+
     /// Starts `kubehook` with no kubeconfig.
     pub fn start(&self, arguments: &str) -> Host {
         Host::spawn(&mut self.command(arguments))

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::json::{self, Malformed, Scanner};
-use crate::object::ObjectData;
+use crate::storage::{CachedObject, ObjectParts};
 use crate::{Extent, Object, ObjectKey, Pointer, Resource, pointer};
 
 /// The largest object that is read, as JSON. An API server stores 1.5 MiB by default.
@@ -138,11 +138,11 @@ impl Decoder {
     }
 
     fn finish(&self, key: ObjectKey, metadata: Metadata<'_>, extent: Extent) -> Object {
-        Object(Arc::new(ObjectData {
+        Object::from(CachedObject::new(ObjectParts {
             resource: Arc::clone(&self.resource),
             key,
-            uid: metadata.uid.unwrap_or_default().into(),
-            version: metadata.version.unwrap_or_default().into(),
+            uid: &metadata.uid.unwrap_or_default(),
+            version: &metadata.version.unwrap_or_default(),
             json: self.scratch.as_str().into(),
             labels: metadata.labels,
             annotations: metadata.annotations,

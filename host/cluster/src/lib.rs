@@ -21,6 +21,7 @@ pub mod manifests;
 mod memory;
 mod object;
 mod overlay;
+mod parallel;
 mod partial;
 mod pointer;
 pub mod proxy;
@@ -29,6 +30,7 @@ mod schema;
 mod selector;
 mod shard;
 mod source;
+mod storage;
 pub mod subresource;
 pub mod text;
 mod write;
@@ -47,6 +49,7 @@ pub use pointer::Pointer;
 pub use selector::{FieldSelector, LabelExpression, LabelSelector};
 pub use shard::Shard;
 pub use source::{Page, PageRequest, Query, Reason, Source, SourceError, WatchEvent, WatchStream};
+pub use storage::{CachedObject, Compressor, WeakObject};
 pub use write::{Action, DeleteOptions, Mask, Propagation, Write, Writer};
 
 /// The `User-Agent` of every request that kubehook makes.

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 
-use crate::{Extent, Kind, Pointer, Resource, json};
+use crate::storage::{CachedObject, Text};
+use crate::{Kind, Pointer, Resource, json};
 
 /// An object's namespace and name. Keys sort by namespace, then by name.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,50 +57,60 @@ impl fmt::Debug for ObjectKey {
 ///
 /// A [`Decoder`](crate::Decoder) creates objects. `Display` and `Debug` show an object's identity and never
 /// its content, which may be secret.
-#[derive(Clone)]
-pub struct Object(pub(crate) Arc<ObjectData>);
+///
+/// A large cache keeps its objects compressed. A value that has been read holds the plain text until it is dropped,
+/// and its clones do not.
+pub struct Object {
+    cached: CachedObject,
+    text: OnceLock<Text>,
+}
 
-pub(crate) struct ObjectData {
-    pub resource: Arc<Resource>,
-    pub key: ObjectKey,
-    pub uid: Box<str>,
-    pub version: Box<str>,
-    pub json: Box<str>,
-    /// Where `metadata.labels` is in `json`; empty if there are none.
-    pub labels: Range<usize>,
-    pub annotations: Range<usize>,
-    pub extent: Extent,
+impl Clone for Object {
+    fn clone(&self) -> Self {
+        self.cached.open()
+    }
+}
+
+impl From<CachedObject> for Object {
+    fn from(cached: CachedObject) -> Self {
+        Self { cached, text: OnceLock::new() }
+    }
 }
 
 impl Object {
+    /// The object in the form to hold for long.
+    pub fn as_cached(&self) -> &CachedObject {
+        &self.cached
+    }
+
     /// The resource that the object was read from.
     pub fn resource(&self) -> &Arc<Resource> {
-        &self.0.resource
+        self.cached.resource()
     }
 
     /// The object's `apiVersion` and `kind`.
     pub fn kind(&self) -> &Kind {
-        &self.0.resource.kind
+        &self.resource().kind
     }
 
     /// The object's namespace and name.
     pub fn key(&self) -> &ObjectKey {
-        &self.0.key
+        self.cached.key()
     }
 
     /// `metadata.uid`, which tells two objects of one name apart.
     pub fn uid(&self) -> &str {
-        &self.0.uid
+        self.cached.uid()
     }
 
     /// `metadata.resourceVersion`.
     pub fn version(&self) -> &str {
-        &self.0.version
+        self.cached.version()
     }
 
     /// Whether both are the same version of the same object.
     pub fn is_same_version(&self, other: &Self) -> bool {
-        self.version() == other.version() && self.uid() == other.uid()
+        self.cached.is_same_version(other)
     }
 
     /// Whether the object has a `deletionTimestamp`: its deletion has begun, and waits for finalizers.
@@ -140,13 +151,13 @@ impl Object {
 
     /// The whole object as JSON, always with `apiVersion` and `kind`.
     pub fn json(&self) -> &str {
-        &self.0.json
+        self.text.get_or_init(|| self.cached.text())
     }
 
-    /// About how many bytes the object keeps alive.
+    /// About how many bytes the object keeps alive, at most.
     pub fn size(&self) -> usize {
-        const IDENTITY_BYTES: usize = 128;
-        size_of::<ObjectData>() + IDENTITY_BYTES + self.0.json.len()
+        const IDENTITY_BYTES: usize = 288;
+        IDENTITY_BYTES + self.cached.json_length()
     }
 
     /// The JSON text of one field.
@@ -161,30 +172,35 @@ impl Object {
 
     /// Every label, as key and value.
     pub fn labels(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
-        self.pairs(&self.0.labels)
+        self.pairs(self.cached.labels())
     }
 
     /// The value of one label.
     pub fn label(&self, key: &str) -> Option<Cow<'_, str>> {
-        self.lookup(&self.0.labels, key)
+        self.lookup(self.cached.labels(), key)
     }
 
     /// Every annotation, as key and value.
     pub fn annotations(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
-        self.pairs(&self.0.annotations)
+        self.pairs(self.cached.annotations())
     }
 
     /// The value of one annotation.
     pub fn annotation(&self, key: &str) -> Option<Cow<'_, str>> {
-        self.lookup(&self.0.annotations, key)
+        self.lookup(self.cached.annotations(), key)
     }
 
-    fn pairs(&self, map: &Range<usize>) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
-        json::members(&self.0.json[map.clone()]).filter_map(|(key, value)| Some((key.text(), json::unquote(value)?)))
+    /// An empty part needs no decompression.
+    fn part(&self, range: Range<usize>) -> &str {
+        if range.is_empty() { "" } else { &self.json()[range] }
     }
 
-    fn lookup(&self, map: &Range<usize>, wanted: &str) -> Option<Cow<'_, str>> {
-        let (_, value) = json::members(&self.0.json[map.clone()]).find(|(key, _)| key.text() == wanted)?;
+    fn pairs(&self, map: Range<usize>) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+        json::members(self.part(map)).filter_map(|(key, value)| Some((key.text(), json::unquote(value)?)))
+    }
+
+    fn lookup(&self, map: Range<usize>, wanted: &str) -> Option<Cow<'_, str>> {
+        let (_, value) = json::members(self.part(map)).find(|(key, _)| key.text() == wanted)?;
         json::unquote(value)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::object::ObjectData;
+use crate::storage::{CachedObject, ObjectParts};
 use crate::{DecodeError, Decoder, Object, ObjectKey, Pointer, Projection, Resource};
 
 /// The fields of a Secret, beside its metadata, that hold nothing secret.
@@ -31,12 +31,12 @@ impl Object {
         }
         let kind = &resource.kind;
         let json = json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": metadata});
-        Self(Arc::new(ObjectData {
+        Self::from(CachedObject::new(ObjectParts {
             resource: Arc::clone(resource),
             key,
-            uid: uid.into(),
-            version: version.into(),
-            json: json.to_string().into(),
+            uid,
+            version,
+            json: json.to_string(),
             labels: 0..0,
             annotations: 0..0,
             extent: Extent::Identity,
@@ -58,7 +58,7 @@ impl Object {
 
     /// How much of the object is known.
     pub fn extent(&self) -> Extent {
-        self.0.extent
+        self.as_cached().extent()
     }
 
     /// Whether the object had fields that this copy does not know.

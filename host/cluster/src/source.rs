@@ -26,6 +26,18 @@ pub trait Source: Send + Sync + 'static {
     /// One page of the objects that match `query`. All pages of a list show the same moment.
     async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError>;
 
+    /// Like [`list`](Self::list), but each object goes to `on_object` as soon as it is read, and the page has none.
+    async fn list_each(
+        &self,
+        query: &Query,
+        page: PageRequest<'_>,
+        on_object: &mut (dyn FnMut(Object) + Send),
+    ) -> Result<Page, SourceError> {
+        let mut page = self.list(query, page).await?;
+        page.objects.drain(..).for_each(on_object);
+        Ok(page)
+    }
+
     /// The changes after `version`. The stream should end by itself after about `duration`.
     async fn watch(&self, query: &Query, version: &str, duration: Duration) -> Result<WatchStream, SourceError>;
 

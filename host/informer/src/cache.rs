@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
 use std::sync::{Arc, Weak};
 
-use kubehook_cluster::{Object, ObjectKey, Query, WatchEvent};
+use kubehook_cluster::{CachedObject, Object, ObjectKey, Query, WatchEvent};
 use parking_lot::Mutex;
 
 use crate::change_id::ChangeId;
@@ -34,7 +34,7 @@ pub struct CacheRange<'a> {
 pub struct CacheSize {
     /// The number of objects.
     pub objects: usize,
-    /// The total length of the objects' JSON.
+    /// The total length of the objects' JSON, before any compression.
     pub bytes: usize,
 }
 
@@ -80,7 +80,7 @@ pub(crate) type ChangeLog = Arc<LoggedChanges>;
 
 #[derive(Default)]
 pub(crate) struct Cache {
-    objects: BTreeMap<ObjectKey, Object>,
+    objects: BTreeMap<ObjectKey, CachedObject>,
     bytes: usize,
     indexes: HashMap<String, Weak<Index>>,
     /// Keeps the indexes from `Informer::add_index` alive.
@@ -97,12 +97,12 @@ pub(crate) struct Cache {
 }
 
 impl Cache {
-    pub fn get(&self, key: &ObjectKey) -> Option<&Object> {
+    pub fn get(&self, key: &ObjectKey) -> Option<&CachedObject> {
         self.objects.get(key)
     }
 
-    pub fn objects(&self) -> impl Iterator<Item = &Object> {
-        self.objects.values()
+    fn objects(&self) -> impl Iterator<Item = Object> {
+        self.objects.values().map(CachedObject::open)
     }
 
     pub fn has_synced(&self) -> bool {
@@ -115,7 +115,7 @@ impl Cache {
 
     /// Whether this very copy of an object is the cached one.
     pub fn holds(&self, object: &Object) -> bool {
-        self.get(object.key()).is_some_and(|cached| std::ptr::eq(cached.json(), object.json()))
+        self.get(object.key()).is_some_and(|cached| cached.is_same_copy(object))
     }
 
     /// Returns the first `limit` objects in `range`. With `index`, only those that it has under that value.
@@ -123,15 +123,16 @@ impl Cache {
         let namespace_start = range.namespace.map(|namespace| ObjectKey::new(Some(namespace), ""));
         let start = range.after.as_ref().max(namespace_start.as_ref());
         let bounds = (start.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
-        let is_in_range = |object: &&Object| range.namespace.is_none() || object.key().namespace() == range.namespace;
+        let is_in_range =
+            |object: &&CachedObject| range.namespace.is_none() || object.key().namespace() == range.namespace;
         match index {
             None => {
                 let objects = self.objects.range(bounds).map(|(_, object)| object);
-                objects.take_while(is_in_range).take(limit).cloned().collect()
+                objects.take_while(is_in_range).take(limit).map(CachedObject::open).collect()
             }
             Some((index, value)) => index.with_keys(value, |keys| {
                 let objects = keys.range(bounds).filter_map(|key| self.objects.get(key));
-                objects.take_while(is_in_range).take(limit).cloned().collect()
+                objects.take_while(is_in_range).take(limit).map(CachedObject::open).collect()
             }),
         }
     }
@@ -179,7 +180,7 @@ impl Cache {
         if mode == Mode::Follow {
             self.sinks.push(sink.clone());
         }
-        Some(self.objects().cloned().collect())
+        Some(self.objects().collect())
     }
 
     pub fn detach(&mut self, sink: &EventSink) {
@@ -189,7 +190,7 @@ impl Cache {
 
     /// Adds an observer, which receives a snapshot once the cache has synced, and then each change.
     pub fn observe(&mut self) -> CacheUpdates {
-        let first = self.has_synced.then(|| CacheUpdate::Snapshot(self.objects().cloned().collect()));
+        let first = self.has_synced.then(|| CacheUpdate::Snapshot(self.objects().collect()));
         self.observers.add(first)
     }
 
@@ -203,28 +204,31 @@ impl Cache {
         self.change_logs.retain(|log| log.upgrade().map(|log| log.lock().push(change())).is_some());
     }
 
-    /// Applies an add or an update that the watch reported.
-    pub fn apply(&mut self, object: Object) {
+    /// Applies an add or an update that the watch reported, and returns the new size.
+    pub fn apply(&mut self, object: &Object) -> CacheSize {
         self.insert(object, Origin::Watch);
+        self.size()
     }
 
-    fn insert(&mut self, object: Object, origin: Origin) {
-        let old = self.objects.insert(object.key().clone(), object.clone());
-        self.bytes = self.bytes + object.json().len() - old.as_ref().map_or(0, |old| old.json().len());
-        self.update_indexes(old.as_ref(), Some(&object));
+    fn insert(&mut self, object: &Object, origin: Origin) {
+        let old = self.objects.insert(object.key().clone(), object.as_cached().clone());
+        self.bytes = self.bytes + object.as_cached().json_length() - old.as_ref().map_or(0, CachedObject::json_length);
+        let old = old.map(Object::from);
+        self.update_indexes(old.as_ref(), Some(object));
         for sink in &self.sinks {
-            sink.apply(&object, origin);
+            sink.apply(object, origin);
         }
         self.log(|| (WatchEvent::Applied(object.clone()), origin));
         self.observers.send(|| CacheUpdate::Applied(object.clone()));
         self.listeners
             .iter()
-            .for_each(|listener| listener(CacheChange { old: old.as_ref(), new: Some(&object), origin }));
+            .for_each(|listener| listener(CacheChange { old: old.as_ref(), new: Some(object), origin }));
     }
 
     pub fn delete(&mut self, key: &ObjectKey, final_state: Option<&Object>) {
         let Some(old) = self.objects.remove(key) else { return };
-        self.bytes -= old.json().len();
+        self.bytes -= old.json_length();
+        let old = Object::from(old);
         self.update_indexes(Some(&old), None);
         for sink in &self.sinks {
             sink.delete(key, final_state);
@@ -238,18 +242,18 @@ impl Cache {
     }
 
     /// Applies a complete list. An object that is missing from it is deleted, and an unchanged one causes no event.
-    pub fn replace(&mut self, listed: BTreeMap<ObjectKey, Object>, query: &Query) {
+    pub fn replace(&mut self, listed: BTreeMap<ObjectKey, CachedObject>, query: &Query) {
         // Observers get one snapshot at the end, since the states in between never existed in the cluster.
         let mut observers = std::mem::take(&mut self.observers);
         let vanished: Vec<_> = self.objects.keys().filter(|key| !listed.contains_key(key)).cloned().collect();
         vanished.iter().for_each(|key| self.delete(key, None));
-        for object in listed.into_values() {
+        for object in listed.into_values().map(Object::from) {
             if !self.get(object.key()).is_some_and(|cached| cached.is_same_version(&object)) {
-                self.insert(object, Origin::Relist);
+                self.insert(&object, Origin::Relist);
             }
         }
         self.has_synced = true;
-        observers.send(|| CacheUpdate::Snapshot(self.objects().cloned().collect()));
+        observers.send(|| CacheUpdate::Snapshot(self.objects().collect()));
         self.observers = observers;
         for (sink, mode) in std::mem::take(&mut self.pending_sinks) {
             let objects = self.attach(&sink, mode).unwrap_or_default();

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use kubehook_cluster::{Clock, Object, ObjectKey, Query, Reason, Source, SourceError, is_older};
+use kubehook_cluster::{CachedObject, Clock, Object, ObjectKey, Query, Reason, Source, SourceError, is_older};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::cache::{Cache, ChangeLog, KeyRange, ListenerFn};
+use crate::compression::Compression;
 use crate::index::{Index, IndexHandle};
 use crate::observers::CacheUpdates;
 use crate::progress::{Position, Recovery};
@@ -34,12 +35,19 @@ pub(crate) struct InformerInner {
 }
 
 impl Informer {
-    pub(crate) fn start(source: Arc<dyn Source>, query: Query, options: Options, supervisor: &Supervisor) -> Self {
+    pub(crate) fn start(
+        source: Arc<dyn Source>,
+        query: Query,
+        options: Options,
+        compression: Arc<Compression>,
+        supervisor: &Supervisor,
+    ) -> Self {
         let cache = Arc::default();
         let status = watch::Sender::default();
         let clock = options.clock.clone();
         let (catch_up_requests, requests) = watch::channel(0);
-        let reflector = Reflector::new(source, query.clone(), options, Arc::clone(&cache), status.clone(), requests);
+        let reflector =
+            Reflector::new(source, query.clone(), options, Arc::clone(&cache), compression, status.clone(), requests);
         let task = supervisor.spawn(format!("the watch of {query}"), reflector.run());
         Self(Arc::new(InformerInner {
             query,
@@ -125,7 +133,7 @@ impl Informer {
 
     /// The cached object of this name.
     pub fn get(&self, namespace: Option<&str>, name: &str) -> Option<Object> {
-        self.0.cache.lock().get(&ObjectKey::new(namespace, name)).cloned()
+        self.0.cache.lock().get(&ObjectKey::new(namespace, name)).map(CachedObject::open)
     }
 
     /// Every cached object, sorted by namespace and name.
@@ -256,7 +264,7 @@ impl Informer {
 
     pub(crate) fn refilter(&self, sink: &EventSink, key: &ObjectKey) {
         let cache = self.0.cache.lock();
-        let cached = cache.get(key).cloned();
+        let cached = cache.get(key).map(CachedObject::open);
         let cached = cache.has_synced().then_some(cached.as_slice());
         sink.update(|subscription, context| subscription.refilter(key, &self.0.query, cached, context));
     }

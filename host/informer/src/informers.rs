@@ -7,6 +7,7 @@ use kubehook_cluster::{Clock, Kind, Query, Reason, Resource, Source, SourceError
 use parking_lot::Mutex;
 
 use crate::Informer;
+use crate::compression::Compression;
 use crate::informer::InformerInner;
 use crate::options::Options;
 use crate::request::fail_if_silent;
@@ -18,13 +19,15 @@ pub struct Informers {
     source: Arc<dyn Source>,
     options: Options,
     supervisor: Supervisor,
+    compression: Arc<Compression>,
     running: Arc<Mutex<HashMap<Query, Weak<InformerInner>>>>,
 }
 
 impl Informers {
     /// A registry with no informers yet.
     pub fn new(source: Arc<dyn Source>, options: Options) -> Self {
-        Self { source, options, supervisor: Supervisor::default(), running: Arc::default() }
+        let compression = Arc::new(Compression::new(options.plain_bytes));
+        Self { source, options, supervisor: Supervisor::default(), compression, running: Arc::default() }
     }
 
     /// The source that the informers list and watch.
@@ -70,8 +73,13 @@ impl Informers {
         let mut running = self.running.lock();
         running.get(&query).and_then(Informer::upgrade).unwrap_or_else(|| {
             running.retain(|_, informer| informer.strong_count() > 0);
-            let informer =
-                Informer::start(Arc::clone(&self.source), query.clone(), self.options.clone(), &self.supervisor);
+            let informer = Informer::start(
+                Arc::clone(&self.source),
+                query.clone(),
+                self.options.clone(),
+                Arc::clone(&self.compression),
+                &self.supervisor,
+            );
             running.insert(query, informer.downgrade());
             informer
         })

@@ -58,6 +58,7 @@ mod cache;
 mod cause;
 mod change_id;
 mod comparison;
+mod compression;
 mod event;
 mod filter;
 mod follow;

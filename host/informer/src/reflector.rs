@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use kubehook_cluster::{Object, PageRequest, Query, Reason, Source, SourceError, WatchEvent, is_older};
+use kubehook_cluster::{CachedObject, Object, PageRequest, Query, Reason, Source, SourceError, WatchEvent, is_older};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -13,6 +13,7 @@ use tracing::{debug, info, info_span, warn};
 
 use crate::cache::Cache;
 use crate::comparison::{Comparison, Missing};
+use crate::compression::Compression;
 use crate::request::{current_version, fail_if_silent};
 use crate::{Backoff, Options};
 
@@ -71,6 +72,7 @@ pub(crate) struct Reflector {
     query: Query,
     options: Options,
     cache: Arc<Mutex<Cache>>,
+    compression: Arc<Compression>,
     status: watch::Sender<SyncStatus>,
     /// Counts the requests to catch up.
     catch_up_requests: watch::Receiver<u64>,
@@ -87,10 +89,21 @@ impl Reflector {
         query: Query,
         options: Options,
         cache: Arc<Mutex<Cache>>,
+        compression: Arc<Compression>,
         status: watch::Sender<SyncStatus>,
         catch_up_requests: watch::Receiver<u64>,
     ) -> Self {
-        Self { source, query, options, cache, status, catch_up_requests, failures: 0, has_page_expired: false }
+        Self {
+            source,
+            query,
+            options,
+            cache,
+            compression,
+            status,
+            catch_up_requests,
+            failures: 0,
+            has_page_expired: false,
+        }
     }
 
     pub async fn run(mut self) {
@@ -126,23 +139,26 @@ impl Reflector {
     /// Lists all pages. The cache changes only after the last one, so a list that breaks off deletes nothing.
     async fn list(&mut self) -> Result<State, SourceError> {
         let mut listed = BTreeMap::new();
+        let mut listed_bytes = 0;
         let mut after = None;
         let listing = info_span!(target: PROGRESS_TARGET, "listing", what = %self.query, done = 0);
         let limit = if self.has_page_expired { WHOLE_LIST } else { self.options.page_size };
         loop {
             let request = PageRequest { limit, after: after.as_deref() };
-            let page = fail_if_silent(&self.options, self.source.list(&self.query, request)).await.flatten();
+            let mut keep = |object: Object| {
+                if self.is_in_shard(&object) {
+                    listed_bytes += object.as_cached().json_length();
+                    let kept = self.copy_to_keep(&object, listed_bytes);
+                    listed.insert(kept.key().clone(), kept);
+                }
+            };
+            let page = self.source.list_each(&self.query, request, &mut keep);
+            let page = fail_if_silent(&self.options, page).await.flatten();
             // A whole list that fails is followed by pages again, since it may be too much for one request.
             self.has_page_expired =
                 after.is_some() && page.as_ref().is_err_and(|error| error.reason == Reason::Expired);
             let page = page?;
             let mut cache = self.cache.lock();
-            for object in page.objects.into_iter().filter(|object| self.is_in_shard(object)) {
-                // Keeping the cached copy of what is unchanged keeps a relist from doubling memory.
-                let object =
-                    cache.get(object.key()).filter(|cached| cached.is_same_version(&object)).cloned().unwrap_or(object);
-                listed.insert(object.key().clone(), object);
-            }
             listed.extend(page.unreadable.into_iter().filter_map(|key| Some((key.clone(), cache.get(&key)?.clone()))));
             listing.record("done", listed.len());
             after = page.next;
@@ -162,6 +178,15 @@ impl Reflector {
                 return Ok(State::Watch);
             }
         }
+    }
+
+    /// Keeping the cached copy of what is unchanged keeps a relist from doubling memory.
+    fn copy_to_keep(&self, listed: &Object, listed_bytes: usize) -> CachedObject {
+        let cached = self.cache.lock().get(listed.key()).filter(|cached| cached.is_same_version(listed)).cloned();
+        cached.unwrap_or_else(|| {
+            self.compression.add(listed.as_cached(), listed_bytes);
+            listed.as_cached().clone()
+        })
     }
 
     async fn watch_until_request(&mut self) -> Result<State, SourceError> {
@@ -203,7 +228,10 @@ impl Reflector {
 
     async fn handle_event(&self, event: WatchEvent) {
         match &event {
-            WatchEvent::Applied(object) if self.is_in_shard(object) => self.cache.lock().apply(object.clone()),
+            WatchEvent::Applied(object) if self.is_in_shard(object) => {
+                let size = self.cache.lock().apply(object);
+                self.compression.add(object.as_cached(), size.bytes);
+            }
             WatchEvent::Deleted(object) => self.cache.lock().delete(object.key(), Some(object)),
             WatchEvent::Applied(_) | WatchEvent::Bookmark(_) => {}
         }

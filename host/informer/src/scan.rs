@@ -36,7 +36,13 @@ impl<'a> Scan<'a> {
     pub fn select(mut self, limit: usize, mut keep: impl FnMut(&&Object) -> bool) -> Vec<Object> {
         // Most filters pass most objects, so a short page starts with a short chunk.
         self.chunk_size = limit.min(CHUNK_SIZE);
-        self.flatten().filter(|object| keep(&object)).take(limit).collect()
+        let selected = self.flatten().filter(|object| keep(&object)).take(limit);
+        // `keep` may have decompressed the objects. A page is about to be read, but a whole cache must not stay plain.
+        if limit == usize::MAX {
+            selected.map(|object| object.as_cached().open()).collect()
+        } else {
+            selected.collect()
+        }
     }
 }
 

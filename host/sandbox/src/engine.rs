@@ -8,7 +8,13 @@ use wasmtime::{Config, Engine};
 pub const MAX_STACK_BYTES: usize = 1 << 20;
 
 pub fn new() -> wasmtime::Result<Engine> {
-    Engine::new(Config::new().epoch_interruption(true).max_wasm_stack(MAX_STACK_BYTES))
+    Engine::new(&config())
+}
+
+pub fn config() -> Config {
+    let mut config = Config::new();
+    config.epoch_interruption(true).max_wasm_stack(MAX_STACK_BYTES);
+    config
 }
 
 /// Identifies wasmtime's version, its configuration and the CPU. Engines with equal fingerprints run each other's code.

@@ -25,11 +25,16 @@ type fields = map[string]any
 func Running() *corev1.Pod {
 	var pod corev1.Pod
 	check(yaml.UnmarshalStrict(podYAML, &pod))
-	pod.ManagedFields = []metav1.ManagedFieldsEntry{
-		ControllerFields(&pod),
-		entry(&pod, "kubelet", "status", fields{"status": pod.Status}),
-	}
+	SetManagedFields(&pod)
 	return &pod
+}
+
+// SetManagedFields gives pod the entries that its controller and its kubelet would leave.
+func SetManagedFields(pod *corev1.Pod) {
+	pod.ManagedFields = []metav1.ManagedFieldsEntry{
+		ControllerFields(pod),
+		entry(pod, "kubelet", "status", fields{"status": pod.Status}),
+	}
 }
 
 // ControllerFields is the entry of managedFields that a ReplicaSet leaves when it creates pod.

@@ -28,7 +28,11 @@ func newAPI(cluster *history) *http.ServeMux {
 			answer(writer, http.StatusOK, document)
 		})
 	}
-	api.Handle("GET /api/v1/pods", podHandler{cluster, newFormat(jsonEncoding{}), newFormat(protobufEncoding{})})
+	workloads := newWorkloads()
+	api.Handle("GET /api/v1/pods", podHandler{
+		history: cluster, owners: assign(workloads, cluster.pods),
+		json: newFormat(jsonEncoding{}, workloads), protobuf: newFormat(protobufEncoding{}, workloads),
+	})
 	return api
 }
 

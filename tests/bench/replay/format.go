@@ -5,13 +5,12 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-
-	"kubehook/bench/modelpod"
 )
 
 var podType = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
@@ -24,6 +23,8 @@ type encoding interface {
 	item(pod *corev1.Pod) []byte
 	// list gives what stands before, between and after items of this many bytes in all.
 	list(metadata metav1.ListMeta, itemBytes int) (head, separator, tail []byte)
+	// appendTime gives every time of this century the same length.
+	appendTime(out []byte, moment time.Time) []byte
 }
 
 type message interface {
@@ -31,17 +32,22 @@ type message interface {
 	Marshal() ([]byte, error)
 }
 
-// A format is an encoding, with the Pod already encoded in it.
+// A format is an encoding, with each workload's Pod already encoded in it.
 type format struct {
 	encoding
-	listed, added, modified stencil
+	listed, added, modified []stencil
 }
 
-func newFormat(wire encoding) format {
-	pod := modelpod.Running()
-	listed := newStencil(wire.item(pod))
-	pod.TypeMeta = podType
-	return format{wire, listed, newStencil(wire.event(watch.Added, pod)), newStencil(wire.event(watch.Modified, pod))}
+func newFormat(wire encoding, workloads []workload) format {
+	f := format{encoding: wire}
+	for _, workload := range workloads {
+		pod := workload.pod.DeepCopy()
+		f.listed = append(f.listed, newStencil(wire, wire.item(pod)))
+		pod.TypeMeta = podType
+		f.added = append(f.added, newStencil(wire, wire.event(watch.Added, pod)))
+		f.modified = append(f.modified, newStencil(wire, wire.event(watch.Modified, pod)))
+	}
+	return f
 }
 
 type jsonEncoding struct{}
@@ -61,6 +67,10 @@ func (jsonEncoding) item(pod *corev1.Pod) []byte {
 func (jsonEncoding) list(metadata metav1.ListMeta, _ int) (head, separator, tail []byte) {
 	head = fmt.Appendf(nil, `{"kind":"PodList","apiVersion":"v1","metadata":%s,"items":[`, must(json.Marshal(metadata)))
 	return head, []byte(","), []byte("]}\n")
+}
+
+func (jsonEncoding) appendTime(out []byte, moment time.Time) []byte {
+	return moment.UTC().AppendFormat(out, time.RFC3339)
 }
 
 type protobufEncoding struct{}
@@ -83,6 +93,10 @@ func (protobufEncoding) item(pod *corev1.Pod) []byte {
 func (protobufEncoding) list(metadata metav1.ListMeta, itemBytes int) (head, separator, tail []byte) {
 	first := field(1, must(metadata.Marshal()))
 	return append(envelope("PodList", len(first)+itemBytes), first...), nil, nil
+}
+
+func (protobufEncoding) appendTime(out []byte, moment time.Time) []byte {
+	return binary.AppendUvarint(out, uint64(moment.Unix()))
 }
 
 // envelope is the start of a runtime.Unknown, up to a body of this length.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"sync"
 )
 
@@ -9,15 +10,16 @@ const (
 	// The resourceVersion before the first change. It gives every version as many digits as its slot has.
 	firstVersion = 100_000_000
 	// Verdicts follow the change and not the Pod, so a client that skips or merges events gets them wrong.
-	appDeniedEvery   = 7
-	proxyDeniedEvery = 11
+	deniedEvery = 7
 )
 
-// history is the cluster: changes count from 1 and go round the Pods in turn. The first round creates them.
+// history is the cluster: changes count from 1 and go round the Pods in a shuffled order. The first round creates them.
 type history struct {
-	pods  int
-	mutex sync.Mutex
-	now   moment
+	pods int
+	// The Pod at each place of a round, and the place of each Pod.
+	order, places []int
+	mutex         sync.Mutex
+	now           moment
 }
 
 type moment struct {
@@ -28,7 +30,12 @@ type moment struct {
 }
 
 func newHistory(pods int) *history {
-	return &history{pods: pods, now: moment{latest: pods, passed: make(chan struct{})}}
+	order := rand.New(rand.NewPCG(1, 0)).Perm(pods)
+	places := make([]int, pods)
+	for place, index := range order {
+		places[index] = place
+	}
+	return &history{pods: pods, order: order, places: places, now: moment{latest: pods, passed: make(chan struct{})}}
 }
 
 func (h *history) current() moment {
@@ -50,15 +57,15 @@ func (h *history) advance(changes int, compact bool) {
 }
 
 func (h *history) podOf(change int) int {
-	return (change - 1) % h.pods
+	return h.order[(change-1)%h.pods]
 }
 
 func (h *history) lastChangeOf(index, asOf int) int {
-	return asOf - (asOf-1-index)%h.pods
+	return asOf - (asOf-1-h.places[index])%h.pods
 }
 
 // tally is what a client prints that has judged every change: its events, and the images that it denied.
 func (h *history) tally() string {
 	events := h.current().latest
-	return fmt.Sprint(events, events/appDeniedEvery+events/proxyDeniedEvery)
+	return fmt.Sprint(events, events/deniedEvery)
 }

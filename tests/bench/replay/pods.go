@@ -23,6 +23,8 @@ var expired = apierrors.NewResourceExpired("too old resource version")
 // podHandler lists and watches the Pods of all namespaces.
 type podHandler struct {
 	*history
+	// The workload of each Pod.
+	owners         []int
 	json, protobuf format
 }
 
@@ -30,12 +32,13 @@ type podHandler struct {
 type reply struct {
 	format
 	http.ResponseWriter
+	owners  []int
 	body    *bufio.Writer
 	scratch []byte
 }
 
-func (r *reply) send(pod stencil, index, change int) {
-	r.scratch = pod.stamp(r.scratch[:0], index, change)
+func (r *reply) send(pods []stencil, index, change int) {
+	r.scratch = pods[r.owners[index]].stamp(r.scratch[:0], index, change)
 	r.body.Write(r.scratch)
 }
 
@@ -50,7 +53,7 @@ func (h podHandler) ServeHTTP(writer http.ResponseWriter, request *http.Request)
 		refuse(writer, apierrors.NewBadRequest("the replay server has no selectors"))
 		return
 	}
-	out := &reply{format: h.json, ResponseWriter: writer, body: bufio.NewWriterSize(writer, writeSize)}
+	out := &reply{format: h.json, ResponseWriter: writer, owners: h.owners, body: bufio.NewWriterSize(writer, writeSize)}
 	if strings.HasPrefix(request.Header.Get("Accept"), runtime.ContentTypeProtobuf) {
 		out.format = h.protobuf
 	}
@@ -84,7 +87,11 @@ func (h podHandler) list(out *reply, options metav1.ListOptions) {
 
 	contentType, _ := out.contentTypes()
 	out.Header().Set("Content-Type", contentType)
-	head, separator, tail := out.list(metadata, (end-start)*len(out.listed.encoded))
+	itemBytes := 0
+	for _, owner := range h.owners[start:end] {
+		itemBytes += len(out.listed[owner].encoded)
+	}
+	head, separator, tail := out.list(metadata, itemBytes)
 	out.body.Write(head)
 	for index := start; index < end; index++ {
 		if index > start {

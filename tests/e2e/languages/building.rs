@@ -4,7 +4,7 @@ use std::fs;
 
 use kubehook_tests::{Host, Workspace, in_repository};
 
-use super::{build, with_toolchains};
+use super::build;
 
 /// C is the quickest to compile.
 #[test]
@@ -15,7 +15,7 @@ fn each_save_reaches_a_running_host_and_a_broken_one_changes_nothing() {
     let source = fs::read_to_string(workspace.path("hello/plugin.c")).unwrap();
     let module = || fs::read(workspace.path("hello/dist/hello.wasm")).unwrap();
 
-    let builder = Host::spawn(&mut with_toolchains(&workspace, "build hello --watch"));
+    let builder = Host::spawn(&mut workspace.command_with_toolchains("build hello --watch"));
     builder.logged("waiting for a change");
     let host = workspace.start("run hello --from hello/manifests");
     host.logged("no `owner` label");

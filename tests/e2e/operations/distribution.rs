@@ -15,7 +15,8 @@ fn output_of(command: &mut Command) -> String {
 #[test]
 fn the_archive_runs_plugins_and_starts_a_project_outside_the_checkout() {
     let workspace = Workspace::default();
-    let archive = output_of(Command::new(in_repository("scripts/dist")).arg(workspace.path("dist")));
+    let arguments = [in_repository("target/release/kubehook"), workspace.path("dist")];
+    let archive = output_of(Command::new(in_repository("scripts/dist")).args(arguments));
     let here = |program: &str, arguments: &str| {
         let mut command = Command::new(program);
         command.args(arguments.split(' ')).current_dir(workspace.path("")).env_clear().env("PATH", "/usr/bin:/bin");

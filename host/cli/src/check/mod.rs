@@ -98,8 +98,12 @@ pub async fn check(args: Args) -> Result<Exit> {
     let destinations = Destination::complete(&args.output)?;
     let baseline = args.baseline.as_deref().map(Baseline::read).transpose()?;
 
-    let informer_options = Options::default();
+    let mut informer_options = Options::default();
     let input = Input::open(&args, &informer_options.clock).await?;
+    if !input.is_live {
+        // The in-memory cluster keeps each object's plain text, which the caches share.
+        informer_options.plain_bytes = usize::MAX;
+    }
     let written = destinations.iter().filter_map(Destination::file).chain(args.write_baseline.as_deref());
     let plugin_files = plugins.iter().flat_map(|plugin| [&*plugin.settings_path, &*plugin.module_path]);
     paths::refuse_overwrites(written, input.files().chain(plugin_files).chain(args.baseline.as_deref()))?;

@@ -138,6 +138,17 @@ impl Source for ApiServer {
     }
 
     async fn list(&self, query: &Query, page: PageRequest<'_>) -> Result<Page, SourceError> {
+        let mut objects = Vec::new();
+        let page = self.list_each(query, page, &mut |object| objects.push(object)).await?;
+        Ok(Page { objects, ..page })
+    }
+
+    async fn list_each(
+        &self,
+        query: &Query,
+        page: PageRequest<'_>,
+        on_object: &mut (dyn FnMut(Object) + Send),
+    ) -> Result<Page, SourceError> {
         let path =
             query_path(query, &[("limit", &page.limit.to_string()), ("continue", page.after.unwrap_or_default())])?;
         let accept = if query.projection.is_metadata_only() { METADATA_LIST } else { JSON };
@@ -146,8 +157,10 @@ impl Source for ApiServer {
         let mut reader = PageReader::new(query);
         while let Some(chunk) = chunks.try_next().await.map_err(|error| self.client.unreachable(&error))? {
             reader.feed(&chunk)?;
+            reader.drain().for_each(&mut *on_object);
         }
-        let answer = reader.finish()?;
+        let mut answer = reader.finish()?;
+        answer.objects.drain(..).for_each(on_object);
         if answer.next.is_some() && answer.next.as_deref() == page.after {
             return Err(wire::bad_response("a page of a list names itself as the next, so the list would never end"));
         }

@@ -44,6 +44,7 @@ pub struct PageReader<'a> {
     due: usize,
     received_bytes: u64,
     read_bytes: usize,
+    items: usize,
     skipped: usize,
     metadata: ListMeta,
     page: Page,
@@ -60,6 +61,7 @@ impl<'a> PageReader<'a> {
             due: BATCH_BYTES,
             received_bytes: 0,
             read_bytes: 0,
+            items: 0,
             skipped: 0,
             metadata: ListMeta::default(),
             page: Page::default(),
@@ -84,6 +86,11 @@ impl<'a> PageReader<'a> {
         }
         self.due = (2 * self.unread.len()).clamp(BATCH_BYTES, MAX_ITEM_BYTES + 1);
         Ok(())
+    }
+
+    /// Takes the objects that have been read so far.
+    pub fn drain(&mut self) -> impl Iterator<Item = Object> {
+        self.page.objects.drain(..)
     }
 
     pub fn finish(mut self) -> Result<Page, SourceError> {
@@ -142,10 +149,13 @@ impl<'a> PageReader<'a> {
         match part {
             Part::Other(place) => self.place = place,
             Part::Metadata(json) => self.metadata = serde_json::from_str(json).map_err(bad_response)?,
-            Part::Item(_) if self.page.objects.len() + self.skipped == MAX_PAGE_ITEMS => {
+            Part::Item(_) if self.items + self.skipped == MAX_PAGE_ITEMS => {
                 return Err(too_large(&format!("{MAX_PAGE_ITEMS} objects")));
             }
-            Part::Item(Ok(object)) => self.page.objects.push(object),
+            Part::Item(Ok(object)) => {
+                self.items += 1;
+                self.page.objects.push(object);
+            }
             Part::Item(Err(error)) => {
                 self.skipped += 1;
                 if self.skipped <= MAX_WARNINGS {

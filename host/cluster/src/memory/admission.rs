@@ -8,13 +8,12 @@ use serde_json::Value;
 
 use super::address::Address;
 use super::catalog::Catalog;
-use super::parallel;
 use super::resolver::{Resolution, Resolver, Target};
 use super::validate::ValidObject;
 use crate::manifests::{Manifest, Origin};
 use crate::schema::{MAX_DEFAULT_BYTES, MAX_KEY_BYTES, Operation, Schema, WRONG_TYPE};
 use crate::text::{one_line, shortened};
-use crate::{Invalid, Kind, ObjectKey, Pointer, Resource};
+use crate::{Invalid, Kind, ObjectKey, Pointer, Resource, parallel};
 
 /// The most problems that are reported for one object.
 const MAX_PROBLEMS: usize = 20;

@@ -8,7 +8,6 @@ mod defaulting;
 mod eviction;
 mod files;
 mod lifecycle;
-mod parallel;
 mod resolver;
 mod store;
 mod strategic;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::catalog::{Catalog, Conversion};
 use super::store::body_of;
 use super::write::invalid;
-use crate::{Decoder, Kind, Object, Projection, Resource, SourceError, schema};
+use crate::{Decoder, Kind, Object, Pointer, Projection, Resource, SourceError, schema};
 
 /// The object as `kind`, or an error if the cluster cannot convert it.
 pub fn body_as(catalog: &Catalog, object: &Object, kind: &Kind) -> Result<Value, SourceError> {
@@ -36,6 +36,7 @@ pub struct Reader {
     decoder: Decoder,
     /// Metadata is the same in every version.
     is_metadata_only: bool,
+    keeps_all_fields: bool,
 }
 
 impl Reader {
@@ -44,10 +45,15 @@ impl Reader {
             resource: Arc::clone(resource),
             decoder: Decoder::new(Arc::clone(resource), projection.clone()),
             is_metadata_only: projection.is_metadata_only(),
+            keeps_all_fields: projection.keep.is_none(),
         }
     }
 
     pub fn read(&mut self, catalog: &Catalog, object: &Object) -> Result<Object, SourceError> {
+        let is_as_stored = self.keeps_all_fields && *object.resource() == self.resource;
+        if is_as_stored && object.field(&Pointer::from_steps(["metadata", "managedFields"])).is_none() {
+            return Ok(object.clone());
+        }
         if self.is_metadata_only || *object.kind() == self.resource.kind {
             return self.decode(object.json());
         }

@@ -1,6 +1,6 @@
 //! One object name in one subscription: what the cache holds, what the handler knows, and the work between the two.
 
-use kubehook_cluster::Object;
+use kubehook_cluster::{CachedObject, Object};
 use tokio::time::Instant;
 
 use super::backlog::{AddOrigin, Backlog, Delta, DeltaKind, Pushed, Work};
@@ -14,9 +14,9 @@ use crate::filter::EventFilter;
 #[derive(Default)]
 pub struct ObjectState {
     /// The version that the cache holds.
-    pub latest: Option<Object>,
+    pub latest: Option<CachedObject>,
     /// The version that the handler last finished with.
-    pub finished: Option<Object>,
+    pub finished: Option<CachedObject>,
     pub pending: Option<Box<Pending>>,
     /// The sequence number of the initial add, which becomes a delta only when it is due or the object changes.
     /// A backlog for every object of a first list would be most of a handler's memory.
@@ -30,7 +30,7 @@ pub struct Pending {
     /// The consecutive failed calls.
     pub failures: u32,
     /// The object of an add that has started and not finished.
-    started_add: Option<Object>,
+    started_add: Option<CachedObject>,
     retry: Option<Box<RetryState>>,
 }
 
@@ -43,26 +43,27 @@ pub struct StartedCall {
 
 impl ObjectState {
     /// `is_handled` says that an earlier run had finished with this version.
-    pub fn with_initial_add(object: Object, sequence: Sequence, is_handled: bool) -> Self {
+    pub fn with_initial_add(object: CachedObject, sequence: Sequence, is_handled: bool) -> Self {
         let finished = is_handled.then(|| object.clone());
         Self { latest: Some(object), finished, initial_add: Some(sequence), pending: None }
     }
 
     /// The object of an initial add that is not in the backlog yet.
-    pub fn reserved_add(&self) -> Option<&Object> {
+    pub fn reserved_add(&self) -> Option<&CachedObject> {
         self.initial_add.and(self.latest.as_ref())
     }
 
     /// Moves a reserved initial add into the backlog. `has_resumed` says that there was an earlier run.
     pub fn queue_initial_add(&mut self, has_resumed: bool) {
-        if let (Some(sequence), Some(object)) = (self.initial_add.take(), self.latest.clone()) {
+        if let (Some(sequence), Some(object)) = (self.initial_add.take(), &self.latest) {
             let origin = match (self.finished.take(), has_resumed) {
                 (Some(_), _) => AddOrigin::Handled,
                 (None, true) => AddOrigin::Unfinished,
                 (None, false) => AddOrigin::Unseen,
             };
             let kind = DeltaKind::Add { initial: true, origin };
-            self.pending().backlog.append(Delta { sequence, kind, object, old: None, merged: false });
+            let delta = Delta { sequence, kind, object: object.open(), old: None, merged: false };
+            self.pending().backlog.append(delta);
         }
     }
 
@@ -80,7 +81,7 @@ impl ObjectState {
     }
 
     /// The version that the handler knows, if any call for the object has started.
-    pub fn seen(&self) -> Option<&Object> {
+    pub fn seen(&self) -> Option<&CachedObject> {
         self.finished.as_ref().or_else(|| self.pending.as_ref()?.started_add.as_ref())
     }
 
@@ -95,7 +96,7 @@ impl ObjectState {
         filter: &EventFilter,
         context: &mut QueueContext,
     ) -> bool {
-        match self.latest.replace(object.clone()) {
+        match self.latest.replace(object.as_cached().clone()).map(Object::from) {
             Some(old) if old.uid() == object.uid() => self.update(&old, object, origin, filter, context),
             predecessor => {
                 if let Some(old) = predecessor {
@@ -116,7 +117,7 @@ impl ObjectState {
         filter: &EventFilter,
         context: &mut QueueContext,
     ) {
-        let Some(last_known) = self.latest.take() else { return };
+        let Some(last_known) = self.latest.take().map(Object::from) else { return };
         match final_state.filter(|object| object.uid() == last_known.uid()) {
             Some(final_state) => self.push_delete(final_state.clone(), false, cause, filter, context),
             None => self.push_delete(last_known, true, cause, filter, context),
@@ -127,7 +128,7 @@ impl ObjectState {
     pub fn withdraw(&mut self, filter: &EventFilter, context: &mut QueueContext) {
         self.latest = None;
         let backlog = std::mem::take(&mut self.pending().backlog);
-        let Some(seen) = self.seen().cloned() else { return };
+        let Some(seen) = self.seen().map(CachedObject::open) else { return };
         // An object that has really gone is still reported as such.
         let queued_cause = backlog.deltas().find_map(|delta| match delta.kind {
             DeltaKind::Delete { cause, .. } if delta.object.uid() == seen.uid() => Some(cause),
@@ -166,7 +167,7 @@ impl ObjectState {
             pending.backlog.drop_resync();
         }
         if event.change.kind() == EventKind::Add {
-            pending.started_add = Some(event.object.clone());
+            pending.started_add = Some(event.object.as_cached().clone());
         }
         Some((call, event))
     }
@@ -176,8 +177,8 @@ impl ObjectState {
         match &call.work {
             Work::Delta(delta) if delta.is_delete() => self.finished = None,
             // Even an unwanted add counts, since it is the `old` of the first update.
-            Work::Delta(delta) if delta.is_add() => self.finished = Some(call.object),
-            _ if call.wanted => self.finished = Some(call.object),
+            Work::Delta(delta) if delta.is_add() => self.finished = Some(call.object.as_cached().clone()),
+            _ if call.wanted => self.finished = Some(call.object.as_cached().clone()),
             _ => {}
         }
         let pending = self.pending();
@@ -193,7 +194,7 @@ impl ObjectState {
     pub fn shrink_failing_delete(&mut self) {
         let pending = self.pending();
         pending.started_add = None;
-        self.finished = pending.backlog.shrink_first();
+        self.finished = pending.backlog.shrink_first().map(|identity| identity.as_cached().clone());
     }
 
     fn update(
@@ -208,8 +209,10 @@ impl ObjectState {
         if old.version() == new.version() || !wants_updates && !filter.is_observed() && !self.may_be_retried() {
             return false;
         }
-        let is_relevant = filter.is_relevant(old, new);
-        let is_queued = wants_updates && is_relevant || filter.observes(old, new);
+        // The caller may hold a whole list, whose objects would each keep their plain text once they are read.
+        let compared = new.as_cached().open();
+        let is_relevant = filter.is_relevant(old, &compared);
+        let is_queued = wants_updates && is_relevant || filter.observes(old, &compared);
         if (is_relevant || is_queued) && self.may_be_retried() {
             self.pending().retry_state().record_update(new.version());
         }
@@ -267,7 +270,7 @@ impl ObjectState {
             && !delta.is_delete()
             && !latest.is_same_version(&delta.object)
         {
-            delta.object = latest.clone();
+            delta.object = latest.open();
             delta.merged = true;
         }
     }
@@ -278,7 +281,7 @@ impl ObjectState {
             Work::Resync(resync) => {
                 // A resync must not show a version whose own event is still to come.
                 let has_deltas = self.pending.as_ref().is_some_and(|pending| pending.backlog.has_deltas());
-                let object = if has_deltas { self.finished.clone()? } else { self.latest.clone()? };
+                let object = if has_deltas { self.finished.as_ref()? } else { self.latest.as_ref()? }.open();
                 let wanted_cause = filter.wanted_cause(resync.causes);
                 let cause = wanted_cause.or(resync.causes.strongest())?;
                 let nonce = nonce.wrapping_add(resync.sequence.get());
@@ -289,7 +292,8 @@ impl ObjectState {
                 let change = match delta.kind {
                     DeltaKind::Add { initial, .. } => Change::Add { initial },
                     DeltaKind::Update { .. } => {
-                        Change::Update { old: delta.old.as_ref().or(self.finished.as_ref())?.clone() }
+                        let missed = delta.old.as_ref().map(Object::as_cached);
+                        Change::Update { old: missed.or(self.finished.as_ref())?.open() }
                     }
                     // A withdrawal during the call for a delete queues a second delete, which is dropped here.
                     DeltaKind::Delete { final_state_unknown, cause } => {

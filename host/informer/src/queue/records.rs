@@ -1,6 +1,6 @@
 //! Converts between one name's queue entries and its [`Record`](crate::Record).
 
-use kubehook_cluster::Object;
+use kubehook_cluster::{CachedObject, Object};
 
 use super::backlog::{AddOrigin, Delta, DeltaKind};
 use super::context::QueueContext;
@@ -13,8 +13,8 @@ use crate::progress::{Deletion, Lifetime, NextChange, Stage};
 pub fn lifetimes_of(state: &ObjectState, running: Option<&Delta>) -> Vec<Lifetime> {
     let mut lifetimes = Vec::with_capacity(1);
     let mut current = match &state.finished {
-        Some(finished) => Some(Lifetime::new(finished.clone(), Stage::Handled)),
-        None => state.reserved_add().map(|object| Lifetime::new(object.clone(), Stage::InitialAdd)),
+        Some(finished) => Some(Lifetime::new(finished.open(), Stage::Handled)),
+        None => state.reserved_add().map(|object| Lifetime::new(object.open(), Stage::InitialAdd)),
     };
     for delta in running.into_iter().chain(state.deltas()) {
         match delta.kind {
@@ -29,7 +29,7 @@ pub fn lifetimes_of(state: &ObjectState, running: Option<&Delta>) -> Vec<Lifetim
             DeltaKind::Update { .. } => current.iter_mut().for_each(|current| add_update(current, delta)),
             DeltaKind::Delete { final_state_unknown, cause } => {
                 // An add that failed has merged into this delete.
-                let seen = || state.seen().filter(|_| lifetimes.is_empty()).cloned();
+                let seen = || state.seen().filter(|_| lifetimes.is_empty()).map(CachedObject::open);
                 let Some(mut ended) = current.take().or_else(|| Some(Lifetime::new(seen()?, Stage::Handled))) else {
                     continue;
                 };
@@ -46,7 +46,7 @@ pub fn lifetimes_of(state: &ObjectState, running: Option<&Delta>) -> Vec<Lifetim
         && current.stage == Stage::Handled
         && current.next == NextChange::None
     {
-        current.object = latest.clone();
+        current.object = latest.open();
     }
     lifetimes.extend(current);
     lifetimes
@@ -72,7 +72,7 @@ pub struct Restore<'a> {
 impl Restore<'_> {
     /// `cause` is that of a delete that has to be inferred.
     pub fn run(mut self, lifetimes: Vec<Lifetime>, cached: Option<&Object>, cause: DeleteCause) {
-        self.state.latest = cached.cloned();
+        self.state.latest = cached.map(Object::as_cached).cloned();
         let mut is_cached_known = false;
         for mut lifetime in lifetimes {
             let current = cached.filter(|cached| lifetime.deletion.is_none() && cached.uid() == lifetime.object.uid());
@@ -104,7 +104,7 @@ impl Restore<'_> {
             }
         }
         if has_changed {
-            self.update(object, current, next != NextChange::At(current.version().into()));
+            self.update(&object, current, next != NextChange::At(current.version().into()));
         }
     }
 
@@ -113,13 +113,13 @@ impl Restore<'_> {
         let is_last_better = object.is_partial() && !last.is_partial();
         let added = if is_last_better { &last } else { &object };
         match stage {
-            Stage::Handled => self.state.finished = Some(object.clone()),
+            Stage::Handled => self.state.finished = Some(object.as_cached().clone()),
             Stage::InitialAdd => self.add(added, true, AddOrigin::Unfinished, is_last_better),
             Stage::Add { merged } => self.add(added, false, AddOrigin::Unfinished, merged || is_last_better),
         }
         // The last state would be lost inside a delete that the handler does not get.
         if matches!(next, NextChange::At(_)) && !final_state_unknown && !self.filter.wants(EventKind::Delete) {
-            self.update(object, &last, true);
+            self.update(&object, &last, true);
         }
         let merged = matches!(next, NextChange::At(_));
         self.push(DeltaKind::Delete { final_state_unknown, cause }, last, None, merged);
@@ -129,9 +129,10 @@ impl Restore<'_> {
         self.push(DeltaKind::Add { initial, origin }, object.clone(), None, merged);
     }
 
-    fn update(&mut self, old: Object, new: &Object, merged: bool) {
-        if self.filter.wants(EventKind::Update) && self.filter.is_relevant(&old, new) {
-            self.push(DeltaKind::Update { is_relevant: true }, new.clone(), Some(old), merged);
+    fn update(&mut self, old: &Object, new: &Object, merged: bool) {
+        // The caller holds a whole list, whose objects would each keep their plain text once they are read.
+        if self.filter.wants(EventKind::Update) && self.filter.is_relevant(old, &new.as_cached().open()) {
+            self.push(DeltaKind::Update { is_relevant: true }, new.clone(), Some(old.clone()), merged);
         }
     }
 

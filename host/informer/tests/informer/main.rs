@@ -1,6 +1,7 @@
 //! Informers and their queues, on virtual time and a source that fails on request.
 #![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
+mod compression;
 mod concurrency;
 mod features;
 mod follow;

@@ -118,6 +118,10 @@ pub struct Rig {
 impl Rig {
     /// Lists come in pages of two.
     pub fn new() -> Self {
+        Self::with_plain_bytes(Options::default().plain_bytes)
+    }
+
+    pub fn with_plain_bytes(plain_bytes: usize) -> Self {
         let clock = Clock::simulated(SystemTime::UNIX_EPOCH, 7);
         let source = Arc::new(Flaky {
             cluster: Mutex::new(MemoryCluster::new(clock.clone())),
@@ -128,6 +132,7 @@ impl Rig {
         });
         let mut options = Options::default();
         (options.clock, options.page_size) = (clock.clone(), 2);
+        options.plain_bytes = plain_bytes;
         Self { informers: Informers::new(source.clone(), options), source, clock }
     }
 

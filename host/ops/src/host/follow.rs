@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use kubehook_runtime::{FileWatch, ManifestFiles, PluginFiles, PluginFolder};
 use tokio::sync::mpsc;
@@ -12,11 +13,18 @@ use tracing::error;
 /// Sends the plugins that each successful scan of `folder` finds.
 pub async fn follow_plugin_folder(folder: PluginFolder, scans: mpsc::UnboundedSender<Vec<PluginFiles>>) {
     let scan = |folder: &mut PluginFolder| folder.scan().map(|plugins| drop(scans.send(plugins)));
-    follow(folder, PluginFolder::folders, scan, "the plugins stay as they are").await;
+    follow(folder, PluginFolder::folders, scan, |_| Duration::ZERO, "the plugins stay as they are").await;
 }
 
 pub async fn follow_manifests(files: ManifestFiles) {
-    follow(files, ManifestFiles::folders, ManifestFiles::sync, "the cluster stays as it was").await;
+    follow(
+        files,
+        ManifestFiles::folders,
+        ManifestFiles::sync,
+        ManifestFiles::idle_scan_time,
+        "the cluster stays as it was",
+    )
+    .await;
 }
 
 /// Calls `read` after each change in the `folders` of `files`, and never returns.
@@ -26,6 +34,7 @@ async fn follow<Files, Error: Display>(
     mut files: Files,
     folders: impl Fn(&Files) -> BTreeSet<PathBuf>,
     read: impl Fn(&mut Files) -> Result<(), Error>,
+    idle_scan_time: impl Fn(&Files) -> Duration,
     consequence: &str,
 ) {
     let mut watch = FileWatch::default();
@@ -34,7 +43,7 @@ async fn follow<Files, Error: Display>(
         let watched = block_in_place(|| folders(&files));
         // If the process began to exit during a read, the task must end here: a timer would panic.
         yield_now().await;
-        watch.changed(&watched).await;
+        watch.changed_after_scan(&watched, idle_scan_time(&files)).await;
         let problem = block_in_place(|| read(&mut files)).err().map(|error| error.to_string());
         if let Some(new) = problem.as_ref().filter(|_| problem != last_problem) {
             error!("{new}\n{consequence}");

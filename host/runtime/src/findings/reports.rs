@@ -187,6 +187,8 @@ impl Reports {
 
     /// Whether an evaluation belongs in a report. A report on a report would be evaluated in turn, without end.
     pub(super) fn accepts(&self, Evaluation { object, is_dry_run, .. }: &Evaluation) -> bool {
+        // The store keeps the evaluation, which must not hold the object's plain text.
+        let object = &object.as_cached().open();
         // The API server refuses a core Event as an owner, and a report is owned by its object.
         let is_event = (object.kind().group(), object.kind().name()) == ("", "Event");
         !is_dry_run && !is_event && self.cache_for(object).is_some() && object.label(SET_LABEL).is_none()

@@ -87,9 +87,10 @@ impl FindingsStore {
 
     /// Every evaluation, sorted by object and then by plugin.
     pub fn all(&self) -> Vec<Evaluation> {
-        let mut all: Vec<_> = self.by_uid.lock().values().flatten().map(|owned| owned.evaluation.clone()).collect();
-        all.sort_by(|a, b| sort_key(a).cmp(&sort_key(b)));
-        all
+        let by_uid = self.by_uid.lock();
+        let mut all: Vec<_> = by_uid.values().flatten().map(|owned| &owned.evaluation).collect();
+        all.sort_by_cached_key(|evaluation| sort_key(evaluation));
+        all.into_iter().cloned().collect()
     }
 
     /// How many current findings one plugin has, by result.

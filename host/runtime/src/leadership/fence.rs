@@ -55,6 +55,15 @@ impl Source for Fenced<dyn Writer> {
         self.during_term(self.inner.list(query, page)).await
     }
 
+    async fn list_each(
+        &self,
+        query: &Query,
+        page: PageRequest<'_>,
+        on_object: &mut (dyn FnMut(Object) + Send),
+    ) -> Result<Page, SourceError> {
+        self.during_term(self.inner.list_each(query, page, on_object)).await
+    }
+
     async fn watch(&self, query: &Query, version: &str, duration: Duration) -> Result<WatchStream, SourceError> {
         self.during_term(self.inner.watch(query, version, duration)).await
     }

@@ -38,6 +38,11 @@ impl CodeCache {
         Ok(Self { folder, max_bytes: MAX_CACHE_BYTES, writing: Mutex::default() })
     }
 
+    /// The folder that [`open`](Self::open) was given.
+    pub fn root(&self) -> &Path {
+        self.folder.parent().unwrap_or(&self.folder)
+    }
+
     /// The code that was stored under `key`, if its entry is intact.
     pub fn get(&self, key: &str) -> Option<Vec<u8>> {
         let path = self.folder.join(key);

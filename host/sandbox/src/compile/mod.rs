@@ -6,6 +6,7 @@
 mod cache;
 mod compilation;
 mod error;
+mod functions;
 mod limits;
 mod process;
 mod protocol;
@@ -36,6 +37,9 @@ const MAX_CONCURRENT_CACHE_READS: usize = 2;
 /// A compiler process for a typical module takes this much memory, plus a multiple of the module's size.
 const BASE_MEMORY: u64 = 32 << 20;
 const MEMORY_PER_MODULE_BYTE: u64 = 30;
+
+/// A larger module compiles for seconds, and gets every core.
+const MAX_BYTES_WITH_SPARE_CORE: usize = 2 << 20;
 
 /// A module's native code. While this value exists, compiling the same bytes again returns the same code.
 #[derive(Clone)]
@@ -166,13 +170,22 @@ impl Compiler {
         Err(CompileError::Cancelled)
     }
 
+    /// With every core compiling, the calls of running plugins would wait for a time slice.
+    fn spare_cores(&self, module: &Module) -> usize {
+        let is_in_use =
+            |compilation: Arc<Compilation>| compilation.component.try_lock().is_some_and(|code| code.is_some());
+        let is_quick = module.bytes().len() <= MAX_BYTES_WITH_SPARE_CORE;
+        usize::from(is_quick && self.compilations.lock().values().filter_map(Weak::upgrade).any(is_in_use))
+    }
+
     fn run_process(
         &self,
         module: &Module,
         compilation: &Compilation,
         permit: &Permit<'_>,
     ) -> Result<Attempt, CompileError> {
-        let mut process = CompilerProcess::spawn(&self.fingerprint, module.bytes())
+        let cache = self.cache.as_ref().map(CodeCache::root);
+        let mut process = CompilerProcess::spawn(&self.fingerprint, module.bytes(), cache, self.spare_cores(module))
             .map_err(|error| CompileError::Process(format!("it cannot be started: {error}")))?;
         while !compilation.is_abandoned() {
             if let Some(code) = process.poll()? {

@@ -14,7 +14,7 @@ use tracing::debug;
 
 use super::CompileError;
 use super::limits::{ContainerMemory, ProcessUsage};
-use super::protocol::{self, ENGINE_VARIABLE, ReplyKind};
+use super::protocol::{self, CACHE_VARIABLE, ENGINE_VARIABLE, ReplyKind};
 
 /// The time between two measurements.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -36,7 +36,8 @@ pub struct CompilerProcess<'a> {
 }
 
 impl<'a> CompilerProcess<'a> {
-    pub fn spawn(fingerprint: &str, module: &'a [u8]) -> io::Result<Self> {
+    /// The process leaves `spare_cores` to the host.
+    pub fn spawn(fingerprint: &str, module: &'a [u8], cache: Option<&Path>, spare_cores: usize) -> io::Result<Self> {
         let (mut socket, child_socket) = UnixStream::pair()?;
         socket.set_read_timeout(Some(POLL_INTERVAL))?;
         socket.set_write_timeout(Some(POLL_INTERVAL))?;
@@ -47,8 +48,12 @@ impl<'a> CompilerProcess<'a> {
         command.arg0("kubehook").arg("--internal-compiler").env(ENGINE_VARIABLE, fingerprint);
         if env::var_os(THREADS_VARIABLE).is_none() {
             let cores = thread::available_parallelism().map_or(1, usize::from);
-            command.env(THREADS_VARIABLE, cores.min(MAX_THREADS).to_string());
+            command.env(THREADS_VARIABLE, cores.saturating_sub(spare_cores).clamp(1, MAX_THREADS).to_string());
         }
+        match cache {
+            Some(folder) => command.env(CACHE_VARIABLE, folder),
+            None => command.env_remove(CACHE_VARIABLE),
+        };
         let child = command.stdin(OwnedFd::from(child_socket)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         debug!("compiling in process {}", child.id());
         Ok(Self { child, socket, unsent: module, reply: Vec::new(), started: Instant::now(), system: System::new() })

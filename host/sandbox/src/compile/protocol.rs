@@ -8,6 +8,9 @@ use std::io::{self, Read, Write};
 /// The environment variable that makes the program a compiler process. Its value is the host's engine fingerprint.
 pub const ENGINE_VARIABLE: &str = "KUBEHOOK_INTERNAL_COMPILER";
 
+/// The environment variable that names the compile cache's folder to a compiler process.
+pub const CACHE_VARIABLE: &str = "KUBEHOOK_INTERNAL_COMPILE_CACHE";
+
 /// What the body of a reply is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReplyKind {

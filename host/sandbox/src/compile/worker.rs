@@ -4,12 +4,16 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::{env, panic, thread};
 
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, setrlimit};
+use wasmtime::Engine;
 
-use super::protocol::{self, ENGINE_VARIABLE, ReplyKind};
+use super::cache::CodeCache;
+use super::functions::FunctionCache;
+use super::protocol::{self, CACHE_VARIABLE, ENGINE_VARIABLE, ReplyKind};
 use crate::engine;
 
 ctor::declarative::ctor! {
@@ -38,11 +42,23 @@ fn compile(host_fingerprint: &OsStr) -> wasmtime::Result<Result<Vec<u8>, String>
         exit()
     })?;
 
-    let engine = engine::new()?;
+    let cache = env::var_os(CACHE_VARIABLE).and_then(|folder| CodeCache::open(folder.as_ref()).ok());
+    let entry = cache.zip(FunctionCache::key(&module, &host_fingerprint.to_string_lossy()));
+    let functions = entry.as_ref().map(|(cache, key)| Arc::new(FunctionCache::load(cache, key)));
+    let mut config = engine::config();
+    if let Some(functions) = functions.clone() {
+        config.enable_incremental_compilation(functions)?;
+    }
+    let engine = Engine::new(&config)?;
     if *host_fingerprint != *engine::fingerprint(&engine) {
         reply(ReplyKind::OtherEngine, &[]);
     }
-    Ok(engine.precompile_component(&module).map_err(|error| error.root_cause().to_string()))
+    let code = engine.precompile_component(&module).map_err(|error| error.root_cause().to_string());
+    if let (Ok(_), Some((cache, key)), Some(functions)) = (&code, entry, functions) {
+        // The host warns of a cache that cannot be written, when it saves the code.
+        functions.save(&cache, &key).ok();
+    }
+    Ok(code)
 }
 
 fn configure_process() {

@@ -28,7 +28,7 @@ struct Options {
     /// Measure nothing more often than this.
     #[arg(long, value_parser = clap::value_parser!(u8).range(1..))]
     runs: Option<u8>,
-    /// Leave out client-go, kube-rs, controller-runtime, Kopf and OPA, and the targets that need them.
+    /// Leave out client-go, kube-rs, controller-runtime, Kopf, OPA and Kyverno, and the targets that need them.
     #[arg(long)]
     alone: bool,
     /// Another build of kubehook, such as the last release, for `events` to measure beside this one.

@@ -5,8 +5,9 @@ mod junit;
 mod sarif;
 mod table;
 
-use std::fs;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::ErrorKind::BrokenPipe;
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -15,7 +16,7 @@ use clap::ValueEnum;
 
 use super::audit::Audit;
 use super::paths;
-use crate::stdout;
+use crate::stdout::Stdout;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
@@ -23,6 +24,19 @@ enum Format {
     Json,
     Sarif,
     Junit,
+}
+
+impl Format {
+    fn write(self, audit: &Audit, out: impl Write) -> Result<()> {
+        let mut out = BufWriter::new(out);
+        match self {
+            Self::Table => out.write_all(table::render(audit).as_bytes())?,
+            Self::Json => out.write_all(json::render(audit)?.as_bytes())?,
+            Self::Sarif => sarif::write(audit, &mut out)?,
+            Self::Junit => out.write_all(junit::render(audit)?.as_bytes())?,
+        }
+        Ok(out.flush()?)
+    }
 }
 
 /// A format, and its file unless it goes to stdout.
@@ -68,15 +82,16 @@ impl Destination {
 
 pub fn write(audit: &Audit, destinations: &[Destination]) -> Result<()> {
     for Destination { format, file } in destinations {
-        let text = match format {
-            Format::Table => table::render(audit),
-            Format::Json => json::render(audit)?,
-            Format::Sarif => sarif::render(audit)?,
-            Format::Junit => junit::render(audit)?,
-        };
         match file {
-            Some(file) => fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))?,
-            None => stdout::print(&text)?,
+            Some(file) => {
+                let written = File::create(file).map_err(Into::into).and_then(|out| format.write(audit, out));
+                written.with_context(|| format!("cannot write {}", file.display()))?;
+            }
+            None => match format.write(audit, Stdout::open()) {
+                // A reader such as `head` may stop early.
+                Err(error) if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == BrokenPipe) => {}
+                written => written.context("cannot write to stdout")?,
+            },
         }
         if file.is_none() && *format != Format::Table {
             io::stderr().write_all(table::summary(audit).as_bytes()).ok();

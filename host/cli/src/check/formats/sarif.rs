@@ -1,6 +1,7 @@
 //! Findings as SARIF 2.1.0, which code hosts show beside the lines that they are about.
 
 use std::collections::{BTreeMap, HashMap};
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
@@ -8,7 +9,9 @@ use kubehook_capabilities::{FindingResult, Severity};
 use kubehook_cluster::manifests::{self, MAX_FILE_BYTES};
 use kubehook_cluster::{Pointer, bounded, yaml};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::value::{RawValue, to_raw_value};
+use serde::Serializer;
+use serde::ser::{Error, SerializeSeq};
+use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -37,36 +40,55 @@ struct Run<'a> {
     invocations: [&'a Value; 1],
     #[serde(skip_serializing_if = "Option::is_none")]
     automation_details: Option<Value>,
-    /// JSON text, which takes a fraction of the memory of a tree.
-    results: &'a [Box<RawValue>],
+    #[serde(serialize_with = "serialize_results")]
+    results: &'a [Placed<'a>],
 }
 
-pub fn render(audit: &Audit) -> Result<String> {
+/// A finding, with what a result needs beside it.
+struct Placed<'a> {
+    found: Found<'a>,
+    line: u64,
+    /// The start of the hash of its identity, and how many findings so far have had that.
+    fingerprint: (u64, usize),
+}
+
+/// Each result is made when it is written, and takes one line.
+fn serialize_results<S: Serializer>(results: &[Placed<'_>], serializer: S) -> Result<S::Ok, S::Error> {
+    let mut sequence = serializer.serialize_seq(Some(results.len()))?;
+    for Placed { found: (subject, entry), line, fingerprint: (hash, occurrence) } in results {
+        let result = result(subject, entry, *line, &format!("{hash:016x}:{occurrence}"));
+        sequence.serialize_element(&to_raw_value(&result).map_err(S::Error::custom)?)?;
+    }
+    sequence.end()
+}
+
+pub fn write(audit: &Audit, out: &mut dyn Write) -> Result<()> {
     // GitHub shows a suppressed result as an open alert, so a waived finding is no result.
     let is_result = |(subject, entry): &Found<'_>| {
         entry.result.result() < FindingResult::Skip && (subject.object.is_some() || subject.location.is_some())
     };
-    let (found, others): (Vec<_>, Vec<_>) = audit.entries().partition(is_result);
+    let found: Vec<_> = audit.entries().filter(is_result).collect();
     let rules: BTreeMap<_, _> = found.iter().map(|(_, entry)| (entry.rule_id(), *entry)).collect();
     let rules: Vec<_> = rules.values().map(|entry| rule(entry)).collect();
     let tool = json!({"driver": {"name": "kubehook", "version": env!("CARGO_PKG_VERSION"), "rules": rules}});
 
-    let is_notified = |(_, entry): &&Found<'_>| &*entry.policy == HOST || entry.outcome() == FindingResult::Error;
+    let is_notified = |(_, entry): &Found<'_>| &*entry.policy == HOST || entry.outcome() == FindingResult::Error;
     let notes = audit.notes.iter().map(|note| json!({"level": "note", "message": message(note)}));
-    let notifications: Vec<_> =
-        others.iter().filter(is_notified).map(|found| notification(*found)).chain(notes).collect();
+    let others = audit.entries().filter(|found| !is_result(found));
+    let notifications: Vec<_> = others.filter(is_notified).map(notification).chain(notes).collect();
     let invocation = json!({
         "executionSuccessful": audit.entries().all(|(_, entry)| entry.outcome() != FindingResult::Error),
         "toolExecutionNotifications": notifications,
         "properties": {"policies": Vec::from_iter(audit.policies.iter().map(|policy| &**policy))},
     });
 
-    let mut occurrences = HashMap::<String, usize>::new();
-    let mut results = Vec::new();
-    for ((subject, entry), line) in found.iter().zip(lines(&found)) {
-        let hash = format!("{:.16x}", Sha256::digest(serde_json::to_vec(&Identity::of(subject, entry))?));
-        let occurrence = occurrences.entry(hash.clone()).and_modify(|count| *count += 1).or_insert(1);
-        results.push(to_raw_value(&result(subject, entry, line, &format!("{hash}:{occurrence}")))?);
+    let mut occurrences = HashMap::<u64, usize>::new();
+    let mut results = Vec::with_capacity(found.len());
+    for (&(subject, entry), line) in found.iter().zip(lines(&found)) {
+        let digest = Sha256::digest(serde_json::to_vec(&Identity::of(subject, entry))?);
+        let hash = u64::from_be_bytes(digest[..8].try_into()?);
+        let occurrence = occurrences.entry(hash).and_modify(|count| *count += 1).or_insert(1);
+        results.push(Placed { found: (subject, entry), line, fingerprint: (hash, *occurrence) });
     }
     let parts = results.chunks(MAX_RESULTS_IN_RUN).chain(results.is_empty().then_some(&[][..]));
     let runs = parts.zip(1..).map(|(results, number)| Run {
@@ -77,7 +99,8 @@ pub fn render(audit: &Audit) -> Result<String> {
         results,
     });
     let log = Log { schema: "https://json.schemastore.org/sarif-2.1.0.json", version: "2.1.0", runs: runs.collect() };
-    Ok(serde_json::to_string_pretty(&log)? + "\n")
+    serde_json::to_writer_pretty(&mut *out, &log).map_err(std::io::Error::from)?;
+    Ok(writeln!(out)?)
 }
 
 fn rule(entry: &Entry) -> Value {
@@ -195,7 +218,9 @@ mod tests {
     fn results_past_githubs_limit_go_into_another_run() {
         let subject = || Subject::of(Some(Location::new("a.yaml", 1)), Entry::of_host("r", FindingResult::Error, "m"));
         let audit = Audit { subjects: std::iter::repeat_with(subject).take(25_001).collect(), ..Audit::default() };
-        let log: Value = super::render(&audit).unwrap().parse().unwrap();
+        let mut text = Vec::new();
+        super::write(&audit, &mut text).unwrap();
+        let log: Value = serde_json::from_slice(&text).unwrap();
         let sizes = log["runs"].as_array().unwrap().iter().map(|run| run["results"].as_array().unwrap().len());
         assert_eq!(Vec::from_iter(sizes), [25_000, 1]);
         assert_eq!(log["runs"][1]["automationDetails"]["id"], "kubehook-part-2/");

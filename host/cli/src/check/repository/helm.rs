@@ -7,6 +7,7 @@ use std::sync::Arc;
 use kubehook_capabilities::FindingResult;
 use kubehook_cluster::manifests::Origin;
 use kubehook_cluster::{bounded, yaml};
+use memchr::memmem;
 use serde::Deserialize;
 
 use super::not_rendered;
@@ -24,7 +25,7 @@ impl Charts {
     /// Whether only Helm can read this file. If so, its chart is noted.
     pub fn claim(&mut self, file: &Path, text: &str) -> bool {
         let is_chart_file = file.ends_with(CHART_FILE);
-        if !is_chart_file && !text.contains("{{") {
+        if !is_chart_file && memmem::find(text.as_bytes(), b"{{").is_none() {
             return false;
         }
         let file = paths::absolute(file);
@@ -81,7 +82,7 @@ impl SourceComments {
     pub fn of(text: &str, is_piped: bool) -> Self {
         const COMMENT: &str = "# Source: ";
         let mut documents = Vec::new();
-        if text.contains(COMMENT) {
+        if memmem::find(text.as_bytes(), COMMENT.as_bytes()).is_some() {
             let mut starts_document = true;
             for (line, number) in text.lines().zip(1..) {
                 if starts_document {

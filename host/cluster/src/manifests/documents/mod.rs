@@ -9,11 +9,13 @@ mod tests;
 pub use self::field_lines::field_lines;
 use self::normalize::normalize;
 use self::split::{Format, Piece, Pieces};
-use crate::yaml;
-use crate::yaml::kubectl::{Converter, Fault};
+use crate::yaml::kubectl::{Converted, Converter, Fault};
+use crate::{parallel, yaml};
 
 /// The most errors for one file.
 const MAX_ERRORS: usize = 10;
+/// How many documents are converted together, on several threads.
+const BATCH_SIZE: usize = 2000;
 
 const IGNORED_TEXT: &str = "kubectl ignores the text from here to the next `---` line, since the document has ended; \
     check the indentation and line ends, or put `---` before it";
@@ -34,9 +36,16 @@ pub fn for_each(name: &str, text: &str, mut on_document: impl FnMut(Result<Docum
     let mut converter = Converter::new(text.len());
     let mut errors = 0;
     let mut last_error = None;
-    for piece in Pieces::new(name, text) {
+    let mut pieces = Pieces::new(name, text);
+    let batches = std::iter::from_fn(|| {
+        let batch: Vec<_> = pieces.by_ref().take(BATCH_SIZE).collect();
+        let converted = parallel::map(&batch, |piece| convert_alone(piece.as_ref().ok()?));
+        (!batch.is_empty()).then(|| batch.into_iter().zip(converted))
+    });
+    for (piece, converted) in batches.flatten() {
         let read = piece.and_then(|piece| {
-            read(&piece, &mut converter, |document| on_document(Ok(document))).map_err(|fault| {
+            let convert = || converted.unwrap_or_else(|| converter.convert(piece.text));
+            read(&piece, convert, |document| on_document(Ok(document))).map_err(|fault| {
                 let error = yaml::Error { line: Some(piece.line_at(fault.offset)), problem: fault.problem.to_owned() };
                 error.with_hint(piece.text, piece.first_line)
             })
@@ -57,11 +66,20 @@ pub fn for_each(name: &str, text: &str, mut on_document: impl FnMut(Result<Docum
     }
 }
 
-fn read(piece: &Piece<'_>, converter: &mut Converter, on_document: impl FnOnce(Document<'_>)) -> Result<(), Fault> {
+/// Converts a YAML document that has no anchor, and so takes nothing of the file's limit on aliases.
+fn convert_alone(piece: &Piece<'_>) -> Option<Result<Converted, Fault>> {
+    (piece.format == Format::Yaml && !piece.text.contains('&')).then(|| Converter::new(0).convert(piece.text))
+}
+
+fn read(
+    piece: &Piece<'_>,
+    convert: impl FnOnce() -> Result<Converted, Fault>,
+    on_document: impl FnOnce(Document<'_>),
+) -> Result<(), Fault> {
     let (start, json, ignored) = match piece.format {
         Format::Json => (0, normalize(piece.text)?, None),
         Format::Yaml => {
-            let converted = converter.convert(piece.text)?;
+            let converted = convert()?;
             (converted.start, converted.json.into(), converted.ignored)
         }
     };

@@ -34,7 +34,8 @@ impl SubscriptionQueue {
     }
 
     fn skipped(&self, state: &ObjectState) -> Option<Skipped> {
-        let (finished, latest) = state.finished.as_ref().zip(state.latest.as_ref())?;
+        let finished = &state.finished.as_ref()?.open();
+        let latest = &state.latest.as_ref()?.open();
         match self.filter.wants(EventKind::Update) {
             _ if finished.is_same_version(latest) => None,
             false => Some(Skipped::ByEvents),

@@ -144,7 +144,7 @@ impl SubscriptionQueue {
         let earlier = Arc::clone(&self.earlier_selectors);
         for key in self.sorted_keys(|key| query.spans(key) && !exists(key)) {
             let latest = self.objects.get(&key).and_then(|state| state.latest.as_ref());
-            if latest.is_some_and(|latest| self.selectors.still_match(&earlier, latest)) {
+            if latest.is_some_and(|latest| self.selectors.still_match(&earlier, &latest.open())) {
                 self.delete(&key, None, context);
             } else {
                 self.unsubscribe(&key, &earlier, context);
@@ -404,7 +404,7 @@ impl SubscriptionQueue {
         let indexmap::map::Entry::Vacant(entry) = self.objects.entry(object.key().clone()) else { return false };
         let sequence = context.schedule.next_sequence();
         context.stats.added += 1;
-        entry.insert(ObjectState::with_initial_add(object.clone(), sequence, is_handled));
+        entry.insert(ObjectState::with_initial_add(object.as_cached().clone(), sequence, is_handled));
         self.initial_adds.push_back((sequence, object.key().clone()));
         true
     }

@@ -41,7 +41,10 @@ impl SubscriptionQueue {
             return false;
         }
         let latest = self.objects.get_mut(key).and_then(|state| state.latest.as_mut());
-        latest.filter(|latest| latest.uid() == object.uid()).map(|latest| *latest = object.clone()).is_some()
+        latest
+            .filter(|latest| latest.uid() == object.uid())
+            .map(|latest| *latest = object.as_cached().clone())
+            .is_some()
     }
 
     pub(super) fn hold_update(&mut self, object: &Object, origin: Origin) {

@@ -167,10 +167,12 @@ impl BlockWriter {
             _ if object.kind().is_secret() => object.without_data().ok().map(Cow::Owned),
             _ => Some(Cow::Borrowed(object)),
         };
-        let kept = kept.filter(|kept| self.bodies.len() + kept.json().len() <= MAX_EXPANDED_BYTES);
-        let body = kept.filter(|kept| admit(kept.json().len())).map(|kept| {
-            self.bodies.extend_from_slice(kept.json().as_bytes());
-            Body { length: kept.json().len(), lacks_data: kept.is_partial() && !self.is_metadata_only }
+        let body = kept.and_then(|kept| {
+            let length = kept.as_cached().json_length();
+            (self.bodies.len() + length <= MAX_EXPANDED_BYTES && admit(length)).then(|| {
+                self.bodies.extend_from_slice(kept.json().as_bytes());
+                Body { length, lacks_data: kept.is_partial() && !self.is_metadata_only }
+            })
         });
         StoredObject { version: object.version(), body }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use kubehook_cluster::manifests::{self, Manifests};
 use kubehook_cluster::{Invalid, MemoryCluster};
@@ -19,19 +20,30 @@ pub struct ManifestFiles {
     stamps: Option<Vec<(PathBuf, FileStamp)>>,
     folders: BTreeSet<PathBuf>,
     warnings: Warnings,
+    scan_time: Duration,
 }
 
 impl ManifestFiles {
     /// Reads nothing yet. The cluster will hold the objects in `fixed` and below `paths`.
     pub fn new(cluster: MemoryCluster, paths: Vec<PathBuf>, fixed: Manifests) -> Self {
-        Self { cluster, paths, fixed, stamps: None, folders: BTreeSet::new(), warnings: Warnings::default() }
+        Self {
+            cluster,
+            paths,
+            fixed,
+            stamps: None,
+            folders: BTreeSet::new(),
+            warnings: Warnings::default(),
+            scan_time: Duration::ZERO,
+        }
     }
 
     /// If the files have changed, updates the cluster to match them. After an error the cluster is unchanged.
     ///
     /// This blocks on the file system.
     pub fn sync(&mut self) -> Result<(), Invalid> {
+        let started = Instant::now();
         let stamps = self.scan();
+        self.scan_time = started.elapsed();
         if stamps.is_some() && stamps == self.stamps {
             return Ok(());
         }
@@ -41,6 +53,11 @@ impl ManifestFiles {
         manifests.notes.extend(self.cluster.replace_all(manifests.objects)?);
         self.warnings.replace(manifests.notes);
         Ok(())
+    }
+
+    /// How long it takes to find that nothing has changed. Zero while a file must be read again in any case.
+    pub fn idle_scan_time(&self) -> Duration {
+        if self.stamps.is_some() { self.scan_time } else { Duration::ZERO }
     }
 
     /// The folders in which a change can matter.

@@ -12,6 +12,8 @@ use tracing::{debug, warn};
 
 /// Some file systems send no events, and a watch can fail, so the folders are also scanned this often.
 const RESCAN_INTERVAL: Duration = Duration::from_secs(1);
+/// While every folder is watched, scans with no event are spaced by this many times their own duration.
+const WATCHED_RESCAN_FACTOR: u32 = 1000;
 /// A save is several events. It counts as finished after this long without one.
 const DEBOUNCE: Duration = Duration::from_millis(50);
 
@@ -39,8 +41,16 @@ impl Default for FileWatch {
 impl FileWatch {
     /// Waits until something in `folders` may have changed and is no longer being written.
     pub async fn changed(&mut self, folders: &BTreeSet<PathBuf>) {
+        self.changed_after_scan(folders, Duration::ZERO).await;
+    }
+
+    /// Like [`changed`](Self::changed), but the longer the last scan took, the later one is repeated with no event.
+    pub async fn changed_after_scan(&mut self, folders: &BTreeSet<PathBuf>, scan: Duration) {
+        // A folder that is watched only from now on may have changed since it was scanned.
+        let was_watched = self.watched == *folders;
         self.watch(folders);
-        if timeout(RESCAN_INTERVAL, self.changed.notified()).await.is_ok() {
+        let interval = if was_watched { RESCAN_INTERVAL.max(scan * WATCHED_RESCAN_FACTOR) } else { RESCAN_INTERVAL };
+        if timeout(interval, self.changed.notified()).await.is_ok() {
             let quiet = async { while timeout(DEBOUNCE, self.changed.notified()).await.is_ok() {} };
             timeout(RESCAN_INTERVAL, quiet).await.ok();
         }

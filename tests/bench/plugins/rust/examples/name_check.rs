@@ -19,7 +19,7 @@ impl Plugin for NameCheck {
     }
 
     fn on_change(&mut self, _: &Event, pod: &Object) -> Result<()> {
-        self.events += usize::from(pod.name().starts_with("checkout-"));
+        self.events += usize::from(pod.name().ends_with(|last: char| last.is_ascii_digit()));
         if self.events.is_multiple_of(self.every) {
             println!("{}", self.events);
         }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::process::Command;
+use std::thread::sleep;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use kubehook_tests::{Workspace, in_repository};
@@ -9,7 +11,8 @@ use serde::Deserialize;
 
 use super::timing::seconds;
 use crate::Options;
-use crate::figures::{Figures, grouped};
+use crate::figures::{Figures, grouped, rounded};
+use crate::process::Process;
 use crate::report::{Table, Target};
 
 const POLICIES: [(&str, &str); 4] = [
@@ -44,7 +47,7 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
     let row = |label: &str, pods: usize, runs: usize, kyverno_runs: usize| {
         let ours = kubehook(&workspace, pods, options.runs(runs))?;
         let label = grouped(pods) + label;
-        match kyverno_runs {
+        match if options.alone { 0 } else { kyverno_runs } {
             0 => table.row(&[&label, &ours, &ours.count(), &"not run", &""]),
             runs => {
                 let theirs = kyverno(&workspace, pods, options.runs(runs))?;
@@ -59,14 +62,36 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
     };
     let pods = options.pods;
     spread_out(pods.div_ceil(100) * 10, 5, 3)?;
-    let (usual, tenfold) = (spread_out(pods, 5, 1)?, spread_out(10 * pods, 3, 0)?);
+    let usual = spread_out(pods, 5, 1)?;
+    let tenfold = spread_out(10 * pods, 3, 0)?;
+    let [as_table, as_sarif] = [peak_mib(&workspace, "table")?, peak_mib(&workspace, "sarif")?];
     workspace.save("all.yaml", manifests(pods, 1, 1));
     row(", with as many Services and ConfigMaps, in one namespace", pods, 3, 0)?;
-    Ok(vec![
+    let memory = Table::start(&format!("Its peak memory with {} Pods:", grouped(10 * pods)), &["format", "MiB"]);
+    memory.row(&[&"table", &rounded(as_table)]);
+    memory.row(&[&"sarif", &rounded(as_sarif)]);
+    let mut targets = vec![
+        Target::under(format!("A check of {} Pods with four policies", grouped(10 * pods)), tenfold, 7.0, "s"),
+        Target::ratio("Its memory with `-o sarif`: times that with the table", as_sarif / as_table, 1.2),
         Target::under(format!("A check of {} Pods with four policies", grouped(pods)), usual, 5.0, "s"),
         Target::ratio("A check of 10 times the Pods: times the time", tenfold / usual, 11.0),
-        super::cel::run(options)?,
-    ])
+    ];
+    if !options.alone {
+        targets.push(super::cel::run(options)?);
+    }
+    Ok(targets)
+}
+
+/// The last peak that can be read before the process ends.
+fn peak_mib(workspace: &Workspace, format: &str) -> Result<f64> {
+    let check = Process::start("check", &mut workspace.command(&format!("check plugins -f all.yaml -o {format}")))?;
+    let mut peak = 0.0;
+    while let Ok(usage) = check.usage() {
+        peak = usage.peak_mib;
+        sleep(Duration::from_millis(5));
+    }
+    ensure!(!check.take_lines().is_empty(), "it printed nothing: {}", check.log());
+    Ok(peak)
 }
 
 fn kubehook(workspace: &Workspace, pods: usize, runs: usize) -> Result<Figures> {

@@ -25,7 +25,7 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
     if !options.alone {
         let peers = [Subject::client_go_protobuf(), Subject::kube_rs(), Subject::client_go_json()];
         subjects.extend(peers.map(|peer| peer.at_most(RUNS)));
-        limits.extend([1.0, 1.0 / 3.0, 1.0 / 5.0]);
+        limits.extend([1.0 / 4.0, 1.0 / 3.0, 1.0 / 5.0]);
         subjects.push(Subject::kopf().at_most(1));
     }
     let runs = if options.baseline.is_some() { RUNS_WITH_BASELINE } else { RUNS };

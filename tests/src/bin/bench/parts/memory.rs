@@ -39,8 +39,9 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
     let (listed, relisted) = peaks[0];
     let beside_best_peer = peaks[1..].iter().map(|peer| peer.0).reduce(f64::min).map(|best| {
         let what = format!("Peak memory with {} Pods, as a share of the best peer's", grouped(pods));
-        Target::ratio(what, listed / best, 1.0 / 3.0)
+        Target::ratio(what, listed / best, 1.0 / 10.0)
     });
     let relist = Target::under("Peak memory in a relist, over that of the list", relisted / listed, 1.3, "times");
-    Ok(beside_best_peer.into_iter().chain([relist]).collect())
+    let peak = Target::under(format!("Peak memory with {} Pods", grouped(pods)), listed, 250.0, "MiB");
+    Ok([peak].into_iter().chain(beside_best_peer).chain([relist]).collect())
 }

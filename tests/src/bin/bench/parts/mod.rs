@@ -5,6 +5,7 @@ mod cel;
 mod check;
 mod checkpoint;
 mod cloudevents;
+mod editing;
 mod events;
 mod harness;
 mod idle;
@@ -16,6 +17,7 @@ mod plugins;
 mod records;
 mod reload;
 mod scale;
+mod server;
 mod timing;
 
 use anyhow::Result;
@@ -33,6 +35,7 @@ pub enum Part {
     Plugins,
     Idle,
     Latency,
+    Server,
     Reload,
     Checkpoint,
     Records,
@@ -40,6 +43,7 @@ pub enum Part {
     Admission,
     Cloudevents,
     Languages,
+    Editing,
     Test,
     Check,
 }
@@ -54,6 +58,7 @@ impl Part {
             Self::Plugins => plugins::run(options),
             Self::Idle => idle::run(options),
             Self::Latency => latency::run(options),
+            Self::Server => server::run(options),
             Self::Reload => reload::run(options),
             Self::Checkpoint => checkpoint::run(options),
             Self::Records => records::run(options),
@@ -61,6 +66,7 @@ impl Part {
             Self::Admission => admission::run(options),
             Self::Cloudevents => cloudevents::run(options),
             Self::Languages => languages::run(options),
+            Self::Editing => editing::run(options),
             Self::Test => harness::run(options),
             Self::Check => check::run(options),
         }

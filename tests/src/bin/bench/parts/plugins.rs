@@ -43,11 +43,11 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
         table.row(&[&subjects[index].name, &event, &update, &peak, &instances, &runs.len()]);
         (event.median(), peak.median())
     });
-    let each_more = (many_peak - one_peak) / (MANY_PLUGINS - 1) as f64;
+    let each_more = |many: f64, one: f64| (many - one) / (MANY_PLUGINS - 1) as f64;
     let never_waits = format!("A plugin that never waits, at concurrency {CONCURRENCY}: times the CPU at 1");
     Ok(vec![
         Target::ratio(never_waits, concurrent_cpu / one_cpu, 1.05),
-        Target::ratio(format!("{MANY_PLUGINS} plugins: times the CPU of one"), many_cpu / one_cpu, 2.0),
-        Target::under(format!("{MANY_PLUGINS} plugins: memory for each more"), each_more, 2.0, "MiB"),
+        Target::under("Each more plugin: CPU per event", each_more(many_cpu, one_cpu), 3.5, "µs"),
+        Target::under("Each more plugin: memory", each_more(many_peak, one_peak), 1.5, "MiB"),
     ])
 }

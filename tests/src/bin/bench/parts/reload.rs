@@ -60,7 +60,7 @@ pub fn run(options: &Options) -> Result<Vec<Target>> {
     row("The pause at the swap itself", |reload| reload.pause_at_swap);
     row("Longest pause in a second with no reload", |reload| reload.longest_pause_before);
     Ok(vec![
-        Target::under("Reload: longest pause in dispatch", pause, 5.0, "ms"),
+        Target::under("Reload: longest pause in dispatch", pause, 3.0, "ms"),
         Target::under("Reload: from the save to new code", until_new_code, 500.0, "ms"),
     ])
 }

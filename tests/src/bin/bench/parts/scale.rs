@@ -1,4 +1,4 @@
-//! The standard stream, and the same with ten times the Pods.
+//! The standard stream, and the same with ten times the Pods, which kubehook keeps compressed.
 
 use anyhow::Result;
 
@@ -10,21 +10,30 @@ use crate::subject::Subject;
 
 pub fn run(options: &Options) -> Result<Vec<Target>> {
     let sizes = [options.pods, 10 * options.pods];
+    let mut subjects = vec![Subject::kubehook()?];
+    subjects.extend((!options.alone).then(Subject::client_go_protobuf));
     let both = |subject: &Subject| Ok([Stream::measure(subject, sizes[0])?, Stream::measure(subject, sizes[1])?]);
-    let runs = interleave(&[Subject::kubehook()?], options.runs(3), both)?.remove(0);
+    let results = interleave(&subjects, options.runs(3), both)?;
 
-    let title = format!("kubehook with more Pods, and {ROUNDS} updates of each:");
-    let table = Table::start(&title, &["Pods", "seconds", "CPU seconds", "peak memory, MiB", "runs"]);
-    let [small, large] = [0, 1].map(|size| {
-        let usages = || runs.iter().map(|run| run[size].ended);
-        let seconds = Figures::of(usages(), |usage| usage.seconds);
-        let cpu = Figures::of(usages(), |usage| usage.cpu_seconds);
-        let peak = Figures::of(usages(), |usage| usage.peak_mib);
-        table.row(&[&grouped(sizes[size]), &seconds, &cpu, &peak, &runs.len()]);
-        [seconds.median(), cpu.median(), peak.median()]
-    });
+    let title = format!("More Pods, and {ROUNDS} updates of each:");
+    let table = Table::start(&title, &["", "Pods", "seconds", "CPU per event, µs", "peak memory, MiB", "runs"]);
+    let row = |subject: usize, size: usize| {
+        let runs = || results[subject].iter().map(|run| &run[size]);
+        let seconds = Figures::of(runs(), |run| run.ended.seconds);
+        let event = Figures::of(runs(), Stream::micros_per_event);
+        let peak = Figures::of(runs(), Stream::peak_mib);
+        table.row(&[&subjects[subject].name, &grouped(sizes[size]), &seconds, &event, &peak, &seconds.count()]);
+        [seconds.median(), event.median() * sizes[size] as f64, peak.median()]
+    };
+    let [small, large] = [row(0, 0), row(0, 1)];
     let growth = |(index, what): (usize, &str)| {
         Target::ratio(format!("10 times the Pods: times the {what}"), large[index] / small[index], 11.0)
     };
-    Ok(["time", "CPU", "memory"].into_iter().enumerate().map(growth).collect())
+    let mut targets = Vec::from_iter(["time", "CPU", "memory"].into_iter().enumerate().map(growth));
+    if let Some(peer) = subjects.get(1) {
+        let [_, [_, peer_cpu, _]] = [row(1, 0), row(1, 1)];
+        let what = format!("CPU per event with {} Pods, as a share of that of {}", grouped(sizes[1]), peer.name);
+        targets.push(Target::ratio(what, large[1] / peer_cpu, 0.5));
+    }
+    Ok(targets)
 }

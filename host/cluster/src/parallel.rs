@@ -6,7 +6,7 @@ use std::thread;
 
 /// Fewer items are not worth a thread.
 const MIN_ITEMS_PER_THREAD: usize = 250;
-/// Each thread holds one object as a tree, so this bounds the memory.
+/// Each thread may hold one object as a tree, so this bounds the memory.
 const MAX_THREADS: usize = 4;
 
 /// The results of `work`, in the order of `items`.
