@@ -1,33 +1,44 @@
 //! Decides when cached objects are compressed.
 //!
-//! All informers of a registry share one budget of plain JSON. Once they have passed it, only the newest objects stay
+//! All informers of a registry share one budget of JSON. While their caches hold more, only the newest objects stay
 //! plain, since those are the ones that handlers are about to read.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use kubehook_cluster::{CachedObject, Compressor, WeakObject};
 use parking_lot::Mutex;
 
-/// A cache up to this size is never compressed, and does not count against the budget.
+/// A cache up to this size is never compressed.
 const SMALL_CACHE_BYTES: usize = 1 << 20;
 /// How much of the newest JSON stays plain past the budget.
 const NEWEST_BYTES: usize = 8 << 20;
 /// The most objects that are compressed for one new object, so that passing the budget does not stall a watch.
 const MAX_STEPS: usize = 4;
+/// The fewest plain objects among which the dropped ones are looked for.
+const MIN_OBJECTS_TO_PRUNE: usize = 1024;
 
 pub(crate) struct Compression {
     budget: usize,
     state: Mutex<State>,
 }
 
+/// One cache's part of the budget, which it gives back when dropped.
+pub(crate) struct BudgetShare {
+    compression: Arc<Compression>,
+    cache_bytes: AtomicUsize,
+}
+
 #[derive(Default)]
 struct State {
+    /// The JSON in all caches, before compression.
+    cached_bytes: usize,
     /// The objects that are still plain, oldest first, with their lengths. Some may have been dropped since.
     plain: VecDeque<(WeakObject, usize)>,
     plain_bytes: usize,
-    /// The value of `plain_bytes` at which the dropped objects are next taken out.
-    next_count: usize,
-    is_past_budget: bool,
+    objects_after_pruning: usize,
     compressor: Compressor,
 }
 
@@ -36,30 +47,35 @@ impl Compression {
         Self { budget, state: Mutex::default() }
     }
 
-    /// Takes note of a new object in a cache of `cache_bytes`, and compresses older objects if that is due.
+    pub fn share(self: &Arc<Self>) -> BudgetShare {
+        BudgetShare { compression: Arc::clone(self), cache_bytes: AtomicUsize::new(0) }
+    }
+}
+
+impl BudgetShare {
+    /// Takes note of a new object in a cache that now has `cache_bytes`, and compresses older objects if that is due.
     pub fn add(&self, object: &CachedObject, cache_bytes: usize) {
-        if cache_bytes <= SMALL_CACHE_BYTES.min(self.budget) {
-            return;
+        let Compression { budget, state } = &*self.compression;
+        let mut state = state.lock();
+        state.cached_bytes = state.cached_bytes + cache_bytes - self.cache_bytes.swap(cache_bytes, Relaxed);
+        if cache_bytes > SMALL_CACHE_BYTES.min(*budget) {
+            state.plain.push_back((object.downgrade(), object.json_length()));
+            state.plain_bytes += object.json_length();
         }
-        let mut state = self.state.lock();
-        state.plain.push_back((object.downgrade(), object.json_length()));
-        state.plain_bytes += object.json_length();
-        if state.is_past_budget {
-            state.compress_oldest(NEWEST_BYTES.min(self.budget));
-        } else if state.plain_bytes > state.next_count.max(self.budget) {
-            state.forget_dropped();
-            state.is_past_budget = state.plain_bytes > self.budget;
-            state.next_count = state.plain_bytes + self.budget / 4;
+        if state.cached_bytes > *budget {
+            state.compress_oldest(NEWEST_BYTES.min(*budget));
         }
+        state.prune();
+    }
+}
+
+impl Drop for BudgetShare {
+    fn drop(&mut self) {
+        self.compression.state.lock().cached_bytes -= *self.cache_bytes.get_mut();
     }
 }
 
 impl State {
-    fn forget_dropped(&mut self) {
-        self.plain.retain(|(object, _)| object.is_alive());
-        self.plain_bytes = self.plain.iter().map(|(_, length)| length).sum();
-    }
-
     fn compress_oldest(&mut self, newest_bytes: usize) {
         for _ in 0..MAX_STEPS {
             let Some((object, length)) = self.plain.pop_front_if(|_| self.plain_bytes > newest_bytes) else { return };
@@ -67,6 +83,14 @@ impl State {
             if let Some(object) = object.upgrade() {
                 self.compressor.compress(&object);
             }
+        }
+    }
+
+    fn prune(&mut self) {
+        if self.plain.len() > MIN_OBJECTS_TO_PRUNE.max(2 * self.objects_after_pruning) {
+            self.plain.retain(|(object, _)| object.is_alive());
+            self.plain_bytes = self.plain.iter().map(|(_, length)| length).sum();
+            self.objects_after_pruning = self.plain.len();
         }
     }
 }

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::cache::{Cache, ChangeLog, KeyRange, ListenerFn};
-use crate::compression::Compression;
+use crate::compression::BudgetShare;
 use crate::index::{Index, IndexHandle};
 use crate::observers::CacheUpdates;
 use crate::progress::{Position, Recovery};
@@ -39,7 +39,7 @@ impl Informer {
         source: Arc<dyn Source>,
         query: Query,
         options: Options,
-        compression: Arc<Compression>,
+        budget: BudgetShare,
         supervisor: &Supervisor,
     ) -> Self {
         let cache = Arc::default();
@@ -47,7 +47,7 @@ impl Informer {
         let clock = options.clock.clone();
         let (catch_up_requests, requests) = watch::channel(0);
         let reflector =
-            Reflector::new(source, query.clone(), options, Arc::clone(&cache), compression, status.clone(), requests);
+            Reflector::new(source, query.clone(), options, Arc::clone(&cache), budget, status.clone(), requests);
         let task = supervisor.spawn(format!("the watch of {query}"), reflector.run());
         Self(Arc::new(InformerInner {
             query,

@@ -77,7 +77,7 @@ impl Informers {
                 Arc::clone(&self.source),
                 query.clone(),
                 self.options.clone(),
-                Arc::clone(&self.compression),
+                self.compression.share(),
                 &self.supervisor,
             );
             running.insert(query, informer.downgrade());

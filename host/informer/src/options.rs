@@ -14,12 +14,12 @@ pub struct Options {
     pub page_size: usize,
     /// How long a request or a watch may stay silent before it counts as broken. Default 90 s.
     pub silence: Duration,
-    /// How much JSON all caches may hold before they are compressed. Default 128 MiB.
+    /// How much JSON all caches may hold before they are compressed. Default 96 MiB.
     pub plain_bytes: usize,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { clock: Clock::system(), page_size: 500, silence: Duration::from_secs(90), plain_bytes: 128 << 20 }
+        Self { clock: Clock::system(), page_size: 500, silence: Duration::from_secs(90), plain_bytes: 96 << 20 }
     }
 }

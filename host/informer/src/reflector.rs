@@ -13,7 +13,7 @@ use tracing::{debug, info, info_span, warn};
 
 use crate::cache::Cache;
 use crate::comparison::{Comparison, Missing};
-use crate::compression::Compression;
+use crate::compression::BudgetShare;
 use crate::request::{current_version, fail_if_silent};
 use crate::{Backoff, Options};
 
@@ -72,7 +72,7 @@ pub(crate) struct Reflector {
     query: Query,
     options: Options,
     cache: Arc<Mutex<Cache>>,
-    compression: Arc<Compression>,
+    budget: BudgetShare,
     status: watch::Sender<SyncStatus>,
     /// Counts the requests to catch up.
     catch_up_requests: watch::Receiver<u64>,
@@ -89,21 +89,11 @@ impl Reflector {
         query: Query,
         options: Options,
         cache: Arc<Mutex<Cache>>,
-        compression: Arc<Compression>,
+        budget: BudgetShare,
         status: watch::Sender<SyncStatus>,
         catch_up_requests: watch::Receiver<u64>,
     ) -> Self {
-        Self {
-            source,
-            query,
-            options,
-            cache,
-            compression,
-            status,
-            catch_up_requests,
-            failures: 0,
-            has_page_expired: false,
-        }
+        Self { source, query, options, cache, budget, status, catch_up_requests, failures: 0, has_page_expired: false }
     }
 
     pub async fn run(mut self) {
@@ -182,11 +172,14 @@ impl Reflector {
 
     /// Keeping the cached copy of what is unchanged keeps a relist from doubling memory.
     fn copy_to_keep(&self, listed: &Object, listed_bytes: usize) -> CachedObject {
-        let cached = self.cache.lock().get(listed.key()).filter(|cached| cached.is_same_version(listed)).cloned();
-        cached.unwrap_or_else(|| {
-            self.compression.add(listed.as_cached(), listed_bytes);
-            listed.as_cached().clone()
-        })
+        let cache = self.cache.lock();
+        if let Some(cached) = cache.get(listed.key()).filter(|cached| cached.is_same_version(listed)) {
+            return cached.clone();
+        }
+        let cache_bytes = cache.size().bytes.max(listed_bytes);
+        drop(cache);
+        self.budget.add(listed.as_cached(), cache_bytes);
+        listed.as_cached().clone()
     }
 
     async fn watch_until_request(&mut self) -> Result<State, SourceError> {
@@ -230,7 +223,7 @@ impl Reflector {
         match &event {
             WatchEvent::Applied(object) if self.is_in_shard(object) => {
                 let size = self.cache.lock().apply(object);
-                self.compression.add(object.as_cached(), size.bytes);
+                self.budget.add(object.as_cached(), size.bytes);
             }
             WatchEvent::Deleted(object) => self.cache.lock().delete(object.key(), Some(object)),
             WatchEvent::Applied(_) | WatchEvent::Bookmark(_) => {}

@@ -67,9 +67,6 @@ impl Evaluator {
     ) -> Result<Host> {
         let host = self.start(cluster, &self.plugins, None, self.options.clone()).await?;
         let evaluations = finish(&host, audit, failures).await?;
-        let is_same_object = |a: &Evaluation, b: &Evaluation| {
-            a.object.key() == b.object.key() && a.object.kind().same_objects(b.object.kind())
-        };
         for of_object in evaluations.chunk_by(is_same_object) {
             let object = &of_object[0].object;
             let name = ObjectName { kind: object.kind().clone(), key: object.key().clone() };
@@ -108,10 +105,10 @@ impl Evaluator {
                 options.delivered = Some(Arc::new(move |kind, key| round.contains_key(&Address::new(kind, key))));
             }
             let host = self.start(cluster, &self.plugins, informers, options).await?;
-            for evaluation in finish(&host, audit, failures).await? {
-                let address = Address::new(evaluation.object.kind(), evaluation.object.key());
-                for candidate in round.get(&address).into_iter().flatten() {
-                    record(&evaluation, &mut audit.subjects[candidate.subject]);
+            for of_object in finish(&host, audit, failures).await?.chunk_by(is_same_object) {
+                let object = &of_object[0].object;
+                for candidate in round.get(&Address::new(object.kind(), object.key())).into_iter().flatten() {
+                    of_object.iter().for_each(|evaluation| record(evaluation, &mut audit.subjects[candidate.subject]));
                 }
             }
             match first_host {
@@ -174,6 +171,10 @@ async fn finish(host: &Host, audit: &mut Audit, failures: &mut PluginFailures) -
     plugins.iter().for_each(|plugin| failures.note(plugin, &evaluations));
     audit.policies = plugins.into_iter().filter(|plugin| plugin.reports_findings).map(|plugin| plugin.name).collect();
     Ok(evaluations)
+}
+
+fn is_same_object(a: &Evaluation, b: &Evaluation) -> bool {
+    a.object.key() == b.object.key() && a.object.kind().same_objects(b.object.kind())
 }
 
 fn record(evaluation: &Evaluation, subject: &mut Subject) {

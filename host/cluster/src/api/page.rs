@@ -207,6 +207,20 @@ mod tests {
     }
 
     #[test]
+    fn objects_can_be_taken_before_their_page_ends() {
+        let query = config_maps();
+        let item = format!(r#"{{"metadata":{{"name":"a"}},"data":"{}"}},"#, "x".repeat(10_000));
+        let mut reader = PageReader::new(&query);
+        reader.feed(br#"{"items":["#).unwrap();
+        let mut taken = 0;
+        for fed in 1..=500 {
+            reader.feed(item.as_bytes()).unwrap();
+            taken += reader.drain().count();
+            assert!(fed - taken < 20, "{fed} {taken}");
+        }
+    }
+
+    #[test]
     fn json_that_is_not_a_list_is_an_error_and_not_an_empty_list() {
         assert!(page(r#"{"status":"ok"}"#).unwrap_err().message.contains("no resourceVersion"));
     }

@@ -4,7 +4,7 @@ use kubehook_informer::cluster::Object;
 use kubehook_informer::{Change, EventFilter, Informer, Mode, Outcome, WorkItem, WorkQueue};
 use serde_json::json;
 
-use crate::rig::{Rig, settle};
+use crate::rig::{Rig, config_maps, settle};
 
 /// A ConfigMap of a little over 4 KB. Its `managedFields` make the cache keep a copy of its own.
 fn put(rig: &Rig, number: usize, value: &str) -> Object {
@@ -81,4 +81,23 @@ async fn handlers_filters_and_indexes_get_the_same_bytes_from_a_compressed_cache
         runs.push(seen);
     }
     assert!(runs[0] == runs[1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn informers_share_the_budget_and_one_that_ends_gives_its_part_back() {
+    let rig = Rig::with_plain_bytes(2 << 20);
+    let first = synced(&rig, 400).await;
+    let update_all = async |value| {
+        (0..400).for_each(|number| drop(put(&rig, number, value)));
+        settle().await;
+    };
+    let second = rig.informers.informer(config_maps("value"));
+    second.wait_for_sync().await;
+    update_all("second").await;
+    assert!(compressed(&first).contains(&true) && compressed(&second).contains(&true));
+
+    drop(second);
+    settle().await;
+    update_all("third").await;
+    assert!(!compressed(&first).contains(&true));
 }

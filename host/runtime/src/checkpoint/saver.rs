@@ -221,7 +221,11 @@ impl Saver {
     async fn save_delta(&self, log: &mut OpenLog) -> Result<bool, CheckpointError> {
         log.needs_snapshot = true;
         let delta = blocking(|| log.session.encode(false, log.body_cap)).map_err(|problem| self.damaged(problem))?;
-        log.unsaved.extend(delta);
+        if log.unsaved.is_empty() {
+            log.unsaved = delta;
+        } else {
+            log.unsaved.extend(delta);
+        }
         log.needs_snapshot = false;
         let listing = log.session.listing(self.clock.date());
         // Other shards learn from the head how many logs there are, even if this one has no plugin.

@@ -26,6 +26,23 @@ fn a_merge_key_overrides_the_keys_above_it_and_its_first_map_wins() {
 }
 
 #[test]
+fn thousands_of_documents_keep_their_order_with_anchors_and_errors_among_them() {
+    let document = |number: usize| match number {
+        2500 => ("a: [".to_owned(), "!".to_owned()),
+        _ if number.is_multiple_of(7) => {
+            (format!("{{a: &x {number}, b: *x}}"), format!(r#" {{"a":{number},"b":{number}}}"#))
+        }
+        _ => (format!("a: {number}"), format!(r#" {{"a":{number}}}"#)),
+    };
+    let text: String = (0..4500).map(|number| format!("---\n{}\n", document(number).0)).collect();
+    let found = read("file.yaml", &text);
+    assert_eq!(found.len(), 4500);
+    for (number, found) in found.iter().enumerate() {
+        assert!(found.trim_start_matches(char::is_numeric).starts_with(&document(number).1), "{number}: {found}");
+    }
+}
+
+#[test]
 fn numbers_are_those_that_kubectl_sends() {
     assert_read("[27e51943, 8080.0, 1e3, 0644, 09, 1_000, 1:30]", &[r#"1 ["27e51943",8080,1000,420,9,1000,"1:30"]"#]);
     assert_read(r#"{"a": [8080.0, 1e3, 0.5, "1.0"]}"#, &[r#"1 {"a": [8080, 1000, 0.5, "1.0"]}"#]);

@@ -127,9 +127,14 @@ impl LogWriter {
             let Some(piece) = pieces.remove(segment) else { return Ok(false) };
             joined.extend(piece);
         }
-        joined.extend_from_slice(bytes);
+        let joined = if joined.is_empty() {
+            bytes
+        } else {
+            joined.extend_from_slice(bytes);
+            &joined
+        };
         let merges = merged.first().map_or(0, |oldest| oldest.merges.saturating_add(1));
-        self.commit(kept, &joined, merges, listing).await.map(|()| true)
+        self.commit(kept, joined, merges, listing).await.map(|()| true)
     }
 
     /// Replaces a claimed log with `bytes`, of at most its [`capacity`](Self::capacity).
@@ -183,9 +188,8 @@ impl LogWriter {
         let mut segments = self.head.segments[..kept].to_vec();
         let mut writes = Vec::new();
         for (piece, slot) in bytes.chunks(SEGMENT_BYTES).zip(self.free_slots()) {
-            let content = [&self.owner.to_le_bytes(), piece].concat();
-            segments.push(Segment { slot, bytes: piece.len(), crc: crc32fast::hash(&content), merges });
-            writes.push((slot, Some(content)));
+            segments.push(Segment { slot, bytes: piece.len(), crc: crc32fast::hash(&self.content_of(piece)), merges });
+            writes.push((slot, Some(piece)));
         }
         self.head.last_slot = segments.iter().map(|segment| segment.slot).fold(self.head.last_slot, u32::max);
         self.write_slots(writes, &version).await?;
@@ -196,13 +200,19 @@ impl LogWriter {
         self.write_head(head, &version).await
     }
 
+    /// What a slot holds for a piece of the log. It is made for each write, so that the log is not in memory twice.
+    fn content_of(&self, piece: &[u8]) -> Vec<u8> {
+        [&self.owner.to_le_bytes(), piece].concat()
+    }
+
     async fn write_slots(
         &mut self,
-        writes: Vec<(u32, Option<Vec<u8>>)>,
+        writes: Vec<(u32, Option<&[u8]>)>,
         head_version: &str,
     ) -> Result<(), CheckpointError> {
-        let write = |(number, content)| self.write_slot(number, content, head_version);
-        let written: Vec<_> = stream::iter(writes).map(write).buffered(PARALLEL_REQUESTS).try_collect().await?;
+        let writes =
+            Vec::from_iter(writes.into_iter().map(|(number, piece)| self.write_slot(number, piece, head_version)));
+        let written: Vec<_> = stream::iter(writes).buffered(PARALLEL_REQUESTS).try_collect().await?;
         self.versions.extend(written);
         Ok(())
     }
@@ -212,7 +222,7 @@ impl LogWriter {
     async fn write_slot(
         &self,
         number: u32,
-        content: Option<Vec<u8>>,
+        piece: Option<&[u8]>,
         head_version: &str,
     ) -> Result<(u32, String), CheckpointError> {
         let LogReader { store, .. } = &self.reader;
@@ -224,12 +234,13 @@ impl LogWriter {
                 if self.reader.head().await?.1 != head_version {
                     return Err(self.conflict());
                 }
-                if stored.bytes.is_none() && content.is_none() {
+                if stored.bytes.is_none() && piece.is_none() {
                     return Ok((number, stored.version));
                 }
                 stored.version
             }
         };
+        let content = piece.map(|piece| self.content_of(piece));
         Ok((number, store.write(slot, content, &version).await?))
     }
 

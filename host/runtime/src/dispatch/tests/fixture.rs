@@ -176,6 +176,8 @@ impl Fixture {
         let mut informer_options = Options::default();
         informer_options.clock = clock.clone();
         informer_options.silence = TERM;
+        // The models then run on compressed caches.
+        informer_options.plain_bytes = 0;
         let informers = Informers::new(Arc::new(cluster.clone()), informer_options);
         let leadership = LeadershipSender::default();
         leadership.grant(Instant::now() + TERM);

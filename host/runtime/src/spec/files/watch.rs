@@ -14,6 +14,7 @@ use tracing::{debug, warn};
 const RESCAN_INTERVAL: Duration = Duration::from_secs(1);
 /// While every folder is watched, scans with no event are spaced by this many times their own duration.
 const WATCHED_RESCAN_FACTOR: u32 = 1000;
+const MAX_RESCAN_INTERVAL: Duration = Duration::from_secs(5 * 60);
 /// A save is several events. It counts as finished after this long without one.
 const DEBOUNCE: Duration = Duration::from_millis(50);
 
@@ -49,7 +50,8 @@ impl FileWatch {
         // A folder that is watched only from now on may have changed since it was scanned.
         let was_watched = self.watched == *folders;
         self.watch(folders);
-        let interval = if was_watched { RESCAN_INTERVAL.max(scan * WATCHED_RESCAN_FACTOR) } else { RESCAN_INTERVAL };
+        let spaced = (scan * WATCHED_RESCAN_FACTOR).clamp(RESCAN_INTERVAL, MAX_RESCAN_INTERVAL);
+        let interval = if was_watched { spaced } else { RESCAN_INTERVAL };
         if timeout(interval, self.changed.notified()).await.is_ok() {
             let quiet = async { while timeout(DEBOUNCE, self.changed.notified()).await.is_ok() {} };
             timeout(RESCAN_INTERVAL, quiet).await.ok();
@@ -66,6 +68,34 @@ impl FileWatch {
                 Ok(()) => drop(self.watched.insert(folder)),
                 Err(error) => debug!("cannot watch {}: {error}", folder.display()),
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+    use tokio::time::Instant;
+
+    use super::*;
+
+    async fn seconds_until_rescan(watch: &mut FileWatch, folders: &BTreeSet<PathBuf>, scan_millis: u64) -> u64 {
+        let started = Instant::now();
+        watch.changed_after_scan(folders, Duration::from_millis(scan_millis)).await;
+        started.elapsed().as_secs()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_scan_is_repeated_seldom_once_every_folder_is_watched() {
+        let folder = TempDir::new().unwrap();
+        let mut folders = BTreeSet::from([folder.path().to_owned()]);
+        let mut watch = FileWatch::default();
+        for (scan_millis, seconds) in [(100, 1), (100, 100), (0, 1), (9000, 300)] {
+            assert_eq!(seconds_until_rescan(&mut watch, &folders, scan_millis).await, seconds);
+        }
+        folders.insert(folder.path().join("cannot-be-watched"));
+        for _ in 0..2 {
+            assert_eq!(seconds_until_rescan(&mut watch, &folders, 100).await, 1);
         }
     }
 }
