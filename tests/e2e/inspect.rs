@@ -27,7 +27,7 @@ fn it_shows_every_key_of_a_manifest() {
                 metadataOnly: true
   needs       {apiVersion: v1, kind: Secret, verbs: [get], namespaces: ["ops"], names: ["token"]}
   is granted  {apiVersion: v1, kind: Secret, verbs: [get], namespaces: ["ops","dev"]}
-  limits      memory 128.0 MiB, timeout 10s, queue 10000, writes 200/s, checkpoint 8.0 MiB
+  limits      memory 128.0 MiB, timeout 10s, queue 10000, writes 200/s, checkpoint 8.0 MiB, records 4.0 MiB
   loads       yes"#;
     assert_eq!(&rest[12..], expected);
 }

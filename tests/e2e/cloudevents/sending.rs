@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use kubehook_tests::{Cluster, Namespace, eventually};
+use kubehook_tests::{Cluster, Namespace};
 use serde_json::{Value, json};
 
 use super::MODES;
@@ -98,6 +98,7 @@ fn essence(object: &Value) -> Value {
 #[test]
 fn a_receiver_that_is_down_for_a_minute_ends_with_the_final_state_of_every_object() {
     const OUTAGE: Duration = Duration::from_secs(60);
+    const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
     let namespace = namespace("outage");
     let bridge = start(&namespace, "v1", "ConfigMap", json!({"profile": "knative"}));
     let receiver = bridge.receiver(0);
@@ -128,10 +129,13 @@ fn a_receiver_that_is_down_for_a_minute_ends_with_the_final_state_of_every_objec
     let named = |object: &Value| (object["metadata"]["name"].as_str().unwrap().to_owned(), essence(object));
     let truth = BTreeMap::from_iter(listed["items"].as_array().unwrap().iter().map(named));
     assert_eq!(Vec::from_iter(truth.keys()), ["born", "changed", "late", "recreated", "steady"]);
-    eventually("the receiver has the cluster's state", || {
+    // On a busy machine the receiver comes back late, after a retry whose next backoff is longer than the usual deadline.
+    let deadline = Instant::now() + LONGEST_BACKOFF;
+    while replica(&events) != truth && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(50));
         events.extend(receiver.take_lines());
-        (replica(&events) == truth).then_some(())
-    });
+    }
+    assert_eq!(replica(&events), truth, "{}", bridge.host.log());
 }
 
 #[test]

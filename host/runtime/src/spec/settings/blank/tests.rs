@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::MAY_BE_BLANK;
 use crate::spec::settings::document::Settings;
+use crate::spec::settings::shadow::Shadow;
 
 /// One document for each key and list of the schema, in which only that has no value. Each comes with its path.
 fn blank_documents(root: &Value, schema: &Value, path: &str) -> Vec<(String, Value)> {
@@ -40,7 +41,10 @@ fn every_key_of_the_schema_needs_a_value_unless_it_is_listed() {
     let mut accepted = BTreeSet::new();
     for (path, document) in documents {
         let problem = problem_of(&document.to_string());
-        if problem.contains("no value; give it one, or remove") {
+        if path.starts_with("shadow") {
+            // A mistake in a shadow is the shadow's own, and must not stop the live version.
+            assert!(problem.is_empty() && Shadow::parse(&document["shadow"]).is_err(), "{path}: {problem}");
+        } else if problem.contains("no value; give it one, or remove") {
             assert!(problem.contains(&format!("`{}`", path.strip_suffix("[]").unwrap_or(&path))), "{path}: {problem}");
         } else {
             accepted.insert(path.replace(".owns[]", ""));
