@@ -67,8 +67,10 @@ test: tools test-plugins guests ## Run every test, or with ONLY=word those whose
 
 # `make bench ONLY=events` runs one part, and builds only what that needs. See docs/performance.md.
 for-parts = $(if $(if $(ONLY),$(filter $(1),$(ONLY)),all),$(2))
+BINARY ?= target/dist/kubehook
 bench: ## Run the benchmark, or with ONLY=events one part
-bench: build $(call for-parts,events memory scale plugins idle latency server reload checkpoint records cloudevents languages,bench-replay) \
+bench: build $(if $(filter target/dist/kubehook,$(BINARY)),dist-binary) \
+  $(call for-parts,events memory scale plugins idle latency server reload checkpoint records cloudevents languages,bench-replay) \
   $(call for-parts,operator cloudevents,bench-slow-api) \
   $(call for-parts,operator,$(if $(filter --alone,$(FLAGS)),,bench-operator-peers)) \
   $(call for-parts,events memory scale latency server,$(if $(filter --alone,$(FLAGS)),,bench-peers)) \
@@ -77,7 +79,7 @@ bench: build $(call for-parts,events memory scale plugins idle latency server re
   $(call for-parts,check,$(if $(filter --alone,$(FLAGS)),,bench-kyverno)) \
   $(call for-parts,latency server checkpoint operator admission test,test-servers)
 	cargo build --locked --release --bin bench
-	target/release/bench $(ONLY) $(FLAGS)
+	KUBEHOOK_TEST_BINARY=$(BINARY) target/release/bench $(ONLY) $(FLAGS)
 
 .PHONY: bench-replay bench-slow-api bench-peers bench-operator-peers bench-kyverno $(BENCH_PROJECTS)
 .PHONY: bench-admission-load bench-admission-peers

@@ -72,7 +72,7 @@ env: []
 volumes: []
 volumeMounts: []
 
-# This holds 100,000 Pods, and leaves room to compile a Python or JavaScript plugin. docs/install.md says how to size it.
+# The limit holds 100,000 Pods, with room to compile a Python or JavaScript plugin. docs/install.md says how to size it.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 1Gi}

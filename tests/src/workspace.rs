@@ -86,7 +86,7 @@ impl Workspace {
 
     /// `kubehook` with these arguments, at home in this folder. All tests share one compile cache.
     pub fn command(&self, arguments: &str) -> Command {
-        self.command_of(&in_repository("target/release/kubehook"), arguments)
+        self.command_of(&binary(), arguments)
     }
 
     /// Like [`command`](Self::command), for another build of `kubehook`.
@@ -100,7 +100,7 @@ impl Workspace {
     /// `kubehook` with the user's environment, which compilers need to find their caches and registries.
     /// Go, Node.js and Python are those that `make tools` installs. `new` and `build` read no kubeconfig.
     pub fn command_with_toolchains(&self, arguments: &str) -> Command {
-        let mut command = Command::new(in_repository("target/release/kubehook"));
+        let mut command = Command::new(binary());
         command.args(arguments.split_whitespace()).current_dir(self.path(""));
         command.env_remove("CARGO_TARGET_DIR").env_remove("KUBEHOOK_SDK").env_remove("MAKEFLAGS");
         let mut folders =
@@ -135,4 +135,9 @@ impl Workspace {
     pub fn start_in(&self, namespace: &Namespace) -> Host {
         self.start_on(&Cluster::shared().kubeconfig("admin"), &format!("run plugins -n {namespace}"))
     }
+}
+
+/// The build of `kubehook` to run. The benchmark names another than that of `make build`.
+fn binary() -> PathBuf {
+    in_repository(&std::env::var("KUBEHOOK_TEST_BINARY").unwrap_or_else(|_| "target/release/kubehook".to_owned()))
 }

@@ -51,7 +51,7 @@ pub struct InstanceContext {
 /// What becomes of the steps of an instance's calls.
 #[derive(Clone)]
 pub enum Recording {
-    /// They are not recorded.
+    /// No call is recorded.
     Off,
     /// Each call has a transcript.
     On,

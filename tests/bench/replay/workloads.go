@@ -108,7 +108,7 @@ func (g *generator) container(domain string) corev1.Container {
 	container.Args = repeat(g.IntN(6), func() string { return "--" + g.word() + "=" + g.word() })
 	container.Env = repeat(1+int(7*g.ExpFloat64()), g.variable)
 	container.Ports[0].ContainerPort = 1024 + g.Int32N(9000)
-	container.Resources.Limits[corev1.ResourceMemory] = resource.MustParse(fmt.Sprint(64*(1+g.IntN(31)), "Mi"))
+	container.Resources.Limits[corev1.ResourceMemory] = resource.MustParse(fmt.Sprint(64*(4+g.IntN(28)), "Mi"))
 	container.Resources.Requests[corev1.ResourceCPU] = resource.MustParse(fmt.Sprint(10*(1+g.IntN(99)), "m"))
 	container.VolumeMounts = append(repeat(g.IntN(4), g.mount), corev1.VolumeMount{
 		Name: tokenVolume, ReadOnly: true, MountPath: "/var/run/secrets/kubernetes.io/serviceaccount",

@@ -34,7 +34,7 @@ pub async fn answer(monitor: &HostMonitor, request: &Parts, is_local: bool) -> R
             Some(admission) => readiness(&admission.not_ready_reasons()),
             None => respond(StatusCode::NOT_FOUND, TEXT, "the host has no --admission-listen\n"),
         },
-        // These have names of objects, and the plugins' errors.
+        // Both replies have names of objects, and the plugins' errors.
         path @ ("/status" | "/explain") if !is_local => {
             let advice = format!("use `kubectl exec POD -- kubehook {}`, or `kubectl port-forward`", &path[1..]);
             respond(StatusCode::FORBIDDEN, TEXT, format!("{path} answers only on loopback: {advice}\n"))

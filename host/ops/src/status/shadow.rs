@@ -16,11 +16,11 @@ pub struct Shadow {
     pub module: Option<String>,
     /// The calls that the shadow has repeated.
     pub compared: u64,
-    /// Those in which it needed an answer that the live call's record lacks.
+    /// The calls in which the shadow needed an answer that the live call's record lacks.
     pub inexact: u64,
-    /// Those in which it did something else.
+    /// The calls in which the shadow did something else.
     pub differences: u64,
-    /// The calls that it did not repeat, since it was behind or they were too large.
+    /// The calls that the shadow did not repeat, since it was behind or they were too large.
     pub skipped: u64,
     /// The last difference of each of the last ten objects, oldest first.
     pub last_differences: Vec<ShadowDifference>,

@@ -1,7 +1,7 @@
 //! The `expect` of a recorded call.
 //!
-//! It holds what the live call did. Where a replay of the same module gives another value, as it does for a random or
-//! a masked one, it accepts any.
+//! The expectation holds what the live call did. Where a replay of the same module gives another value, as it does
+//! for a random or a masked one, any value is accepted.
 
 use indexmap::IndexMap;
 use kubehook_capabilities::transcript::Step;

@@ -23,11 +23,11 @@ pub struct ShadowStatus {
     pub note: Option<String>,
     /// The calls that the shadow has repeated.
     pub compared: u64,
-    /// Those of the compared calls in which it needed an answer that the live call's record lacks.
+    /// The compared calls in which the shadow needed an answer that the live call's record lacks.
     pub inexact: u64,
-    /// Those of the compared calls in which it did something else.
+    /// The compared calls in which the shadow did something else.
     pub differences: u64,
-    /// The calls that it did not repeat, since it was behind or they were too large.
+    /// The calls that the shadow did not repeat, since it was behind or they were too large.
     pub skipped: u64,
     /// The last ten objects with a difference, oldest first.
     pub last_differences: VecDeque<ShadowDifference>,

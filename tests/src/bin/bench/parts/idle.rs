@@ -59,7 +59,7 @@ fn idle_on_files(count: usize) -> Result<f64> {
     (0..count).try_for_each(|_| host.line().map(drop))?;
     sleep(3 * SETTLING);
     let share = idle_share(&host)?;
-    // It counts only if the host was still following the files.
+    // The run counts only if the host was still following the files.
     save(count);
     host.line()?;
     Ok(share)
