@@ -17,8 +17,7 @@ import (
 	"bufio"
 	"fmt"
 	"log"
-	"net"
-	"net/http"
+	"net/http/httptest"
 	"os"
 	"strconv"
 	"time"
@@ -29,7 +28,7 @@ import (
 const kubeconfig = `apiVersion: v1
 kind: Config
 current-context: replay
-clusters: [{name: replay, cluster: {server: "http://%s"}}]
+clusters: [{name: replay, cluster: {server: %q, insecure-skip-tls-verify: true}}]
 users: [{name: replay, user: {token: %q}}]
 contexts: [{name: replay, context: {cluster: replay, user: replay}}]
 `
@@ -44,15 +43,19 @@ func main() {
 		log.Fatalf("PODS must be 1 or more, not %q", os.Args[1])
 	}
 	cluster := newHistory(pods)
-	api, listener := newAPI(cluster), must(net.Listen("tcp", "127.0.0.1:0"))
+	api := newAPI(cluster)
+	server := httptest.NewUnstartedServer(api)
 	token := "unused"
 	if len(os.Args) == 4 {
 		upstream := must(clientcmd.BuildConfigFromFlags("", os.Args[3]))
 		token = upstream.BearerToken
 		api.Handle("/", newProxy(upstream))
+		// Clients send a token only over TLS.
+		server.StartTLS()
+	} else {
+		server.Start()
 	}
-	go func() { check(http.Serve(listener, api)) }()
-	check(os.WriteFile(os.Args[2], fmt.Appendf(nil, kubeconfig, listener.Addr(), token), 0o600))
+	check(os.WriteFile(os.Args[2], fmt.Appendf(nil, kubeconfig, server.URL, token), 0o600))
 
 	fmt.Println(cluster.tally())
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
