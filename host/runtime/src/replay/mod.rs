@@ -9,6 +9,6 @@ mod scripted;
 
 pub use self::encode::{LAST_APPLIED, StepEncoder};
 pub use self::format::{CallStep, ServedKind};
-pub use self::observed::{Observed, body_value, finding_value};
+pub use self::observed::{Observed, body_value, finding_value, header_values};
 pub use self::replayer::Replayer;
 pub use self::scripted::Replay;

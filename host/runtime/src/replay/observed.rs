@@ -85,6 +85,15 @@ pub fn body_value(bytes: &[u8]) -> Value {
     json.unwrap_or_else(|| String::from_utf8_lossy(bytes).into())
 }
 
+/// Each header's name, with all of its values as one text.
+pub fn header_values(headers: &http::HeaderMap) -> Map<String, Value> {
+    let text = |name| {
+        let values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        values.collect::<Vec<_>>().join(", ")
+    };
+    headers.keys().map(|name| (name.to_string(), text(name).into())).collect()
+}
+
 fn write(step: &Step) -> Option<Value> {
     let write = step.write()?;
     let object = format!("{}/{}", write.kind.name(), write.key);
@@ -101,13 +110,21 @@ fn write(step: &Step) -> Option<Value> {
 
 fn request(step: &Step) -> Option<Value> {
     let request = step.request()?;
-    let text = |name| {
-        let values = request.headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
-        values.collect::<Vec<_>>().join(", ")
-    };
-    let headers: Map<_, _> = request.headers.keys().map(|name| (name.to_string(), text(name).into())).collect();
+    let headers = header_values(&request.headers);
     let url = format!("{}{}", request.origin, request.path);
     Some(
         json!({"method": request.method.as_str(), "url": url, "headers": headers, "body": String::from_utf8_lossy(&request.body)}),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_repeated_header_keeps_every_value() {
+        let mut headers = http::HeaderMap::new();
+        for value in ["a", "b"] {
+            headers.append("accept", http::HeaderValue::from_static(value));
+        }
+        assert_eq!(super::header_values(&headers)["accept"], "a, b");
+    }
 }

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use http::header::{CONTENT_LENGTH, HOST};
 use kubehook_capabilities::transcript::{AnsweredBy, Sent, SentRequest, Step, Topic};
 use kubehook_capabilities::{Failure, MASK, Masker};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::diff::diff;
 use crate::history::{Comparison, Difference, Outcome};
-use crate::replay::{body_value, finding_value};
+use crate::replay::{body_value, finding_value, header_values};
 
 const MAX_DIFFERENCES: usize = 20;
 
@@ -105,9 +105,8 @@ fn actions(outcome: &Outcome, unredacted: Option<(&Outcome, &Masker)>) -> Action
 }
 
 fn request_action(request: &SentRequest, body: Value) -> Value {
-    let headers = request.headers.iter().filter(|(name, _)| ![CONTENT_LENGTH, HOST].contains(name));
-    let headers: Map<_, _> =
-        headers.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())).collect();
+    let mut headers = header_values(&request.headers);
+    headers.retain(|name, _| ![CONTENT_LENGTH, HOST].iter().any(|ignored| ignored == name.as_str()));
     json!({"path": request.path, "headers": headers, "body": body})
 }
 
