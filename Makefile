@@ -5,7 +5,7 @@ PLUGINS := $(notdir $(wildcard plugins/*))
 GUESTS := $(addprefix -p ,$(PLUGINS:cel=cel-plugin) require-owner database-operator tour)
 # What `kubehook build` builds: the tour in every language but Rust, and what is particular to each.
 PROJECTS := $(filter-out %/rust,$(patsubst %/kubehook.toml,%,$(wildcard examples/tour/*/kubehook.toml tests/languages/*/kubehook.toml)))
-BENCH_PROJECTS := $(addprefix tests/bench/plugins/,c go python js)
+BENCH_PROJECTS := $(addprefix bench/plugins/,c go python js)
 CRATES := kubehook $(addprefix kubehook-,sdk workloads $(filter-out cli,$(notdir $(wildcard host/*))))
 FOR_WASM := --locked --profile plugin --target wasm32-wasip2
 FOR_CHECK := --locked --release --config .cargo/check.toml
@@ -15,7 +15,7 @@ export KUBEBUILDER_ASSETS
 # Recipes that need Go, Node.js or Python start with this. Cargo keeps the PATH of the user.
 WITH_TOOLS := env -u GOROOT PATH="$(CURDIR)/.tools/bin:$$PATH"
 
-.PHONY: build binary plugins dist-binary install help demo dist package check test bench fuzz lint soak soak-memory
+.PHONY: build binary plugins dist-binary install help demo dist image sdks doc package check test bench fuzz lint soak soak-memory
 .PHONY: tools toolchains cargo-found wasm-target test-servers test-plugins guests $(PROJECTS)
 
 build: binary plugins ## Build kubehook and the shipped plugins (the default)
@@ -51,6 +51,16 @@ dist: dist-binary plugins ## Pack a release archive into target/dist
 dist-binary: cargo-found
 	cargo build --locked --profile dist --bin kubehook
 
+image: dist-binary plugins ## Build a container image into target/dist, with no container engine
+	@scripts/tools.py crane
+	@$(WITH_TOOLS) deploy/image target/dist/kubehook-image.tar target/dist/kubehook target/plugins
+
+sdks: build toolchains ## Build the SDKs' packages into target/sdks
+	@$(WITH_TOOLS) scripts/sdks target/release/kubehook target/sdks
+
+doc: guests ## Build the manual and the references into target/site, and check their links
+	@scripts/doc
+
 package: ## Build each crate that could be published from its own archive
 	cargo package --locked $(addprefix -p ,$(CRATES))
 
@@ -84,26 +94,26 @@ bench: build $(if $(filter target/dist/kubehook,$(BINARY)),dist-binary) \
 .PHONY: bench-replay bench-slow-api bench-peers bench-operator-peers bench-kyverno $(BENCH_PROJECTS)
 .PHONY: bench-admission-load bench-admission-peers
 bench-replay: wasm-target toolchains
-	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/ ./replay
+	$(WITH_TOOLS) go build -C bench -buildvcs=false -o $(CURDIR)/target/bench/ ./replay
 	cargo build $(FOR_WASM) -p kubehook-bench-plugins --examples
 
 bench-slow-api: toolchains
-	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/ ./slow-api
+	$(WITH_TOOLS) go build -C bench -buildvcs=false -o $(CURDIR)/target/bench/ ./slow-api
 
 bench-peers: toolchains
-	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/ ./client-go
-	cargo build --locked --release --manifest-path tests/bench/kube-rs/Cargo.toml
+	$(WITH_TOOLS) go build -C bench -buildvcs=false -o $(CURDIR)/target/bench/ ./client-go
+	cargo build --locked --release --manifest-path bench/kube-rs/Cargo.toml
 	@scripts/tools.py kopf
 
 bench-operator-peers: toolchains
-	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/ ./operator/controller-runtime
+	$(WITH_TOOLS) go build -C bench -buildvcs=false -o $(CURDIR)/target/bench/ ./operator/controller-runtime
 	@scripts/tools.py kopf-operator
 
 bench-admission-load: toolchains
-	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/admission/ ./admission/load
+	$(WITH_TOOLS) go build -C bench -buildvcs=false -o $(CURDIR)/target/bench/admission/ ./admission/load
 
 bench-admission-peers: toolchains
-	$(WITH_TOOLS) go build -C tests/bench -buildvcs=false -o $(CURDIR)/target/bench/admission/ ./admission/controller-runtime
+	$(WITH_TOOLS) go build -C bench -buildvcs=false -o $(CURDIR)/target/bench/admission/ ./admission/controller-runtime
 	@scripts/tools.py opa
 
 bench-kyverno:
@@ -151,9 +161,9 @@ lint-rust: wasm-target
 	cargo clippy $(FOR_WASM) $(GUESTS) -p cel-language -p kubehook-sdk -p kubehook-test-plugins -p kubehook-bench-plugins --all-targets -- -D warnings
 
 lint-peers: toolchains
-	cargo fmt --manifest-path tests/bench/kube-rs/Cargo.toml --check
-	cargo clippy --locked --release --manifest-path tests/bench/kube-rs/Cargo.toml -- -D warnings
-	$(WITH_TOOLS) go vet -C tests/bench ./...
+	cargo fmt --manifest-path bench/kube-rs/Cargo.toml --check
+	cargo clippy --locked --release --manifest-path bench/kube-rs/Cargo.toml -- -D warnings
+	$(WITH_TOOLS) go vet -C bench ./...
 
 lint-shell:
 	@scripts/tools.py shellcheck
@@ -178,7 +188,7 @@ $(PROJECTS) $(BENCH_PROJECTS): toolchains build
 
 # scripts/tools.py has the pins. The linters and the benchmark install their own tools with it when they first run.
 tools: toolchains test-servers ## Install what the tests need into .tools, Go and Node.js included
-	@scripts/tools.py helm go-commands cloudevents
+	@scripts/tools.py helm crane prometheus go-commands cloudevents
 
 toolchains:
 	@command -v python3 >/dev/null || { echo "The tools need Python 3.10 or later: see https://www.python.org/downloads" >&2; exit 2; }

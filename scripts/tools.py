@@ -178,6 +178,8 @@ TOOLS = {
         ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl"),
     ),
     "helm": Tool(CondaForge("kubernetes-helm==4.2.0"), ("helm",)),
+    "crane": Tool(CondaForge("crane==0.21.6"), ("crane",)),
+    "prometheus": Tool(CondaForge("prometheus==2.34.0"), ("promtool",)),
     "go-commands": Tool(GoModule("tests/tools"), ("promlint", "registry")),
     "cloudevents": Tool(Venv("tests/e2e/cloudevents/requirements.txt"), ("mypy", "ruff")),
     # Linters.
@@ -186,9 +188,9 @@ TOOLS = {
     "shellcheck": Tool(CondaForge("shellcheck==0.11.0"), ("shellcheck",)),
     "staticcheck": Tool(CondaForge("staticcheck==2026.1"), ("staticcheck",)),
     # The benchmark's peers.
-    "kopf": Tool(Venv("tests/bench/kopf/requirements.txt"), ("kopf",)),
+    "kopf": Tool(Venv("bench/kopf/requirements.txt"), ("kopf",)),
     # Kopf loads the Kubernetes client if it is installed, which would add to the memory of the other Kopf peer.
-    "kopf-operator": Tool(Venv("tests/bench/operator/kopf/requirements.txt")),
+    "kopf-operator": Tool(Venv("bench/operator/kopf/requirements.txt")),
     "kyverno": Tool(CondaForge("kyverno-cli==1.17.1"), ("kyverno",)),
     "opa": Tool(CondaForge("opa==1.17.0"), ("opa",)),
 }

@@ -17,6 +17,7 @@ fn every_test_that_the_guarantees_name_exists() {
     assert!(named.len() > 40);
     for (file, test) in named {
         let places = [
+            format!("bench/tests/{file}.rs"),
             format!("tests/e2e/{file}.rs"),
             format!("tests/e2e/admission/{file}.rs"),
             format!("tests/e2e/capabilities/{file}.rs"),

@@ -43,7 +43,6 @@ mod selectors;
 mod settled;
 mod sharing;
 mod shipped;
-mod soak;
 mod structure;
 mod subscriptions;
 mod waiting;

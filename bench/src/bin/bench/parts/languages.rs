@@ -8,13 +8,13 @@ use crate::replay::{Stream, interleave, start_up};
 use crate::report::{Table, Target};
 use crate::subject::{Subject, module, rust_plugin};
 
-/// Each has a project in a folder of `tests/bench/plugins`.
+/// Each has a project in a folder of `bench/plugins`.
 const PROJECTS: [(&str, &str); 4] = [("C", "c"), ("Go", "go"), ("Python", "python"), ("JavaScript", "js")];
 
 pub fn run(options: &Options) -> Result<Vec<Target>> {
     let mut modules = vec![("Rust", rust_plugin("image_check")?)];
     for (language, folder) in PROJECTS {
-        modules.push((language, module(&format!("tests/bench/plugins/{folder}/dist/image-check.wasm"))?));
+        modules.push((language, module(&format!("bench/plugins/{folder}/dist/image-check.wasm"))?));
     }
     let subjects = Vec::from_iter(modules.iter().map(|(language, module)| Subject::plugins(language, module, 1)));
     let cold_starts = subjects.iter().map(start_up).collect::<Result<Vec<_>>>()?;

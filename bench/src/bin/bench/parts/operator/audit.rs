@@ -10,7 +10,7 @@ use kubehook_tests::{DEADLINE, in_repository};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-/// The only user whose requests `tests/bench/operator/audit.yaml` logs.
+/// The only user whose requests `bench/operator/audit.yaml` logs.
 pub const USER: &str = "limited";
 const QUIET_PERIOD: Duration = Duration::from_secs(1);
 
@@ -26,7 +26,7 @@ impl AuditLog {
 
     /// The flags that make an API server write this log.
     pub fn flags(&self) -> String {
-        let policy = in_repository("tests/bench/operator/audit.yaml");
+        let policy = in_repository("bench/operator/audit.yaml");
         format!("--audit-policy-file {} --audit-log-path {}", policy.display(), self.0.path().display())
     }
 

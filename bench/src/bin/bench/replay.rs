@@ -1,4 +1,4 @@
-//! Runs of subjects on the server in `tests/bench/replay`.
+//! Runs of subjects on the server in `bench/replay`.
 
 use std::path::Path;
 use std::process::Command;

@@ -36,7 +36,7 @@ enum Program {
     Peer(&'static str, Vec<String>),
 }
 
-/// The bytes of a plugin from `tests/bench/plugins/rust`.
+/// The bytes of a plugin from `bench/plugins/rust`.
 pub fn rust_plugin(name: &str) -> Result<Vec<u8>> {
     module(&format!("target/wasm32-wasip2/plugin/examples/{name}.wasm"))
 }
@@ -95,7 +95,7 @@ impl Subject {
     }
 
     pub fn kopf() -> Self {
-        let script = in_repository("tests/bench/kopf/peer.py").display().to_string();
+        let script = in_repository("bench/kopf/peer.py").display().to_string();
         Self::new("Kopf", Program::Peer(".tools/kopf/bin/python", vec![script]))
     }
 
@@ -105,7 +105,7 @@ impl Subject {
     }
 
     pub fn kopf_operator() -> Self {
-        let script = in_repository("tests/bench/operator/kopf/databases.py").display().to_string();
+        let script = in_repository("bench/operator/kopf/databases.py").display().to_string();
         Self::new("Kopf", Program::Peer(".tools/kopf-operator/bin/python", vec![script]))
     }
 

@@ -1,4 +1,4 @@
-//! One run of the load generator in `tests/bench/admission/load`, which fails on any wrong answer.
+//! One run of the load generator in `bench/admission/load`, which fails on any wrong answer.
 
 use std::process::Command;
 

@@ -36,11 +36,11 @@ allow:
 
 const KUBEHOOK_SOURCES: &[&str] = &["examples/database-operator/src/lib.rs"];
 const CONTROLLER_RUNTIME_SOURCES: &[&str] = &[
-    "tests/bench/operator/controller-runtime/main.go",
-    "tests/bench/operator/controller-runtime/reconciler.go",
-    "tests/bench/operator/controller-runtime/types.go",
+    "bench/operator/controller-runtime/main.go",
+    "bench/operator/controller-runtime/reconciler.go",
+    "bench/operator/controller-runtime/types.go",
 ];
-const KOPF_SOURCES: &[&str] = &["tests/bench/operator/kopf/databases.py"];
+const KOPF_SOURCES: &[&str] = &["bench/operator/kopf/databases.py"];
 
 /// One implementation of the operator, and its runs so far.
 struct Operator {

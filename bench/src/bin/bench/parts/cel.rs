@@ -18,7 +18,7 @@ type Failures = BTreeSet<[String; 3]>;
 
 pub fn run(options: &Options) -> Result<Target> {
     let workspace = Workspace::with("cel", &std::fs::read_to_string(in_repository("plugins/cel/cel.yaml"))?);
-    workspace.save("policies.yaml", std::fs::read(in_repository("tests/bench/cel/policies.yaml"))?);
+    workspace.save("policies.yaml", std::fs::read(in_repository("bench/cel/policies.yaml"))?);
     // Kyverno 1.17 also applies these policies to kinds that they do not match.
     let all = manifests(options.pods, 10, 100);
     let pods = all.split_inclusive("---\n").filter(|document| document.contains("\nkind: Pod\n"));

@@ -1,4 +1,4 @@
-//! The server in `tests/bench/slow-api`, which stands for an API outside the cluster.
+//! The server in `bench/slow-api`, which stands for an API outside the cluster.
 
 use std::process::Command;
 use std::time::Duration;

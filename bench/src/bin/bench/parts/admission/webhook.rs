@@ -60,7 +60,7 @@ impl Webhook {
         command.args(["run", "--server", "--skip-version-check", "--log-level=error"]);
         command.args(["--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key"]);
         command.arg(format!("--addr=127.0.0.1:{port}"));
-        command.arg(in_repository("tests/bench/admission/policy.rego")).arg("data.json");
+        command.arg(in_repository("bench/admission/policy.rego")).arg("data.json");
         Self::peer("OPA", command, workspace, port, "/")
     }
 

@@ -1,12 +1,12 @@
-//! The soak's judge, and short soaks.
+//! The soak's oracle, and short soaks.
 
 use kubehook_tests::World;
 use serde_json::{Value, json};
 
 #[test]
-fn the_judge_notices_a_missed_repeated_or_misplaced_event() {
+fn the_oracle_notices_a_missed_repeated_or_misplaced_event() {
     let line = |event: &str, old: &str, version: &str| json!({"event": event, "name": "a", "uid": "u", "oldResourceVersion": old, "resourceVersion": version});
-    let judge = |lines: &[&Value]| {
+    let evaluate = |lines: &[&Value]| {
         let mut world = World::default();
         lines.iter().for_each(|line| world.read(line));
         let server = json!({"items": [{"metadata": {"name": "a", "uid": "u", "resourceVersion": "3"}}]});
@@ -14,11 +14,11 @@ fn the_judge_notices_a_missed_repeated_or_misplaced_event() {
     };
     let [add, second, third, delete] =
         [line("add", "", "1"), line("update", "1", "2"), line("update", "2", "3"), line("delete", "", "4")];
-    assert_eq!(judge(&[&add, &second, &third]), (0, 0));
-    assert_eq!(judge(&[&add, &second]), (0, 1));
-    assert_eq!(judge(&[&add, &third]), (1, 0));
-    assert_eq!(judge(&[&add, &add, &second, &third, &third]), (2, 0));
-    assert_eq!(judge(&[&add, &second, &third, &delete]), (0, 1));
+    assert_eq!(evaluate(&[&add, &second, &third]), (0, 0));
+    assert_eq!(evaluate(&[&add, &second]), (0, 1));
+    assert_eq!(evaluate(&[&add, &third]), (1, 0));
+    assert_eq!(evaluate(&[&add, &add, &second, &third, &third]), (2, 0));
+    assert_eq!(evaluate(&[&add, &second, &third, &delete]), (0, 1));
 }
 
 #[test]
