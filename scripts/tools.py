@@ -187,6 +187,10 @@ TOOLS = {
     "js-lint": Tool(Npm("@biomejs/biome@2.6.11", "typescript@7.0.2", "@types/node@20.19.9"), ("biome", "tsc")),
     "shellcheck": Tool(CondaForge("shellcheck==0.11.0"), ("shellcheck",)),
     "staticcheck": Tool(CondaForge("staticcheck==2026.1"), ("staticcheck",)),
+    # The documentation site. TypeDoc needs TypeScript's JavaScript API, so it has an older TypeScript than the linter.
+    "site": Tool(CondaForge("mdbook==0.5.2", "doxygen==1.18.0", "lychee==0.23.0"), ("mdbook", "doxygen", "lychee")),
+    "pdoc": Tool(Venv("docs/site/requirements.txt"), ("pdoc",)),
+    "typedoc": Tool(Npm("typedoc@0.28.20", "typescript@6.0.3"), ("typedoc",)),
     # The benchmark's peers.
     "kopf": Tool(Venv("bench/kopf/requirements.txt"), ("kopf",)),
     # Kopf loads the Kubernetes client if it is installed, which would add to the memory of the other Kopf peer.
