@@ -188,7 +188,7 @@ $(PROJECTS) $(BENCH_PROJECTS): toolchains build
 
 # scripts/tools.py has the pins. The linters and the benchmark install their own tools with it when they first run.
 tools: toolchains test-servers ## Install what the tests need into .tools, Go and Node.js included
-	@scripts/tools.py helm crane prometheus go-commands cloudevents
+	@scripts/tools.py helm crane go-commands cloudevents
 
 toolchains:
 	@command -v python3 >/dev/null || { echo "The tools need Python 3.10 or later: see https://www.python.org/downloads" >&2; exit 2; }

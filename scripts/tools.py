@@ -179,7 +179,6 @@ TOOLS = {
     ),
     "helm": Tool(CondaForge("kubernetes-helm==4.2.0"), ("helm",)),
     "crane": Tool(CondaForge("crane==0.21.6"), ("crane",)),
-    "prometheus": Tool(CondaForge("prometheus==2.34.0"), ("promtool",)),
     "go-commands": Tool(GoModule("tests/tools"), ("promlint", "registry")),
     "cloudevents": Tool(Venv("tests/e2e/cloudevents/requirements.txt"), ("mypy", "ruff")),
     # Linters.
