@@ -51,9 +51,10 @@ dist: dist-binary plugins ## Pack a release archive into target/dist
 dist-binary: cargo-found
 	cargo build --locked --profile dist --bin kubehook
 
+# The image trusts Mozilla's authorities, and none that were added to this machine.
 image: dist-binary plugins ## Build a container image into target/dist, with no container engine
 	@scripts/tools.py crane
-	@$(WITH_TOOLS) deploy/image target/dist/kubehook-image.tar target/dist/kubehook target/plugins
+	@$(WITH_TOOLS) CA_BUNDLE=.tools/crane/ssl/cacert.pem deploy/image target/dist/kubehook-image.tar target/dist/kubehook target/plugins
 
 sdks: build toolchains ## Build the SDKs' packages into target/sdks
 	@$(WITH_TOOLS) scripts/sdks target/release/kubehook target/sdks

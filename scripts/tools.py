@@ -178,7 +178,7 @@ TOOLS = {
         ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl"),
     ),
     "helm": Tool(CondaForge("kubernetes-helm==4.2.0"), ("helm",)),
-    "crane": Tool(CondaForge("crane==0.21.6"), ("crane",)),
+    "crane": Tool(CondaForge("crane==0.21.6", "ca-certificates"), ("crane",)),
     "go-commands": Tool(GoModule("tests/tools"), ("promlint", "registry")),
     "cloudevents": Tool(Venv("tests/e2e/cloudevents/requirements.txt"), ("mypy", "ruff")),
     # Linters.

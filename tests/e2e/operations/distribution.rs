@@ -12,18 +12,25 @@ fn output_of(command: &mut Command) -> String {
     Host::spawn(command).wait_patiently().expect(0, &[]).stdout
 }
 
+/// Packs the quick build as `make dist` packs the optimised one, and unpacks it into a folder of the workspace.
+pub fn unpack_archive(workspace: &Workspace, folder: &str) {
+    let arguments = [in_repository("target/release/kubehook"), workspace.path("dist")];
+    let archive = output_of(Command::new(in_repository("scripts/dist")).args(arguments));
+    let folder = workspace.path(folder);
+    fs::create_dir_all(&folder).unwrap();
+    output_of(Command::new("tar").args(["--strip-components=1", "-xzf", &archive]).current_dir(folder));
+}
+
 #[test]
 fn the_archive_runs_plugins_and_starts_a_project_outside_the_checkout() {
     let workspace = Workspace::default();
-    let arguments = [in_repository("target/release/kubehook"), workspace.path("dist")];
-    let archive = output_of(Command::new(in_repository("scripts/dist")).args(arguments));
+    unpack_archive(&workspace, "");
     let here = |program: &str, arguments: &str| {
         let mut command = Command::new(program);
         command.args(arguments.split(' ')).current_dir(workspace.path("")).env_clear().env("PATH", "/usr/bin:/bin");
         command.env("KUBEHOOK_CACHE_DIR", in_repository("target/test-servers/cache"));
         command
     };
-    output_of(here("tar", "--strip-components=1 -xzf").arg(archive));
     workspace.save("cluster.json", config_maps(&["a"]));
     let kubehook = workspace.path("kubehook").display().to_string();
     let ran = Host::spawn(&mut here(&kubehook, "run plugins/event-log.wasm -f cluster.json --once")).wait();

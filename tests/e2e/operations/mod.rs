@@ -5,11 +5,15 @@ mod chart;
 mod distribution;
 mod failover;
 mod health;
+#[cfg(target_os = "linux")]
+mod image;
 mod logs;
 mod make;
 mod metrics;
 pub mod registry;
 mod shards;
+#[cfg(target_os = "linux")]
+mod tutorial;
 
 use kubehook_tests::{Cluster, Host, Namespace, Probe, Workspace};
 
