@@ -46,3 +46,11 @@ fn the_settings_in_the_docs_and_beside_the_plugin_load() {
     workspace.save("plugins/event-log.yaml", fs::read(in_repository("plugins/event-log/event-log.yaml")).unwrap());
     assert_eq!(workspace.run("inspect plugins").expect(0, &[]).stdout.matches("loads       yes").count(), 2);
 }
+
+#[test]
+fn the_plugin_in_the_readme_is_the_one_that_new_writes() {
+    let workspace = Workspace::default();
+    workspace.run("new require-owner --lang python").expect(0, &[]);
+    let source = fs::read_to_string(workspace.path("require-owner/plugin.py")).unwrap();
+    assert!(fs::read_to_string(in_repository("README.md")).unwrap().contains(&format!("```python\n{source}```")));
+}
