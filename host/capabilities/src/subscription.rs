@@ -14,63 +14,111 @@ use crate::{Operation, Pattern};
 /// The most subscriptions of one plugin, whether it declares them or opens them at run time.
 pub const MAX_SUBSCRIPTIONS: usize = 1000;
 
-/// One entry of `subscriptions`, in a manifest or a settings file.
+/// The objects of one kind that a plugin watches.
+///
+/// In a settings file, an entry inherits each key that it leaves out from the entry of the same name in the plugin's
+/// manifest. The defaults below apply where neither has the key.
+///
+/// Subscriptions share one informer if they have the same kind, namespace, label and field selectors, `keep` and
+/// `managedFields`.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Subscription")]
 pub struct SubscriptionEntry {
+    /// The API group and version, such as `apps/v1`. It is required, unless the entry inherits it.
     api_version: Option<String>,
+    /// Any kind that the cluster can list and watch, custom resources included. It is required, unless the entry
+    /// inherits it. A subscription to Secrets needs a grant.
     kind: Option<String>,
-    /// The name that the subscription's events carry. The default is the resource's plural.
+    /// The name that the subscription's events carry. Two subscriptions of one plugin need different names. The default
+    /// is the resource's plural, such as `configmaps`.
     name: Option<String>,
-    /// Names or patterns. The default is all.
+    /// The namespaces to watch, as names or as patterns with `*`. The default is all, as with `[]`.
+    ///
+    /// Plain names are watched one by one, which needs no cluster-wide RBAC. With a pattern, the host watches all
+    /// namespaces and filters. The key is an error on a cluster-scoped kind.
     namespaces: Option<Vec<Pattern>>,
+    /// The namespaces that the host filters out, as names or as patterns with `*`. The default is none.
     exclude_namespaces: Option<Vec<Pattern>>,
-    /// Only the namespaces whose Namespace has these labels.
+    /// Selects namespaces by the labels of their Namespace, and is written like `labelSelector`. The key is an error on
+    /// a cluster-scoped kind. The host needs `list` and `watch` on `namespaces` in a ClusterRole, with `--namespace`
+    /// only for that name. The plugin starts once that watch has synced.
+    ///
+    /// When a Namespace starts to match, its objects arrive as adds that are not `initial`. With a checkpoint, an
+    /// object that left within the last day is an `initial` add, followed by what happened to it meanwhile.
+    ///
+    /// When a Namespace stops matching, its objects leave as `unsubscribed` deletes, and their queued events are
+    /// dropped. They are not finalized, and keep their finalizers. If the host is down at that time, the plugin gets no
+    /// event.
+    ///
+    /// When a Namespace is deleted, its objects get their real deletes, unless the host first sees a new Namespace of
+    /// that name that does not match.
+    ///
+    /// With `--from`, objects whose Namespace is missing from the manifests are delivered, unless a term on
+    /// `kubernetes.io/metadata.name` rules them out.
     namespace_selector: Option<LabelSelector>,
+    /// Selects objects by their labels: in kubectl's syntax, such as `app in (web, api), !legacy`, or with
+    /// `matchLabels` and `matchExpressions`. The default is all objects.
     label_selector: Option<LabelSelector>,
+    /// A short form of `labelSelector.matchLabels`.
     match_labels: Option<BTreeMap<String, String>>,
+    /// A short form of `labelSelector.matchExpressions`.
     match_expressions: Option<Vec<LabelExpression>>,
+    /// Selects objects by their fields, in kubectl's syntax, such as `status.phase!=Running`. The API server decides
+    /// which fields it accepts. The default is all objects.
     field_selector: Option<FieldSelector>,
-    /// Resync every object this often.
+    /// How often every object is delivered again from the cache, such as `30s`, `10m` or `1h30m`. The default is
+    /// `never`.
     resync: Option<Period>,
-    /// Deliver an update only when the value at one of these JSON pointers differs.
+    /// Delivers an update only when the value at one of these JSON pointers differs. Each must be cached. `*` stands
+    /// for every element of an array, as in `/spec/containers/*/image`. By default every update is delivered.
     changes: Option<Vec<Pointer>>,
-    /// Deliver only these. `[]` keeps a cache for lookups.
+    /// The events to deliver. The default is all four. `[]` delivers none, and keeps the cache for lookups. Without
+    /// `resync`, a reload brings no resync either. A policy that gets adds also gets updates.
     events: Option<BTreeSet<EventKind>>,
-    /// Cache only metadata and the values at these JSON pointers.
+    /// Caches only `metadata` and the values at these JSON pointers, which saves memory. `*` stands for every element
+    /// of an array. By default the whole object is cached.
     keep: Option<BTreeSet<Pointer>>,
-    /// Have the API server send nothing but metadata.
+    /// Has the API server send only the objects' metadata. The default is false.
     metadata_only: Option<bool>,
-    /// Keep `metadata.managedFields`.
+    /// Keeps `metadata.managedFields` in the cache, as naming it in `keep` does. The default is false.
     managed_fields: Option<bool>,
-    /// Start the plugin even if this kind is not installed or cannot be listed.
+    /// Starts the plugin even if this kind is not installed or cannot be listed. The subscription joins later, with
+    /// initial adds. The default is false.
     optional: Option<bool>,
-    /// Ways to look objects up, by name.
+    /// Indexes of the cache, by name. The plugin looks objects up by an index's name and a value. A list by labels
+    /// needs no index. The default is none.
     indexes: Option<BTreeMap<String, Index>>,
-    /// Hold each object back from deletion until the plugin has finalized it.
+    /// Puts a finalizer on each object, so that its deletion waits until the plugin has cleaned up. It needs a grant of
+    /// `patch`. The default is false.
     finalizer: Option<bool>,
-    /// Deliver only the newest version of each object, and again when something changes that its call looked up.
+    /// Delivers only the newest version of each object, and delivers it again when something changes that its last call
+    /// looked up. `events` must have `add` and `update`. The default is false.
     reconcile: Option<bool>,
-    /// Caches of the objects that these own. A change in one resyncs its owner. It implies `reconcile`.
+    /// The kinds of objects that these objects own. A change to an owned object resyncs each owner that its
+    /// `ownerReferences` name. It implies `reconcile`. The default is none.
+    ///
+    /// Each entry is a subscription with no events. It has the owner's `namespaces`, `excludeNamespaces` and
+    /// `namespaceSelector`, unless it sets its own.
     owns: Option<Vec<SubscriptionEntry>>,
-    /// The requests that `admission` gives the plugin. The default is CREATE and UPDATE, if `events` has add.
-    /// With `events: []`, the subscription is for admission alone, and has no cache.
+    /// The requests that the plugin reviews at admission. The default is `CREATE` and `UPDATE`, if `events` has `add`.
+    /// With `events: []` the subscription is for admission alone, and has no cache.
     operations: Option<BTreeSet<Operation>>,
     /// The `events` of the manifest's entry, if this entry is from the settings.
     #[serde(skip)]
     manifest_events: Option<BTreeSet<EventKind>>,
 }
 
-/// The values under which an index has each object.
+/// The values by which an index finds each object.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 enum Index {
-    /// The values at these JSON pointers, in which `*` stands for every element of an array.
+    /// The values at these JSON pointers, in which `*` stands for every element of an array. Each field must be cached.
+    /// A map of strings gives `key=value` for each entry.
     Fields(Vec<Pointer>),
     /// The value of this label.
     Label(String),
-    /// The UID of each of its owners.
+    /// The UID of each of the object's owners.
     Owner,
 }
 

@@ -16,7 +16,8 @@ const DEFAULT_QUOTA: Quota = Quota { bytes: 1 << 30, files: 100_000 };
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct FolderGrant {
-    /// The folder's path, relative to the settings file. In a plugin's manifest, the path that the plugin must see.
+    /// The folder's path, relative to the settings file. The folder must exist. In a plugin's manifest, this is the
+    /// path that the plugin must see.
     pub path: PathBuf,
     /// The path at which the plugin sees the folder. The default is `path`.
     #[serde(default, rename = "as")]
@@ -24,13 +25,13 @@ pub struct FolderGrant {
     /// Whether the plugin can change the folder's content.
     #[serde(default)]
     pub writable: bool,
-    /// The most bytes that a writable folder may hold, such as 10Gi. The default is 1Gi.
+    /// The most bytes that a writable folder may hold. Past it the plugin gets `ENOSPC`.
     #[serde(default, deserialize_with = "some_bytes", skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "units::text_or_number")]
+    #[schemars(schema_with = "units::text_or_number", extend("default" = "1Gi"))]
     pub max_size: Option<u64>,
-    /// The most files, folders and links that a writable folder may hold. The default is 100000.
+    /// The most files, folders and links that a writable folder may hold. Past it the plugin gets `ENOSPC`.
     #[serde(default, deserialize_with = "some_count", skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "units::text_or_number")]
+    #[schemars(schema_with = "units::text_or_number", extend("default" = DEFAULT_QUOTA.files))]
     pub max_files: Option<u64>,
 }
 

@@ -26,17 +26,18 @@ use crate::Pattern;
 /// The verbs that an informer uses. A subscription that needs a grant needs both.
 pub const WATCH_VERBS: [Verb; 2] = [Verb::List, Verb::Watch];
 
-/// `allow` in a settings file, or `needs` in a manifest.
+/// What a plugin may do. A settings file grants it under `allow`, and a plugin's manifest asks for it under `needs`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grants {
-    /// Access to the cluster. Rules add up.
+    /// The plugin's access to the cluster. Rules add up. The default is none.
     #[serde(deserialize_with = "blank_is_default")]
     pub kubernetes: Vec<Rule>,
-    /// Origins for HTTP requests, such as `https://hooks.example.com`.
+    /// The origins that the plugin may send HTTP requests to, such as `https://hooks.example.com`. An origin has no
+    /// path and no `*`, and a request must match it exactly. The default is none.
     #[serde(deserialize_with = "blank_is_default")]
     pub http: Vec<Origin>,
-    /// Folders that the plugin can open.
+    /// The folders that the plugin can open. The default is none.
     #[serde(deserialize_with = "blank_is_default")]
     pub files: Vec<FolderGrant>,
 }

@@ -37,19 +37,27 @@ pub struct Rule {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct WrittenRule {
-    /// Such as `apps/v1`, which stands for every version of that group, or `*` for every group.
+    /// The API group and version, such as `apps/v1`. The rule covers every version of that group. `*` is every group,
+    /// and needs `kind: "*"`.
     api_version: String,
-    /// Such as `Deployment`, or `*` for every kind but Secret. `*` allows no write to RBAC and admission kinds.
+    /// A kind such as `Deployment`, or `*` for every kind but Secret. `*` allows no write to RBAC and admission kinds,
+    /// and no `mutate` of Nodes, Leases, Events or reviews.
     kind: String,
-    /// The rule is for this part of the objects alone.
+    /// One subresource, such as `status`, `scale`, `eviction`, `log` or `token`. The rule then covers only that. By
+    /// default the rule covers the objects, and none of their subresources.
     subresource: Option<Subresource>,
+    /// The verbs that the rule allows. `update` is for subresources. A subscription to Secrets needs `list` and
+    /// `watch`. A server-side apply needs `patch`, and `create` unless it has a UID precondition.
     verbs: BTreeSet<Verb>,
-    /// Names or patterns. Left out, all. Present but empty, none.
+    /// The namespaces that the rule covers, as names or as patterns with `*`. The default is all, and an empty list is
+    /// none. A rule with this key covers no cluster-scoped object.
     #[serde(default, deserialize_with = "blank_is_empty")]
     namespaces: Option<Vec<Pattern>>,
+    /// The namespaces that the rule does not cover, as names or as patterns with `*`. The default is none.
     #[serde(default, deserialize_with = "super::blank_is_default")]
     exclude_namespaces: Vec<Pattern>,
-    /// Names or patterns. Left out, all. Present but empty, none.
+    /// The names of the objects that the rule covers, or patterns with `*`. The default is all, and an empty list is
+    /// none.
     #[serde(default, deserialize_with = "blank_is_empty")]
     names: Option<Vec<Pattern>>,
 }

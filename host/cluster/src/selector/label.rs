@@ -37,8 +37,11 @@ enum Condition {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LabelExpression {
+    /// The label's key.
     key: String,
+    /// How the label is compared with `values`.
     operator: Operator,
+    /// The values for `In` and `NotIn`. The other operators take none.
     #[serde(default)]
     values: BTreeSet<String>,
 }
@@ -257,10 +260,13 @@ impl JsonSchema for LabelSelector {
     }
 }
 
+/// A label selector, as a Deployment writes it. An object must match every entry.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Parts {
+    /// The labels that an object must have, with their values.
     match_labels: BTreeMap<String, String>,
+    /// The conditions that an object's labels must meet.
     match_expressions: Vec<LabelExpression>,
 }
 

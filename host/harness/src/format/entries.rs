@@ -15,6 +15,7 @@ use crate::pattern::containing;
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Log {
+    /// The line's level.
     level: Option<Level>,
     /// Part of the message.
     message: Option<Substring>,
@@ -54,6 +55,7 @@ pub struct CallFailure {
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Write {
+    /// The kind of write. `apply` is a server-side apply.
     verb: Option<Verb>,
     /// The object, as `Kind/namespace/name`. A name that the cluster generates ends in `*`.
     object: Option<Value>,
@@ -109,6 +111,7 @@ pub struct Request {
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Response {
+    /// The status code.
     status: Option<u16>,
     /// Some of the headers.
     #[serde(default, serialize_with = "lower_case_keys")]
@@ -131,6 +134,7 @@ fn lower_case_keys<S: Serializer>(map: &Option<BTreeMap<String, Value>>, seriali
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Decision {
+    /// Whether the request is allowed.
     allowed: Option<bool>,
     /// Part of the refusal's message.
     message: Option<Substring>,
@@ -146,30 +150,37 @@ pub struct Decision {
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Finding {
+    /// The rule's name.
     rule: Option<Text>,
     /// The object, as `Kind/namespace/name`.
     object: Option<Text>,
     /// The result, after overrides and waivers are applied.
     result: Option<FindingResult>,
+    /// The severity, after overrides are applied.
     severity: Option<Severity>,
     /// Part of the message.
     message: Option<Substring>,
+    /// The finding's category.
     category: Option<Text>,
     /// The JSON pointer of the field that the finding is about.
     field: Option<Text>,
+    /// The name of the container that the finding is about.
     container: Option<Text>,
+    /// The image that the finding is about.
     image: Option<Text>,
     /// Part of the reason for which the finding is waived.
     waiver: Option<Substring>,
 }
 
-/// One series.
+/// One series of a metric.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Metric {
+    /// The metric's name.
     name: Text,
     /// Some of the labels.
     labels: Option<BTreeMap<String, String>>,
+    /// The series' value.
     value: Option<f64>,
 }
 

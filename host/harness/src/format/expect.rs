@@ -17,7 +17,16 @@ use super::located::Located;
 use super::objects::{Body, Reference};
 use crate::pattern::{ANY, CONTAINS};
 
-/// A list is complete and in order, so `[]` means none. In it, `...` stands for any number of other entries.
+/// An `expect` checks only the keys that it has. `findings`, `metrics`, `objects`, `absent` and `files` are about the
+/// present state. The other lists are about what has happened since the last `expect`.
+///
+/// Every list but `objects` and `absent` is complete, so `[]` means none. In a list, `...` stands for any number of
+/// entries.
+///
+/// Within a value, a map matches those keys, whatever others there are. A list matches all of its entries, in order.
+/// `...` matches any value that is there, and `null` a field that is not. `{}` and `[]` match what is empty or not
+/// there. `{$contains: text}` matches a string that holds the text. A map or a list also matches a string that holds
+/// its JSON.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Expect {
@@ -30,19 +39,21 @@ pub struct Expect {
     /// Failed calls and loads, or part of the message of each. Without this key there must be none.
     #[serde(default, deserialize_with = "present")]
     pub failures: Option<Located<Entries<CallFailure>>>,
-    /// The plugin's writes, or each as `VERB Kind/namespace/name`. Refused ones count only if an entry has an `error`.
+    /// The plugin's writes. The short form is `VERB Kind/namespace/name`, followed by any subresource. Refused writes
+    /// count only if an entry has an `error`. The host's own writes of finalizers, and those of a dry run, never count.
     #[serde(default, deserialize_with = "present")]
     pub writes: Option<Located<Entries<Write>>>,
-    /// The Events that the host recorded for failed calls, or part of the message of each.
+    /// The Events that the host recorded for failed calls, or part of the message of each. They are not stored, and are
+    /// not among the `writes`.
     #[serde(default, deserialize_with = "present")]
     pub failure_events: Option<Located<Entries<FailureEvent>>>,
-    /// The reviews that the plugin sent, with some of their fields.
+    /// The reviews that the plugin sent, such as a SubjectAccessReview, with some of their fields.
     #[serde(default, deserialize_with = "present")]
     pub reviews: Option<Located<Patterns>>,
-    /// HTTP requests, or each as `METHOD URL`.
+    /// The plugin's HTTP requests. The short form is `METHOD URL`.
     #[serde(default, deserialize_with = "present")]
     pub requests: Option<Located<Entries<Request>>>,
-    /// The answers to `post` steps.
+    /// The answers to `post` steps, or part of the body of each.
     #[serde(default, deserialize_with = "present")]
     pub responses: Option<Located<Entries<Response>>>,
     /// The answers to `submit` steps: `allowed` with no warning, `refused`, or `refused` and a part of the message.
@@ -52,16 +63,20 @@ pub struct Expect {
     /// The delays of the requeues that `call` steps asked for, such as `5m`.
     #[serde(default, deserialize_with = "present")]
     pub requeues: Option<Located<Patterns>>,
-    /// The plugin's findings as they are now, in any order. `RULE Kind/namespace/name` is a failure.
+    /// The plugin's current findings, in any order. The short form of a `fail` is `RULE Kind/namespace/name`.
     #[serde(default, deserialize_with = "present")]
     pub findings: Option<Located<Entries<Finding>>>,
-    /// The plugin's metrics as they are now, in any order.
+    /// The plugin's current metrics, in any order, or the name of each.
     #[serde(default, deserialize_with = "present")]
     pub metrics: Option<Located<Entries<Metric>>>,
-    /// Objects that exist, with some of their fields. A null is a field that is not there.
+    /// Objects that exist, each with its `apiVersion`, `kind`, name, and the fields that matter. A Secret can be
+    /// expected by its `stringData`.
+    ///
+    /// A value also matches the form that the cluster stores: `0.5` matches the quantity `500m`, `false` a field that
+    /// is dropped, and `null` a field that is not there or has its default.
     #[serde(default)]
     pub objects: Vec<Located<Body>>,
-    /// Objects that do not exist.
+    /// Objects that do not exist, each as `Kind/namespace/name`.
     #[serde(default)]
     pub absent: Vec<Located<Reference>>,
     /// The text of files, by the path at which the plugin sees each. A null is a file that is not there.

@@ -36,22 +36,29 @@ pub type RawSettings = Map<String, Value>;
 /// The content of files, by the path at which the plugin sees each.
 pub type Files = BTreeMap<PathBuf, String>;
 
-/// Tests of one kubehook plugin.
+/// The tests of one plugin: a file `NAME.test.yaml` of at most 4 MiB. YAML anchors and `<<` work.
+///
+/// An object is named `Kind/namespace/name`, or `Kind/name` if it is in `default` or in no namespace.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "TestFile")]
 pub struct TestFile<S> {
-    /// The plugin's name, after the path to its folder if that is another. The default is this file's name.
+    /// The plugin's name, after the path to its folder if that is another. By default `NAME.test.yaml` tests `NAME`.
     pub plugin: Option<PathBuf>,
-    /// Settings for every test. Each key replaces the one in the plugin's own settings file.
+    /// Settings for every test. Each top-level key replaces the one in the plugin's own settings file.
     pub settings: Option<S>,
-    /// Kinds that the cluster serves without a CustomResourceDefinition.
+    /// Custom kinds that the cluster serves without a CRD.
     #[serde(default)]
     pub kinds: Vec<Located<ServedKind>>,
-    /// Objects that exist before every test: objects, or paths of manifest files and folders.
+    /// What exists before every test: objects, or paths of manifest files and folders.
+    ///
+    /// A namespace exists once an object is in it. No other does, not even `default`. A custom kind needs its CRD here,
+    /// or an entry under `kinds`. An owner reference needs no `uid`, and its owner must exist. The cluster sets `uid`,
+    /// `creationTimestamp` and defaults. In memory, a test's own objects are never refused for an unknown field or a
+    /// wrong type.
     #[serde(default)]
     pub objects: Objects,
-    /// The environment that `configFrom` reads.
+    /// The environment variables that `configFrom` reads. The real environment is never read.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
     /// The tests. Each runs on a cluster and a host of its own.
@@ -65,22 +72,24 @@ pub struct TestFile<S> {
 pub struct Test<S> {
     /// The test's name, which says what it shows.
     pub name: String,
-    /// Settings for this test. Each key replaces the one in the file's settings.
+    /// Settings for this test. Each top-level key replaces the one in the file's `settings`.
     pub settings: Option<S>,
     /// More objects that exist before the host starts.
     #[serde(default)]
     pub objects: Objects,
-    /// More of the environment that `configFrom` reads.
+    /// More environment variables for `configFrom`.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
-    /// What the granted folders hold at first, by the path at which the plugin sees each file.
+    /// The text of the files that the granted folders start with, by the path at which the plugin sees each. Each
+    /// folder in `allow.files` is a temporary folder, never the real one.
     #[serde(default)]
     pub files: Files,
-    /// When the test starts, such as 2030-01-01T00:00:00Z, which is the default.
+    /// The time at which the test starts, in UTC.
+    #[schemars(extend("default" = "2030-01-01T00:00:00Z"))]
     pub date: Option<Date>,
-    /// Why the test cannot run on a real cluster, if its steps do not show that.
+    /// Why the test cannot run on a real cluster, if its steps do not show that. `--cluster` then skips the test.
     pub memory_only: Option<String>,
-    /// What happens, and what is expected, in order.
+    /// What happens, and what is expected, in order. A test must expect something.
     pub steps: Vec<Located<Step<S>>>,
 }
 

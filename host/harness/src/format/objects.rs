@@ -55,11 +55,16 @@ impl JsonSchema for Body {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({
             "type": "object",
+            "description": "A Kubernetes object, or some of its fields. It can have any other key.",
             "required": ["apiVersion", "kind", "metadata"],
             "properties": {
-                "apiVersion": {"type": "string"},
-                "kind": {"type": "string"},
-                "metadata": {"type": "object", "required": ["name"]},
+                "apiVersion": {"type": "string", "description": "The API group and version, such as `apps/v1`."},
+                "kind": {"type": "string", "description": "The kind, such as `Deployment`."},
+                "metadata": {
+                    "type": "object",
+                    "required": ["name"],
+                    "description": "The object's metadata, with its `name`. The default `namespace` is `default`.",
+                },
             },
         })
     }

@@ -14,49 +14,59 @@ use super::objects::{Body, Objects, Reference};
 use super::stubs::{ClusterReply, Post, Reply, WriteFault};
 use super::submit::Submit;
 
-/// One thing that happens, or is expected. The next step waits until the plugin has settled.
+/// One step of a test. Each step waits until the plugin has nothing left to do. The host starts before the first step
+/// that is not a `reply`, a `clusterReply` or a `failNextWrite`.
 #[derive(JsonSchema)]
 #[schemars(rename = "Step", rename_all = "camelCase")]
 pub enum Step<S> {
-    /// Creates or changes objects, as `kubectl apply --server-side` does, and sets their status.
+    /// Creates or changes objects, as `kubectl apply --server-side` does. It takes an object, the path of a manifest,
+    /// or a list of those. A `status` is written too, by a second write if the kind has a status subresource.
     Apply(Objects),
     /// Merges these fields into an object. A null removes one.
     Patch(Body),
-    /// Deletes an object.
+    /// Deletes the object `Kind/namespace/name`, which then waits for its finalizers.
     Delete(Reference),
-    /// Sends a request through admission, and stores its object if it is allowed. The settings need `admission`.
+    /// Sends a request through admission, and stores its object if it is allowed. The settings need `admission`. The
+    /// other steps bypass admission.
     Submit(Box<Submit>),
     /// Resyncs every object, as a subscription's period would.
     Resync,
-    /// Lets this much virtual time pass.
+    /// Lets this much virtual time pass, such as `1h`. Every timer, requeue and retry in that time runs.
     Advance(Span),
-    /// Replaces these keys of the settings, which reloads the plugin.
+    /// Replaces these top-level keys of the settings, which reloads the plugin. To change what `configMaps` gives the
+    /// plugin, apply the ConfigMap.
     Configure(S),
     /// Reloads the plugin, as saving its module would.
     Reload,
     /// Stops the host, as SIGTERM does. It saves its checkpoint, and is down until `start` or `failover`.
     Stop,
-    /// Kills the host, which is down until `start` or `failover`. The calls that it has not saved then repeat.
+    /// Kills the host, and needs a later `start` or `failover`. Progress is saved a second after it changes, so the
+    /// latest calls then repeat. After `advance: 2s`, none does.
     Crash,
-    /// Starts the host again, from its checkpoint.
+    /// Starts a new host from the checkpoint. The plugin's memory, timers and metrics are gone. So is its `state`,
+    /// unless its manifest has `durableState`.
     Start,
     /// Stops the host, and starts it again.
     Restart,
-    /// A synced standby takes over from the checkpoint. A host that still runs is stopped first.
+    /// Has a standby with synced caches take over from the checkpoint. A host that still runs is stopped first. The
+    /// standby loads the plugin just before the leader ends, and gets no event until it takes over.
     Failover,
-    /// The cluster forgets past changes, so a host that starts can only compare its checkpoint with a list.
+    /// Makes the cluster forget past changes, as etcd's compaction does. A host that starts later can only compare its
+    /// checkpoint with a list. It misses an object that came and went, and its deletes have an unknown final state.
     Compact,
-    /// From here on the host's watches deliver no change.
+    /// Stops the host's watches from delivering changes, until `restoreWatch`. A host that starts meanwhile has no
+    /// history, as after `compact`.
     DropWatch,
-    /// The host lists again, and finds what it missed.
+    /// Lets the host list again after a backoff of virtual time, and find what it missed.
     RestoreWatch,
-    /// The cluster refuses the plugin's next write.
+    /// Has the cluster refuse the plugin's next write, for this reason. The test fails if no write follows.
     FailNextWrite(WriteFault),
-    /// Answers the plugin's next HTTP request. Any other gets an empty 200.
+    /// Answers the plugin's next HTTP request. The test fails if the reply is never used. No request reaches the
+    /// network, and one with no reply gets an empty 200.
     Reply(Reply),
     /// Answers the plugin's next review, or its next request for a subresource such as a Pod's log.
     ClusterReply(ClusterReply),
-    /// Hands the plugin an HTTP request. Its settings need `inbound`.
+    /// Sends the plugin an HTTP request with the right token. The settings need `inbound`.
     Post(Post),
     /// Calls one handler with these arguments and answers, and with no host. `kubehook explain --test` writes these.
     Call(Box<CallStep>),

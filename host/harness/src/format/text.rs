@@ -88,7 +88,7 @@ impl JsonSchema for Text {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({
             "type": ["string", "object"],
-            "properties": {"$contains": {"type": "string"}},
+            "properties": {"$contains": {"type": "string", "description": "Part of the text."}},
             "required": ["$contains"],
             "additionalProperties": false,
         })

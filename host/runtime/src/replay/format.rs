@@ -12,13 +12,17 @@ use serde_json::Value;
 pub(super) const PARTIAL: &str = "$partial";
 
 /// One call into the plugin, with the answers that the host gives it.
+///
+/// A test with a `call` starts no host, retries nothing, and has no other step than `expect`. Its `writes` are all that
+/// the plugin asked for, even those that would change nothing. Its `findings` are the last call's, before overrides and
+/// waivers.
 #[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Call")]
 pub struct CallStep {
     /// The handler to call.
     pub(crate) handler: Handler,
-    /// The name of the subscription that delivers the event, or of the timer.
+    /// The name of the subscription that delivers the event, or of the timer. The default is the kind's plural.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) from: Option<String>,
     /// The cause of a resync, such as `requeue`. For a delete, `unmatched` or `unsubscribed`.
@@ -27,7 +31,7 @@ pub struct CallStep {
     /// The number of this attempt. The default is 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) attempt: Option<u32>,
-    /// Whether an add is initial.
+    /// Whether an add is for an object that existed when the subscription started.
     #[serde(default, skip_serializing_if = "is_false")]
     pub(crate) initial: bool,
     /// Whether the event stands for several changes.
@@ -57,7 +61,8 @@ pub struct CallStep {
     /// The answers for `init`, from this call on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) init_answers: Vec<AnswerEntry>,
-    /// The answers to the call's reads, writes and requests. Those to reads also hold for later calls.
+    /// The answers to the call's reads, writes and requests. Those to reads also hold for later calls. With no answer,
+    /// a read goes to the test's `objects`, a granted write succeeds, and a request gets an empty 200.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) answers: Vec<AnswerEntry>,
 }
@@ -81,11 +86,15 @@ pub(crate) enum Handler {
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct ReviewRequest {
+    /// What the request does to its object.
     pub operation: Operation,
+    /// The subresource that the request is for, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subresource: Option<String>,
+    /// Whether the request is a dry run.
     #[serde(default, skip_serializing_if = "is_false")]
     pub dry_run: bool,
+    /// Who makes the request.
     #[serde(default)]
     pub user: User,
 }
@@ -95,7 +104,13 @@ pub(crate) struct ReviewRequest {
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Answer")]
 pub(crate) struct AnswerEntry {
-    /// The question, as `kubehook explain` shows it, such as `get shop/web from services`.
+    /// The question, as `kubehook explain` shows it.
+    ///
+    /// `get shop/web from services` and `get Service/shop/web` are answered by `object`. `list services namespace=shop`
+    /// and `list v1 Service` are answered by `objects` and `next`. `get the state KEY` is answered by `text` or
+    /// `base64`. A write such as `apply Service/shop/web` is answered by `object` or `value`.
+    /// `POST https://hooks.example.com` is answered by `status`, `headers` and `body`. Any question can be answered by
+    /// `error`.
     pub to: String,
     /// The object that is read or written.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -121,7 +136,7 @@ pub(crate) struct AnswerEntry {
     /// The body of an HTTP response. A string is sent as it is, and anything else as JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<Value>,
-    /// Any other answer.
+    /// The answer to a question that no other key fits.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<Value>,
     /// The reason of a failure, such as `conflict`. With `never`, the call waits until its timeout.
@@ -136,10 +151,13 @@ pub(crate) struct AnswerEntry {
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ServedKind {
+    /// The API group and version, such as `example.com/v1`.
     api_version: String,
+    /// The kind, such as `Database`.
     kind: String,
     /// The resource's name, such as `databases`.
     plural: String,
+    /// Whether the kind's objects are in namespaces.
     namespaced: bool,
 }
 

@@ -3,15 +3,16 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Has the API server ask the plugin before it stores an object.
+/// How a plugin takes part in admission. Its webhooks follow from its subscriptions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Admission")]
 #[non_exhaustive]
 pub struct AdmissionSettings {
-    /// What becomes of the plugin's failures and patches.
+    /// Whether the plugin's failures and patches take effect. `dryRun: true` counts as `warn`.
     pub mode: AdmissionMode,
-    /// What becomes of a request that the plugin cannot evaluate.
+    /// What happens under `enforce` to a request that the plugin cannot evaluate, because its call fails or no host
+    /// answers.
     #[serde(default)]
     pub failure_policy: FailurePolicy,
 }
@@ -23,7 +24,7 @@ pub struct AdmissionSettings {
 pub enum AdmissionMode {
     /// A failure refuses the request, and a patch changes the object.
     Enforce,
-    /// Both are warnings. No request is ever refused or changed.
+    /// Failures and patches become warnings. No request is refused or changed.
     Warn,
 }
 
@@ -44,7 +45,7 @@ pub enum FailurePolicy {
     /// The request is refused.
     #[default]
     Fail,
-    /// The request is allowed, with a warning.
+    /// The request is allowed, with a warning if a host is running.
     Ignore,
 }
 

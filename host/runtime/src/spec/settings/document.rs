@@ -26,52 +26,84 @@ use crate::spec::registry;
 /// The size limit of a settings file.
 pub const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
-/// A plugin's settings.
+/// The settings of one plugin: the file `NAME.yaml` beside `NAME.wasm`. Every key is optional.
+///
+/// An unknown or repeated key is an error. As in kubectl, quote `"no"`, `"on"` and `"0755"` to keep them as text.
+/// Unlike in a Kubernetes manifest, `<<` never overrides a key beside it, and `1.0` stays a float.
+///
+/// A key with no value is an error, with these exceptions. `allow` and its lists, `waivers`, `overrides`, `configFrom`,
+/// `configMaps` and `inbound` are then empty or off. A grant's `namespaces`, `names` and `excludeNamespaces` match
+/// nothing. `module`, `config`, `http`, `limits`, a folder's `as`, and a subscription's `excludeNamespaces`, `resync`
+/// and `indexes` count as left out.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Settings {
-    /// The `.wasm` file, relative to the settings file, or `oci://REPOSITORY@sha256:DIGEST`.
+    /// The `.wasm` file, relative to the settings file, or `oci://REPOSITORY@sha256:DIGEST`. The default is
+    /// `NAME.wasm`.
+    ///
+    /// Several settings files can name one module, and each makes a plugin of its own. A module that is named here does
+    /// not also run alone, and does not start by itself when the last `module` key that names it is removed.
     pub module: Option<PathBuf>,
-    /// Replaces the manifest's list. An entry inherits from the one of its name there.
+    /// The objects that the plugin watches. The default is the list in the plugin's manifest, which this list replaces.
     #[schemars(with = "Option<Vec<SubscriptionEntry>>")]
     subscriptions: Option<Vec<Spanned<SubscriptionEntry>>>,
-    /// The configuration that the plugin gets in `init`.
+    /// The configuration that the plugin's `init` gets as JSON, nulls included. The host never logs it. The default is
+    /// `{}`.
     config: Option<Value>,
-    /// Values of `config` that come from elsewhere, and are never logged.
+    /// Adds text from a Secret or from the host's environment to `config`. Each key is a top-level key of `config`, or
+    /// a JSON pointer into it. No grant is needed.
+    ///
+    /// When a value changes, the host calls `init` on a new instance, and resyncs every object with the cause
+    /// `configuration`. While a Secret or its key is deleted, the plugin pauses and keeps its queue.
+    ///
+    /// The values show as `***` in the log, on stdout, in Events and in a dry run, unless the plugin encodes or splits
+    /// them.
     #[serde(deserialize_with = "blank_is_default")]
     pub config_from: BTreeMap<ConfigKey, ValueSource>,
-    /// ConfigMaps that the plugin gets before its first event, and again on each change.
+    /// ConfigMaps whose `data` and `binaryData` the plugin gets through `on-configure`, before its first event and
+    /// after each change. No grant is needed. Plugins that name the same ConfigMap share its watch.
+    ///
+    /// A change also resyncs every object, with the cause `configuration`. If the plugin rejects a change, the host
+    /// logs an error and starts a new instance with the last good configuration. If a ConfigMap is deleted, the host
+    /// logs a warning, and the plugin keeps the last content until a reload or a restart.
     #[serde(deserialize_with = "blank_is_default")]
     pub config_maps: Vec<ConfigMapRef>,
-    /// What the plugin may do.
+    /// The plugin's grants. By default a plugin can only read the objects that it subscribes to, and no Secrets.
     #[serde(deserialize_with = "blank_is_default")]
     pub allow: Grants,
-    /// Show the plugin's writes and HTTP requests instead of making them.
+    /// Prints the plugin's writes and HTTP requests instead of making them. Grants and RBAC still apply. The plugin
+    /// saves no checkpoint, and at admission it only warns.
     pub dry_run: bool,
-    /// Make the plugin's writes and live reads as this service account, written as `NAMESPACE/NAME`.
+    /// A service account, as `NAMESPACE/NAME`, that the plugin's writes and live reads impersonate. They then need both
+    /// a grant and the account's RBAC. Subscriptions and finalizers still use the host's user, which is the default for
+    /// everything.
     pub service_account: Option<ServiceAccount>,
-    /// How the plugin's HTTP requests are made.
+    /// How the host makes the plugin's HTTP requests. `allow.http` says where they may go.
     #[serde(deserialize_with = "blank_is_default")]
     pub http: HttpSettings,
-    /// Lets the plugin take HTTP requests, at the host's `--inbound-listen`.
+    /// Lets the plugin receive `POST /plugins/NAME` at the host's `--inbound-listen` address. Off by default.
     pub inbound: Option<Inbound>,
-    /// Has the API server ask the plugin before it stores an object, at the host's `--admission-listen`.
+    /// Runs the plugin as an admission webhook, at the host's `--admission-listen` address. Off by default.
     pub admission: Option<AdmissionSettings>,
-    /// Other results or severities for a policy's rules.
+    /// Changes the result or the severity of a policy's rules. Overrides apply before waivers. For each rule, `result`
+    /// and `severity` each come from the first entry that has that key.
     #[serde(deserialize_with = "blank_is_default")]
     pub overrides: Vec<Override>,
-    /// Findings that count as skips.
+    /// Exceptions to a policy. A finding gets the first waiver that matches it.
     #[serde(deserialize_with = "blank_is_default")]
     pub waivers: Vec<Waiver>,
-    /// Whether shards may split the plugin by namespace. The default is what its manifest says.
+    /// Whether shards may split the plugin by namespace. Set it only if handling an object never depends on another
+    /// namespace. The default is what the plugin's manifest says, or else false.
     namespace_local: Option<bool>,
-    /// The one shard that runs the plugin, in place of the one that its name hashes to.
+    /// The number of the one shard that runs the plugin, modulo the number of shards. It overrides `namespaceLocal`. By
+    /// default a hash of the plugin's name picks the shard.
     pub shard: Option<u32>,
     /// Limits on the plugin's memory, time, concurrency, queue, writes, checkpoint and records.
     #[serde(deserialize_with = "blank_is_default")]
     pub limits: Limits,
-    /// Another module or `config`, which repeats each call and sends nothing. The host reports where the two differ.
+    /// A second module or `config` to try on live events. The shadow repeats each call under the same grants, and sends
+    /// nothing. `kubehook status` and `kubehook explain` show where the two versions differ. Off by default.
     // A mistake in it must not stop the live version from loading, so it is checked later.
     #[schemars(with = "Option<Shadow>")]
     shadow: Option<Value>,
@@ -80,15 +112,16 @@ pub struct Settings {
     written: Map<String, Value>,
 }
 
-/// `http` in a settings file.
+/// How the host makes a plugin's HTTP requests.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct HttpSettings {
-    /// A PEM file, relative to the settings file, with the only certificate authorities to trust.
+    /// A PEM file, relative to the settings file, with the only certificate authorities to trust. It is read when the
+    /// plugin loads. The default is the system's roots, or `SSL_CERT_FILE` and `SSL_CERT_DIR`.
     pub ca: Option<PathBuf>,
-    /// The time for one request, from connecting to the end of the response.
+    /// The time limit of one request, from connecting to the end of the response.
     #[serde(deserialize_with = "units::timeout")]
-    #[schemars(with = "String")]
+    #[schemars(with = "String", extend("default" = "5s"))]
     pub timeout: Duration,
 }
 
@@ -98,18 +131,20 @@ impl Default for HttpSettings {
     }
 }
 
-/// `inbound` in a settings file.
+/// The HTTP requests that a plugin accepts.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Inbound {
-    /// The bearer token that each request must have.
+    /// Where the bearer token comes from that each request must have. The plugin never sees the token. A changed Secret
+    /// takes effect at once, and while it is missing every request is refused.
     pub token: ValueSource,
-    /// The largest body of one request, such as `1Mi`.
+    /// The largest body of one request. A larger one gets the status 413.
     #[serde(default = "Inbound::default_max_body", deserialize_with = "units::bytes")]
-    #[schemars(schema_with = "units::text_or_number")]
+    #[schemars(schema_with = "units::text_or_number", extend("default" = "1Mi"))]
     pub max_body: u64,
-    /// Requests in a second.
+    /// The most requests in a second, all of which may come at once. Further ones get the status 429. Only requests
+    /// with the right token count.
     #[serde(default = "Inbound::default_rate", deserialize_with = "units::count")]
     pub rate: usize,
 }
@@ -124,34 +159,40 @@ impl Inbound {
     }
 }
 
-/// `limits` in a settings file.
+/// The limits of one plugin.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Limits {
-    /// The memory of one instance, such as `128Mi`.
+    /// The most memory of one instance, its tables included. Past it the call traps, and is retried on a new instance.
     #[serde(deserialize_with = "units::bytes")]
-    #[schemars(schema_with = "units::text_or_number")]
+    #[schemars(schema_with = "units::text_or_number", extend("default" = "128Mi"))]
     pub memory: u64,
-    /// The time for one call, such as `10s`.
+    /// The time limit of one call, whether it computes or waits. Past it the call traps, and is retried on a new
+    /// instance. At admission it is also the webhook's timeout, kept between 5 and 30 seconds.
     #[serde(deserialize_with = "units::timeout")]
-    #[schemars(with = "String")]
+    #[schemars(with = "String", extend("default" = "10s"))]
     pub timeout: Duration,
-    /// Calls that run at once, each on an instance of its own. The default is what the plugin's manifest says, or 1.
+    /// How many calls may run at once, from 1 to 256. Each has an instance of its own, and calls for one object never
+    /// overlap. Raise it only for a plugin that is written for that. The default is what the plugin's manifest says, or
+    /// else 1.
     pub concurrency: Option<units::Concurrency>,
-    /// Changes that wait on their own before they merge.
+    /// How many changes may wait for the plugin. Past it, the changes to one object merge into one event.
     #[serde(deserialize_with = "units::count")]
     pub queue: usize,
-    /// Writes to the cluster in a second.
+    /// The most writes to the cluster in a second, after a burst of five seconds' worth. A further write waits, which
+    /// counts against `timeout`.
     #[serde(deserialize_with = "units::count")]
     pub writes: usize,
-    /// The compressed objects that the checkpoint remembers, such as `8Mi`. Past it, only their identity is kept.
+    /// The most bytes of compressed objects that the checkpoint saves for the plugin. Of further objects it saves only
+    /// the identity. With 0, no object's content is saved.
     #[serde(deserialize_with = "units::bytes_or_zero")]
-    #[schemars(schema_with = "units::text_or_number")]
+    #[schemars(schema_with = "units::text_or_number", extend("default" = "8Mi"))]
     pub checkpoint: u64,
-    /// The recent calls that are kept for `kubehook explain`, such as `4Mi`. With 0, none is recorded.
+    /// The most memory for the recent calls that `kubehook explain` shows. Past it the oldest are dropped, and failures
+    /// last. With 0, no call is recorded.
     #[serde(deserialize_with = "units::bytes_or_zero")]
-    #[schemars(schema_with = "units::text_or_number")]
+    #[schemars(schema_with = "units::text_or_number", extend("default" = "4Mi"))]
     pub records: u64,
 }
 

@@ -4,22 +4,22 @@ use kubehook_capabilities::{Finding, FindingResult, Pattern, Severity};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// Gives the failures and warnings of some rules another result or severity.
+/// Gives the `fail` and `warn` findings of some rules another `result`, another `severity`, or both.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "OverrideFields")]
 #[schemars(with = "OverrideFields")]
 pub struct Override(OverrideFields);
 
-/// Gives the failures and warnings of some rules another result or severity.
+/// Gives the `fail` and `warn` findings of some rules another `result`, another `severity`, or both.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Override")]
 struct OverrideFields {
     /// The names of rules, in which `*` stands for any text.
     rules: Vec<Pattern>,
-    /// The result that the findings get.
+    /// The result that the findings get. By default they keep theirs.
     result: Option<NewResult>,
-    /// The severity that the findings get.
+    /// The severity that the findings get. By default they keep theirs.
     severity: Option<Severity>,
 }
 

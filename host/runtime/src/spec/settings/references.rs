@@ -12,7 +12,7 @@ pub struct ConfigMapRef {
     pub namespace: Name,
     /// The ConfigMap's name.
     pub name: Name,
-    /// Whether the plugin starts without the ConfigMap.
+    /// Whether the plugin starts while the ConfigMap does not exist. Otherwise the plugin waits for it.
     #[serde(default)]
     pub optional: bool,
 }
@@ -21,7 +21,7 @@ pub struct ConfigMapRef {
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub enum ValueSource {
-    /// An environment variable of the host.
+    /// The name of an environment variable of the host.
     Env(String),
     /// One key of a Secret.
     Secret {
@@ -29,7 +29,7 @@ pub enum ValueSource {
         namespace: Name,
         /// The Secret's name.
         name: Name,
-        /// The key in its data.
+        /// The key in the Secret's data.
         key: String,
     },
 }

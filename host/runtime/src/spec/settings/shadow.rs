@@ -7,13 +7,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-/// A version to try beside the live one. Each key defaults to the live version's.
+/// A version to try beside the live one. Changing it reloads only the shadow. `check`, `run --once` and tests run no
+/// shadow.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Shadow {
-    /// The `.wasm` file, relative to the settings file, or `oci://REPOSITORY@sha256:DIGEST`.
+    /// The `.wasm` file, relative to the settings file, or `oci://REPOSITORY@sha256:DIGEST`. The default is the live
+    /// version's module.
     pub module: Option<PathBuf>,
-    /// Replaces the whole `config`. The values of `configFrom` are added to it.
+    /// Replaces the whole `config`. The values of `configFrom` are added to it. The default is the live version's
+    /// `config`.
     pub config: Option<Value>,
 }
 

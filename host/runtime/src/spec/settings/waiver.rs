@@ -8,39 +8,45 @@ use kubehook_cluster::{LabelSelector, Object};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-/// Turns the failures and warnings that it covers into skips.
+/// Turns a `fail` or a `warn` into a `skip` that shows the reason. A waiver never covers an `error`.
+///
+/// A waiver needs at least one key beside `reason` and `expires`, and covers the findings that match all its keys. In
+/// each list, `*` stands for any text.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "WaiverFields")]
 #[schemars(with = "WaiverFields")]
 pub struct Waiver(WaiverFields);
 
-/// Turns a failure or a warning into a skip, if all the keys that the waiver has match.
+/// The keys of a waiver, before they are checked.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Waiver")]
 struct WaiverFields {
-    /// The names of rules, in which `*` stands for any text.
+    /// The names of rules, such as `host-*`.
     rules: Option<Vec<Pattern>>,
     /// The kinds of objects, such as `DaemonSet`.
     kinds: Option<Vec<Pattern>>,
     /// The namespaces of objects, such as `kube-*`.
     namespaces: Option<Vec<Pattern>>,
-    /// The labels of the objects' Namespaces.
+    /// A selector for the labels of the object's Namespace. It covers no cluster-scoped object. Whoever can label a
+    /// Namespace can make it match.
     #[serde(default)]
     namespace_selector: LabelSelector,
     /// The names of objects.
     names: Option<Vec<Pattern>>,
     /// The names of containers. A finding that names no container is not covered.
     containers: Option<Vec<Pattern>>,
-    /// Images as containers name them, such as `registry.example.com/agent:*`. A finding that names none is not covered.
+    /// Images as the containers write them, such as `registry.example.com/agent:*`. Here `*` also matches `/`. A
+    /// finding that names no image is not covered.
     #[serde(default, deserialize_with = "image_patterns")]
     images: Option<Vec<Pattern>>,
-    /// The labels of objects.
+    /// A selector for the object's labels. Whoever can label an object can make it match.
     #[serde(default)]
     label_selector: LabelSelector,
     /// The text that is shown with each finding that the waiver covers.
     reason: String,
-    /// When the waiver ends: a day such as 2030-01-31, at its start in UTC, or a moment such as 2030-01-31T12:00:00Z.
+    /// When the waiver ends: a day such as `2030-01-31`, at its start in UTC, or a time such as `2030-01-31T12:00:00Z`.
+    /// By default it never ends.
     expires: Option<Expiry>,
 }
 
@@ -107,8 +113,18 @@ impl Waiver {
         keys.join(", ")
     }
 
+    /// The selector for an object's own labels, if the waiver has one.
+    pub fn label_selector(&self) -> Option<&LabelSelector> {
+        Some(&self.0.label_selector).filter(|selector| !selector.is_empty())
+    }
+
+    /// Each key that holds patterns, with its patterns if the waiver has that key.
+    pub fn lists(&self) -> [(&'static str, Option<&[Pattern]>); 6] {
+        self.0.lists()
+    }
+
     /// The labels that an object's Namespace must have, if the waiver names any.
-    pub(crate) fn namespace_selector(&self) -> Option<&LabelSelector> {
+    pub fn namespace_selector(&self) -> Option<&LabelSelector> {
         Some(&self.0.namespace_selector).filter(|selector| !selector.is_empty())
     }
 
