@@ -24,7 +24,7 @@ def output_of(binary: Path, *arguments: str) -> str:
     environment |= {"COLUMNS": "100", "NO_COLOR": "1"}
     command = [str(binary.absolute()), *arguments]
     try:
-        result = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        result = subprocess.run(command, check=False, env=environment, capture_output=True, encoding="utf-8")
     except OSError as error:
         sys.exit(f"cannot run {binary}: {error.strerror}")
     if result.returncode != 0:
@@ -60,6 +60,14 @@ def code(value: Any) -> str:
 
 def alternatives(schema: Schema) -> list[Schema]:
     return [*schema.get("allOf", []), *schema.get("anyOf", []), *schema.get("oneOf", [])]
+
+
+def fixed_values(schema: Schema) -> list[Any]:
+    """Returns the values of a type that has only fixed ones, and nothing for any other type."""
+    if "const" in schema:
+        return [schema["const"]]
+    variants = [fixed_values(variant) for variant in schema.get("oneOf", [])]
+    return schema.get("enum") or [value for values in variants if all(variants) for value in values]
 
 
 def is_text_pattern(schema: Schema) -> bool:
@@ -98,8 +106,9 @@ class SchemaPage:
 
     def section(self, path: str, schema: Schema) -> list[str]:
         blocks = [f"## {path or 'Top-level keys'}", *paragraphs(schema.get("description", ""))]
-        for name, key in schema.get("properties", {}).items():
-            blocks.append(self.key(path, name, key, is_required=name in schema.get("required", [])))
+        required = schema.get("required", [])
+        for name, key in sorted(schema.get("properties", {}).items(), key=lambda entry: entry[0] not in required):
+            blocks.append(self.key(path, name, key, is_required=name in required))
         if "oneOf" in schema:
             blocks.append("Write one of these:")
         for variant in schema.get("oneOf", []):
@@ -131,8 +140,8 @@ class SchemaPage:
             return self.link(schema, path)
         if is_text_pattern(schema):
             return "string or `{$contains: text}`"
-        if "const" in schema or "enum" in schema:
-            return either([code(value) for value in schema.get("enum", [schema.get("const")]) if value is not None])
+        if values := fixed_values(schema):
+            return either([code(value) for value in values if value is not None])
         if alternatives(schema):
             return either([self.type_of(alternative, path) for alternative in alternatives(schema)])
         types = schema.get("type", "any value")

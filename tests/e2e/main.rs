@@ -34,6 +34,7 @@ mod misbehaviour;
 mod missing_settings;
 mod operations;
 mod policies;
+mod reference;
 mod reload;
 mod sandbox;
 mod schemas;

@@ -21,11 +21,14 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Take the webhooks out, so that every request passes; hosts that run now do not put them back
+    /// Remove the webhooks, so that every request passes
+    #[command(after_long_help = include_str!("help/admission-remove.txt"))]
     Remove(Target),
     /// Let running hosts register their webhooks again
+    #[command(after_long_help = include_str!("help/admission-restore.txt"))]
     Restore(Target),
-    /// Have running hosts replace their certificate and the token in their paths
+    /// Have running hosts replace their certificate and the token in their webhooks' paths
+    #[command(after_long_help = include_str!("help/admission-rotate.txt"))]
     Rotate(Target),
 }
 

@@ -15,14 +15,19 @@ use crate::host_paths;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterArgs {
-    /// Use an in-memory cluster that holds these manifests: a file, a folder, or - for stdin (repeatable)
+    /// Use an in-memory cluster that holds these manifests: a file, a folder, or - for stdin (repeatable).
+    ///
+    /// A folder's .yaml, .yml and .json files are read, in subfolders too. Editing them makes adds, updates and
+    /// deletes.
     #[arg(short, long, value_name = "PATH")]
     from: Vec<PathBuf>,
 
     #[command(flatten)]
     server: ServerArgs,
 
-    /// Watch, read and write namespaced kinds in this namespace only
+    /// Watch, read and write namespaced kinds in this namespace only [default: all]
+    ///
+    /// Cluster-scoped kinds are not affected.
     #[arg(short, long, value_name = "NS", value_parser = parse_namespace)]
     pub namespace: Option<String>,
 }

@@ -38,65 +38,85 @@ use tracing_subscriber::filter::Targets;
 
 use crate::exit::Exit;
 
-/// Runs sandboxed WASM plugins on Kubernetes events, and reloads them live.
-///
-/// Results go to stdout and logs to stderr. The exit code is 0 for success, 1 if a build, a check, a test or a
-/// wait failed or a plugin gave up on an object, and 2 for a mistake in usage or set-up.
+/// Runs sandboxed WASM plugins on Kubernetes events, and reloads them live
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_long_help = include_str!("help/kubehook.txt"))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 
-    /// What to log: error, warn, info or debug, or a filter such as `info,plugin=debug` [default: info for most commands]
+    /// What to log: error, warn, info or debug [default: info; warn for `check`, and nothing for `test`]
+    ///
+    /// The value can also be a filter. `info,plugin=debug` adds the plugins' debug lines, and
+    /// `info,kubehook::write=off` leaves out the line for each write. `debug` adds the stack of each trap.
     #[arg(long, global = true, env = "KUBEHOOK_LOG", value_name = "LEVEL", value_parser = logging::parse_filter)]
+    #[arg(help_heading = "Logging")]
     log: Option<Targets>,
 
     /// How to write the log
     #[arg(long, global = true, env = "KUBEHOOK_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    #[arg(help_heading = "Logging")]
     log_format: logging::Format,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Hand a cluster's events to plugins, and reload them when their files change
+    /// Run plugins on a cluster's events, and reload them when their files change
+    #[command(after_long_help = include_str!("help/run.txt"))]
     Run(Box<run::Args>),
     /// Show what the plugins and informers of a running host are doing
+    #[command(after_long_help = include_str!("help/status.txt"))]
     Status(status::Args),
     /// Show what a running plugin did with one object, or why it did nothing
+    #[command(after_long_help = include_str!("help/explain.txt"))]
     Explain(explain::Args),
     /// Show or reset the progress that a host has saved
+    #[command(after_long_help = include_str!("help/checkpoint.txt"))]
     Checkpoint(checkpoint::Args),
     /// Remove or restore the admission webhooks, or rotate their certificate
+    #[command(after_long_help = include_str!("help/admission.txt"))]
     Admission(admission::Args),
     /// Audit a cluster or manifests with policy plugins, once and with no writes
+    #[command(after_long_help = include_str!("help/check.txt"))]
     Check(check::Args),
     /// Show what each plugin subscribes to and asks for, and whether it would load; needs no cluster
+    #[command(after_long_help = include_str!("help/inspect.txt"))]
     Inspect(inspect::Args),
     /// Run the *.test.yaml files at or below a path; needs no cluster
+    #[command(after_long_help = include_str!("help/test.txt"))]
     Test(test::Args),
-    /// Start a plugin in Rust, Python, JavaScript, Go or C, with settings and a test
+    /// Create a plugin project in Rust, Python, JavaScript, Go or C, with settings and a test
+    #[command(after_long_help = include_str!("help/new.txt"))]
     New(project::NewArgs),
-    /// Build a plugin that `new` started, as dist/NAME.wasm
+    /// Build a project that `new` created, as dist/NAME.wasm
+    #[command(after_long_help = include_str!("help/build.txt"))]
     Build(project::BuildArgs),
     /// Store a plugin in an OCI registry, and print its reference by digest
+    #[command(after_long_help = include_str!("help/push.txt"))]
     Push(registry::PushArgs),
     /// Fetch a plugin from an OCI registry into a file, and print its reference by digest
+    #[command(after_long_help = include_str!("help/pull.txt"))]
     Pull(registry::PullArgs),
-    /// Print the least Roles and ClusterRoles that serve some plugins; needs no cluster
+    /// Print the least-privilege Roles and ClusterRoles for some plugins; needs no cluster
+    #[command(after_long_help = include_str!("help/rbac.txt"))]
     Rbac(rbac::Args),
-    /// Take a plugin's finalizers off every object, without calling the plugin
+    /// Remove a plugin's finalizers from every object, without calling the plugin
+    #[command(after_long_help = include_str!("help/release.txt"))]
     Release(release::Args),
     /// Wait until objects exist, are gone, or meet a condition
+    #[command(after_long_help = include_str!("help/wait.txt"))]
     Wait(wait::Args),
-    /// Print the changes to objects as they come
+    /// Print the changes to objects as they happen
+    #[command(after_long_help = include_str!("help/watch.txt"))]
     Watch(watch::Args),
     /// Print the JSON Schema of settings files or test files, for an editor
+    #[command(after_long_help = include_str!("help/schema.txt"))]
     Schema(schema::Args),
     /// Print a script that completes these commands in a shell
     #[command(alias = "completion")]
+    #[command(after_long_help = include_str!("help/completions.txt"))]
     Completions {
-        /// Which shell
+        /// The shell to complete in
         shell: Shell,
     },
 }

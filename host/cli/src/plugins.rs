@@ -28,7 +28,9 @@ pub struct PluginArgs {
 
 #[derive(clap::Args)]
 pub struct CacheArgs {
-    /// Where to keep compiled and pulled plugins [default: kubehook in the user's cache folder]
+    /// Where to keep compiled and pulled plugins [default: kubehook in $XDG_CACHE_HOME or ~/.cache]
+    ///
+    /// The folder can be deleted at any time. Compiled code is not kept there if another user could write to it.
     #[arg(long, env = "KUBEHOOK_CACHE_DIR", value_name = "DIR")]
     cache_dir: Option<PathBuf>,
 }

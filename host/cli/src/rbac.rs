@@ -21,8 +21,10 @@ use crate::stdout;
 
 #[derive(clap::Args)]
 #[command(
-    mut_arg("namespace", |arg| arg.help("For a host that is run with this --namespace")),
-    mut_arg("from", |arg| arg.help("Look custom kinds up in these manifests, and not in a cluster (repeatable)"))
+    mut_arg("namespace", |arg| arg.long_help(None).help("For a host that is run with this --namespace")),
+    mut_arg("from", |arg| {
+        arg.long_help(None).help("Look custom kinds up in these manifests, and not in a cluster (repeatable)")
+    })
 )]
 pub struct Args {
     #[command(flatten)]
@@ -32,11 +34,11 @@ pub struct Args {
     #[arg(long, default_value = "kubehook")]
     name: String,
 
-    /// Also bind the roles to this service account
+    /// Also bind the host's roles to this service account [default: nobody]
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = |text: &str| ServiceAccount::try_from(text.to_owned()))]
     service_account: Option<ServiceAccount>,
 
-    /// Also bind the roles to this user
+    /// Also bind the host's roles to this user
     #[arg(long, value_name = "NAME", conflicts_with = "service_account")]
     user: Option<String>,
 
@@ -44,7 +46,9 @@ pub struct Args {
     #[arg(long)]
     reports: bool,
 
-    /// For hosts that are run with --leader-elect or --shard, on this Lease
+    /// For hosts that are run with --leader-elect or --shard, on this Lease.
+    ///
+    /// The output also has the empty Secrets of their checkpoints.
     #[arg(long, value_name = "NAMESPACE/NAME")]
     lease: Option<LeaseName>,
 
@@ -56,11 +60,14 @@ pub struct Args {
     #[arg(long, value_name = VALUE_NAME)]
     checkpoint: Option<CheckpointArg>,
 
-    /// For hosts that are run with --admission-listen; also prints the empty objects that they fill
+    /// For hosts that are run with --admission-listen.
+    ///
+    /// The output also has the empty webhook configurations and the Secret that the hosts fill. Without --lease, this
+    /// needs --admission-name.
     #[arg(long, conflicts_with = "shards")]
     admission: bool,
 
-    /// For hosts that are run with this --admission-name, which those with no Lease need [default: LEASE.NAMESPACE]
+    /// For hosts that are run with this --admission-name [default: LEASE.NAMESPACE]
     #[arg(long, value_name = "NAME", requires = "admission", value_parser = parse_name)]
     admission_name: Option<String>,
 

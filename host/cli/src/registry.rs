@@ -18,7 +18,9 @@ use crate::stdout;
 
 #[derive(clap::Args)]
 pub struct RegistryArgs {
-    /// Speak to this registry without TLS, as to those on loopback (repeatable)
+    /// Use no TLS with this registry (repeatable).
+    ///
+    /// A registry on loopback needs no such flag, unless --registry-ca is set. Commas separate several registries.
     #[arg(
         long,
         env = "KUBEHOOK_PLAIN_HTTP",
@@ -28,7 +30,7 @@ pub struct RegistryArgs {
     )]
     plain_http: Vec<String>,
 
-    /// Also trust the authorities in this PEM file, and use TLS on loopback too
+    /// Trust the certificate authorities in this PEM file beside the system's, and use TLS on loopback too
     #[arg(long, env = "KUBEHOOK_REGISTRY_CA", value_name = "FILE", help_heading = "Registries")]
     registry_ca: Option<PathBuf>,
 }
@@ -48,7 +50,7 @@ pub struct PushArgs {
     /// The plugin's .wasm file
     file: PathBuf,
 
-    /// Where to: [oci://]REGISTRY/REPOSITORY[:TAG]
+    /// Where to store it: `[oci://]REGISTRY/REPOSITORY[:TAG]`
     reference: Reference,
 
     #[command(flatten)]
@@ -60,7 +62,7 @@ pub struct PushArgs {
 
 #[derive(clap::Args)]
 pub struct PullArgs {
-    /// What: [oci://]REGISTRY/REPOSITORY, and then :TAG or @sha256:DIGEST
+    /// What to fetch: `[oci://]REGISTRY/REPOSITORY`, and then :TAG or @sha256:DIGEST
     reference: Reference,
 
     /// The file to write, or a folder for NAME.wasm, named after the repository

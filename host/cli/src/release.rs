@@ -17,7 +17,7 @@ pub struct Args {
     /// The plugin's name, which is its file's name without the extension
     plugin: String,
 
-    /// Only the finalizer of this subscription
+    /// Remove only the finalizer of this subscription [default: all of the plugin's]
     #[arg(long, value_name = "NAME")]
     subscription: Option<String>,
 
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
 
-    /// Only objects in this namespace
+    /// Release only the objects in this namespace [default: all]
     #[arg(short, long, value_name = "NS", value_parser = parse_namespace)]
     namespace: Option<String>,
 

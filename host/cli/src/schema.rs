@@ -7,7 +7,7 @@ use crate::stdout;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Which sort of file
+    /// Which kind of file to describe
     of: File,
 }
 

@@ -10,26 +10,31 @@ use crate::cluster::{ServerArgs, parse_namespace};
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// A kind as kubectl spells it, such as deploy, Deployment or deployments.apps, and perhaps one name
+    /// A kind as kubectl spells it, and perhaps the name of one object.
+    ///
+    /// deploy, deployment, deployments, Deployment, deployments.apps and deployments.v1.apps all name one kind. Custom
+    /// resources work too. A named object need not exist yet. Without a name, every object of the kind is selected.
     #[arg(value_name = "KIND[/NAME]")]
     kind: String,
 
-    /// The name, if it does not follow a slash
+    /// The object's name, if it does not follow a slash
     name: Option<String>,
 
     /// The namespace [default: that of the context]
     #[arg(short, long, value_name = "NS", value_parser = parse_namespace)]
     namespace: Option<String>,
 
-    /// Every namespace
+    /// Select objects in every namespace
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
 
-    /// Only objects with these labels, such as 'app=web,tier in (a,b)'
+    /// Select only objects with these labels, such as 'app=web,tier in (a,b)'.
+    ///
+    /// An object that stops matching counts as deleted.
     #[arg(short = 'l', long)]
     selector: Option<LabelSelector>,
 
-    /// Every object of the kind. That is so without a name anyway, but kubectl asks for this flag
+    /// Select every object of the kind, which is the default without a name; accepted because kubectl requires it
     #[arg(long, conflicts_with_all = ["name", "selector"])]
     all: bool,
 

@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
 
-    /// Run only the tests whose name holds this text
+    /// Run only the tests whose name holds this text, in any case
     #[arg(short = 'k', long, value_name = "TEXT")]
     filter: Option<String>,
 
@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
 
-    /// Test this .wasm file, in place of the one that each test file leads to
+    /// Test this .wasm file in place of each test file's own, such as the same plugin in another language
     #[arg(long, value_name = "FILE")]
     module: Option<PathBuf>,
 
@@ -48,7 +48,24 @@ pub struct Args {
     #[command(flatten)]
     cache: CacheArgs,
 
-    /// Run on a real cluster, in namespaces of their own; needs --kubeconfig or --context
+    /// Run on a real cluster, in temporary namespaces; needs --kubeconfig or --context.
+    ///
+    /// Use a cluster that is meant for tests. The current context is never assumed. You must be able to create
+    /// namespaces, and to list and watch the plugin's kinds in all of them.
+    ///
+    /// Each namespace of a test becomes kubehook-test-RANDOM-NAME, so NAME has at most 40 characters. The test and the
+    /// plugin still see NAME, and only the objects that they wrote. The plugin can write nothing outside those
+    /// namespaces. A CRD that the cluster has is used as it is, and any other is installed for the test. All that a
+    /// test made is deleted after it, also after a failure or a Ctrl-C.
+    ///
+    /// An `expect` is tried for 20s, since garbage collection takes time. The checkpoint stays in memory, and
+    /// `failover` writes no Lease. HTTP and folders stay stubs, and `serviceAccount` is ignored. The API server
+    /// validates the test's own objects too, and the plugin sees what the cluster's controllers do to them. `submit`
+    /// registers no webhook, and has the API server default and validate the object in a dry run.
+    ///
+    /// A test is listed as memory-only, and is not run, if it has `memoryOnly`, `advance`, `date`, `kinds`, `call`,
+    /// `crash`, `compact`, `dropWatch`, `failNextWrite`, a reply's `delay`, a failure that is not `permanent: true`, or
+    /// a cluster-scoped object other than a Namespace or a CRD.
     #[arg(long, help_heading = "Cluster")]
     cluster: bool,
 

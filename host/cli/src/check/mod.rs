@@ -28,31 +28,52 @@ use crate::exit::Exit;
 use crate::plugins::PluginArgs;
 
 #[derive(clap::Args)]
+#[command(
+    mut_arg("namespace", |arg| {
+        arg.long_help(None).help("Check only this namespace; manifests that name none are in it [default: all]")
+    }),
+    mut_arg("from", |arg| {
+        arg.long_help(None).help("Check these manifests: a file, a folder, or - for stdin (repeatable)")
+    })
+)]
 pub struct Args {
     #[command(flatten)]
     plugins: PluginArgs,
 
-    /// Files and folders of manifests, as for --from [default: the cluster]
+    /// The files and folders of manifests to check [default: the cluster]
     #[arg(value_name = "PATH")]
     manifests: Vec<PathBuf>,
 
-    /// Skip the paths that match this pattern, written as in .gitignore (repeatable)
+    /// Skip the paths that match this pattern, written as in .gitignore (repeatable).
+    ///
+    /// It also applies to a path that is named on the command line.
     #[arg(long, value_name = "PATTERN")]
     exclude: Vec<String>,
 
     /// Print the findings as table, json, sarif or junit, or write them to a file (repeatable) [default: table]
+    ///
+    /// If every format goes to a file, the table goes to stdout. If another format takes stdout, the summary goes to
+    /// stderr.
     #[arg(short, long, value_name = "FORMAT[=FILE]")]
     output: Vec<Destination>,
 
-    /// Exit 1 for a failure of at least this severity; an error always does
+    /// Exit 1 for a `fail` of at least this severity; an `error` always exits 1
     #[arg(long, value_name = "SEVERITY", default_value = "info")]
     fail_on: Threshold,
 
-    /// Fail only for findings that this file does not list
+    /// Fail only for findings that this file does not list.
+    ///
+    /// A listed finding becomes a `skip`. A finding is identified by its file, object, policy, rule, container and
+    /// message, and not by its line. Run the check from the folder in which the baseline was written. The summary
+    /// counts the entries that no longer occur.
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
 
-    /// Accept today's findings, and list them in this file for --baseline
+    /// Accept the current findings, and list them in this file for --baseline.
+    ///
+    /// The baseline takes each `fail`, and the errors about the input. It covers a broken file only until that file
+    /// changes, and never a policy's own `error`. The file is `{"version": 1, "findings": [...]}`, with one finding on
+    /// each line.
     #[arg(long, value_name = "FILE", conflicts_with = "baseline")]
     write_baseline: Option<PathBuf>,
 
@@ -63,7 +84,11 @@ pub struct Args {
     #[command(flatten)]
     cluster: ClusterArgs,
 
-    /// Lay the manifests over the cluster's objects, and show the findings on the manifests
+    /// Lay the manifests over the cluster's objects, and show the findings on the manifests.
+    ///
+    /// A manifest replaces the whole live object of its name. What that would break in other live objects is not shown.
+    /// A manifest with no namespace is in that of --namespace, or else in the context's. Lookups see every namespace.
+    /// If you may list a kind only in --namespace, they see only that one, and the log says so.
     #[arg(long, help_heading = "Cluster")]
     over_cluster: bool,
 }

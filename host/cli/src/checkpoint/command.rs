@@ -26,7 +26,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Show how much each plugin's progress holds; no object's content is printed
+    /// Show what a checkpoint holds for each plugin, without the content of any object
+    #[command(after_long_help = include_str!("../help/checkpoint-show.txt"))]
     Show {
         /// How to print the checkpoint
         #[arg(short, long, value_name = "FORMAT", default_value = "table")]
@@ -35,7 +36,8 @@ enum Command {
         #[command(flatten)]
         host: HostArgs,
     },
-    /// Discard a stopped host's checkpoint; plugins then get every object as an initial add, and no missed delete
+    /// Discard a stopped host's checkpoint
+    #[command(after_long_help = include_str!("../help/checkpoint-reset.txt"))]
     Reset {
         /// Discard only this plugin's progress and state
         #[arg(long, value_name = "NAME")]
@@ -53,19 +55,19 @@ struct HostArgs {
     #[arg(value_name = "PLUGINS")]
     plugins: Option<PathBuf>,
 
-    /// The host's --checkpoint
+    /// The host's --checkpoint [default: as for `run`]
     #[arg(long, value_name = VALUE_NAME)]
     checkpoint: Option<CheckpointArg>,
 
-    /// The host uses a Lease
+    /// The host runs with --leader-elect
     #[arg(long)]
     leader_elect: bool,
 
-    /// The host's Lease [default: kubehook]
+    /// The host's --lease [default: kubehook, with --leader-elect or --shard]
     #[arg(long, value_name = "[NAMESPACE/]NAME")]
     lease: Option<LeaseName>,
 
-    /// The host's shard
+    /// The host's --shard
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
 

@@ -16,18 +16,23 @@ pub struct Args {
     /// The plugin's name, as `kubehook status` shows it
     plugin: String,
 
-    /// The object. Leave the namespace out for `default`, or for a kind that has none
+    /// The object; leave out the namespace if it is `default`, or if the kind has none.
+    ///
+    /// The kind may be in any case, a plural, or Kind.group.
     #[arg(value_name = "KIND/NAMESPACE/NAME")]
     object: String,
 
     #[command(flatten)]
     host: HostAddress,
 
-    /// How many of the object's calls to take
+    /// How many of the object's latest calls to show; its last failure is always among them
     #[arg(long, value_name = "N", default_value_t = DEFAULT_CALLS)]
     last: usize,
 
-    /// Print a *.test.yaml that makes those calls again, with no cluster
+    /// Print a *.test.yaml file that repeats those calls, with no cluster.
+    ///
+    /// The test holds the plugin's settings, the answers that each call got, and what the plugin did as the
+    /// expectation. Save it beside the plugin's settings, or run it with `kubehook test --module`.
     #[arg(long, conflicts_with = "output")]
     test: bool,
 

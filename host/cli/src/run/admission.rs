@@ -17,23 +17,31 @@ use crate::host_paths::pod_namespace;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Admission", group = ArgGroup::new("reached").requires("admission_listen"))]
 pub struct AdmissionArgs {
-    /// Answer admission reviews at this HOST:PORT or :PORT, for the plugins whose settings have `admission`
+    /// Answer admission reviews at this HOST:PORT or :PORT, for the plugins whose settings have `admission`.
+    ///
+    /// The host makes its own certificates, and registers its own webhooks. It needs --admission-url or
+    /// --admission-service. It cannot go with --shard, whose caches are partial, or with --once, --dry-run or --from.
+    /// `kubehook rbac --admission` prints the rights that it needs.
     #[arg(long, value_name = "ADDR", requires = "reached", conflicts_with_all = ["once", "dry_run", "from", "shard"])]
     admission_listen: Option<String>,
 
-    /// The https URL at which the API server reaches that listener
+    /// The https URL at which the API server reaches the listener; replicas share one URL
     #[arg(long, value_name = "URL", group = "reached", value_parser = WebhookAddress::parse_url)]
     admission_url: Option<WebhookAddress>,
 
-    /// Or the Service through which it does; the port defaults to 443
+    /// The Service through which the API server reaches the listener, in place of a URL; the port defaults to 443
     #[arg(long, value_name = "NAMESPACE/NAME[:PORT]", group = "reached", value_parser = parse_service)]
     admission_service: Option<WebhookAddress>,
 
-    /// The name of the webhook configurations [default: LEASE.NAMESPACE, or else one that derives from PLUGINS]
+    /// The name of the two webhook configurations [default: LEASE.NAMESPACE, or with no Lease a name derived from the
+    /// path of PLUGINS]
     #[arg(long, value_name = "NAME", requires = "admission_listen", value_parser = parse_name)]
     admission_name: Option<String>,
 
-    /// Answer only callers with a client certificate from an authority in this PEM file
+    /// Answer only callers with a client certificate from an authority in this PEM file.
+    ///
+    /// The API server must be configured to send one. Without this flag, only a random token in each webhook's path
+    /// keeps other callers out.
     #[arg(long, value_name = "FILE", requires = "admission_listen")]
     admission_client_ca: Option<PathBuf>,
 }

@@ -9,11 +9,16 @@ use tracing::warn;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Requests to plugins")]
 pub struct InboundArgs {
-    /// Take POST /plugins/NAME at this HOST:PORT, for the plugins whose settings have `inbound`
+    /// Accept POST /plugins/NAME at this HOST:PORT or :PORT, for the plugins whose settings have `inbound`.
+    ///
+    /// The listener speaks HTTP/1.1. An address beyond loopback needs --inbound-cert or --inbound-behind-tls-proxy. It
+    /// cannot go with --once.
     #[arg(long, value_name = "ADDR", conflicts_with = "once")]
     inbound_listen: Option<String>,
 
-    /// Serve TLS there, with this PEM certificate
+    /// Serve TLS on that listener, with this PEM certificate [default: no TLS]
+    ///
+    /// The certificate and its key are read again when they change.
     #[arg(long, value_name = "FILE", requires_all = ["inbound_listen", "inbound_key"])]
     inbound_cert: Option<PathBuf>,
 

@@ -30,19 +30,29 @@ pub struct Args {
     #[command(flatten)]
     plugins: PluginArgs,
 
-    /// Exit when every plugin has handled what exists
+    /// Handle what exists, and what has changed since the last run, and then exit.
+    ///
+    /// Later changes, timers, periodic resyncs and requeues are ignored. Each object is tried three times, and is
+    /// resynced at the plugin's request at most ten times.
     #[arg(long)]
     once: bool,
 
-    /// Print each write as a diff and each HTTP request, and make neither
+    /// Print each write as a diff and each HTTP request, and make neither.
+    ///
+    /// Grants and RBAC still apply. The host uses no checkpoint and no Lease.
     #[arg(long)]
     dry_run: bool,
 
-    /// Keep findings in the cluster as policy reports, in place of logging them
+    /// Keep findings in the cluster as policy reports, in place of logging them.
+    ///
+    /// The cluster needs the CRDs of openreports.io/v1alpha1, or else those of wgpolicyk8s.io/v1alpha2. It cannot go
+    /// with --dry-run.
     #[arg(long, conflicts_with = "dry_run")]
     reports: bool,
 
-    /// The start of each report's name; hosts with the same one share their reports
+    /// The start of each report's name.
+    ///
+    /// Hosts with the same name share their reports. A shard adds its number, as in kubehook-0.
     #[arg(long, value_name = "NAME", default_value = "kubehook", requires = "reports", value_parser = parse_reports_name)]
     reports_name: String,
 
@@ -50,15 +60,31 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "30s", requires = "once", value_parser = humantime::parse_duration)]
     timeout: Duration,
 
-    /// How long a list or a watch may stay silent before it counts as broken
+    /// How long a list or a watch may stay silent before it counts as broken, from 2s to 1h.
+    ///
+    /// A watch is renewed after two thirds of this time.
     #[arg(long, value_name = "DURATION", default_value = "90s", value_parser = parse_silence)]
     watch_silence: Duration,
 
-    /// Serve /healthz, /readyz, /status and /metrics at this HOST:PORT, or :PORT
+    /// Serve health, status and Prometheus metrics at this HOST:PORT or :PORT [default: off]
+    ///
+    /// :PORT is every IPv4 and IPv6 address. The routes are /healthz, /readyz, /readyz/admission, /metrics, /status and
+    /// /explain. The last two answer on loopback only. The listener has no TLS and no authentication.
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
 
-    /// Where to save the plugins' progress [default: Secrets beside the Lease, or else a folder in ~/.local/state/kubehook]
+    /// Where to save the plugins' progress [default: Secrets beside the Lease, or with no Lease a folder in
+    /// ~/.local/state/kubehook]
+    ///
+    /// DIR is a folder, which one host can use at a time. The default folder is under $XDG_STATE_HOME if that is set.
+    /// Each cluster, path of PLUGINS and --namespace has its own.
+    ///
+    /// secret:NAME is a set of Secrets whose names start with NAME. Their namespace defaults to the Lease's, then to
+    /// --namespace, and then to the context's. With the default Lease, they are kubehook-checkpoint, and
+    /// kubehook-checkpoint-1 to -48.
+    ///
+    /// With none, every object is an initial add after a restart, and a missed delete is lost. --dry-run and --from use
+    /// no checkpoint.
     #[arg(long, value_name = VALUE_NAME)]
     checkpoint: Option<CheckpointArg>,
 

@@ -27,12 +27,14 @@ const SHOWN_BYTES_EACH: usize = 500;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// present, absent, create, delete, count=N, condition=TYPE[=STATUS] or jsonpath={.a.b}[=VALUE].
-    /// Repeat it to wait for all
+    /// `present`, `absent`, `create`, `delete`, `count=N`, `condition=TYPE[=STATUS]` or `jsonpath={.a.b}[=VALUE]`
+    /// (repeatable).
+    ///
+    /// With several conditions, all must hold at the same moment.
     #[arg(long = "for", value_name = "CONDITION", required = true)]
     conditions: Vec<WaitCondition>,
 
-    /// When to give up and exit 1. Zero checks once, and a negative one waits for a week
+    /// When to give up and exit 1; 0 checks once, and a negative duration waits for a week
     #[arg(long, value_name = "DURATION", default_value = "30s", allow_hyphen_values = true, value_parser = parse_timeout)]
     timeout: Duration,
 

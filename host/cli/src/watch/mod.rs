@@ -30,7 +30,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
-    /// The fields that changed
+    /// The fields that changed; a text of several lines is compared line by line
     Diff,
     /// One line for each event, with the whole object
     Json,
