@@ -42,7 +42,7 @@ pub struct BuildArgs {
 
 #[derive(clap::Args)]
 struct SdkArgs {
-    /// Take the SDK from the `sdk` folder of a checkout, in place of the built-in one
+    /// Take the SDK from the `sdk` folder of a checkout, in place of the built-in one, whatever version is pinned
     #[arg(long, env = "KUBEHOOK_SDK", value_name = "DIR")]
     sdk: Option<PathBuf>,
 }

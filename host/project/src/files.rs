@@ -28,19 +28,20 @@ pub enum Sdks {
 }
 
 impl Sdks {
-    pub(crate) fn library(&self, language: Language) -> Result<Files> {
-        Ok(strip_in_suffix(self.all(language)?.into_iter().filter(|(path, _)| !path.starts_with(TEMPLATE))))
+    /// The files in a folder below `sdk/`, without its template.
+    pub(crate) fn library(&self, name: &str) -> Result<Files> {
+        Ok(strip_in_suffix(self.all(name)?.into_iter().filter(|(path, _)| !path.starts_with(TEMPLATE))))
     }
 
     pub(crate) fn template(&self, language: Language) -> Result<Files> {
-        Ok(strip_in_suffix(embedded(&SHARED_TEMPLATE).into_iter().chain(below(TEMPLATE, self.all(language)?))))
+        Ok(strip_in_suffix(embedded(&SHARED_TEMPLATE).into_iter().chain(below(TEMPLATE, self.all(language.id())?))))
     }
 
-    fn all(&self, language: Language) -> Result<Files> {
+    fn all(&self, name: &str) -> Result<Files> {
         match self {
-            Self::BuiltIn => Ok(below(language.id(), embedded(&SDKS)).collect()),
+            Self::BuiltIn => Ok(below(name, embedded(&SDKS)).collect()),
             Self::Folder(sdks) => {
-                let folder = sdks.join(language.id());
+                let folder = sdks.join(name);
                 let mut files = Files::new();
                 for entry in WalkDir::new(&folder).follow_links(true) {
                     let path = entry.map_err(|error| Error::File(folder.clone(), error.into()))?.into_path();

@@ -1,7 +1,7 @@
 //! Plugin projects: what `kubehook new` writes, and how `kubehook build` turns it into a component.
 //!
 //! The SDKs and the WIT are part of this crate, and are copied to each project's `.kubehook` folder. So a project needs
-//! no published package, and is always built for the kubehook that builds it.
+//! no published package. Its `kubehook.toml` pins the SDK's version, which must be that of the kubehook that builds it.
 //!
 //! This crate is internal to kubehook, and has no stable API.
 
@@ -9,6 +9,7 @@ mod error;
 mod files;
 mod languages;
 mod name;
+mod pin;
 mod project;
 mod sources;
 mod staleness;

@@ -5,8 +5,8 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::files::{self, Files};
-use crate::{Error, Language, Name, Result, Sdks, wit};
+use crate::pin::{self, Pin, SDK_VERSION};
+use crate::{Error, Language, Name, Result, Sdks, files, wit};
 
 const PROJECT_FILE: &str = "kubehook.toml";
 const MAX_PROJECT_FILE_BYTES: usize = 1 << 20;
@@ -16,9 +16,10 @@ const MAX_PROJECT_FILE_BYTES: usize = 1 << 20;
 struct ProjectFile {
     name: Name,
     language: Language,
+    sdk: Option<Pin>,
 }
 
-/// A folder with a plugin's source, and a `kubehook.toml` that gives its name and language.
+/// A folder with a plugin's source, and a `kubehook.toml` that gives its name, its language and its SDK's version.
 #[derive(Debug)]
 pub struct Project {
     folder: PathBuf,
@@ -33,9 +34,12 @@ impl Project {
             let folder = folder.display();
             return Err(Error::Project(format!("{folder} exists already\nchoose another name, or remove it")));
         }
+        if language == Language::Rust && name.to_string().replace('_', "-") == "kubehook-workloads" {
+            return Err(Error::Project(format!("`{name}` is the name of a crate of the SDK\nchoose another name")));
+        }
         let fill = |text: &str| {
             let text = text.replace("plugin-language", language.id()).replace("plugin-source", language.source());
-            text.replace("plugin-name", &name.to_string())
+            text.replace("plugin-sdk-version", SDK_VERSION).replace("plugin-name", &name.to_string())
         };
         let filled = sdks.template(language)?.into_iter().map(|(path, bytes)| {
             (fill(&path.to_string_lossy()).into(), fill(&String::from_utf8_lossy(&bytes)).into_bytes())
@@ -81,8 +85,11 @@ impl Project {
 
     /// Builds `dist/NAME.wasm`, and returns that relative path. The file is replaced in one step, or not at all.
     ///
-    /// The output of the language's tools goes to stderr.
+    /// The output of the language's tools goes to stderr. The built-in SDK must be the one that the project pins.
     pub fn build(&self) -> Result<PathBuf> {
+        if matches!(self.sdks, Sdks::BuiltIn) {
+            pin::check(self.file.sdk.as_ref(), &self.folder.join(PROJECT_FILE))?;
+        }
         let _lock = self.lock()?;
         self.unpack_sdk()?;
         files::remove(&self.compiler_output())?;
@@ -127,7 +134,7 @@ impl Project {
     fn unpack_sdk(&self) -> Result<()> {
         let language = self.file.language;
         let folder = self.managed_path("sdk");
-        let library: Files = self.sdks.library(language)?.into_iter().chain(language.bindings()?).collect();
+        let library = language.sdk_files(&self.sdks)?;
         let inputs = || library.values().cloned().chain([wit::TEXT.into()]).collect();
         self.run_unless_current(&folder, inputs, || {
             let outdated = fs::read_dir(&folder).into_iter().flatten().flatten();

@@ -6,5 +6,5 @@ require kubehook v0.0.0
 
 require go.bytecodealliance.org/pkg v0.2.3 // indirect
 
-// `kubehook build` keeps the SDK here.
+// kubehook.toml pins the SDK's version, and `kubehook build` puts the SDK here.
 replace kubehook => ./.kubehook/sdk

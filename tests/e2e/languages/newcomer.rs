@@ -4,7 +4,7 @@ use std::fs;
 
 use kubehook_tests::{Workspace, in_repository};
 
-use super::{build, for_each, passing};
+use super::{USE_OF_WORKLOADS, assert_types_are_found, build, for_each, output_of, passing, toolchain};
 
 for_each!(a_new_project_builds_passes_its_tests_and_runs: rust, python, js, go, c);
 fn a_new_project_builds_passes_its_tests_and_runs(language: &str) {
@@ -14,6 +14,9 @@ fn a_new_project_builds_passes_its_tests_and_runs(language: &str) {
     let guide = fs::read_to_string(in_repository(&format!("docs/languages/{language}.md"))).unwrap();
     let listing = format!("```{language}\n{}```", fs::read_to_string(workspace.path(source)).unwrap());
     assert!(guide.contains(&listing), "the guide does not have:\n{listing}");
+
+    let mut editor = toolchain(&workspace, "require-owner", editor_check(language));
+    assert_types_are_found(&mut editor, &workspace.path(source));
 
     let built = build(&workspace, "require-owner").expect(0, &[]).stdout;
     assert!(built.starts_with("built require-owner/dist/require-owner.wasm in "), "{built}");
@@ -26,11 +29,27 @@ fn a_new_project_builds_passes_its_tests_and_runs(language: &str) {
     assert_a_finalizer_needs_a_handler(&workspace);
 
     let renames = [("on_change", "on_add"), ("OnChange", "OnAdd"), ("onChange", "onAdd"), ("on.change", "on.create")];
-    let text = fs::read_to_string(workspace.path(source)).unwrap();
+    let mut text = fs::read_to_string(workspace.path(source)).unwrap();
+    if language == "rust" {
+        text += USE_OF_WORKLOADS;
+    }
     workspace.save(source, renames.iter().fold(text, |text, (old, new)| text.replace(old, new)));
     workspace.run("test require-owner").expect(2, &["is older than its source", "run: kubehook build require-owner"]);
     build(&workspace, "require-owner").expect(0, &[]);
     assert_an_add_handler_keeps_findings_current(&workspace);
+    output_of(&mut editor);
+}
+
+/// The command that checks a project as the language's editors do, with only the project's own configuration.
+fn editor_check(language: &str) -> &'static str {
+    match language {
+        // With `--release`, the build reuses the compiled macros.
+        "rust" => "cargo check --release",
+        "python" => "mypy .",
+        "js" => "tsc",
+        "go" => "go vet ./...",
+        _ => "cc -fsyntax-only -Werror @compile_flags.txt plugin.c",
+    }
 }
 
 /// The project's plugin is a policy that has an add handler alone.
@@ -96,6 +115,7 @@ fn new_overwrites_nothing_and_takes_only_names_that_every_toolchain_does() {
         workspace.run(&format!("new {name} --lang go")).expect(2, &["a name is like `require-owner`"]);
     }
     workspace.run("new kubehook --lang go").expect(2, &["the name of the SDK"]);
+    workspace.run("new kubehook-workloads --lang rust").expect(2, &["a crate of the SDK"]);
     workspace.run("new hello --lang java").expect(2, &["rust, python, js, go, c"]);
 }
 

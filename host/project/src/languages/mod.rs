@@ -10,7 +10,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use crate::files::Files;
-use crate::{Project, Result};
+use crate::{Project, Result, Sdks};
 
 /// A language that has an SDK.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
@@ -64,13 +64,17 @@ impl Language {
         endings.iter().any(|ending| path.to_string_lossy().ends_with(ending))
     }
 
-    /// Generates the bindings to add to the SDK, if the language's own tools do not read WIT.
-    pub(crate) fn bindings(self) -> Result<Files> {
+    /// The files of a project's `.kubehook/sdk`. They include bindings if the language's own tools do not read WIT.
+    pub(crate) fn sdk_files(self, sdks: &Sdks) -> Result<Files> {
+        let mut files = sdks.library(self.id())?;
         match self {
-            Self::Go => go::bindings(),
-            Self::C => c::bindings(),
-            Self::Rust | Self::Python | Self::JavaScript => Ok(Files::new()),
+            Self::Rust => files.extend(rust::workload_helpers(sdks)?),
+            Self::Python => {}
+            Self::JavaScript => js::disable_type_checks(&mut files),
+            Self::Go => files.extend(go::bindings()?),
+            Self::C => files.extend(c::bindings()?),
         }
+        Ok(files)
     }
 
     /// Builds the project, and returns the component's bytes.

@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::files::{self, Files};
 use crate::tools::Tool;
-use crate::{Error, Project, Result, files};
+use crate::{Error, Project, Result, Sdks};
 
 const TARGET: &str = "wasm32-wasip2";
+const WORKLOADS: &str = "workloads";
 const HOW_TO_GET: &str = "a Rust plugin needs Rust 1.95 or later: see https://rustup.rs";
 const CARGO: Tool = Tool { program: "cargo", how_to_get: HOW_TO_GET };
 const RUSTC: Tool = Tool { program: "rustc", how_to_get: HOW_TO_GET };
@@ -16,6 +18,11 @@ const RUSTC: Tool = Tool { program: "rustc", how_to_get: HOW_TO_GET };
 #[derive(Deserialize)]
 struct Artifact {
     filenames: Vec<PathBuf>,
+}
+
+/// The crate `kubehook-workloads`, as a subfolder of the SDK.
+pub fn workload_helpers(sdks: &Sdks) -> Result<Files> {
+    Ok(sdks.library(WORKLOADS)?.into_iter().map(|(path, bytes)| (Path::new(WORKLOADS).join(path), bytes)).collect())
 }
 
 pub fn build(project: &Project) -> Result<Vec<u8>> {
