@@ -179,7 +179,7 @@ TOOLS = {
     ),
     "helm": Tool(CondaForge("kubernetes-helm==4.2.0"), ("helm",)),
     "crane": Tool(CondaForge("crane==0.21.6", "ca-certificates"), ("crane",)),
-    "go-commands": Tool(GoModule("tests/tools"), ("promlint", "registry")),
+    "go-commands": Tool(GoModule("tests/tools"), ("promcheck", "promlint", "registry")),
     "cloudevents": Tool(Venv("tests/e2e/cloudevents/requirements.txt"), ("mypy", "ruff")),
     # Linters.
     "clang": Tool(CondaForge("clang-tools==21.1.8"), ("clang-format", "clang-tidy")),
