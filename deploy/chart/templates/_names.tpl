@@ -1,6 +1,12 @@
-{{/* Short enough for the suffixes of shards, Leases and reports. */}}
+{{- define "kubehook.appName" -}}
+{{- .Values.nameOverride | default "kubehook" -}}
+{{- end }}
+
+{{/* The release's full name. It is short enough for the suffixes of shards, Leases and reports. */}}
 {{- define "kubehook.name" -}}
-{{- ternary .Release.Name (printf "%s-kubehook" .Release.Name) (contains "kubehook" .Release.Name) | trunc 53 | trimSuffix "-" -}}
+{{- $app := include "kubehook.appName" . }}
+{{- $derived := ternary .Release.Name (printf "%s-%s" .Release.Name $app) (contains $app .Release.Name) }}
+{{- .Values.fullnameOverride | default $derived | trunc 53 | trimSuffix "-" -}}
 {{- end }}
 
 {{/* What follows the name for one shard. The argument is (list INDEX COUNT). */}}
@@ -13,7 +19,7 @@
 {{- end }}
 
 {{- define "kubehook.selector" -}}
-app.kubernetes.io/name: kubehook
+app.kubernetes.io/name: {{ include "kubehook.appName" . | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
@@ -21,4 +27,9 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ include "kubehook.selector" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* The release's labels, and some of the user's. The argument is (list ROOT LABELS). */}}
+{{- define "kubehook.labelsWith" -}}
+{{- merge (include "kubehook.labels" (first .) | fromYaml) (last . | default dict) | toYaml }}
 {{- end }}

@@ -159,6 +159,16 @@ spec:
       {{- end }}
       nodeSelector: {{- toYaml .nodeSelector | nindent 8 }}
       tolerations: {{- toYaml .tolerations | nindent 8 }}
+      {{- with .topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- range . }}
+        {{- $constraint := deepCopy . }}
+        {{- if not (hasKey . "labelSelector") }}
+        {{- $_ := set $constraint "labelSelector" (dict "matchLabels" (fromYaml $selector)) }}
+        {{- end }}
+        - {{ toJson $constraint }}
+        {{- end }}
+      {{- end }}
       {{- if .affinity }}
       affinity: {{- toYaml .affinity | nindent 8 }}
       {{- else }}

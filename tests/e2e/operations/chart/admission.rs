@@ -7,30 +7,11 @@ use std::collections::BTreeSet;
 use kubehook_tests::{Cluster, Workspace, eventually};
 use serde_json::{Value, json};
 
-use super::{helm, items, objects, run_pod};
+use super::{helm, items, objects, rights, run_pod};
 use crate::namespace;
 
 const SETTINGS: &str = "{admission: {mode: enforce}, config: {registries: [registry.example.com]}}";
 const CONFIGURATIONS: [&str; 2] = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"];
-
-/// What the roles in some YAML allow, as `NAMESPACE VERB GROUP/RESOURCE NAME`. A `*` stands for any.
-fn rights(text: &str) -> BTreeSet<String> {
-    let mut rights = BTreeSet::new();
-    for role in objects(text) {
-        let namespace = role["metadata"]["namespace"].as_str().unwrap_or("*");
-        for rule in role["rules"].as_array().into_iter().flatten() {
-            let mut lines = vec![namespace.to_owned()];
-            for (separator, key) in [(" ", "verbs"), (" ", "apiGroups"), ("/", "resources"), (" ", "resourceNames")] {
-                let words: Vec<String> = serde_json::from_value(rule[key].clone()).unwrap_or_else(|_| vec!["*".into()]);
-                let longer =
-                    |line: &String| Vec::from_iter(words.iter().map(|word| format!("{line}{separator}{word}")));
-                lines = lines.iter().flat_map(longer).collect();
-            }
-            rights.extend(lines);
-        }
-    }
-    rights
-}
 
 /// The kind and the name of each webhook configuration and admission Secret in some YAML.
 fn admission_objects(text: &str) -> Vec<String> {
@@ -120,7 +101,7 @@ fn a_host_fills_the_empty_objects_and_an_upgrade_keeps_them_and_an_uninstall_rem
 
     let template = items(&home, "apps/v1", "Deployment")[0]["spec"]["template"].take();
     let container = &template["spec"]["containers"][0];
-    let (running, _volumes) = run_pod(&home, &template["spec"]);
+    let (running, _volumes) = run_pod(cluster, &home, &template["spec"]);
     let readiness = container["readinessProbe"]["httpGet"]["path"].as_str().unwrap();
     eventually("the Pod is ready", || (running.probe.ask("GET", readiness).0 == 200).then_some(()));
     running.probe.not_ready("broken");

@@ -2,7 +2,11 @@
 
 mod admission;
 mod checkpoints;
+mod monitoring;
+mod options;
+mod plugins;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -35,9 +39,64 @@ fn objects(text: &str) -> Vec<Value> {
     yaml::documents::<Value>(text).unwrap().into_iter().flat_map(flatten).collect()
 }
 
+/// The only object of a kind among some.
+#[track_caller]
+fn the<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
+    let found = Vec::from_iter(objects.iter().filter(|object| object["kind"] == kind));
+    assert_eq!(found.len(), 1, "{kind}");
+    found[0]
+}
+
+/// Renders the release `kubehook` in a namespace.
+fn template(workspace: &Workspace, namespace: &str, values: &Value) -> Ended {
+    workspace.save("values.json", values.to_string());
+    helm(workspace, &format!("template kubehook CHART -n {namespace} -f values.json"))
+}
+
+/// Some values with others merged over them.
+fn merged(mut values: Value, others: &Value) -> Value {
+    json_patch::merge(&mut values, others);
+    values
+}
+
+/// Installs a CRD for a kind in `GROUP/VERSION`, and waits until the kind is served.
+fn install_crd(cluster: &Cluster, api_version: &str, kind: &str, scope: &str, schema: &Value) {
+    let (group, version) = api_version.split_once('/').unwrap();
+    let plural = format!("{}s", kind.to_lowercase());
+    let definition = json!({"metadata": {"name": format!("{plural}.{group}")}, "spec": {
+        "group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
+    }});
+    let api = cluster.api();
+    api.send("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition);
+    eventually("the kind is served", || {
+        let list = api.try_send("GET", &format!("/apis/{api_version}"), &Value::Null).ok()?;
+        list["resources"].as_array()?.iter().any(|resource| resource["kind"] == kind).then_some(())
+    });
+}
+
+/// What the roles in some YAML allow, as `NAMESPACE VERB GROUP/RESOURCE NAME`. A `*` stands for any.
+fn rights(text: &str) -> BTreeSet<String> {
+    let mut rights = BTreeSet::new();
+    for role in objects(text) {
+        let namespace = role["metadata"]["namespace"].as_str().unwrap_or("*");
+        for rule in role["rules"].as_array().into_iter().flatten() {
+            let mut lines = vec![namespace.to_owned()];
+            for (separator, key) in [(" ", "verbs"), (" ", "apiGroups"), ("/", "resources"), (" ", "resourceNames")] {
+                let words: Vec<String> = serde_json::from_value(rule[key].clone()).unwrap_or_else(|_| vec!["*".into()]);
+                let longer =
+                    |line: &String| Vec::from_iter(words.iter().map(|word| format!("{line}{separator}{word}")));
+                lines = lines.iter().flat_map(longer).collect();
+            }
+            rights.extend(lines);
+        }
+    }
+    rights
+}
+
 /// Runs a Pod's one container as a process: its volumes are folders, and its ports are on loopback.
-fn run_pod(home: &Namespace, pod: &Value) -> (Watched, Workspace) {
-    let (root, container, api) = (Workspace::default(), &pod["containers"][0], Cluster::shared().api());
+fn run_pod(cluster: &Cluster, home: &Namespace, pod: &Value) -> (Watched, Workspace) {
+    let (root, container, api) = (Workspace::default(), &pod["containers"][0], cluster.api());
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let decoded = |value: &Value| BASE64_STANDARD.decode(text(value)).unwrap();
     let read = |kind: &str, name: &Value| api.get(&format!("{}/{}", home.path("v1", kind), text(name)));
@@ -77,7 +136,7 @@ fn run_pod(home: &Namespace, pod: &Value) -> (Watched, Workspace) {
             .iter()
             .map(|variable| (text(&variable["name"]), local(&variable["value"]))),
     );
-    let kubeconfig: PathBuf = Cluster::shared().kubeconfig_of(&home.name, &text(&pod["serviceAccountName"]));
+    let kubeconfig: PathBuf = cluster.kubeconfig_of(&home.name, &text(&pod["serviceAccountName"]));
     (Watched::of(Host::spawn(command.env("KUBECONFIG", kubeconfig))), root)
 }
 
@@ -144,7 +203,7 @@ fn what_it_renders_is_restricted_and_runs_plugins_from_the_image_a_config_map_an
         assert_eq!(pod["containers"][0]["securityContext"]["readOnlyRootFilesystem"], true);
     }
 
-    let [first, second] = [0, 1].map(|shard| run_pod(&home, &pods[shard]));
+    let [first, second] = [0, 1].map(|shard| run_pod(cluster, &home, &pods[shard]));
     for ((Watched { probe, .. }, _), pod) in [&first, &second].into_iter().zip(&pods) {
         probe.shows("/lease/leader", true);
         for kind in ["startupProbe", "livenessProbe", "readinessProbe"] {
@@ -158,7 +217,7 @@ fn what_it_renders_is_restricted_and_runs_plugins_from_the_image_a_config_map_an
     ["shipped", "pulled"].into_iter().for_each(|tag| drop(first.0.host.line(json!({"tag": tag, "name": "a"}))));
     assert!(second.0.host.line(json!({"name": "a"}))["answers"][0]["ok"].is_object());
 
-    let standby = run_pod(&home, &pods[1]);
+    let standby = run_pod(cluster, &home, &pods[1]);
     standby.0.probe.ready();
     second.0.host.stop();
     standby.0.host.line(json!({"name": "a", "initial": true}));

@@ -1,0 +1,2 @@
+# Audits Pods and workloads. Requires `config.registries`.
+{}

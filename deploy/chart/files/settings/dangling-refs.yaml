@@ -1,0 +1,2 @@
+# Audits references to ConfigMaps and Services. References to Secrets are skipped.
+{}

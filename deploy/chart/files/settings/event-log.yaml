@@ -1,0 +1,2 @@
+# Prints one line for each change to a ConfigMap.
+{}

@@ -1,0 +1,2 @@
+# Audits Pods and workloads by the baseline Pod Security Standard.
+{}
