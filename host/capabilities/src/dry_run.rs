@@ -1,4 +1,7 @@
 //! The text that a dry run prints instead of making a write or a request.
+//!
+//! A write to a subresource such as `scale`, `eviction` or `token` prints its body in place of a diff. A request is
+//! printed with its path and most header values masked.
 
 use std::sync::Arc;
 

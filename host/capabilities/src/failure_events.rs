@@ -1,6 +1,9 @@
 //! Records a Kubernetes Event on an object whose call has failed, so that its owner sees why in `kubectl describe`.
 //!
 //! The Events are written one at a time beside the calls, so a slow API server delays no call.
+//!
+//! No Event is recorded in a dry run, for a delete, for a retry in the first second, or for a call that has recorded
+//! a Warning of its own on the object.
 
 use std::sync::Arc;
 

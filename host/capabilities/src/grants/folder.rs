@@ -1,4 +1,8 @@
 //! The grant of a folder, and its quota.
+//!
+//! `kubehook-sandbox` enforces the quota. What other processes add counts after about ten seconds, or later in a very
+//! large folder. A writable folder inside another of the same plugin has the outer one's quota. A rename or a hard
+//! link between two quotas fails with `EXDEV`.
 
 use std::fmt;
 use std::path::{Path, PathBuf};

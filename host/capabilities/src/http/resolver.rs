@@ -1,4 +1,7 @@
 //! Resolves granted host names. Whoever controls a name must not be able to point it at the host or its node.
+//!
+//! Private addresses are allowed, since Services have them. A name that goes through a proxy is resolved there, so
+//! the proxy decides where that name may lead.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};

@@ -1,4 +1,10 @@
 //! The grants that each kind of write needs.
+//!
+//! - Setting the owners of an existing object needs `delete`, since the garbage collector would then delete it.
+//! - `test`, `copy` and `move` in a JSON patch of a Secret need `get`, since they can reveal its values.
+//!
+//! A plugin that may patch and not get can still check a guess at a value: a patch that changes nothing keeps the
+//! object's version.
 
 use kubehook_cluster::{Action, ObjectKey};
 use serde_json::Value;

@@ -1,4 +1,8 @@
 //! Compares what a write asks for with what an object holds.
+//!
+//! A reconciler is spared the event of a change only if its own call certainly made that change. So each of these
+//! causes one more call: an apply that only drops a field, a write to a field that the cache does not keep, an
+//! eviction, a delete that has to wait, and any change that a relist finds.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! The Secret in which replicas share their keys. It needs the rights to get and patch that Secret by name.
+//!
+//! The Secret is `LEASE-admission`. Its key `keys.json` has `format: 1`, and the identities `current`, `next` and
+//! `previous`.
 
 use std::sync::Arc;
 

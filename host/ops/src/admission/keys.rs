@@ -2,6 +2,9 @@
 //!
 //! A new identity is first only trusted, then served, and the old one is dropped last. So the API servers and the
 //! replicas, which each learn of a step a little later, always have one in common.
+//!
+//! The token keeps a Pod that can reach the port from probing the caches through refusals. The API server shows the
+//! path to a user whose request fails while the host is unreachable, so only a client certificate is a full defence.
 
 use std::time::{Duration, SystemTime};
 

@@ -1,6 +1,9 @@
 //! Keeps the keys and the webhook configurations current.
 //!
 //! The registrar polls, so that it needs no right to list or watch, and RBAC can name each object.
+//!
+//! The leader registers the webhooks once the host is ready for reviews, and behind a Service 5 seconds later. The
+//! leader restores what others change or delete, except the selector terms that they add, as cloud providers do.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -6,6 +6,8 @@
 //! - The leadership ends one renew deadline after the last successful renewal *began*. No other candidate saw that
 //!   renewal earlier, so the leadership ends before any of them can consider the Lease expired.
 //! - A candidate that is not ready, or does not match the last leader, leaves a free Lease to the others for a while.
+//!   That is 2.7 retry periods, and at most 15 seconds. It then leads, so that a broken plugin stops no other.
+//! - The time between the renew deadline and the lease duration is for requests that have already left the host.
 
 mod holder;
 mod record;

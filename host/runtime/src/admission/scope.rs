@@ -1,4 +1,7 @@
 //! Which requests a subscription covers. The webhook's rules are wider where Kubernetes cannot express a pattern.
+//!
+//! The host's `--namespace` narrows every subscription. Among manifests, a plugin with a `namespaceSelector` mutates
+//! only the objects whose Namespace is among them.
 
 use std::sync::Arc;
 use std::time::Duration;

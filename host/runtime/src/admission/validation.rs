@@ -1,4 +1,8 @@
 //! Has a policy evaluate the object of a request, as it would in an audit.
+//!
+//! The policy gets only the fields that its subscription keeps. If an update fails, the policy evaluates the old
+//! object too. A failure with the same rule and message there, and no waiver, is only a warning. Otherwise an object
+//! that already breaks the policy could not be edited, finalized or deleted.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

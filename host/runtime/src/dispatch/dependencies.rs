@@ -1,4 +1,7 @@
 //! Resyncs an object of a policy or a reconciler when something changes that it owns, or that its last call looked up.
+//!
+//! A child resyncs every object that its `ownerReferences` name. Such a resync, and one for a lookup, ends the backoff
+//! of a failing object as an edit does.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

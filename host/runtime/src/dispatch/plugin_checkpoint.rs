@@ -1,4 +1,6 @@
 //! Which part of the host's checkpoint a plugin has open.
+//!
+//! A dry run saves nothing. When it ends, the plugin goes on from the progress that it had before the dry run.
 
 use std::sync::Arc;
 

@@ -1,6 +1,7 @@
 //! Finds the objects that have a subscription's finalizer, and that it does not cover.
 //!
 //! Those are only reported. The settings may have a typo, or another host may handle them.
+//! A sweep runs at the start, after a change of the subscription, and every five minutes while it finds any object.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -1,6 +1,7 @@
 //! A report of `openreports.io` or `wgpolicyk8s.io` on one object. Both have the same fields.
 //!
 //! Several hosts can share a report. An annotation says which host wrote each policy's results.
+//! A host is identified by its Lease, or without one by its machine's name and its plugins' path.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

@@ -1,4 +1,7 @@
 //! Reconciles the cluster's reports with the findings: one report for each object that has any.
+//!
+//! A report is written only when its content changes, also across a restart. A report that someone deletes is written
+//! again, and a report is deleted with its last finding.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,4 +1,7 @@
 //! Fencing: requests to the cluster and over HTTP are made only during a term.
+//!
+//! The fence checks the clock and then sends. A freeze between the two goes unnoticed, and so does a suspended machine
+//! whose monotonic clock stands still. Only a `resourceVersion` precondition stops such a late write.
 
 use std::sync::Arc;
 use std::time::Duration;

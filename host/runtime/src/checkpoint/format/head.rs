@@ -114,6 +114,9 @@ impl Head {
     }
 
     /// Whether the log may be that of a cluster with these ids. One of them may have changed since the save.
+    ///
+    /// The ids are the digest of the certificate authority, and the server's URL for a folder or the head's UID for
+    /// Secrets. A cluster counts as another only if both have changed.
     pub fn is_for(&self, cluster_ids: &[String]) -> bool {
         self.cluster_ids.is_empty()
             || cluster_ids.is_empty()

@@ -6,6 +6,8 @@
 //!   its first segment, which makes every later write of the head by an earlier owner fail.
 //! - **Any host can read.** A segment that fails its checksum has been reused if the head has changed since. If the
 //!   head is the same, the segment is damaged.
+//!
+//! A new snapshot replaces the deltas once they are as large as the last snapshot, and at least 64 KiB.
 
 mod reader;
 #[cfg(test)]

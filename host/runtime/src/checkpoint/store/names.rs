@@ -1,4 +1,7 @@
 //! The names of the Secrets that hold checkpoints. They are fixed, so that RBAC can name each one.
+//!
+//! For the Lease `kubehook`, the head is `kubehook-checkpoint`, and the segments are `kubehook-checkpoint-1` to `-48`.
+//! Shard 2 has `kubehook-checkpoint-shard-2`, with the same suffixes.
 
 use kubehook_cluster::ObjectKey;
 
