@@ -22,7 +22,7 @@ pub fn encode(host: &Snapshot, encoder: &mut DescriptorEncoder) -> fmt::Result {
     let certificates = host.admission.iter().filter_map(|admission| Some((Labels::new(), admission.not_after?)));
     Families::new(encoder, certificates).gauge(
         "kubehook_admission_certificate_expiration_timestamp_seconds",
-        "When the served certificate ends.",
+        "When the served certificate expires.",
         |not_after| *not_after,
     )?;
 
@@ -41,9 +41,13 @@ pub fn encode(host: &Snapshot, encoder: &mut DescriptorEncoder) -> fmt::Result {
     });
     Families::new(encoder, decisions).counter(
         "kubehook_admission_reviews",
-        "Reviews that were answered.",
+        "Reviews that this replica answered. The decision is allowed, warned, mutated, refused or error.",
         |count| *count,
     )?;
     let mut metrics = Families::new(encoder, phases());
-    metrics.histogram("kubehook_admission_review_duration_seconds", "How long reviews took.", |stats| stats.durations)
+    metrics.histogram(
+        "kubehook_admission_review_duration_seconds",
+        "How long reviews took, without the network.",
+        |stats| stats.durations,
+    )
 }

@@ -39,14 +39,22 @@ impl Collector for Snapshot {
 
 fn host(host: &Snapshot, encoder: &mut DescriptorEncoder) -> fmt::Result {
     let version = vec![("version", env!("CARGO_PKG_VERSION").to_owned())];
-    Families::new(encoder, [(version, ())]).gauge("kubehook_build_info", "Always 1.", |()| 1)?;
+    Families::new(encoder, [(version, ())]).gauge(
+        "kubehook_build_info",
+        "Always 1. The label is kubehook's version.",
+        |()| 1,
+    )?;
     let mut metrics = Families::new(encoder, [(Labels::new(), host)]);
     metrics.gauge("kubehook_ready", "Whether /readyz succeeds.", |host| host.is_ready())?;
     let left = |host: &&Snapshot| host.left_finalizers.iter().map(|left| left.objects).sum::<usize>();
-    metrics.gauge("kubehook_left_finalizers", "Finalizers of removed plugins that are still on objects.", left)?;
+    metrics.gauge(
+        "kubehook_left_finalizers",
+        "Finalizers of removed plugins and subscriptions that are still on objects.",
+        left,
+    )?;
     let leases = host.election.iter().map(|election| (vec![("name", election.lease.name().to_owned())], election));
     let mut metrics = Families::new(encoder, leases);
-    metrics.gauge("leader_election_master_status", "Whether this host holds its Lease.", |election| election.is_leader)
+    metrics.gauge("leader_election_master_status", "Whether this host is the leader.", |election| election.is_leader)
 }
 
 /// These metrics have the names and the label that client-go's work queues use.
@@ -55,8 +63,10 @@ fn work_queues(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt
         Families::new(encoder, plugins.iter().map(|plugin| (vec![("name", plugin.name.to_string())], plugin)));
     metrics.gauge("workqueue_depth", "Objects and tasks that wait for their turn.", |plugin| plugin.pending.due)?;
     metrics.counter("workqueue_adds", "Work that has become due.", |plugin| plugin.queue.added)?;
-    metrics.counter("workqueue_retries", "Calls that failed and are repeated.", |plugin| plugin.queue.retries)?;
-    metrics.histogram("workqueue_queue_duration_seconds", "How long calls were due.", |plugin| plugin.stats.waited)?;
+    metrics.counter("workqueue_retries", "Failed calls that are retried.", |plugin| plugin.queue.retries)?;
+    metrics.histogram("workqueue_queue_duration_seconds", "How long calls waited to start.", |plugin| {
+        plugin.stats.waited
+    })?;
     metrics.histogram("workqueue_work_duration_seconds", "How long calls took.", |plugin| plugin.stats.worked)?;
     let running = |plugin: &PluginStatus| {
         Vec::from_iter(plugin.stats.running_since.iter().map(|since| since.elapsed().as_secs_f64()))
@@ -87,15 +97,23 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
         "Whether an old version runs because the newest cannot load.",
         |plugin| plugin.is_stale(),
     )?;
-    metrics
-        .gauge("kubehook_plugin_healthy", "Whether the newest version does its work.", |plugin| plugin.is_healthy())?;
-    metrics
-        .gauge("kubehook_plugin_memory_bytes", "The memory of the plugin's instance.", |plugin| plugin.stats.memory)?;
+    metrics.gauge(
+        "kubehook_plugin_healthy",
+        "Whether the plugin's state is running, standby or elsewhere.",
+        |plugin| plugin.is_healthy(),
+    )?;
+    metrics.gauge(
+        "kubehook_plugin_memory_bytes",
+        "The memory that counts against limits.memory after the last call, summed over the instances.",
+        |plugin| plugin.stats.memory,
+    )?;
     metrics
         .gauge("kubehook_plugin_failing_objects", "Objects that are being retried.", |plugin| plugin.pending.failing)?;
-    metrics.gauge("kubehook_plugin_given_up_objects", "Objects whose last call failed permanently.", |plugin| {
-        plugin.pending.given_up
-    })?;
+    metrics.gauge(
+        "kubehook_plugin_given_up_objects",
+        "Existing objects whose last call failed permanently.",
+        |plugin| plugin.pending.given_up,
+    )?;
     metrics.gauge(
         "kubehook_plugin_unhandled_objects",
         "Objects that have the plugin's finalizer, and are outside its subscriptions.",
@@ -106,14 +124,21 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
         "Failing deletes that were reduced to their object's identity, past the queue's limit.",
         |plugin| plugin.queue.shrunk_deletes,
     )?;
-    metrics.counter("kubehook_plugin_calls", "Calls that have ended.", |plugin| plugin.queue.calls)?;
+    metrics.counter(
+        "kubehook_plugin_calls",
+        "Calls that have ended, including the host's own queued tasks, such as a sweep for finalizers.",
+        |plugin| plugin.queue.calls,
+    )?;
     metrics
         .counter("kubehook_plugin_traps", "Calls that ended in a trap or a timeout.", |plugin| plugin.stats.traps)?;
     metrics.counter("kubehook_plugin_reloads", "Versions that replaced another.", |plugin| plugin.stats.reloads)?;
     metrics
         .counter("kubehook_plugin_load_failures", "Versions that did not load.", |plugin| plugin.stats.failed_loads)?;
-    metrics
-        .counter("kubehook_plugin_merged_events", "Changes that merged with another.", |plugin| plugin.queue.merged)?;
+    metrics.counter(
+        "kubehook_plugin_merged_events",
+        "Changes that merged with another change to the same object.",
+        |plugin| plugin.queue.merged,
+    )?;
 
     let split = |label: &'static str, parts: fn(&PluginStatus) -> Vec<(String, u64)>| {
         plugins.iter().flat_map(move |plugin| {
@@ -124,12 +149,16 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
     let failures = split("outcome", |PluginStatus { queue, .. }| {
         vec![("retry".into(), queue.retries), ("permanent".into(), queue.permanent_failures)]
     });
-    Families::new(encoder, failures).counter("kubehook_plugin_failures", "Calls that failed.", |number| *number)?;
+    Families::new(encoder, failures).counter(
+        "kubehook_plugin_failures",
+        "Calls that failed. The outcome is retry or permanent.",
+        |number| *number,
+    )?;
     let dropped = split("reason", |PluginStatus { queue, .. }| vec![("unseen".into(), queue.dropped_unseen)]);
     let mut metrics = Families::new(encoder, dropped);
     metrics.counter(
         "kubehook_plugin_dropped_events",
-        "Events that were dropped past the queue's limit.",
+        "Objects that were created and deleted unseen, while the queue was past its limit.",
         |number| *number,
     )?;
     let findings = split("result", |plugin| {
@@ -137,12 +166,20 @@ fn plugins(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt::Re
             |result: FindingResult| (result.to_string(), plugin.findings.get(&result).map_or(0, |count| *count as u64));
         FindingResult::ALL.into_iter().filter(|_| plugin.reports_findings).map(count).collect()
     });
-    Families::new(encoder, findings).gauge("kubehook_findings", "Current findings.", |number| *number)?;
+    Families::new(encoder, findings).gauge(
+        "kubehook_findings",
+        "Current findings, by result. A waived finding counts as a skip.",
+        |number| *number,
+    )?;
     let versions = plugins.iter().filter_map(|plugin| {
         let version = [("version", plugin.version.clone().unwrap_or_default()), ("digest", plugin.digest.clone()?)];
         Some(([labels(plugin), version.into()].concat(), ()))
     });
-    Families::new(encoder, versions).gauge("kubehook_plugin_info", "Always 1.", |()| 1)
+    Families::new(encoder, versions).gauge(
+        "kubehook_plugin_info",
+        "Always 1. The labels identify the loaded module.",
+        |()| 1,
+    )
 }
 
 fn informers(informers: &[InformerSnapshot], encoder: &mut DescriptorEncoder) -> fmt::Result {

@@ -23,5 +23,9 @@ pub fn encode(plugins: &[PluginStatus], encoder: &mut DescriptorEncoder) -> fmt:
         "Calls in which the shadow needed an answer that was not recorded.",
         |shadow| shadow.inexact,
     )?;
-    metrics.counter("kubehook_shadow_skipped_calls", "Calls that the shadow did not repeat.", |shadow| shadow.skipped)
+    metrics.counter(
+        "kubehook_shadow_skipped_calls",
+        "Calls that the shadow did not repeat, since it was behind or they were too large.",
+        |shadow| shadow.skipped,
+    )
 }
