@@ -71,7 +71,7 @@ impl ApiServer {
         self.client.authority()
     }
 
-    /// The context's namespace, or the Pod's, or else `default`.
+    /// The context's namespace, or with no kubeconfig the Pod's, or else `default`.
     pub fn default_namespace(&self) -> &str {
         &self.client.profile().namespace
     }

@@ -1,4 +1,7 @@
 //! Following manifest files as `kubectl apply --prune` would, so that what plugins write stays.
+//!
+//! An edit is merged like one more field manager's apply. An object that leaves the files is deleted, and waits for its
+//! finalizers. Of two objects with one name, the later counts.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,4 +1,6 @@
 //! The subresources and reviews of the in-memory cluster. It runs no container, and has no users.
+//!
+//! The body of a review, or of a subresource that has a kind of its own, is not checked against a schema.
 
 use std::time::Duration;
 

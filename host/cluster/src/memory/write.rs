@@ -1,4 +1,7 @@
 //! What a [`Write`] does to the in-memory cluster.
+//!
+//! `tests/e2e/capabilities/parity.rs` runs the same writes here and on an API server. On an API server, a write to the
+//! status of many built-in kinds can change their metadata too. Here it changes only the status.
 
 use std::collections::HashSet;
 use std::sync::Arc;

@@ -67,6 +67,8 @@ fn is_loopback(host: &str) -> bool {
 }
 
 /// Whether one entry of `NO_PROXY` covers this host and port.
+///
+/// An entry is a name, a `.domain`, an address or a CIDR range. All but a range can have a port.
 fn covers(entry: &str, host: &str, port: u16) -> bool {
     if entry == "*" {
         return true;

@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use super::secret_keys;
 
 /// The credentials to try, in order. This function blocks, and may run a credential helper.
+///
+/// A helper's output has no size limit, since the user has configured that program.
 pub fn find(registry: &str, repository: &str) -> Result<Vec<RegistryAuth>, String> {
     let folder = std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     let Some(folder) = folder.or_else(|| Some(std::env::home_dir()?.join(".docker"))) else {

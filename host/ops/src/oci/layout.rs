@@ -32,7 +32,7 @@ pub(super) struct ArtifactJson {
 }
 
 impl Artifact {
-    /// The same module and time always give the same digest.
+    /// The same module and time always give the same digest. So `push` passes the file's modification time.
     pub fn new(module: Module, prepared: &PreparedPlugin, created: SystemTime) -> Self {
         Self {
             module,

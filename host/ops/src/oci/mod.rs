@@ -61,7 +61,7 @@ impl Registries {
         Ok(reference.with_digest(&digest_of(&manifest)))
     }
 
-    /// Fetches a module and verifies its digests. Also returns its reference by digest.
+    /// Fetches a module and verifies its digests. Also returns its reference by digest. The config is never fetched.
     pub async fn pull(&self, reference: &Reference) -> Result<(Reference, Module), FetchError> {
         self.pull_and_lock(reference).await.map(|pulled| (pulled.by_digest, pulled.module))
     }

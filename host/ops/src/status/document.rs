@@ -136,7 +136,7 @@ pub struct Plugin {
     /// The keys of each waiver that covers no finding. An older host leaves them out.
     #[serde(default)]
     pub unused_waivers: Vec<String>,
-    /// The last call or load that failed.
+    /// The last call or load that failed. The error stays after its cause is fixed.
     pub last_error: Option<LastError>,
 }
 
@@ -164,7 +164,7 @@ pub struct NamedObject {
 pub struct LastError {
     /// The time of the failure, in RFC 3339.
     pub time: String,
-    /// What failed, and why.
+    /// What failed, and why, cut at 1 KiB.
     pub message: String,
 }
 

@@ -28,9 +28,18 @@ pub struct Explanation {
 pub struct Standing {
     /// `None` if the entry is about the whole plugin.
     pub subscription: Option<String>,
-    /// `inactive`, `unsubscribed`, `syncing`, `absent`, `filtered`, `queued`, `running`, `retrying`, `given-up` or `handled`.
+    /// One of these states:
+    ///
+    /// - `inactive`: the plugin has not loaded, is paused or blocked, or runs on another replica or shard.
+    /// - `unsubscribed`: no subscription covers the object.
+    /// - `syncing`: the cache does not have the object yet.
+    /// - `absent`: the object does not exist.
+    /// - `filtered`: `events` or `changes` dropped the last change.
+    /// - `queued`, `running` or `retrying`: a call waits for its turn, is running, or waits out its backoff.
+    /// - `given-up`: the last call failed permanently.
+    /// - `handled`: the last call succeeded.
     pub state: String,
-    /// The same for a person.
+    /// The reason for the state, as a sentence.
     pub reason: String,
 }
 

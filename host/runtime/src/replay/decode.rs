@@ -130,6 +130,14 @@ impl StepDecoder {
         Ok(Transcript { steps: entries.iter().map(step).collect::<Result<_, String>>()?, ..Transcript::EMPTY })
     }
 
+    /// Decodes one answer. The keys that it uses depend on the question in `to`:
+    ///
+    /// - `get shop/web from services`, or the live `get Service/shop/web`: `object`, or no key if there is none.
+    /// - `list services namespace=shop`, or the live `list v1 Service`: `objects` and `next`.
+    /// - `get the state KEY`: `text` or `base64`, or no key.
+    /// - `apply Service/shop/web` or `patch Database/shop/orders status`: `object` or `value`.
+    /// - `POST https://hooks.example.com`: `status`, `headers` and `body`.
+    /// - Any other question: `value`. Every question can also get `error` and `message`.
     fn answer(&self, entry: &AnswerEntry) -> Result<Option<Result<Answer, Problem>>, String> {
         let bytes = entry.base64.as_ref().map(|text| BASE64_STANDARD.decode(text)).transpose();
         let bytes = bytes.map_err(|error| format!("its `base64` cannot be read: {error}"))?;

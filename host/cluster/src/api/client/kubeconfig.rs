@@ -1,4 +1,6 @@
 //! Reads, merges and checks kubeconfig files by client-go's rules. An error names a key, and never quotes its value.
+//!
+//! Unlike in client-go, a value of the wrong type is ignored in a cluster or a user that is not used.
 
 use std::io;
 use std::path::{Path, PathBuf};

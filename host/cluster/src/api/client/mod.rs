@@ -2,6 +2,10 @@
 //!
 //! Files are read again every minute, after a 401, and after a connection has failed. A command runs again once its
 //! credential has expired, and after a 401. All requests share one renewal, which goes on if they are cancelled.
+//! If renewed files cannot be used, the last good credentials stay.
+//!
+//! `tests/e2e/connecting` gives kubectl and kubehook the same files and environment, and compares the user as whom each
+//! reaches a real API server.
 
 mod credentials;
 mod exec;

@@ -2,6 +2,9 @@
 //!
 //! They follow `pkg/apis/*/v1/defaults.go`, and the `PrepareForCreate` methods under `pkg/registry`. An object may
 //! hold values of any type, so each function leaves alone what it cannot read.
+//!
+//! `tests/e2e/schemas` compares generated objects with a real server's dry run, and lists the fields that only the
+//! server sets. The server also converts times to UTC, and drops a field whose feature gate is off.
 
 mod fields;
 mod new_pods;
