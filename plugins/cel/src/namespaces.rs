@@ -1,4 +1,7 @@
 //! The cache of Namespaces, for `namespaceSelector` and `namespaceObject`.
+//!
+//! If the manifests lack an object's Namespace, only the name can rule it out of a `namespaceSelector`, and
+//! `namespaceObject` is an error.
 
 use kubehook_sdk::prelude::*;
 

@@ -1,4 +1,11 @@
 //! One thing that happened to one object, and what every profile says of it.
+//!
+//! - The `id` is the host's event id, a UUID by which a receiver can drop repeats.
+//! - A delete always has a deletion timestamp, in the extension `deletiontimestamp` and in the object's metadata. The
+//!   timestamp is the object's own, or else the time of the event. A terminating object's other events have the
+//!   extension too.
+//! - A partial object is sent with the fields that it has, and with the extension `partial: true`. For example, a
+//!   Secret that was deleted while the host was down has no `data`.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,15 @@
 //! Events as Knative's ApiServerSource makes them, quirks included, since Triggers compare text.
+//!
+//! The format was written from `pkg/adapter/apiserver/events` in `knative.dev/eventing`.
+//!
+//! - The type is `dev.knative.apiserver.resource.ACTION`, where the action is `add`, `update` or `delete`. It has `ref`
+//!   in place of `resource` if the data is a reference. A periodic resync, a reload or new configuration sends nothing.
+//! - The subject is `/apis/API_VERSION/namespaces/NAMESPACE/PLURAL/NAME`.
+//! - The extensions are `apiversion`, `kind`, `namespace` and `name`, and those of `change.rs`. A cluster-scoped object
+//!   has an empty namespace.
+//!
+//! Three things differ from ApiServerSource. The default `source` leaves out port 443. The default data is the object,
+//! and not a reference. Every delete has a deletion timestamp, which is also an extension.
 
 use kubehook_sdk::Result;
 

@@ -1,4 +1,9 @@
 //! Sends changes as CloudEvents, and takes status updates and resync requests.
+//!
+//! After a restart, the receiver gets one event for each object that was created, changed or deleted meanwhile. A
+//! recreated object is a delete and then an add. An object that came and went is an add and a delete, while the API
+//! server still has that history. With `initial: true`, every object that was sent before, or that changed settings
+//! newly cover, first gets an add with its current state.
 
 mod binding;
 mod catalog;

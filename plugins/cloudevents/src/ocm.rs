@@ -1,4 +1,20 @@
 //! The types and extensions of Open Cluster Management, in which each managed cluster has a namespace on the hub.
+//!
+//! The format was written from the add-on codec, `pkg/cloudevents/clients/addon` in
+//! `open-cluster-management.io/sdk-go`. That codec reads an add-on from the event's data. To talk to it, subscribe to
+//! `ManagedClusterAddOn` in the agent's API version, with `profile: ocm` and `data: object`.
+//!
+//! The type is `GROUP.VERSION.PLURAL.spec.ACTION`, and the core group is `core`. The action is `create_request`,
+//! `update_request` or `delete_request`. It is `resync_response` for a periodic resync, a reload, new live
+//! configuration or a resync request. There is no subject. The extensions are those of `change.rs`, and these:
+//!
+//! - `clustername` is the object's namespace, or the name of a cluster-scoped object.
+//! - `resourceid` is the object's UID.
+//! - `resourceversion` is its `metadata.resourceVersion`, as text.
+//! - `sequenceid` is a number that grows with each event.
+//! - `originalsource` is empty.
+//!
+//! The data is the object, and not a `ManifestBundle`. A delete's data has no `metadata.finalizers`.
 
 use std::fmt;
 

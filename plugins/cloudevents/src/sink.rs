@@ -1,4 +1,7 @@
 //! Delivery to the receiver.
+//!
+//! Any 2xx completes an event, and an event in the answer is ignored. Retries are up to 5 minutes apart. `Retry-After`
+//! counts on a 429 or a 503.
 
 use kubehook_sdk::{Error, Result, http};
 

@@ -1,4 +1,10 @@
 //! The time of an event, which its first attempt fixes and its retries repeat.
+//!
+//! A retry has the same `id`, `time` and data. If the object changes meanwhile, its newest state takes the retry's
+//! place, with a new `id`. An event that waits for a retry takes about 250 bytes of the plugin's 16 MiB of state.
+//!
+//! A repeat after a crash has the same `id`, unless it has merged a later change or is a delete that the host inferred.
+//! Its `time` and `sequenceid` are new, and so is a deletion timestamp that the plugin supplied.
 
 use jiff::Timestamp;
 use kubehook_sdk::{Event, Object, Result, state};

@@ -1,4 +1,6 @@
 //! The Services and the Secrets behind an Ingress.
+//!
+//! An Ingress names Services in its paths, its default backend and its `forward` actions, and Secrets in its `tls`.
 
 use std::collections::BTreeMap;
 

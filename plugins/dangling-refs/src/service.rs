@@ -1,4 +1,12 @@
 //! Whether a Service selects a Pod: one that exists, or one that a workload would make.
+//!
+//! A Service with no selector, or of type `ExternalName`, passes. A Pod or a Job that has ended does not count. A
+//! workload's template counts even at zero replicas, with the labels that a StatefulSet or a Job adds to name its Pods.
+//! A `PodTemplate` object does not count, and neither does a Deployment's old `ReplicaSet`.
+//!
+//! A Service with Pods costs one read of an index. A Service without Pods is compared with the templates that have the
+//! rarest of its selector's labels. A custom kind in `extraKinds` has such an index. One under `subscriptions` has
+//! none, so all its objects in the namespace are read.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;

@@ -1,4 +1,10 @@
 //! Prints one JSON line per event.
+//!
+//! - `initial` is true for the add of an object that existed when the subscription began, or was logged before a
+//!   restart.
+//! - `merged` is also true for a change that a relist found.
+//! - After a restart, the first update's `oldResourceVersion` is the last version that was logged before it.
+//! - A resync's `cause` is `periodic`, `reload` or `configuration`.
 
 use std::io::Write;
 

@@ -1,4 +1,8 @@
 //! Making one copy what its source says that it should be. The host calls again when anything looked up here changes.
+//!
+//! A copy also has the label `app.kubernetes.io/managed-by: kubehook-mirror`. A copy that loses its `from` annotation
+//! is an ordinary object from then on. A copy cannot be patched if its Secret's `type` differs or it is immutable. The
+//! plugin then deletes it only once the API server has shown that it would admit the new one.
 
 use kubehook_sdk::prelude::*;
 use serde_json::json;

@@ -2,6 +2,10 @@
 //!
 //! A source's call writes no copy. A namespace's call creates the copies that it lacks, and a copy's own call
 //! repairs or deletes it. So a fan-out of any size is many short calls, and no two of them make the same change.
+//!
+//! Up to 8 calls run at once, and `limits.writes` sets their pace. A namespace that refuses a copy is retried with
+//! backoff, and delays no other. The caches hold only metadata. Each instance reads a source once for each version. A
+//! copy is read when it or its source's data has changed, or the host has restarted.
 
 mod content;
 mod copies;

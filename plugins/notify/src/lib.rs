@@ -1,4 +1,12 @@
 //! Posts to a webhook when a Pod crash-loops or a Job fails.
+//!
+//! Up to 8 incidents are posted at once, in any order. While one object's post is under way, the others of its incident
+//! wait, and one of them may take over if that post fails. A `Retry-After` on a 429 or a 503 pauses all posts for up to
+//! 10 minutes.
+//!
+//! The incidents are durable state. A crash loop that was posted before the host stopped is not posted again, however
+//! long the host was down. A Job that failed meanwhile is posted at the next start. With no checkpoint, a restart posts
+//! the Jobs that failed within the last `cooldown`.
 
 mod claims;
 mod incidents;

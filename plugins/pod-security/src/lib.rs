@@ -1,4 +1,13 @@
 //! Evaluates Pods and Pod templates by the Pod Security Standards, as the API server's PodSecurity admission does.
+//!
+//! A template is evaluated as the Pod that it would make. So under `hostNetwork` its ports fail `host-ports`, although
+//! the API server's warning about the template leaves that out. A field of the wrong type is an error and not a pass.
+//! So is a spec with no containers, or a container with no name.
+//!
+//! `make test ONLY=policies` sends generated Pods to a real 1.34 API server at both levels, and compares the controls
+//! that it names with the findings: for each Pod as a manifest, as a template, and as stored. It also compares
+//! manifests at ten older versions, at restricted. `make compare-pss` runs `tests/pod-security`, and `SEED=2` generates
+//! other Pods. That is not part of `make test`, since it fetches Go 1.27 and compiles Kubernetes' API types.
 
 mod baseline;
 mod control;

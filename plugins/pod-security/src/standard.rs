@@ -1,4 +1,7 @@
 //! A level at a version: the one in the config, or the one that a Namespace's labels enforce.
+//!
+//! A Namespace with no `enforce-version` gets the config's version. One whose `enforce-version` is `latest`, or not
+//! valid, gets the config's version and at least the default.
 
 use std::collections::BTreeSet;
 

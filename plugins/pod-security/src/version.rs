@@ -1,4 +1,20 @@
 //! The versions of the standards.
+//!
+//! Each version changes these controls, as in `k8s.io/pod-security-admission`:
+//!
+//! - v1.8: `privilege-escalation` applies at restricted.
+//! - v1.19: `seccomp` reads `seccompProfile`, and requires a profile at restricted. Earlier versions read only the
+//!   `seccomp.security.alpha.kubernetes.io` annotations.
+//! - v1.22: `capabilities` is stricter at restricted.
+//! - v1.23: `run-as-user` applies at restricted.
+//! - v1.25: at restricted, a Windows Pod is exempt from `capabilities`, `seccomp` and `privilege-escalation`.
+//! - v1.27, v1.29, v1.32 and v1.37: more sysctls are safe. `SAFE_SYSCTLS` lists them.
+//! - v1.31: `selinux` allows the type `container_engine_t`.
+//! - v1.34: `host-probes` applies.
+//! - v1.35: a Pod with `hostUsers: false` is exempt from `run-as-non-root` and `run-as-user`, and at baseline from
+//!   `proc-mount`. Earlier versions relax nothing, as under those releases' default feature gates.
+//!
+//! `hostCgroupNamespace` and `cgroupOptions` are new in Kubernetes 1.38, whose API server checks them at every version.
 
 use std::fmt;
 

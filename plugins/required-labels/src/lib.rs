@@ -1,4 +1,7 @@
 //! Requires labels, and optionally limits their values.
+//!
+//! A `ReplicaSet` or a Job is left to its controller if its labels break the same rules as the controller's own labels,
+//! or as those that the controller gives it.
 
 mod requirement;
 

@@ -1,4 +1,7 @@
 //! Deletes an object of any granted kind when its annotated time is up.
+//!
+//! The delete has a precondition on the version that was evaluated, so an extension at the last moment holds. The
+//! plugin caches only metadata, with one watch for each kind, or for each kind and named namespace.
 
 mod deadline;
 mod discovery;

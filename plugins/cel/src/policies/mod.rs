@@ -1,4 +1,8 @@
 //! Follows the ValidatingAdmissionPolicies and their bindings, and audits what they match.
+//!
+//! Each object is evaluated as a create by the user `kubehook` in the group `system:authenticated`, and has no
+//! `managedFields`. When a policy, a binding, a parameter or a Namespace changes, the objects that it covers are
+//! evaluated again. A matched kind that is installed later joins within a minute.
 
 mod catalog;
 mod matching;

@@ -1,4 +1,23 @@
 //! One ValidatingAdmissionPolicy: its findings on an object, and on itself.
+//!
+//! A finding's rule is the policy's name, its category is the binding's name, and its message is the API server's.
+//!
+//! On the object:
+//!
+//! - A false validation is `fail` if the binding denies, and otherwise `warn`.
+//! - A failed expression is `skip` with `failurePolicy: Ignore`. Otherwise it is `error` if the binding denies, and
+//!   `warn` if not.
+//! - Missing parameters under `Deny`, or a failed audit annotation, are `error`, or `skip` with
+//!   `failurePolicy: Ignore`.
+//! - An expression that passes a cost limit is `error`.
+//! - An error on a Secret, or with a Secret as parameters, does not say why, since that could quote a value.
+//!
+//! On the policy:
+//!
+//! - An expression that does not compile, or uses `authorizer`, is `error` with its position. Each object gets it too.
+//! - A matched kind, parameters or Namespaces that are not granted are `error`, with the grant to add.
+//! - A policy with no binding is `warn`, and so is a binding with no policy.
+//! - A policy that matches no create, or names a resource that is not served, is `skip`.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,16 @@
 //! The events that are posted to the plugin.
+//!
+//! A request is `POST /plugins/cloudevents`, with one event in binary or structured mode. The answers are:
+//!
+//! - 200 if the status was written, and 202 if the resync has begun.
+//! - 400 if the event is malformed or has another action. The body names the fault.
+//! - 403 if the grant or RBAC does not cover the object's status.
+//! - 404 if the object does not exist, has another UID or no status subresource, or the plugin has no subscription to
+//!   its resource.
+//! - 409 if the version is stale.
+//! - 415 for a batch, or for a structured event that is not JSON.
+//! - 422 if the status or a name is not valid.
+//! - 503 if the cluster did not answer. The sender should retry.
 
 mod resync;
 mod status;

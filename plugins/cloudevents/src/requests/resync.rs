@@ -1,4 +1,12 @@
 //! A `resync_request`: each object of the cluster is sent again, in a call of its own.
+//!
+//! The type is `GROUP.VERSION.PLURAL.spec.resync_request`, and the extension `clustername` is required. The data may
+//! list what the sender holds, as `{"resourceVersions": [{"resourceID": UID}]}`.
+//!
+//! The answer, such as `{"objects": 2, "unknown": [UID]}`, comes before the `resync_response` events. `unknown` has the
+//! sender's objects that have gone or are outside the subscriptions. Unlike an OCM source, the plugin sends no deletes
+//! for them, and does not leave out objects that the sender has up to date. An OCM agent does not read the answer, so
+//! it keeps an add-on whose delete it never got.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,19 @@
 //! A status `update_request`: the event's status replaces the object's.
+//!
+//! The type is `GROUP.VERSION.PLURAL.status.update_request`. The answer has the `uid` and the new `resourceVersion`.
+//! An event with no data is refused with 400, although some versions of OCM's codec send one for a terminating add-on.
+//!
+//! Each of these can be an extension, or be in the data's metadata:
+//!
+//! - `clustername`, or `metadata.namespace`, says where the object is.
+//! - `resourceid`, or `metadata.uid`, is the object's UID. `resourceid` may also be its name. Without `metadata.name`,
+//!   the object is found in the cache, by UID first.
+//! - `resourceversion`, or `metadata.resourceVersion`, must be the object's current version. With neither, the last
+//!   write wins, and requests that overlap have no order.
+//!
+//! Where both are given they must agree, except that `resourceid` may be the data's `metadata.name`, and
+//! `resourceversion` its `metadata.generation`. The data's UID and version are then the preconditions. `sequenceid` is
+//! not read.
 
 use kubehook_sdk::inbound::Response;
 use kubehook_sdk::prelude::*;
