@@ -2,6 +2,10 @@
 //!
 //! All informers of a registry share one budget of JSON. While their caches hold more, only the newest objects stay
 //! plain, since those are the ones that handlers are about to read.
+//!
+//! Caches and queues hold a `CachedObject`, whose content cannot be read, so they never keep plain text alive. An
+//! `Object` decompresses at its first read, and its readers share that text. A list's objects are compressed as they
+//! arrive.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

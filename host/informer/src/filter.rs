@@ -1,4 +1,7 @@
 //! The one place that decides which events a subscription delivers.
+//!
+//! Finalizers and findings need events that a plugin may not want. The queue delivers those too, marked as unwanted, so
+//! that merging cannot hide a wanted event inside one.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

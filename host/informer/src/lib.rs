@@ -38,7 +38,12 @@
 //!   [`Change`], [`Followed`], [`WaitOptions`], [`WaitError`], [`present`] and [`absent`];
 //! - in [`cluster`]: `ApiServer`, `ConnectOptions`, `MemoryCluster`, `Clock`, `Kind`, `Query`, `Resource`, `Object`,
 //!   `ObjectKey` and `Source`;
-//! - their methods and fields that kubehook's user documentation and its informer example show.
+//! - of `Informers`: `new`, `resolve`, `informer` and `await_object`;
+//! - of `Informer`: `add_handler`, `get`, `list`, `add_index`, `by_index`, `sync_or_error`, `await_list`, `follow` and
+//!   `events`;
+//! - `HandlerOptions::resync`, `Registration::remove`, `WaitOptions::timeout`, `WaitOptions::cancel_on` and
+//!   `WaitError::TimedOut`;
+//! - the other methods and fields that this page, kubehook's user documentation and its informer example show.
 //!
 //! Every other name, [`WorkQueue`] included, is public for kubehook's own crates, and may change in any release.
 //!

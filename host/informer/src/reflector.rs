@@ -1,4 +1,7 @@
 //! Keeps a cache equal to its source: list, watch, resume, and list again when resuming cannot work.
+//!
+//! kube makes the requests, but its watcher is not used. That watcher parses every object, fails a whole list over one
+//! of them, and notices a silent connection only after five minutes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

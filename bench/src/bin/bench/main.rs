@@ -1,4 +1,8 @@
 //! `make bench`: what kubehook costs, beside its peers in the same run. See `docs/performance.md`.
+//!
+//! `make bench ONLY=events FLAGS=--alone` runs one part with no peers. `FLAGS='--baseline OLD/kubehook'` makes 101 runs
+//! of `events` beside another build. `BINARY=target/release/kubehook` measures the quick build, in place of that of
+//! `make dist`. The benchmark needs Linux, and what `make test` needs.
 
 mod chart;
 mod figures;

@@ -1,4 +1,14 @@
 //! Writes, faults and reloads all at once, against a real API server. Does every plugin end up right?
+//!
+//! The server is behind a proxy. The test writes and deletes 300 ConfigMaps as fast as the server allows. Four
+//! plugins watch them: one with a resync, one with a label selector, one with a queue of 2, and one that fails and
+//! panics. A module is replaced every second or two, one time in ten by half a file.
+//!
+//! A fault comes every few seconds. The connection is cut, refused or stalled, the host is frozen with SIGSTOP, or the
+//! API server is killed. Or etcd is compacted, and the server restarted, while the host is cut off.
+//!
+//! Each event must be well-formed, as `docs/guarantees.md` defines it. At the end, the objects that each plugin has
+//! rebuilt from its events must equal the server's. The run exits 1 on any mismatch. Memory is sampled every 20 s.
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;

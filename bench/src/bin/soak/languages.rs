@@ -1,4 +1,8 @@
 //! One instance of the tour in each language, for many calls. Its memory and its cost per call must stay flat.
+//!
+//! The calls are spread over 1,000 objects, and each makes a lookup and a finding. Three in twenty also read every part
+//! of the object, use `state`, or fail. The run exits 1 unless the best of the last three tenths is within 1.5 times
+//! the CPU, and 4 MiB, of the worst of the first three. `soak languages 1000000 python` runs one language.
 
 use std::process::ExitCode;
 use std::sync::mpsc;

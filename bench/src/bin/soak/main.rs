@@ -1,4 +1,8 @@
 //! Long runs of the real binary. `make soak` and `make soak-memory` start them; they need Linux.
+//!
+//! `make soak` takes about 20 minutes for `languages`, 5 for `faults` and 12 for `restarts`. `CALLS`, `DURATION` and
+//! `KILLS` change their lengths. `SEED` repeats the choices of a run, but not its timing. Memory is the host's
+//! `RssAnon`.
 #![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
 mod faults;

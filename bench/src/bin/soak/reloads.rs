@@ -1,4 +1,6 @@
 //! The memory of a host whose plugin is rebuilt again and again, beside one that is left alone.
+//!
+//! The plugin is `event-log`, on 100 objects. Each module has new bytes, so each is compiled.
 
 use kubehook_tests::{Workspace, config_map, revised};
 use serde_json::json;

@@ -1,4 +1,6 @@
 //! The memory of a host whose plugin is stuck while updates pour in, beside one with no such plugin.
+//!
+//! A scripted server updates 1,000 objects of 2 KiB, while one plugin sleeps in its first call.
 
 use kubehook_tests::stand_in::{Request, item, serve};
 use kubehook_tests::{Host, Workspace};

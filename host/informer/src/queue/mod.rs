@@ -3,6 +3,9 @@
 //! The queue keeps the contract that is written on [`WorkQueue`](crate::WorkQueue). Each subscription turns the changes
 //! of its cache into deltas. A backlog per object merges them, and the schedule picks the object whose first delta is
 //! oldest, unless a call for that object is running.
+//!
+//! Initial adds and full resyncs are queued lazily. So a handler costs little memory for each object, and a reload does
+//! not delay live changes.
 
 mod backlog;
 mod context;

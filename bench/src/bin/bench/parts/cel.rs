@@ -1,4 +1,7 @@
 //! `kubehook check` with the cel plugin, beside Kyverno's command, on the same ValidatingAdmissionPolicies.
+//!
+//! The policies are in `bench/cel/policies.yaml`, and the input is the 10,000 Pods alone. A run counts only if it has
+//! the same 3,000 failures, with the same messages.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;

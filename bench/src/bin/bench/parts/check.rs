@@ -1,4 +1,8 @@
 //! `kubehook check` with all four policies, beside Kyverno's command with the Pod Security Standards alone.
+//!
+//! The input is one YAML file of two-container Pods of about 900 bytes, in 100 namespaces, with a Service and a
+//! `ConfigMap` for every ten. Each policy fails a tenth of the Pods. Three steps of kubehook run on one core: storing
+//! the objects, listing them into the caches, and sorting the findings.
 
 use std::collections::BTreeMap;
 use std::process::Command;

@@ -1,4 +1,6 @@
 //! The `cloudevents` plugin with a slow receiver: at its default concurrency, and with one call at a time.
+//!
+//! 160 Pods on the replay server are updated at once. A run counts only if the receiver gets each Pod once.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};

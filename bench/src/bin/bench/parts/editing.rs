@@ -1,4 +1,7 @@
 //! From saving a plugin's source to its test's result, in the languages whose modules hold an interpreter.
+//!
+//! The project from `kubehook new` gets one more line, is built, and runs its two tests. componentize-py keeps no
+//! cache, and compiles the interpreter at each build in order to run the plugin's imports once.
 
 use std::fs;
 use std::process::Command;

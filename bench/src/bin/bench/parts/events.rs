@@ -1,4 +1,7 @@
 //! CPU per event beside every peer, and the chart of it.
+//!
+//! The chart goes to `target/bench/chart.svg`. The kernel's share of kubehook's CPU is in reading the socket and
+//! supplying pages.
 
 use anyhow::Result;
 use kubehook_tests::in_repository;

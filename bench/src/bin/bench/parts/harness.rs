@@ -1,4 +1,7 @@
 //! `kubehook test` in memory, beside the same tests on a real API server, as envtest would have them.
+//!
+//! There are 100 tests of `event-log`. Each has a starting object, a patch, a resync, a delete and an expectation. The
+//! real server is on loopback, and is running before the time starts.
 
 use std::process::Command;
 

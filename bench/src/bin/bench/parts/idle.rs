@@ -1,4 +1,6 @@
 //! What many plugins, or many manifest files, cost while nothing happens.
+//!
+//! Both are measured over 4 s, so the figure for files leaves out the periodic rescan.
 
 use std::thread::sleep;
 use std::time::Duration;

@@ -1,4 +1,7 @@
 //! The image check in each language that has an SDK: its cost per event, its memory and its start-up.
+//!
+//! Start-up is from the start of the process until one Pod is handled. It is measured once with an empty compile cache,
+//! and five times with a warm one.
 
 use anyhow::Result;
 

@@ -1,4 +1,6 @@
 //! From a write on a real API server to the handler. kubehook and client-go, in both formats, watch the same writes.
+//!
+//! The server is on loopback, and shares the cores. Each patch carries the time at which it was sent.
 
 use std::thread;
 use std::time::{Duration, Instant};

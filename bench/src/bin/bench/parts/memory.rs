@@ -1,4 +1,6 @@
 //! Peak memory in a large cluster, after the first list and after a relist.
+//!
+//! The cost of a cached Pod includes its keys, and its entry in one plugin's queue.
 
 use anyhow::Result;
 

@@ -1,4 +1,15 @@
 //! Many plugins on one kind, beside one. Also one that may run many calls at once, and never waits.
+//!
+//! Each plugin reads only the name. The modules differ, so they share no compiled code. The plugin that never waits
+//! should keep one instance, and cost what it does at the default concurrency.
+//!
+//! Two changes would reach the targets for each further plugin:
+//!
+//! - Each plugin compresses and saves its own copy of what it handled. Its records could instead refer by UID and
+//!   version to bodies that the host saves once.
+//! - The rest of the cost has no peak: finding the object's queue entry is 9% of it, copying 6%, the plugin's code 5%,
+//!   and no other function 4%. A WIT export that takes a batch, with one log of changes for all plugins, would share
+//!   that work and the backlog's memory. Deadlines, retries and traps would then need to find the event at fault.
 
 use anyhow::Result;
 

@@ -1,4 +1,6 @@
 //! What it costs to record each call.
+//!
+//! The figure compares the medians of runs with and without `limits.records: 0`.
 
 use anyhow::Result;
 

@@ -1,4 +1,7 @@
 //! Reloads of a Rust plugin under a steady stream of updates.
+//!
+//! 10,000 Pods are cached, and each save has new bytes, so the module is compiled again. The compiler leaves a core to
+//! dispatch. The longest pause in a second with no reload shows the noise.
 
 use std::time::Duration;
 

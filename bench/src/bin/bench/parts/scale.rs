@@ -1,4 +1,8 @@
 //! The standard stream, and the same with ten times the Pods, which kubehook keeps compressed.
+//!
+//! Compressing and decompressing are about a fifth of the larger run. Its peak memory has two causes besides the cache.
+//! The queue holds two versions of each waiting Pod. A save adds a record of each changed Pod, and then the whole
+//! compressed log. Slices of a few thousand records would bound the second.
 
 use anyhow::Result;
 

@@ -1,4 +1,8 @@
 //! What a watcher costs a real API server, which writes JSON for kubehook and protobuf for client-go.
+//!
+//! 1,000 of the replay server's Pods are copied to the real one. A watcher starts, and then each Pod is patched once.
+//! The server's CPU time is from its `/metrics`. Each figure is what a watcher adds to a run with none, and the figure
+//! for the start includes discovery.
 
 use anyhow::{Context, Result};
 use kubehook_tests::{Api, Cluster, Workspace, eventually};

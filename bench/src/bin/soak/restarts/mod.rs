@@ -1,4 +1,19 @@
 //! Kills the host at random moments while objects change, and checks that its checkpoint loses nothing.
+//!
+//! Four writers create, change and delete ConfigMaps 300 times a second on a real API server. Eight plugins watch
+//! them: plain, slow and failing ones, one with a small `limits.checkpoint`, and one with a short queue. The stages are
+//! one host with a folder, one leader with Secrets, and two replicas. Outages, partitions and compactions come between
+//! the kills.
+//!
+//! Every call is compared with etcd's own history. The run exits 1 in these cases:
+//!
+//! - A final state or a delete is missing, outside the window that `docs/guarantees.md` allows.
+//! - An object's calls are out of order.
+//! - A call repeats that had to be saved.
+//! - A repeat that is neither merged nor inferred has a new id.
+//!
+//! The figures are summed over all plugins, and the count of events leaves out initial adds and repeats. `make test`
+//! has a short run, and one with `--checkpoint none` that must fail.
 
 mod call;
 mod history;

@@ -1,4 +1,26 @@
 //! The same AdmissionReviews and the same rule, on kubehook, OPA and a controller-runtime webhook.
+//!
+//! The part takes about two minutes. The rule is that every container, init container and ephemeral container has an
+//! image from one of three registries.
+//!
+//! - The reviews are a seeded mix of 1,000, for Pods of two to four containers, with `managedFields`. They average
+//!   6.4 KB, and 87 are refused. 33 are updates that add an ephemeral container, and the others are creations.
+//! - The generator sends them over TLS and HTTP/1.1 with keep-alive, straight to each listener on loopback. Each
+//!   connection sends its next review when it has the last answer. The generator shares the cores, so it lowers every
+//!   server's reviews per second.
+//! - A run lasts 3 s, on connections that are open already. Each server is started for each number of connections, and
+//!   warmed up by one run. Then the servers take turns.
+//! - CPU is the server's user and system time during a run. Memory is its peak since it started, with kubehook's
+//!   compile cache warm.
+//! - A run counts only if every answer has the right UID and decision, and each refusal names the image.
+//!
+//! Each server has a P-256 certificate, logs to a file, and is at its defaults apart from the following:
+//!
+//! - kubehook enforces the shipped `allowed-registries`, on a real API server that has no workloads. It parses each
+//!   image reference, and logs each refusal.
+//! - OPA is `opa run --server` with `bench/admission/policy.rego`, which compares prefixes. `--log-level error` turns
+//!   off its log of each request.
+//! - controller-runtime has a typed validator that compares prefixes, in the library's webhook server with no manager.
 
 mod load;
 mod webhook;

@@ -1,4 +1,30 @@
 //! The same operator on kubehook, controller-runtime and Kopf. Each run has a real API server of its own.
+//!
+//! For each Database, the operator adds a finalizer, creates a Secret, a Service and a `StatefulSet`, calls an outside
+//! API that takes 300 ms, and sets two conditions. Each implementation runs 16 calls at once.
+//!
+//! - The API server and etcd are on loopback, on the same cores. The 200 Databases exist before the operator starts. No
+//!   operator uses leader election.
+//! - Time is from the start of the process until a watch has seen every Database done. CPU, memory and requests are
+//!   counted until the operator has made no request for a second, and kubehook has saved its checkpoint.
+//! - kubehook's compile cache is warm, except in the row for the first start. Building the module and the Go program is
+//!   never counted.
+//! - Requests are counted from the audit log, and include discovery, lists, watches and failures. Four of
+//!   controller-runtime's are streaming lists, which the tests' etcd is too old for.
+//! - A repair is from the request that deletes a Service until a watch sees the new one, while the outside calls of ten
+//!   more Databases hang. A run's figure is the median of five.
+//! - Lines are those that are neither blank nor a comment, in the project's format for each language. They leave out
+//!   YAML, and the Go methods that `controller-gen` would generate.
+//! - A run counts only if every child, owner reference, condition and outside call is right, and a deleted Database is
+//!   finalized.
+//!
+//! The peers are in `bench/operator`:
+//!
+//! - controller-runtime uses `Owns` and `CreateOrUpdate`, with no client-side rate limit. It filters Databases by
+//!   generation, and patches the status only if that changed. By default a reconcile can read a status from before its
+//!   own write, and repeat the outside call. So a second row has the experimental `EnableReadYourWritesConsistency`.
+//! - Kopf has synchronous handlers on 16 threads, with the official Kubernetes client. A change of a child annotates
+//!   its Database.
 
 mod audit;
 mod expected;
