@@ -95,6 +95,8 @@ mod tests {
         let functions = Arc::new(FunctionCache::load(cache, "key"));
         let mut config = engine::config();
         config.enable_incremental_compilation(functions.clone()).unwrap();
+        // Cranelift's key includes exception tables that a thread's earlier functions left, so threads vary the count.
+        config.parallel_compilation(false);
         let code = Engine::new(&config).unwrap().precompile_component(component).unwrap();
         let compiled = functions.used.lock().compiled;
         functions.save(cache, "key").unwrap();
