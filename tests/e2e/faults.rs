@@ -230,6 +230,7 @@ fn a_forbidden_list_is_named_and_starts_once_rbac_is_mended() {
     workspace.save("plugins/event-log.yaml", "config: {}");
     let host = workspace.start_on(&cluster.kubeconfig("limited"), &format!("run plugins -n {namespace}"));
     host.logged(r#"plugin `event-log` is waiting: subscription `configmaps` cannot sync: the API server answered 403: configmaps is forbidden: User "limited" cannot list resource "configmaps""#);
+    host.logged("`kubehook rbac PLUGINS` prints the roles that the host needs");
     host.line(json!({"name": "account"}));
 
     allow("configmaps", "list");

@@ -46,6 +46,7 @@ mod sharing;
 mod shipped;
 mod structure;
 mod subscriptions;
+mod troubleshooting;
 mod waiting;
 mod wire;
 

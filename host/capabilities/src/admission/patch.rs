@@ -1,4 +1,4 @@
-//! Turns an edit of a copy of an object into a JSON patch for the object itself.
+//! Turns an edit of a copy of an object into a JSON patch for the object itself, so that all SDKs share one merge.
 //!
 //! The copy may have gone through a type that drops unknown fields and adds empty ones. So only the difference between
 //! the copy before and after the edit is carried over.

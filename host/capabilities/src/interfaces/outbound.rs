@@ -1,4 +1,4 @@
-//! The `outbound` interface: one function that sends an HTTP request.
+//! The `outbound` interface: one function that sends an HTTP request, so that an SDK needs no `wasi:http`.
 
 use std::time::Duration;
 

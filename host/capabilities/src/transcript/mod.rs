@@ -2,6 +2,7 @@
 //!
 //! Every host function whose answer depends on the world outside the instance is a [`Step`]. A call that is given the
 //! steps of another as its [`Script`] is a replay: it gets their answers, and sends nothing.
+//! A shadow gets the steps before they are redacted.
 
 mod answer;
 mod recorder;

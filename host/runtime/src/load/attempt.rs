@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use kubehook_capabilities::grants::Permissions;
 use kubehook_capabilities::{Failure, KeyValueStore, PluginLogger, PluginState, Recording, SubscriptionSpec};
-use kubehook_cluster::SourceError;
+use kubehook_cluster::{Reason, SourceError};
 use kubehook_informer::{Backoff, Mode, Outcome, WorkQueue};
 use kubehook_sandbox::Module;
 use tokio::sync::{mpsc, watch};
@@ -349,7 +349,11 @@ impl LoadAttempt {
             log_missing_optional(&self.plugin.logger.plugin, spec, error);
             return Ok(ControlFlow::Break(()));
         }
-        self.wait_or_fail(format!("subscription `{}` cannot sync: {error}", spec.name)).map(ControlFlow::Continue)
+        let mut reason = format!("subscription `{}` cannot sync: {error}", spec.name);
+        if error.reason == Reason::Denied {
+            reason.push_str("\n`kubehook rbac PLUGINS` prints the roles that the host needs");
+        }
+        self.wait_or_fail(reason).map(ControlFlow::Continue)
     }
 
     /// Reports what the load waits for, or fails if waiting cannot help.

@@ -206,11 +206,9 @@ impl Authorizer {
             self.newest.borrow().grants.rules(verb, kind, subresource).map(Rule::to_string).collect();
         let held = match held.as_slice() {
             [] if verb.writes() && is_privileged(kind) => {
-                format!(
-                    "no grant of its has {verb} on that kind, and `kind: \"*\"` never writes RBAC or admission kinds"
-                )
+                format!("it has no grant to {verb} that kind, and `kind: \"*\"` never writes RBAC or admission kinds")
             }
-            [] => format!("no grant of its has {verb} on that kind"),
+            [] => format!("it has no grant to {verb} that kind"),
             rules => format!("its grant covers {}", rules.join(" and ")),
         };
         let namespace = namespace.and_then(|namespace| Pattern::try_from(namespace.to_owned()).ok());
