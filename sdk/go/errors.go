@@ -34,7 +34,9 @@ func Retry(err error) error {
 
 // IsPermanent reports whether the host would give up on a call that returned err. Of the errors that err wraps,
 // the outermost one that says either way decides. These are permanent: a [Permanent] error, [ErrInvalid], [ErrPartial],
-// an HTTP request that is not granted, and `config` or a Kubernetes object that does not fit its type.
+// an HTTP request that is not granted, and `config` or a Kubernetes object that does not fit its type. So is an error
+// of outbound.CheckStatus, except for 408, 429 and 5xx. A response or a value in state that cannot be decoded is
+// retried.
 func IsPermanent(err error) bool {
 	return failure.IsPermanent(err)
 }

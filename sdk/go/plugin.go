@@ -11,8 +11,28 @@
 //		})
 //	}
 //
+// main returns after Register, and the host then calls the handlers. Build the plugin with `kubehook build`.
+//
+// # Where to look
+//
+//   - [Plugin] has every handler and the config. [Subscription] declares what the plugin watches, reconciles and owns,
+//     and [Needs] the grants that it needs.
+//   - [Object] reads a Kubernetes object. [Event] says why the handler was called, and reports a [Finding].
+//   - Package cache reads the informers' caches, and package cluster calls the API server.
+//   - Package admission describes a webhook request, and [Edit] mutates its object.
+//   - Package schedule has timers, resyncs and retry delays. Package subscriptions opens watches at run time, and
+//     package coverage says what the plugin can see.
+//   - Package state keeps values across reloads, and package metrics has counters and gauges.
+//   - Package outbound has an HTTP client. Package os works in the folders of `allow.files`.
+//
 // Results belong on stdout. The packages log/slog and log write to the host's log, which adds the plugin's name and
 // the object of the running call.
+//
+// # How a call ends
+//
+// The host retries a call that returns an error, unless the error [IsPermanent]. After a panic in a handler, the SDK
+// logs the stack and the host retries on the same instance. After an exit, a deadlock or a panic in another goroutine,
+// the host retries on a new instance.
 package kubehook
 
 // Plugin is what a plugin is called, watches, needs and does. Only Name is required.

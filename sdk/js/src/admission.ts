@@ -1,7 +1,11 @@
-// The request that the API server is about to admit, for a plugin whose settings have `admission`.
-//
-// A policy's add handler gets the submitted object, and a failing finding refuses the request. These calls can read
-// caches and log. They cannot write, read live or send HTTP requests.
+/**
+ * The request that the API server is about to admit, for a plugin whose settings have `admission`.
+ *
+ * A policy's add handler gets the submitted object, and a failing finding refuses the request. These calls can read
+ * caches and log. They cannot write, read live or send HTTP requests.
+ *
+ * @module
+ */
 
 import * as host from "kubehook:plugin/admission@0.1.1";
 import { own } from "./handles.ts";

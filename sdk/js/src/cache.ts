@@ -1,4 +1,8 @@
-// The objects of the plugin's subscriptions, read with no request to the cluster.
+/**
+ * The objects of the plugin's subscriptions, read with no request to the cluster.
+ *
+ * @module
+ */
 
 import * as reads from "kubehook:plugin/reads@0.1.1";
 import { ask } from "./errors.ts";

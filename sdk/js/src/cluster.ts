@@ -1,4 +1,8 @@
-// Requests to the cluster. Each needs a grant, and none works in `init` or `onConfigure`.
+/**
+ * Requests to the cluster. Each needs a grant, and none works in `init` or `onConfigure`.
+ *
+ * @module
+ */
 
 import type * as objects from "kubehook:plugin/objects@0.1.1";
 import * as reads from "kubehook:plugin/reads@0.1.1";

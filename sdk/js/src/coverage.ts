@@ -1,4 +1,8 @@
-// What the plugin's grants and subscriptions let it see. These functions make no request, and log nothing.
+/**
+ * What the plugin's grants and subscriptions let it see. These functions make no request, and log nothing.
+ *
+ * @module
+ */
 
 import * as host from "kubehook:plugin/coverage@0.1.1";
 import { hostKey, type Key } from "./target.ts";

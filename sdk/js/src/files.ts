@@ -1,4 +1,8 @@
-// The folders in `allow.files`, by the absolute paths at which the plugin sees them.
+/**
+ * The folders in `allow.files`, by the absolute paths at which the plugin sees them.
+ *
+ * @module
+ */
 
 import { getDirectories } from "wasi:filesystem/preopens@0.2.12";
 import type { Descriptor, ErrorCode, OpenFlags } from "wasi:filesystem/types@0.2.12";

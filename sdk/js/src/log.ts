@@ -1,4 +1,8 @@
-// The host's log. Each line carries the plugin's name and the object of the running call.
+/**
+ * The host's log. Each line carries the plugin's name and the object of the running call.
+ *
+ * @module
+ */
 
 import { write } from "kubehook:plugin/log@0.1.1";
 

@@ -1,4 +1,8 @@
-// A plugin's own metrics, with Prometheus' rules for names. They outlive traps and reloads.
+/**
+ * A plugin's own metrics, with Prometheus' rules for names. They outlive traps and reloads.
+ *
+ * @module
+ */
 
 import * as host from "kubehook:plugin/metrics@0.1.1";
 import { ask } from "./errors.ts";

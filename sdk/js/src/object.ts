@@ -32,6 +32,9 @@ export let hostObject: (object: KubeObject) => host.Object;
  *
  * It can be used until the running call ends. What its members return can be kept.
  *
+ * A call can loop over a list of any length, but holds at most 5,000 objects from lists and 1,000 from gets and writes.
+ * Past that, the least recently used objects are released, and using one throws.
+ *
  * Reading a part that a `partial` object `lacks` throws a `PartialObjectError`. `toJSON` gives the known fields.
  */
 export class KubeObject implements Target {

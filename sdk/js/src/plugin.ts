@@ -38,6 +38,8 @@ export interface ObjectHandlers {
   /**
    * An object is being created or updated, and the plugin is granted `mutate` on it. Edit `body` in place.
    * The call may be repeated on its own result, and must then change nothing. The object may have no name yet.
+   *
+   * Returning another object fails the call. An integer too large for a number stays exact unless it is changed.
    */
   onMutate?(event: KubeEvent, body: ObjectBody): Done;
 }
@@ -51,7 +53,13 @@ const OBJECT_HANDLERS = ["onChange", "onAdd", "onUpdate", "onResync", "onDelete"
  * keep in `state` what must outlive that.
  */
 export interface Plugin<Config = unknown> extends Manifest, ObjectHandlers {
-  /** The settings can replace these. One that has any handler of its own gets none of the plugin's. */
+  /**
+   * What the plugin watches. A subscription that has any handler of its own gets none of the plugin's.
+   *
+   * The settings can replace the subscriptions. An event then goes to the one with the same `name`, or else to the one
+   * for the same group and kind. Another kind goes to the plugin's handlers, or else to the only subscription that has
+   * any. If none applies, the call fails permanently.
+   */
   subscriptions?: readonly (Subscription & ObjectHandlers)[];
   /** Starts an instance, with the settings' raw `config` or `{}`. After a `PermanentError` the plugin does not load. */
   init?(config: Config): Done;

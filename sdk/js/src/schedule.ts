@@ -1,7 +1,11 @@
-// Calls that a plugin asks for. Each but `retryAfter` takes effect if the running call succeeds.
-//
-// Timers that `init` or `onConfigure` sets last as long as that version. Others outlive reloads.
-// Setting a timer as it already is leaves its time alone, and ticks that were missed do not pile up.
+/**
+ * Calls that a plugin asks for. Each but `retryAfter` takes effect if the running call succeeds.
+ *
+ * Timers that `init` or `onConfigure` sets last as long as that version. Others outlive reloads.
+ * Setting a timer as it already is leaves its time alone, and ticks that were missed do not pile up.
+ *
+ * @module
+ */
 
 import * as host from "kubehook:plugin/schedule@0.1.1";
 import { toMilliseconds } from "./encoding.ts";

@@ -1,6 +1,10 @@
-// Keys and values that outlive traps and reloads. Without `durableState`, they end with the host's process.
-// Calls that run at the same time share them.
-// Values are stored as JSON, so that a version in another language can read them.
+/**
+ * Keys and values that outlive traps and reloads. Without `durableState`, they end with the host's process.
+ * Calls that run at the same time share them.
+ * Values are stored as JSON, so that a version in another language can read them.
+ *
+ * @module
+ */
 
 import * as host from "kubehook:plugin/state@0.1.1";
 import { toBytes, toJson, toText } from "./encoding.ts";

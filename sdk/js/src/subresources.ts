@@ -1,5 +1,9 @@
-// Subresources, such as `scale`, and reviews. A subresource needs a grant of its own.
-// To patch one, pass the option `subresource` to a patch of `cluster`.
+/**
+ * Subresources, such as `scale`, and reviews. A subresource needs a grant of its own.
+ * To patch one, pass the option `subresource` to a patch of `cluster`.
+ *
+ * @module
+ */
 
 import * as host from "kubehook:plugin/subresources@0.1.1";
 import { mergePatch } from "./cluster.ts";

@@ -1,5 +1,9 @@
-// A plugin's subscriptions, and those that it opens as it goes.
-// Changes take effect if the running call succeeds, and outlive traps and reloads.
+/**
+ * A plugin's subscriptions, and those that it opens as it goes.
+ * Changes take effect if the running call succeeds, and outlive traps and reloads.
+ *
+ * @module
+ */
 
 import * as host from "kubehook:plugin/subscriptions@0.1.1";
 import { toJson } from "./encoding.ts";

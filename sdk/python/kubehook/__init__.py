@@ -1,6 +1,37 @@
 """Write kubehook plugins in Python: decorate handlers with `kubehook.on`, and run `kubehook build`.
 
+```python
+import kubehook
+
+kubehook.declare(policy=True)
+
+
+@kubehook.on.change("apps/v1", "Deployment")
+def require_owner(event: kubehook.Event, deployment: kubehook.Object) -> None:
+    if deployment.label("owner") is None:
+        event.report("owner-label", "no `owner` label")
+```
+
 A module's top level runs once, when the plugin is built. The host, and so `config`, is there only in handlers.
+
+## Where to look
+
+- `kubehook.on` has the decorators, and `watch` declares a subscription that several of them share.
+- `declare` describes the plugin, `declare_config` its config, and `kubehook.needs` the grants that it needs.
+- `Object` reads a Kubernetes object. `Event` says why the handler was called, and reports findings.
+- `kubehook.cache` reads the informers' caches. `kubehook.cluster` and `kubehook.subresources` call the API server.
+- `kubehook.admission` describes a webhook request.
+- `kubehook.schedule` has timers, resyncs and retry delays. `kubehook.subscriptions` opens watches at run time, and
+  `kubehook.coverage` says what the plugin can see.
+- `kubehook.state` keeps values across reloads, and `kubehook.metrics` has counters and gauges.
+- `kubehook.http` sends HTTP requests. `open` and `pathlib` work in the folders of `allow.files`.
+- `print` writes to the host's stdout, and `logging` to the host's log.
+
+## How a call ends
+
+The host retries a call that raises an exception, unless that is a `PermanentError` or another `Error` whose
+`permanent` is true. Along a chain of `raise … from`, the outermost `Error` decides. So any exception can be wrapped in
+a `TemporaryError` or a `PermanentError`. An `Error` is logged with its line, and any other with its traceback.
 """
 
 from . import (

@@ -16,6 +16,9 @@ class Object:
 
     Each read copies only what it returns, and changing that copy changes nothing in the cluster. Reading a part that a
     `partial` object `lacks` raises `PartialObjectError`. `to_json` gives the known fields, and never raises.
+
+    Using an object or an event after its call has ended raises `ReferenceError`. A call can go through a list of any
+    length, and can hold 8,000 objects at once.
     """
 
     __slots__ = ("__weakref__", "_handle")

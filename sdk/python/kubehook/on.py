@@ -9,6 +9,17 @@ Those for objects take one of:
 
 The handlers of one call run in the order of their definition, those for every subscription last. The first exception
 ends the call, and a retry runs them all again.
+
+The options are the keys of a subscription in a settings file, in snake case. A subscription gets the events that have
+a handler. Two subscriptions to one kind need a `name=`.
+
+The administrator's settings may replace the subscriptions. An event then goes to the handlers of the first of these:
+
+1. The subscription that was declared with the same `name=`.
+2. The subscription to the same group and kind. Of several, the one with no `name=`.
+3. For another kind, the decorators that name no kind, or else the only subscription that has handlers.
+
+If none applies, the call fails permanently.
 """
 
 import inspect
@@ -98,11 +109,18 @@ mutate = _ObjectDecorator[Callable[[Event, dict[str, Any]], None]](["mutate"], "
 """An object is being created or updated, and the plugin is granted `mutate` on it. Edit `body` in place.
 
 The call may be repeated on its own result, and must then change nothing. The object may have no name yet.
+Returning anything but `None` or `body` fails the call.
+
+A subscription whose only handler is `mutate` has no cache. If it needs one, as for `indexes` or a finalizer, give it
+`events=["add"]`.
 """
 
 
 def startup() -> _Decorator[Callable[[], None]]:
-    """An instance starts, as after a reload or a trap. After a `PermanentError` the plugin does not load."""
+    """An instance starts, as after a reload or a trap. After a `PermanentError` the plugin does not load.
+
+    With `concurrency`, the handler runs once in each instance.
+    """
     return _registering(manifest.handlers, ["startup"])
 
 

@@ -13,6 +13,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// `?` takes any standard error, an [`anyhow::Error`], a `Box<dyn Error>` or a string. Along its chain of sources, the
 /// outermost `Error`, [`Problem`] or [`HttpError`] decides whether it is permanent. With none, the call is retried.
+/// To overrule that, write `.map_err(Error::retry)` or `.map_err(Error::permanent)`.
+///
+/// `?` also turns an `Error` into an [`anyhow::Error`] or a `Box<dyn Error + Send + Sync>`, where it stays permanent or
+/// retried. For the other boxes, see [`from_boxed`](Self::from_boxed) and [`into_boxed`](Self::into_boxed).
 ///
 /// ```
 /// # use kubehook_sdk::prelude::*;

@@ -25,6 +25,33 @@
 //!
 //! kubehook_sdk::export!(RequireOwner);
 //! ```
+//!
+//! `kubehook new NAME --lang rust` makes such a project, and `kubehook build` builds it.
+//!
+//! # Where to look
+//!
+//! - [`Plugin`] has every handler. [`Handlers`] gives a kind or a subscription handlers of its own.
+//! - [`Manifest`] and [`Subscription`] declare what the plugin watches, reconciles and owns, and the grants that it
+//!   needs.
+//! - [`Config`] decodes the `config` of the plugin's settings.
+//! - [`Object`] reads a Kubernetes object. [`Event`] says why the handler was called, and reports a [`Finding`].
+//! - [`cache`] reads the informers' caches. [`cluster`] and [`subresources`] send requests to the API server.
+//! - [`admission`] describes a webhook request, and [`Object::edit`] mutates its object.
+//! - [`schedule`] has timers, resyncs and retry delays. [`subscriptions`] opens watches at run time, and [`coverage`]
+//!   says what the plugin can see.
+//! - [`state`] keeps values across reloads. [`metrics`] and [`log`] report to the host.
+//! - [`http`] sends requests, and [`inbound`] answers them. `std::fs` works in the folders of `allow.files`.
+//! - [`notations`] parses quantities and label selectors.
+//!
+//! # How a call ends
+//!
+//! A handler that returns an [`Error`] is retried after a backoff, unless the error is permanent. A panic is a trap:
+//! the host logs its message, file and line, and retries the call on a new instance.
+//!
+//! # Features
+//!
+//! `k8s-openapi` adds `Subscription::of::<Pod>()`, which subscribes by type. The plugin chooses k8s-openapi's
+//! Kubernetes version.
 
 pub mod admission;
 pub mod cache;

@@ -1,8 +1,11 @@
 //! The host's log. Each line carries the plugin's name and the object of the running call.
 //!
-//! The macros of the `log` crate write here too, also from a dependency, and this module exports them. `trace!` is dropped.
+//! The macros of the `log` crate write here too, also from a dependency, and this module exports them. `trace!` is
+//! dropped. Install no other logger. A plugin that also depends on `log` must write `::log::info!` or
+//! `use kubehook_sdk::log;`, since the prelude makes the name ambiguous.
 //!
-//! Results belong on stdout: `println!` reaches the host's stdout in whole lines.
+//! Results belong on stdout: `println!` reaches the host's stdout in whole lines when the call ends. The host logs
+//! stderr at the level `info`.
 
 use std::fmt::Display;
 
