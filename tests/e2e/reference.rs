@@ -45,6 +45,13 @@ fn every_key_of_the_schemas_has_a_description() {
 }
 
 #[test]
+fn no_key_of_the_schemas_defaults_to_null() {
+    for of in ["settings", "test"] {
+        assert!(!schema(of).to_string().contains(r#""default":null"#), "in `kubehook schema {of}`");
+    }
+}
+
+#[test]
 fn the_defaults_in_the_schema_are_those_of_the_host() {
     let schema = schema("settings");
     let defaults = |name: &str| -> Map<String, Value> {

@@ -18,8 +18,9 @@ use std::time::SystemTime;
 
 use kubehook_cluster::yaml;
 use kubehook_runtime::{ServedKind, Settings};
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -137,5 +138,13 @@ pub fn test_schema() -> Value {
 
 /// Draft 7 is the newest that every YAML editor knows.
 fn schema_of<T: JsonSchema>() -> Value {
-    SchemaSettings::draft07().into_generator().into_root_schema_for::<T>().to_value()
+    let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(remove_null_default));
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// An editor would complete an optional key with its default, and the host refuses most keys that are null.
+fn remove_null_default(schema: &mut Schema) {
+    if schema.get("default").is_some_and(Value::is_null) {
+        schema.remove("default");
+    }
 }

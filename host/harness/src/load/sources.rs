@@ -57,6 +57,9 @@ impl Sources {
         if let Some(module) = self.modules.get(path) {
             return Ok(module.clone());
         }
+        if self.track(path).is_none() {
+            return Err(format!("there is no {}\nbuild the plugin first, as with `kubehook build`", path.display()));
+        }
         let module = Module::new(self.read(path, MAX_MODULE_BYTES)?);
         cargo_build::check_is_current(path)?;
         self.modules.insert(path.to_owned(), module.clone());
