@@ -44,7 +44,8 @@ help: ## List these targets
 demo: build ## Show events, a live reload, an audit and a test, with no cluster
 	@examples/demo/run
 
-dist: dist-binary plugins ## Pack a release archive into target/dist
+dist: dist-binary plugins toolchains ## Pack a release archive into target/dist
+	@scripts/sdks target/dist/kubehook target/sdks >/dev/null
 	@scripts/dist target/dist/kubehook target/dist
 
 # Every package is optimised, so this shares nothing with `make build`.
@@ -56,8 +57,8 @@ image: dist-binary plugins ## Build a container image into target/dist, with no 
 	@scripts/tools.py crane
 	@$(WITH_TOOLS) CA_BUNDLE=.tools/crane/ssl/cacert.pem deploy/image target/dist/kubehook-image.tar target/dist/kubehook target/plugins
 
-sdks: build toolchains ## Build the SDKs' packages into target/sdks
-	@$(WITH_TOOLS) scripts/sdks target/release/kubehook target/sdks
+sdks: binary toolchains ## Build the SDKs' packages into target/sdks
+	@scripts/sdks target/release/kubehook target/sdks
 
 doc: guests ## Build the manual and the references into target/site, and check their links
 	@scripts/doc
@@ -70,7 +71,7 @@ check: cargo-found ## Check the format, run clippy on the host, and run the test
 	cargo clippy $(FOR_CHECK) --all-targets -- -D warnings
 	cargo test $(FOR_CHECK) --lib --bins --test cluster --test informer
 
-test: tools test-plugins guests ## Run every test, or with ONLY=word those whose names hold the word
+test: tools test-plugins guests sdks ## Run every test, or with ONLY=word those whose names hold the word
 	rm -rf target/test-servers
 	cargo test --locked --release -- $(ONLY)
 	cargo test --locked --profile plugin -p kubehook-sdk -p kubehook-workloads -p cel-language

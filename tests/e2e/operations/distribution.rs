@@ -44,7 +44,13 @@ fn the_archive_runs_plugins_and_starts_a_project_outside_the_checkout() {
                 && workspace.path(&format!("plugins/{name}/{name}.yaml")).is_file()
         );
     }
-    for file in ["LICENSE", "deploy/chart/Chart.yaml", "completions/_kubehook", "completions/kubehook.fish"] {
+    for file in [
+        "LICENSE",
+        "deploy/chart/Chart.yaml",
+        "completions/_kubehook",
+        "completions/kubehook.fish",
+        "sdks/go/README.md",
+    ] {
         assert!(workspace.path(file).metadata().unwrap().len() > 0, "{file}");
     }
     let complete = "source completions/kubehook.bash; COMP_WORDS=(kubehook run --lead); COMP_CWORD=2; \
