@@ -1,5 +1,5 @@
 # Replaces `kubehook` in the label app.kubernetes.io/name, and in the full name RELEASE-kubehook.
-# Set both overrides at the first install only: a new full name deletes the checkpoints, and takes another Lease.
+# Set both overrides at the first install only. `helm upgrade` refuses a new full name, which would delete the checkpoints.
 nameOverride: ""
 # Replaces the full name, with which every object's name starts.
 fullnameOverride: ""

@@ -1,3 +1,4 @@
+{{- include "kubehook.refuseRenaming" . }}
 {{- include "kubehook.refuseResharding" . }}
 {{- $name := include "kubehook.name" . }}
 {{- $count := int .Values.shards }}

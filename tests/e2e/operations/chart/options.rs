@@ -145,6 +145,17 @@ fn it_refuses_an_old_kubernetes_and_options_that_are_wrong() {
 }
 
 #[test]
+fn an_upgrade_refuses_a_new_name_and_keeps_the_checkpoint() {
+    let home = namespace("renamed");
+    let workspace = Workspace::default();
+    let upgrade = |values: &str| helm(&workspace, &format!("upgrade --install ours CHART -n {home} --set {values}"));
+    upgrade("fullnameOverride=hooks").expect(0, &[]);
+    upgrade("fullnameOverride=hoks").expect(1, &["renaming hooks to hoks would delete its checkpoints"]);
+    upgrade("replicas=3").expect(1, &["renaming hooks to ours-kubehook"]);
+    Cluster::shared().kubectl(&format!("get secret hooks-checkpoint -n {home}"), "");
+}
+
+#[test]
 fn the_overrides_rename_every_object_and_the_lease() {
     let workspace = Workspace::default();
     for (release, overrides, name, label) in [
