@@ -1,4 +1,6 @@
 //! The real network as a [`Transport`].
+//!
+//! `User-Agent` is `kubehook/VERSION`, unless the plugin sets that header.
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};

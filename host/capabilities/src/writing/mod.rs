@@ -89,6 +89,8 @@ impl HostState {
     }
 
     /// Gives a write to the call's own object that object's UID. Otherwise an apply would recreate it after a delete.
+    ///
+    /// A plugin that means to recreate the object uses create, or passes an empty `uid`.
     fn add_uid_precondition(&self, request: &mut WriteRequest) -> Result<(), Problem> {
         let WriteRequest { kind, key, action, options } = request;
         match (&self.call, action) {

@@ -50,6 +50,7 @@ impl LiveSubscription {
     /// Has the progress saved in `part` from the next [`follow`](Self::follow) on.
     pub fn track(&mut self, part: &OpenPart, mode: Mode) {
         let key = SubscriptionKey::new(&self.route.name, &self.route.resource.kind);
+        // A subscription with no events and no finalizer is only a cache, so none of its objects are saved.
         self.tracked = self.route.has_events().then(|| TrackedSubscription::new(part.clone(), key, mode));
     }
 

@@ -95,6 +95,8 @@ struct Started {
 impl LoadAttempt {
     async fn run(&self, files: &PluginFiles) -> Result<(), LoadError> {
         let Loader { informers, options, .. } = &*self.plugin.loader;
+        // The manifest and the settings decide the shard. So every shard compiles the plugin, and one whose files
+        // cannot be read fails on every shard.
         let prepared = self.prepare(files).await?;
         if let Some(owner) = options.shard.and_then(|shard| prepared.other_owner(&files.name, shard)) {
             self.hand_over(Handover::Elsewhere(owner)).await;

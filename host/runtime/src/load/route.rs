@@ -194,6 +194,8 @@ fn start_informers(
     if !spec.is_cached {
         return Vec::new();
     }
+    // An API server cannot filter by shard. Unless the namespaces are named, a shard receives the whole stream and
+    // drops the other shards' objects. A plugin that is split and one that is whole then share no informer.
     let shard = authorizer.shard;
     let informer = |namespace: Option<&str>| {
         informers.informer(Query {

@@ -90,6 +90,7 @@ impl WasmPool {
         let returned = instance.init(&arguments.config, arguments.config_maps.as_deref()).await;
         let memory = instance.memory();
         let limit = self.context.limits.memory;
+        // An instance is retired once it has used three quarters of the memory that `init` left it.
         let watermark = if self.is_concurrent { limit - limit.saturating_sub(memory) / 4 } else { u64::MAX };
         (returned.result.is_ok().then(|| Box::new(Member { instance, memory, watermark })), returned)
     }

@@ -1,4 +1,6 @@
 //! A store in a folder that only its owner can read. Each shard has a subfolder, and each slot is a file.
+//!
+//! A host locks its shard's subfolder at its start. So shards can share a folder, and a leader and its standby cannot.
 
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
