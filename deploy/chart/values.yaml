@@ -21,6 +21,7 @@ shards: 1
 
 checkpoint:
   # Whether the hosts save their progress, in 49 Secrets for each shard. Turning it off deletes those Secrets.
+  # The hosts may only get and patch them by name, so the chart creates them empty.
   enabled: true
   # Renders the Secrets of at least this many shards. After `shards` shrinks, `helm upgrade` keeps the former shards'
   # Secrets by itself. With a tool that only renders the chart, set this to the former number for a day.
@@ -30,6 +31,8 @@ admission:
   # Whether the hosts answer admission reviews, for the plugins whose settings have `admission`. It needs `shards: 1`.
   # Turning it off removes the webhooks. While it is off, the chart refuses a plugin that has `admission`, but a tool
   # that only renders the chart cannot check `plugins.configMaps` for that.
+  # The chart adds a Service and an empty Secret called FULLNAME-admission, and two empty webhook configurations called
+  # FULLNAME.NAMESPACE. The hosts fill the Secret and the configurations, and may only get and patch them.
   enabled: false
   # The Pods' port, which the API server must be able to reach. The Service's port is 443.
   port: 9443
@@ -86,7 +89,8 @@ reports: false
 log:
   level: info
   format: json
-# Of /healthz, /readyz and /metrics. /status answers there only inside the Pod.
+# Of /healthz, /readyz and /metrics. /status answers there only inside the Pod. A headless Service has it as the
+# port `http`, for scraping.
 port: 8080
 # More flags for `kubehook run`. The chart has no Service for --inbound-listen, since one would also reach standbys.
 extraArgs: []

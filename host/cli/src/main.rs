@@ -53,7 +53,9 @@ struct Cli {
     #[arg(help_heading = "Logging")]
     log: Option<Targets>,
 
-    /// How to write the log
+    /// How to write the log.
+    ///
+    /// A mistake in the flags is always reported as text.
     #[arg(long, global = true, env = "KUBEHOOK_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     #[arg(help_heading = "Logging")]
     log_format: logging::Format,

@@ -63,7 +63,7 @@ pub struct Args {
     /// For hosts that are run with --admission-listen.
     ///
     /// The output also has the empty webhook configurations and the Secret that the hosts fill. Without --lease, this
-    /// needs --admission-name.
+    /// needs --admission-name. It cannot go with --shards.
     #[arg(long, conflicts_with = "shards")]
     admission: bool,
 

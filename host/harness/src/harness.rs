@@ -20,6 +20,7 @@ use crate::run::{TestCluster, TestRun};
 
 /// A test starts at 2030-01-01T00:00:00Z, unless it sets a date.
 const DEFAULT_DATE: Duration = Duration::from_secs(1_893_456_000);
+/// Seeds the plugin's random numbers and the host's jitter, so that every run of a test is the same.
 const SEED: u64 = 1;
 /// How many tests in memory run side by side before their outcomes are passed on.
 const BATCH_SIZE: usize = 64;

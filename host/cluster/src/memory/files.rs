@@ -30,6 +30,8 @@ pub struct ValidManifests {
     pub notes: Vec<String>,
 }
 
+/// An object with an unknown field or a wrong type is stored, with a note. A wrong type in its name, labels or
+/// annotations is an error. An unserved version of a known kind is skipped.
 pub fn validate(manifests: Vec<Manifest>) -> Result<ValidManifests, Invalid> {
     let mut catalog = Catalog::default();
     let (admitted, mut notes) = admission::admit(manifests, &mut catalog, Purpose::Follow);

@@ -154,6 +154,7 @@ impl Writer for MemoryCluster {
         subresources::read(&self.store.lock(), read)
     }
 
+    // The cluster has no users and no RBAC, so a plugin's `serviceAccount` has no effect.
     fn impersonating(&self, _: &str) -> Arc<dyn Writer> {
         Arc::new(self.clone())
     }

@@ -41,6 +41,7 @@ fn autoscaler_to_v2(object: &mut Value) -> Result<(), &'static str> {
     Ok(())
 }
 
+/// An API server puts the rest of the status into annotations. Here it is dropped.
 fn autoscaler_to_v1(object: &mut Value) -> Result<(), &'static str> {
     if let Some(spec) = part(object, "spec") {
         let metrics = spec.remove("metrics").unwrap_or_default();

@@ -33,7 +33,8 @@ pub struct Expect {
     /// Lines on stdout: the text of each, or some fields of its JSON.
     #[serde(default, deserialize_with = "present")]
     pub output: Option<Located<Patterns>>,
-    /// Log lines, or part of the message of each. Debug lines count only if an entry has that level.
+    /// Log lines, or part of the message of each. Debug lines count only if an entry has that level. The host's own
+    /// line for each write is not among them.
     #[serde(default, deserialize_with = "present")]
     pub logs: Option<Located<Entries<Log>>>,
     /// Failed calls and loads, or part of the message of each. Without this key there must be none.

@@ -202,6 +202,7 @@ impl Listener {
                 };
                 let routes = routes.clone();
                 let stop = closing.clone();
+                // A panic in this task closes only its connection, and does not stop the host.
                 tasks.spawn(async move {
                     let serve = async {
                         match tls {
