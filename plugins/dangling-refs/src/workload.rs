@@ -1,4 +1,7 @@
 //! What a Pod, or a workload, needs in order to start.
+//!
+//! A Pod names ConfigMaps and Secrets in volumes, projected volumes, `env` and `envFrom`, and Secrets also in
+//! `imagePullSecrets`. A `StatefulSet` names a Service in `serviceName`.
 
 use kubehook_sdk::prelude::*;
 use kubehook_workloads::spec::ConfigMapReference;

@@ -1,4 +1,7 @@
 //! What counts as trouble, and the fields that it takes to see it.
+//!
+//! `crash-loop` is a container or an init container in `CrashLoopBackOff`. `job-failed` is a Job with the condition
+//! `Failed`. The caches hold only metadata, five fields of each container's status, and the Jobs' conditions.
 
 use jiff::Timestamp;
 use kubehook_sdk::prelude::*;

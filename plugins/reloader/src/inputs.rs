@@ -1,4 +1,6 @@
 //! Where a Pod template names ConfigMaps and Secrets. The cache and the lookup both go by this table.
+//!
+//! The places are volumes, projected volumes, and the `env` and `envFrom` of containers and init containers.
 
 use std::collections::BTreeMap;
 

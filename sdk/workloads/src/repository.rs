@@ -1,4 +1,7 @@
 //! Where an image comes from, by the rules that containerd and Docker complete a reference with.
+//!
+//! The first part of a name is a host if it is `localhost`, or has a dot, a colon or a capital. Otherwise the host is
+//! `docker.io`, where a name of one part gets `library/`. A host is lowercased, and `index.docker.io` is `docker.io`.
 
 use std::fmt;
 use std::net::Ipv6Addr;
