@@ -1,4 +1,5 @@
 //! The soak's oracle, and short soaks.
+#![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
 use kubehook_tests::World;
 use serde_json::{Value, json};
