@@ -189,8 +189,9 @@ fn see_it_work(cluster: &Cluster, running: &Watched, plugin: &str, here: &Namesp
                 let path = format!("/apis/admissionregistration.k8s.io/v1/validatingadmission{resource}");
                 api.send("POST", &path, &json!({"metadata": {"name": "none"}, "spec": spec}));
             }
-            // The cluster's one Service is default/kubernetes.
-            running.probe.measures(r#"kubehook_findings{plugin="cel",result="warn"}"#, 1);
+            let services = api.get("/api/v1/services")["items"].as_array().unwrap().len();
+            assert!(services > 0);
+            running.probe.measures(r#"kubehook_findings{plugin="cel",result="warn"}"#, services as f64);
             eventually("Services are cached", || {
                 running.probe.metric(r#"kubehook_informer_objects{resource="services""#)
             });
