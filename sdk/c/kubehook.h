@@ -280,7 +280,7 @@ const char *kh_unquote(const char *json);
 /// The JSON of the value at a JSON pointer such as `/items/0/name`, or NULL if there is none. It does not validate.
 const char *kh_json_at(const char *json, const char *pointer);
 /// A copy of `json` with the JSON `value` at a pointer. Missing parents are made, and a step `-` appends to an array.
-/// It is NULL if `json` or `value` is, or if the pointer leads into a scalar or to an element that an array lacks.
+/// Returns NULL if `json` or `value` is, or if the pointer leads into a scalar or to an element that an array lacks.
 const char *kh_json_set(const char *json, const char *pointer, const char *value);
 /// A copy of `json` without the member or element at a pointer. If there is none, it is `json` itself.
 const char *kh_json_remove(const char *json, const char *pointer);

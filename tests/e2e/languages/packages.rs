@@ -50,7 +50,8 @@ fn every_sdk_has_the_version_of_the_workspace() {
 #[test]
 fn a_plugin_compiles_against_the_crates() {
     let workspace = with_plugin("rust", "src/lib.rs");
-    let (mut dependencies, mut patches) = (String::new(), String::new());
+    let mut dependencies = String::new();
+    let mut patches = String::new();
     for name in ["kubehook-sdk", "kubehook-workloads"] {
         output_of(toolchain(&workspace, "", "tar -xzf").arg(package(&format!("{name}-VERSION.crate"))));
         assert_holds(&workspace, &format!("{name}-{VERSION}"), "LICENSE", "README.md");

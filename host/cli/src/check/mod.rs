@@ -46,7 +46,7 @@ pub struct Args {
 
     /// Skip the paths that match this pattern, written as in .gitignore (repeatable).
     ///
-    /// It also applies to a path that is named on the command line.
+    /// The pattern also applies to a path that is named on the command line.
     #[arg(long, value_name = "PATTERN")]
     exclude: Vec<String>,
 

@@ -40,7 +40,7 @@ pub struct ReplicaArgs {
 
     /// How long a leader keeps acting after its last renewal began.
     ///
-    /// It must be shorter than --lease-duration, and longer than 1.2 times --retry-period.
+    /// The deadline must be shorter than --lease-duration, and longer than 1.2 times --retry-period.
     #[arg(long, value_name = "DURATION", default_value = "10s", requires = "elected", value_parser = parse_duration)]
     renew_deadline: Duration,
 

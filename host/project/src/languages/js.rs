@@ -11,7 +11,7 @@ const QUIET_FLAGS: [&str; 3] = ["--no-audit", "--no-fund", "--loglevel=error"];
 
 /// Makes TypeScript use the SDK's types without checking the SDK's code, as it does for an installed package.
 ///
-/// That code imports the WIT's types, which only the first build generates, and may not suit a project's own options.
+/// The SDK imports the WIT's types, which only the first build generates, and may not suit a project's own options.
 pub fn disable_type_checks(sdk: &mut Files) {
     for (_, source) in sdk.iter_mut().filter(|(path, _)| path.extension() == Some("ts".as_ref())) {
         *source = [b"// @ts-nocheck\n", source.as_slice()].concat();

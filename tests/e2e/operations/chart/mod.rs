@@ -96,7 +96,9 @@ fn rights(text: &str) -> BTreeSet<String> {
 
 /// Runs a Pod's one container as a process: its volumes are folders, and its ports are on loopback.
 fn run_pod(cluster: &Cluster, home: &Namespace, pod: &Value) -> (Watched, Workspace) {
-    let (root, container, api) = (Workspace::default(), &pod["containers"][0], cluster.api());
+    let root = Workspace::default();
+    let container = &pod["containers"][0];
+    let api = cluster.api();
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let decoded = |value: &Value| BASE64_STANDARD.decode(text(value)).unwrap();
     let read = |kind: &str, name: &Value| api.get(&format!("{}/{}", home.path("v1", kind), text(name)));
