@@ -50,12 +50,22 @@ mod troubleshooting;
 mod waiting;
 mod wire;
 
-use kubehook_tests::{Cluster, Namespace};
+use std::process::Command;
+
+use kubehook_tests::{Cluster, Ended, Host, Namespace};
 use serde_json::Value;
 
 /// A namespace of its own in the shared cluster.
 fn namespace(prefix: &str) -> Namespace {
     Cluster::shared().api().namespace(prefix)
+}
+
+/// Runs a command that must succeed, and returns its stdout.
+#[track_caller]
+fn output_of(command: &mut Command) -> String {
+    let Ended { code, stdout, log, .. } = Host::spawn(command).wait_patiently();
+    assert_eq!(code, Some(0), "{command:?}\n{stdout}\n{log}");
+    stdout
 }
 
 /// Each line as those of `fields` that it has, with spaces between.

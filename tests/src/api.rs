@@ -76,14 +76,23 @@ impl Api {
 
     /// Installs the namespaced kind `Widget` in `GROUP/v1`, and waits until it is served.
     pub fn install_widgets(&self, group: &str) {
-        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-        let definition = json!({"metadata": {"name": format!("widgets.{group}")}, "spec": {
-            "group": group, "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+        let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        self.install_crd(&format!("{group}/v1"), "Widget", "Namespaced", &anything);
+    }
+
+    /// Installs a CRD for a kind in `GROUP/VERSION`, and waits until the kind is served and discovery lists it.
+    pub fn install_crd(&self, api_version: &str, kind: &str, scope: &str, schema: &Value) {
+        let (group, version) = api_version.split_once('/').unwrap();
+        let plural = format!("{}s", kind.to_lowercase());
+        let definition = json!({"metadata": {"name": format!("{plural}.{group}")}, "spec": {
+            "group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
         }});
         self.send("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition);
         eventually("the new kind is served", || {
-            self.try_send("GET", &format!("/apis/{group}/v1/widgets"), &Value::Null).ok()
+            self.try_send("GET", &format!("/apis/{api_version}/{plural}"), &Value::Null).ok()?;
+            let list = self.try_send("GET", &format!("/apis/{api_version}"), &Value::Null).ok()?;
+            list["resources"].as_array()?.iter().any(|resource| resource["kind"] == kind).then_some(())
         });
     }
 }

@@ -13,6 +13,8 @@ use std::{env, fs};
 
 use kubehook_tests::{Ended, Host, Workspace, in_repository};
 
+use crate::output_of;
+
 /// Rust code that compiles only if the workload helpers use the same SDK as the plugin.
 const USE_OF_WORKLOADS: &str = "
 pub fn containers(workload: &Object) -> Result<usize> {
@@ -31,14 +33,6 @@ fn toolchain(workspace: &Workspace, folder: &str, line: &str) -> Command {
     command.args(words).current_dir(workspace.path(folder)).env("PATH", path);
     command.env_remove("CARGO_TARGET_DIR").env_remove("GOROOT").env_remove("MAKEFLAGS");
     command
-}
-
-/// Runs a command that must succeed, and returns its stdout.
-#[track_caller]
-fn output_of(command: &mut Command) -> String {
-    let Ended { code, stdout, log, .. } = Host::spawn(command).wait_patiently();
-    assert_eq!(code, Some(0), "{command:?}\n{stdout}\n{log}");
-    stdout
 }
 
 /// Checks that a type checker accepts a template's plugin, and refuses a call of a function that the SDK lacks.

@@ -5,12 +5,7 @@ use std::process::Command;
 
 use kubehook_tests::{Host, Workspace, in_repository};
 
-use crate::{brief, config_maps};
-
-#[track_caller]
-fn output_of(command: &mut Command) -> String {
-    Host::spawn(command).wait_patiently().expect(0, &[]).stdout
-}
+use crate::{brief, config_maps, output_of};
 
 /// Packs the quick build as `make dist` packs the optimised one, and unpacks it into a folder of the workspace.
 pub fn unpack_archive(workspace: &Workspace, folder: &str) {

@@ -11,6 +11,7 @@ use std::process::Command;
 use kubehook_tests::{Cluster, Host, Probe, Registry, Workspace, eventually, free_ports, in_repository, tool};
 
 use super::distribution::unpack_archive;
+use crate::output_of;
 
 /// A fenced block, and the text since the block before it.
 struct Block<'a> {
@@ -87,9 +88,8 @@ impl Machine {
     /// Runs commands that must succeed, follows their `cd`, and returns their stdout.
     #[track_caller]
     fn run(&mut self, script: &str) -> String {
-        let ended = Host::spawn(&mut self.shell(&format!("{script}echo; pwd"))).wait_patiently();
-        assert_eq!(ended.code, Some(0), "{script}\n{}\n{}", ended.stdout, ended.log);
-        let (output, folder) = ended.stdout.rsplit_once('\n').unwrap();
+        let stdout = output_of(&mut self.shell(&format!("{script}echo; pwd")));
+        let (output, folder) = stdout.rsplit_once('\n').unwrap();
         self.folder = folder.into();
         output.to_owned()
     }

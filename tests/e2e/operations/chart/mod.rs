@@ -59,22 +59,6 @@ fn merged(mut values: Value, others: &Value) -> Value {
     values
 }
 
-/// Installs a CRD for a kind in `GROUP/VERSION`, and waits until the kind is served.
-fn install_crd(cluster: &Cluster, api_version: &str, kind: &str, scope: &str, schema: &Value) {
-    let (group, version) = api_version.split_once('/').unwrap();
-    let plural = format!("{}s", kind.to_lowercase());
-    let definition = json!({"metadata": {"name": format!("{plural}.{group}")}, "spec": {
-        "group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
-        "versions": [{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
-    }});
-    let api = cluster.api();
-    api.send("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition);
-    eventually("the kind is served", || {
-        let list = api.try_send("GET", &format!("/apis/{api_version}"), &Value::Null).ok()?;
-        list["resources"].as_array()?.iter().any(|resource| resource["kind"] == kind).then_some(())
-    });
-}
-
 /// What the roles in some YAML allow, as `NAMESPACE VERB GROUP/RESOURCE NAME`. A `*` stands for any.
 fn rights(text: &str) -> BTreeSet<String> {
     let mut rights = BTreeSet::new();

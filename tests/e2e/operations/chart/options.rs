@@ -7,7 +7,7 @@ use kubehook_cluster::yaml;
 use kubehook_tests::{Cluster, Workspace, in_repository};
 use serde_json::{Value, json};
 
-use super::{helm, install_crd, merged, objects, template, the};
+use super::{helm, merged, objects, template, the};
 use crate::namespace;
 
 /// Installs the Prometheus Operator's two kinds, with only the fields that the chart should write.
@@ -27,7 +27,12 @@ fn install_monitoring_crds(cluster: &Cluster) {
     let rules = list(json!({"alert": text, "expr": text, "for": text, "labels": map, "annotations": map}));
     let groups = json!({"groups": list(json!({"name": text, "rules": rules}))});
     for (kind, spec) in [("ServiceMonitor", monitor), ("PrometheusRule", groups)] {
-        install_crd(cluster, "monitoring.coreos.com/v1", kind, "Namespaced", &object(json!({"spec": object(spec)})));
+        cluster.api().install_crd(
+            "monitoring.coreos.com/v1",
+            kind,
+            "Namespaced",
+            &object(json!({"spec": object(spec)})),
+        );
     }
 }
 

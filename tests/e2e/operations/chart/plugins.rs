@@ -9,7 +9,7 @@ use kubehook_cluster::yaml;
 use kubehook_tests::{Cluster, Namespace, Workspace, eventually, in_repository};
 use serde_json::{Value, json};
 
-use super::{Watched, helm, install_crd, merged, objects, rights, run_pod, template, the};
+use super::{Watched, helm, merged, objects, rights, run_pod, template, the};
 
 /// A URL for settings that no host runs.
 const UNUSED_URL: &str = "https://hooks.example.com/events";
@@ -230,8 +230,8 @@ fn each_enabled_plugin_runs_as_the_charts_account_and_nothing_is_forbidden() {
     let sink = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/events", sink.local_addr().unwrap());
     let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    install_crd(&cluster, "openreports.io/v1alpha1", "Report", "Namespaced", &anything);
-    install_crd(&cluster, "openreports.io/v1alpha1", "ClusterReport", "Cluster", &anything);
+    api.install_crd("openreports.io/v1alpha1", "Report", "Namespaced", &anything);
+    api.install_crd("openreports.io/v1alpha1", "ClusterReport", "Cluster", &anything);
 
     // One refused request shows that the count works.
     let before = forbidden_requests(&cluster);
