@@ -169,7 +169,7 @@ lint-peers: toolchains
 
 lint-shell:
 	@scripts/tools.py shellcheck
-	.tools/bin/shellcheck .ci/run $(filter-out %.py %/__pycache__,$(wildcard scripts/*)) examples/demo/run
+	.tools/bin/shellcheck .ci/run $(filter-out %.py %/__pycache__,$(wildcard scripts/*)) deploy/image examples/demo/run
 
 cargo-found:
 	@command -v cargo >/dev/null || { echo "kubehook needs Rust 1.95 or later: see https://rustup.rs" >&2; exit 2; }

@@ -85,6 +85,8 @@ fn a_missing_module_and_broken_settings_are_errors() {
     let workspace = errands(&one_test(&[NOTHING_PRINTED]));
     workspace.remove("plugins/errands.wasm");
     workspace.run("test").expect(2, &["there is no errands.wasm beside plugins/errands.yaml", "build the plugin"]);
+    workspace.save("plugins/errands.yaml", "module: dist/errands.wasm");
+    workspace.run("test").expect(2, &["there is no plugins/dist/errands.wasm", "`kubehook build`"]);
     workspace.save("plugins/errands.yaml", "\nconfg: {}");
     workspace.run("test").expect(2, &["plugins/errands.yaml:2: unknown key `confg`"]);
 }
