@@ -4,7 +4,7 @@
 //! place, with a new `id`. An event that waits for a retry takes about 250 bytes of the plugin's 16 MiB of state.
 //!
 //! A repeat after a crash has the same `id`, unless it has merged a later change or is a delete that the host inferred.
-//! Its `time` and `sequenceid` are new, and so is a deletion timestamp that the plugin supplied.
+//! A repeat has a new `time` and `sequenceid`. A deletion timestamp that the plugin supplied is new too.
 
 use jiff::Timestamp;
 use kubehook_sdk::{Event, Object, Result, state};

@@ -29,8 +29,8 @@ pub struct ReplicaArgs {
 
     /// The Lease for --leader-elect or --shard.
     ///
-    /// Its namespace defaults to --namespace, and then to the context's or the Pod's. Hosts with other plugins need
-    /// another Lease.
+    /// The Lease's namespace defaults to --namespace, and then to the context's or the Pod's. Hosts with other plugins
+    /// need another Lease.
     #[arg(long, value_name = "[NAMESPACE/]NAME", default_value = DEFAULT_LEASE, requires = "elected")]
     pub lease: LeaseName,
 
