@@ -64,9 +64,15 @@ impl Informer {
         &self.0.query
     }
 
-    /// Whether the cache holds a complete list. Once true, it stays true.
+    /// Whether the cache holds a complete list. Once true, it stays true. Every handler of an event sees true.
     pub fn has_synced(&self) -> bool {
-        self.0.status.borrow().version.is_some()
+        let has_version = || self.0.status.borrow().version.is_some();
+        if has_version() {
+            return true;
+        }
+        // The first list queues its events before it sets the version, and does both with the cache locked.
+        let _cache = self.0.cache.lock();
+        has_version()
     }
 
     /// Waits until [`has_synced`](Self::has_synced). The informer keeps trying for as long as that takes.

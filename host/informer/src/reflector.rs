@@ -158,7 +158,7 @@ impl Reflector {
             if after.is_none() {
                 debug!("listed {} {}", listed.len(), self.query);
                 cache.replace(listed, &self.query);
-                drop(cache);
+                // The cache stays locked until the status is set, which `Informer::has_synced` relies on.
                 self.status.send_modify(|status| {
                     status.stats.lists += 1;
                     status.stats.last_contact = Some(self.options.clock.now());

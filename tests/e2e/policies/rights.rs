@@ -70,6 +70,31 @@ fn pod_security_follows_the_namespaces_label_once_it_may_list_namespaces() {
 }
 
 #[test]
+fn a_lookup_in_an_unsynced_cache_is_repeated_even_if_the_first_list_lacks_its_object() {
+    let account = Account::new(namespace("unsynced"), ",configmaps");
+    let namespace = &account.namespace;
+    // No object can have the second name.
+    let wanted = [("a", "web"), ("b", "not/a-name")];
+    for (name, service) in wanted {
+        let data = json!({"getIfSynced": service});
+        namespace.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}));
+    }
+    let services = "{apiVersion: v1, kind: Service, events: [], optional: true}";
+    let workspace =
+        Workspace::with("judge", &format!("subscriptions: [{{apiVersion: v1, kind: ConfigMap}}, {services}]"));
+    let host = workspace.start_on(&account.kubeconfig, &format!("run plugins -n {namespace}"));
+    for (_, service) in wanted {
+        host.logged(&format!("{service} is unread"));
+    }
+
+    account.allow_all(&workspace, "services");
+    for (_, service) in wanted {
+        host.logged(&format!("no Service for {service}"));
+    }
+    host.stop();
+}
+
+#[test]
 fn an_added_kind_that_cannot_be_watched_fails_the_check() {
     let kind = "apiVersion: added.example.com/v1, kind: Widget";
     let settings =

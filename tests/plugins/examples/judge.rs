@@ -68,6 +68,13 @@ impl Plugin for Judge {
             let first = |selection: Selection| cache::list("services", selection).next().transpose();
             let found = match key.as_str() {
                 "get" => cache::get("services", &Key::new(&namespace, &value))?,
+                "getIfSynced" => match cache::get("services", &Key::new(&namespace, &value)) {
+                    Err(Problem::Unavailable(_)) => {
+                        event.report(Finding::warn(&key, format!("{value} is unread")));
+                        continue;
+                    }
+                    found => found?,
+                },
                 "select" => first(Selection::all().namespace(&namespace).label_selector(&value))?,
                 "port" => first(Selection::indexed("port", &value))?,
                 "admit" => {

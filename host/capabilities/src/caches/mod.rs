@@ -89,6 +89,11 @@ impl CacheView {
         self.namespaces.iter().map(|namespaces| namespaces.informer()).chain(&self.informers)
     }
 
+    /// Whether every informer that the view depends on has synced. Until then, a lookup fails.
+    pub fn has_synced(&self) -> bool {
+        self.all_informers().all(Informer::has_synced)
+    }
+
     /// The cached objects in one namespace, whether or not the view holds them.
     pub fn cached_in(&self, namespace: &str) -> Vec<Object> {
         let range = CacheRange { namespace: Some(namespace), ..CacheRange::default() };
@@ -216,7 +221,7 @@ impl CacheViews {
             Some(view) if !view.spec.is_cached => {
                 Err(Problem::invalid(format!("subscription `{name}` is for admission alone, and has no cache")))
             }
-            Some(view) if view.all_informers().all(Informer::has_synced) => Ok(view),
+            Some(view) if view.has_synced() => Ok(view),
             None if !self.absent.read().contains(name) => {
                 let known: Vec<_> = self.views.read().keys().cloned().collect();
                 Err(Problem::invalid(format!("there is no subscription `{name}`, only {known:?}")))

@@ -111,6 +111,10 @@ impl HostState {
         self.check_setup_is_over()?;
         let plugin_state = &self.context.plugin_state;
         let Some(key) = problem::possible_key(key) else {
+            if let Some(dependent) = &self.dependent {
+                // The empty name matches no change, but a lookup that fails is repeated once the cache has synced.
+                plugin_state.lookups.record_get(dependent, subscription, &ObjectKey::new(None, ""));
+            }
             return plugin_state.caches.synced(subscription).map(|_| None);
         };
         self.context.authorizer.check_cached(key.namespace()).map_err(Problem::invalid)?;

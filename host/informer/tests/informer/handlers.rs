@@ -1,6 +1,7 @@
 //! The informer as a library.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::thread;
 use std::time::Duration;
 
 use kubehook_informer::cluster::Object;
@@ -92,6 +93,32 @@ async fn an_informer_syncs_with_its_list_and_a_handler_with_its_last_initial_cal
     assert_eq!([informer.has_synced(), quick.has_synced(), slow.has_synced()], [true, true, false]);
     assert!(slow.wait_for_sync().await);
     assert_eq!(informer.last_error(), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_thread_that_the_first_list_wakes_finds_the_informer_synced() {
+    let rig = Rig::new();
+    rig.put("a", 1);
+    let informer = rig.informer();
+    let (wake, woken) = mpsc::channel();
+    let (answer, answered) = mpsc::channel::<()>();
+    let reader = thread::spawn({
+        let informer = informer.clone();
+        move || {
+            woken.recv().unwrap();
+            let has_synced = informer.has_synced();
+            drop(answer);
+            has_synced
+        }
+    });
+    let answered = Mutex::new(answered);
+    let _listener = informer.on_change(move |_| {
+        wake.send(()).unwrap();
+        // The list is held up here, so a reader that does not wait for its end answers too early.
+        answered.lock().recv_timeout(Duration::from_millis(100)).ok();
+    });
+    informer.wait_for_sync().await;
+    assert!(reader.join().unwrap());
 }
 
 #[tokio::test(start_paused = true)]

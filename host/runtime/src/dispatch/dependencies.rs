@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use kubehook_capabilities::{Dependent, PluginState};
 use kubehook_cluster::{Object, ObjectKey, Pointer, Resource};
-use kubehook_informer::{CacheChange, Cause, ChangeListener, Informer, SubscriptionId};
+use kubehook_informer::{CacheChange, Cause, ChangeListener, Informer, SubscriptionId, Supervisor};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::load::Route;
 use crate::task::PluginQueue;
@@ -17,6 +18,7 @@ pub struct Dependencies {
     queue: PluginQueue,
     /// Holds the lookups, which the host functions record as a call makes them.
     plugin_state: Arc<PluginState>,
+    supervisor: Supervisor,
     /// False in a run that ends, which follows no change.
     is_enabled: bool,
     watched: BTreeMap<SubscriptionId, WatchedRoute>,
@@ -26,6 +28,7 @@ struct WatchedRoute {
     route: Arc<Route>,
     reconcilers: Vec<Reconciler>,
     _listeners: Vec<ChangeListener>,
+    _resync_when_synced: Option<AbortOnDropHandle<()>>,
 }
 
 /// A subscription with `reconcile`, as the changes in one cache concern it.
@@ -46,8 +49,8 @@ struct Listener {
 }
 
 impl Dependencies {
-    pub fn new(queue: PluginQueue, plugin_state: Arc<PluginState>, is_enabled: bool) -> Self {
-        Self { queue, plugin_state, is_enabled, watched: BTreeMap::new() }
+    pub fn new(queue: PluginQueue, plugin_state: Arc<PluginState>, supervisor: Supervisor, is_enabled: bool) -> Self {
+        Self { queue, plugin_state, supervisor, is_enabled, watched: BTreeMap::new() }
     }
 
     /// Watches the caches of these subscriptions, if any can have dependents. Lookups in any that has changed or ended
@@ -126,8 +129,28 @@ impl Dependencies {
             informer.on_change(move |change| listener.on_change(change))
         };
         let listeners = route.view.informers.iter().map(listen).collect();
+        let resync_when_synced = (!route.view.has_synced()).then(|| self.resync_when_synced(route));
         self.invalidate(route);
-        WatchedRoute { route: Arc::clone(route), reconcilers, _listeners: listeners }
+        WatchedRoute {
+            route: Arc::clone(route),
+            reconcilers,
+            _listeners: listeners,
+            _resync_when_synced: resync_when_synced,
+        }
+    }
+
+    /// Repeats the lookups that fail until the route has synced. No change resyncs one that would have found nothing.
+    fn resync_when_synced(&self, route: &Arc<Route>) -> AbortOnDropHandle<()> {
+        let task = format!("the wait for the subscription `{}`", route.name);
+        let queue = self.queue.clone();
+        let plugin_state = Arc::clone(&self.plugin_state);
+        let route = Arc::clone(route);
+        AbortOnDropHandle::new(self.supervisor.spawn(task, async move {
+            for informer in route.view.all_informers() {
+                informer.wait_for_sync().await;
+            }
+            resync(&queue, &plugin_state.lookups.dependents_of(&route.name));
+        }))
     }
 }
 

@@ -107,7 +107,12 @@ impl<P: Pool> Dispatcher<P> {
             ),
             timers: Timers::new(queue.clone(), clock.clone(), Arc::clone(&plugin_state)),
             evaluations: Evaluations::new(Arc::clone(name), parts.findings, queue.clone(), clock.clone()),
-            dependencies: Dependencies::new(queue.clone(), Arc::clone(&plugin_state), follows_changes),
+            dependencies: Dependencies::new(
+                queue.clone(),
+                Arc::clone(&plugin_state),
+                informers.supervisor().clone(),
+                follows_changes,
+            ),
             plugin_state,
             config_subscriptions: Vec::new(),
             output: parts.output.clone(),
