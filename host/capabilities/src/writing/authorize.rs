@@ -12,9 +12,10 @@ use serde_json::Value;
 use super::WriteRequest;
 use crate::grants::{Authorizer, Verb};
 
+const WHY_APPLY_NEEDS_CREATE: &str = "an apply with no `uid` may create the object, so it needs `create` and `patch`";
 const WHY_OWNERS_NEED_DELETE: &str = "whoever sets an object's owners can have it deleted";
 
-/// Checks the grants that `request` needs, whatever its object is like. A refusal names the first missing one, and says how to allow it.
+/// Checks the grants that `request` needs, whatever its object is like. A refusal says how to allow it.
 pub fn authorize(authorizer: &Authorizer, request: &WriteRequest) -> Result<(), String> {
     let WriteRequest { kind, key, action, options } = request;
     let subresource = options.subresource();
@@ -29,10 +30,12 @@ pub fn authorize(authorizer: &Authorizer, request: &WriteRequest) -> Result<(), 
         Action::Create(_) => return authorizer.check(Verb::Create, kind, subresource, key),
         Action::Delete(_) => return check(Verb::Delete),
         Action::Update(_) => authorizer.check(Verb::Update, kind, subresource, key)?,
+        _ if applies_object(request) && options.uid.is_none() => {
+            authorizer
+                .check_all(&[Verb::Patch, Verb::Create], kind, None, key)
+                .map_err(because(WHY_APPLY_NEEDS_CREATE))?;
+        }
         _ => authorizer.check(Verb::Patch, kind, subresource, key)?,
-    }
-    if applies_object(request) && options.uid.is_none() {
-        check(Verb::Create).map_err(because("an apply with no `uid` may create the object"))?;
     }
     // The status subresource of many built-in kinds takes metadata too.
     if sets_owners(action) && !applies_object(request) {
@@ -127,6 +130,15 @@ mod tests {
         assert_needs(&apply(json!({})), &["patch", "create"]);
         assert_needs(&apply(json!({"uid": "1"})), &["patch"]);
         assert_needs(&apply(json!({"subresource": "status"})), &["patch status"]);
+    }
+
+    #[test]
+    fn a_refused_apply_suggests_every_verb_that_it_lacks() {
+        let apply = request("Pod", Action::Apply { body: json!({}), force: true }, json!({}));
+        for (held, suggested) in [("get", "[create, patch]"), ("create", "[patch]"), ("patch", "[create]")] {
+            let refusal = authorize(&granting(&[held], &apply), &apply).unwrap_err();
+            assert!(refusal.contains(&format!("add {{apiVersion: v1, kind: Pod, verbs: {suggested},")), "{refusal}");
+        }
     }
 
     #[test]

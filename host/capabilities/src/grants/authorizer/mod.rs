@@ -81,16 +81,27 @@ impl Authorizer {
 
     /// Like [`allows`](Self::allows). A refusal says why, and how to allow it.
     pub fn check(&self, verb: Verb, kind: &Kind, subresource: Option<&str>, key: &ObjectKey) -> Result<(), String> {
-        if self.allows(verb, kind, subresource, key) {
-            return Ok(());
-        }
+        self.check_all(&[verb], kind, subresource, key)
+    }
+
+    /// Like [`check`](Self::check) for several verbs. A refusal suggests one grant with all that are missing.
+    pub fn check_all(
+        &self,
+        verbs: &[Verb],
+        kind: &Kind,
+        subresource: Option<&str>,
+        key: &ObjectKey,
+    ) -> Result<(), String> {
+        let missing: Vec<Verb> =
+            verbs.iter().copied().filter(|verb| !self.allows(*verb, kind, subresource, key)).collect();
+        let Some((&verb, others)) = missing.split_first() else { return Ok(()) };
         if self.is_host_secret(kind, key) {
             return Err(format!(
                 "may not {verb} Secret {key}\nit holds the host's checkpoint or its admission key, and no grant reaches it"
             ));
         }
         let part = kubehook_cluster::subresource::prefix(subresource);
-        Err(self.refusal(&format!("{part}{} {key}", kind.name()), verb, kind, subresource, key.namespace()))
+        Err(self.refusal(&format!("{part}{} {key}", kind.name()), verb, others, kind, subresource, key.namespace()))
     }
 
     /// Like [`allows_kind`](Self::allows_kind). A refusal says why, and how to allow it.
@@ -99,7 +110,7 @@ impl Authorizer {
             return Ok(());
         }
         let place = namespace.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
-        Err(self.refusal(&format!("any {}{place}", kind.name()), verb, kind, None, namespace))
+        Err(self.refusal(&format!("any {}{place}", kind.name()), verb, &[], kind, None, namespace))
     }
 
     /// Like [`check_kind`](Self::check_kind) for a cluster-scoped kind, which no grant for namespaces reaches.
@@ -108,7 +119,7 @@ impl Authorizer {
         if self.both_allow(|grants| grants.rules(verb, kind, None).any(reaches)) {
             return Ok(());
         }
-        Err(self.refusal(&format!("any {}, which is in no namespace", kind.name()), verb, kind, None, None))
+        Err(self.refusal(&format!("any {}, which is in no namespace", kind.name()), verb, &[], kind, None, None))
     }
 
     /// Checks that the plugin may send a request to `origin`. A refusal says how to allow it.
@@ -195,6 +206,7 @@ impl Authorizer {
         &self,
         what: &str,
         verb: Verb,
+        also_missing: &[Verb],
         kind: &Kind,
         subresource: Option<&str>,
         namespace: Option<&str>,
@@ -213,7 +225,8 @@ impl Authorizer {
         };
         let namespace = namespace.and_then(|namespace| Pattern::try_from(namespace.to_owned()).ok());
         let subresource = subresource.and_then(|name| Subresource::try_from(name.to_owned()).ok());
-        let wanted = Rule { subresource, ..Rule::new(kind, [verb], namespace.as_slice()) };
+        let verbs = also_missing.iter().copied().chain([verb]);
+        let wanted = Rule { subresource, ..Rule::new(kind, verbs, namespace.as_slice()) };
         let path = self.settings_path.display();
         format!("may not {verb} {what}\n{held}\nto allow it, add {wanted} under allow.kubernetes in {path}")
     }
