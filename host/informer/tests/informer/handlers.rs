@@ -101,21 +101,17 @@ async fn a_thread_that_the_first_list_wakes_finds_the_informer_synced() {
     rig.put("a", 1);
     let informer = rig.informer();
     let (wake, woken) = mpsc::channel();
-    let (answer, answered) = mpsc::channel::<()>();
     let reader = thread::spawn({
         let informer = informer.clone();
         move || {
             woken.recv().unwrap();
-            let has_synced = informer.has_synced();
-            drop(answer);
-            has_synced
+            informer.has_synced()
         }
     });
-    let answered = Mutex::new(answered);
     let _listener = informer.on_change(move |_| {
         wake.send(()).unwrap();
         // The list is held up here, so a reader that does not wait for its end answers too early.
-        answered.lock().recv_timeout(Duration::from_millis(100)).ok();
+        thread::sleep(Duration::from_millis(100));
     });
     informer.wait_for_sync().await;
     assert!(reader.join().unwrap());

@@ -139,7 +139,9 @@ impl Dependencies {
         }
     }
 
-    /// Repeats the lookups that fail until the route has synced. No change resyncs one that would have found nothing.
+    /// Resyncs the route's dependents once it has synced, since their lookups failed until then.
+    ///
+    /// The listeners are not enough: the first list brings no change for an object that it lacks.
     fn resync_when_synced(&self, route: &Arc<Route>) -> AbortOnDropHandle<()> {
         let task = format!("the wait for the subscription `{}`", route.name);
         let queue = self.queue.clone();
